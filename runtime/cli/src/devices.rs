@@ -118,7 +118,7 @@ fn guess_camera(trained: &PolicyCamera, device: Option<&Device>) -> RobotCamera 
     };
     let ([width, height], fps) =
         modes.min_by_key(distance).map_or((PREFERRED_SIZE, PREFERRED_FPS), |mode| (mode.size, mode.fps));
-    let needed_fov = 2.0 * (f64::from(trained.view.height) / 2.0 / trained.view.fy).atan();
+    let [_, needed_fov] = trained.view.field_of_view();
     let lens = Intrinsics::pinhole(width, height, TYPICAL_FOV.max(needed_fov));
     let source = device.map_or("/dev/video0".into(), |device| device.path.to_string_lossy());
     let mut camera = RobotCamera::new(&trained.name, source, trained.pose, lens);

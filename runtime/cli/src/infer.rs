@@ -31,16 +31,20 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let folder = args.observations.parent().unwrap_or(Path::new(""));
 
     let (mut state, mut actions) = (vec![0.0; contract.state_len()], Vec::new());
+    let mut images: Vec<Vec<u8>> = contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect();
     for (index, row) in rows.iter().enumerate() {
         let fail = |cause: String| InputError::new(format!("{path}, row {}", index + 1), cause, remedy);
-        let images = match row {
+        let read = match row {
             Value::Object(terms) => observe(contract, terms, index == 0, &mut state).and_then(|()| {
-                contract.cameras.iter().map(|camera| picture(camera, terms, folder)).collect::<Result<Vec<_>, _>>()
+                contract.cameras.iter().zip(&mut images).try_for_each(|(camera, input)| {
+                    picture(camera, terms, folder).map(|image| camera.push_image(&image, index == 0, input))
+                })
             }),
-            _ => take_whole(contract, row, &mut state).map(|()| Vec::new()),
+            _ => take_whole(contract, row, &mut state),
         };
+        read.map_err(fail)?;
         let mut action = vec![0.0; contract.action_len()];
-        policy.act(&images.map_err(fail)?, &state, &mut action)?;
+        policy.act(&images, &state, &mut action)?;
         actions.push(action);
     }
     let line = |action: &Vec<f32>| action.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
@@ -129,7 +133,9 @@ fn picture(camera: &PolicyCamera, given: &Map<String, Value>, folder: &Path) -> 
     let name = given.get(&key).and_then(Value::as_str).ok_or_else(|| format!("`{key}` must name a JPEG file"))?;
     let jpeg = files::read_bytes(&folder.join(name), MAX_PICTURE_BYTES).map_err(|error| error.problem())?;
     let decoded = Decoder::new(width, height, 1).decode(&Frame::new(jpeg, 0, Duration::ZERO)).map(<[u8]>::to_vec);
-    decoded.map_err(|_| format!("{name} is not a whole JPEG of {width}×{height} pixels"))
+    let rgb = decoded.map_err(|_| format!("{name} is not a whole JPEG of {width}×{height} pixels"))?;
+    // Depth is given as a grey picture.
+    Ok(rgb.into_iter().step_by(3 / camera.shape()[2]).collect())
 }
 
 #[cfg(test)]

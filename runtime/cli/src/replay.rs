@@ -80,17 +80,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 }
 
 fn incompatibility(recorded: &Contract, given: &Contract) -> Option<&'static str> {
-    let joints = |contract: &Contract| contract.joints.iter().map(|joint| joint.name.clone()).collect::<Vec<_>>();
     let views = |contract: &Contract| {
         contract.cameras.iter().map(|camera| (camera.name.clone(), camera.view.clone())).collect::<Vec<_>>()
     };
-    let parts = [
-        (joints(recorded) == joints(given), "joints"),
-        (views(recorded) == views(given), "camera views"),
-        ((&recorded.observation, recorded.history) == (&given.observation, given.history), "observation terms"),
-        (recorded.action == given.action, "action's units"),
-    ];
-    parts.into_iter().find_map(|(same, part)| (!same).then_some(part))
+    recorded.difference(given).or((views(recorded) != views(given)).then_some("camera views"))
 }
 
 impl Comparison {

@@ -31,6 +31,11 @@ pub enum ActionMapping {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         clip: Option<f64>,
     },
+    /// For a policy with no robot: each output, clipped to ±1, spans the range of one simulated actuator.
+    Direct {
+        /// Their names, in the output's order.
+        actuators: Vec<String>,
+    },
 }
 
 /// The policy gave NaN or infinity.
@@ -41,7 +46,10 @@ pub struct NonFiniteAction;
 impl Contract {
     /// Numbers in the output.
     pub fn action_len(&self) -> usize {
-        self.joints.len()
+        match &self.action {
+            ActionMapping::Direct { actuators } => actuators.len(),
+            _ => self.joints.len(),
+        }
     }
 
     /// Turns the last step's `goal` into this step's, within the joints' ranges. On an error `goal` is unchanged.
@@ -60,6 +68,7 @@ impl Contract {
                     let limit = clip.unwrap_or(f64::INFINITY);
                     broadcast(offset, index, 0.0) + broadcast(scale, index, 0.0) * output.clamp(-limit, limit)
                 }
+                ActionMapping::Direct { .. } => *goal,
             };
             *goal = wanted.clamp(joint.range[0], joint.range[1]);
         }
@@ -68,7 +77,7 @@ impl Contract {
 
     pub(crate) fn check_action(&self) -> Result<(), String> {
         let joints = self.joints.len();
-        require!(joints > 0, "it has no joints");
+        require!(self.action_len() > 0, "it has no joints or actuators");
         let lists = match &self.action {
             ActionMapping::JointDelta { max_step, max_lead } => {
                 let all_positive = max_step.iter().chain([max_lead]).all(|&radians| radians > 0.0);
@@ -78,6 +87,10 @@ impl Contract {
             ActionMapping::JointPosition { offset, scale, clip } => {
                 require!(clip.is_none_or(|limit| limit > 0.0), "the action's clip must be positive");
                 vec![("offset", offset), ("scale", scale)]
+            }
+            ActionMapping::Direct { .. } => {
+                require!(joints == 0 && self.robot.is_none(), "a direct action cannot drive a robot's joints");
+                Vec::new()
             }
         };
         for (key, list) in lists {

@@ -72,6 +72,12 @@ fn bind_joint(trained: &Joint, start: f64, limits: &mut [Joint]) -> Result<usize
 
 fn bind_camera(trained: &PolicyCamera, robot: &Robot) -> Result<(usize, Resampler), Mismatch> {
     let name = &trained.name;
+    if trained.max_depth.is_some() {
+        return Err((
+            format!("the policy sees depth through `{name}`, and saccade reads only colour cameras"),
+            "train it with observation.depth = false".to_owned(),
+        ));
+    }
     let Some(index) = robot.cameras.iter().position(|camera| &camera.name == name) else {
         return Err((
             format!("the policy looks through the camera `{name}`, which the robot file does not have"),
@@ -79,9 +85,7 @@ fn bind_camera(trained: &PolicyCamera, robot: &Robot) -> Result<(usize, Resample
         ));
     };
     let Some(resampler) = Resampler::new(&robot.cameras[index].intrinsics, &trained.view) else {
-        let degrees = |pixels: u32, focal: f64| 2.0 * (f64::from(pixels) / 2.0 / focal).atan().to_degrees();
-        let (across, down) =
-            (degrees(trained.view.width, trained.view.fx), degrees(trained.view.height, trained.view.fy));
+        let [across, down] = trained.view.field_of_view().map(f64::to_degrees);
         return Err((
             format!("the camera `{name}` does not cover the {across:.0}° by {down:.0}° that the policy sees"),
             "check its intrinsics in the robot file, use a wider lens, or train with a narrower view".to_owned(),

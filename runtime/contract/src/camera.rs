@@ -35,6 +35,12 @@ impl Intrinsics {
         Self { width, height, fx: focal, fy: focal, cx: centre(width), cy: centre(height), distortion: Vec::new() }
     }
 
+    /// The angles across and down the image, in radians, leaving distortion aside.
+    pub fn field_of_view(&self) -> [f64; 2] {
+        [(self.width, self.fx), (self.height, self.fy)]
+            .map(|(side, focal)| 2.0 * (f64::from(side) / 2.0 / focal).atan())
+    }
+
     /// The pixel that sees the direction (x, y, 1).
     pub fn project(&self, direction: [f64; 2]) -> [f64; 2] {
         let [x, y] = self.distort(direction);

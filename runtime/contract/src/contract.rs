@@ -4,12 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{repeated, require};
 use crate::{
-    ACTION_OUTPUT, ActionMapping, History, InputError, Intrinsics, Joint, ObservationTerm, Pose, STATE_INPUT,
-    UserCommand, document, files,
+    ACTION_OUTPUT, ActionMapping, History, InputError, Joint, ObservationTerm, PolicyCamera, STATE_INPUT, UserCommand,
+    document, files,
 };
 
 pub(crate) const FORMAT: u32 = 1;
-const MAX_VIEW_PIXELS: u32 = 512;
 const MAX_CAMERAS: usize = 8;
 
 /// Everything needed to feed a policy and to act on its output.
@@ -50,57 +49,6 @@ pub struct Contract {
     /// For a graph that saccade did not write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tensors: Option<Tensors>,
-}
-
-/// The view that a policy expects: an ideal pinhole image as packed RGB rows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct PolicyCamera {
-    /// The [`crate::RobotCamera::name`] that supplies it.
-    pub name: String,
-    /// Its size and field of view, which set how a real frame is cropped.
-    pub view: Intrinsics,
-    /// The body that carries it, or none for a camera fixed in the world.
-    pub parent: Option<String>,
-    /// Its optical frame in the parent's, at the centre of the trained range.
-    pub pose: Pose,
-    /// How far training moved it along each axis, in metres.
-    #[serde(default)]
-    pub position_spread: f64,
-    /// How far training turned it about each axis, in radians.
-    #[serde(default)]
-    pub angle_spread: f64,
-    /// The least and greatest [`brightness`] among a sample of training's images.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub brightness: Option<[f64; 2]>,
-}
-
-/// The mean of an image's bytes, from 0 for black to 1 for white.
-pub fn brightness(image: &[u8]) -> f64 {
-    image.iter().map(|&value| u64::from(value)).sum::<u64>() as f64 / 255.0 / image.len().max(1) as f64
-}
-
-impl PolicyCamera {
-    /// A camera fixed in the world that training never moved.
-    pub fn new(name: impl Into<String>, view: Intrinsics, pose: Pose) -> Self {
-        Self { name: name.into(), view, parent: None, pose, position_spread: 0.0, angle_spread: 0.0, brightness: None }
-    }
-
-    /// The name of the graph's input for this image.
-    pub fn input_name(&self) -> String {
-        format!("image_{}", self.name)
-    }
-
-    /// Rows, columns and channels of one image.
-    pub fn shape(&self) -> [usize; 3] {
-        [self.view.height as usize, self.view.width as usize, 3]
-    }
-
-    /// Bytes in one image.
-    pub fn image_len(&self) -> usize {
-        self.shape().iter().product()
-    }
 }
 
 /// The names of a graph's state input and action output.
@@ -166,13 +114,23 @@ impl Contract {
         if let Some(name) = repeated(self.cameras.iter().map(|camera| &camera.name)) {
             return Err(format!("two cameras are named `{name}`"));
         }
-        for PolicyCamera { name, view, pose, .. } in &self.cameras {
-            require!(
-                view.width.max(view.height) <= MAX_VIEW_PIXELS,
-                "camera `{name}` is over {MAX_VIEW_PIXELS} pixels a side"
-            );
-            view.check().and_then(|()| pose.check()).map_err(|cause| format!("camera `{name}`: {cause}"))?;
-        }
-        Ok(())
+        let check =
+            |camera: &PolicyCamera| camera.check().map_err(|cause| format!("camera `{}`: {cause}", camera.name));
+        self.cameras.iter().try_for_each(check)
+    }
+
+    /// The first part in which `other` would feed a network, or read its output, differently.
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let inputs = |contract: &Self| {
+            let input = |camera: &PolicyCamera| (camera.input_shape(), camera.max_depth);
+            contract.cameras.iter().map(input).collect::<Vec<_>>()
+        };
+        let parts = [
+            (self.joints.iter().map(|joint| &joint.name).eq(other.joints.iter().map(|joint| &joint.name)), "joints"),
+            (inputs(self) == inputs(other), "camera views"),
+            ((&self.observation, self.history) == (&other.observation, other.history), "observation terms"),
+            (self.action == other.action, "action's units"),
+        ];
+        parts.into_iter().find_map(|(same, part)| (!same).then_some(part))
     }
 }

@@ -17,11 +17,12 @@ mod pose;
 mod resample;
 mod robot;
 mod servo;
+mod view;
 
 pub use action::{ActionMapping, NonFiniteAction};
 pub use binding::Binding;
 pub use camera::Intrinsics;
-pub use contract::{Contract, PolicyCamera, Tensors, brightness};
+pub use contract::{Contract, Tensors};
 pub use error::InputError;
 pub use joint::{Joint, from_microradians, to_microradians};
 pub use observation::{History, ObservationTerm, Quantity, Readings, UserCommand};
@@ -30,3 +31,4 @@ pub use pose::Pose;
 pub use resample::Resampler;
 pub use robot::{Body, ControllerKind, FrameFormat, Geometry, Hinge, Link, Robot, RobotCamera, Shape};
 pub use servo::{Actuator, Servo};
+pub use view::{PolicyCamera, brightness};

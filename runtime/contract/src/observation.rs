@@ -315,10 +315,10 @@ pub(crate) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     })
 }
 
-fn one() -> usize {
+pub(crate) fn one() -> usize {
     1
 }
 
-fn is_one(count: &usize) -> bool {
+pub(crate) fn is_one(count: &usize) -> bool {
     *count == 1
 }

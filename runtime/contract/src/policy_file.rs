@@ -92,7 +92,7 @@ impl PolicyMetadata {
         require!(!self.reference.is_empty(), "it has no reference cases");
         for case in &self.reference {
             require!(
-                case.images.iter().map(Vec::len).eq(contract.cameras.iter().map(|camera| camera.image_len()))
+                case.images.iter().map(Vec::len).eq(contract.cameras.iter().map(|camera| camera.input_len()))
                     && case.state.len() == contract.state_len()
                     && case.action.len() == contract.action_len(),
                 "its reference cases do not have the sizes that its contract gives"

@@ -61,7 +61,7 @@ pub struct Step<'a> {
     pub goal: &'a [f64],
     /// For each of the policy's cameras, the frame in use. All are present once the robot is armed.
     pub frames: &'a [Option<Frame>],
-    /// The policy's image inputs, made from those frames.
+    /// The images made from those frames. With a decision they are the policy's whole inputs, earlier frames included.
     pub images: &'a [Vec<u8>],
     /// None whenever the policy is not driving.
     pub decision: Option<Decision<'a>>,

@@ -305,7 +305,7 @@ impl Runner<'_> {
             servos: controller.session().health().map_or(&[], |health| &health.servos),
             goal: &self.goal,
             frames: &self.vision.frames,
-            images: &self.vision.images,
+            images: if decision.is_some() { &thinker.images } else { &self.vision.images },
             decision,
         });
         controller.clamped.fill(Default::default());

@@ -15,6 +15,8 @@ pub(crate) struct Thinker<'a> {
     goal: Vec<f64>,
     pub(crate) previous_goal: Vec<f64>,
     pub(crate) commands: Vec<f64>,
+    /// Each camera's input, with its earlier frames.
+    pub(crate) images: Vec<Vec<u8>>,
     pub(crate) state: Vec<f32>,
     pub(crate) action: Vec<f32>,
 }
@@ -32,6 +34,7 @@ impl<'a> Thinker<'a> {
             goal: angles(),
             previous_goal: angles(),
             commands: contract.commands.iter().map(|command| command.default).collect(),
+            images: contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect(),
             state: vec![0.0; contract.state_len()],
             action: vec![0.0; contract.action_len()],
         }
@@ -59,7 +62,10 @@ impl<'a> Thinker<'a> {
             readings.last_action = &self.action;
         }
         contract.observe(readings, &mut self.state);
-        self.actor.act(images, &self.state, &mut self.action)?;
+        for ((camera, image), input) in contract.cameras.iter().zip(images).zip(&mut self.images) {
+            camera.push_image(image, step == 0, input);
+        }
+        self.actor.act(&self.images, &self.state, &mut self.action)?;
 
         self.goal.copy_from_slice(&self.previous_goal);
         let readings = Readings::new(&self.position, &self.target);

@@ -18,7 +18,8 @@ pub(crate) struct Buffers {
     pub(crate) batch: usize,
     binding: IoBinding,
     images: Vec<Tensor<u8>>,
-    state: Tensor<f32>,
+    /// None for a policy that sees only images.
+    state: Option<Tensor<f32>>,
 }
 
 impl Graph {
@@ -50,7 +51,8 @@ impl Graph {
     pub(crate) fn check(&self, contract: &Contract) -> Result<(), String> {
         let [state, action] = contract.tensor_names();
         let images: Vec<String> = contract.cameras.iter().map(|camera| camera.input_name()).collect();
-        if let Some(width) = last_side(find(self.session.inputs(), state, "input", TensorElementType::Float32)?)
+        if self.takes_state(contract)
+            && let Some(width) = last_side(find(self.session.inputs(), state, "input", TensorElementType::Float32)?)
             && width != contract.state_len()
         {
             return Err(format!("the graph's input `{state}` takes {}", contract.explain_width(width)));
@@ -76,12 +78,13 @@ impl Graph {
         let mut binding = self.session.create_binding()?;
         let mut images = Vec::new();
         for camera in &contract.cameras {
-            let image = self.tensor(inputs, &camera.input_name(), batch, &camera.shape())?;
+            let image = self.tensor(inputs, &camera.input_name(), batch, &camera.input_shape())?;
             binding.bind_input(camera.input_name(), &image)?;
             images.push(image);
         }
-        let state = self.tensor(inputs, state_name, batch, &[contract.state_len()])?;
-        binding.bind_input(state_name, &state)?;
+        let state = self.takes_state(contract).then(|| self.tensor(inputs, state_name, batch, &[contract.state_len()]));
+        let state = state.transpose()?;
+        state.iter().try_for_each(|state| binding.bind_input(state_name, state))?;
         let action = self.tensor::<f32>(self.session.outputs(), action_name, batch, &[contract.action_len()])?;
         binding.bind_output(action_name, action)?;
         Ok(Buffers { batch, binding, images, state })
@@ -100,9 +103,14 @@ impl Graph {
         for (tensor, image) in buffers.images.iter_mut().zip(images) {
             copy(image.as_ref(), tensor.extract_tensor_mut().1)?;
         }
-        copy(state, buffers.state.extract_tensor_mut().1)?;
+        copy(state, buffers.state.as_mut().map_or(&mut [], |tensor| tensor.extract_tensor_mut().1))?;
         let outputs = self.session.run_binding(&buffers.binding)?;
         copy(outputs[0].try_extract_tensor::<f32>()?.1, action)
+    }
+
+    fn takes_state(&self, contract: &Contract) -> bool {
+        let [state, _] = contract.tensor_names();
+        contract.state_len() > 0 || self.session.inputs().iter().any(|input| input.name() == state)
     }
 
     /// With a batch axis only if the graph has one.

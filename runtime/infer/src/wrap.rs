@@ -26,7 +26,7 @@ pub fn wrap(model: &Path, contract: &Path) -> Result<PolicyFile, InputError> {
     let (mut rng, mut reference) = (Pcg32::seed_from_u64(0), Vec::new());
     for spread in SPREADS {
         let noise = |len: usize| (0..len).map(|_| rng.random()).collect();
-        let images: Vec<Vec<u8>> = contract.cameras.iter().map(|camera| camera.image_len()).map(noise).collect();
+        let images: Vec<Vec<u8>> = contract.cameras.iter().map(|camera| camera.input_len()).map(noise).collect();
         let state: Vec<f32> = (0..contract.state_len()).map(|_| spread * rng.random_range(-1.0..1.0)).collect();
         let mut action = vec![0.0; contract.action_len()];
         // Bound anew each time, so that loading the file checks the reuse of buffers against this.

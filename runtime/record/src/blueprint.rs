@@ -36,7 +36,12 @@ pub(crate) fn layout(Setup { contract, robot }: &Setup) -> Blueprint {
     let joints = Grid::new(joints.map(ContainerLike::from)).with_grid_columns(JOINT_COLUMNS);
     let plots = Horizontal::new([joints.into(), health.into()]).with_column_shares([2.0, 1.0]);
 
-    Blueprint::new(Vertical::new([Horizontal::new(pictures).into(), plots.into()]))
+    above_and_below(Horizontal::new(pictures).into(), plots.into())
+}
+
+/// Two halves of the window, with the panels around them folded away.
+pub(crate) fn above_and_below(above: ContainerLike, below: ContainerLike) -> Blueprint {
+    Blueprint::new(Vertical::new([above, below]))
         .with_auto_views(false)
         .with_blueprint_panel(BlueprintPanel::from_state(PanelState::Collapsed))
         .with_selection_panel(SelectionPanel::from_state(PanelState::Collapsed))

@@ -22,16 +22,12 @@ pub(crate) const JSON_COMPONENT: &str = "json";
 pub(crate) const IMAGES_COMPONENT: &str = "images";
 
 /// Built from parts, because a name from a robot file may hold any character.
-fn path(parts: &[&str]) -> EntityPath {
+pub(crate) fn path(parts: &[&str]) -> EntityPath {
     EntityPath::new(parts.iter().map(|&part| EntityPathPart::from(part)).collect())
 }
 
 pub(crate) fn body(name: &str) -> EntityPath {
     path(&[WORLD, "bodies", name])
-}
-
-pub(crate) fn shape(body: &str, index: usize) -> EntityPath {
-    path(&[WORLD, "bodies", body, &index.to_string()])
 }
 
 pub(crate) fn camera(name: &str) -> EntityPath {

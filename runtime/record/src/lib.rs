@@ -2,9 +2,13 @@
 //!
 //! A recording holds each [`Step`] twice: as pictures, plots and a 3D scene for the viewer, and as one versioned
 //! record for programs. [`Reader`] reads only the records, so the pictures are free to change.
+//!
+//! A [`Gallery`] shows simulated environments and learning curves, for the viewer alone.
 
 mod blueprint;
 mod entities;
+mod gallery;
+mod outlet;
 mod reader;
 mod recorder;
 mod scene;
@@ -12,6 +16,7 @@ mod sink;
 mod step;
 mod writer;
 
+pub use gallery::{Exhibit, Gallery, GalleryLayout, Glimpse, Pace, Venue};
 pub use reader::Reader;
 pub use recorder::{Outcome, Recorder};
 pub use step::{CameraFrame, Decision, Event, Level, ServoState, Setup, Step};

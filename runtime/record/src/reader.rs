@@ -70,13 +70,10 @@ impl Reader {
     /// Whether a caller can index the step by the contract and the robot.
     fn fits(&self, step: &Step) -> bool {
         let Setup { contract, robot } = &self.setup;
+        let image_len = if step.decision.is_some() { PolicyCamera::input_len } else { PolicyCamera::image_len };
         [&step.position, &step.target, &step.goal].iter().all(|angles| angles.len() == robot.joints.len())
             && step.clamped.len().max(step.servos.len()) <= robot.joints.len()
-            && step
-                .frames
-                .iter()
-                .map(|frame| frame.image.len())
-                .eq(contract.cameras.iter().map(PolicyCamera::image_len))
+            && step.frames.iter().map(|frame| frame.image.len()).eq(contract.cameras.iter().map(image_len))
             && step.decision.as_ref().is_none_or(|decision| {
                 decision.previous_goal.len() == contract.joints.len()
                     && decision.state.len() == contract.state_len()

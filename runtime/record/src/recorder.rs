@@ -1,5 +1,4 @@
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,13 +8,11 @@ use std::time::Duration;
 
 use saccade_contract::InputError;
 
-use crate::writer::{Destination, WriteResult, Writer};
+use crate::outlet::{self, DISK_PATIENCE, Destination, VIEWER_PATIENCE, WriteResult};
+use crate::writer::Writer;
 use crate::{Event, Level, Setup, Step};
 
 const QUEUE_LENGTH: usize = 64;
-/// How long [`Recorder::finish`] waits for a disk that has stalled, and for a viewer that has.
-const DISK_PATIENCE: Duration = Duration::from_secs(10);
-const VIEWER_PATIENCE: Duration = Duration::from_secs(1);
 
 enum Entry {
     Step(Box<Step>),
@@ -51,16 +48,10 @@ pub struct Recorder {
 impl Recorder {
     /// Checks that `path` can be written. It is created, or replaced, only when the first step arrives.
     pub fn create(path: &Path, setup: Setup) -> Result<Self, InputError> {
-        // This also keeps a slip on the command line from replacing a policy or a robot file.
-        if path.extension().is_none_or(|extension| extension != "rrd") {
-            return Err(InputError::new(path.display(), "is not a recording's name", "end the name with .rrd"));
-        }
         let owned = path.to_owned();
-        let open = move || Ok(Destination::Bytes(Box::new(File::create(owned)?)));
-        probe(path).and_then(|()| Self::spawn(setup, DISK_PATIENCE, open)).map_err(|error| {
-            let remedy = "choose a file in a folder that exists, that you can write to and that has free space";
-            InputError::new(path.display(), format!("cannot be written: {error}"), remedy)
-        })
+        outlet::check_path(path)?;
+        Self::spawn(setup, DISK_PATIENCE, move || Destination::file(&owned))
+            .map_err(|error| outlet::unwritable(path, &error))
     }
 
     /// Records to something other than a file.
@@ -70,10 +61,8 @@ impl Recorder {
 
     /// Streams to the Rerun viewer at `address`, a host and port, whenever that is there to listen.
     pub fn to_viewer(address: &str, setup: Setup) -> Result<Self, InputError> {
-        let fail = |cause: String| InputError::new(address, cause, "give a host and a port, such as 127.0.0.1:9876");
-        let url = if address.contains("://") { address.to_owned() } else { format!("rerun+http://{address}/proxy") };
-        let viewer = url.parse().map_err(|error| fail(format!("is not a viewer's address: {error}")))?;
-        Self::spawn(setup, VIEWER_PATIENCE, || Ok(Destination::Viewer(viewer))).map_err(|error| fail(error.to_string()))
+        let viewer = Destination::viewer(address)?;
+        Self::spawn(setup, VIEWER_PATIENCE, || Ok(viewer)).map_err(|error| outlet::unreachable_viewer(address, &error))
     }
 
     fn spawn(
@@ -117,26 +106,10 @@ impl Recorder {
     pub fn finish(self, time: f64, level: Level, text: impl Into<String>) -> Outcome {
         self.last_event.try_send(Event { time, level, text: text.into() }).ok();
         drop((self.queue, self.last_event));
-        let failure = match self.result.recv_timeout(self.patience) {
-            Ok(result) => result.err().map(|error| error.to_string()),
-            Err(_) => Some(format!("writing did not finish within {} s", self.patience.as_secs())),
-        };
+        let failure = outlet::await_result(&self.result, self.patience).err();
         let started = self.steps > 0;
         let offered = self.steps + self.events + 1;
         Outcome { started, dropped: if started { offered - self.accepted.load(Ordering::Relaxed) } else { 0 }, failure }
-    }
-}
-
-/// Opens `path` for writing, and leaves it as it was.
-fn probe(path: &Path) -> io::Result<()> {
-    match fs::metadata(path) {
-        Ok(existing) if existing.is_file() => File::options().write(true).open(path).map(drop),
-        Ok(_) => Err(io::Error::other("it is a folder or a device")),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let written = File::create_new(path)?.write_all(&[0]);
-            fs::remove_file(path).and(written)
-        }
-        Err(error) => Err(error),
     }
 }
 

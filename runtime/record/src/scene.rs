@@ -1,10 +1,10 @@
-//! The robot and its cameras in three dimensions.
+//! Shapes, cameras and their pictures, as Rerun draws them.
 
 use rerun::{
-    Boxes3D, Capsules3D, Color, Cylinders3D, Ellipsoids3D, EntityPath, FillMode, LineStrips3D, Pinhole, Quaternion,
-    RecordingStream, RecordingStreamResult, Transform3D, ViewCoordinates,
+    Boxes3D, Capsules3D, Color, Cylinders3D, Ellipsoids3D, EntityPath, FillMode, Image, LineStrips3D, Pinhole,
+    Quaternion, RecordingStream, RecordingStreamResult, Transform3D, ViewCoordinates,
 };
-use saccade_contract::{Body, Geometry, Pose, Robot, Shape};
+use saccade_contract::{Body, Geometry, PolicyCamera, Pose, Robot, Shape};
 
 use crate::entities;
 
@@ -17,9 +17,7 @@ pub(crate) fn log_shapes(stream: &RecordingStream, robot: &Robot) -> RecordingSt
     stream.log_static(entities::WORLD, &ViewCoordinates::RIGHT_HAND_Z_UP())?;
     stream.log_static(entities::FLOOR, &floor(robot))?;
     for body in &robot.bodies {
-        for (index, shape) in body.shapes.iter().enumerate() {
-            log_shape(stream, entities::shape(&body.name, index), shape)?;
-        }
+        log_solids(stream, &entities::body(&body.name), &body.shapes, true)?;
     }
     for camera in &robot.cameras {
         let lens = &camera.intrinsics;
@@ -58,36 +56,83 @@ fn floor(robot: &Robot) -> LineStrips3D {
     LineStrips3D::new([circle.collect::<Vec<_>>()]).with_colors([Color::from_rgb(110, 110, 110)])
 }
 
-fn log_shape(stream: &RecordingStream, path: EntityPath, shape: &Shape) -> RecordingStreamResult<()> {
-    let [red, green, blue] = shape.colour;
-    let colours = [Color::from_rgb(red, green, blue)];
-    stream.log_static(path.clone(), &transform(&shape.pose))?;
-    match shape.geometry {
-        Geometry::Box { half_size } => {
-            let solid = Boxes3D::from_half_sizes([half_size.map(|half| half as f32)]);
-            stream.log_static(path, &solid.with_colors(colours).with_fill_mode(FillMode::Solid))
+/// Logs shapes that share a frame, with one row for each kind.
+pub(crate) fn log_solids(
+    stream: &RecordingStream,
+    under: &EntityPath,
+    shapes: &[Shape],
+    is_static: bool,
+) -> RecordingStreamResult<()> {
+    let [mut boxes, mut ellipsoids, mut cylinders, mut capsules] = std::array::from_fn(|_| Solids::default());
+    for Shape { geometry, pose, colour } in shapes {
+        match *geometry {
+            Geometry::Box { half_size } => boxes.push(half_size, pose, *colour),
+            Geometry::Ellipsoid { half_size } => ellipsoids.push(half_size, pose, *colour),
+            Geometry::Cylinder { radius, half_length } => cylinders.push([radius, radius, half_length], pose, *colour),
+            Geometry::Capsule { radius, half_length } => {
+                // Rerun's capsule starts at its origin, where ours is centred on it.
+                let end = pose.then(&Pose { position: [0.0, 0.0, -half_length], ..Pose::IDENTITY });
+                capsules.push([radius, radius, half_length], &end, *colour);
+            }
+            _ => {}
         }
-        Geometry::Ellipsoid { half_size } => {
-            let solid = Ellipsoids3D::from_half_sizes([half_size.map(|half| half as f32)]);
-            stream.log_static(path, &solid.with_colors(colours).with_fill_mode(FillMode::Solid))
-        }
-        Geometry::Cylinder { radius, half_length } => {
-            let solid = Cylinders3D::from_lengths_and_radii([2.0 * half_length as f32], [radius as f32]);
-            stream.log_static(path, &solid.with_colors(colours).with_fill_mode(FillMode::Solid))
-        }
-        Geometry::Capsule { radius, half_length } => {
-            // Rerun's capsule starts at its origin, where ours is centred on it.
-            let solid = Capsules3D::from_lengths_and_radii([2.0 * half_length as f32], [radius as f32])
-                .with_translations([[0.0, 0.0, -half_length as f32]]);
-            stream.log_static(path, &solid.with_colors(colours).with_fill_mode(FillMode::Solid))
-        }
-        _ => Ok(()),
+    }
+    macro_rules! log {
+        ($solids:ident, $sized:expr, $placed_by:ident) => {
+            if !$solids.colours.is_empty() {
+                let placed = $sized.$placed_by($solids.positions).with_quaternions($solids.rotations);
+                let solid = placed.with_colors($solids.colours).with_fill_mode(FillMode::Solid);
+                stream.log_with_static(under.join(&stringify!($solids).into()), is_static, &solid)?;
+            }
+        };
+    }
+    log!(boxes, Boxes3D::from_half_sizes(boxes.half_sizes), with_centers);
+    log!(ellipsoids, Ellipsoids3D::from_half_sizes(ellipsoids.half_sizes), with_centers);
+    log!(cylinders, Cylinders3D::from_lengths_and_radii(cylinders.lengths(), cylinders.radii()), with_centers);
+    log!(capsules, Capsules3D::from_lengths_and_radii(capsules.lengths(), capsules.radii()), with_translations);
+    Ok(())
+}
+
+#[derive(Default)]
+struct Solids {
+    half_sizes: Vec<[f32; 3]>,
+    positions: Vec<[f32; 3]>,
+    rotations: Vec<Quaternion>,
+    colours: Vec<Color>,
+}
+
+impl Solids {
+    fn push(&mut self, half_size: [f64; 3], pose: &Pose, [red, green, blue]: [u8; 3]) {
+        let (position, rotation) = split(pose);
+        self.half_sizes.push(half_size.map(|half| half as f32));
+        self.positions.push(position);
+        self.rotations.push(rotation);
+        self.colours.push(Color::from_rgb(red, green, blue));
+    }
+
+    fn lengths(&self) -> Vec<f32> {
+        self.half_sizes.iter().map(|[_, _, half_length]| 2.0 * half_length).collect()
+    }
+
+    fn radii(&self) -> Vec<f32> {
+        self.half_sizes.iter().map(|&[radius, ..]| radius).collect()
     }
 }
 
+/// The last frame of one of a policy's image inputs.
+pub(crate) fn newest_image(camera: &PolicyCamera, input: &[u8]) -> Image {
+    let newest = input[input.len().saturating_sub(camera.image_len())..].to_vec();
+    let size = [camera.view.width, camera.view.height];
+    if camera.max_depth.is_some() { Image::from_l8(newest, size) } else { Image::from_rgb24(newest, size) }
+}
+
 fn transform(pose: &Pose) -> Transform3D {
+    let (position, rotation) = split(pose);
+    Transform3D::from_translation_rotation(position, rotation)
+}
+
+fn split(pose: &Pose) -> ([f32; 3], Quaternion) {
     // Composing normalises the quaternion.
     let Pose { position, orientation: [w, x, y, z] } = Pose::IDENTITY.then(pose);
-    let rotation = Quaternion::from_xyzw([x, y, z, w].map(|part| part as f32));
-    Transform3D::from_translation_rotation(position.map(|metres| metres as f32), rotation)
+    (position.map(|metres| metres as f32), Quaternion::from_xyzw([x, y, z, w].map(|part| part as f32)))
 }

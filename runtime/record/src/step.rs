@@ -76,7 +76,7 @@ impl Step {
         self.servos.resize(joints, ServoState::default());
         self.frames.resize(contract.cameras.len(), CameraFrame::default());
         for (frame, camera) in self.frames.iter_mut().zip(&contract.cameras) {
-            frame.image.resize(camera.image_len(), 0);
+            frame.image.resize(camera.input_len(), 0);
             frame.picture = None;
         }
         let decision = self.decision.get_or_insert_default();
@@ -109,7 +109,8 @@ pub struct CameraFrame {
     pub sequence: u64,
     /// From its arrival to the step's setpoint.
     pub age_ms: f64,
-    /// The policy's image input that was made from it, as packed RGB rows. Stored as bytes beside the JSON.
+    /// The image that was made from it, as packed RGB rows. With a decision it is the policy's whole input, so any
+    /// earlier frames come first. Stored as bytes beside the JSON.
     #[serde(skip)]
     pub image: Vec<u8>,
     /// As received. This is for the viewer: [`crate::Reader`] leaves it empty.

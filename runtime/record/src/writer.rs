@@ -1,64 +1,34 @@
 //! Turns steps and events into Rerun's rows. Any call here may wait for the disk.
 
-use std::error::Error;
-
-use rerun::blueprint::BlueprintActivation;
 use rerun::components::{Blob, Text};
-use rerun::external::re_uri::ProxyUri;
-use rerun::log::ChunkBatcherConfig;
-use rerun::sink::{GrpcSink, LogSink};
-use rerun::{
-    AnyValues, EncodedImage, Image, MediaType, RecordingStream, RecordingStreamBuilder, Scalars, SeriesLines, TextLog,
-    TextLogLevel,
-};
+use rerun::{AnyValues, EncodedImage, MediaType, Scalars, SeriesLines, TextLog, TextLogLevel};
 
 use crate::entities::{self, IMAGES_COMPONENT, JSON_COMPONENT};
-use crate::sink::{Output, Sink};
+use crate::outlet::{Destination, Outlet, WriteResult};
+use crate::scene::newest_image;
 use crate::step::to_json;
 use crate::{Event, Level, ServoState, Setup, Step, blueprint, scene};
 
-pub(crate) type WriteResult<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
-
-/// Beyond this Rerun makes the writer wait, so that a slow disk fills our queue rather than memory.
-const MAX_BYTES_IN_FLIGHT: u64 = 8 << 20;
 const BLUE: [u8; 3] = [86, 180, 233];
 const ORANGE: [u8; 3] = [230, 159, 0];
 
-pub(crate) enum Destination {
-    Bytes(Output),
-    Viewer(ProxyUri),
-}
-
 pub(crate) struct Writer {
-    stream: RecordingStream,
-    /// None for a viewer.
-    file: Option<Sink>,
+    outlet: Outlet,
     pub(crate) setup: Setup,
     firmware_state: String,
 }
 
 impl Writer {
     pub(crate) fn new(destination: Destination, setup: Setup) -> WriteResult<Self> {
-        let (sink, file): (Box<dyn LogSink>, _) = match destination {
-            Destination::Bytes(output) => {
-                let file = Sink::new(output)?;
-                (Box::new(file.clone()), Some(file))
-            }
-            Destination::Viewer(address) => (Box::new(GrpcSink::new(address)), None),
-        };
-        let batching = ChunkBatcherConfig { max_bytes_in_flight: MAX_BYTES_IN_FLIGHT, ..ChunkBatcherConfig::DEFAULT };
-        let (_, store, properties, _, hooks, _) = RecordingStreamBuilder::new("saccade").into_args();
-        let stream = RecordingStream::new(store, properties, Some(batching), hooks, sink)?;
-        stream.set_log_time_enabled(false);
-        stream.set_log_tick_enabled(false);
-        blueprint::layout(&setup).send(&stream, BlueprintActivation::default())?;
-
+        let is_file = matches!(destination, Destination::Bytes(_));
+        let outlet = Outlet::open("saccade", destination, &blueprint::layout(&setup))?;
+        let stream = &outlet.stream;
         stream.log_static(entities::SETUP_RECORD, &record(to_json(&setup)?))?;
-        if file.is_some() {
+        if is_file {
             // The reader expects the setup before any step.
             stream.flush_blocking()?;
         }
-        scene::log_shapes(&stream, &setup.robot)?;
+        scene::log_shapes(stream, &setup.robot)?;
         for joint in &setup.robot.joints {
             let lines = SeriesLines::new().with_names(["measured", "target"]).with_colors([BLUE, ORANGE]);
             stream.log_static(entities::joint(&joint.name), &lines)?;
@@ -72,11 +42,11 @@ impl Writer {
             let line = SeriesLines::new().with_names([format!("frame age: {}", camera.name)]);
             stream.log_static(entities::frame_age(&camera.name), &line)?;
         }
-        Ok(Self { stream, file, setup, firmware_state: String::new() })
+        Ok(Self { outlet, setup, firmware_state: String::new() })
     }
 
     pub(crate) fn step(&mut self, step: &Step) -> WriteResult {
-        let (stream, Setup { contract, robot }) = (&self.stream, &self.setup);
+        let (stream, Setup { contract, robot }) = (&self.outlet.stream, &self.setup);
         stream.set_duration_secs(entities::TIMELINE, step.time);
         let images = step.frames.iter().map(|frame| frame.image.as_slice());
         stream.log(entities::STEP_RECORDS, &record(to_json(step)?).with_component::<Blob>(IMAGES_COMPONENT, images))?;
@@ -90,8 +60,7 @@ impl Writer {
                 let picture = EncodedImage::new(&jpeg[..]).with_media_type(MediaType::jpeg());
                 stream.log(entities::camera_frame(&camera.name), &picture)?;
             }
-            let input = Image::from_rgb24(frame.image.clone(), [camera.view.width, camera.view.height]);
-            stream.log(entities::policy_input(&camera.name), &input)?;
+            stream.log(entities::policy_input(&camera.name), &newest_image(camera, &frame.image))?;
             stream.log(entities::frame_age(&camera.name), &Scalars::single(frame.age_ms))?;
         }
         if let Some(decision) = &step.decision {
@@ -111,7 +80,7 @@ impl Writer {
             self.firmware_state.clone_from(&step.firmware_state);
             stream.log(entities::FIRMWARE_STATE, &TextLog::new(format!("firmware: {}", step.firmware_state)))?;
         }
-        Ok(self.file.iter().try_for_each(Sink::check)?)
+        self.outlet.check()
     }
 
     pub(crate) fn event(&self, event: &Event) -> WriteResult {
@@ -120,15 +89,14 @@ impl Writer {
             Level::Warning => TextLogLevel::WARN,
             Level::Error => TextLogLevel::ERROR,
         };
-        self.stream.set_duration_secs(entities::TIMELINE, event.time);
-        self.stream.log(entities::EVENT_RECORDS, &record(to_json(event)?))?;
-        Ok(self.stream.log(entities::EVENTS, &TextLog::new(event.text.as_str()).with_level(level))?)
+        let stream = &self.outlet.stream;
+        stream.set_duration_secs(entities::TIMELINE, event.time);
+        stream.log(entities::EVENT_RECORDS, &record(to_json(event)?))?;
+        Ok(stream.log(entities::EVENTS, &TextLog::new(event.text.as_str()).with_level(level))?)
     }
 
     pub(crate) fn finish(self) -> WriteResult {
-        self.stream.flush_blocking()?;
-        drop(self.stream);
-        Ok(self.file.iter().try_for_each(Sink::finish)?)
+        self.outlet.finish()
     }
 }
 

@@ -43,6 +43,7 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         ActionMapping::JointPosition { offset, scale, .. } => {
             ("action", format!("{offset:?} + {scale:?} × output, in rad"))
         }
+        ActionMapping::Direct { actuators } => ("action", format!("drives {} in simulation", actuators.join(", "))),
         other => ("action", format!("{other:?}")),
     });
     let [camera, command] =
@@ -63,8 +64,11 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
     Ok((object, rows))
 }
 
-fn describe(PolicyCamera { name, view, parent, pose, .. }: &PolicyCamera) -> String {
-    let degrees = 2.0 * (f64::from(view.height) / 2.0 / view.fy).atan().to_degrees();
+fn describe(PolicyCamera { name, view, parent, pose, frames, max_depth, .. }: &PolicyCamera) -> String {
+    let [_, degrees] = view.field_of_view().map(f64::to_degrees);
     let ([x, y, z], parent) = (pose.position, parent.as_deref().unwrap_or("the world"));
-    format!("{name}: {}×{}, {degrees:.0}° high, at ({x:.3}, {y:.3}, {z:.3}) m in {parent}", view.width, view.height)
+    let mut line = format!("{name}: {}×{}", view.width, view.height);
+    line.extend(max_depth.map(|metres| format!(" depth to {metres} m")));
+    line.extend((*frames > 1).then(|| format!(", {frames} frames")));
+    format!("{line}, {degrees:.0}° high, at ({x:.3}, {y:.3}, {z:.3}) m in {parent}")
 }

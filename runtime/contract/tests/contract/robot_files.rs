@@ -90,6 +90,7 @@ fn a_policy_that_does_not_fit_the_robot_is_refused() {
     assert!(refusal(|contract| contract.start_pose[0] = -0.9).contains("outside the robot's range"));
     assert!(refusal(|contract| contract.cameras[0].name = "top".into()).contains("camera `top`"));
     assert!(refusal(|contract| contract.cameras[0].view.fx = 0.5).contains("does not cover"));
+    assert!(refusal(|contract| contract.cameras[0].max_depth = Some(2.0)).contains("sees depth"));
 }
 
 proptest! {

@@ -16,7 +16,7 @@ pub(super) fn measure_step(
     findings: &mut Vec<Finding>,
 ) -> Duration {
     let contract = &job.contract;
-    let images: Vec<_> = contract.cameras.iter().map(|camera| vec![0; camera.image_len()]).collect();
+    let images: Vec<_> = contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect();
     let (state, mut action) = (vec![0.0; contract.state_len()], vec![0.0; contract.action_len()]);
     let mut times = [(); TRIALS].map(|()| {
         let began = clock.now();

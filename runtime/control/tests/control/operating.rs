@@ -126,6 +126,20 @@ fn a_wrapped_policy_gets_its_commands_its_last_action_and_its_history() {
 }
 
 #[test]
+fn a_frame_stack_holds_earlier_steps_images_and_starts_afresh_with_each_episode() {
+    let oldest_shades = |frames: usize| {
+        let (bench, mut contract, mut plan) = (Bench::new(), contract(), Plan::default());
+        (contract.cameras[0].frames, plan.episodes) = (frames, Some(2));
+        bench.run(contract, robot(), plan);
+        bench.world().policy_steps.iter().map(|step| step.shades[0]).collect::<Vec<_>>()
+    };
+    let (seen, stacked) = (oldest_shades(1), oldest_shades(3));
+    let two_steps_ago: Vec<u8> =
+        (0..20_usize).map(|step| seen[step / 10 * 10 + (step % 10).saturating_sub(2)]).collect();
+    assert!(stacked == two_steps_ago && stacked != seen, "{seen:?} {stacked:?}");
+}
+
+#[test]
 fn a_step_allocates_nothing() {
     let allocations = |steps: u32| {
         let (bench, mut contract, mut plan) = (Bench::new(), contract(), Plan::default());
