@@ -79,6 +79,8 @@
                 <geom pos="-0.021 0 -0.059" size="0.008 0.012 0.02"/>
                 <geom name="fixed_pad" class="pad" pos="-0.013 0 -0.09" size="0.005 0.007 0.014"/>
                 <site name="fingertips" pos="0.012 -0.000218 -0.098127" group="3"/>
+                <!-- Where the maker's bracket holds a camera. Its field of view is that of a wide lens. -->
+                <camera name="wrist" pos="0 0.055 -0.045" euler="-0.57 0 0" fovy="75"/>
 
                 <body name="jaw" pos="0.0202 0.0188 -0.0234" quat="1 1 0 0">
                   <joint name="gripper" range="-0.174533 1.7453292"/>

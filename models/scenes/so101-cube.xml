@@ -2,7 +2,12 @@
 <mujoco model="so101-cube">
   <include file="../robots/so101.xml"/>
 
-  <option timestep="0.01" integrator="implicitfast" iterations="6" ls_iterations="10"/>
+  <!--
+    Cones and impratio are as in MuJoCo Menagerie's SO-101. Without them a firmly held cube creeps out of the jaws.
+    The solver usually stops early, but when it is cut off at 6 iterations a pinched cube is shot away.
+  -->
+  <option timestep="0.01" integrator="implicitfast" cone="elliptic" impratio="10"
+          iterations="30" ls_iterations="30" tolerance="1e-5"/>
 
   <worldbody>
     <light directional="true" dir="-0.3 -0.2 -1" castshadow="false"/>

@@ -15,9 +15,10 @@ metadata = {entry.key: entry.value for entry in model.metadata_props}
 cameras = json.loads(metadata["saccade.contract"])["cameras"]
 errors = []
 for case in json.loads(metadata["saccade.reference"]):
-    inputs = {"state": np.array([case["state"]], np.float32)}
+    inputs = {"state": np.array([case["state"]], np.float32)} if case["state"] else {}
     for camera, image in zip(cameras, case["images"], strict=True):
-        shape = (1, camera["view"]["height"], camera["view"]["width"], 3)
+        frames = [camera["frames"]] if "frames" in camera else []
+        shape = (1, *frames, camera["view"]["height"], camera["view"]["width"], -1)
         inputs[f"image_{camera['name']}"] = np.frombuffer(base64.b64decode(image), np.uint8).reshape(shape)
     (action,) = ReferenceEvaluator(model).run(["action"], inputs)
     errors.append(float(np.abs(action[0] - case["action"]).max()))

@@ -38,6 +38,11 @@ fn the_lab_refuses_bad_input_before_it_makes_a_run_folder() {
         ("train --task so101-reach --config mine.toml", "mine.toml: `rollout.grups`: unknown key"),
         ("train --task so101-reach --minutes 0", "keep it between"),
         ("train --task so101-rech", "did you mean `so101-reach`?"),
+        ("train --task so101-lift --cameras wirst", "did you mean `wrist`?"),
+        ("train --task hopper --preset author", "did you mean `authors`?"),
+        ("train --task hopper --view seen.rrd --view-envs 32", "choose from 0 to 31"),
+        ("train --task hopper --view seen.txt", "end the name with .rrd"),
+        ("twin --task hopper", "exists only in simulation"),
         ("train --resume --out nowhere", "nowhere: is not a run folder"),
         ("eval empty.onnx", "empty.onnx: has no saccade contract"),
         ("trial empty.onnx", "empty.onnx: has no saccade contract"),
@@ -48,6 +53,8 @@ fn the_lab_refuses_bad_input_before_it_makes_a_run_folder() {
     let mut without_runtime = desk.command("saccade-lab train --task so101-reach");
     without_runtime.env("ORT_DYLIB_PATH", desk.path("absent.so"));
     Running::spawn(&mut without_runtime).finish().expect_saying(2, &["absent.so: ONNX Runtime is not installed"]);
+    let mut without_gpu = desk.command("saccade-lab train --task hopper --device cuda");
+    Running::spawn(without_gpu.env("CUDA_VISIBLE_DEVICES", "")).finish().expect_saying(2, &["CUDA: ", "--device cpu"]);
     assert!(!desk.path("runs").exists());
 }
 

@@ -10,4 +10,5 @@ mod provisioning;
 mod real_time;
 mod training;
 mod trials;
+mod watching;
 mod wrapping;

@@ -2,7 +2,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::harness::{Desk, POLICY, project};
+use crate::harness::{Desk, POLICY, project, wait_until};
 
 #[test]
 fn a_short_run_improves_on_an_untrained_policy_and_exports_a_valid_file() {
@@ -65,4 +65,48 @@ fn bench_reports_every_rate() {
     for rate in ["physics_steps", "frames", "opengl_frames", "updates"] {
         assert!(speeds[format!("{rate}_per_second")].as_f64() > Some(0.0), "{speeds}");
     }
+    assert_eq!(speeds["physics_identical"], true);
+}
+
+#[test]
+fn a_killed_run_resumes_to_the_very_policy_of_one_that_was_left_alone() {
+    let desk = Desk::new();
+    let train = "saccade-lab train --task hopper --steps 150000";
+    let whole = desk.run(&format!("{train} --out whole")).expect(0);
+
+    let training = desk.start(&format!("{train} --out killed --checkpoint-seconds 0"));
+    let curve_has_begun = || fs::read_to_string(desk.path("killed/curve.csv")).is_ok_and(|csv| csv.lines().count() > 1);
+    wait_until("a checkpoint", curve_has_begun);
+    training.signal(Signal::KILL);
+    drop(training);
+    assert!(!desk.path("killed/policy.onnx").exists());
+    desk.run("saccade-lab export killed -o so-far.onnx").expect(0);
+    assert!(desk.run("saccade inspect so-far.onnx").expect(0)["training"]["env_steps"].as_u64() > Some(0));
+
+    desk.run("saccade-lab train --resume --out killed --obs pixels").expect_saying(2, &["began with another --obs"]);
+    let resumed = desk.run(&format!("{train} --out killed --resume --threads 1")).expect(0);
+    assert_eq!([&resumed["env_steps"], &resumed["mean_return"]], [&whole["env_steps"], &whole["mean_return"]]);
+    // What follows the graph names the seconds taken.
+    let [whole, resumed] = ["whole", "killed"].map(|run| {
+        let file = fs::read(desk.path(&format!("{run}/policy.onnx"))).unwrap();
+        file[..file.windows(16).position(|bytes| bytes == b"saccade.training").unwrap()].to_vec()
+    });
+    assert!(whole == resumed);
+}
+
+#[test]
+fn the_other_shipped_policies_do_their_tasks_and_are_small() {
+    let desk = Desk::new();
+    for (name, episodes, key, least) in [
+        ("so101-lift", 100, "success_rate", 0.85),
+        ("hopper", 10, "mean_return", 3000.0),
+        ("hopper-pixels", 4, "mean_return", 2000.0),
+        ("walker", 10, "mean_return", 2500.0),
+    ] {
+        assert!(fs::copy(project(&format!("models/policies/{name}.onnx")), desk.path("it.onnx")).unwrap() < 3_000_000);
+        let scores = desk.run(&format!("saccade-lab eval it.onnx --episodes {episodes}")).expect(0);
+        assert!(scores[key].as_f64() >= Some(least), "{scores}");
+        assert!(desk.python("check_onnx.py", &["it.onnx"])["max_abs_error"].as_f64().unwrap() < 1e-4);
+    }
+    desk.run("saccade-lab trial it.onnx").expect_saying(2, &["walker: exists only in simulation"]);
 }

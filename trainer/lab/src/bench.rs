@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rand::{RngExt, SeedableRng};
@@ -10,10 +10,14 @@ use rand_pcg::Pcg32;
 use saccade_contract::InputError;
 use saccade_infer::peak_memory_mb;
 use saccade_learn::{Settings, Trainer};
-use saccade_sim::{Batch, Images, Moment, OpenGlCamera, OpenGlOptions, Outcome, Sampling, Task};
+use saccade_sim::{
+    Batch, Images, Moment, ObservationKind, OpenGlCamera, OpenGlOptions, Outcome, Sampling, Senses, Task,
+};
 use serde::Serialize;
 
 const ENVIRONMENTS: usize = 256;
+/// Steps that one side of the physics race takes before the other's turn.
+const LAP: usize = 8;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,8 +33,8 @@ pub(crate) struct Args {
 pub(crate) struct Speeds {
     task: String,
     threads: usize,
-    /// Control steps, each of several MuJoCo steps.
-    physics_steps_per_second: f64,
+    #[serde(flatten)]
+    physics: PhysicsSpeeds,
     /// One ray a pixel, and the scene as it was written: the picture that OpenGL draws.
     frames_per_second: f64,
     frames_per_second_on_one_thread: f64,
@@ -45,11 +49,22 @@ pub(crate) struct Speeds {
     peak_memory_mb: Option<f64>,
 }
 
+#[derive(Serialize)]
+struct PhysicsSpeeds {
+    /// Control steps, each of several MuJoCo steps.
+    physics_steps_per_second: f64,
+    physics_steps_per_second_on_one_thread: f64,
+    physics_speedup: f64,
+    /// Whether all threads and one thread ended in the very same state.
+    physics_identical: bool,
+}
+
 impl Display for Speeds {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{} on {} threads, per second:", self.task, self.threads)?;
         for (rate, what) in [
-            (self.physics_steps_per_second, "physics steps (whole control periods)"),
+            (self.physics.physics_steps_per_second, "physics steps (whole control periods)"),
+            (self.physics.physics_steps_per_second_on_one_thread, "physics steps on one thread"),
             (self.frames_per_second, "frames"),
             (self.frames_per_second_on_one_thread, "frames on one thread"),
             (self.training_frames_per_second, "frames as training draws them (4 rays a pixel, randomised)"),
@@ -59,6 +74,12 @@ impl Display for Speeds {
         ] {
             writeln!(out, "{rate:>10.*}  {what}", usize::from(rate < 100.0))?;
         }
+        let results = if self.physics.physics_identical { "identical" } else { "DIFFERENT" };
+        writeln!(
+            out,
+            "Physics is {:.2} times as fast as on one thread, with {results} results.",
+            self.physics.physics_speedup
+        )?;
         write!(out, "Our renderer is {:.1} times as fast as OpenGL.", self.renderer_speedup)
     }
 }
@@ -67,22 +88,18 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     if !(0.01..=600.0).contains(&args.seconds) {
         return Err(InputError::new("--seconds", format!("is {}", args.seconds), "keep it between 0.01 and 600").into());
     }
-    let task = Arc::new(Task::load(&args.task)?);
+    let own = Task::load(&args.task)?;
+    let mut pixels = Senses::default();
+    (pixels.kind, pixels.frames) = (Some(ObservationKind::Pixels), Some(1));
+    let task = Arc::new(own.sensing(&pixels)?);
     let cameras = &task.contract().cameras;
     let [camera] = cameras.as_slice() else {
         let cause = format!("has {} cameras", cameras.len());
         return Err(InputError::new(&args.task, cause, "measure a task with exactly one").into());
     };
 
-    let mut batch = Batch::new(task.clone(), ENVIRONMENTS, 0);
-    let mut rng = Pcg32::seed_from_u64(0);
-    let mut actions = vec![0.0; ENVIRONMENTS * task.contract().action_len()];
-    let physics = per_second(args.seconds, || {
-        actions.fill_with(|| rng.random_range(-1.0..1.0));
-        let ended: Vec<bool> = batch.step(&actions).iter().map(|step| step.outcome != Outcome::Running).collect();
-        (0..ENVIRONMENTS).filter(|&index| ended[index]).for_each(|index| batch.reset(index));
-        Ok(ENVIRONMENTS)
-    })?;
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+    let (physics, mut batch) = race_physics(&task, &one_thread, args.seconds);
 
     let moments: Vec<Moment> = batch.envs().iter().map(|env| env.moment()).collect();
     let draw = |batch: &Batch, randomised: bool| {
@@ -97,10 +114,10 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     let training_frames = draw(&batch, true)?;
     batch.set_sampling(Sampling::Single);
     let frames = draw(&batch, false)?;
-    let frames_on_one_thread =
-        rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| draw(&batch, false))?;
+    let frames_on_one_thread = one_thread.install(|| draw(&batch, false))?;
 
-    let mut trainer = Trainer::new(task.clone(), Settings::layered(None, &[])?, 0)?;
+    let settings = Settings::for_task(&own, None, None, &["estimator.stand_in=0".to_owned()])?;
+    let mut trainer = Trainer::new(Arc::new(own), settings, 0)?;
     let mut iterations = 0.0;
     let updates = per_second(args.seconds, || {
         trainer.iterate();
@@ -118,7 +135,7 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     Ok(Speeds {
         task: task.name().to_owned(),
         threads: rayon::current_num_threads(),
-        physics_steps_per_second: physics,
+        physics,
         frames_per_second: frames,
         frames_per_second_on_one_thread: frames_on_one_thread,
         training_frames_per_second: training_frames,
@@ -128,6 +145,35 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
         training_steps_per_second: updates * trainer.env_steps() as f64 / iterations,
         peak_memory_mb,
     })
+}
+
+/// All threads and one thread take the same random steps in turn, so that the machine's moods touch both alike.
+fn race_physics(task: &Arc<Task>, one_thread: &rayon::ThreadPool, seconds: f64) -> (PhysicsSpeeds, Batch) {
+    let lap = |batch: &mut Batch, actions: &[f32]| {
+        let started = Instant::now();
+        for actions in actions.chunks_exact(actions.len() / LAP) {
+            let ended: Vec<bool> = batch.step(actions).iter().map(|step| step.outcome != Outcome::Running).collect();
+            (0..ENVIRONMENTS).filter(|&index| ended[index]).for_each(|index| batch.reset(index));
+        }
+        started.elapsed()
+    };
+    let [mut shared, mut alone] = [(); 2].map(|()| Batch::new(task.clone(), ENVIRONMENTS, 0));
+    let (mut rng, mut actions) =
+        (Pcg32::seed_from_u64(0), vec![0.0; LAP * ENVIRONMENTS * task.contract().action_len()]);
+    let (mut steps, mut shared_time, mut time_alone) = (0.0, Duration::ZERO, Duration::ZERO);
+    while shared_time.as_secs_f64() < seconds {
+        actions.fill_with(|| rng.random_range(-1.0..1.0));
+        shared_time += lap(&mut shared, &actions);
+        time_alone += one_thread.install(|| lap(&mut alone, &actions));
+        steps += (LAP * ENVIRONMENTS) as f64;
+    }
+    let speeds = PhysicsSpeeds {
+        physics_steps_per_second: steps / shared_time.as_secs_f64(),
+        physics_steps_per_second_on_one_thread: steps / time_alone.as_secs_f64(),
+        physics_speedup: time_alone.div_duration_f64(shared_time),
+        physics_identical: shared.envs() == alone.envs(),
+    };
+    (speeds, shared)
 }
 
 /// Repeats `work`, which says how much it did, for at least `seconds`. A first call warms the caches up uncounted.

@@ -11,6 +11,7 @@ use saccade_sim::{Batch, Images, Outcome, Task};
 use serde::Serialize;
 
 use crate::run_folder;
+use crate::trajectories::{self, Trajectory};
 
 /// Episodes that run side by side.
 const WAVE: usize = 100;
@@ -32,6 +33,9 @@ pub(crate) struct Args {
     /// Show the policy plain grey images, to see how much it relies on its cameras
     #[arg(long)]
     blank_images: bool,
+    /// Save every episode, for `saccade-lab replay` to show later
+    #[arg(long, value_name = "FILE.safetensors")]
+    save: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -42,6 +46,8 @@ pub(crate) struct Scores {
     std_return: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     success_rate: Option<f64>,
+    /// Episodes that ended because their simulation did.
+    diverged: usize,
 }
 
 impl Display for Scores {
@@ -50,25 +56,30 @@ impl Display for Scores {
         if let Some(rate) = self.success_rate {
             write!(out, "success {:.1}%, ", rate * 100.0)?;
         }
-        write!(out, "return {:.1} ± {:.1}", self.mean_return, self.std_return)
+        write!(out, "return {:.1} ± {:.1}", self.mean_return, self.std_return)?;
+        if self.diverged > 0 { write!(out, ". In {} the simulation diverged.", self.diverged) } else { Ok(()) }
     }
 }
 
 impl Args {
     pub(crate) fn new(policy: &Path, episodes: u32) -> Self {
-        Self { policy: policy.to_owned(), episodes, seed: 0, task: None, blank_images: false }
+        Self { policy: policy.to_owned(), episodes, seed: 0, task: None, blank_images: false, save: None }
     }
 }
 
-/// The task named by `--task`, or else the one that the policy was trained on.
+/// The task that the policy was trained on, or else the one named by `--task`, seen as the policy saw its own.
 pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, InputError> {
     let origin = file.path().display().to_string();
-    let task = match (chosen, &file.metadata().task) {
-        (Some(chosen), _) => Task::load(chosen)?,
-        (None, Some(embedded)) => Task::from_json(embedded, &origin)?,
+    let own = file.metadata().task.as_ref().map(|embedded| Task::from_json(embedded, &origin)).transpose()?;
+    let task = match (chosen, own) {
+        (Some(chosen), Some(own)) => Task::load(chosen)?.sensing(own.senses())?,
+        (Some(chosen), None) => Task::load(chosen)?,
+        (None, Some(own)) => own,
         (None, None) => return Err(InputError::new(origin, "holds no task", "name one with --task")),
     };
-    match difference(file.contract(), task.contract()) {
+    let pace = |contract: &Contract| (contract.robot.clone(), contract.control_period);
+    let (trained, offered) = (file.contract(), task.contract());
+    match trained.difference(offered).or((pace(trained) != pace(offered)).then_some("robot and rate")) {
         None => Ok(task),
         Some(part) => Err(InputError::new(
             origin,
@@ -78,35 +89,25 @@ pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, 
     }
 }
 
-/// What, if anything, a task would feed or read differently than the policy expects.
-fn difference(trained: &Contract, offered: &Contract) -> Option<&'static str> {
-    let joints = |contract: &Contract| contract.joints.iter().map(|joint| joint.name.clone()).collect::<Vec<_>>();
-    let views = |contract: &Contract| contract.cameras.iter().map(|camera| camera.shape()).collect::<Vec<_>>();
-    let parts = [
-        (trained.robot == offered.robot && joints(trained) == joints(offered), "robot and joints"),
-        (
-            views(trained) == views(offered)
-                && (&trained.observation, trained.history) == (&offered.observation, offered.history),
-            "observations",
-        ),
-        (trained.action == offered.action && trained.control_period == offered.control_period, "actions and rate"),
-    ];
-    parts.into_iter().find_map(|(same, part)| (!same).then_some(part))
-}
-
 pub(crate) fn run(args: &Args) -> Result<Scores> {
     let file = PolicyFile::load(&run_folder::policy_of(&args.policy))?;
     let mut policy = Policy::new(&file)?;
     let task = Arc::new(task_for(&file, args.task.as_deref())?);
 
     let count = args.episodes as usize;
+    if let Some(path) = &args.save {
+        trajectories::check_room(path, &task, count)?;
+    }
     let mut batch = Batch::new(task.clone(), count.min(WAVE), args.seed);
     let mut episodes = Vec::new();
     while episodes.len() < count {
-        episodes.extend(run_wave(&mut policy, &mut batch, args.blank_images)?);
+        episodes.extend(run_wave(&mut policy, &mut batch, args)?);
         (0..batch.envs().len()).for_each(|index| batch.reset(index));
     }
     episodes.truncate(count);
+    if let Some(path) = &args.save {
+        trajectories::save(path, &task, episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect())?;
+    }
 
     let mean_return = episodes.iter().map(|episode| episode.total).sum::<f64>() / count as f64;
     let variance = episodes.iter().map(|episode| (episode.total - mean_return).powi(2)).sum::<f64>() / count as f64;
@@ -117,33 +118,47 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
         mean_return,
         std_return: variance.sqrt(),
         success_rate: successes.map(|successes| successes / count as f64),
+        diverged: episodes.iter().filter(|episode| episode.outcome == Outcome::Diverged).count(),
     })
 }
 
-#[derive(Clone, Copy, Default)]
 struct Episode {
     total: f64,
     success: Option<bool>,
-    ended: bool,
+    outcome: Outcome,
+    /// Only kept if it is to be saved.
+    trajectory: Option<Trajectory>,
+}
+
+impl Episode {
+    fn is_running(&self) -> bool {
+        self.outcome == Outcome::Running
+    }
 }
 
 /// Exactly one episode from each environment, so that short episodes are not over-represented.
-fn run_wave(policy: &mut Policy, batch: &mut Batch, blank_images: bool) -> Result<Vec<Episode>> {
+fn run_wave(policy: &mut Policy, batch: &mut Batch, args: &Args) -> Result<Vec<Episode>> {
     let all: Vec<usize> = (0..batch.envs().len()).collect();
-    let mut episodes = vec![Episode::default(); all.len()];
-    let mut actions = vec![0.0; all.len() * policy.contract().action_len()];
-    let mut images = Images::default();
-    while !episodes.iter().all(|episode| episode.ended) {
+    let begin = |env| {
+        let trajectory = args.save.is_some().then(|| Trajectory::starting_at(env));
+        Episode { total: 0.0, success: None, outcome: Outcome::Running, trajectory }
+    };
+    let mut episodes: Vec<Episode> = batch.envs().iter().map(begin).collect();
+    let action_len = policy.contract().action_len();
+    let (mut actions, mut images) = (vec![0.0; all.len() * action_len], Images::default());
+    while episodes.iter().any(Episode::is_running) {
         batch.render(&all, &mut images);
-        if blank_images {
+        if args.blank_images {
             images.rgb.iter_mut().for_each(|camera| camera.fill(128));
         }
         let states: Vec<f32> = batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect();
         policy.act(&images.rgb, &states, &mut actions)?;
-        for (episode, transition) in episodes.iter_mut().zip(batch.step(&actions)).filter(|(episode, _)| !episode.ended)
-        {
-            let total = episode.total + f64::from(transition.reward);
-            *episode = Episode { total, success: transition.success, ended: transition.outcome != Outcome::Running };
+        let transitions = batch.step(&actions).to_vec();
+        for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| episode.is_running()) {
+            let (transition, action) = (&transitions[index], &actions[index * action_len..][..action_len]);
+            episode.total += f64::from(transition.reward);
+            (episode.success, episode.outcome) = (transition.success, transition.outcome);
+            episode.trajectory.iter_mut().for_each(|kept| kept.push(action, transition, &batch.envs()[index]));
         }
     }
     Ok(episodes)

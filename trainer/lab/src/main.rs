@@ -7,11 +7,15 @@ mod export;
 mod interrupt;
 mod output;
 mod progress;
+mod replay;
 mod run_folder;
 mod tasks;
 mod train;
+mod trajectories;
 mod trial;
 mod twin;
+mod view;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -20,6 +24,10 @@ use clap::{Parser, Subcommand};
 use saccade_contract::InputError;
 
 use crate::output::{AlreadyReported, Report, say};
+
+/// It replaces libtorch's malloc too. Under glibc's, tensors and small long-lived values fragment the heap.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Trains, evaluates and exports robot policies in simulation.
 #[derive(Parser)]
@@ -43,6 +51,8 @@ enum Command {
     Train(train::Args),
     /// Score a policy file on fresh episodes of the training simulator.
     Eval(eval::Args),
+    /// Show trajectories from `eval --save` in Rerun.
+    Replay(replay::Args),
     /// Write a run's checkpoint as a policy file.
     Export(export::Args),
     /// Score a policy in real time: the robot program drives a simulated robot over serial.
@@ -75,6 +85,7 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
     match command {
         Command::Train(args) => train::run(&args)?.print(json),
         Command::Eval(args) => eval::run(&args)?.print(json),
+        Command::Replay(args) => replay::run(&args)?.print(json),
         Command::Export(args) => export::run(&args)?.print(json),
         Command::Trial(args) => {
             let outcome = trial::run(&args)?;

@@ -82,6 +82,10 @@ impl RunFolder {
         self.path.join("settings.toml")
     }
 
+    pub(crate) fn curve(&self) -> PathBuf {
+        self.path.join("curve.csv")
+    }
+
     pub(crate) fn resume_command(&self) -> String {
         format!("saccade-lab train --resume --out {}", quoted(self.path.display()))
     }

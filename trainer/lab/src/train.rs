@@ -9,16 +9,18 @@ use anyhow::Result;
 use clap::ValueEnum;
 use saccade_contract::{InputError, files};
 use saccade_infer::peak_memory_mb;
-use saccade_learn::{Settings, Trainer};
-use saccade_sim::Task;
+use saccade_learn::{Device, Settings, Trainer};
+use saccade_sim::{ObservationKind, Task};
 use serde::Serialize;
 
 use crate::interrupt::Interrupt;
 use crate::output::say;
-use crate::progress::Progress;
+use crate::progress::{Progress, curve_csv};
 use crate::run_folder::RunFolder;
+use crate::view::{self, View};
+use crate::watch::Watcher;
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
+const CHECKPOINT_SECONDS: u64 = 30;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Args {
@@ -28,19 +30,22 @@ pub(crate) struct Args {
     /// The learning algorithm
     #[arg(long, value_enum, default_value_t)]
     algo: Algorithm,
-    /// What the policy sees besides its joint readings
-    #[arg(long, value_enum, default_value_t)]
-    obs: Observations,
+    /// What the policy is given [default: pixels for a task with a robot, and otherwise state]
+    #[arg(long, value_enum)]
+    obs: Option<Observations>,
+    /// The scene's cameras to look through, such as front,wrist [default: those that the task lists]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    cameras: Vec<String>,
     /// Where the networks run
     #[arg(long, value_enum, default_value_t)]
-    device: Device,
+    device: Processor,
     /// The same seed and --steps give the same policy [default: 0]
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
     /// Stop after this many control steps, over all environments
     #[arg(long, value_name = "N")]
     steps: Option<u64>,
-    /// Stop after this long [default: 3, unless --steps is given]
+    /// Stop after this long [default: the task's own, unless --steps is given]
     #[arg(long, value_name = "M")]
     minutes: Option<f64>,
     /// The run folder [default: runs/sdpg/TASK_N]
@@ -49,12 +54,24 @@ pub(crate) struct Args {
     /// Go on with the run in --out. --steps and --minutes then count from that run's start
     #[arg(long, requires = "out")]
     resume: bool,
+    /// How often to save a checkpoint [default: 30]
+    #[arg(long, value_name = "S")]
+    checkpoint_seconds: Option<u64>,
+    /// The built-in settings to start from: `tuned`, or the paper's `authors` [default: tuned]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
     /// A TOML file of settings that replace the built-in ones
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// One setting, which outranks --config; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     overrides: Vec<String>,
+    /// Watch in Rerun: in a viewer on this machine, in the one at an address, or later from a file
+    #[arg(long, value_name = view::FORMS, num_args = 0..=1, default_missing_value = "")]
+    view: Option<View>,
+    /// Which environments to watch, counting the groups from 0
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "0", requires = "view")]
+    view_envs: Vec<usize>,
 }
 
 impl Args {
@@ -69,16 +86,26 @@ enum Algorithm {
     Sdpg,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Observations {
-    #[default]
     Pixels,
+    State,
+}
+
+impl Observations {
+    fn kind(self) -> ObservationKind {
+        match self {
+            Self::Pixels => ObservationKind::Pixels,
+            Self::State => ObservationKind::State,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Device {
+enum Processor {
     #[default]
     Cpu,
+    Cuda,
 }
 
 #[derive(Serialize)]
@@ -90,6 +117,7 @@ pub(crate) struct Trained {
     pub(crate) interrupted: bool,
     /// Over the last training episodes.
     success_rate: Option<f64>,
+    mean_return: Option<f64>,
     diverged: u64,
     physics_seconds: f64,
     render_seconds: f64,
@@ -107,12 +135,42 @@ impl Display for Trained {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Trained> {
-    let (mut trainer, folder) = match (&args.out, args.resume) {
-        (Some(out), true) => resume(args, RunFolder::open(out)?)?,
-        _ => begin(args)?,
+    let device = match args.device {
+        Processor::Cpu => Device::CPU,
+        Processor::Cuda => Device::cuda()?,
     };
+    let resumed = args.out.as_deref().filter(|_| args.resume).map(RunFolder::open).transpose()?;
+    let mut trainer = match &resumed {
+        Some(folder) => resume(args, folder)?,
+        None => begin(args)?,
+    };
+    // A failure here costs a second, and after training it would cost the run.
+    trainer.export("the export check before training".as_ref())?;
+    trainer.move_to(device);
+    let venue = args.view.as_ref().map(View::venue).transpose()?;
+    trainer.watch(if venue.is_some() { &args.view_envs } else { &[] })?;
+    let folder = match (resumed, &args.out) {
+        (Some(folder), _) => folder,
+        (None, Some(out)) => RunFolder::create(out)?,
+        (None, None) => RunFolder::numbered(trainer.task().name())?,
+    };
+    let watcher = venue.map(|venue| Watcher::open(&venue, &trainer, &args.view_envs)).transpose()?;
+    train(trainer, folder, watcher, Duration::from_secs(args.checkpoint_seconds.unwrap_or(CHECKPOINT_SECONDS)))
+}
+
+fn train(
+    mut trainer: Trainer,
+    folder: RunFolder,
+    mut watcher: Option<Watcher>,
+    between_saves: Duration,
+) -> Result<Trained> {
+    let save = |trainer: &Trainer| {
+        trainer.save(&folder.checkpoint())?;
+        files::write_atomic(&folder.curve(), curve_csv(trainer.history()).as_bytes())
+    };
+    // The checkpoint first: a folder that has one can be resumed, whenever the process is killed.
+    save(&trainer)?;
     files::write_atomic(&folder.settings(), trainer.settings().to_toml().as_bytes())?;
-    trainer.save(&folder.checkpoint())?;
 
     let interrupt = Interrupt::watch()?;
     say!("Training {} with SDPG into {}. Ctrl-C saves and stops.", trainer.task().name(), folder.path.display());
@@ -120,61 +178,65 @@ pub(crate) fn run(args: &Args) -> Result<Trained> {
     let (mut counted, mut saved) = (Instant::now(), Instant::now());
     while trainer.progress() < 1.0 && !interrupt.happened() {
         let iteration = trainer.iterate();
-        if saved.elapsed() >= CHECKPOINT_INTERVAL {
-            trainer.save(&folder.checkpoint())?;
+        watcher.iter_mut().for_each(|watcher| watcher.show(&trainer, &iteration));
+        trainer.add_time(std::mem::replace(&mut counted, Instant::now()).elapsed());
+        if saved.elapsed() >= between_saves {
+            save(&trainer)?;
             saved = Instant::now();
         }
-        trainer.add_time(std::mem::replace(&mut counted, Instant::now()).elapsed());
         progress.update(&trainer, &iteration);
     }
     progress.finish();
 
-    trainer.save(&folder.checkpoint())?;
+    save(&trainer)?;
     files::write_atomic(&folder.policy(), trainer.export(&folder.policy())?.file.bytes())?;
+    watcher.into_iter().for_each(Watcher::finish);
     let interrupted = trainer.progress() < 1.0;
     if interrupted {
         say!("Stopped and saved. To go on: {}", folder.resume_command());
     }
+    let history = trainer.history();
     Ok(Trained {
         policy: folder.policy(),
         run_dir: folder.path,
         env_steps: trainer.env_steps(),
         seconds: trainer.seconds(),
         interrupted,
-        success_rate: progress.success_rate(),
-        diverged: progress.diverged,
+        success_rate: history.latest().success_rate,
+        mean_return: history.latest().mean_return,
+        diverged: history.diverged(),
         physics_seconds: progress.physics_time.as_secs_f64(),
         render_seconds: progress.render_time.as_secs_f64(),
         peak_memory_mb: peak_memory_mb(),
     })
 }
 
-fn begin(args: &Args) -> Result<(Trainer, RunFolder)> {
+fn begin(args: &Args) -> Result<Trainer, InputError> {
     let task = Arc::new(Task::load(args.task.as_deref().unwrap_or_default())?);
-    let trainer = Trainer::new(task, settings(args)?, args.seed.unwrap_or(0))?;
-    check_export(&trainer)?;
-    let folder = match &args.out {
-        Some(out) => RunFolder::create(out)?,
-        None => RunFolder::numbered(trainer.task().name())?,
-    };
-    Ok((trainer, folder))
+    let settings = settings(args, &task)?;
+    Trainer::new(task, settings, args.seed.unwrap_or(0))
 }
 
 /// The command that began a run also resumes it, but anything that would make it another run is refused.
-fn resume(args: &Args, folder: RunFolder) -> Result<(Trainer, RunFolder)> {
+fn resume(args: &Args, folder: &RunFolder) -> Result<Trainer, InputError> {
     let mut trainer = Trainer::load(&folder.checkpoint())?;
-    let task = args.task.as_deref().map(Task::load).transpose()?;
-    let has_settings = args.config.is_some() || !args.overrides.is_empty();
+    let began = trainer.task().clone();
+    let task = args.task.as_deref().map(|name| Task::load(name)?.sensing(began.senses())).transpose()?;
+    let cameras = began.contract().cameras.iter().map(|camera| &camera.name);
+    let has_settings = args.preset.is_some() || args.config.is_some() || !args.overrides.is_empty();
     let differences = [
-        (task.is_some_and(|task| task.to_json() != trainer.task().to_json()), "--task"),
+        (task.is_some_and(|task| task.to_json() != began.to_json()), "--task"),
         (args.seed.is_some_and(|seed| seed != trainer.seed()), "--seed"),
-        (has_settings && !settings(args)?.same_apart_from_budget(trainer.settings()), "--config and --set"),
+        (args.obs.is_some_and(|obs| obs.kind() != began.observation_kind()), "--obs"),
+        (!args.cameras.is_empty() && !cameras.eq(&args.cameras), "--cameras"),
+        (
+            has_settings && !settings(args, &began)?.same_apart_from_budget(trainer.settings()),
+            "--preset, --config and --set",
+        ),
     ];
     if let Some((_, flag)) = differences.into_iter().find(|&(differs, _)| differs) {
         let remedy = format!("leave out {flag} to go on as it began, or train anew in another folder");
-        return Err(
-            InputError::new(folder.path.display(), format!("this run began with another {flag}"), remedy).into()
-        );
+        return Err(InputError::new(folder.path.display(), format!("this run began with another {flag}"), remedy));
     }
     if args.minutes.is_some() || args.steps.is_some() {
         trainer.set_budget(args.minutes, args.steps)?;
@@ -182,19 +244,18 @@ fn resume(args: &Args, folder: RunFolder) -> Result<(Trainer, RunFolder)> {
     if trainer.progress() >= 1.0 {
         say!("This run has spent its budget. To train further, give a larger --minutes or --steps.");
     }
-    check_export(&trainer)?;
-    Ok((trainer, folder))
+    Ok(trainer)
 }
 
-fn settings(args: &Args) -> Result<Settings, InputError> {
-    let mut settings = Settings::layered(args.config.as_deref(), &args.overrides)?;
+fn settings(args: &Args, task: &Task) -> Result<Settings, InputError> {
+    // Flags that stand for settings. JSON writes these values as TOML does.
+    let kind = args.obs.map(|obs| format!("observation.kind={}", serde_json::json!(obs.kind())));
+    let cameras =
+        (!args.cameras.is_empty()).then(|| format!("observation.cameras={}", serde_json::json!(args.cameras)));
+    let overrides: Vec<String> = args.overrides.iter().cloned().chain(kind).chain(cameras).collect();
+    let mut settings = Settings::for_task(task, args.preset.as_deref(), args.config.as_deref(), &overrides)?;
     if args.minutes.is_some() || args.steps.is_some() {
         settings.set_budget(args.minutes, args.steps)?;
     }
     Ok(settings)
-}
-
-/// A failure here costs a second, and after training it would cost the run.
-fn check_export(trainer: &Trainer) -> Result<(), InputError> {
-    trainer.export("the export check before training".as_ref()).map(drop)
 }

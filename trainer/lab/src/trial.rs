@@ -16,9 +16,9 @@ use serde_json::{Map, Value};
 
 use crate::eval::task_for;
 use crate::interrupt::Forwarding;
-use crate::output::{AlreadyReported, quoted, say};
-use crate::run_folder;
+use crate::output::{AlreadyReported, say};
 use crate::twin::{Hardware, Ready};
+use crate::{run_folder, view};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -107,14 +107,7 @@ impl Display for Outcome {
         }
         match &self.recording {
             Some(recording) => {
-                let viewer = saccade_infer::native_folder().join("rerun/rerun");
-                // The viewer listens on every interface unless it is told otherwise.
-                write!(
-                    out,
-                    "\nOpen the recording:\n  {} --bind 127.0.0.1 {}",
-                    quoted(viewer.display()),
-                    quoted(recording.display())
-                )
+                write!(out, "\nOpen the recording:\n  {}", view::command_to_open(recording))
             }
             None => Ok(()),
         }
@@ -145,7 +138,8 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     command.process_group(0);
     command.args(args.task.iter().map(|task| format!("--task={task}")));
     let mut twin = Process::spawn(&mut command)?;
-    let Some(ready) = twin.read::<Ready>()? else { return Err(AlreadyReported(twin.wait()?.max(1)).into()) };
+    // A twin that cannot start says why itself, and answers with an error in place of this.
+    let Ok(Some(ready)) = twin.read::<Ready>() else { return Err(AlreadyReported(twin.wait()?.max(1)).into()) };
 
     let mut command = Command::new(robot_program);
     command.arg("run").arg(&policy).arg("--robot").arg(&ready.robot_file);

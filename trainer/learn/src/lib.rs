@@ -10,5 +10,6 @@ mod sdpg;
 mod settings;
 
 pub use export::Export;
-pub use sdpg::{EpisodeResult, Iteration, Trainer};
+pub use nn::Device;
+pub use sdpg::{CurvePoint, EpisodeResult, History, Iteration, Trainer};
 pub use settings::Settings;

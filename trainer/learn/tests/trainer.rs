@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use saccade_learn::{Settings, Trainer};
+use saccade_learn::{Device, Settings, Trainer};
 use saccade_sim::Task;
 
 const TINY: &[&str] = &[
@@ -19,9 +19,19 @@ const TINY: &[&str] = &[
 ];
 
 fn trainer(seed: u64, more: &[&str]) -> Trainer {
+    trainer_for("so101-reach", seed, more)
+}
+
+fn trainer_for(task: &str, seed: u64, more: &[&str]) -> Trainer {
     let overrides: Vec<String> = TINY.iter().chain(more).map(|&setting| setting.to_owned()).collect();
-    let task = Arc::new(Task::load("so101-reach").unwrap());
-    Trainer::new(task, Settings::layered(None, &overrides).unwrap(), seed).unwrap()
+    Trainer::new(Arc::new(Task::load(task).unwrap()), Settings::layered(None, &overrides).unwrap(), seed).unwrap()
+}
+
+/// The weights alone: a policy file's metadata names its settings, so any two runs' files differ.
+fn graph_after(trainer: Trainer, iterations: usize) -> Vec<u8> {
+    let mut file = policy_after(trainer, iterations);
+    file.truncate(file.windows(12).position(|bytes| bytes == b"saccade.task").unwrap());
+    file
 }
 
 fn policy_after(mut trainer: Trainer, iterations: usize) -> Vec<u8> {
@@ -54,6 +64,160 @@ fn a_resumed_run_ends_as_if_it_had_never_stopped() {
         let whole = policy_after(trainer(3, &[sees]), 12);
         assert!(policy_after(Trainer::load(&path).unwrap(), 7) == whole, "{sees}");
         assert!(policy_after(Trainer::load(&path).unwrap(), 6) != whole, "{sees}");
+    }
+}
+
+#[test]
+fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("checkpoint.safetensors");
+    // The large outputs saturate some actions, which is where clamping in the loss matters.
+    let base = "actor.output_scale=1 schedule.warmup=1 rollout.copies=4";
+    let mut seen = Vec::new();
+    for options in [
+        "",
+        "returns.actor_trace=false",
+        "returns.normalise=false",
+        "returns.top_k=2",
+        "returns.causal=false",
+        "returns.reward_scale=0.1",
+        "returns.normalise_rewards=true",
+        "returns.final_gamma=0.99",
+        "rollout.mirrored_noise=false",
+        "rollout.noise_hold=2",
+        "actor.noise=fixed",
+        "actor.noise=fixed actor.final_log_std=-3",
+        "actor.noise=state_dependent",
+        "actor.noise=state_dependent actor.hidden=[]",
+        "actor.clamp_in_loss=true",
+        "critic.entropy=true",
+        "critic.nominal_only=true",
+        "critic.scheduled=false",
+        "schedule.shape=linear",
+        "schedule.shape=constant",
+        "schedule.iterations=5",
+        "observation.kind=pixels",
+        "observation.kind=pixels estimator.examples=3",
+        "observation.kind=pixels estimator.stand_in=0.2",
+        "observation.kind=pixels estimator.stand_in=0.2 estimator.stand_in_noise=0.5",
+        "observation.kind=pixels actor.sees=features",
+        "observation.kind=pixels actor.sees=features estimator.steps=0",
+    ] {
+        let begin = || trainer_for("hopper", 0, &format!("{base} {options}").split_whitespace().collect::<Vec<_>>());
+        let mut first_part = begin();
+        (0..2).for_each(|_| drop(first_part.iterate()));
+        first_part.save(&path).unwrap();
+        let whole = graph_after(begin(), 5);
+        assert!(graph_after(Trainer::load(&path).unwrap(), 3) == whole, "{options} does not resume");
+        assert!(!seen.contains(&whole), "{options} changes nothing");
+        seen.push(whole);
+    }
+}
+
+#[test]
+fn every_kind_of_input_trains_and_exports_with_either_encoder() {
+    for (task, preset, options, shapes, state_len) in [
+        ("so101-lift", "tuned", "observation.cameras=['wrist','front']", vec![vec![64, 64, 3]; 2], 18),
+        ("so101-lift", "tuned", "observation.depth=true observation.frames=2", vec![vec![2, 64, 64, 1]], 18),
+        ("so101-lift", "tuned", "observation.kind=state", vec![], 41),
+        ("walker", "tuned", "", vec![], 17),
+        ("walker", "authors", "observation.kind=pixels", vec![vec![3, 84, 84, 3]], 0),
+    ] {
+        let small = "rollout.groups=2 rollout.copies=2 rollout.horizon=2 estimator.batch=4 estimator.stand_in=0";
+        let overrides: Vec<String> =
+            format!("{small} encoder.features=4 {options}").split_whitespace().map(String::from).collect();
+        let task = Arc::new(Task::load(task).unwrap());
+        let settings = Settings::for_task(&task, Some(preset), None, &overrides).unwrap();
+        let mut trainer = Trainer::new(task, settings, 0).unwrap();
+        assert!((0..2).all(|_| trainer.iterate().actor_loss.is_finite()));
+        let export = trainer.export("test.onnx".as_ref()).unwrap();
+        let contract = export.file.contract();
+        assert_eq!(contract.cameras.iter().map(|camera| camera.input_shape()).collect::<Vec<_>>(), shapes);
+        assert!(
+            contract.state_len() == state_len && export.max_abs_error < 1e-4,
+            "{options}: {}",
+            contract.state_len()
+        );
+    }
+}
+
+#[test]
+fn watching_changes_nothing_that_is_learned() {
+    let mut watched = trainer(0, &[]);
+    assert!(watched.watch(&[4]).unwrap_err().to_string().contains("from 0 to 3"));
+    watched.watch(&[3, 0]).unwrap();
+    let steps = watched.iterate().watched;
+    assert!(steps.len() == 8 && steps[0].len() == 2 && steps[0][0] != steps[0][1] && steps[0][0] != steps[1][0]);
+    assert!(policy_after(watched, 2) == policy_after(trainer(0, &[]), 3));
+}
+
+/// A built-in task with one thing changed in its file or its scene.
+fn variant(name: &str, old: &str, new: &str) -> Arc<Task> {
+    let json = Task::load(name).unwrap().to_json();
+    let [old, new] = [old, new].map(|text| text.replace('"', "\\\""));
+    assert!(json.contains(&old), "{old}");
+    Arc::new(Task::from_json(&json.replace(&old, &new), name).unwrap())
+}
+
+#[test]
+fn diverged_simulations_are_counted_across_a_resume_and_poison_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("checkpoint.safetensors");
+    let explosive = variant("hopper", "gear=\"200\"", "gear=\"2e7\"");
+    let settings = Settings::layered(None, &["returns.normalise_rewards=true".to_owned()]).unwrap();
+    let mut trainer = Trainer::new(explosive, settings, 0).unwrap();
+    let iterations: Vec<_> = (0..5).map(|_| trainer.iterate()).collect();
+    assert!(iterations.iter().all(|iteration| iteration.diverged > 0 && iteration.critic_loss < 100.0));
+    trainer.save(&path).unwrap();
+    let resumed = Trainer::load(&path).unwrap();
+    assert_eq!(resumed.history().diverged(), iterations.iter().map(|iteration| iteration.diverged).sum::<u64>());
+    assert!(resumed.export(&path).unwrap().max_abs_error < 1e-4);
+}
+
+#[test]
+fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
+    let always_succeeds = variant("so101-reach", "distance = 0.02", "distance = 2");
+    let overrides = ["rollout.groups=4", "rollout.hurried=0.5", "estimator.steps=0"].map(String::from);
+    let mut trainer = Trainer::new(always_succeeds, Settings::layered(None, &overrides).unwrap(), 0).unwrap();
+    trainer.watch(&[0, 1, 2, 3]).unwrap();
+    let iterations: Vec<_> = (0..16).map(|_| trainer.iterate()).collect();
+    let restarted =
+        |group: usize| iterations[0].watched[0][group].look_seed() != iterations[1].watched[0][group].look_seed();
+    assert_eq!([0, 1, 2, 3].map(restarted), [false, false, true, true]);
+    // In 128 steps each of the other two has one shortened episode, which is not reported either, and one whole one.
+    assert_eq!(iterations.iter().map(|iteration| iteration.episodes.len()).sum::<usize>(), 2);
+}
+
+#[test]
+fn episodes_played_on_true_state_are_not_counted_with_those_played_by_sight() {
+    let mut trainer = trainer(0, &["budget.steps=3000", "estimator.stand_in=0.6"]);
+    while trainer.progress() < 0.6 {
+        assert!(trainer.iterate().used_stand_in);
+    }
+    assert!(trainer.history().latest().episodes >= 4);
+    let by_sight = trainer.iterate();
+    assert!(!by_sight.used_stand_in && trainer.history().latest().episodes == by_sight.episodes.len());
+}
+
+/// Without a GPU, only the refusal can be checked.
+#[test]
+fn cuda_agrees_with_the_cpu_on_an_update_or_is_clearly_refused() {
+    let cuda = match Device::cuda() {
+        Ok(cuda) => cuda,
+        Err(refusal) => return assert!(refusal.to_string().contains("or use --device cpu"), "{refusal}"),
+    };
+    for sees in ["actor.sees=estimate", "actor.sees=features"] {
+        let [on_cpu, on_gpu] = [Device::CPU, cuda].map(|device| {
+            let mut trainer = trainer(0, &[sees, "schedule.warmup=1"]);
+            trainer.move_to(device);
+            // The second iteration's losses show the first one's update.
+            let second = [(); 2].map(|()| trainer.iterate())[1].clone();
+            [second.actor_loss, second.critic_loss, second.estimator_loss.unwrap()]
+        });
+        assert!(
+            on_cpu.iter().zip(on_gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 0.01 * cpu.abs()),
+            "{on_cpu:?} {on_gpu:?}"
+        );
     }
 }
 

@@ -3,12 +3,14 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
 use rayon::prelude::*;
+use saccade_contract::Shape;
 use serde::{Deserialize, Serialize};
 
-use crate::env::{Env, Moment, Transition};
+use crate::env::{Env, Transition};
+use crate::moment::Moment;
 use crate::render::Sampling;
 use crate::task::Task;
-use crate::worker::{Pool, Shot};
+use crate::worker::{Effort, Pool, Shot, Work};
 
 /// Many environments of one task, stepped and drawn in parallel.
 ///
@@ -33,9 +35,9 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Images {
-    /// For each camera, RGB bytes.
+    /// For each camera, the policy's inputs: every frame of each, as RGB or as a depth camera's bytes.
     pub rgb: Vec<Vec<u8>>,
-    /// For each camera, metres along its axis, or infinity where it sees nothing. Only filled when `Some`.
+    /// For each camera, the newest frame's metres along its axis, or infinity for nothing. Only filled when `Some`.
     pub depth: Option<Vec<Vec<f32>>>,
 }
 
@@ -78,7 +80,7 @@ impl Batch {
 
     /// Starts a new episode in one environment.
     pub fn reset(&mut self, index: usize) {
-        let mut lease = self.pool.lend(&self.task);
+        let mut lease = self.pool.lend(&self.task, Work::Physics);
         self.envs[index] = Env::start(&self.task, &mut lease.worker().physics, &mut self.rngs[index]);
     }
 
@@ -98,7 +100,7 @@ impl Batch {
         let action_len = task.contract().action_len();
         assert_eq!(actions.len(), envs.len() * action_len, "there must be one action for each environment");
         (envs, &mut *transitions, actions.par_chunks(action_len)).into_par_iter().for_each_init(
-            || pool.lend(task),
+            || pool.lend(task, Work::Physics),
             |lease, (env, transition, action)| *transition = env.step(task, &mut lease.worker().physics, action),
         );
         transitions
@@ -114,7 +116,19 @@ impl Batch {
 
     /// Draws stored moments, each in the look that its seed gives, or with no seed as the scene was written.
     pub fn render_moments(&self, moments: &[(&Moment, Option<u64>)], images: &mut Images) {
-        self.draw(moments.len(), images, |picture| (moments[picture].0.clone(), moments[picture].1, 0));
+        // The earliest step at which each frame of a stack has its own noise.
+        let step = self.task.frames() as u32 - 1;
+        self.draw(moments.len(), images, |picture| (moments[picture].0.clone(), moments[picture].1, step));
+    }
+
+    /// A moment's solids in the world's frame, for a viewer to draw. A body that a camera tracks stays in the middle.
+    pub fn shapes(&self, moment: &Moment, look_seed: Option<u64>) -> Vec<Shape> {
+        self.pool.lend(&self.task, Work::Rendering).worker().shapes(&self.task, moment, look_seed)
+    }
+
+    /// The work done since this was last called.
+    pub fn take_effort(&self) -> Effort {
+        self.pool.take_effort()
     }
 
     /// Everything needed to go on from here.
@@ -126,7 +140,7 @@ impl Batch {
     /// environments.
     #[must_use]
     pub fn restore(&mut self, snapshot: Snapshot) -> bool {
-        let mut lease = self.pool.lend(&self.task);
+        let mut lease = self.pool.lend(&self.task, Work::Physics);
         let fits = [snapshot.envs.len(), snapshot.rngs.len()] == [self.envs.len(); 2]
             && snapshot.envs.iter().all(|env| env.fits(&self.task, &lease.worker().physics));
         if fits {
@@ -135,14 +149,14 @@ impl Batch {
         fits
     }
 
-    /// `subject` gives each picture's moment, look and frame number.
+    /// `subject` gives each picture's moment, look and step.
     fn draw(&self, count: usize, images: &mut Images, subject: impl Fn(usize) -> (Moment, Option<u64>, u32) + Sync) {
         let cameras = &self.task.contract().cameras;
         images.rgb.resize_with(cameras.len(), Vec::new);
         for (view, camera) in cameras.iter().enumerate() {
-            let pixels = camera.image_len() / 3;
+            let pixels = (camera.view.width * camera.view.height) as usize;
             let rgb = &mut images.rgb[view];
-            rgb.resize(count * pixels * 3, 0);
+            rgb.resize(count * camera.input_len(), 0);
             let mut depths: Vec<Option<&mut [f32]>> = match &mut images.depth {
                 Some(depth) => {
                     depth.resize_with(cameras.len(), Vec::new);
@@ -151,14 +165,11 @@ impl Batch {
                 }
                 None => (0..count).map(|_| None).collect(),
             };
-            rgb.par_chunks_exact_mut(pixels * 3).zip(&mut depths).enumerate().for_each_init(
-                || self.pool.lend(&self.task),
+            rgb.par_chunks_exact_mut(camera.input_len()).zip(&mut depths).enumerate().for_each_init(
+                || self.pool.lend(&self.task, Work::Rendering),
                 |lease, (picture, (rgb, depth))| {
-                    let (moment, look_seed, frame) = subject(picture);
-                    // Pixels count up from the seed, so frames and cameras start far enough apart not to overlap.
-                    let frame = frame.wrapping_mul(cameras.len() as u32).wrapping_add(view as u32);
-                    let noise_seed = (look_seed.unwrap_or(0) as u32).wrapping_add(frame.wrapping_mul(pixels as u32));
-                    let shot = Shot { moment: &moment, look_seed, noise_seed, view };
+                    let (moment, look_seed, step) = subject(picture);
+                    let shot = Shot { moment: &moment, look_seed, step, view };
                     lease.worker().draw(&self.task, &shot, rgb, depth.take());
                 },
             );

@@ -41,7 +41,7 @@ impl Task {
         let zero_tick = (2048.0 - middle * 4096.0 / TAU).round() as u16;
         let mut servo = Servo::new(&joint.name, Actuator::sts3215(index as u8 + 1, zero_tick));
         servo.max_torque = self.max_torque[index];
-        servo.relax_last = self.spec.robot.relax_last.iter().any(|named| named.index == index);
+        servo.relax_last = self.spec.robot.iter().flat_map(|robot| &robot.relax_last).any(|named| named.index == index);
         servo
     }
 
@@ -82,7 +82,8 @@ impl Task {
     }
 }
 
-fn shape(model: &MjModel, geom: usize) -> Option<Shape> {
+/// In its body's frame. None for a plane, and for what is not drawn.
+pub(crate) fn shape(model: &MjModel, geom: usize) -> Option<Shape> {
     let size @ [radius, half_length, _] = model.geom_size()[geom];
     let geometry = match stage::shape(model, geom).filter(|_| stage::is_visible(model, geom))? {
         render::Shape::Plane { .. } => return None,

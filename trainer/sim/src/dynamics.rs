@@ -25,6 +25,10 @@ pub(crate) enum DynamicsTerm {
 
 impl DynamicsTerm {
     pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), Mistake> {
+        let needs_servos = !matches!(self, Self::Size { .. } | Self::Friction { .. } | Self::CameraDelay { .. });
+        if needs_servos && names.joints.is_empty() {
+            return Err(("it is about servos, and the task has no robot".to_owned(), "take it out".to_owned()));
+        }
         match self {
             Self::Size { geom, scale } => {
                 geom.resolve("geom", &names.geoms).and(scale.require_within("scale", 0.1, 10.0))

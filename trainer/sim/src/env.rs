@@ -1,5 +1,6 @@
 //! One environment: its whole state as plain data, and how a control step changes it.
 
+use mujoco_rs::prelude::MjtJoint;
 use rand::RngExt;
 use rand_pcg::Pcg32;
 use saccade_contract::{Readings, from_microradians, to_microradians};
@@ -8,6 +9,7 @@ use saccade_protocol::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
 use crate::dynamics::Dynamics;
+use crate::moment::Moment;
 use crate::physics::Physics;
 use crate::servo::{DelayLine, through_backlash};
 use crate::task::{Sight, Span, Task};
@@ -38,21 +40,6 @@ pub struct Transition {
     pub success: Option<bool>,
 }
 
-/// What the cameras see at one step, apart from colours, light and their own placement.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Moment {
-    pub(crate) positions: Vec<f32>,
-    pub(crate) sizes: Vec<(usize, f64)>,
-}
-
-impl Moment {
-    /// Whether a moment read from a file can be drawn in `task`.
-    pub fn fits(&self, task: &Task) -> bool {
-        self.positions.len() == task.model.qpos0().len()
-            && self.sizes.iter().all(|&(geom, _)| geom < task.model.geom_size().len())
-    }
-}
-
 /// Everything that decides an environment's future. Copying it branches the episode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EnvState {
@@ -73,7 +60,7 @@ pub(crate) struct EnvState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Env {
     pub(crate) state: EnvState,
-    /// The policy's state input, then the privileged terms.
+    /// What the robot measures, then the privileged terms. The policy's state input is the first `policy_len`.
     observation: Vec<f32>,
     policy_len: usize,
     estimate: Vec<f32>,
@@ -85,7 +72,7 @@ impl Env {
         &self.observation[..self.policy_len]
     }
 
-    /// The critic's input: the policy's state and the task's privileged terms.
+    /// The critic's input: what the robot measures, and the task's privileged terms.
     pub fn privileged(&self) -> &[f32] {
         &self.observation
     }
@@ -101,16 +88,22 @@ impl Env {
         Moment { positions, sizes: self.state.dynamics.sizes.clone() }
     }
 
+    /// Chooses this episode's colours, light and camera errors. See [`crate::Batch::render_moments`].
+    pub fn look_seed(&self) -> u64 {
+        self.state.look_seed
+    }
+
     pub(crate) fn start(task: &Task, physics: &mut Physics, rng: &mut Pcg32) -> Self {
         let contract = task.contract();
         let dynamics = Dynamics::draw(task, rng);
-        let spread = Span::around_zero(task.spec.robot.start_spread);
+        let spread = Span::around_zero(task.spec.robot.as_ref().map_or(0.0, |robot| robot.start_spread));
         let goal: Vec<f64> = (contract.start_pose.iter().zip(&contract.joints))
             .map(|(start, joint)| (start + spread.draw(rng)).clamp(joint.range[0], joint.range[1]))
             .collect();
 
         physics.data.reset();
         dynamics.apply(task, physics);
+        scatter_joints(task, physics, rng);
         for ((drive, servo), goal) in task.drives.iter().zip(&dynamics.servos).zip(&goal) {
             physics.data.qpos_mut()[drive.position] = goal - servo.offset;
         }
@@ -122,13 +115,17 @@ impl Env {
             steps: 0,
             last_action: vec![0.0; contract.action_len()],
             limiters: goal.iter().map(|&goal| JointLimiter::at_rest(to_microradians(goal))).collect(),
-            commands: DelayLine::new(&goal, dynamics.command_delay / task.model.opt().timestep),
-            positions: DelayLine::new(physics.data.qpos(), dynamics.camera_delay / contract.control_period),
+            commands: DelayLine::new(&goal, dynamics.command_delay / task.model.opt().timestep, 1),
+            positions: DelayLine::new(
+                physics.data.qpos(),
+                dynamics.camera_delay / contract.control_period,
+                task.frames(),
+            ),
             goal,
             dynamics,
         };
         let mut env = Self { state, policy_len: contract.state_len(), ..Self::default() };
-        env.observe(task, physics);
+        env.observe(Sight::new(task, physics));
         env
     }
 
@@ -137,14 +134,13 @@ impl Env {
             let success = (!task.spec.success.is_empty()).then_some(false);
             return Transition { reward: 0.0, outcome: Outcome::Diverged, success };
         }
-        let last_action: [f32; MAX_JOINTS] = padded(self.state.last_action.iter().copied());
+        let sight = Sight::new(task, physics);
+        let reward: f64 = task.spec.reward.iter().map(|term| term.earned(sight, action, &self.state.last_action)).sum();
         self.state.last_action.copy_from_slice(action);
-        self.state.positions.push(physics.data.qpos());
+        self.state.positions.push(sight.physics.data.qpos());
         self.state.steps += 1;
-        self.observe(task, physics);
+        self.observe(sight);
 
-        let sight = Sight { task, physics };
-        let reward: f64 = task.spec.reward.iter().map(|term| term.earned(sight, action, &last_action)).sum();
         let outcome = if task.spec.terminate.iter().any(|condition| condition.holds(sight)) {
             Outcome::Terminated
         } else if self.state.steps >= task.spec.episode_steps {
@@ -158,20 +154,21 @@ impl Env {
     /// Whether an environment read from a file belongs to `task`.
     pub(crate) fn fits(&self, task: &Task, physics: &Physics) -> bool {
         let (state, joints, geoms) = (&self.state, task.drives.len(), task.model.geom_size().len());
-        let per_joint = [state.goal.len(), state.last_action.len(), state.limiters.len(), state.dynamics.servos.len()];
-        per_joint == [joints; 4]
+        let per_joint = [state.goal.len(), state.limiters.len(), state.dynamics.servos.len()];
+        per_joint == [joints; 3]
+            && state.last_action.len() == task.contract.action_len()
             && state.physics.len() == physics.state_len()
-            && state.commands.has_width(joints)
-            && state.positions.has_width(task.model.qpos0().len())
+            && state.commands.fits(joints, 1)
+            && state.positions.fits(task.model.qpos0().len(), task.frames())
             && state.dynamics.sizes.iter().chain(&state.dynamics.frictions).all(|&(geom, _)| geom < geoms)
             && (self.policy_len, self.observation.len(), self.estimate.len())
                 == (task.contract.state_len(), task.privileged_len(), task.estimate_len())
     }
 
-    /// Takes the state and the observations from `physics`.
-    fn observe(&mut self, task: &Task, physics: &mut Physics) {
+    /// Takes the state and the observations from the scene.
+    fn observe(&mut self, sight: Sight) {
+        let Sight { task, physics } = sight;
         physics.save(&mut self.state.physics);
-        physics.locate();
         let (position, target) = (self.state.measured(task, physics), self.state.applied());
         let velocity: [f64; MAX_JOINTS] = padded(task.drives.iter().map(|drive| physics.data.qvel()[drive.velocity]));
         let mut readings = Readings::new(&position, &target);
@@ -180,7 +177,9 @@ impl Env {
         self.observation.resize(self.policy_len, 0.0);
         task.contract.observe(readings, &mut self.observation);
 
-        let (sight, terms) = (Sight { task, physics }, &task.spec.observation);
+        // A policy that is given state has room for the privileged terms, which the contract has left as zeros.
+        self.observation.truncate(task.measured_len);
+        let terms = &task.spec.observation;
         terms.privileged.iter().for_each(|term| term.append(sight, &self.state, &mut self.observation));
         self.estimate.clear();
         terms.estimate.iter().for_each(|term| term.append(sight, &self.state, &mut self.estimate));
@@ -188,13 +187,20 @@ impl Env {
 }
 
 impl EnvState {
-    /// Runs one control period in `physics`: contract, limiter, delay, backlash, MuJoCo. False if it diverged.
+    /// Runs one control period in `physics`: for a robot, through its limiter, delay and backlash. False if it diverged.
     fn advance(&mut self, task: &Task, physics: &mut Physics, action: &[f32]) -> bool {
         self.dynamics.apply(task, physics);
         physics.restore(&self.physics);
         let (position, target) = (self.measured(task, physics), self.applied());
         if task.contract.advance_goal(action, Readings::new(&position, &target), &mut self.goal).is_err() {
             return false;
+        }
+        if task.drives.is_empty() {
+            let ranges = task.model.actuator_ctrlrange();
+            for ((control, [low, high]), &output) in physics.data.ctrl_mut().iter_mut().zip(ranges).zip(action) {
+                *control = (low + high + (high - low) * f64::from(output).clamp(-1.0, 1.0)) / 2.0;
+            }
+            return (0..task.substeps).all(|_| physics.step());
         }
         let elapsed_us = (task.model.opt().timestep * 1e6).round() as u32;
         (0..task.substeps).all(|_| {
@@ -218,6 +224,15 @@ impl EnvState {
 
     fn applied(&self) -> [f64; MAX_JOINTS] {
         padded(self.limiters.iter().map(|limiter| from_microradians(limiter.position())))
+    }
+}
+
+fn scatter_joints(task: &Task, physics: &mut Physics, rng: &mut Pcg32) {
+    let spread = Span::around_zero(task.spec.start_spread);
+    for (kind, &address) in task.model.jnt_type().iter().zip(task.model.jnt_qposadr()) {
+        if spread.high > 0.0 && matches!(kind, MjtJoint::mjJNT_HINGE | MjtJoint::mjJNT_SLIDE) {
+            physics.data.qpos_mut()[address as usize] += spread.draw(rng);
+        }
     }
 }
 

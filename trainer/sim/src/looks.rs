@@ -16,6 +16,7 @@ use crate::task::{Mistake, Named, Names, Span, Task};
 pub(crate) enum LookTerm {
     Colour { geom: Option<Named>, material: Option<Named>, hue_degrees: Option<Span>, saturation: Span, value: Span },
     Pattern { geom: Named, wavelength: Span, contrast: Span },
+    Checks { geom: Named, size: f64, contrast: f64 },
     Background { hue_degrees: Option<Span>, saturation: Span, value: Span },
     Light { tilt_degrees: Span, ambient: Span, diffuse: Span, headlight: Span },
     Camera { camera: Named, shift: f64, turn_degrees: f64, fov_degrees: f64 },
@@ -37,6 +38,9 @@ impl LookTerm {
             Self::Pattern { geom, wavelength, contrast } => (geom.resolve("geom", &names.geoms))
                 .and(wavelength.require_within("wavelength", 0.001, 100.0))
                 .and(contrast.require_within("contrast", 0.0, 1.0)),
+            Self::Checks { geom, size, contrast } => (geom.resolve("geom", &names.geoms))
+                .and(Span { low: *size, high: *size }.require_within("size", 0.001, 100.0))
+                .and(Span::around_zero(*contrast).require_within("contrast", -1.0, 1.0)),
             Self::Light { ambient, diffuse, headlight, .. } => {
                 [ambient, diffuse, headlight].into_iter().try_for_each(|span| span.require_within("a light", 0.0, 10.0))
             }
@@ -54,7 +58,7 @@ impl LookTerm {
 /// How one camera differs from the scene's.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CameraError {
-    /// Along the world's axes.
+    /// Along the axes of the body that carries it.
     pub(crate) shift: Vec3,
     /// About the camera's own axes.
     pub(crate) turn: Affine3A,
@@ -104,6 +108,11 @@ impl Looks {
             }
             LookTerm::Pattern { geom, wavelength, contrast } => {
                 self.patterns[geom.index] = Some(draw_pattern(*wavelength, *contrast, rng));
+            }
+            LookTerm::Checks { geom, size, contrast } => {
+                let cycles = (0.5 / size) as f32;
+                let (waves, contrast) = ([[cycles, 0.0, 0.0], [0.0, cycles, 0.0]], [*contrast as f32; 3]);
+                self.patterns[geom.index] = Some(Pattern { waves, warp: 0.0, crossing: 1.0, sharpness: 2.0, contrast });
             }
             LookTerm::Background { hue_degrees, saturation, value } => {
                 self.background = draw_colour(*hue_degrees, *saturation, *value, rng);

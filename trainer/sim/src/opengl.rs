@@ -5,8 +5,8 @@ use mujoco_rs::prelude::*;
 use mujoco_rs::renderer::MjRenderer;
 use saccade_contract::InputError;
 
-use crate::env::Moment;
 use crate::looks::LookTerm;
+use crate::moment::Moment;
 use crate::physics::{self, Physics};
 use crate::task::Task;
 
@@ -99,7 +99,7 @@ impl OpenGlCamera {
 
     /// Draws a moment, and gives the picture as packed RGB rows.
     pub fn draw(&mut self, moment: &Moment) -> Result<&[u8], InputError> {
-        self.physics.show(&self.original, moment);
+        self.physics.show(&self.original, moment, 0);
         self.renderer.sync_data(&mut self.physics.data).and_then(|()| self.renderer.render()).map_err(unavailable)?;
         Ok(self.renderer.rgb_flat().unwrap_or_default())
     }

@@ -7,7 +7,7 @@ use glam::DVec3;
 use mujoco_rs::prelude::*;
 use mujoco_rs::wrappers::MjContact;
 
-use crate::env::Moment;
+use crate::moment::Moment;
 
 /// Everything that a step reads, including the solver's warm start, so that a restored state replays exactly.
 const STATE: u32 = MjtState::mjSTATE_TIME as u32
@@ -17,6 +17,9 @@ const STATE: u32 = MjtState::mjSTATE_TIME as u32
 
 const DIVERGENCE: [MjtWarning; 3] =
     [MjtWarning::mjWARN_BADQPOS, MjtWarning::mjWARN_BADQVEL, MjtWarning::mjWARN_BADQACC];
+
+/// Nothing in a sound simulation moves or turns this fast. MuJoCo's own limit, 1e10, would swamp any statistics.
+const DIVERGED_SPEED: f64 = 1e4;
 
 /// Compiles MJCF text. The error is MuJoCo's own message.
 pub(crate) fn compile(mjcf: &str) -> Result<MjModel, String> {
@@ -63,29 +66,26 @@ impl Physics {
         self.data.set_state(state, STATE).expect("the state was saved from this model");
     }
 
-    /// Advances one time step. False if the simulation diverged, after which MuJoCo has reset it.
+    /// Advances one time step. False if the simulation diverged, after which its state is of no use.
     pub(crate) fn step(&mut self) -> bool {
         self.data.step();
         let warnings = self.data.warning_mut();
         DIVERGENCE.iter().map(|&kind| std::mem::take(&mut warnings[kind as usize].number)).sum::<i32>() == 0
+            && self.data.qvel().iter().all(|speed| speed.abs() < DIVERGED_SPEED)
     }
 
-    /// Brings the poses of bodies, geoms, sites and cameras up to date with the joint positions.
-    pub(crate) fn locate(&mut self) {
-        self.data.kinematics();
-        self.data.com_pos();
-        self.data.camlight();
-    }
-
-    /// Arranges the scene, which `original` describes, as it was at `moment`. Only fit for drawing afterwards.
-    pub(crate) fn show(&mut self, original: &MjModel, moment: &Moment) {
+    /// Arranges the scene, which `original` describes, as it was `age` steps before `moment`. Only fit for drawing
+    /// afterwards.
+    pub(crate) fn show(&mut self, original: &MjModel, moment: &Moment, age: usize) {
         for &(geom, scale) in &moment.sizes {
             self.set_geom_scale(original, geom, scale);
         }
-        for (position, &seen) in self.data.qpos_mut().iter_mut().zip(&moment.positions) {
+        for (position, &seen) in self.data.qpos_mut().iter_mut().zip(moment.positions_at(age, original.qpos0().len())) {
             *position = f64::from(seen);
         }
-        self.locate();
+        self.data.kinematics();
+        self.data.com_pos();
+        self.data.camlight();
     }
 
     /// The total normal force, in newtons, of the last step's contacts between `geom` and geoms that `counts`.
@@ -96,6 +96,11 @@ impl Physics {
         };
         let contacts = self.data.contact().iter().enumerate();
         contacts.filter(|(_, contact)| touches(contact)).map(|(index, _)| self.data.contact_force(index)[0]).sum()
+    }
+
+    /// Whether two geoms pushed on each other in the last step.
+    pub(crate) fn touch(&self, geom: usize, other: usize) -> bool {
+        self.contact_force(geom, |touching| touching == other) > 0.0
     }
 
     /// Sets a position actuator's stiffness, and its strength as a share of what `original` gives it.

@@ -17,9 +17,9 @@ pub(crate) struct DelayLine {
 }
 
 impl DelayLine {
-    /// A line in which `value` has always held.
-    pub(crate) fn new(value: &[f64], delay_ticks: f64) -> Self {
-        Self { values: value.repeat(delay_ticks as usize + 2), width: value.len(), delay_ticks }
+    /// A line in which `value` has always held, and from which the last `kept` delayed values can be read.
+    pub(crate) fn new(value: &[f64], delay_ticks: f64, kept: usize) -> Self {
+        Self { values: value.repeat(delay_ticks as usize + 1 + kept), width: value.len(), delay_ticks }
     }
 
     pub(crate) fn push(&mut self, value: &[f64]) {
@@ -28,15 +28,16 @@ impl DelayLine {
         self.values[..self.width].copy_from_slice(value);
     }
 
-    /// The value as it was one delay ago, interpolated between ticks.
+    /// The value as it was one delay ago, interpolated between ticks, and then the earlier ones that are kept.
     pub(crate) fn delayed(&self) -> impl Iterator<Item = f64> {
-        let (newer, older) = self.values[self.values.len() - 2 * self.width..].split_at(self.width);
-        newer.iter().zip(older).map(|(newer, older)| newer + (older - newer) * self.delay_ticks.fract())
+        let newer = &self.values[self.delay_ticks as usize * self.width..];
+        newer.iter().zip(&newer[self.width..]).map(|(newer, older)| newer + (older - newer) * self.delay_ticks.fract())
     }
 
-    /// Whether a line read from a file holds vectors of this width.
-    pub(crate) fn has_width(&self, width: usize) -> bool {
-        self.width == width && self.values.len() >= 2 * width
+    /// Whether a line read from a file keeps so many vectors of this width.
+    pub(crate) fn fits(&self, width: usize, kept: usize) -> bool {
+        let ticks = (self.delay_ticks as usize).saturating_add(1 + kept);
+        self.width == width && self.values.len() == ticks.saturating_mul(width)
     }
 }
 
@@ -47,7 +48,7 @@ mod tests {
     #[test]
     fn a_delay_line_gives_the_value_of_that_many_ticks_ago() {
         for (delay, expected) in [(0.0, 5.0), (1.0, 4.0), (2.25, 2.75), (9.0, 0.0)] {
-            let mut line = DelayLine::new(&[0.0, 0.0], delay);
+            let mut line = DelayLine::new(&[0.0, 0.0], delay, 1);
             (1..=5).for_each(|tick| line.push(&[f64::from(tick), -f64::from(tick)]));
             assert_eq!(line.delayed().collect::<Vec<_>>(), [expected, -expected]);
         }

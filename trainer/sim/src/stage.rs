@@ -62,9 +62,10 @@ pub(crate) fn camera(physics: &Physics, looks: &Looks, index: usize, height: usi
     // MuJoCo's cameras look along −z with y up.
     let optical = Affine3A::from_rotation_x(std::f32::consts::PI);
     let placed = rigid(&physics.data.cam_xmat()[index], physics.data.cam_xpos()[index]);
+    let carrier = rigid(&physics.data.xmat()[physics.model().cam_bodyid()[index] as usize], [0.0; 3]);
     let fov_y = (physics.model().cam_fovy()[index] + error.fov_degrees).to_radians();
     Camera {
-        pose: Affine3A::from_translation(error.shift) * placed * optical * error.turn,
+        pose: Affine3A::from_translation(carrier.transform_vector3(error.shift)) * placed * optical * error.turn,
         focal_length: (height as f64 / 2.0 / (fov_y / 2.0).tan()) as f32,
     }
 }

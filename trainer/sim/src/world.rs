@@ -3,7 +3,7 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
 
-use crate::env::Moment;
+use crate::moment::Moment;
 use crate::physics::Physics;
 use crate::servo::through_backlash;
 use crate::task::{Sight, Task};
@@ -71,8 +71,7 @@ impl World {
 
     /// Whether the task's success test holds now, if it has one.
     pub fn success(&mut self) -> Option<bool> {
-        self.physics.locate();
-        self.task.success(Sight { task: &self.task, physics: &self.physics })
+        self.task.success(Sight::new(&self.task, &mut self.physics))
     }
 
     /// What a camera would see now.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jpeg_encoder::{ColorType, Encoder};
-use saccade_contract::{Intrinsics, PolicyCamera};
+use saccade_contract::{InputError, Intrinsics, PolicyCamera};
 use saccade_sim::{Moment, OpenGlCamera, OpenGlOptions, Task};
 
 use crate::lens::Lens;
@@ -10,6 +10,8 @@ use crate::{Options, room};
 
 /// As if the lamp had been switched off.
 const DARKENING: u8 = 16;
+/// The image folds at the radius r where −k1·r² is 4/27.
+const NEARLY_FOLDED: f64 = 0.12;
 
 /// The twin's lens for one of a policy's views: the longest that still covers it.
 pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsics {
@@ -17,7 +19,9 @@ pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsic
     let focal_length =
         (view.fx * f64::from(width) / f64::from(view.width)).min(view.fy * f64::from(height) / f64::from(view.height));
     let mut lens = Intrinsics::pinhole(width, height, 2.0 * (f64::from(height) / 2.0 / focal_length).atan());
-    lens.distortion = vec![options.distortion];
+    // With k1 alone, a wide lens would fold back before the frame's corners. A real one has a k2 that prevents it.
+    let (k1, corner) = (options.distortion, lens.cx.hypot(lens.cy) / focal_length);
+    lens.distortion = if -k1 * corner * corner > NEARLY_FOLDED { vec![k1, k1 * k1] } else { vec![k1] };
     lens
 }
 
@@ -31,7 +35,11 @@ pub(crate) struct Webcam {
 
 impl Webcam {
     pub(crate) fn new(task: &Task, view: usize, options: &Options) -> Result<Self> {
-        let lens = Lens::new(&intrinsics(&task.contract().cameras[view], options));
+        let trained = &task.contract().cameras[view];
+        let lens = Lens::new(&intrinsics(trained, options)).ok_or_else(|| {
+            let cause = format!("the twin has no lens as wide as the camera `{}`", trained.name);
+            InputError::new(task.name(), cause, "give that camera a smaller fovy")
+        })?;
         let mut look = OpenGlOptions::new(view, options.frame_size.map(u32::from));
         (look.fov_y, look.shift) = (Some(lens.source_fov_y), options.camera_shift);
         (look.lights, look.surface) = (Some(room::LIGHTS.to_owned()), Some(room::wood()));
@@ -47,5 +55,26 @@ impl Webcam {
         let mut jpeg = Vec::new();
         Encoder::new(&mut jpeg, self.jpeg_quality).encode(&self.frame, self.size[0], self.size[1], ColorType::Rgb)?;
         Ok(jpeg)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use saccade_contract::Pose;
+
+    use super::*;
+
+    #[test]
+    fn a_wide_view_gets_a_lens_that_does_not_fold_or_gets_none() {
+        let options = Options { frame_size: [80, 60], ..Options::default() };
+        let lens_for = |degrees: u8| {
+            let view = Intrinsics::pinhole(64, 64, f64::from(degrees).to_radians());
+            Lens::new(&intrinsics(&PolicyCamera::new("eye", view, Pose::IDENTITY), &options))
+        };
+        for degrees in 10..170 {
+            let lens = lens_for(degrees);
+            assert!(lens.is_some() || degrees > 90, "{degrees}");
+            lens.iter().for_each(|lens| lens.apply(&[0; 80 * 60 * 3], &mut Vec::new()));
+        }
     }
 }

@@ -11,11 +11,16 @@ pub(crate) struct Lens {
 }
 
 impl Lens {
-    pub(crate) fn new(intrinsics: &Intrinsics) -> Self {
+    /// None if some pixel sees no direction that can be found.
+    pub(crate) fn new(intrinsics: &Intrinsics) -> Option<Self> {
         let Intrinsics { width, height, .. } = *intrinsics;
-        let directions: Vec<[f64; 2]> = (0..width * height)
-            .map(|pixel| intrinsics.unproject([pixel % width, pixel / width].map(f64::from)))
-            .collect();
+        let seen_by = |pixel: u32| {
+            let place = [pixel % width, pixel / width].map(f64::from);
+            let direction = intrinsics.unproject(place);
+            let [column, row] = intrinsics.project(direction);
+            ((column - place[0]).hypot(row - place[1]) < 0.01).then_some(direction)
+        };
+        let directions: Vec<[f64; 2]> = (0..width * height).map(seen_by).collect::<Option<_>>()?;
         // Two pixels short of the edge, so that every tap has neighbours to blend with.
         let reach = [width, height].map(|side| f64::from(side) / 2.0 - 2.0);
         let widest = directions.iter().map(|[x, y]| (x.abs() / reach[0]).max(y.abs() / reach[1])).fold(0.0, f64::max);
@@ -25,7 +30,7 @@ impl Lens {
             let [column, row] = source.project(direction);
             (3 * (row as u32 * width + column as u32), [column, row].map(|at| (at.fract() * 256.0) as u8))
         };
-        Self { source_fov_y, taps: directions.iter().map(tap).collect(), row_bytes: 3 * width as usize }
+        Some(Self { source_fov_y, taps: directions.iter().map(tap).collect(), row_bytes: 3 * width as usize })
     }
 
     pub(crate) fn apply(&self, ideal: &[u8], bent: &mut Vec<u8>) {
@@ -49,7 +54,7 @@ mod tests {
     fn a_point_of_light_lands_where_the_lens_model_says() {
         let mut intrinsics = Intrinsics::pinhole(160, 120, 0.9);
         intrinsics.distortion = vec![-0.15];
-        let lens = Lens::new(&intrinsics);
+        let lens = Lens::new(&intrinsics).unwrap();
         let (mut ideal, mut bent) = (vec![0; 160 * 120 * 3], Vec::new());
         ideal[3 * (20 * 160 + 140)] = 255;
         lens.apply(&ideal, &mut bent);

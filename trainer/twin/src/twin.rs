@@ -38,6 +38,10 @@ impl Shared {
 impl Twin {
     /// Returns once the serial port is open and every camera has taken a picture.
     pub fn start(task: &Arc<Task>, options: &Options) -> Result<Self> {
+        if task.contract().robot.is_none() {
+            let remedy = "score it with `saccade-lab eval`; the twin needs a task with a [robot]";
+            return Err(InputError::new(task.name(), "exists only in simulation", remedy).into());
+        }
         let pty = Pty::open()?;
         let mut robot = task.describe_robot(&pty.path);
         robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(servo::SAFE_VOLTS));

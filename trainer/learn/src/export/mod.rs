@@ -12,7 +12,7 @@ use saccade_contract::{InputError, PolicyFile, PolicyMetadata, ReferenceCase, br
 use saccade_infer::Policy;
 use saccade_sim::{Batch, Images, Task};
 
-use crate::nn::{self, Actor, IMAGE_SHARD, Weights, gather, gather_images};
+use crate::nn::{self, Actor, IMAGE_SHARD, Weights};
 
 /// The export is checked on this many inputs, and a few of them are stored in it.
 const PROBES: usize = 64;
@@ -36,6 +36,8 @@ pub(crate) fn policy(
     training: String,
     path: &Path,
 ) -> Result<Export, InputError> {
+    // A GPU rounds convolutions more coarsely than a robot will.
+    let weights = &weights.on(tch::Device::Cpu);
     let model = writer::model(actor, weights, task.contract());
     let probes = probes(actor, weights, task);
     let mut contract = task.contract().clone();
@@ -45,7 +47,7 @@ pub(crate) fn policy(
     }
     let file_with = |reference: Vec<ReferenceCase>| {
         let mut metadata = PolicyMetadata::new(contract.clone(), reference);
-        metadata.robot = task.describe_robot("").to_toml().ok();
+        metadata.robot = contract.robot.as_ref().and_then(|_| task.describe_robot("").to_toml().ok());
         (metadata.task, metadata.training) = (Some(task.to_json()), Some(training.clone()));
         PolicyFile::from_bytes(metadata.attach_to(model.clone()), path)
     };
@@ -80,7 +82,7 @@ fn probes(actor: &Actor, weights: &Weights, task: &Arc<Task>) -> Vec<ReferenceCa
     }
 
     let [actions] = nn::predict(weights, PROBES, IMAGE_SHARD, |torch, rows| {
-        [actor.act(torch, &gather_images(&images, &actor.image_shapes, rows), &gather(&states, state_len, rows))]
+        [actor.act(torch, &torch.images(&images, &actor.image_shapes, rows), &torch.rows(&states, state_len, rows))]
     });
     fn row<T: Clone>(table: &[T], index: usize) -> Vec<T> {
         table[index * (table.len() / PROBES)..][..table.len() / PROBES].to_vec()

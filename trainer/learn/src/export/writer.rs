@@ -15,9 +15,11 @@ pub(super) fn model(actor: &Actor, weights: &Weights, contract: &Contract) -> Ve
     let mut graph = proto::Graph { name: "policy".to_owned(), ..proto::Graph::default() };
     let images: Vec<String> = contract.cameras.iter().map(|camera| camera.input_name()).collect();
     for (name, camera) in images.iter().zip(&contract.cameras) {
-        graph.input.push(ValueInfo::batch_of(name, proto::UINT8, &camera.shape()));
+        graph.input.push(ValueInfo::batch_of(name, proto::UINT8, &camera.input_shape()));
     }
-    graph.input.push(ValueInfo::batch_of(STATE_INPUT, proto::FLOAT, &[contract.state_len()]));
+    if contract.state_len() > 0 {
+        graph.input.push(ValueInfo::batch_of(STATE_INPUT, proto::FLOAT, &[contract.state_len()]));
+    }
     graph.output.push(ValueInfo::batch_of(ACTION_OUTPUT, proto::FLOAT, &[contract.action_len()]));
 
     let mut writer = Writer { graph, weights };
@@ -71,8 +73,25 @@ impl Writer<'_> {
     }
 
     fn initializer(&mut self, name: String, dims: Vec<i64>, float_data: Vec<f32>) -> String {
-        self.graph.initializer.push(proto::Tensor { dims, data_type: proto::FLOAT, float_data, name: name.clone() });
+        let tensor =
+            proto::Tensor { dims, data_type: proto::FLOAT, float_data, int64_data: vec![], name: name.clone() };
+        self.graph.initializer.push(tensor);
         name
+    }
+
+    /// Keeps the batch axis, and gives the rest this shape.
+    fn reshape(&mut self, input: &String, shape: [usize; 3]) -> String {
+        let name = format!("shape_{}", self.graph.initializer.len());
+        let int64_data = [0].into_iter().chain(shape.map(|side| side as i64)).collect();
+        let tensor = proto::Tensor {
+            dims: vec![4],
+            data_type: proto::INT64,
+            float_data: vec![],
+            int64_data,
+            name: name.clone(),
+        };
+        self.graph.initializer.push(tensor);
+        self.node("Reshape", &[input, &name], vec![])
     }
 }
 
@@ -81,8 +100,13 @@ impl Graph for Writer<'_> {
 
     fn layer(&mut self, layer: Layer, input: &String) -> String {
         match layer {
-            Layer::Pixels => {
-                let planes = self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 3, 1, 2])]);
+            Layer::Pixels { frames, shape: [rows, columns, channels] } => {
+                let planes = if frames > 1 {
+                    let stack = self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 1, 4, 2, 3])]);
+                    self.reshape(&stack, [frames * channels, rows, columns])
+                } else {
+                    self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 3, 1, 2])])
+                };
                 let floats = self.node("Cast", &[&planes], vec![Attribute::int("to", proto::FLOAT.into())]);
                 let (scale, middle) = (self.scalar(1.0 / 255.0), self.scalar(0.5));
                 let scaled = self.node("Mul", &[&floats, &scale], vec![]);

@@ -1,3 +1,5 @@
+use saccade_contract::PolicyCamera;
+
 use super::weights::{Initial, Parameter, ParameterId};
 use crate::settings::Convolution;
 
@@ -8,8 +10,12 @@ const ORTHOGONAL_GAIN: f64 = std::f64::consts::SQRT_2;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Layer {
-    /// Bytes as rows, columns and channels, to x / 255 − 0.5 with channels first.
-    Pixels,
+    /// Bytes as frames (if there are several), rows, columns and channels, to x / 255 − 0.5 with every frame's
+    /// channels first.
+    Pixels {
+        frames: usize,
+        shape: [usize; 3],
+    },
     Convolve {
         weight: ParameterId,
         bias: ParameterId,
@@ -56,6 +62,7 @@ pub(crate) trait Graph {
     /// Joins vectors end to end.
     fn concat(&mut self, parts: &[&Self::Value]) -> Self::Value;
 
+    /// There must be at least one.
     fn layers(&mut self, layers: &[Layer], input: &Self::Value) -> Self::Value {
         let first = self.layer(layers[0], input);
         layers[1..].iter().fold(first, |value, &layer| self.layer(layer, &value))
@@ -111,11 +118,13 @@ impl Blueprint {
     pub(crate) fn encoder(
         &mut self,
         name: &str,
-        [mut rows, mut columns, mut channels]: [usize; 3],
+        camera: &PolicyCamera,
         convolutions: &[Convolution],
         features: usize,
     ) -> Option<Vec<Layer>> {
-        let mut layers = vec![Layer::Pixels];
+        let (frames, shape) = (camera.frames, camera.shape());
+        let [mut rows, mut columns, mut channels] = [shape[0], shape[1], frames * shape[2]];
+        let mut layers = vec![Layer::Pixels { frames, shape }];
         for (index, &Convolution { channels: outputs, kernel, stride, padding }) in convolutions.iter().enumerate() {
             let (weight, bias) =
                 self.weighted(&format!("{name}.conv{index}"), vec![outputs, channels, kernel, kernel], 1.0);
@@ -131,7 +140,7 @@ impl Blueprint {
         Some(layers)
     }
 
-    fn linear(&mut self, name: &str, inputs: usize, outputs: usize, scale: f64) -> Layer {
+    pub(super) fn linear(&mut self, name: &str, inputs: usize, outputs: usize, scale: f64) -> Layer {
         let (weight, bias) = self.weighted(name, vec![outputs, inputs], scale);
         Layer::Linear { weight, bias }
     }

@@ -34,6 +34,11 @@ impl Normaliser {
         }
     }
 
+    /// The standard deviation of the first element.
+    pub(crate) fn deviation(&self) -> f64 {
+        (self.moments[0][1] / self.count + EPSILON).sqrt()
+    }
+
     /// Sets a network's first layer. A narrower layer takes the leading elements.
     pub(crate) fn write_to(&self, weights: &mut Weights, layer: Standardise) {
         let moments = &self.moments[..weights.parameters[layer.mean].shape[0]];

@@ -29,6 +29,11 @@ impl Optimiser {
         Self { method, momentum: zeros(), variance: zeros(), steps: Tensor::from_slice(&[0_f32]), trained }
     }
 
+    /// Follows its weights to another device. The count of steps stays, because only the CPU reads it.
+    pub(crate) fn move_to(&mut self, device: tch::Device) {
+        (self.momentum, self.variance) = (self.momentum.to(device), self.variance.to(device));
+    }
+
     /// False, with nothing changed, if the gradient is not finite.
     pub(crate) fn step(&mut self, weights: &mut Weights, mut gradient: Tensor, learning_rate: f64) -> bool {
         let norm = gradient.dot(&gradient).double_value(&[]).sqrt();

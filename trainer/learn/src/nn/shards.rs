@@ -29,6 +29,8 @@ fn each_shard<T: Send>(
     work: impl Fn(&mut Torch, &[usize]) -> T + Sync,
 ) -> Vec<T> {
     use_one_thread();
+    // A GPU is fastest with the whole batch at once.
+    let shard = if weights.flat.device().is_cuda() { rows.len().max(1) } else { shard };
     let shards: Vec<_> = rows.chunks(shard).map(|rows| (weights.share(), rows)).collect();
     let run = |(weights, rows)| {
         use_one_thread();
@@ -75,7 +77,7 @@ mod tests {
     use tch::Kind;
 
     use super::*;
-    use crate::nn::{Blueprint, Graph, gather};
+    use crate::nn::{Blueprint, Graph};
 
     #[test]
     fn uneven_shards_give_the_gradient_of_the_whole_batch() {
@@ -87,7 +89,7 @@ mod tests {
         let rows: Vec<usize> = (0..10).collect();
         let [whole, sharded] = [10, 3].map(|shard| {
             gradient(&weights, &all, &rows, shard, |torch, rows| {
-                torch.layers(&layers, &gather(&inputs, 2, rows)).square().mean(Kind::Float)
+                torch.layers(&layers, &torch.rows(&inputs, 2, rows)).square().mean(Kind::Float)
             })
         });
         assert!(whole.0 > 0.1 && (whole.0 - sharded.0).abs() < 1e-5);

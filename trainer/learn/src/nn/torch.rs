@@ -24,6 +24,22 @@ impl Torch {
         self.leaves[id].get_or_init(|| self.weights.get(id).detach().set_requires_grad(self.trained.contains(&id)))
     }
 
+    /// The chosen rows of a table that is `width` wide, on the weights' device.
+    pub(crate) fn rows<T: tch::kind::Element + Copy>(&self, table: &[T], width: usize, rows: &[usize]) -> Tensor {
+        let mut values = Vec::with_capacity(rows.len() * width);
+        rows.iter().for_each(|row| values.extend_from_slice(&table[row * width..][..width]));
+        Tensor::from_slice(&values).view([rows.len() as i64, width as i64]).to(self.weights.flat.device())
+    }
+
+    /// The chosen inputs from each camera.
+    pub(crate) fn images(&self, images: &[Vec<u8>], shapes: &[Vec<usize>], rows: &[usize]) -> Vec<Tensor> {
+        let camera = |(bytes, shape): (&Vec<u8>, &Vec<usize>)| {
+            let sides: Vec<i64> = [rows.len()].iter().chain(shape).map(|&side| side as i64).collect();
+            self.rows(bytes, shape.iter().product(), rows).view(sides.as_slice())
+        };
+        images.iter().zip(shapes).map(camera).collect()
+    }
+
     /// The gradient of `loss` for the trained parameters, as one vector.
     pub(super) fn gradient(&self, loss: &Tensor) -> Tensor {
         let trained: Vec<&Tensor> = self.trained.clone().map(|id| self.parameter(id)).collect();
@@ -37,9 +53,11 @@ impl Graph for Torch {
 
     fn layer(&mut self, layer: Layer, input: &Tensor) -> Tensor {
         match layer {
-            // Only the strides change, which selects libtorch's faster channels-last convolutions.
-            Layer::Pixels => {
-                input.to_kind(Kind::Float).g_mul_scalar_(1.0 / 255.0).g_sub_scalar_(0.5).permute([0, 3, 1, 2])
+            Layer::Pixels { frames, .. } => {
+                let bytes =
+                    if frames > 1 { input.permute([0, 2, 3, 1, 4]).flatten(3, 4) } else { input.shallow_clone() };
+                // Only the strides change, which selects libtorch's faster channels-last convolutions.
+                bytes.to_kind(Kind::Float).g_mul_scalar_(1.0 / 255.0).g_sub_scalar_(0.5).permute([0, 3, 1, 2])
             }
             Layer::Convolve { weight, bias, stride, padding } => {
                 input.conv2d(self.parameter(weight), Some(self.parameter(bias)), stride, padding, 1, 1)
@@ -63,23 +81,8 @@ impl Graph for Torch {
     }
 }
 
-/// The chosen rows of a table that is `width` wide.
-pub(crate) fn gather<T: tch::kind::Element + Copy>(table: &[T], width: usize, rows: &[usize]) -> Tensor {
-    let mut values = Vec::with_capacity(rows.len() * width);
-    rows.iter().for_each(|row| values.extend_from_slice(&table[row * width..][..width]));
-    Tensor::from_slice(&values).view([rows.len() as i64, width as i64])
-}
-
-/// The chosen pictures from each camera.
-pub(crate) fn gather_images(images: &[Vec<u8>], shapes: &[[usize; 3]], rows: &[usize]) -> Vec<Tensor> {
-    let camera = |(bytes, &[height, width, channels]): (&Vec<u8>, &[usize; 3])| {
-        gather(bytes, height * width * channels, rows).view([-1, height as i64, width as i64, channels as i64])
-    };
-    images.iter().zip(shapes).map(camera).collect()
-}
-
 pub(crate) fn to_vec(tensor: &Tensor) -> Vec<f32> {
     let mut values = vec![0.0; tensor.numel()];
-    tensor.contiguous().copy_data(&mut values, tensor.numel());
+    tensor.to(tch::Device::Cpu).contiguous().copy_data(&mut values, tensor.numel());
     values
 }

@@ -71,6 +71,11 @@ impl Weights {
         Self { parameters: self.parameters.clone(), flat: self.flat.copy() }
     }
 
+    /// The same values on `device`.
+    pub(crate) fn on(&self, device: tch::Device) -> Self {
+        Self { parameters: self.parameters.clone(), flat: self.flat.to(device) }
+    }
+
     /// One parameter in its own shape. Writing to it changes the weights.
     pub(crate) fn get(&self, id: ParameterId) -> Tensor {
         let shape: Vec<i64> = self.parameters[id].shape.iter().map(|&side| side as i64).collect();

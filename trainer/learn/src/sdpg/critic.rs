@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 use tch::Reduction;
 
-use crate::nn::{self, Blueprint, Graph, Layer, Optimiser, Standardise, VECTOR_SHARD, Weights, gather};
+use crate::nn::{self, Blueprint, Graph, Layer, Optimiser, Standardise, VECTOR_SHARD, Weights};
 use crate::settings::CriticSettings;
 
 pub(super) struct Critic {
@@ -39,31 +39,38 @@ impl Critic {
     pub(super) fn target_values(&self, observations: &[f32]) -> Vec<f32> {
         let Self { layers, inputs, .. } = self;
         let [values] = nn::predict(&self.target, observations.len() / inputs, VECTOR_SHARD, |torch, rows| {
-            [torch.layers(layers, &gather(observations, *inputs, rows))]
+            [torch.layers(layers, &torch.rows(observations, *inputs, rows))]
         });
         values
     }
 
-    /// Gives the mean loss.
+    pub(super) fn move_to(&mut self, device: tch::Device) {
+        (self.weights, self.target) = (self.weights.on(device), self.target.on(device));
+        self.optimiser.move_to(device);
+    }
+
+    /// Gives the mean loss. A group has `members` rows, of which the first is its nominal's.
     pub(super) fn update(
         &mut self,
-        observations: &[f32],
-        returns: &[f32],
+        (observations, returns): (&[f32], &[f32]),
+        members: usize,
         settings: &CriticSettings,
         rate_share: f64,
         rng: &mut Pcg32,
     ) -> f64 {
         let Self { layers, inputs, weights, target, optimiser, .. } = self;
-        let mut order: Vec<usize> = (0..returns.len()).collect();
+        let mut order: Vec<usize> =
+            (0..returns.len()).step_by(if settings.nominal_only { members } else { 1 }).collect();
+        let learning_rate = settings.learning_rate * if settings.scheduled { rate_share } else { 1.0 };
         let mut losses = Vec::new();
         for _ in 0..settings.epochs {
             order.shuffle(rng);
             for rows in order.chunks(settings.minibatch) {
                 let (loss, gradient) = nn::gradient(weights, &optimiser.trained, rows, VECTOR_SHARD, |torch, rows| {
-                    let values = torch.layers(layers, &gather(observations, *inputs, rows));
-                    values.mse_loss(&gather(returns, 1, rows), Reduction::Mean)
+                    let values = torch.layers(layers, &torch.rows(observations, *inputs, rows));
+                    values.mse_loss(&torch.rows(returns, 1, rows), Reduction::Mean)
                 });
-                optimiser.step(weights, gradient, settings.learning_rate * rate_share);
+                optimiser.step(weights, gradient, learning_rate);
                 losses.push(loss);
             }
         }

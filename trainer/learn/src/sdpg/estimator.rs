@@ -4,7 +4,7 @@
 //! never sees a picture twice, and the memory is small enough to go in a checkpoint.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use rand::RngExt;
 use rand_pcg::Pcg32;
@@ -13,14 +13,20 @@ use serde::{Deserialize, Serialize};
 use tch::Reduction;
 
 use super::policy::Policy;
-use crate::nn::{self, IMAGE_SHARD, Optimiser, gather, gather_images};
+use crate::nn::{self, Actor, IMAGE_SHARD, Optimiser, Weights};
 use crate::settings::EstimatorSettings;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Example {
+pub(super) struct Example {
     moment: Moment,
     state: Vec<f32>,
     truth: Vec<f32>,
+}
+
+impl Example {
+    pub(super) fn of(env: &Env) -> Self {
+        Self { moment: env.moment(), state: env.policy_state().to_vec(), truth: env.estimate().to_vec() }
+    }
 }
 
 /// The most recent examples.
@@ -35,12 +41,9 @@ impl Memory {
         Self { examples: VecDeque::new(), capacity }
     }
 
-    pub(super) fn remember(&mut self, env: &Env) {
-        if self.examples.len() >= self.capacity {
-            self.examples.pop_front();
-        }
-        let (state, truth) = (env.policy_state().to_vec(), env.estimate().to_vec());
-        self.examples.push_back(Example { moment: env.moment(), state, truth });
+    pub(super) fn remember(&mut self, examples: Vec<Example>) {
+        self.examples.extend(examples);
+        self.examples.drain(..self.examples.len().saturating_sub(self.capacity));
     }
 
     /// Whether a memory read from a file belongs to `task`.
@@ -52,62 +55,55 @@ impl Memory {
 }
 
 pub(super) struct Estimator {
+    actor: Actor,
     pub(super) optimiser: Optimiser,
+    /// It only draws, so that the estimator can learn while the groups are being stepped.
+    pub(super) studio: Batch,
     images: Images,
-}
-
-/// What one round of estimator steps came to.
-#[derive(Default)]
-pub(super) struct Lesson {
-    pub(super) loss: Option<f64>,
-    pub(super) render_time: Duration,
 }
 
 impl Estimator {
     /// None if the actor has no estimator.
-    pub(super) fn new(policy: &Policy, settings: &EstimatorSettings) -> Option<Self> {
+    pub(super) fn new(policy: &Policy, task: &Arc<Task>, settings: &EstimatorSettings) -> Option<Self> {
         let trained = policy.actor.estimator_parameters.clone()?;
         Some(Self {
+            actor: policy.actor.clone(),
             optimiser: Optimiser::new(settings.optimiser, &policy.weights, trained),
+            studio: Batch::new(task.clone(), 0, 0),
             images: Images::default(),
         })
     }
 
+    /// Trains its part of the actor's `weights`. Gives the mean loss, if it took any steps.
     pub(super) fn update(
         &mut self,
-        policy: &mut Policy,
-        (memory, batch): (&Memory, &Batch),
+        weights: &mut Weights,
+        memory: &Memory,
         settings: &EstimatorSettings,
         rate_share: f64,
         rng: &mut Pcg32,
-    ) -> Lesson {
-        let mut lesson = Lesson::default();
+    ) -> Option<f64> {
+        let mut mean_loss = None;
         let rows: Vec<usize> = (0..settings.batch).collect();
-        for _ in 0..settings.steps {
+        for _ in (0..settings.steps).filter(|_| !memory.examples.is_empty()) {
             let examples: Vec<&Example> =
                 rows.iter().map(|_| &memory.examples[rng.random_range(0..memory.examples.len())]).collect();
             let moments: Vec<_> = examples.iter().map(|example| (&example.moment, Some(rng.random()))).collect();
-            let started = Instant::now();
-            batch.render_moments(&moments, &mut self.images);
-            lesson.render_time += started.elapsed();
+            self.studio.render_moments(&moments, &mut self.images);
 
             let states: Vec<f32> = examples.iter().flat_map(|example| &example.state).copied().collect();
             let truths: Vec<f32> = examples.iter().flat_map(|example| &example.truth).copied().collect();
-            let (actor, images, count) = (&policy.actor, &self.images.rgb, rows.len());
-            let (loss, gradient) =
-                nn::gradient(&policy.weights, &self.optimiser.trained, &rows, IMAGE_SHARD, |torch, rows| {
-                    let images = gather_images(images, &actor.image_shapes, rows);
-                    let estimate = actor.estimate(torch, &images, &gather(&states, states.len() / count, rows));
-                    let truth = gather(&truths, truths.len() / count, rows);
-                    estimate.expect("it is only made for an actor that has one").smooth_l1_loss(
-                        &truth,
-                        Reduction::Mean,
-                        settings.huber_width,
-                    )
-                });
-            self.optimiser.step(&mut policy.weights, gradient, settings.learning_rate * rate_share);
-            *lesson.loss.get_or_insert(0.0) += loss / settings.steps as f64;
+            let (actor, images) = (&self.actor, &self.images.rgb);
+            let (loss, gradient) = nn::gradient(weights, &self.optimiser.trained, &rows, IMAGE_SHARD, |torch, rows| {
+                let images = torch.images(images, &actor.image_shapes, rows);
+                let estimate = actor.estimate(torch, &images, &torch.rows(&states, actor.state_len, rows));
+                let truth = torch.rows(&truths, truths.len() / settings.batch, rows);
+                let estimate = estimate.expect("it is only made for an actor that has one");
+                estimate.smooth_l1_loss(&truth, Reduction::Mean, settings.huber_width)
+            });
+            self.optimiser.step(weights, gradient, settings.learning_rate * rate_share);
+            *mean_loss.get_or_insert(0.0) += loss / settings.steps as f64;
         }
-        lesson
+        mean_loss
     }
 }

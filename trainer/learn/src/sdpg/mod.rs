@@ -6,10 +6,13 @@
 
 mod critic;
 mod estimator;
+mod history;
+mod persist;
 mod policy;
+mod rewards;
 mod rollout;
 mod targets;
 mod trainer;
 
-pub use rollout::EpisodeResult;
+pub use history::{CurvePoint, EpisodeResult, History};
 pub use trainer::{Iteration, Trainer};

@@ -1,27 +1,16 @@
 //! Runs the groups for one horizon. A group is one nominal environment followed by its copies.
 
-use std::time::{Duration, Instant};
-
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Images, Outcome};
+use saccade_sim::{Batch, Env, Images, Outcome};
 
-use super::estimator::Memory;
-use super::policy::Policy;
+use super::estimator::Example;
+use super::history::EpisodeResult;
+use super::policy::{Policy, View};
 use super::targets::Step;
 use crate::nn::Actor;
 use crate::settings::RolloutSettings;
-
-/// How one nominal environment's episode went.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct EpisodeResult {
-    /// The sum of its rewards.
-    pub total_reward: f64,
-    /// Whether the task's success test held at its last step, if the task has one.
-    pub success: Option<bool>,
-}
 
 /// Tables with a row for each step and environment, or for each step and group.
 #[derive(Default)]
@@ -38,8 +27,18 @@ pub(super) struct Rollout {
 
     pub(super) episodes: Vec<EpisodeResult>,
     pub(super) diverged: u64,
-    pub(super) physics_time: Duration,
-    pub(super) render_time: Duration,
+    pub(super) examples: Vec<Example>,
+    /// For each step, the nominals of the watched groups.
+    pub(super) watched: Vec<Vec<Env>>,
+}
+
+/// What a rollout does for the estimator.
+#[derive(Clone, Copy)]
+pub(super) struct Errand {
+    /// How many to bring back from each group.
+    pub(super) examples: usize,
+    /// If true values stand in for the estimate, the deviation of the noise on them. Nothing is drawn then.
+    pub(super) stand_in_noise: Option<f32>,
 }
 
 /// What the actor saw and did.
@@ -50,6 +49,13 @@ pub(super) struct Nominal {
     pub(super) states: Vec<f32>,
     pub(super) perceived: Vec<f32>,
     pub(super) means: Vec<f32>,
+    pub(super) log_stds: Vec<f32>,
+}
+
+impl Nominal {
+    pub(super) fn mean_std(&self) -> f64 {
+        self.log_stds.iter().map(|log_std| f64::from(log_std.exp())).sum::<f64>() / self.log_stds.len() as f64
+    }
 }
 
 /// The environments, and what carries over from one rollout to the next.
@@ -57,6 +63,7 @@ pub(super) struct Groups {
     pub(super) batch: Batch,
     /// Each nominal's reward so far this episode; none during a first, shortened episode.
     pub(super) running_totals: Vec<Option<f64>>,
+    pub(super) watched: Vec<usize>,
     settings: RolloutSettings,
     images: Images,
 }
@@ -68,52 +75,69 @@ impl Groups {
         for group in 0..settings.groups {
             batch.shorten_episode(group * (settings.copies + 1), (group * episode_steps / settings.groups) as u32);
         }
-        Self { batch, running_totals: vec![None; settings.groups], settings, images: Images::default() }
+        Self {
+            batch,
+            running_totals: vec![None; settings.groups],
+            watched: Vec::new(),
+            settings,
+            images: Images::default(),
+        }
     }
 
-    pub(super) fn roll_out(&mut self, policy: &Policy, memory: &mut Memory, rng: &mut Pcg32) -> Rollout {
+    pub(super) fn roll_out(&mut self, policy: &Policy, errand: Errand, rng: &mut Pcg32) -> Rollout {
         let RolloutSettings { groups, copies, horizon, noise_hold, .. } = self.settings;
-        let (members, std) = (copies + 1, policy.std());
+        let (members, axes) = (copies + 1, self.batch.task().contract().action_len());
         let nominals: Vec<usize> = (0..groups).map(|group| group * members).collect();
         nominals.iter().for_each(|&nominal| self.regroup(nominal));
-        // One example from each group is enough for the estimator: the others would be nearly the same.
-        let remembered: Vec<_> = nominals
-            .iter()
+        // A few examples from each group are enough for the estimator: the others would be nearly the same.
+        let remembered: Vec<_> = (nominals.repeat(errand.examples).into_iter())
             .map(|nominal| (rng.random_range(0..horizon), nominal + rng.random_range(0..members)))
             .collect();
 
         let mut rollout = Rollout::default();
-        let mut noise = vec![0.0; groups * members * std.len()];
+        let mut noise = vec![0.0; groups * members * axes];
         for step in 0..horizon {
-            for &(_, index) in remembered.iter().filter(|&&(when, _)| when == step) {
-                memory.remember(&self.batch.envs()[index]);
-            }
-            let means = self.look_and_decide(policy, &nominals, &mut rollout);
+            let envs = self.batch.envs();
+            let due = remembered.iter().filter(|&&(when, _)| when == step);
+            rollout.examples.extend(due.map(|&(_, index)| Example::of(&envs[index])));
+            rollout.watched.push(self.watched.iter().map(|&group| envs[nominals[group]].clone()).collect());
+
+            let [means, stds] = self.look_and_decide(policy, &nominals, errand, &mut rollout.nominal, rng);
             if step % noise_hold == 0 {
-                draw_noise(&mut noise, std.len(), &self.settings, rng);
+                draw_noise(&mut noise, axes, &self.settings, rng);
             }
             let limit = Actor::MAX_MEAN as f32;
             let action = |(index, noise): (usize, &f32)| {
-                let (group, axis) = (index / std.len() / members, index % std.len());
-                (means[group * std.len() + axis] + std[axis] * noise).clamp(-limit, limit).tanh()
+                let led_by = index / axes / members * axes + index % axes;
+                (means[led_by] + stds[led_by] * noise).clamp(-limit, limit).tanh()
             };
             let actions: Vec<f32> = noise.iter().enumerate().map(action).collect();
             rollout.noise.extend(&noise);
-            self.step(&actions, &mut rollout);
+            self.step(&actions, step + 1 == horizon, &mut rollout);
         }
         rollout
     }
 
-    /// The actor's mean for each nominal environment.
-    fn look_and_decide(&mut self, policy: &Policy, nominals: &[usize], rollout: &mut Rollout) -> Vec<f32> {
-        let started = Instant::now();
-        self.batch.render(nominals, &mut self.images);
-        rollout.render_time += started.elapsed();
-        let states: Vec<f32> =
-            nominals.iter().flat_map(|&index| self.batch.envs()[index].policy_state()).copied().collect();
-        let [perceived, means] = policy.decide(&self.images.rgb, &states, nominals.len());
+    /// The actor's mean and deviation for each nominal environment.
+    fn look_and_decide(
+        &mut self,
+        policy: &Policy,
+        nominals: &[usize],
+        errand: Errand,
+        kept: &mut Nominal,
+        rng: &mut Pcg32,
+    ) -> [Vec<f32>; 2] {
+        let envs = || nominals.iter().map(|&index| &self.batch.envs()[index]);
+        let states: Vec<f32> = envs().flat_map(Env::policy_state).copied().collect();
+        let [perceived, means, log_stds] = if let Some(noise) = errand.stand_in_noise {
+            let blurred = |truth: &f32| truth + noise * rng.sample::<f32, _>(StandardNormal);
+            let values: Vec<f32> = envs().flat_map(Env::estimate).map(blurred).collect();
+            policy.decide(View::StandIn(&values), &states, nominals.len())
+        } else {
+            self.batch.render(nominals, &mut self.images);
+            policy.decide(View::Images(&self.images.rgb), &states, nominals.len())
+        };
 
-        let kept = &mut rollout.nominal;
         if !policy.actor.head_sees_estimate {
             kept.images.resize_with(self.images.rgb.len(), Vec::new);
             kept.images.iter_mut().zip(&self.images.rgb).for_each(|(kept, seen)| kept.extend(seen));
@@ -121,26 +145,28 @@ impl Groups {
         kept.states.extend(states);
         kept.perceived.extend(perceived);
         kept.means.extend(&means);
-        means
+        kept.log_stds.extend(&log_stds);
+        [means, log_stds.into_iter().map(f32::exp).collect()]
     }
 
-    fn step(&mut self, actions: &[f32], rollout: &mut Rollout) {
+    fn step(&mut self, actions: &[f32], is_last: bool, rollout: &mut Rollout) {
         rollout.privileged.extend(self.batch.envs().iter().flat_map(|env| env.privileged()));
-        let started = Instant::now();
         let transitions = self.batch.step(actions).to_vec();
-        rollout.physics_time += started.elapsed();
         rollout.next_privileged.extend(self.batch.envs().iter().flat_map(|env| env.privileged()));
 
         let members = self.settings.copies + 1;
+        let hurried = (self.settings.hurried * self.settings.groups as f64) as usize;
         for (group, transitions) in transitions.chunks_exact(members).enumerate() {
             let (nominal, lead) = (group * members, transitions[0]);
             let total = &mut self.running_totals[group];
             *total = total.map(|total| total + f64::from(lead.reward));
-            let lead_ended = lead.outcome != Outcome::Running;
+            // A hurried group does not dwell on a success. Its episodes are not whole, so none is reported.
+            let is_hurried = group + hurried >= self.settings.groups;
+            let lead_ended = lead.outcome != Outcome::Running || (is_hurried && is_last && lead.success == Some(true));
             if lead_ended {
                 let result =
                     total.replace(0.0).map(|total_reward| EpisodeResult { total_reward, success: lead.success });
-                rollout.episodes.extend(result);
+                rollout.episodes.extend(result.filter(|_| !is_hurried));
                 self.batch.reset(nominal);
             }
             for (member, transition) in transitions.iter().enumerate() {

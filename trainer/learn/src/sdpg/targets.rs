@@ -26,6 +26,19 @@ pub(super) fn returns(steps: &[Step], members: usize, gamma: f64, lambda: f64) -
     returns
 }
 
+/// Replaces each step's return with that of its whole segment, less the nominal's from the step where that began.
+pub(super) fn spread_over_segments(returns: &mut [f32], steps: &[Step], environments: usize, members: usize) {
+    for group in returns.chunks_exact_mut(members) {
+        let nominal = group[0];
+        group.iter_mut().for_each(|value| *value -= nominal);
+    }
+    for index in environments..returns.len() {
+        if !steps[index - environments].ends_segment {
+            returns[index] = returns[index - environments];
+        }
+    }
+}
+
 /// Which way to move one group's action mean and log deviation at one step.
 ///
 /// `returns` has a value and `noise` a row for each member, the nominal first. The first direction is deliberately
@@ -57,8 +70,17 @@ mod tests {
 
     use super::*;
 
-    const DEFAULT: ReturnSettings =
-        ReturnSettings { gamma: 0.99, lambda: 0.95, actor_trace: true, normalise: true, top_k: 0 };
+    const DEFAULT: ReturnSettings = ReturnSettings {
+        gamma: 0.99,
+        final_gamma: None,
+        lambda: 0.95,
+        actor_trace: true,
+        normalise: true,
+        top_k: 0,
+        causal: true,
+        reward_scale: 1.0,
+        normalise_rewards: false,
+    };
 
     #[test]
     fn a_return_stops_at_the_end_of_its_segment() {
@@ -66,6 +88,16 @@ mod tests {
             .map(|(reward, next_value, ends_segment)| Step { reward, next_value, ends_segment });
         // Backwards: 3 + 2/2, then 2 + 8/2, then 1 + (4 + 6)/2/2.
         assert_eq!(returns(&steps, 1, 0.5, 0.5), [3.5, 6.0, 4.0]);
+    }
+
+    #[test]
+    fn without_causality_a_step_is_credited_with_its_whole_segment() {
+        // A nominal and one copy over four steps. The copy is set back to the nominal after the second.
+        let mut steps = [Step::default(); 8];
+        steps[3].ends_segment = true;
+        let mut returns = [10.0, 7.0, 8.0, 9.0, 5.0, 6.5, 2.0, 0.0];
+        spread_over_segments(&mut returns, &steps, 2, 2);
+        assert_eq!(returns, [0.0, -3.0, 0.0, -3.0, 0.0, 1.5, 0.0, 1.5]);
     }
 
     #[test]

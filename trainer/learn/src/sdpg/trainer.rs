@@ -5,22 +5,23 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::InputError;
-use saccade_sim::{Batch, Snapshot, Task};
+use saccade_sim::{Batch, Env, Task};
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
 
 use super::critic::Critic;
-use super::estimator::{Estimator, Lesson, Memory};
+use super::estimator::{Estimator, Memory};
+use super::history::{EpisodeResult, History};
 use super::policy::Policy;
-use super::rollout::{EpisodeResult, Groups};
+use super::rewards::{self, RewardScale};
+use super::rollout::{Errand, Groups, Rollout};
 use super::targets;
-use crate::checkpoint::{self, Checkpoint};
 use crate::export::{self, Export};
-use crate::nn::{Actor, Blueprint, Normaliser};
+use crate::nn::{Actor, Blueprint, Device, Normaliser};
 use crate::settings::Settings;
 
 /// Beyond this many numbers, the actor and its optimisers would not fit a laptop's memory.
 const MAX_ACTOR_SIZE: usize = 100_000_000;
+const MAX_IMAGE_BYTES: usize = 8 << 30;
 
 /// What one iteration did.
 #[derive(Clone, Debug)]
@@ -38,49 +39,44 @@ pub struct Iteration {
     pub noise_std: f64,
     /// Simulations that diverged, each of which ended its episode.
     pub diverged: u64,
-    /// Wall time spent stepping the environments.
+    /// Time spent stepping the environments, averaged over the threads.
     pub physics_time: Duration,
-    /// Wall time spent drawing.
+    /// Time spent drawing, averaged over the threads.
     pub render_time: Duration,
+    /// Whether the actor was given true values in place of its estimate, so that its episodes say nothing of its sight.
+    pub used_stand_in: bool,
+    /// For each step, the environments chosen with [`Trainer::watch`].
+    pub watched: Vec<Vec<Env>>,
 }
 
 /// One SDPG training run. With the same seed and the same calls, it gives the same policy on any number of threads.
 pub struct Trainer {
-    settings: Settings,
-    counters: Counters,
-    rng: Pcg32,
-    groups: Groups,
-    memory: Memory,
-    normaliser: Normaliser,
-    policy: Policy,
-    estimator: Option<Estimator>,
-    critic: Critic,
+    pub(super) settings: Settings,
+    pub(super) counters: Counters,
+    pub(super) rng: Pcg32,
+    pub(super) groups: Groups,
+    pub(super) memory: Memory,
+    pub(super) normaliser: Normaliser,
+    pub(super) rewards: RewardScale,
+    pub(super) history: History,
+    pub(super) policy: Policy,
+    pub(super) estimator: Option<Estimator>,
+    pub(super) critic: Critic,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Counters {
-    seed: u64,
+pub(super) struct Counters {
+    pub(super) seed: u64,
     iterations: u64,
     env_steps: u64,
     seconds: f64,
 }
 
-/// The part of a checkpoint that is not tensors.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    task: String,
-    settings: Settings,
-    counters: Counters,
-    rng: Pcg32,
-    environments: Snapshot,
-    running_totals: Vec<Option<f64>>,
-    memory: Memory,
-    normaliser: Normaliser,
-}
-
 impl Trainer {
-    /// An untrained policy, with its environments ready.
+    /// An untrained policy on the CPU, with its environments ready. The settings may change what it is given.
     pub fn new(task: Arc<Task>, settings: Settings, seed: u64) -> Result<Self, InputError> {
+        let task =
+            if settings.observation.is_default() { task } else { Arc::new(task.sensing(&settings.observation)?) };
         let mut blueprint = Blueprint::default();
         let actor = Actor::describe(&mut blueprint, &task, &settings).ok_or_else(|| {
             let remedy = "use a larger image, or fewer or smaller encoder.convolutions";
@@ -90,16 +86,19 @@ impl Trainer {
             let cause = format!("the actor would have {} weights, and the limit is {MAX_ACTOR_SIZE}", blueprint.size());
             return Err(InputError::new(task.name(), cause, "use a smaller image, larger strides or narrower layers"));
         }
+        check_image_memory(&task, &actor, &settings)?;
         let mut rng = Pcg32::seed_from_u64(seed);
         let policy = Policy::new(actor, blueprint, settings.actor.optimiser, &mut rng);
         let critic = Critic::new(task.privileged_len(), &settings.critic, &mut rng);
         let normaliser = Normaliser::new(task.privileged_len());
-        let batch = Batch::new(task, settings.rollout.groups * (settings.rollout.copies + 1), rng.random());
+        let batch = Batch::new(task.clone(), settings.rollout.groups * (settings.rollout.copies + 1), rng.random());
         Ok(Self {
             counters: Counters { seed, iterations: 0, env_steps: 0, seconds: 0.0 },
             groups: Groups::new(batch, settings.rollout),
             memory: Memory::new(settings.estimator.memory),
-            estimator: Estimator::new(&policy, &settings.estimator),
+            estimator: Estimator::new(&policy, &task, &settings.estimator),
+            rewards: RewardScale::new(settings.rollout.groups),
+            history: History::default(),
             settings,
             rng,
             normaliser,
@@ -108,50 +107,90 @@ impl Trainer {
         })
     }
 
+    /// Moves the networks. The physics and the drawing stay on the CPU.
+    pub fn move_to(&mut self, device: Device) {
+        self.policy.move_to(device.0);
+        self.critic.move_to(device.0);
+        self.estimator.iter_mut().for_each(|estimator| estimator.optimiser.move_to(device.0));
+    }
+
+    /// Has each [`Iteration`] bring back these groups' nominal environments. It changes nothing that is learned.
+    pub fn watch(&mut self, groups: &[usize]) -> Result<(), InputError> {
+        let count = self.settings.rollout.groups;
+        if let Some(group) = groups.iter().find(|&&group| group >= count) {
+            let remedy = format!("choose from 0 to {}", count - 1);
+            return Err(InputError::new(format!("environment {group}"), "is not among this run's", remedy));
+        }
+        self.groups.watched = groups.to_vec();
+        Ok(())
+    }
+
     /// Rolls out one horizon and learns from it, at the learning rate for [`Trainer::progress`].
     pub fn iterate(&mut self) -> Iteration {
-        let rate_share = self.settings.schedule.share(self.counters.iterations, self.progress());
-        let Self { settings, rng, groups, memory, normaliser, policy, estimator, critic, counters } = self;
-        let mut rollout = groups.roll_out(policy, memory, rng);
+        let progress = self.progress();
+        let rate_share = self.settings.schedule.share(self.counters.iterations, progress);
+        let Self { settings, rng, groups, memory, rewards, policy, estimator, critic, .. } = self;
+        let settings = &settings.at(progress);
+        policy.schedule_noise(&settings.actor, progress);
+        let sees_estimate = policy.actor.head_sees_estimate;
+        let used_stand_in = sees_estimate && progress < settings.estimator.stand_in;
+        let errand = Errand {
+            examples: if estimator.is_some() { settings.estimator.examples } else { 0 },
+            stand_in_noise: used_stand_in.then_some(settings.estimator.stand_in_noise as f32),
+        };
 
-        let values = critic.target_values(&rollout.next_privileged);
-        for ((step, value), &terminal) in rollout.steps.iter_mut().zip(values).zip(&rollout.terminal) {
-            step.next_value = if terminal { 0.0 } else { value };
+        let mut estimator_rng = Pcg32::from_rng(rng);
+        let mut teach =
+            |weights| estimator.as_mut()?.update(weights, memory, &settings.estimator, rate_share, &mut estimator_rng);
+        // An estimator that shares no weights with the head learns in a copy, and fills the gaps that the rest leaves
+        // on the cores.
+        let mut draft = if sees_estimate { policy.weights.duplicate() } else { policy.weights.share() };
+        let mut practise = || {
+            let mut rollout = groups.roll_out(policy, errand, rng);
+            rewards.apply(&mut rollout.steps, settings);
+            let losses = improve((policy, critic), &mut rollout, settings, rate_share, rng);
+            (rollout, losses)
+        };
+        let ((rollout, [actor_loss, critic_loss]), estimator_loss) =
+            if sees_estimate { rayon::join(practise, || teach(&mut draft)) } else { (practise(), teach(&mut draft)) };
+        if let Some(learned) = policy.actor.estimator_parameters.as_ref().filter(|_| sees_estimate) {
+            policy.weights.span(learned).copy_(&draft.span(learned));
         }
-        let [critic_returns, actor_returns] = [settings.returns.lambda, settings.returns.actor_lambda()]
-            .map(|lambda| targets::returns(&rollout.steps, groups.batch.envs().len(), settings.returns.gamma, lambda));
 
-        // The two share no weights, so each fills the gaps that the other leaves on the cores.
-        let mut critic_rng = Pcg32::from_rng(rng);
-        let (critic_loss, (actor_loss, lesson)) = rayon::join(
-            || critic.update(&rollout.privileged, &critic_returns, &settings.critic, rate_share, &mut critic_rng),
-            || {
-                let actor_loss = policy.update(&rollout, &actor_returns, settings, rate_share, rng);
-                let lesson = estimator.as_mut().map_or_else(Lesson::default, |estimator| {
-                    estimator.update(policy, (memory, &groups.batch), &settings.estimator, rate_share, rng)
-                });
-                (actor_loss, lesson)
-            },
-        );
+        self.normalise(&rollout.privileged);
+        self.memory.remember(rollout.examples);
+        self.counters.iterations += 1;
+        self.counters.env_steps += rollout.steps.len() as u64;
 
-        normaliser.update(&rollout.privileged);
-        normaliser.write_to(&mut policy.weights, policy.actor.standardise);
-        normaliser.write_to(&mut critic.weights, critic.standardise);
-        normaliser.write_to(&mut critic.target, critic.standardise);
-        counters.iterations += 1;
-        counters.env_steps += rollout.steps.len() as u64;
-
-        let std = policy.std();
-        Iteration {
+        let (effort, threads) = (self.groups.batch.take_effort(), rayon::current_num_threads() as u32);
+        let for_estimator = self.estimator.as_ref().map(|estimator| estimator.studio.take_effort().rendering);
+        let iteration = Iteration {
             episodes: rollout.episodes,
             actor_loss,
             critic_loss,
-            estimator_loss: lesson.loss,
-            noise_std: f64::from(std.iter().sum::<f32>()) / std.len() as f64,
+            estimator_loss,
+            noise_std: rollout.nominal.mean_std(),
             diverged: rollout.diverged,
-            physics_time: rollout.physics_time,
-            render_time: rollout.render_time + lesson.render_time,
-        }
+            physics_time: effort.physics / threads,
+            render_time: (effort.rendering + for_estimator.unwrap_or_default()) / threads,
+            used_stand_in,
+            watched: rollout.watched,
+        };
+        self.history.add(&iteration, self.counters.seconds, self.counters.env_steps);
+        iteration
+    }
+
+    fn normalise(&mut self, observations: &[f32]) {
+        let Self { normaliser, policy, critic, .. } = self;
+        normaliser.update(observations);
+        normaliser.write_to(&mut policy.weights, policy.actor.standardise);
+        normaliser.write_to(&mut critic.weights, critic.standardise);
+        normaliser.write_to(&mut critic.target, critic.standardise);
+    }
+
+    /// How the run has gone, from its start.
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     /// Counts time against the budget.
@@ -207,70 +246,57 @@ impl Trainer {
         });
         export::policy(&self.policy.actor, &self.policy.weights, self.task(), record.to_string(), path)
     }
+}
 
-    /// Writes everything needed to go on exactly as if training had not stopped.
-    pub fn save(&self, path: &Path) -> Result<(), InputError> {
-        let saved = Saved {
-            task: self.task().to_json(),
-            settings: self.settings.clone(),
-            counters: self.counters,
-            rng: self.rng.clone(),
-            environments: self.groups.batch.snapshot(),
-            running_totals: self.groups.running_totals.clone(),
-            memory: self.memory.clone(),
-            normaliser: self.normaliser.clone(),
-        };
-        checkpoint::save(path, &saved, &self.tensors())
+/// Updates the actor and the critic from a rollout, and gives their losses.
+fn improve(
+    (policy, critic): (&mut Policy, &mut Critic),
+    rollout: &mut Rollout,
+    settings: &Settings,
+    rate_share: f64,
+    rng: &mut Pcg32,
+) -> [f64; 2] {
+    let values = critic.target_values(&rollout.next_privileged);
+    for ((step, value), &terminal) in rollout.steps.iter_mut().zip(values).zip(&rollout.terminal) {
+        step.next_value = if terminal { 0.0 } else { value };
     }
+    let (members, Settings { returns, .. }) = (settings.rollout.copies + 1, settings);
+    let environments = settings.rollout.groups * members;
+    let mut actor_returns = targets::returns(&rollout.steps, environments, returns.gamma, returns.actor_lambda());
+    if !returns.causal {
+        targets::spread_over_segments(&mut actor_returns, &rollout.steps, environments, members);
+    }
+    if settings.critic.entropy {
+        rewards::add_entropy(&mut rollout.steps, &rollout.nominal.log_stds, members, policy.temperature());
+    }
+    let critic_returns = targets::returns(&rollout.steps, environments, returns.gamma, returns.lambda);
 
-    /// Reads what [`Trainer::save`] wrote.
-    pub fn load(path: &Path) -> Result<Self, InputError> {
-        let checkpoint = Checkpoint::read(path)?;
-        let saved: Saved = checkpoint.state()?;
-        let task = Arc::new(Task::from_json(&saved.task, &path.display().to_string())?);
-        saved.settings.check(path.display())?;
-        let mut trainer = Self::new(task.clone(), saved.settings, saved.counters.seed)?;
-        let fits = trainer.groups.batch.restore(saved.environments)
-            && saved.running_totals.len() == trainer.groups.running_totals.len()
-            && saved.memory.fits(&task)
-            && saved.normaliser.len() == trainer.normaliser.len();
-        if !fits {
-            return Err(checkpoint.damaged("its environments do not fit its task"));
-        }
-        checkpoint.restore(trainer.tensors())?;
-        trainer.groups.running_totals = saved.running_totals;
-        Ok(Self {
-            counters: saved.counters,
-            rng: saved.rng,
-            memory: saved.memory,
-            normaliser: saved.normaliser,
-            ..trainer
-        })
-    }
+    // The two share no weights, so each fills the gaps that the other leaves on the cores.
+    let mut critic_rng = Pcg32::from_rng(rng);
+    let examples = (&rollout.privileged[..], &critic_returns[..]);
+    let losses = rayon::join(
+        || policy.update(rollout, &actor_returns, settings, rate_share, rng),
+        || critic.update(examples, members, &settings.critic, rate_share, &mut critic_rng),
+    );
+    losses.into()
+}
 
-    /// Every weight and optimiser moment by name. Writing to the tensors restores them.
-    fn tensors(&self) -> Vec<(String, Tensor)> {
-        let Self { policy, critic, .. } = self;
-        let mut tensors = Vec::new();
-        for (network, weights) in [
-            ("actor", &policy.weights),
-            ("temperature", &policy.temperature),
-            ("critic", &critic.weights),
-            ("target_critic", &critic.target),
-        ] {
-            let parameters = weights.parameters.iter().enumerate();
-            tensors
-                .extend(parameters.map(|(id, parameter)| (format!("{network}.{}", parameter.name), weights.get(id))));
-        }
-        let optimisers = [
-            ("policy", &policy.optimiser),
-            ("temperature", &policy.temperature_optimiser),
-            ("critic", &critic.optimiser),
-        ];
-        let estimator = self.estimator.as_ref().map(|estimator| ("estimator", &estimator.optimiser));
-        for (owner, optimiser) in optimisers.into_iter().chain(estimator) {
-            tensors.extend(optimiser.state().map(|(name, tensor)| (format!("optimiser.{owner}.{name}"), tensor)));
-        }
-        tensors
+fn check_image_memory(
+    task: &Task,
+    actor: &Actor,
+    Settings { rollout, estimator, .. }: &Settings,
+) -> Result<(), InputError> {
+    let kept = rollout.groups * if actor.head_sees_estimate { 1 } else { rollout.horizon };
+    let each: usize = task.contract().cameras.iter().map(|camera| camera.input_len()).sum();
+    let bytes = each.saturating_mul(kept + estimator.batch);
+    if bytes <= MAX_IMAGE_BYTES {
+        return Ok(());
     }
+    let cause =
+        format!("an iteration's images would take {} GiB, and the limit is {}", bytes >> 30, MAX_IMAGE_BYTES >> 30);
+    Err(InputError::new(
+        task.name(),
+        cause,
+        "use smaller images, fewer frames, fewer groups or a smaller estimator.batch",
+    ))
 }

@@ -67,16 +67,23 @@ impl Canvas {
     /// Draws `scene` into `rgb`, as packed rows.
     pub(crate) fn render(&mut self, scene: &Scene, camera: &Camera, rgb: &mut [u8]) {
         assert_eq!(rgb.len(), self.width * self.height * 3, "the image is not the canvas's size");
-        self.instructions.dispatch(Picture { canvas: self, scene, camera, rgb });
+        self.instructions.dispatch(Picture { canvas: self, scene, camera, rgb: Some(rgb) });
+    }
+
+    /// Draws `scene`'s depth into `bytes`, in which 255 stands for `max_depth` and anything farther.
+    pub(crate) fn render_depth(&mut self, scene: &Scene, camera: &Camera, max_depth: f32, bytes: &mut [u8]) {
+        self.instructions.dispatch(Picture { canvas: self, scene, camera, rgb: None });
+        bytes
+            .iter_mut()
+            .zip(self.depths())
+            .for_each(|(byte, metres)| *byte = (metres * (255.0 / max_depth) + 0.5) as u8);
     }
 
     /// The last picture's depth at each pixel: that of its nearest sample, or infinity where nothing was seen.
-    pub(crate) fn read_depth(&self, depth: &mut [f32]) {
-        for (pixels, samples) in depth.chunks_exact_mut(self.width).zip(self.depth.chunks_exact(self.stride)) {
-            for (pixel, samples) in pixels.iter_mut().zip(samples.chunks_exact(self.samples)) {
-                *pixel = samples.iter().copied().fold(f32::INFINITY, f32::min);
-            }
-        }
+    pub(crate) fn depths(&self) -> impl Iterator<Item = f32> {
+        let pixels =
+            self.depth.chunks_exact(self.stride).flat_map(|row| row.chunks_exact(self.samples).take(self.width));
+        pixels.map(|samples| samples.iter().copied().fold(f32::INFINITY, f32::min))
     }
 }
 
@@ -84,7 +91,8 @@ struct Picture<'a> {
     canvas: &'a mut Canvas,
     scene: &'a Scene,
     camera: &'a Camera,
-    rgb: &'a mut [u8],
+    /// None if only depth is wanted.
+    rgb: Option<&'a mut [u8]>,
 }
 
 impl WithSimd for Picture<'_> {
@@ -93,9 +101,10 @@ impl WithSimd for Picture<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         draw::scene(simd, self.canvas, self.scene, self.camera);
+        let Some(rgb) = self.rgb else { return };
         match self.canvas.sampling {
-            Sampling::Single => develop::image::<1>(self.canvas, self.scene, self.rgb),
-            Sampling::Antialiased => develop::image::<4>(self.canvas, self.scene, self.rgb),
+            Sampling::Single => develop::image::<1>(self.canvas, self.scene, rgb),
+            Sampling::Antialiased => develop::image::<4>(self.canvas, self.scene, rgb),
         }
     }
 }

@@ -66,22 +66,26 @@ fn covered_pixels(
     from_camera: &Affine3A,
     focal_length: f32,
 ) -> Option<(Range<usize>, Range<usize>)> {
-    let everything = Some((0..canvas.width, 0..canvas.height));
     let half_bounds = solid.shape.half_bounds();
     if !half_bounds.is_finite() {
-        return everything;
+        return Some((0..canvas.width, 0..canvas.height));
     }
     let to_camera = rigid_inverse(from_camera);
-    let (mut low, mut high, mut behind) = (Vec2::INFINITY, Vec2::NEG_INFINITY, 0);
-    for corner in 0..8 {
+    let corners: [Vec3A; 8] = std::array::from_fn(|corner| {
         let signs = Vec3A::from([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
-        let point = to_camera.transform_point3a(half_bounds * signs);
+        to_camera.transform_point3a(half_bounds * signs)
+    });
+    let (mut low, mut high) = (Vec2::INFINITY, Vec2::NEG_INFINITY);
+    let mut include = |point: Vec3A| {
         let projected = point.xy() * (focal_length / point.z);
         (low, high) = (low.min(projected), high.max(projected));
-        behind += u8::from(point.z < NEAR);
-    }
-    if behind > 0 {
-        return everything.filter(|_| behind < 8);
+    };
+    for (corner, &point) in corners.iter().enumerate().filter(|(_, point)| point.z >= NEAR) {
+        include(point);
+        // A wrist camera sits among solids that are partly behind it. Their edges count up to the near plane.
+        for behind in [1, 2, 4].map(|bit| corners[corner ^ bit]).into_iter().filter(|other| other.z < NEAR) {
+            include(point.lerp(behind, (point.z - NEAR) / (point.z - behind.z)).with_z(NEAR));
+        }
     }
     let size = Vec2::new(canvas.width as f32, canvas.height as f32);
     let low = (low + size / 2.0).floor().max(Vec2::ZERO);

@@ -1,19 +1,27 @@
 //! Tasks as data: an MJCF scene and a TOML file of named terms.
 
+mod actuation;
+mod condition;
 mod resolve;
+mod reward;
+mod senses;
+mod sight;
 mod source;
 mod spec;
-mod terms;
+mod true_state;
 mod values;
 
 use mujoco_rs::prelude::MjModel;
 use saccade_contract::{Contract, InputError, document};
 use saccade_protocol::JointLimits;
 
+use self::condition::Condition;
+pub use self::senses::{ObservationKind, Senses};
+use self::sight::Point;
+pub(crate) use self::sight::Sight;
 use self::source::Source;
 use self::spec::TaskSpec;
-use self::terms::Point;
-pub(crate) use self::terms::Sight;
+use self::true_state::TrueState;
 pub(crate) use self::values::{Mistake, Named, Names, Span};
 use crate::physics;
 
@@ -28,6 +36,8 @@ pub struct Task {
     pub(crate) max_torque: Vec<f64>,
     pub(crate) rest_pose: Vec<f64>,
     points: Vec<Point>,
+    /// Numbers in the policy's state that a robot measures. Any others are the privileged terms.
+    pub(crate) measured_len: usize,
     /// Physics steps in one control step.
     pub(crate) substeps: usize,
 }
@@ -53,12 +63,27 @@ impl Task {
 
     /// The whole task, scene included, for a policy file or a checkpoint to carry.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(&self.source).expect("two strings and a number always serialise")
+        serde_json::to_string(&self.source).expect("strings and numbers always serialise")
     }
 
     /// Loads what [`Task::to_json`] wrote. Errors name `origin`.
     pub fn from_json(json: &str, origin: &str) -> Result<Self, InputError> {
         Self::build(Source::from_json(json, origin)?, origin)
+    }
+
+    /// The same task file, with a policy that is given what `senses` says. Errors name the task.
+    pub fn sensing(&self, senses: &Senses) -> Result<Self, InputError> {
+        Self::build(Source { senses: senses.clone(), ..self.source.clone() }, self.name())
+    }
+
+    /// How its policy's inputs differ from those in its file.
+    pub fn senses(&self) -> &Senses {
+        &self.source.senses
+    }
+
+    /// Whether its policy is given pixels or state.
+    pub fn observation_kind(&self) -> ObservationKind {
+        self.source.senses.kind_for(&self.spec)
     }
 
     /// The name in its file.
@@ -83,13 +108,22 @@ impl Task {
 
     /// Numbers in [`crate::Env::privileged`].
     pub fn privileged_len(&self) -> usize {
-        let terms = &self.spec.observation.privileged;
-        self.contract.state_len() + terms.iter().map(|term| term.len(self.drives.len())).sum::<usize>()
+        self.measured_len + TrueState::total_len(&self.spec.observation.privileged, self)
     }
 
     /// Numbers in [`crate::Env::estimate`].
     pub fn estimate_len(&self) -> usize {
-        self.spec.observation.estimate.iter().map(|term| term.len(self.drives.len())).sum()
+        TrueState::total_len(&self.spec.observation.estimate, self)
+    }
+
+    /// The most steps that any camera looks back over, the present one included.
+    pub(crate) fn frames(&self) -> usize {
+        self.contract.cameras.iter().map(|camera| camera.frames).max().unwrap_or(1)
+    }
+
+    /// Numbers in the [`crate::Moment::positions`] of one of its environments.
+    pub fn moment_len(&self) -> usize {
+        self.frames() * self.model.qpos0().len()
     }
 
     pub(crate) fn scene(&self) -> &str {
@@ -98,7 +132,7 @@ impl Task {
 
     /// Whether every success condition holds, if the task has any.
     pub(crate) fn success(&self, sight: Sight) -> Option<bool> {
-        (!self.spec.success.is_empty()).then(|| self.spec.success.iter().all(|condition| condition.holds(sight)))
+        (!self.spec.success.is_empty()).then(|| Condition::all_hold(&self.spec.success, sight))
     }
 
     /// Whether a body is in the same tree as one of the robot's joints.

@@ -1,46 +1,51 @@
 //! Checks a task file against its scene, and derives the contract from the two.
 
 use mujoco_rs::prelude::*;
-use saccade_contract::{ActionMapping, Contract, Intrinsics, Joint, PolicyCamera};
+use saccade_contract::{Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, Quantity};
 
 use super::source::Source;
-use super::spec::{ActionSpec, CameraSpec, TaskSpec};
-use super::values::{Mistake, Names, PerJoint};
-use super::{Drive, Task};
+use super::spec::{CameraSpec, RobotSpec, TaskSpec};
+use super::values::{Mistake, Names, PerJoint, Span};
+use super::{Drive, ObservationKind, Task, actuation};
 use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
 use crate::{describe, stage};
 
 const MAX_SUBSTEPS: f64 = 1000.0;
 const MAX_EPISODE_STEPS: u32 = 1_000_000;
+const DEFAULT_MAX_DEPTH: f64 = 4.0;
 
 pub(super) fn task(source: Source, mut spec: TaskSpec, model: MjModel) -> Result<Task, Mistake> {
-    let drives = drives(&model)?;
+    source.senses.apply(&mut spec)?;
+    let drives = actuation::drives(&spec, &model)?;
     let joint_name = |drive: &Drive| model.id_to_name(MjtObjBase::mjOBJ_JOINT, drive.joint).unwrap_or_default();
     let joints = drives.iter().map(|drive| joint_name(drive).to_owned()).collect();
     let names = Names::new(&model, joints, spec.points.keys().cloned().collect());
     resolve_names(&mut spec, &names, &model)?;
     stage::check_drawable(&model, &names)?;
-
-    let contract = contract(&spec, &model, &drives, &names)?;
-    contract.check().map_err(|cause| (cause, "correct it (see docs/tasks.md)".to_owned()))?;
-    if spec.episode_steps > MAX_EPISODE_STEPS || contract.observation.is_empty() {
-        let remedy = format!("give it at least one `observation.policy` term, and at most {MAX_EPISODE_STEPS} steps");
-        return Err(("the task has no joint readings, or its episodes are too long".to_owned(), remedy));
+    Span::around_zero(spec.start_spread).require_within("start_spread", -10.0, 10.0)?;
+    if spec.episode_steps > MAX_EPISODE_STEPS {
+        return Err(("its episodes are too long".to_owned(), format!("give them at most {MAX_EPISODE_STEPS} steps")));
     }
+
+    let mut contract = contract(&spec, &model, &drives, &names)?;
+    contract.check().map_err(|cause| (cause, "correct it (see docs/tasks.md)".to_owned()))?;
     if let Some(term) = contract.observation.iter().find(|term| !term.is_measured()) {
         return Err((
             format!("no robot can supply `{}`", term.label()),
             "take it out of `observation.policy`".to_owned(),
         ));
     }
-    let rest_pose =
-        spec.robot.rest_pose.as_ref().unwrap_or(&spec.robot.start_pose).expand("rest_pose", &names.joints)?;
-    let max_torque =
-        spec.robot.max_torque.as_ref().unwrap_or(&PerJoint::All(1.0)).expand("max_torque", &names.joints)?;
-    if let Some(share) = max_torque.iter().find(|share| !(0.001..=1.0).contains(*share)) {
-        return Err((format!("`max_torque` is {share}"), "keep it between 0.001 and 1".to_owned()));
+    let measured_len = contract.state_len();
+    let privileged = privileged_terms(&spec, &contract);
+    if measured_len == 0 && privileged.is_empty() {
+        let remedy = "give it at least one term in `observation.policy` or `observation.privileged`";
+        return Err(("the critic would see nothing".to_owned(), remedy.to_owned()));
     }
+    if source.senses.kind_for(&spec) == ObservationKind::State {
+        contract.observation.extend(privileged);
+    }
+    let [rest_pose, max_torque] = spec.robot.as_ref().map_or(Ok(Default::default()), |robot| power(robot, &names))?;
     Ok(Task {
         substeps: substeps(contract.control_period, model.opt().timestep)?,
         limits: contract.joints.iter().map(Joint::limits).collect(),
@@ -51,6 +56,7 @@ pub(super) fn task(source: Source, mut spec: TaskSpec, model: MjModel) -> Result
         contract,
         drives,
         max_torque,
+        measured_len,
         rest_pose,
     })
 }
@@ -70,7 +76,8 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names, model: &MjModel) -> Result<
     each("observation.cameras", &mut observation.cameras, |view| view.camera.resolve("camera", &names.cameras))?;
     each("observation.privileged", &mut observation.privileged, |term| term.resolve(names))?;
     each("observation.estimate", &mut observation.estimate, |term| term.resolve(names))?;
-    each("robot.relax_last", &mut spec.robot.relax_last, |joint| joint.resolve("joint", &names.joints))?;
+    let relax_last = spec.robot.iter_mut().flat_map(|robot| &mut robot.relax_last);
+    each("robot.relax_last", relax_last, |joint| joint.resolve("joint", &names.joints))?;
     each("reward", &mut spec.reward, |term| term.resolve(names))?;
     each("success", &mut spec.success, |term| term.resolve(names))?;
     each("terminate", &mut spec.terminate, |term| term.resolve(names))?;
@@ -79,28 +86,30 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names, model: &MjModel) -> Result<
     each("looks", &mut spec.looks, |term| term.resolve(names))
 }
 
-/// The robot's joints are those that the scene's actuators drive.
-fn drives(model: &MjModel) -> Result<Vec<Drive>, Mistake> {
-    let drive = |actuator: usize| {
-        let joint = model.actuator_trnid()[actuator][0] as usize;
-        let stiffness = model.actuator_gainprm()[actuator][0];
-        let is_servo = model.actuator_trntype()[actuator] == MjtTrn::mjTRN_JOINT
-            && model.actuator_ctrladr()[actuator] as usize == actuator
-            && stiffness > 0.0
-            && model.actuator_biasprm()[actuator][1] == -stiffness
-            && model.jnt_type()[joint] == MjtJoint::mjJNT_HINGE
-            && model.jnt_limited()[joint]
-            && model.id_to_name(MjtObjBase::mjOBJ_JOINT, joint).is_some();
-        if !is_servo {
-            return Err((
-                format!("the scene's actuator number {} is not a servo", actuator + 1),
-                "make it a <position> actuator on a named hinge joint that has a range".to_owned(),
-            ));
-        }
-        let (position, velocity) = (model.jnt_qposadr()[joint] as usize, model.jnt_dofadr()[joint] as usize);
-        Ok(Drive { joint, position, velocity })
+/// Where the robot lies unpowered, and the share of its torque that each servo may use.
+fn power(robot: &RobotSpec, names: &Names) -> Result<[Vec<f64>; 2], Mistake> {
+    let rest_pose = robot.rest_pose.as_ref().unwrap_or(&robot.start_pose).expand("rest_pose", &names.joints)?;
+    let max_torque = robot.max_torque.as_ref().unwrap_or(&PerJoint::All(1.0)).expand("max_torque", &names.joints)?;
+    match max_torque.iter().find(|share| !(0.001..=1.0).contains(*share)) {
+        Some(share) => Err((format!("`max_torque` is {share}"), "keep it between 0.001 and 1".to_owned())),
+        None => Ok([rest_pose, max_torque]),
+    }
+}
+
+/// The privileged terms as a contract lists them, numbered where a name is taken.
+fn privileged_terms(spec: &TaskSpec, contract: &Contract) -> Vec<ObservationTerm> {
+    let mut kinds: Vec<String> = contract.observation.iter().map(ObservationTerm::label).collect();
+    let described =
+        spec.observation.privileged.iter().map(|term| term.describe(contract.joints.len(), contract.action_len()));
+    let listed = |(kind, width): (&str, usize)| {
+        kinds.push(kind.to_owned());
+        let number = kinds.iter().filter(|taken| *taken == kind).count();
+        let mut term = ObservationTerm::new(Quantity::Other);
+        term.name = Some(if number == 1 { kind.to_owned() } else { format!("{kind}_{number}") });
+        term.width = Some(width);
+        term
     };
-    (0..model.actuator_trnid().len()).map(drive).collect()
+    described.filter(|&(_, width)| width > 0).map(listed).collect()
 }
 
 fn substeps(control_period: f64, timestep: f64) -> Result<usize, Mistake> {
@@ -115,19 +124,7 @@ fn substeps(control_period: f64, timestep: f64) -> Result<usize, Mistake> {
 }
 
 fn contract(spec: &TaskSpec, model: &MjModel, drives: &[Drive], names: &Names) -> Result<Contract, Mistake> {
-    let ActionSpec::JointDelta { max_step, max_lead } = &spec.action;
-    let action =
-        ActionMapping::JointDelta { max_step: max_step.expand("max_step", &names.joints)?, max_lead: *max_lead };
-    let speed = spec.robot.max_speed.expand("max_speed", &names.joints)?;
-    let acceleration = spec.robot.max_acceleration.expand("max_acceleration", &names.joints)?;
-    let joint = |index: usize| {
-        Joint::new(&names.joints[index], model.jnt_range()[drives[index].joint], speed[index], acceleration[index])
-    };
-
-    let mut contract = Contract::new(1.0 / spec.control_rate, action);
-    contract.robot = Some(spec.robot.model.clone());
-    contract.joints = (0..drives.len()).map(joint).collect();
-    contract.start_pose = spec.robot.start_pose.expand("start_pose", &names.joints)?;
+    let mut contract = actuation::contract(spec, model, drives, names)?;
     contract.episode_steps = Some(spec.episode_steps);
     contract.observation = spec.observation.policy.clone();
     contract.cameras =
@@ -149,6 +146,8 @@ fn camera(view: &CameraSpec, spec: &TaskSpec, model: &MjModel) -> Result<PolicyC
     }
     let lens = Intrinsics::pinhole(view.width, view.height, model.cam_fovy()[index].to_radians());
     let mut camera = PolicyCamera::new(name, lens, describe::optical_pose(model, index));
+    camera.frames = view.frames;
+    camera.max_depth = view.depth.then(|| view.max_depth.unwrap_or(DEFAULT_MAX_DEPTH));
     camera.parent = describe::body_name(model, model.cam_bodyid()[index] as usize);
     for term in &spec.looks {
         if let LookTerm::Camera { camera: moved, shift, turn_degrees, .. } = term

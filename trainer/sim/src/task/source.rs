@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use saccade_contract::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
+use super::Senses;
 use super::spec::{self, TaskSpec};
 
 const FORMAT: u32 = 1;
@@ -15,17 +16,29 @@ macro_rules! embedded {
         &[$(($path, include_str!(concat!("../../../../models/", $path)))),+]
     };
 }
-const BUILT_IN: &[(&str, &str)] = embedded!["robots/so101.xml", "scenes/so101-cube.xml", "tasks/so101-reach.toml"];
+const BUILT_IN: &[(&str, &str)] = embedded![
+    "robots/so101.xml",
+    "scenes/so101-cube.xml",
+    "scenes/planar.xml",
+    "scenes/hopper.xml",
+    "scenes/walker.xml",
+    "tasks/so101-reach.toml",
+    "tasks/so101-lift.toml",
+    "tasks/hopper.toml",
+    "tasks/walker.toml",
+];
 
 /// Self-contained, so that a policy file or a checkpoint can carry it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Source {
-    format: u32,
+    pub(super) format: u32,
     /// The task file.
     pub(super) definition: String,
     /// Its scene, with every included file pasted in.
     pub(super) scene: String,
+    #[serde(default, skip_serializing_if = "Senses::is_default")]
+    pub(super) senses: Senses,
 }
 
 pub(super) fn built_in_names() -> impl Iterator<Item = &'static str> {
@@ -55,7 +68,7 @@ impl Source {
         let definition = read(path)?;
         let spec: TaskSpec = document::parse_toml(&definition, path.display(), spec::FORMAT)?;
         let scene = paste_includes(&beside(path, &spec.scene), read)?;
-        Ok(Self { format: FORMAT, definition, scene })
+        Ok(Self { format: FORMAT, definition, scene, senses: Senses::default() })
     }
 }
 

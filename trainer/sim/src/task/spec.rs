@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use saccade_contract::ObservationTerm;
 use serde::Deserialize;
 
-use super::terms::{Condition, Point, Reward, TrueState};
+use super::condition::Condition;
+use super::reward::Reward;
+use super::sight::Point;
+use super::true_state::TrueState;
 use super::values::{Named, PerJoint};
 use crate::dynamics::{DynamicsTerm, Placement};
 use crate::looks::LookTerm;
@@ -23,7 +26,11 @@ pub(crate) struct TaskSpec {
     pub(super) scene: String,
     pub(super) control_rate: f64,
     pub(crate) episode_steps: u32,
-    pub(crate) robot: RobotSpec,
+    /// How far each hinge and slide that is not a robot's is scattered at an episode's start.
+    #[serde(default)]
+    pub(crate) start_spread: f64,
+    /// None for a task that exists only in simulation.
+    pub(crate) robot: Option<RobotSpec>,
     pub(super) action: ActionSpec,
     #[serde(default)]
     pub(super) points: BTreeMap<String, Point>,
@@ -64,6 +71,7 @@ pub(crate) struct RobotSpec {
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum ActionSpec {
     JointDelta { max_step: PerJoint, max_lead: f64 },
+    Direct {},
 }
 
 #[derive(Debug, Deserialize)]
@@ -71,6 +79,7 @@ pub(super) enum ActionSpec {
 pub(crate) struct ObservationSpec {
     #[serde(default)]
     pub(crate) cameras: Vec<CameraSpec>,
+    #[serde(default)]
     pub(super) policy: Vec<ObservationTerm>,
     #[serde(default)]
     pub(crate) privileged: Vec<TrueState>,
@@ -78,10 +87,25 @@ pub(crate) struct ObservationSpec {
     pub(crate) estimate: Vec<TrueState>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CameraSpec {
     pub(crate) camera: Named,
     pub(super) width: u32,
     pub(super) height: u32,
+    #[serde(default = "one_frame")]
+    pub(super) frames: usize,
+    #[serde(default)]
+    pub(super) depth: bool,
+    pub(super) max_depth: Option<f64>,
+}
+
+impl CameraSpec {
+    pub(super) fn square(name: &str, side: u32) -> Self {
+        Self { camera: name.to_owned().into(), width: side, height: side, frames: 1, depth: false, max_depth: None }
+    }
+}
+
+fn one_frame() -> usize {
+    1
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mujoco_rs::prelude::{MjModel, MjtObjBase};
+use mujoco_rs::prelude::{MjModel, MjtJoint, MjtObjBase};
 use rand::RngExt;
 use rand_pcg::Pcg32;
 use saccade_contract::document::suggest;
@@ -44,7 +44,9 @@ pub(crate) struct Names {
     pub(crate) cameras: Vec<String>,
     /// The robot's joints, in the order of their actuators.
     pub(crate) joints: Vec<String>,
-    pub(crate) points: Vec<String>,
+    /// The scene's hinges and slides, by their index among all its joints.
+    coordinates: Vec<String>,
+    points: Vec<String>,
 }
 
 impl Names {
@@ -52,6 +54,12 @@ impl Names {
         let all = |kind: MjtObjBase, count: usize| {
             (0..count).map(|index| model.id_to_name(kind, index).unwrap_or_default().to_owned()).collect()
         };
+        let mut coordinates: Vec<String> = all(MjtObjBase::mjOBJ_JOINT, model.jnt_type().len());
+        for (name, kind) in coordinates.iter_mut().zip(model.jnt_type()) {
+            if !matches!(kind, MjtJoint::mjJNT_HINGE | MjtJoint::mjJNT_SLIDE) {
+                name.clear();
+            }
+        }
         Self {
             bodies: all(MjtObjBase::mjOBJ_BODY, model.body_pos().len()),
             geoms: all(MjtObjBase::mjOBJ_GEOM, model.geom_size().len()),
@@ -59,9 +67,29 @@ impl Names {
             materials: all(MjtObjBase::mjOBJ_MATERIAL, model.mat_rgba().len()),
             cameras: all(MjtObjBase::mjOBJ_CAMERA, model.cam_fovy().len()),
             joints,
+            coordinates,
             points,
         }
     }
+
+    pub(super) fn resolve_points<'a>(&self, points: impl IntoIterator<Item = &'a mut Named>) -> Result<(), Mistake> {
+        points.into_iter().try_for_each(|point| point.resolve("point", &self.points))
+    }
+
+    pub(super) fn resolve_geoms<'a>(&self, geoms: impl IntoIterator<Item = &'a mut Named>) -> Result<(), Mistake> {
+        geoms.into_iter().try_for_each(|geom| geom.resolve("geom", &self.geoms))
+    }
+
+    pub(super) fn resolve_coordinates<'a>(
+        &self,
+        joints: impl IntoIterator<Item = &'a mut Named>,
+    ) -> Result<(), Mistake> {
+        joints.into_iter().try_for_each(|joint| joint.resolve("hinge or slide", &self.coordinates))
+    }
+}
+
+pub(super) fn one() -> f64 {
+    1.0
 }
 
 /// Lowest and highest, drawn from uniformly.

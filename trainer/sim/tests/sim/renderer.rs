@@ -59,13 +59,12 @@ fn compare(task: &Arc<Task>) -> Comparison {
 #[test]
 fn silhouettes_and_depth_match_mujocos_renderer() {
     let no_table = ("rgba=\"0.7 0.7 0.68 1\"", "group=\"3\"");
-    let on_wrist = "<camera name=\"wrist\" pos=\"0 0.055 -0.045\" euler=\"-0.57 0 0\" fovy=\"70\"/><site name=";
     let wrist_view = ("camera = \"front\", width = 64, height = 64", "camera = \"wrist\", width = 75, height = 50");
     for (scene, task) in [
         ("the reach scene", Ok(reach())),
         ("the arm alone", edited(&[no_table])),
         ("every primitive", edited(&[no_table, ("<body name=\"cube\"", SHAPES)])),
-        ("a wrist camera", edited(&[("<site name=", on_wrist), wrist_view])),
+        ("a wrist camera", edited(&[wrist_view])),
     ] {
         let comparison = compare(&task.unwrap());
         println!("{scene}: {comparison:?}");

@@ -35,6 +35,12 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         ("<freejoint/>", "<freejoint>", "not valid XML"),
         ("type=\"plane\"", "type=\"plain\"", "plain"),
         ("policy = [", "policy = [{ term = \"position\" }, ", "unknown name `position`"),
+        (
+            "kind = \"joint_delta\"\nmax_step = { default = 0.06, gripper = 0.2 }\nmax_lead = 0.2",
+            "kind = \"direct\"",
+            "[robot]",
+        ),
+        ("width = 64", "frames = 17, width = 64", "1 to 16"),
         ("policy = [", "policy = [{ term = \"gravity\" }, ", "no robot can supply `gravity`"),
     ] {
         let message = edited(&[(old, new)]).err().unwrap_or_else(|| panic!("{new} was accepted"));

@@ -1,0 +1,113 @@
+//! Where `--view` sends its pictures, and the viewer that set-up installed.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use saccade_contract::InputError;
+use saccade_record::{Glimpse, Venue};
+use saccade_sim::{Batch, Images, Moment};
+
+use crate::output::quoted;
+
+pub(crate) const FORMS: &str = "HOST:PORT|FILE.rrd";
+const LOCAL_VIEWER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9876));
+const VIEWER_START_UP: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(100);
+
+/// The value of `--view`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum View {
+    /// The viewer on this machine, which is started if it is not running.
+    Local,
+    Elsewhere(Venue),
+}
+
+impl FromStr for View {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        Ok(match text {
+            "" => Self::Local,
+            _ if has_port || text.contains("://") => Self::Elsewhere(Venue::Viewer(text.to_owned())),
+            _ => Self::Elsewhere(Venue::File(text.into())),
+        })
+    }
+}
+
+impl View {
+    pub(crate) fn venue(&self) -> Result<Venue, InputError> {
+        match self {
+            Self::Local => start_viewer().map(|()| Venue::Viewer(LOCAL_VIEWER.to_string())),
+            Self::Elsewhere(venue) => venue.check().map(|()| venue.clone()),
+        }
+    }
+}
+
+fn viewer_program() -> PathBuf {
+    saccade_infer::native_folder().join("rerun/rerun")
+}
+
+/// The viewer listens on every interface unless it is told otherwise.
+const ON_LOOPBACK: [&str; 2] = ["--bind", "127.0.0.1"];
+
+pub(crate) fn command_to_open(recording: &Path) -> String {
+    format!("{} {} {}", quoted(viewer_program().display()), ON_LOOPBACK.join(" "), quoted(recording.display()))
+}
+
+fn start_viewer() -> Result<(), InputError> {
+    let is_listening = || TcpStream::connect_timeout(&LOCAL_VIEWER, POLL).is_ok();
+    if is_listening() {
+        return Ok(());
+    }
+    let fail =
+        |cause: String| InputError::new("--view", cause, "give it a FILE.rrd to open later, or a viewer's HOST:PORT");
+    if ["DISPLAY", "WAYLAND_DISPLAY"]
+        .into_iter()
+        .all(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()))
+    {
+        return Err(fail("no viewer is running, and there is no display to start one on".to_owned()));
+    }
+    let mut command = Command::new(viewer_program());
+    // In its own group, it outlives a Ctrl-C that stops the training.
+    command.args(ON_LOOPBACK).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut viewer =
+        command.spawn().map_err(|error| fail(format!("{} does not start: {error}", viewer_program().display())))?;
+    let started = Instant::now();
+    while !is_listening() {
+        if started.elapsed() > VIEWER_START_UP
+            || viewer.try_wait().is_ok_and(|status| status.is_some_and(|ended| !ended.success()))
+        {
+            return Err(fail(format!("the viewer did not come up; run {} to see why", viewer_program().display())));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+/// An environment's solids, and what its policy was shown.
+pub(crate) fn glimpse(studio: &Batch, environment: usize, moment: &Moment, look_seed: u64) -> Glimpse {
+    let mut images = Images::default();
+    studio.render_moments(&[(moment, Some(look_seed))], &mut images);
+    let mut glimpse = Glimpse::default();
+    (glimpse.environment, glimpse.shapes, glimpse.images) =
+        (environment, studio.shapes(moment, Some(look_seed)), images.rgb);
+    glimpse
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_is_a_viewer_only_if_it_has_a_port() {
+        assert_eq!("desk:9876".parse(), Ok(View::Elsewhere(Venue::Viewer("desk:9876".to_owned()))));
+        assert_eq!("runs/12:30.rrd".parse(), Ok(View::Elsewhere(Venue::File("runs/12:30.rrd".into()))));
+        assert_eq!("".parse(), Ok(View::Local));
+    }
+}

@@ -1,0 +1,107 @@
+//! What a checkpoint of a trainer holds.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rand_pcg::Pcg32;
+use saccade_contract::InputError;
+use saccade_sim::{Snapshot, Task};
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::estimator::Memory;
+use super::history::History;
+use super::rewards::RewardScale;
+use super::trainer::{Counters, Trainer};
+use crate::checkpoint::{self, Checkpoint};
+use crate::nn::Normaliser;
+use crate::settings::Settings;
+
+/// The part of a checkpoint that is not tensors.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    task: String,
+    settings: Settings,
+    counters: Counters,
+    rng: Pcg32,
+    environments: Snapshot,
+    running_totals: Vec<Option<f64>>,
+    memory: Memory,
+    normaliser: Normaliser,
+    rewards: Option<RewardScale>,
+    #[serde(default)]
+    history: History,
+}
+
+impl Trainer {
+    /// Writes everything needed to go on exactly as if training had not stopped.
+    pub fn save(&self, path: &Path) -> Result<(), InputError> {
+        let saved = Saved {
+            task: self.task().to_json(),
+            settings: self.settings.clone(),
+            counters: self.counters,
+            rng: self.rng.clone(),
+            environments: self.groups.batch.snapshot(),
+            running_totals: self.groups.running_totals.clone(),
+            memory: self.memory.clone(),
+            normaliser: self.normaliser.clone(),
+            rewards: Some(self.rewards.clone()),
+            history: self.history.clone(),
+        };
+        checkpoint::save(path, &saved, &self.tensors())
+    }
+
+    /// Reads what [`Trainer::save`] wrote, onto the CPU.
+    pub fn load(path: &Path) -> Result<Self, InputError> {
+        let checkpoint = Checkpoint::read(path)?;
+        let saved: Saved = checkpoint.state()?;
+        let task = Arc::new(Task::from_json(&saved.task, &path.display().to_string())?);
+        saved.settings.check(path.display())?;
+        let mut trainer = Self::new(task.clone(), saved.settings, saved.counters.seed)?;
+        let fits = trainer.groups.batch.restore(saved.environments)
+            && saved.running_totals.len() == trainer.groups.running_totals.len()
+            && saved.memory.fits(&task)
+            && saved.normaliser.len() == trainer.normaliser.len()
+            && saved.rewards.as_ref().is_none_or(|rewards| rewards.fits(&trainer.rewards));
+        if !fits {
+            return Err(checkpoint.damaged("its environments do not fit its task"));
+        }
+        checkpoint.restore(trainer.tensors())?;
+        trainer.groups.running_totals = saved.running_totals;
+        Ok(Self {
+            counters: saved.counters,
+            rng: saved.rng,
+            memory: saved.memory,
+            normaliser: saved.normaliser,
+            rewards: saved.rewards.unwrap_or(trainer.rewards),
+            history: saved.history,
+            ..trainer
+        })
+    }
+
+    /// Every weight and optimiser moment by name. Writing to the tensors restores them.
+    fn tensors(&self) -> Vec<(String, Tensor)> {
+        let Self { policy, critic, .. } = self;
+        let mut tensors = Vec::new();
+        for (network, weights) in [
+            ("actor", &policy.weights),
+            ("temperature", &policy.temperature),
+            ("critic", &critic.weights),
+            ("target_critic", &critic.target),
+        ] {
+            let parameters = weights.parameters.iter().enumerate();
+            tensors
+                .extend(parameters.map(|(id, parameter)| (format!("{network}.{}", parameter.name), weights.get(id))));
+        }
+        let optimisers = [
+            ("policy", &policy.optimiser),
+            ("temperature", &policy.temperature_optimiser),
+            ("critic", &critic.optimiser),
+        ];
+        let estimator = self.estimator.as_ref().map(|estimator| ("estimator", &estimator.optimiser));
+        for (owner, optimiser) in optimisers.into_iter().chain(estimator) {
+            tensors.extend(optimiser.state().map(|(name, tensor)| (format!("optimiser.{owner}.{name}"), tensor)));
+        }
+        tensors
+    }
+}

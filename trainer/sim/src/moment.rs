@@ -1,0 +1,34 @@
+use serde::{Deserialize, Serialize};
+
+use crate::task::Task;
+
+/// What the cameras see at one step, apart from colours, light and their own placement.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Moment {
+    /// The scene's joint positions, followed by those of the earlier steps that a frame stack shows.
+    pub(crate) positions: Vec<f32>,
+    pub(crate) sizes: Vec<(usize, f64)>,
+}
+
+impl Moment {
+    /// Whether a moment read from a file can be drawn in `task`.
+    pub fn fits(&self, task: &Task) -> bool {
+        [task.model.qpos0().len(), task.moment_len()].contains(&self.positions.len())
+            && self.sizes.iter().all(|&(geom, _)| geom < task.model.geom_size().len())
+    }
+
+    /// The scene's joint positions, as MuJoCo orders them: now, and then at each earlier step of a frame stack.
+    pub fn positions(&self) -> &[f32] {
+        &self.positions
+    }
+
+    /// Another step of the same episode.
+    pub fn with_positions(&self, positions: &[f32]) -> Self {
+        Self { positions: positions.to_vec(), sizes: self.sizes.clone() }
+    }
+
+    /// The `width` positions of `age` steps ago, or the oldest that it has.
+    pub(crate) fn positions_at(&self, age: usize, width: usize) -> &[f32] {
+        self.positions.chunks_exact(width.max(1)).take(age + 1).next_back().unwrap_or_default()
+    }
+}
