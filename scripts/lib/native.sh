@@ -2,6 +2,7 @@
 # Native libraries, each taken from its maker's own Python wheel. Python is only the download client.
 
 native_dir="${SACCADE_HOME:-${XDG_DATA_HOME:-$HOME/.local/share}/saccade}/native"
+torch_wheel=(torch==2.11.0 7aa2f9bbc6d4595ba72138026b2074be1233186150e9292865e04b7a63b8c67a "531 MB")
 
 # fetch_wheel REQUIREMENT SHA256 SIZE WHAT FOLDER: leaves the checked wheel as FOLDER/wheel.zip.
 # It is for x86-64, unless wheel_machine names another.
@@ -11,7 +12,7 @@ fetch_wheel() {
     # Naming the interpreter and platform selects the same wheel whichever Python is installed.
     python3 -m pip download --quiet --no-deps --no-cache-dir --only-binary=:all: --dest "$folder" \
         --implementation cp --python-version 3.11 \
-        "--platform=manylinux"{_2_28,_2_25,2014}"_${wheel_machine:-x86_64}" \
+        "--platform=manylinux"{_2_28,_2_25,2014,_2_27,_2_18,2010}"_${wheel_machine:-x86_64}" \
         "$requirement" || fail "could not download $requirement; check the network and run scripts/setup again"
     mv "$folder"/*.whl "$folder/wheel.zip"
     echo "$sha256  $folder/wheel.zip" | sha256sum --check --status ||
@@ -36,14 +37,14 @@ install_wheel() {
     rm -rf "$staging"
 }
 
+# install_native_libraries [COMMAND]: the command installs more, under the same lock.
 install_native_libraries() {
     mkdir -p "$native_dir"
     # Two checkouts may set up at once.
     exec 9>"$native_dir/.lock"
     flock 9
 
-    install_wheel torch torch==2.11.0 \
-        7aa2f9bbc6d4595ba72138026b2074be1233186150e9292865e04b7a63b8c67a "531 MB" libtorch \
+    install_wheel torch "${torch_wheel[@]}" libtorch \
         torch 'include/*' lib/libtorch.so lib/libtorch_cpu.so lib/libc10.so lib/libgomp.so.1
     # torch-sys checks this file against the version it was written for.
     [[ -f $native_dir/torch/build-version ]] || echo 2.11.0 >"$native_dir/torch/build-version"
@@ -74,6 +75,7 @@ install_native_libraries() {
         rerun_sdk/rerun_cli rerun
     chmod +x "$native_dir/rerun/rerun"
 
+    "$@"
     exec 9>&-
 }
 
