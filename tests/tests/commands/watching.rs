@@ -61,7 +61,7 @@ fn saved_trajectories_are_replayed_within_the_limits_given() {
 #[test]
 fn trajectories_of_format_1_still_replay() {
     let desk = Desk::new();
-    fs::copy(project("trainer/lab/fixtures/trajectories-1.safetensors"), desk.path("old.safetensors")).unwrap();
+    fs::copy(project("trainer/learn/fixtures/trajectories-1.safetensors"), desk.path("old.safetensors")).unwrap();
     let shown = desk.run("saccade-lab replay old.safetensors --view seen.rrd").expect(0);
     assert!(shown["task"] == "so101-reach" && shown["episodes"] == 2 && shown["frames"] == 65, "{shown}");
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use saccade_contract::{Contract, InputError, PolicyFile};
 use saccade_infer::Policy;
+use saccade_learn::Trajectory;
 use saccade_sim::{Batch, Images, Outcome, Task};
 use serde::Serialize;
 
 use crate::run_folder;
-use crate::trajectories::{self, Trajectory};
 
 /// Episodes that run side by side.
 const WAVE: usize = 100;
@@ -96,7 +96,7 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
 
     let count = args.episodes as usize;
     if let Some(path) = &args.save {
-        trajectories::check_room(path, &task, count)?;
+        Trajectory::check_room(path, &task, count)?;
     }
     let mut batch = Batch::new(task.clone(), count.min(WAVE), args.seed);
     let mut episodes = Vec::new();
@@ -106,7 +106,11 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
     }
     episodes.truncate(count);
     if let Some(path) = &args.save {
-        trajectories::save(path, &task, episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect())?;
+        Trajectory::save_all(
+            path,
+            &task,
+            episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect(),
+        )?;
     }
 
     let mean_return = episodes.iter().map(|episode| episode.total).sum::<f64>() / count as f64;

@@ -11,7 +11,6 @@ mod replay;
 mod run_folder;
 mod tasks;
 mod train;
-mod trajectories;
 mod trial;
 mod twin;
 mod view;

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use saccade_contract::InputError;
+use saccade_learn::Trajectory;
 use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
 use saccade_sim::Batch;
 use serde::Serialize;
 
-use crate::trajectories::{self, Trajectory};
 use crate::view::{self, View};
 
 #[derive(clap::Args)]
@@ -51,15 +52,13 @@ impl Display for Shown {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Shown> {
-    let (task, all) = trajectories::load(&args.trajectories)?;
+    let (task, all) = Trajectory::load_all(&args.trajectories)?;
     let episodes: Vec<&Trajectory> = all.iter().skip(args.skip).take(args.envs as usize).collect();
     if episodes.is_empty() {
         let cause = format!("holds only {} episodes", all.len());
-        return Err(
-            saccade_contract::InputError::new(args.trajectories.display(), cause, "use a smaller --skip").into()
-        );
+        return Err(InputError::new(args.trajectories.display(), cause, "use a smaller --skip").into());
     }
-    let longest = episodes.iter().map(|episode| episode.rewards.len() + 1).max().unwrap_or(0);
+    let longest = episodes.iter().map(|episode| episode.rewards().len() + 1).max().unwrap_or(0);
     let frames = longest.min(args.frames.map_or(usize::MAX, |frames| frames as usize));
 
     let mut layout = GalleryLayout::default();
@@ -74,10 +73,10 @@ pub(crate) fn run(args: &Args) -> Result<Shown> {
         let mut exhibit = Exhibit::default();
         (exhibit.time, exhibit.steps) = (frame as f64 * studio.task().contract().control_period, frame as u64);
         let glimpse = |index: usize| {
-            Some(view::glimpse(&studio, index, &episodes[index].moment(frame)?, episodes[index].look_seed))
+            Some(view::glimpse(&studio, index, &episodes[index].moment(frame)?, episodes[index].look_seed()))
         };
         exhibit.glimpses = (0..episodes.len()).filter_map(glimpse).collect();
-        let reward = |episode: &&Trajectory| episode.rewards.get(frame).map_or(f64::NAN, |&reward| reward.into());
+        let reward = |episode: &&Trajectory| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
         exhibit.values = vec![(0, episodes.iter().map(reward).collect())];
         if !gallery.show(exhibit) {
             break;
@@ -89,6 +88,6 @@ pub(crate) fn run(args: &Args) -> Result<Shown> {
 }
 
 fn title(name: &str, episode: &Trajectory) -> String {
-    let verdict = episode.success.map_or("", |success| if success { ", success" } else { ", failure" });
-    format!("{name}: return {:.0}{verdict}", episode.rewards.iter().sum::<f32>())
+    let verdict = episode.success().map_or("", |success| if success { ", success" } else { ", failure" });
+    format!("{name}: return {:.0}{verdict}", episode.rewards().iter().sum::<f32>())
 }

@@ -1,21 +1,24 @@
-//! Checkpoints: one safetensors file, with everything that is not a tensor as versioned JSON in its header.
+//! Checkpoints: an algorithm's tensors by name, and the rest of its state.
 
-use std::collections::HashMap;
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use saccade_contract::{InputError, document, files};
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
+use saccade_contract::InputError;
+use safetensors::Dtype;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
 use crate::nn::to_vec;
+use crate::tensor_file::{FileKind, TensorFile};
 
-const FORMAT: u32 = 1;
-const STATE_KEY: &str = "saccade.checkpoint";
-const MAX_BYTES: u64 = 8 << 30;
+const CHECKPOINT: FileKind = FileKind {
+    format: 1,
+    header_key: "saccade.checkpoint",
+    max_bytes: 8 << 30,
+    noun: "a saccade checkpoint",
+    if_damaged: "copy it again from where it was made, or train anew",
+    if_too_large: "train with fewer environments or a smaller estimator.memory",
+};
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -28,54 +31,27 @@ fn shape_of(tensor: &Tensor) -> Vec<usize> {
 }
 
 pub(crate) fn save(path: &Path, state: &impl Serialize, tensors: &[(String, Tensor)]) -> Result<(), InputError> {
-    let encode = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-        let values: Vec<Vec<f32>> = tensors.iter().map(|(_, tensor)| to_vec(tensor)).collect();
-        let mut views = Vec::new();
-        for ((name, tensor), values) in tensors.iter().zip(&values) {
-            views.push((name, TensorView::new(Dtype::F32, shape_of(tensor), bytemuck::cast_slice(values))?));
-        }
-        let state = serde_json::to_string(&Versioned { format: FORMAT, sdpg: state })?;
-        Ok(safetensors::serialize(views, Some(HashMap::from([(STATE_KEY.to_owned(), state)])))?)
-    };
-    let bytes = encode().map_err(|error| {
-        let remedy = "train with fewer environments or a smaller estimator.memory";
-        InputError::new(path.display(), format!("cannot be made: {error}"), remedy)
-    })?;
-    files::write_atomic(path, &bytes)
+    let tables: Vec<_> =
+        tensors.iter().map(|(name, tensor)| (name.clone(), shape_of(tensor), to_vec(tensor))).collect();
+    CHECKPOINT.write(path, &Versioned { format: CHECKPOINT.format, sdpg: state }, &tables)
 }
 
-pub(crate) struct Checkpoint {
-    path: PathBuf,
-    bytes: Vec<u8>,
+/// The file, and the part of its state that is not tensors.
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<(TensorFile, T), InputError> {
+    let file = CHECKPOINT.read(path)?;
+    let Versioned { sdpg, .. } = file.header()?;
+    Ok((file, sdpg))
 }
 
-impl Checkpoint {
-    pub(crate) fn read(path: &Path) -> Result<Self, InputError> {
-        Ok(Self { path: path.to_owned(), bytes: files::read_bytes(path, MAX_BYTES)? })
-    }
-
-    pub(crate) fn state<T: DeserializeOwned>(&self) -> Result<T, InputError> {
-        let (_, header) = SafeTensors::read_metadata(&self.bytes).map_err(|error| self.damaged(error))?;
-        let json = header.metadata().as_ref().and_then(|entries| entries.get(STATE_KEY));
-        let json = json.ok_or_else(|| self.damaged("it holds no training state"))?;
-        document::parse_json(json, self.path.display(), FORMAT).map(|versioned: Versioned<T>| versioned.sdpg)
-    }
-
-    /// Overwrites each tensor with the stored one of the same name.
-    pub(crate) fn restore(&self, tensors: Vec<(String, Tensor)>) -> Result<(), InputError> {
-        let stored = SafeTensors::deserialize(&self.bytes).map_err(|error| self.damaged(error))?;
-        for (name, mut tensor) in tensors {
-            let view = stored.tensor(&name).map_err(|error| self.damaged(error))?;
-            if view.dtype() != Dtype::F32 || view.shape() != shape_of(&tensor) {
-                return Err(self.damaged(format!("`{name}` does not have the shape that its settings give")));
-            }
-            tensor.copy_(&Tensor::from_data_size(view.data(), &tensor.size(), Kind::Float));
+/// Overwrites each tensor with the stored one of the same name.
+pub(crate) fn restore(file: &TensorFile, tensors: Vec<(String, Tensor)>) -> Result<(), InputError> {
+    let stored = file.tensors()?;
+    for (name, mut tensor) in tensors {
+        let view = stored.tensor(&name).map_err(|error| file.damaged(error))?;
+        if view.dtype() != Dtype::F32 || view.shape() != shape_of(&tensor) {
+            return Err(file.damaged(format!("`{name}` does not have the shape that its settings give")));
         }
-        Ok(())
+        tensor.copy_(&Tensor::from_data_size(view.data(), &tensor.size(), Kind::Float));
     }
-
-    pub(crate) fn damaged(&self, cause: impl Display) -> InputError {
-        let cause = format!("is cut off, damaged or not a saccade checkpoint ({cause})");
-        InputError::new(self.path.display(), cause, "copy it again from where it was made, or train anew")
-    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use super::estimator::Memory;
 use super::history::History;
 use super::rewards::RewardScale;
 use super::trainer::{Counters, Trainer};
-use crate::checkpoint::{self, Checkpoint};
+use crate::checkpoint;
 use crate::nn::Normaliser;
 use crate::settings::Settings;
 
@@ -53,8 +53,7 @@ impl Trainer {
 
     /// Reads what [`Trainer::save`] wrote, onto the CPU.
     pub fn load(path: &Path) -> Result<Self, InputError> {
-        let checkpoint = Checkpoint::read(path)?;
-        let saved: Saved = checkpoint.state()?;
+        let (file, saved) = checkpoint::read::<Saved>(path)?;
         let task = Arc::new(Task::from_json(&saved.task, &path.display().to_string())?);
         saved.settings.check(path.display())?;
         let mut trainer = Self::new(task.clone(), saved.settings, saved.counters.seed)?;
@@ -64,9 +63,9 @@ impl Trainer {
             && saved.normaliser.len() == trainer.normaliser.len()
             && saved.rewards.as_ref().is_none_or(|rewards| rewards.fits(&trainer.rewards));
         if !fits {
-            return Err(checkpoint.damaged("its environments do not fit its task"));
+            return Err(file.damaged("its environments do not fit its task"));
         }
-        checkpoint.restore(trainer.tensors())?;
+        checkpoint::restore(&file, trainer.tensors())?;
         trainer.groups.running_totals = saved.running_totals;
         Ok(Self {
             counters: saved.counters,
