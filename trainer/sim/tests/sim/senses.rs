@@ -26,7 +26,7 @@ fn the_simulator_stacks_frames_exactly_as_a_robot_does() {
     for step in 0..8 {
         camera.push_image(&look(&single).rgb[0], step == 0, &mut input);
         assert!(look(&stacked).rgb[0] == input, "step {step}");
-        [&mut single, &mut stacked].map(|batch| batch.step(&[1.0; 6]).len());
+        assert_eq!(single.step(&[1.0; 6]), stacked.step(&[1.0; 6]));
     }
     assert!(input[..camera.image_len()] != input[2 * camera.image_len()..]);
 }
