@@ -24,7 +24,6 @@ class Row:
 
 ROWS = {
     "lift": Row("--task so101-lift", 0.9),
-    "lift-front": Row("--task so101-lift --cameras front --minutes 8", 0.9, seeds=1),
     "hopper": Row("--task hopper", 3500),
     "hopper-pixels": Row("--task hopper --obs pixels", 3000, seeds=1),
     "hopper-authors": Row("--task hopper --preset authors", 3500, seeds=1),

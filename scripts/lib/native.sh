@@ -75,6 +75,10 @@ install_native_libraries() {
         rerun_sdk/rerun_cli rerun
     chmod +x "$native_dir/rerun/rerun"
 
+    install_wheel gymnasium gymnasium==1.4.0 \
+        1cb947c59e7c72d8eabb2c2274c00cd20948e69f8452a9ef4092223be24fdf0e "0.5 MB" "Gymnasium's models" \
+        gymnasium/envs/mujoco/assets '*.xml'
+
     "$@"
     exec 9>&-
 }

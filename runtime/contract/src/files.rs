@@ -1,13 +1,28 @@
 //! Reading users' files within a size limit, and writing files atomically.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::InputError;
 
 /// Settings, task, scene and robot files are a few kilobytes; anything past this is some other file.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
+
+/// The per-user folder in which `scripts/setup` keeps native libraries, the Rerun viewer and Gymnasium's models.
+pub fn native_folder() -> PathBuf {
+    let home = path_variable("SACCADE_HOME").unwrap_or_else(|| {
+        let data = path_variable("XDG_DATA_HOME");
+        data.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share")).join("saccade")
+    });
+    home.join("native")
+}
+
+/// An environment variable that holds a path, unless it is unset or empty.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
 
 /// Reads a whole regular file of at most `max_bytes`.
 pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, InputError> {

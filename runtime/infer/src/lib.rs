@@ -9,7 +9,7 @@ mod memory;
 mod policy;
 mod wrap;
 
-pub use library::native_folder;
 pub use memory::peak_memory_mb;
 pub use policy::{InferenceError, Policy};
+pub use saccade_contract::files::native_folder;
 pub use wrap::wrap;

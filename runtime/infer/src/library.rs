@@ -1,22 +1,9 @@
 use std::env;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use ort::environment::Environment;
 use saccade_contract::InputError;
-
-/// The per-user folder in which `scripts/setup` keeps native libraries and the Rerun viewer.
-pub fn native_folder() -> PathBuf {
-    let home = variable("SACCADE_HOME").unwrap_or_else(|| {
-        let data = variable("XDG_DATA_HOME");
-        data.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share")).join("saccade")
-    });
-    home.join("native")
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
+use saccade_contract::files::{native_folder, path_variable};
 
 /// The process's one ONNX Runtime.
 pub(crate) fn environment() -> Result<&'static Environment, InputError> {
@@ -25,7 +12,7 @@ pub(crate) fn environment() -> Result<&'static Environment, InputError> {
 }
 
 fn load() -> Result<Environment, InputError> {
-    let path = variable("ORT_DYLIB_PATH").unwrap_or_else(|| native_folder().join("onnxruntime/libonnxruntime.so"));
+    let path = path_variable("ORT_DYLIB_PATH").unwrap_or_else(|| native_folder().join("onnxruntime/libonnxruntime.so"));
     let fail = |cause: String| {
         InputError::new(
             path.display(),

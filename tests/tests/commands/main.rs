@@ -6,6 +6,7 @@ mod bad_input;
 mod checking;
 mod faults;
 mod harness;
+mod own_tasks;
 mod provisioning;
 mod real_time;
 mod training;

@@ -15,6 +15,8 @@ use saccade_sim::{
 };
 use serde::Serialize;
 
+use crate::task_choice::Meshes;
+
 const ENVIRONMENTS: usize = 256;
 /// Steps that one side of the physics race takes before the other's turn.
 const LAP: usize = 8;
@@ -24,6 +26,8 @@ pub(crate) struct Args {
     /// A built-in task or the path of a task file
     #[arg(long, default_value = "so101-reach")]
     task: String,
+    #[command(flatten)]
+    meshes: Meshes,
     /// How long to measure each figure
     #[arg(long, value_name = "S", default_value_t = 2.0)]
     seconds: f64,
@@ -33,6 +37,7 @@ pub(crate) struct Args {
 pub(crate) struct Speeds {
     task: String,
     threads: usize,
+    triangles: usize,
     #[serde(flatten)]
     physics: PhysicsSpeeds,
     /// One ray a pixel, and the scene as it was written: the picture that OpenGL draws.
@@ -88,7 +93,7 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     if !(0.01..=600.0).contains(&args.seconds) {
         return Err(InputError::new("--seconds", format!("is {}", args.seconds), "keep it between 0.01 and 600").into());
     }
-    let own = Task::load(&args.task)?;
+    let own = args.meshes.put_on(Task::load(&args.task)?)?;
     let mut pixels = Senses::default();
     (pixels.kind, pixels.frames) = (Some(ObservationKind::Pixels), Some(1));
     let task = Arc::new(own.sensing(&pixels)?);
@@ -135,6 +140,7 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     Ok(Speeds {
         task: task.name().to_owned(),
         threads: rayon::current_num_threads(),
+        triangles: task.triangles(),
         physics,
         frames_per_second: frames,
         frames_per_second_on_one_thread: frames_on_one_thread,

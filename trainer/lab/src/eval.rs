@@ -1,17 +1,19 @@
 //! `saccade-lab eval`: always from the policy file, so that what is scored is what a robot would run.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use saccade_contract::{Contract, InputError, PolicyFile};
+use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
 use saccade_learn::Trajectory;
-use saccade_sim::{Batch, Images, Outcome, Task};
+use saccade_sim::{Batch, Images, Outcome};
 use serde::Serialize;
 
 use crate::run_folder;
+use crate::task_choice::{Meshes, task_for};
 
 /// Episodes that run side by side.
 const WAVE: usize = 100;
@@ -30,6 +32,8 @@ pub(crate) struct Args {
     /// A task to use in place of the one inside the policy file
     #[arg(long)]
     task: Option<String>,
+    #[command(flatten)]
+    meshes: Meshes,
     /// Show the policy plain grey images, to see how much it relies on its cameras
     #[arg(long)]
     blank_images: bool,
@@ -48,6 +52,9 @@ pub(crate) struct Scores {
     success_rate: Option<f64>,
     /// Episodes that ended because their simulation did.
     diverged: usize,
+    /// The mean of each of the task's own, at an episode's last step.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    measures: BTreeMap<String, f64>,
 }
 
 impl Display for Scores {
@@ -57,42 +64,29 @@ impl Display for Scores {
             write!(out, "success {:.1}%, ", rate * 100.0)?;
         }
         write!(out, "return {:.1} ± {:.1}", self.mean_return, self.std_return)?;
+        self.measures.iter().try_for_each(|(name, mean)| write!(out, ", {name} {mean:.2}"))?;
         if self.diverged > 0 { write!(out, ". In {} the simulation diverged.", self.diverged) } else { Ok(()) }
     }
 }
 
 impl Args {
     pub(crate) fn new(policy: &Path, episodes: u32) -> Self {
-        Self { policy: policy.to_owned(), episodes, seed: 0, task: None, blank_images: false, save: None }
-    }
-}
-
-/// The task that the policy was trained on, or else the one named by `--task`, seen as the policy saw its own.
-pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, InputError> {
-    let origin = file.path().display().to_string();
-    let own = file.metadata().task.as_ref().map(|embedded| Task::from_json(embedded, &origin)).transpose()?;
-    let task = match (chosen, own) {
-        (Some(chosen), Some(own)) => Task::load(chosen)?.sensing(own.senses())?,
-        (Some(chosen), None) => Task::load(chosen)?,
-        (None, Some(own)) => own,
-        (None, None) => return Err(InputError::new(origin, "holds no task", "name one with --task")),
-    };
-    let pace = |contract: &Contract| (contract.robot.clone(), contract.control_period);
-    let (trained, offered) = (file.contract(), task.contract());
-    match trained.difference(offered).or((pace(trained) != pace(offered)).then_some("robot and rate")) {
-        None => Ok(task),
-        Some(part) => Err(InputError::new(
-            origin,
-            format!("its {part} are not those of the task `{}`", task.name()),
-            "use the task that it was trained on, or a variation that keeps them",
-        )),
+        Self {
+            policy: policy.to_owned(),
+            episodes,
+            seed: 0,
+            task: None,
+            meshes: Meshes::default(),
+            blank_images: false,
+            save: None,
+        }
     }
 }
 
 pub(crate) fn run(args: &Args) -> Result<Scores> {
     let file = PolicyFile::load(&run_folder::policy_of(&args.policy))?;
     let mut policy = Policy::new(&file)?;
-    let task = Arc::new(task_for(&file, args.task.as_deref())?);
+    let task = Arc::new(args.meshes.put_on(task_for(&file, args.task.as_deref())?)?);
 
     let count = args.episodes as usize;
     if let Some(path) = &args.save {
@@ -116,7 +110,10 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
     let mean_return = episodes.iter().map(|episode| episode.total).sum::<f64>() / count as f64;
     let variance = episodes.iter().map(|episode| (episode.total - mean_return).powi(2)).sum::<f64>() / count as f64;
     let successes: Option<f64> = episodes.iter().map(|episode| episode.success.map(f64::from)).sum();
+    let mean_of =
+        |index: usize| episodes.iter().map(|episode| f64::from(episode.measures[index])).sum::<f64>() / count as f64;
     Ok(Scores {
+        measures: (0..).zip(task.measure_names()).map(|(index, name)| (name.to_owned(), mean_of(index))).collect(),
         task: task.name().to_owned(),
         episodes: args.episodes,
         mean_return,
@@ -130,6 +127,7 @@ struct Episode {
     total: f64,
     success: Option<bool>,
     outcome: Outcome,
+    measures: Vec<f32>,
     /// Only kept if it is to be saved.
     trajectory: Option<Trajectory>,
 }
@@ -145,7 +143,7 @@ fn run_wave(policy: &mut Policy, batch: &mut Batch, args: &Args) -> Result<Vec<E
     let all: Vec<usize> = (0..batch.envs().len()).collect();
     let begin = |env| {
         let trajectory = args.save.is_some().then(|| Trajectory::starting_at(env));
-        Episode { total: 0.0, success: None, outcome: Outcome::Running, trajectory }
+        Episode { total: 0.0, success: None, outcome: Outcome::Running, measures: Vec::new(), trajectory }
     };
     let mut episodes: Vec<Episode> = batch.envs().iter().map(begin).collect();
     let action_len = policy.contract().action_len();
@@ -162,6 +160,7 @@ fn run_wave(policy: &mut Policy, batch: &mut Batch, args: &Args) -> Result<Vec<E
             let (transition, action) = (&transitions[index], &actions[index * action_len..][..action_len]);
             episode.total += f64::from(transition.reward);
             (episode.success, episode.outcome) = (transition.success, transition.outcome);
+            batch.envs()[index].measures().clone_into(&mut episode.measures);
             episode.trajectory.iter_mut().for_each(|kept| kept.push(action, transition, &batch.envs()[index]));
         }
     }

@@ -6,9 +6,11 @@ mod eval;
 mod export;
 mod interrupt;
 mod output;
+mod preview;
 mod progress;
 mod replay;
 mod run_folder;
+mod task_choice;
 mod tasks;
 mod train;
 mod trial;
@@ -58,8 +60,10 @@ enum Command {
     Trial(trial::Args),
     /// Run a simulated robot behind a serial port and a camera stream, until stopped.
     Twin(twin::Args),
-    /// List the built-in tasks.
-    Tasks,
+    /// List the built-in tasks, check a task file, or start a new one.
+    Tasks(tasks::Args),
+    /// Draw a grid of a task's randomised views, exactly as its policy gets them.
+    Preview(preview::Args),
     /// Measure the speed of physics, rendering and training.
     Bench(bench::Args),
 }
@@ -97,7 +101,8 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
             demo.trial.map_or(Ok(()), |outcome| outcome.verdict())
         }
         Command::Twin(args) => twin::run(&args, json),
-        Command::Tasks => tasks::run()?.print(json),
+        Command::Tasks(args) => tasks::run(&args, json),
+        Command::Preview(args) => preview::run(&args)?.print(json),
         Command::Bench(args) => bench::run(&args)?.print(json),
     }
 }

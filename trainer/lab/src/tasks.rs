@@ -1,19 +1,61 @@
 //! `saccade-lab tasks`.
 
 use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use saccade_sim::Task;
+use saccade_contract::{InputError, files};
+use saccade_sim::{Task, TryOut};
 use serde::Serialize;
 
+use crate::output::{Report, quoted};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the built-in tasks, as `tasks` alone does.
+    List,
+    /// Load a task, run it with random actions, and say what it is made of.
+    Check {
+        /// A built-in task or the path of a task file
+        task: String,
+    },
+    /// Write a task file to start from.
+    #[command(group = clap::ArgGroup::new("start").required(true))]
+    New {
+        /// The file to write. Its name becomes the task's
+        #[arg(value_name = "FILE.toml")]
+        file: PathBuf,
+        /// Your own MJCF file
+        #[arg(long, value_name = "FILE.xml", group = "start")]
+        scene: Option<PathBuf>,
+        /// A built-in task or a task file, to make a variation of
+        #[arg(long, value_name = "TASK", group = "start")]
+        like: Option<String>,
+    },
+}
+
+pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
+    match args.action.as_ref().unwrap_or(&Action::List) {
+        Action::List => list().print(json),
+        Action::Check { task } => check(task)?.print(json),
+        Action::New { file, scene, like } => create(file, scene.as_deref(), like.as_deref())?.print(json),
+    }
+}
+
 #[derive(Serialize)]
-pub(crate) struct Listing {
+struct Listing {
     tasks: Vec<Entry>,
 }
 
 #[derive(Serialize)]
 struct Entry {
-    name: String,
+    name: &'static str,
     description: String,
 }
 
@@ -24,8 +66,111 @@ impl Display for Listing {
     }
 }
 
-pub(crate) fn run() -> Result<Listing> {
-    let entry =
-        |name: &str| Ok(Entry { name: name.to_owned(), description: Task::load(name)?.description().to_owned() });
-    Ok(Listing { tasks: Task::built_in_names().map(entry).collect::<Result<_>>()? })
+fn list() -> Listing {
+    let describe = |name| match Task::load(name) {
+        Ok(task) => task.description().to_owned(),
+        Err(error) => format!("Not available: {}", error.remedy()),
+    };
+    Listing { tasks: Task::built_in_names().map(|name| Entry { name, description: describe(name) }).collect() }
+}
+
+#[derive(Serialize)]
+struct Checked {
+    task: String,
+    robot: Option<String>,
+    control_rate: f64,
+    episode_steps: u32,
+    actions: usize,
+    /// Each camera's name, and the shape of its input.
+    cameras: Vec<(String, Vec<usize>)>,
+    state: usize,
+    privileged: usize,
+    estimate: usize,
+    triangles: usize,
+    random_actions: TryOut,
+}
+
+impl Display for Checked {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { task, control_rate, episode_steps, actions, state, privileged, estimate, triangles, .. } = self;
+        let robot = self.robot.as_ref().map_or("no robot".to_owned(), |model| format!("the robot `{model}`"));
+        writeln!(out, "{task} loads and runs: {robot}, {episode_steps} steps at {control_rate:.0} Hz.")?;
+        write!(out, "Its policy gets {state} numbers")?;
+        for (name, shape) in &self.cameras {
+            write!(out, " and `{name}` as {}", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))?;
+        }
+        writeln!(out, ", and gives {actions}.")?;
+        writeln!(out, "The critic gets {privileged} numbers, and the estimator learns {estimate}.")?;
+        if *triangles > 0 {
+            writeln!(out, "Its meshes are drawn with {triangles} triangles.")?;
+        }
+        let TryOut { episodes, steps, terminated, diverged, successes, rewards, .. } = &self.random_actions;
+        write!(
+            out,
+            "In {steps} random steps over {episodes} episodes, {terminated} ended early, {diverged} diverged "
+        )?;
+        write!(out, "and {successes} succeeded. An average step earned:")?;
+        rewards.iter().try_for_each(|(term, mean)| write!(out, "\n{mean:>12.4}  {term}"))
+    }
+}
+
+fn check(name: &str) -> Result<Checked, InputError> {
+    let task = Task::load(name)?;
+    let contract = task.contract();
+    Ok(Checked {
+        task: task.name().to_owned(),
+        robot: contract.robot.clone(),
+        control_rate: 1.0 / contract.control_period,
+        episode_steps: task.episode_steps(),
+        actions: contract.action_len(),
+        cameras: contract.cameras.iter().map(|camera| (camera.name.clone(), camera.input_shape())).collect(),
+        state: contract.state_len(),
+        privileged: task.privileged_len(),
+        estimate: task.estimate_len(),
+        triangles: task.triangles(),
+        random_actions: task.try_out()?,
+    })
+}
+
+#[derive(Serialize)]
+struct Created {
+    file: PathBuf,
+}
+
+impl Display for Created {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let file = quoted(self.file.display());
+        write!(out, "Wrote {file}. Edit it, and then:\n  saccade-lab tasks check {file}\n")?;
+        write!(out, "  saccade-lab preview --task {file}")
+    }
+}
+
+fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Created> {
+    if file.symlink_metadata().is_ok() {
+        return Err(InputError::new(file.display(), "exists already", "choose another name").into());
+    }
+    let name = file.file_stem().unwrap_or_default().to_string_lossy();
+    let text = match (scene, like.unwrap_or_default()) {
+        (Some(scene), _) => Task::scaffold(&name, scene, &path_from(file, scene)?)?,
+        (None, like) => {
+            Task::load(like)?;
+            let is_built_in = Task::built_in_names().any(|known| known == like);
+            let base = if is_built_in { like.to_owned() } else { path_from(file, like.as_ref())? };
+            // JSON writes text as TOML does.
+            let [base, name] = [&*base, &name].map(|text| serde_json::json!(text));
+            format!(
+                "# A key here replaces the inherited one, and `more_reward` and the like add to a list. See \
+                 docs/tasks.md.\nformat = 1\nextends = {base}\nname = {name}\n"
+            )
+        }
+    };
+    files::write_atomic(file, text.as_bytes())?;
+    Ok(Created { file: file.to_owned() })
+}
+
+/// How `file` should refer to `target`: by a short path if that is in its folder, so that the folder can be moved.
+fn path_from(file: &Path, target: &Path) -> Result<String> {
+    let (file, target) = (std::path::absolute(file)?, std::path::absolute(target)?);
+    let within = file.parent().and_then(|folder| target.strip_prefix(folder).ok());
+    Ok(within.unwrap_or(&target).to_string_lossy().into_owned())
 }

@@ -17,6 +17,7 @@ use crate::interrupt::Interrupt;
 use crate::output::say;
 use crate::progress::{Progress, curve_csv};
 use crate::run_folder::RunFolder;
+use crate::task_choice::Meshes;
 use crate::view::{self, View};
 use crate::watch::Watcher;
 
@@ -27,10 +28,12 @@ pub(crate) struct Args {
     /// A built-in task (see `saccade-lab tasks`) or the path of a task file
     #[arg(long, required_unless_present = "resume")]
     task: Option<String>,
+    #[command(flatten)]
+    meshes: Meshes,
     /// The learning algorithm
     #[arg(long, value_enum, default_value_t)]
     algo: Algorithm,
-    /// What the policy is given [default: pixels for a task with a robot, and otherwise state]
+    /// What the policy is given [default: the task's own, which is pixels if it has a robot]
     #[arg(long, value_enum)]
     obs: Option<Observations>,
     /// The scene's cameras to look through, such as front,wrist [default: those that the task lists]
@@ -212,7 +215,8 @@ fn train(
 }
 
 fn begin(args: &Args) -> Result<Trainer, InputError> {
-    let task = Arc::new(Task::load(args.task.as_deref().unwrap_or_default())?);
+    let task = Arc::new(args.meshes.put_on(Task::load(args.task.as_deref().unwrap_or_default())?)?);
+    task.try_out()?;
     let settings = settings(args, &task)?;
     Trainer::new(task, settings, args.seed.unwrap_or(0))
 }
@@ -221,11 +225,12 @@ fn begin(args: &Args) -> Result<Trainer, InputError> {
 fn resume(args: &Args, folder: &RunFolder) -> Result<Trainer, InputError> {
     let mut trainer = Trainer::load(&folder.checkpoint())?;
     let began = trainer.task().clone();
-    let task = args.task.as_deref().map(|name| Task::load(name)?.sensing(began.senses())).transpose()?;
+    let task =
+        args.task.as_deref().map(|name| args.meshes.put_on(Task::load(name)?)?.sensing(began.senses())).transpose()?;
     let cameras = began.contract().cameras.iter().map(|camera| &camera.name);
     let has_settings = args.preset.is_some() || args.config.is_some() || !args.overrides.is_empty();
     let differences = [
-        (task.is_some_and(|task| task.to_json() != began.to_json()), "--task"),
+        (task.is_some_and(|task| task.to_json() != began.to_json()), "--task or --meshes"),
         (args.seed.is_some_and(|seed| seed != trainer.seed()), "--seed"),
         (args.obs.is_some_and(|obs| obs.kind() != began.observation_kind()), "--obs"),
         (!args.cameras.is_empty() && !cameras.eq(&args.cameras), "--cameras"),

@@ -14,9 +14,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::eval::task_for;
 use crate::interrupt::Forwarding;
 use crate::output::{AlreadyReported, say};
+use crate::task_choice::task_for;
 use crate::twin::{Hardware, Ready};
 use crate::{run_folder, view};
 

@@ -14,9 +14,9 @@ use saccade_sim::Task;
 use saccade_twin::{Fault, Options, Twin};
 use serde::{Deserialize, Serialize};
 
-use crate::eval::task_for;
 use crate::interrupt::Interrupt;
 use crate::output::{Report, quoted};
+use crate::task_choice::{Meshes, task_for};
 
 /// How soon a signal or a failure is noticed.
 const POLL: Duration = Duration::from_millis(50);
@@ -51,6 +51,8 @@ pub(crate) struct Hardware {
     /// Chooses where the loose objects are put, and which packets are lost
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub(crate) seed: u64,
+    #[command(flatten)]
+    meshes: Meshes,
 }
 
 fn fault_help() -> String {
@@ -75,7 +77,9 @@ impl Hardware {
         let faults = self.faults.iter().map(|fault| format!("--fault={fault}"));
         let others =
             self.bus_echo.then(|| "--bus-echo".to_owned()).into_iter().chain([format!("--seed={}", self.seed)]);
-        firmware.into_iter().chain(faults).chain(others).map(OsString::from).collect()
+        let meshes =
+            self.meshes.folder.iter().map(|folder| ["--meshes=".as_ref(), folder.as_os_str()].into_iter().collect());
+        firmware.into_iter().chain(faults).chain(others).map(OsString::from).chain(meshes).collect()
     }
 
     fn options(&self) -> Result<Options> {
@@ -118,6 +122,8 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
         Some(policy) => task_for(&PolicyFile::load(policy)?, args.task.as_deref())?,
         None => Task::load(args.task.as_deref().unwrap_or_default())?,
     };
+    let task = args.hardware.meshes.put_on(task)?;
+    task.try_out()?;
     let interrupt = Interrupt::watch()?;
     let twin = Twin::start(&Arc::new(task), &args.hardware.options()?)?;
 

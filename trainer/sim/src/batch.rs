@@ -101,7 +101,9 @@ impl Batch {
         assert_eq!(actions.len(), envs.len() * action_len, "there must be one action for each environment");
         (envs, &mut *transitions, actions.par_chunks(action_len)).into_par_iter().for_each_init(
             || pool.lend(task, Work::Physics),
-            |lease, (env, transition, action)| *transition = env.step(task, &mut lease.worker().physics, action),
+            |lease, (env, transition, action)| {
+                *transition = env.step(task, &mut lease.worker().physics, action, |_, _| ())
+            },
         );
         transitions
     }

@@ -75,24 +75,26 @@ impl Task {
 
         let mut body = Body::new(name, pose);
         let geoms = (0..model.geom_bodyid().len()).filter(|&geom| model.geom_bodyid()[geom] as usize == index);
-        body.shapes = geoms.filter_map(|geom| shape(model, geom)).collect();
+        let placed = |geom: usize| Pose { position: model.geom_pos()[geom], orientation: model.geom_quat()[geom] };
+        body.shapes = geoms.filter_map(|geom| outline(model, geom, &placed(geom))).collect();
         (body.parent, body.hinge) = (parent, own_hinge);
         bodies.push(body);
         bodies
     }
 }
 
-/// In its body's frame. None for a plane, and for what is not drawn.
-pub(crate) fn shape(model: &MjModel, geom: usize) -> Option<Shape> {
-    let size @ [radius, half_length, _] = model.geom_size()[geom];
-    let geometry = match stage::shape(model, geom).filter(|_| stage::is_visible(model, geom))? {
-        render::Shape::Plane { .. } => return None,
-        render::Shape::Box { .. } => Geometry::Box { half_size: size },
-        render::Shape::Ellipsoid { half_size } => Geometry::Ellipsoid { half_size: half_size.as_dvec3().into() },
-        render::Shape::Cylinder { .. } => Geometry::Cylinder { radius, half_length },
-        render::Shape::Capsule { .. } => Geometry::Capsule { radius, half_length },
+/// A geom at `pose`, or for a mesh the box around it. None for a plane, and for what is not drawn.
+pub(crate) fn outline(model: &MjModel, geom: usize, pose: &Pose) -> Option<Shape> {
+    let [radius, half_length, _] = model.geom_size()[geom];
+    let [x, y, z, half_size @ ..] = model.geom_aabb()[geom];
+    let geometry = match stage::primitive(model, geom) {
+        Some(render::Shape::Plane { .. }) => return None,
+        Some(render::Shape::Ellipsoid { .. }) => Geometry::Ellipsoid { half_size },
+        Some(render::Shape::Cylinder { .. }) => Geometry::Cylinder { radius, half_length },
+        Some(render::Shape::Capsule { .. }) => Geometry::Capsule { radius, half_length },
+        _ => Geometry::Box { half_size },
     };
     let [red, green, blue, _] = written_colour(model, geom).map(|channel| (channel * 255.0).round() as u8);
-    let pose = Pose { position: model.geom_pos()[geom], orientation: model.geom_quat()[geom] };
-    Some(Shape { geometry, pose, colour: [red, green, blue] })
+    let pose = if [x, y, z] == [0.0; 3] { *pose } else { pose.then(&Pose { position: [x, y, z], ..Pose::IDENTITY }) };
+    stage::is_visible(model, geom).then_some(Shape { geometry, pose, colour: [red, green, blue] })
 }

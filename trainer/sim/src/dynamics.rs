@@ -1,11 +1,13 @@
 //! Physical randomisation: what is drawn for each episode, and how it is put into MuJoCo.
 
-use glam::DQuat;
-use mujoco_rs::prelude::{MjModel, MjtJoint};
+use mujoco_rs::prelude::MjModel;
+use rand::RngExt;
 use rand_pcg::Pcg32;
 use serde::{Deserialize, Serialize};
 
+use crate::moment::Layout;
 use crate::physics::Physics;
+use crate::stage;
 use crate::task::{Mistake, Named, Names, Span, Task};
 
 /// Delay lines are kept for each environment, so their length is bounded.
@@ -16,6 +18,7 @@ const MAX_DELAY_SECONDS: f64 = 1.0;
 pub(crate) enum DynamicsTerm {
     Size { geom: Named, scale: Span },
     Friction { geom: Named, sliding: Span },
+    Damping { scale: Span },
     ServoGain { scale: Span },
     JointOffset { degrees: Span },
     Backlash { degrees: Span },
@@ -24,19 +27,29 @@ pub(crate) enum DynamicsTerm {
 }
 
 impl DynamicsTerm {
-    pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), Mistake> {
-        let needs_servos = !matches!(self, Self::Size { .. } | Self::Friction { .. } | Self::CameraDelay { .. });
+    pub(crate) fn resolve(&mut self, names: &Names, model: &MjModel) -> Result<(), Mistake> {
+        let needs_servos = matches!(
+            self,
+            Self::ServoGain { .. } | Self::JointOffset { .. } | Self::Backlash { .. } | Self::CommandDelay { .. }
+        );
         if needs_servos && names.joints.is_empty() {
             return Err(("it is about servos, and the task has no robot".to_owned(), "take it out".to_owned()));
         }
         match self {
             Self::Size { geom, scale } => {
-                geom.resolve("geom", &names.geoms).and(scale.require_within("scale", 0.1, 10.0))
+                geom.resolve("geom", &names.geoms)?;
+                if stage::primitive(model, geom.index).is_none() {
+                    return Err((
+                        format!("`{}` is a mesh or a height field", geom.name),
+                        "resize only primitives".to_owned(),
+                    ));
+                }
+                scale.require_within("scale", 0.1, 10.0)
             }
             Self::Friction { geom, sliding } => {
                 geom.resolve("geom", &names.geoms).and(sliding.require_within("sliding", 0.0, 100.0))
             }
-            Self::ServoGain { scale } => scale.require_within("scale", 0.01, 100.0),
+            Self::ServoGain { scale } | Self::Damping { scale } => scale.require_within("scale", 0.01, 100.0),
             Self::JointOffset { degrees } => degrees.require_within("degrees", -45.0, 45.0),
             Self::Backlash { degrees } => degrees.require_within("degrees", 0.0, 45.0),
             Self::CommandDelay { seconds } | Self::CameraDelay { seconds } => {
@@ -56,7 +69,7 @@ pub(crate) struct ServoTraits {
     pub(crate) backlash: f64,
 }
 
-/// One episode's physical parameters.
+/// What is drawn for one episode, apart from its looks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Dynamics {
     pub(crate) servos: Vec<ServoTraits>,
@@ -65,6 +78,12 @@ pub(crate) struct Dynamics {
     pub(crate) frictions: Vec<(usize, f64)>,
     pub(crate) command_delay: f64,
     pub(crate) camera_delay: f64,
+    #[serde(default)]
+    damping: Option<f64>,
+    #[serde(default)]
+    pub(crate) commands: Vec<f64>,
+    #[serde(default)]
+    pub(crate) layout: Layout,
 }
 
 impl Dynamics {
@@ -76,6 +95,7 @@ impl Dynamics {
             match term {
                 DynamicsTerm::Size { geom, scale } => drawn.sizes.push((geom.index, scale.draw(rng))),
                 DynamicsTerm::Friction { geom, sliding } => drawn.frictions.push((geom.index, sliding.draw(rng))),
+                DynamicsTerm::Damping { scale } => drawn.damping = Some(scale.draw(rng)),
                 DynamicsTerm::ServoGain { scale } => servos.for_each(|servo| servo.gain = scale.draw(rng)),
                 DynamicsTerm::JointOffset { degrees } => {
                     servos.for_each(|servo| servo.offset = degrees.draw(rng).to_radians());
@@ -87,7 +107,23 @@ impl Dynamics {
                 DynamicsTerm::CameraDelay { seconds } => drawn.camera_delay = seconds.draw(rng),
             }
         }
+        let ranges =
+            task.contract.commands.iter().map(|command| Span { low: command.range[0], high: command.range[1] });
+        drawn.commands = ranges.map(|range| range.draw(rng)).collect();
+        drawn.layout.terrain_seed = (!task.spec.terrain.is_empty()).then(|| rng.random());
         drawn
+    }
+
+    /// The scene as it was written, with each command at its default.
+    pub(crate) fn as_written(task: &Task) -> Self {
+        Self { commands: task.contract.commands.iter().map(|command| command.default).collect(), ..Self::default() }
+    }
+
+    /// Sets the task's objects down, and lays the ground.
+    pub(crate) fn place_objects(&mut self, task: &Task, physics: &mut Physics, rng: &mut Pcg32) {
+        let fixtures = task.spec.place.iter().filter_map(|placement| placement.apply(&task.model, physics, rng));
+        self.layout.fixtures = fixtures.collect();
+        self.layout.apply(&task.spec.terrain, physics);
     }
 
     /// Every episode of a task sets the same fields, so nothing is left over from the last one.
@@ -101,45 +137,6 @@ impl Dynamics {
         for &(geom, friction) in &self.frictions {
             physics.set_sliding_friction(geom, friction);
         }
-    }
-}
-
-/// Where a loose object starts.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Placement {
-    body: Named,
-    x: Span,
-    y: Span,
-    #[serde(default)]
-    yaw_degrees: Span,
-}
-
-impl Placement {
-    pub(crate) fn resolve(&mut self, names: &Names, model: &MjModel) -> Result<(), Mistake> {
-        self.body.resolve("body", &names.bodies)?;
-        let joint = usize::try_from(model.body_jntadr()[self.body.index]);
-        if joint.is_ok_and(|joint| model.jnt_type()[joint] == MjtJoint::mjJNT_FREE) {
-            return Ok(());
-        }
-        Err((format!("body `{}` is not loose", self.body.name), "give it a <freejoint/>".to_owned()))
-    }
-
-    /// Sets the body down at rest, at the height it has in the scene plus whatever its resized geom has grown.
-    pub(crate) fn apply(&self, original: &MjModel, physics: &mut Physics, rng: &mut Pcg32) {
-        let body = self.body.index;
-        let joint = original.body_jntadr()[body] as usize;
-        let (position, velocity) = (original.jnt_qposadr()[joint] as usize, original.jnt_dofadr()[joint] as usize);
-        let half_height = |model: &MjModel, geom: usize| model.geom_aabb()[geom][5];
-        let growth = (0..original.geom_bodyid().len())
-            .filter(|&geom| original.geom_bodyid()[geom] as usize == body)
-            .map(|geom| half_height(physics.model(), geom) - half_height(original, geom))
-            .reduce(f64::max);
-
-        let (x, y, z) = (self.x.draw(rng), self.y.draw(rng), original.body_pos()[body][2] + growth.unwrap_or(0.0));
-        let [w, i, j, k] = original.body_quat()[body];
-        let turn = DQuat::from_rotation_z(self.yaw_degrees.draw(rng).to_radians()) * DQuat::from_xyzw(i, j, k, w);
-        physics.data.qpos_mut()[position..][..7].copy_from_slice(&[x, y, z, turn.w, turn.x, turn.y, turn.z]);
-        physics.data.qvel_mut()[velocity..][..6].fill(0.0);
+        self.damping.iter().for_each(|&scale| physics.set_damping(&task.model, scale));
     }
 }

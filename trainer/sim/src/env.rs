@@ -2,6 +2,7 @@
 
 use mujoco_rs::prelude::MjtJoint;
 use rand::RngExt;
+use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
 use saccade_contract::{Readings, from_microradians, to_microradians};
 use saccade_firmware::JointLimiter;
@@ -12,7 +13,7 @@ use crate::dynamics::Dynamics;
 use crate::moment::Moment;
 use crate::physics::Physics;
 use crate::servo::{DelayLine, through_backlash};
-use crate::task::{Sight, Span, Task};
+use crate::task::{Progress, Sight, Span, Task};
 
 /// Whether an episode goes on after a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +44,7 @@ pub struct Transition {
 /// Everything that decides an environment's future. Copying it branches the episode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct EnvState {
-    physics: Vec<f64>,
+    pub(crate) physics: Vec<f64>,
     pub(crate) dynamics: Dynamics,
     pub(crate) look_seed: u64,
     pub(crate) steps: u32,
@@ -54,16 +55,20 @@ pub(crate) struct EnvState {
     commands: DelayLine,
     /// The scene's joint positions at each control step.
     positions: DelayLine,
+    #[serde(default)]
+    pub(crate) progress: Progress,
 }
 
 /// One environment of a [`crate::Batch`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Env {
     pub(crate) state: EnvState,
-    /// What the robot measures, then the privileged terms. The policy's state input is the first `policy_len`.
+    /// What the robot measures, then the sensed and the privileged terms. The policy's state input is the first `policy_len`.
     observation: Vec<f32>,
     policy_len: usize,
     estimate: Vec<f32>,
+    #[serde(default)]
+    measures: Vec<f32>,
 }
 
 impl Env {
@@ -82,10 +87,16 @@ impl Env {
         &self.estimate
     }
 
+    /// The present value of each of [`Task::measure_names`].
+    pub fn measures(&self) -> &[f32] {
+        &self.measures
+    }
+
     /// What the cameras see now, after their delay.
     pub fn moment(&self) -> Moment {
         let positions = self.state.positions.delayed().map(|position| position as f32).collect();
-        Moment { positions, sizes: self.state.dynamics.sizes.clone() }
+        let Dynamics { sizes, layout, .. } = &self.state.dynamics;
+        Moment { positions, sizes: sizes.clone(), layout: layout.clone() }
     }
 
     /// Chooses this episode's colours, light and camera errors. See [`crate::Batch::render_moments`].
@@ -95,7 +106,7 @@ impl Env {
 
     pub(crate) fn start(task: &Task, physics: &mut Physics, rng: &mut Pcg32) -> Self {
         let contract = task.contract();
-        let dynamics = Dynamics::draw(task, rng);
+        let mut dynamics = Dynamics::draw(task, rng);
         let spread = Span::around_zero(task.spec.robot.as_ref().map_or(0.0, |robot| robot.start_spread));
         let goal: Vec<f64> = (contract.start_pose.iter().zip(&contract.joints))
             .map(|(start, joint)| (start + spread.draw(rng)).clamp(joint.range[0], joint.range[1]))
@@ -107,7 +118,11 @@ impl Env {
         for ((drive, servo), goal) in task.drives.iter().zip(&dynamics.servos).zip(&goal) {
             physics.data.qpos_mut()[drive.position] = goal - servo.offset;
         }
-        task.spec.place.iter().for_each(|placement| placement.apply(&task.model, physics, rng));
+        dynamics.place_objects(task, physics, rng);
+        if task.needs.forward_pass {
+            physics.data.forward();
+        }
+        let place = task.spec.progress.as_ref().map_or(0.0, |runner| runner.place(physics));
 
         let state = EnvState {
             physics: Vec::new(),
@@ -121,34 +136,53 @@ impl Env {
                 dynamics.camera_delay / contract.control_period,
                 task.frames(),
             ),
+            progress: Progress { place, speed: 0.0 },
             goal,
             dynamics,
         };
         let mut env = Self { state, policy_len: contract.state_len(), ..Self::default() };
-        env.observe(Sight::new(task, physics));
+        Sight::prepare(task, physics);
+        env.observe(task, physics);
         env
     }
 
-    pub(crate) fn step(&mut self, task: &Task, physics: &mut Physics, action: &[f32]) -> Transition {
+    /// `note` is told what each reward term gave, by its index.
+    pub(crate) fn step(
+        &mut self,
+        task: &Task,
+        physics: &mut Physics,
+        action: &[f32],
+        mut note: impl FnMut(usize, f64),
+    ) -> Transition {
         if !self.state.advance(task, physics, action) {
             let success = (!task.spec.success.is_empty()).then_some(false);
             return Transition { reward: 0.0, outcome: Outcome::Diverged, success };
         }
-        let sight = Sight::new(task, physics);
-        let reward: f64 = task.spec.reward.iter().map(|term| term.earned(sight, action, &self.state.last_action)).sum();
+        if task.needs.contact_forces {
+            physics.data.rne_post_constraint();
+        }
+        if let Some(runner) = &task.spec.progress {
+            let (place, before) = (runner.place(physics), self.state.progress.place);
+            self.state.progress = Progress { place, speed: (place - before) / task.contract.control_period };
+        }
+        Sight::prepare(task, physics);
+        let sight = Sight { task, physics, episode: &self.state.dynamics };
+        let earned = task.spec.reward.iter().map(|term| term.earned(sight, action, &self.state));
+        let reward: f64 = earned.enumerate().inspect(|&(term, value)| note(term, value)).map(|(_, value)| value).sum();
+        let (is_terminal, success) = (sight.is_terminal(), task.success(sight));
         self.state.last_action.copy_from_slice(action);
-        self.state.positions.push(sight.physics.data.qpos());
+        self.state.positions.push(physics.data.qpos());
         self.state.steps += 1;
-        self.observe(sight);
+        self.observe(task, physics);
 
-        let outcome = if task.spec.terminate.iter().any(|condition| condition.holds(sight)) {
+        let outcome = if is_terminal {
             Outcome::Terminated
         } else if self.state.steps >= task.spec.episode_steps {
             Outcome::Truncated
         } else {
             Outcome::Running
         };
-        Transition { reward: reward as f32, outcome, success: task.success(sight) }
+        Transition { reward: reward as f32, outcome, success }
     }
 
     /// Whether an environment read from a file belongs to `task`.
@@ -158,6 +192,9 @@ impl Env {
         per_joint == [joints; 3]
             && state.last_action.len() == task.contract.action_len()
             && state.physics.len() == physics.state_len()
+            && state.dynamics.commands.len() == task.contract.commands.len()
+            && state.dynamics.layout.fits(task)
+            && self.measures.len() == task.spec.measures.len()
             && state.commands.fits(joints, 1)
             && state.positions.fits(task.model.qpos0().len(), task.frames())
             && state.dynamics.sizes.iter().chain(&state.dynamics.frictions).all(|&(geom, _)| geom < geoms)
@@ -166,23 +203,30 @@ impl Env {
     }
 
     /// Takes the state and the observations from the scene.
-    fn observe(&mut self, sight: Sight) {
-        let Sight { task, physics } = sight;
+    fn observe(&mut self, task: &Task, physics: &Physics) {
         physics.save(&mut self.state.physics);
+        let sight = Sight { task, physics, episode: &self.state.dynamics };
         let (position, target) = (self.state.measured(task, physics), self.state.applied());
         let velocity: [f64; MAX_JOINTS] = padded(task.drives.iter().map(|drive| physics.data.qvel()[drive.velocity]));
         let mut readings = Readings::new(&position, &target);
         (readings.velocity, readings.last_action) = (&velocity, &self.state.last_action);
+        readings.commands = &self.state.dynamics.commands;
         readings.is_first = self.observation.is_empty();
         self.observation.resize(self.policy_len, 0.0);
         task.contract.observe(readings, &mut self.observation);
 
-        // A policy that is given state has room for the privileged terms, which the contract has left as zeros.
+        // A policy may have room for the simulator's own terms, which the contract has left as zeros.
         self.observation.truncate(task.measured_len);
         let terms = &task.spec.observation;
-        terms.privileged.iter().for_each(|term| term.append(sight, &self.state, &mut self.observation));
+        terms
+            .sensed
+            .iter()
+            .chain(&terms.privileged)
+            .for_each(|term| term.append(sight, &self.state, &mut self.observation));
         self.estimate.clear();
         terms.estimate.iter().for_each(|term| term.append(sight, &self.state, &mut self.estimate));
+        self.measures.clear();
+        task.spec.measures.values().for_each(|term| term.append(sight, &self.state, &mut self.measures));
     }
 }
 
@@ -191,6 +235,7 @@ impl EnvState {
     fn advance(&mut self, task: &Task, physics: &mut Physics, action: &[f32]) -> bool {
         self.dynamics.apply(task, physics);
         physics.restore(&self.physics);
+        self.dynamics.layout.apply(&task.spec.terrain, physics);
         let (position, target) = (self.measured(task, physics), self.applied());
         if task.contract.advance_goal(action, Readings::new(&position, &target), &mut self.goal).is_err() {
             return false;
@@ -233,6 +278,12 @@ fn scatter_joints(task: &Task, physics: &mut Physics, rng: &mut Pcg32) {
         if spread.high > 0.0 && matches!(kind, MjtJoint::mjJNT_HINGE | MjtJoint::mjJNT_SLIDE) {
             physics.data.qpos_mut()[address as usize] += spread.draw(rng);
         }
+    }
+    let Some(noise) = &task.spec.start_noise else { return };
+    physics.data.qpos_mut().iter_mut().for_each(|position| *position += Span::around_zero(noise.position).draw(rng));
+    for speed in physics.data.qvel_mut() {
+        let normal: f64 = rng.sample(StandardNormal);
+        *speed = Span::around_zero(noise.velocity).draw(rng) + noise.velocity_deviation * normal;
     }
 }
 

@@ -8,32 +8,82 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use serde::Deserialize;
 
-use crate::render::{Light, Pattern};
-use crate::task::{Mistake, Named, Names, Span, Task};
+use crate::render::{Backdrop, Light, Pattern};
+use crate::task::{Mistake, Named, Names, Span, Task, one};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum LookTerm {
-    Colour { geom: Option<Named>, material: Option<Named>, hue_degrees: Option<Span>, saturation: Span, value: Span },
-    Pattern { geom: Named, wavelength: Span, contrast: Span },
-    Checks { geom: Named, size: f64, contrast: f64 },
-    Background { hue_degrees: Option<Span>, saturation: Span, value: Span },
-    Light { tilt_degrees: Span, ambient: Span, diffuse: Span, headlight: Span },
-    Camera { camera: Named, shift: f64, turn_degrees: f64, fov_degrees: f64 },
-    Exposure { gain: Span, tint: f64 },
-    Noise { deviation: Span },
+    Colour {
+        geom: Option<Named>,
+        material: Option<Named>,
+        #[serde(default)]
+        materials: Vec<Named>,
+        hue_degrees: Option<Span>,
+        saturation: Span,
+        value: Span,
+    },
+    Pattern {
+        geom: Named,
+        wavelength: Span,
+        contrast: Span,
+    },
+    Checks {
+        geom: Named,
+        size: f64,
+        contrast: f64,
+    },
+    Background {
+        hue_degrees: Option<Span>,
+        saturation: Span,
+        value: Span,
+    },
+    Photo {
+        files: Vec<String>,
+        #[serde(default)]
+        instead_of: Vec<Named>,
+        zoom: Option<Span>,
+        #[serde(default = "one")]
+        share: f64,
+    },
+    Light {
+        tilt_degrees: Span,
+        ambient: Span,
+        diffuse: Span,
+        headlight: Span,
+    },
+    Camera {
+        camera: Named,
+        shift: f64,
+        turn_degrees: f64,
+        fov_degrees: f64,
+    },
+    Exposure {
+        gain: Span,
+        tint: f64,
+    },
+    Noise {
+        deviation: Span,
+    },
 }
 
 impl LookTerm {
+    pub(crate) fn photo_files(&self) -> &[String] {
+        if let Self::Photo { files, .. } = self { files } else { &[] }
+    }
+
     pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), Mistake> {
         if let Self::Colour { saturation, value, .. } | Self::Background { saturation, value, .. } = self {
             saturation.require_within("saturation", 0.0, 1.0).and(value.require_within("value", 0.0, 1.0))?;
         }
         match self {
-            Self::Colour { geom: Some(geom), material: None, .. } => geom.resolve("geom", &names.geoms),
-            Self::Colour { geom: None, material: Some(material), .. } => material.resolve("material", &names.materials),
-            Self::Colour { .. } => {
-                Err(("a colour needs one thing to paint".to_owned(), "give it either `geom` or `material`".to_owned()))
+            Self::Colour { geom: None, material: None, materials, .. } if materials.is_empty() => {
+                Err(("it has nothing to paint".to_owned(), "give it `geom`, `material` or `materials`".to_owned()))
+            }
+            Self::Colour { geom, material, materials, .. } => {
+                materials.extend(material.take());
+                names.resolve_geoms(geom)?;
+                materials.iter_mut().try_for_each(|material| material.resolve("material", &names.materials))
             }
             Self::Pattern { geom, wavelength, contrast } => (geom.resolve("geom", &names.geoms))
                 .and(wavelength.require_within("wavelength", 0.001, 100.0))
@@ -42,7 +92,9 @@ impl LookTerm {
                 .and(Span { low: *size, high: *size }.require_within("size", 0.001, 100.0))
                 .and(Span::around_zero(*contrast).require_within("contrast", -1.0, 1.0)),
             Self::Light { ambient, diffuse, headlight, .. } => {
-                [ambient, diffuse, headlight].into_iter().try_for_each(|span| span.require_within("a light", 0.0, 10.0))
+                [("ambient", ambient), ("diffuse", diffuse), ("headlight", headlight)]
+                    .into_iter()
+                    .try_for_each(|(key, span)| span.require_within(key, 0.0, 10.0))
             }
             Self::Camera { camera, fov_degrees, .. } => (camera.resolve("camera", &names.cameras))
                 .and(Span::around_zero(*fov_degrees).require_within("fov_degrees", -20.0, 20.0)),
@@ -50,6 +102,12 @@ impl LookTerm {
                 gain.require_within("gain", 0.0, 10.0).and(Span::around_zero(*tint).require_within("tint", -1.0, 1.0))
             }
             Self::Noise { deviation } => deviation.require_within("deviation", 0.0, 0.5),
+            Self::Photo { files, .. } if files.is_empty() => {
+                Err(("`files` is empty".to_owned(), "name one".to_owned()))
+            }
+            Self::Photo { instead_of, zoom, share, .. } => (names.resolve_geoms(instead_of))
+                .and(zoom.map_or(Ok(()), |zoom| zoom.require_within("zoom", 1.0, 100.0)))
+                .and(Span { low: *share, high: *share }.require_within("share", 0.0, 1.0)),
             Self::Background { .. } => Ok(()),
         }
     }
@@ -65,14 +123,23 @@ pub(crate) struct CameraError {
     pub(crate) fov_degrees: f64,
 }
 
-/// One draw of a task's looks. Colours and patterns are by geom, and errors by camera.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct GeomLook {
+    pub(crate) colour: Vec3,
+    pub(crate) pattern: Option<Pattern>,
+    /// Whether a colour or a pattern has taken the place of its texture.
+    pub(crate) is_repainted: bool,
+    pub(crate) is_hidden: bool,
+}
+
+/// One draw of a task's looks.
 #[derive(Debug, Default)]
 pub(crate) struct Looks {
-    pub(crate) colours: Vec<Vec3>,
-    pub(crate) patterns: Vec<Option<Pattern>>,
+    pub(crate) geoms: Vec<GeomLook>,
     pub(crate) cameras: Vec<CameraError>,
     pub(crate) light: Light,
     pub(crate) background: Vec3,
+    pub(crate) backdrop: Option<Backdrop>,
     pub(crate) exposure: Vec3,
     pub(crate) noise: f32,
 }
@@ -81,42 +148,52 @@ impl Looks {
     /// Becomes the look for `seed`, or with none the scene as it was written.
     pub(crate) fn redraw(&mut self, task: &Task, seed: Option<u64>) {
         let model = &task.model;
-        self.colours.clear();
-        self.colours.extend((0..model.geom_rgba().len()).map(|geom| Vec3::from_slice(&written_colour(model, geom))));
-        self.patterns.clear();
-        self.patterns.resize(self.colours.len(), None);
+        let written = |geom| GeomLook { colour: Vec3::from_slice(&written_colour(model, geom)), ..GeomLook::default() };
+        self.geoms.clear();
+        self.geoms.extend((0..model.geom_rgba().len()).map(written));
+        self.backdrop = task.props.sky.clone().map(Backdrop::Sky);
         self.cameras.clear();
         self.cameras.resize(model.cam_fovy().len(), CameraError::default());
         (self.light, self.background, self.exposure, self.noise) = (Light::default(), Vec3::ZERO, Vec3::ONE, 0.0);
 
         if let Some(seed) = seed {
             let mut rng = Pcg32::seed_from_u64(seed);
-            task.spec.looks.iter().for_each(|term| self.apply(term, model, &mut rng));
+            task.spec.looks.iter().for_each(|term| self.apply(term, task, &mut rng));
         }
     }
 
-    fn apply(&mut self, term: &LookTerm, model: &MjModel, rng: &mut Pcg32) {
+    fn apply(&mut self, term: &LookTerm, task: &Task, rng: &mut Pcg32) {
         match term {
-            LookTerm::Colour { geom, material, hue_degrees, saturation, value } => {
+            LookTerm::Colour { geom, materials, hue_degrees, saturation, value, .. } => {
                 let drawn = draw_colour(*hue_degrees, *saturation, *value, rng);
-                for (index, (colour, &used)) in self.colours.iter_mut().zip(model.geom_matid()).enumerate() {
+                for (index, (look, &used)) in self.geoms.iter_mut().zip(task.model.geom_matid()).enumerate() {
                     let named = geom.as_ref().is_some_and(|geom| geom.index == index);
-                    if named || material.as_ref().is_some_and(|material| material.index as i32 == used) {
-                        *colour = drawn;
+                    if named || materials.iter().any(|material| material.index as i32 == used) {
+                        (look.colour, look.is_repainted) = (drawn, true);
                     }
                 }
             }
             LookTerm::Pattern { geom, wavelength, contrast } => {
-                self.patterns[geom.index] = Some(draw_pattern(*wavelength, *contrast, rng));
+                self.cover(geom, draw_pattern(*wavelength, *contrast, rng));
             }
             LookTerm::Checks { geom, size, contrast } => {
                 let cycles = (0.5 / size) as f32;
                 let (waves, contrast) = ([[cycles, 0.0, 0.0], [0.0, cycles, 0.0]], [*contrast as f32; 3]);
-                self.patterns[geom.index] = Some(Pattern { waves, warp: 0.0, crossing: 1.0, sharpness: 2.0, contrast });
+                self.cover(geom, Pattern { waves, warp: 0.0, crossing: 1.0, sharpness: 2.0, contrast });
             }
             LookTerm::Background { hue_degrees, saturation, value } => {
-                self.background = draw_colour(*hue_degrees, *saturation, *value, rng);
+                (self.background, self.backdrop) = (draw_colour(*hue_degrees, *saturation, *value, rng), None);
             }
+            LookTerm::Photo { files, instead_of, zoom, share } if rng.random::<f64>() < *share => {
+                let texture = task.props.photos[&files[rng.random_range(0..files.len())]].clone();
+                let (zoom, pan) = match zoom {
+                    Some(zoom) => (zoom.draw(rng) as f32, Vec2::new(rng.random(), rng.random())),
+                    None => (1.0, Vec2::splat(0.5)),
+                };
+                self.backdrop = Some(Backdrop::Photo { texture, zoom, pan });
+                instead_of.iter().for_each(|geom| self.geoms[geom.index].is_hidden = true);
+            }
+            LookTerm::Photo { .. } => {}
             LookTerm::Light { tilt_degrees, ambient, diffuse, headlight } => {
                 let tilt = tilt_degrees.draw(rng).to_radians() as f32;
                 let towards = (draw_heading(rng) * tilt.sin()).extend(tilt.cos()).into();
@@ -135,6 +212,11 @@ impl Looks {
             }
             LookTerm::Noise { deviation } => self.noise = deviation.draw(rng) as f32,
         }
+    }
+
+    fn cover(&mut self, geom: &Named, pattern: Pattern) {
+        let look = &mut self.geoms[geom.index];
+        (look.pattern, look.is_repainted) = (Some(pattern), true);
     }
 }
 

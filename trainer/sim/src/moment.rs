@@ -1,6 +1,9 @@
+use saccade_contract::Pose;
 use serde::{Deserialize, Serialize};
 
+use crate::physics::Physics;
 use crate::task::Task;
+use crate::terrain::TerrainTerm;
 
 /// What the cameras see at one step, apart from colours, light and their own placement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -8,6 +11,34 @@ pub struct Moment {
     /// The scene's joint positions, followed by those of the earlier steps that a frame stack shows.
     pub(crate) positions: Vec<f32>,
     pub(crate) sizes: Vec<(usize, f64)>,
+    #[serde(default, skip_serializing_if = "Layout::is_empty")]
+    pub(crate) layout: Layout,
+}
+
+/// Where an episode has the things that never move.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    /// Bodies and their poses.
+    pub(crate) fixtures: Vec<(usize, Pose)>,
+    pub(crate) terrain_seed: Option<u64>,
+}
+
+impl Layout {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn fits(&self, task: &Task) -> bool {
+        self.fixtures.iter().all(|&(body, _)| (1..task.model.body_pos().len()).contains(&body))
+    }
+
+    /// Follows the joint positions, which must be set first.
+    pub(crate) fn apply(&self, terrain: &[TerrainTerm], physics: &mut Physics) {
+        self.fixtures.iter().for_each(|(body, pose)| physics.move_body(*body, pose));
+        if let Some(seed) = self.terrain_seed {
+            terrain.iter().for_each(|term| term.apply(seed, physics));
+        }
+    }
 }
 
 impl Moment {
@@ -15,6 +46,7 @@ impl Moment {
     pub fn fits(&self, task: &Task) -> bool {
         [task.model.qpos0().len(), task.moment_len()].contains(&self.positions.len())
             && self.sizes.iter().all(|&(geom, _)| geom < task.model.geom_size().len())
+            && self.layout.fits(task)
     }
 
     /// The scene's joint positions, as MuJoCo orders them: now, and then at each earlier step of a frame stack.
@@ -24,7 +56,7 @@ impl Moment {
 
     /// Another step of the same episode.
     pub fn with_positions(&self, positions: &[f32]) -> Self {
-        Self { positions: positions.to_vec(), sizes: self.sizes.clone() }
+        Self { positions: positions.to_vec(), sizes: self.sizes.clone(), layout: self.layout.clone() }
     }
 
     /// The `width` positions of `age` steps ago, or the oldest that it has.

@@ -8,7 +8,9 @@ use saccade_contract::InputError;
 use crate::looks::LookTerm;
 use crate::moment::Moment;
 use crate::physics::{self, Physics};
+use crate::source::append_sections;
 use crate::task::Task;
+use crate::terrain::TerrainTerm;
 
 const SURFACE: &str = "saccade_surface";
 
@@ -64,19 +66,19 @@ pub struct OpenGlCamera {
     renderer: MjRenderer,
     physics: Physics,
     original: MjModel,
+    terrain: Vec<TerrainTerm>,
 }
 
 impl OpenGlCamera {
     /// Opens an EGL context.
     pub fn new(task: &Task, options: &OpenGlOptions) -> Result<Self, InputError> {
-        let scene = task.scene();
-        let mjcf = format!("{}{}</mujoco>", &scene[..scene.rfind("</mujoco").unwrap_or(0)], options.mjcf());
-        let mut model =
-            physics::compile(&mjcf).map_err(|cause| InputError::new(task.name(), cause, "correct the scene"))?;
+        let mut model = task.source.compile(&append_sections(&task.source.scene, &options.mjcf()), task.name())?;
 
         let camera = task.spec.observation.cameras[options.view].camera.index;
         model.cam_pos_mut()[camera] = (DVec3::from(model.cam_pos()[camera]) + DVec3::from(options.shift)).into();
         if let Some(fov_y) = options.fov_y {
+            // A sensor's size would outrank the angle.
+            model.cam_sensorsize_mut()[camera] = [0.0; 2];
             model.cam_fovy_mut()[camera] = fov_y.to_degrees();
         }
         model.light_castshadow_mut().fill(false);
@@ -94,12 +96,12 @@ impl OpenGlCamera {
         let [width, height] = options.size;
         let builder = MjRenderer::builder().width(width).height(height).depth(options.depth).opts(shown);
         let renderer = builder.camera(MjvCamera::new_fixed(camera)).build(&model).map_err(unavailable)?;
-        Ok(Self { renderer, physics: Physics::new(&model), original: model })
+        Ok(Self { renderer, physics: Physics::new(&model), original: model, terrain: task.spec.terrain.clone() })
     }
 
-    /// Draws a moment, and gives the picture as packed RGB rows.
+    /// Draws a moment, and gives the picture as packed RGB rows. Height fields stay as the scene has them.
     pub fn draw(&mut self, moment: &Moment) -> Result<&[u8], InputError> {
-        self.physics.show(&self.original, moment, 0);
+        self.physics.show(&self.original, &self.terrain, moment, 0);
         self.renderer.sync_data(&mut self.physics.data).and_then(|()| self.renderer.render()).map_err(unavailable)?;
         Ok(self.renderer.rgb_flat().unwrap_or_default())
     }

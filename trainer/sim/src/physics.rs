@@ -5,9 +5,12 @@ use std::sync::Once;
 
 use glam::DVec3;
 use mujoco_rs::prelude::*;
-use mujoco_rs::wrappers::MjContact;
+use mujoco_rs::wrappers::fun::mju_ray_geom;
+use mujoco_rs::wrappers::{MjContact, MjVfs};
+use saccade_contract::Pose;
 
 use crate::moment::Moment;
+use crate::terrain::TerrainTerm;
 
 /// Everything that a step reads, including the solver's warm start, so that a restored state replays exactly.
 const STATE: u32 = MjtState::mjSTATE_TIME as u32
@@ -15,19 +18,25 @@ const STATE: u32 = MjtState::mjSTATE_TIME as u32
     | MjtState::mjSTATE_WARMSTART as u32
     | MjtState::mjSTATE_PLUGIN as u32;
 
+const SCENE_FILE: &str = "saccade-scene.xml";
+
 const DIVERGENCE: [MjtWarning; 3] =
     [MjtWarning::mjWARN_BADQPOS, MjtWarning::mjWARN_BADQVEL, MjtWarning::mjWARN_BADQACC];
 
 /// Nothing in a sound simulation moves or turns this fast. MuJoCo's own limit, 1e10, would swamp any statistics.
 const DIVERGED_SPEED: f64 = 1e4;
 
-/// Compiles MJCF text. The error is MuJoCo's own message.
-pub(crate) fn compile(mjcf: &str) -> Result<MjModel, String> {
+/// Compiles MJCF text, with the files that it names. The error is MuJoCo's own message.
+pub(crate) fn compile<'a>(mjcf: &'a str, files: impl Iterator<Item = (&'a str, &'a [u8])>) -> Result<MjModel, String> {
     static LOG_HANDLER: Once = Once::new();
     // SAFETY: every use of MuJoCo starts here, and `Once` holds other threads back until this returns.
     LOG_HANDLER.call_once(|| unsafe { set_log_handler(report_fatal_errors) });
-    let mut model = MjModel::from_xml_string(mjcf).map_err(|error| error.to_string())?;
-    // The mid phase keeps bounding boxes from compile time, which go stale when a geom is resized.
+    let mut folder = MjVfs::new();
+    for (name, bytes) in files.chain([(SCENE_FILE, mjcf.as_bytes())]) {
+        folder.add_from_buffer(name, bytes).map_err(|error| error.to_string())?;
+    }
+    let mut model = MjModel::from_xml_vfs(SCENE_FILE, &folder).map_err(|error| error.to_string())?;
+    // The mid phase keeps bounding boxes from compile time, which go stale when a geom is resized or moved.
     model.opt_mut().disableflags |= MjtDisableBit::mjDSBL_MIDPHASE as i32;
     Ok(model)
 }
@@ -42,11 +51,13 @@ fn report_fatal_errors(message: &MjLogMessage) {
 
 pub(crate) struct Physics {
     pub(crate) data: MjData<Box<MjModel>>,
+    /// After a divergence, the degree of freedom that showed it.
+    pub(crate) runaway: usize,
 }
 
 impl Physics {
     pub(crate) fn new(model: &MjModel) -> Self {
-        Self { data: MjData::new(Box::new(model.clone())) }
+        Self { data: MjData::new(Box::new(model.clone())), runaway: 0 }
     }
 
     pub(crate) fn model(&self) -> &MjModel {
@@ -69,20 +80,27 @@ impl Physics {
     /// Advances one time step. False if the simulation diverged, after which its state is of no use.
     pub(crate) fn step(&mut self) -> bool {
         self.data.step();
-        let warnings = self.data.warning_mut();
-        DIVERGENCE.iter().map(|&kind| std::mem::take(&mut warnings[kind as usize].number)).sum::<i32>() == 0
-            && self.data.qvel().iter().all(|speed| speed.abs() < DIVERGED_SPEED)
+        let mut runaway = self.data.qvel().iter().position(|speed| speed.is_nan() || speed.abs() >= DIVERGED_SPEED);
+        for kind in DIVERGENCE {
+            let warning = &mut self.data.warning_mut()[kind as usize];
+            if std::mem::take(&mut warning.number) > 0 {
+                runaway = Some(warning.lastinfo as usize);
+            }
+        }
+        self.runaway = runaway.unwrap_or(0);
+        runaway.is_none()
     }
 
     /// Arranges the scene, which `original` describes, as it was `age` steps before `moment`. Only fit for drawing
     /// afterwards.
-    pub(crate) fn show(&mut self, original: &MjModel, moment: &Moment, age: usize) {
+    pub(crate) fn show(&mut self, original: &MjModel, terrain: &[TerrainTerm], moment: &Moment, age: usize) {
         for &(geom, scale) in &moment.sizes {
             self.set_geom_scale(original, geom, scale);
         }
         for (position, &seen) in self.data.qpos_mut().iter_mut().zip(moment.positions_at(age, original.qpos0().len())) {
             *position = f64::from(seen);
         }
+        moment.layout.apply(terrain, self);
         self.data.kinematics();
         self.data.com_pos();
         self.data.camlight();
@@ -96,6 +114,26 @@ impl Physics {
         };
         let contacts = self.data.contact().iter().enumerate();
         contacts.filter(|(_, contact)| touches(contact)).map(|(index, _)| self.data.contact_force(index)[0]).sum()
+    }
+
+    /// How far one of the scene's hinges or slides is from where the scene has it.
+    pub(crate) fn coordinate(&self, joint: usize) -> f64 {
+        let address = self.model().jnt_qposadr()[joint] as usize;
+        self.data.qpos()[address] - self.model().qpos0()[address]
+    }
+
+    /// How far straight below `point` the nearest of the world's own geoms is, leaving out meshes.
+    pub(crate) fn drop_to_ground(&self, point: DVec3) -> Option<f64> {
+        let (model, data, from, down) = (self.model(), &self.data, point.to_array(), [0.0, 0.0, -1.0]);
+        let distance = |geom: usize| match model.geom_type()[geom] {
+            MjtGeomBase::mjGEOM_HFIELD => data.ray_hfield(geom, &from, &down, None),
+            MjtGeomBase::mjGEOM_MESH | MjtGeomBase::mjGEOM_SDF => -1.0,
+            kind => {
+                let (position, axes) = (&data.geom_xpos()[geom], &data.geom_xmat()[geom]);
+                mju_ray_geom(position, axes, &model.geom_size()[geom], &from, &down, kind, None)
+            }
+        };
+        (0..model.body_geomnum()[0] as usize).map(distance).filter(|&metres| metres >= 0.0).reduce(f64::min)
     }
 
     /// Whether two geoms pushed on each other in the last step.
@@ -127,8 +165,34 @@ impl Physics {
         self.parameters().geom_friction_mut()[geom][0] = friction;
     }
 
+    pub(crate) fn set_damping(&mut self, original: &MjModel, scale: f64) {
+        let dampings = self.parameters().dof_damping_mut();
+        dampings.iter_mut().zip(original.dof_damping()).for_each(|(damping, written)| *damping = written * scale);
+    }
+
+    /// Moves a body that has no joint.
+    pub(crate) fn move_body(&mut self, body: usize, pose: &Pose) {
+        let model = self.parameters();
+        model.body_pos_mut()[body] = pose.position;
+        model.body_quat_mut()[body] = pose.orientation;
+    }
+
+    pub(crate) fn move_geom(&mut self, geom: usize, position: [f64; 3]) {
+        let model = self.parameters();
+        model.geom_pos_mut()[geom] = position;
+        // MuJoCo does not read the place of a geom that it found at its body's origin.
+        model.geom_sameframe_mut()[geom] = MjtSameFrame::mjSAMEFRAME_NONE;
+    }
+
+    /// A height field's rows, from 0 to 1.
+    pub(crate) fn heights_mut(&mut self, field: usize) -> &mut [f32] {
+        let model = self.parameters();
+        let (first, count) = (model.hfield_adr()[field], model.hfield_nrow()[field] * model.hfield_ncol()[field]);
+        &mut model.hfield_data_mut()[first as usize..][..count as usize]
+    }
+
     fn parameters(&mut self) -> &mut MjModel {
-        // SAFETY: callers only write real-valued parameters, never a size, an index or the model as a whole.
+        // SAFETY: callers only write real-valued parameters and flags, never a size, an index or the model as a whole.
         unsafe { self.data.model_mut() }
     }
 }

@@ -21,11 +21,11 @@ pub(crate) fn shapes(physics: &Physics, looks: &Looks) -> Vec<Shape> {
     let middle = followed.map_or(DVec3::ZERO, |body| DVec3::from(data.xpos()[body]).with_z(0.0));
 
     let mut shapes = Vec::new();
-    for geom in (0..looks.colours.len()).filter(|&geom| stage::is_visible(model, geom)) {
+    for geom in (0..looks.geoms.len()).filter(|&geom| stage::is_visible(model, geom)) {
         let turn = DQuat::from_mat3(&DMat3::from_cols_array(&data.geom_xmat()[geom]).transpose());
         let position = DVec3::from(data.geom_xpos()[geom]) - middle;
         let pose = Pose { position: position.into(), orientation: [turn.w, turn.x, turn.y, turn.z] };
-        let colour = (looks.colours[geom] * 255.0).round().as_u8vec3().to_array();
+        let colour = (looks.geoms[geom].colour * 255.0).round().as_u8vec3().to_array();
         let slab = |centre: DVec2, half_size: DVec2| Shape {
             geometry: Geometry::Box { half_size: half_size.extend(FLOOR_HALF_THICKNESS).into() },
             pose: pose.then(&Pose { position: centre.extend(-FLOOR_HALF_THICKNESS).into(), ..Pose::IDENTITY }),
@@ -33,7 +33,7 @@ pub(crate) fn shapes(physics: &Physics, looks: &Looks) -> Vec<Shape> {
         };
         let half_size = DVec3::from(model.geom_size()[geom]).truncate();
         if model.geom_type()[geom] != MjtGeomBase::mjGEOM_PLANE {
-            shapes.extend(describe::shape(model, geom).map(|shape| Shape { pose, colour, ..shape }));
+            shapes.extend(describe::outline(model, geom, &pose).map(|shape| Shape { colour, ..shape }));
         } else if half_size.min_element() > 0.0 {
             shapes.push(slab(DVec2::ZERO, half_size));
         } else {

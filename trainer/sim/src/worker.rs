@@ -46,8 +46,8 @@ impl Worker {
         let [rows, columns, _] = view.shape();
         self.looks.redraw(task, shot.look_seed);
         for (image, age) in input.chunks_exact_mut(view.image_len()).zip((0..view.frames).rev()) {
-            self.physics.show(&task.model, shot.moment, age);
-            stage::set(&mut self.scene, &self.physics, &self.looks);
+            self.physics.show(&task.model, &task.spec.terrain, shot.moment, age);
+            stage::set(&mut self.scene, task, &self.physics, &self.looks);
             // Pixels count up from the seed, so frames and cameras start far enough apart not to overlap.
             let frame = shot.step.saturating_sub(age as u32).wrapping_mul(cameras.len() as u32);
             let first_pixel = frame.wrapping_add(shot.view as u32).wrapping_mul((rows * columns) as u32);
@@ -65,7 +65,7 @@ impl Worker {
     }
 
     pub(crate) fn shapes(&mut self, task: &Task, moment: &Moment, look_seed: Option<u64>) -> Vec<Shape> {
-        self.physics.show(&task.model, moment, 0);
+        self.physics.show(&task.model, &task.spec.terrain, moment, 0);
         self.looks.redraw(task, look_seed);
         scenery::shapes(&self.physics, &self.looks)
     }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
 
+use crate::dynamics::Dynamics;
 use crate::moment::Moment;
 use crate::physics::Physics;
 use crate::servo::through_backlash;
@@ -12,6 +13,7 @@ use crate::task::{Sight, Task};
 pub struct World {
     task: Arc<Task>,
     physics: Physics,
+    episode: Dynamics,
     servo_gain: f64,
     backlash: f64,
 }
@@ -25,7 +27,7 @@ impl World {
             physics.data.qpos_mut()[drive.position] = angle;
             physics.set_servo(&task.model, actuator, 1.0, 0.0);
         }
-        Self { task, physics, servo_gain: 1.0, backlash: 0.0 }
+        Self { episode: Dynamics::as_written(&task), task, physics, servo_gain: 1.0, backlash: 0.0 }
     }
 
     /// Scales every servo's stiffness by `gain`, and gives its gears `backlash` radians of play.
@@ -63,19 +65,18 @@ impl World {
 
     /// Sets the loose objects down where an episode with this seed would have them. The robot is not touched.
     pub fn place_objects(&mut self, seed: u64) {
-        let mut rng = Pcg32::seed_from_u64(seed);
-        for placement in &self.task.spec.place {
-            placement.apply(&self.task.model, &mut self.physics, &mut rng);
-        }
+        self.episode.place_objects(&self.task, &mut self.physics, &mut Pcg32::seed_from_u64(seed));
     }
 
     /// Whether the task's success test holds now, if it has one.
     pub fn success(&mut self) -> Option<bool> {
-        self.task.success(Sight::new(&self.task, &mut self.physics))
+        Sight::prepare(&self.task, &mut self.physics);
+        self.task.success(Sight { task: &self.task, physics: &self.physics, episode: &self.episode })
     }
 
     /// What a camera would see now.
     pub fn moment(&self) -> Moment {
-        Moment { positions: self.physics.data.qpos().iter().map(|&position| position as f32).collect(), sizes: vec![] }
+        let positions = self.physics.data.qpos().iter().map(|&position| position as f32).collect();
+        Moment { positions, sizes: Vec::new(), layout: self.episode.layout.clone() }
     }
 }

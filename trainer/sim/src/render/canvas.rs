@@ -1,3 +1,4 @@
+use glam::Vec3A;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::{Camera, Scene, develop, draw};
@@ -40,6 +41,8 @@ pub(crate) struct Canvas {
     /// Red, green and blue bytes in ten bits each, so that four samples add up without carrying over.
     pub(super) colour: Vec<u32>,
     pub(super) row_of_pixels: Vec<u32>,
+    /// A mesh's vertices on the screen.
+    pub(super) projected: Vec<Vec3A>,
     instructions: Arch,
 }
 
@@ -60,6 +63,7 @@ impl Canvas {
             depth: vec![0.0; stride * height],
             colour: vec![0; stride * height],
             row_of_pixels: vec![0; width],
+            projected: Vec::new(),
             instructions: Arch::new(),
         }
     }
@@ -100,7 +104,7 @@ impl WithSimd for Picture<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        draw::scene(simd, self.canvas, self.scene, self.camera);
+        draw::scene(simd, self.canvas, self.scene, self.camera, self.rgb.is_some());
         let Some(rgb) = self.rgb else { return };
         match self.canvas.sampling {
             Sampling::Single => develop::image::<1>(self.canvas, self.scene, rgb),
@@ -111,10 +115,12 @@ impl WithSimd for Picture<'_> {
 
 #[cfg(test)]
 mod tests {
-    use glam::{Affine3A, Quat, Vec2, Vec3, Vec3A};
+    use std::sync::Arc;
+
+    use glam::{Affine3A, Quat, Vec2, Vec3};
 
     use super::*;
-    use crate::render::{Light, Pattern, Shape, Solid};
+    use crate::render::{Light, Mesh, Paint, Pattern, Shape, Solid, Texture, Wrapping};
 
     const CAMERA: Camera = Camera { pose: Affine3A::IDENTITY, focal_length: 40.0 };
 
@@ -137,13 +143,17 @@ mod tests {
             Shape::Ellipsoid { half_size: Vec3A::new(0.1, 0.2, 0.05) },
             Shape::Cylinder { radius: 0.08, half_length: 0.1 },
             Shape::Capsule { radius: 0.05, half_length: 0.15 },
+            Shape::Mesh(Arc::new(Mesh::height_field(&[0.0, 1.0, 0.3, 0.6, 0.2, 0.9], 3, [0.1, 0.2, 0.1, 0.05]))),
         ];
         let waves = [[3.0, 1.0, 0.2], [-1.0, 4.0, 0.7]];
         let pattern = Pattern { waves, warp: 0.3, crossing: 0.5, sharpness: 2.0, contrast: [0.3; 3] };
+        let texture = Arc::new(Texture::new(2, vec![[255, 0, 0], [0, 255, 0], [0, 0, 255], [255; 3]]));
+        let paint = Paint { texture, wrapping: Wrapping::Cube(Vec3A::ONE) };
         let solids = (0_u8..).zip(shapes).map(|(index, shape)| {
             let position = Vec3::new(0.2 * f32::from(index) - 0.5, 0.0, if index == 0 { 2.0 } else { 1.0 });
             let pose = Affine3A::from_rotation_translation(Quat::from_rotation_x(2.2), position);
-            Solid { shape, pose, colour: Vec3::new(0.9, 0.5, 0.2), pattern: (index < 2).then_some(pattern) }
+            let (pattern, paint) = ((index < 2).then_some(pattern), (index == 2).then(|| paint.clone()));
+            Solid { shape, pose, colour: Vec3::new(0.9, 0.5, 0.2), pattern, paint }
         });
         let scene = Scene { light: Light::default(), noise: 0.02, ..scene_of(solids.collect()) };
         for sampling in [Sampling::Single, Sampling::Antialiased] {
@@ -158,7 +168,13 @@ mod tests {
     fn an_antialiased_pixel_shows_how_much_of_it_is_covered() {
         // The box's near face ends half-way across the pixel right of the image's centre.
         let pose = Affine3A::from_translation(Vec3::new(0.5 / 40.0 - 1.0, 0.0, 2.0));
-        let wall = Solid { shape: Shape::Box { half_size: Vec3A::ONE }, pose, colour: Vec3::splat(0.8), pattern: None };
+        let wall = Solid {
+            shape: Shape::Box { half_size: Vec3A::ONE },
+            pose,
+            colour: Vec3::splat(0.8),
+            pattern: None,
+            paint: None,
+        };
         let rgb = picture(Canvas::new(4, 1, Sampling::Antialiased), &scene_of(vec![wall]));
         assert_eq!([rgb[0], rgb[3], rgb[6], rgb[9]], [204, 204, 102, 0]);
     }

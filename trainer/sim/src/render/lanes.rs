@@ -58,6 +58,16 @@ impl<S: Simd> Lanes<S> {
         Self { simd: self.simd, raw }
     }
 
+    #[inline(always)]
+    pub(super) fn each(&self) -> &[f32] {
+        bytemuck::cast_slice(std::slice::from_ref(&self.raw))
+    }
+
+    #[inline(always)]
+    pub(super) fn each_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.raw))
+    }
+
     /// `value` in every lane.
     #[inline(always)]
     pub(super) fn all(self, value: f32) -> Self {

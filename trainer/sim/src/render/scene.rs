@@ -1,4 +1,8 @@
+use std::sync::Arc;
+
 use glam::{Affine3A, Vec2, Vec3, Vec3A};
+
+use super::{Backdrop, Mesh, Paint};
 
 /// Everything that one picture shows.
 #[derive(Clone, Debug, Default)]
@@ -6,6 +10,8 @@ pub(crate) struct Scene {
     pub(crate) solids: Vec<Solid>,
     pub(crate) light: Light,
     pub(crate) background: Vec3,
+    /// It takes the place of the background's colour.
+    pub(crate) backdrop: Option<Backdrop>,
     /// The sensor's gain for each colour channel.
     pub(crate) exposure: Vec3,
     /// Standard deviation of the sensor's noise, as a share of full scale.
@@ -22,17 +28,18 @@ pub(crate) struct Camera {
     pub(crate) focal_length: f32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Solid {
     pub(crate) shape: Shape,
     /// From the shape's frame to the world.
     pub(crate) pose: Affine3A,
     pub(crate) colour: Vec3,
     pub(crate) pattern: Option<Pattern>,
+    pub(crate) paint: Option<Paint>,
 }
 
-/// MuJoCo's primitives. A sphere is an ellipsoid; cylinders and capsules lie along z.
-#[derive(Clone, Copy, Debug)]
+/// A sphere is an ellipsoid, and a height field is a mesh. Cylinders and capsules lie along z.
+#[derive(Clone, Debug)]
 pub(crate) enum Shape {
     /// Seen only from above. A half size may be infinite.
     Plane {
@@ -52,6 +59,7 @@ pub(crate) enum Shape {
         radius: f32,
         half_length: f32,
     },
+    Mesh(Arc<Mesh>),
 }
 
 impl Shape {
@@ -62,6 +70,7 @@ impl Shape {
             Self::Box { half_size } | Self::Ellipsoid { half_size } => half_size,
             Self::Cylinder { radius, half_length } => Vec3A::new(radius, radius, half_length),
             Self::Capsule { radius, half_length } => Vec3A::new(radius, radius, half_length + radius),
+            Self::Mesh(ref mesh) => mesh.half_size,
         }
     }
 }

@@ -14,7 +14,8 @@ pub(super) struct Lighting {
 }
 
 impl Lighting {
-    fn on_face(&self, normal: Vec3A) -> f32 {
+    #[inline(always)]
+    pub(super) fn on_face(&self, normal: Vec3A) -> f32 {
         self.ambient + self.sources.iter().map(|source| source.dot(normal).max(0.0)).sum::<f32>()
     }
 

@@ -15,15 +15,29 @@ pub(crate) enum Condition {
     Touching { geom: Named, by: Vec<Named> },
     Outside { joint: Named, low: Option<f64>, high: Option<f64> },
     TooFast { speed: f64 },
+    Touched { geom: Named },
+    Inside { point: Named, of: Named, half_size: [f64; 3] },
+    Still { point: Named, speed: f64 },
+    Aimed { from: Named, to: Named, degrees: f64 },
+    Tilted { point: Named, degrees: f64 },
+    None { of: Vec<Condition> },
 }
 
 impl Condition {
     pub(super) fn resolve(&mut self, names: &Names) -> Result<(), Mistake> {
         match self {
-            Self::Within { from, to, .. } | Self::Beyond { from, to, .. } => names.resolve_points([from, to]),
-            Self::Below { point, .. } | Self::Above { point, .. } => names.resolve_points([point]),
+            Self::Within { from, to, .. }
+            | Self::Beyond { from, to, .. }
+            | Self::Aimed { from, to, .. }
+            | Self::Inside { point: from, of: to, .. } => names.resolve_points([from, to]),
+            Self::Below { point, .. }
+            | Self::Above { point, .. }
+            | Self::Still { point, .. }
+            | Self::Tilted { point, .. } => names.resolve_points([point]),
             Self::Touching { geom, by } => names.resolve_geoms(by.iter_mut().chain([geom])),
             Self::Outside { joint, .. } => names.resolve_coordinates([joint]),
+            Self::Touched { geom } => names.resolve_geoms([geom]),
+            Self::None { of } => of.iter_mut().try_for_each(|condition| condition.resolve(names)),
             Self::TooFast { .. } => Ok(()),
         }
     }
@@ -40,6 +54,12 @@ impl Condition {
                 low.is_some_and(|low| at < low) || high.is_some_and(|high| at > high)
             }
             Self::TooFast { speed } => sight.physics.data.qvel().iter().any(|velocity| velocity.abs() > *speed),
+            Self::Touched { geom } => sight.physics.contact_force(geom.index, |_| true) > 0.0,
+            Self::Inside { point, of, half_size } => sight.relative(of, point).abs().cmple((*half_size).into()).all(),
+            Self::Still { point, speed } => sight.motion(point)[1].length() <= *speed,
+            Self::Aimed { from, to, degrees } => sight.off_axis(from, to) <= degrees.to_radians(),
+            Self::Tilted { point, degrees } => sight.axes(point).z_axis.z < degrees.to_radians().cos(),
+            Self::None { of } => !of.iter().any(|condition| condition.holds(sight)),
         }
     }
 

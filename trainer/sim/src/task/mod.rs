@@ -2,32 +2,44 @@
 
 mod actuation;
 mod condition;
+mod field;
+mod needs;
+mod progress;
 mod resolve;
 mod reward;
 mod senses;
 mod sight;
-mod source;
 mod spec;
 mod true_state;
 mod values;
 
+use std::path::Path;
+
 use mujoco_rs::prelude::MjModel;
-use saccade_contract::{Contract, InputError, document};
+use saccade_contract::{Contract, InputError};
 use saccade_protocol::JointLimits;
 
+pub(crate) use self::actuation::servo_drive;
 use self::condition::Condition;
+use self::needs::Needs;
+pub(crate) use self::progress::Progress;
 pub use self::senses::{ObservationKind, Senses};
 use self::sight::Point;
 pub(crate) use self::sight::Sight;
-use self::source::Source;
-use self::spec::TaskSpec;
+pub(crate) use self::spec::TaskSpec;
 use self::true_state::TrueState;
-pub(crate) use self::values::{Mistake, Named, Names, Span};
-use crate::physics;
+pub(crate) use self::values::{Mistake, Named, Names, Span, one};
+use crate::props::Props;
+use crate::source::{self, Source};
+use crate::stage;
 
 /// A task whose every name has been checked against its scene.
 pub struct Task {
-    source: Source,
+    pub(crate) source: Source,
+    lineage: Vec<String>,
+    pub(crate) reward_names: Vec<String>,
+    pub(crate) props: Props,
+    pub(crate) needs: Needs,
     pub(crate) spec: TaskSpec,
     pub(crate) model: MjModel,
     pub(crate) contract: Contract,
@@ -36,7 +48,7 @@ pub struct Task {
     pub(crate) max_torque: Vec<f64>,
     pub(crate) rest_pose: Vec<f64>,
     points: Vec<Point>,
-    /// Numbers in the policy's state that a robot measures. Any others are the privileged terms.
+    /// Numbers in the policy's state that a robot measures. Any others are the simulator's own terms.
     pub(crate) measured_len: usize,
     /// Physics steps in one control step.
     pub(crate) substeps: usize,
@@ -73,7 +85,14 @@ impl Task {
 
     /// The same task file, with a policy that is given what `senses` says. Errors name the task.
     pub fn sensing(&self, senses: &Senses) -> Result<Self, InputError> {
-        Self::build(Source { senses: senses.clone(), ..self.source.clone() }, self.name())
+        let mut source = self.source.clone();
+        source.senses = senses.clone();
+        Self::build(source, self.name())
+    }
+
+    /// The same task, with its built-in robot drawn by the maker's meshes in `folder`. The physics stays the same.
+    pub fn with_meshes(&self, folder: &Path) -> Result<Self, InputError> {
+        Self::build(self.source.with_meshes(&self.spec, folder)?, self.name())
     }
 
     /// How its policy's inputs differ from those in its file.
@@ -89,6 +108,21 @@ impl Task {
     /// The name in its file.
     pub fn name(&self) -> &str {
         &self.spec.name
+    }
+
+    /// Whether it has this name, or extends a task that has.
+    pub fn descends_from(&self, name: &str) -> bool {
+        self.lineage.iter().any(|known| known == name)
+    }
+
+    /// The names of [`crate::Env::measures`].
+    pub fn measure_names(&self) -> impl Iterator<Item = &str> {
+        self.spec.measures.keys().map(String::as_str)
+    }
+
+    /// Triangles in the meshes and height fields that its cameras draw.
+    pub fn triangles(&self) -> usize {
+        stage::triangles(self)
     }
 
     /// One line about it.
@@ -108,7 +142,8 @@ impl Task {
 
     /// Numbers in [`crate::Env::privileged`].
     pub fn privileged_len(&self) -> usize {
-        self.measured_len + TrueState::total_len(&self.spec.observation.privileged, self)
+        let terms = &self.spec.observation;
+        self.measured_len + TrueState::total_len(&terms.sensed, self) + TrueState::total_len(&terms.privileged, self)
     }
 
     /// Numbers in [`crate::Env::estimate`].
@@ -124,10 +159,6 @@ impl Task {
     /// Numbers in the [`crate::Moment::positions`] of one of its environments.
     pub fn moment_len(&self) -> usize {
         self.frames() * self.model.qpos0().len()
-    }
-
-    pub(crate) fn scene(&self) -> &str {
-        &self.source.scene
     }
 
     /// Whether every success condition holds, if the task has any.
@@ -146,11 +177,9 @@ impl Task {
     }
 
     fn build(source: Source, origin: &str) -> Result<Self, InputError> {
-        let spec: TaskSpec = document::parse_toml(&source.definition, origin, spec::FORMAT)?;
-        let model = physics::compile(&source.scene).map_err(|cause| {
-            let remedy = "correct the scene; line numbers count included files as if they were pasted in";
-            InputError::new(format!("{origin}: {}", spec.scene), cause.trim(), remedy)
-        })?;
-        resolve::task(source, spec, model).map_err(|(cause, remedy)| InputError::new(origin, cause, remedy))
+        let layers = source.layers(origin)?;
+        let spec = layers.spec()?;
+        let model = source.compile(&source.scene, &format!("{origin}: {}", spec.scene))?;
+        resolve::task(source, &layers, spec, model).map_err(|mistake| layers.blame(mistake))
     }
 }

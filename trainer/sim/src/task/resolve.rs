@@ -3,29 +3,34 @@
 use mujoco_rs::prelude::*;
 use saccade_contract::{Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, Quantity};
 
-use super::source::Source;
 use super::spec::{CameraSpec, RobotSpec, TaskSpec};
+use super::true_state::TrueState;
 use super::values::{Mistake, Names, PerJoint, Span};
-use super::{Drive, ObservationKind, Task, actuation};
+use super::{Drive, ObservationKind, Task, actuation, needs};
 use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
+use crate::props::Props;
+use crate::source::{Layers, Source};
 use crate::{describe, stage};
 
 const MAX_SUBSTEPS: f64 = 1000.0;
 const MAX_EPISODE_STEPS: u32 = 1_000_000;
 const DEFAULT_MAX_DEPTH: f64 = 4.0;
 
-pub(super) fn task(source: Source, mut spec: TaskSpec, model: MjModel) -> Result<Task, Mistake> {
+pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, model: MjModel) -> Result<Task, Mistake> {
     source.senses.apply(&mut spec)?;
     let drives = actuation::drives(&spec, &model)?;
     let joint_name = |drive: &Drive| model.id_to_name(MjtObjBase::mjOBJ_JOINT, drive.joint).unwrap_or_default();
     let joints = drives.iter().map(|drive| joint_name(drive).to_owned()).collect();
-    let names = Names::new(&model, joints, spec.points.keys().cloned().collect());
+    let commands = spec.commands.iter().map(|command| command.name.clone()).collect();
+    let names = Names::new(&model, joints, spec.points.keys().cloned().collect(), commands);
     resolve_names(&mut spec, &names, &model)?;
     stage::check_drawable(&model, &names)?;
     Span::around_zero(spec.start_spread).require_within("start_spread", -10.0, 10.0)?;
+    let noises = spec.start_noise.iter().flat_map(|noise| [noise.position, noise.velocity, noise.velocity_deviation]);
+    noises.into_iter().try_for_each(|noise| Span::around_zero(noise).require_within("start_noise", -100.0, 100.0))?;
     if spec.episode_steps > MAX_EPISODE_STEPS {
-        return Err(("its episodes are too long".to_owned(), format!("give them at most {MAX_EPISODE_STEPS} steps")));
+        return Err(("`episode_steps`: there are too many".to_owned(), format!("keep it at most {MAX_EPISODE_STEPS}")));
     }
 
     let mut contract = contract(&spec, &model, &drives, &names)?;
@@ -36,9 +41,11 @@ pub(super) fn task(source: Source, mut spec: TaskSpec, model: MjModel) -> Result
             "take it out of `observation.policy`".to_owned(),
         ));
     }
+    needs::check(&spec, &contract, &model)?;
     let measured_len = contract.state_len();
-    let privileged = privileged_terms(&spec, &contract);
-    if measured_len == 0 && privileged.is_empty() {
+    contract.observation.extend(listed_terms(&spec.observation.sensed, &contract, &model));
+    let privileged = listed_terms(&spec.observation.privileged, &contract, &model);
+    if contract.observation.is_empty() && privileged.is_empty() {
         let remedy = "give it at least one term in `observation.policy` or `observation.privileged`";
         return Err(("the critic would see nothing".to_owned(), remedy.to_owned()));
     }
@@ -50,6 +57,10 @@ pub(super) fn task(source: Source, mut spec: TaskSpec, model: MjModel) -> Result
         substeps: substeps(contract.control_period, model.opt().timestep)?,
         limits: contract.joints.iter().map(Joint::limits).collect(),
         points: spec.points.values().cloned().collect(),
+        props: Props::new(&model, &source, &spec.looks)?,
+        needs: needs::of_mujoco(&spec),
+        lineage: layers.names(),
+        reward_names: layers.term_names("reward"),
         source,
         spec,
         model,
@@ -67,12 +78,15 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names, model: &MjModel) -> Result<
         terms: impl IntoIterator<Item = &'a mut T>,
         resolve: impl Fn(&mut T) -> Result<(), Mistake>,
     ) -> Result<(), Mistake> {
-        (1..).zip(terms).try_for_each(|(number, term)| {
-            resolve(term).map_err(|(cause, remedy)| (format!("`{key}`, entry {number}: {cause}"), remedy))
-        })
+        (0..).zip(terms).try_for_each(|(index, term)| resolve(term).map_err(at(format!("{key}[{index}]"))))
     }
     let observation = &mut spec.observation;
-    each("points", spec.points.values_mut(), |point| point.resolve(names))?;
+    spec.points.iter_mut().try_for_each(|(name, point)| point.resolve(names).map_err(at(format!("points.{name}"))))?;
+    spec.measures
+        .iter_mut()
+        .try_for_each(|(name, term)| term.resolve(names).map_err(at(format!("measures.{name}"))))?;
+    spec.progress.iter_mut().try_for_each(|runner| runner.resolve(names).map_err(at("progress".to_owned())))?;
+    each("observation.sensed", &mut observation.sensed, |term| term.resolve(names))?;
     each("observation.cameras", &mut observation.cameras, |view| view.camera.resolve("camera", &names.cameras))?;
     each("observation.privileged", &mut observation.privileged, |term| term.resolve(names))?;
     each("observation.estimate", &mut observation.estimate, |term| term.resolve(names))?;
@@ -82,25 +96,34 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names, model: &MjModel) -> Result<
     each("success", &mut spec.success, |term| term.resolve(names))?;
     each("terminate", &mut spec.terminate, |term| term.resolve(names))?;
     each("place", &mut spec.place, |term| term.resolve(names, model))?;
-    each("dynamics", &mut spec.dynamics, |term| term.resolve(names))?;
+    each("dynamics", &mut spec.dynamics, |term| term.resolve(names, model))?;
+    each("terrain", &mut spec.terrain, |term| term.resolve(names, model))?;
     each("looks", &mut spec.looks, |term| term.resolve(names))
+}
+
+/// Says where in the task file a mistake was made.
+fn at(path: String) -> impl Fn(Mistake) -> Mistake {
+    move |(cause, remedy)| (format!("`{path}`: {cause}"), remedy)
 }
 
 /// Where the robot lies unpowered, and the share of its torque that each servo may use.
 fn power(robot: &RobotSpec, names: &Names) -> Result<[Vec<f64>; 2], Mistake> {
-    let rest_pose = robot.rest_pose.as_ref().unwrap_or(&robot.start_pose).expand("rest_pose", &names.joints)?;
-    let max_torque = robot.max_torque.as_ref().unwrap_or(&PerJoint::All(1.0)).expand("max_torque", &names.joints)?;
+    let rest_pose = robot.rest_pose.as_ref().unwrap_or(&robot.start_pose).expand("robot.rest_pose", &names.joints)?;
+    let max_torque =
+        robot.max_torque.as_ref().unwrap_or(&PerJoint::All(1.0)).expand("robot.max_torque", &names.joints)?;
     match max_torque.iter().find(|share| !(0.001..=1.0).contains(*share)) {
         Some(share) => Err((format!("`max_torque` is {share}"), "keep it between 0.001 and 1".to_owned())),
         None => Ok([rest_pose, max_torque]),
     }
 }
 
-/// The privileged terms as a contract lists them, numbered where a name is taken.
-fn privileged_terms(spec: &TaskSpec, contract: &Contract) -> Vec<ObservationTerm> {
-    let mut kinds: Vec<String> = contract.observation.iter().map(ObservationTerm::label).collect();
-    let described =
-        spec.observation.privileged.iter().map(|term| term.describe(contract.joints.len(), contract.action_len()));
+/// The simulator's own terms as a contract lists them, numbered where a name is taken.
+fn listed_terms(terms: &[TrueState], contract: &Contract, model: &MjModel) -> Vec<ObservationTerm> {
+    let unnumbered = |term: &ObservationTerm| {
+        term.label().trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_').to_owned()
+    };
+    let mut kinds: Vec<String> = contract.observation.iter().map(unnumbered).collect();
+    let described = terms.iter().map(|term| term.describe(contract, model));
     let listed = |(kind, width): (&str, usize)| {
         kinds.push(kind.to_owned());
         let number = kinds.iter().filter(|taken| *taken == kind).count();
@@ -118,7 +141,9 @@ fn substeps(control_period: f64, timestep: f64) -> Result<usize, Mistake> {
         return Ok(ratio.round() as usize);
     }
     Err((
-        format!("a control step of {control_period} s is not a whole number of the scene's {timestep} s steps"),
+        format!(
+            "`control_rate`: a control step of {control_period} s is not a whole number of the scene's {timestep} s steps"
+        ),
         format!("change `control_rate` or the scene's timestep, so that 1 to {MAX_SUBSTEPS} steps fit exactly"),
     ))
 }
@@ -126,7 +151,7 @@ fn substeps(control_period: f64, timestep: f64) -> Result<usize, Mistake> {
 fn contract(spec: &TaskSpec, model: &MjModel, drives: &[Drive], names: &Names) -> Result<Contract, Mistake> {
     let mut contract = actuation::contract(spec, model, drives, names)?;
     contract.episode_steps = Some(spec.episode_steps);
-    contract.observation = spec.observation.policy.clone();
+    (contract.observation, contract.commands) = (spec.observation.policy.clone(), spec.commands.clone());
     contract.cameras =
         spec.observation.cameras.iter().map(|view| camera(view, spec, model)).collect::<Result<_, _>>()?;
     for term in &spec.dynamics {

@@ -24,7 +24,7 @@ pub enum ObservationKind {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Senses {
-    /// By default pixels for a task with a robot, and state for one without.
+    /// Unless the task file says, pixels for a task with a robot, and state for one without.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<ObservationKind>,
     /// Any of the scene's cameras.
@@ -48,7 +48,11 @@ impl Senses {
     }
 
     pub(super) fn kind_for(&self, spec: &TaskSpec) -> ObservationKind {
-        self.kind.unwrap_or(if spec.robot.is_some() { ObservationKind::Pixels } else { ObservationKind::State })
+        self.kind.or(spec.observation.kind).unwrap_or(if spec.robot.is_some() {
+            ObservationKind::Pixels
+        } else {
+            ObservationKind::State
+        })
     }
 
     /// Rewrites the task's list of cameras.
@@ -64,7 +68,7 @@ impl Senses {
             like.map_or_else(|| CameraSpec::square(name, DEFAULT_SIDE), |like| CameraSpec { camera, ..like })
         };
         let mut cameras = self.cameras.as_ref().map_or(listed.clone(), |names| names.iter().map(named).collect());
-        if cameras.is_empty() && spec.observation.policy.is_empty() {
+        if cameras.is_empty() && spec.observation.policy.is_empty() && spec.observation.sensed.is_empty() {
             let remedy = "name one of the scene's cameras in `observation.cameras`, or train with --obs state";
             return Err(("the policy would see nothing".to_owned(), remedy.to_owned()));
         }

@@ -2,38 +2,52 @@
 
 use std::collections::BTreeMap;
 
-use saccade_contract::ObservationTerm;
+use saccade_contract::{ObservationTerm, UserCommand};
 use serde::Deserialize;
 
+use super::ObservationKind;
 use super::condition::Condition;
+use super::progress::Runner;
 use super::reward::Reward;
 use super::sight::Point;
 use super::true_state::TrueState;
 use super::values::{Named, PerJoint};
-use crate::dynamics::{DynamicsTerm, Placement};
+use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
-
-pub(super) const FORMAT: u32 = 1;
+use crate::placement::Placement;
+use crate::source::SceneEdit;
+use crate::terrain::TerrainTerm;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TaskSpec {
     #[serde(rename = "format")]
     _format: u32,
-    pub(super) name: String,
+    #[serde(rename = "extends")]
+    _extends: Option<String>,
+    pub(crate) name: String,
     #[serde(default)]
     pub(super) description: String,
-    pub(super) scene: String,
+    pub(crate) scene: String,
+    #[serde(default)]
+    pub(crate) scene_edits: Vec<SceneEdit>,
+    /// MJCF sections to put after the scene's own.
+    pub(crate) scene_additions: Option<String>,
+    pub(crate) mesh_tolerance: Option<f32>,
     pub(super) control_rate: f64,
     pub(crate) episode_steps: u32,
     /// How far each hinge and slide that is not a robot's is scattered at an episode's start.
     #[serde(default)]
     pub(crate) start_spread: f64,
+    pub(crate) start_noise: Option<StartNoise>,
     /// None for a task that exists only in simulation.
     pub(crate) robot: Option<RobotSpec>,
     pub(super) action: ActionSpec,
     #[serde(default)]
     pub(super) points: BTreeMap<String, Point>,
+    #[serde(default)]
+    pub(super) commands: Vec<UserCommand>,
+    pub(crate) progress: Option<Runner>,
     pub(crate) observation: ObservationSpec,
     pub(crate) reward: Vec<Reward>,
     /// All must hold.
@@ -42,6 +56,11 @@ pub(crate) struct TaskSpec {
     /// Any one ends the episode.
     #[serde(default)]
     pub(crate) terminate: Vec<Condition>,
+    /// What `eval` reports of an episode's last step.
+    #[serde(default)]
+    pub(crate) measures: BTreeMap<String, TrueState>,
+    #[serde(default)]
+    pub(crate) terrain: Vec<TerrainTerm>,
     #[serde(default)]
     pub(crate) place: Vec<Placement>,
     #[serde(default)]
@@ -50,10 +69,19 @@ pub(crate) struct TaskSpec {
     pub(crate) looks: Vec<LookTerm>,
 }
 
+/// On every number of MuJoCo's `qpos` and `qvel`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct StartNoise {
+    pub(crate) position: f64,
+    pub(crate) velocity: f64,
+    pub(crate) velocity_deviation: f64,
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RobotSpec {
-    pub(super) model: String,
+    pub(crate) model: String,
     pub(super) max_speed: PerJoint,
     pub(super) max_acceleration: PerJoint,
     /// The share of each servo's torque that it may use. All of it, if this is left out.
@@ -77,10 +105,15 @@ pub(super) enum ActionSpec {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ObservationSpec {
+    /// What its policy is given unless a run chooses.
+    pub(super) kind: Option<ObservationKind>,
     #[serde(default)]
     pub(crate) cameras: Vec<CameraSpec>,
     #[serde(default)]
     pub(super) policy: Vec<ObservationTerm>,
+    /// True state that a policy with no robot is given beside its pixels.
+    #[serde(default)]
+    pub(crate) sensed: Vec<TrueState>,
     #[serde(default)]
     pub(crate) privileged: Vec<TrueState>,
     #[serde(default)]

@@ -8,7 +8,7 @@ use rand_pcg::Pcg32;
 use saccade_contract::document::suggest;
 use serde::Deserialize;
 
-/// A cause and its remedy. The caller knows the file.
+/// A cause and its remedy. The caller knows the file, and finds the line by what the cause has in backticks.
 pub(crate) type Mistake = (String, String);
 
 /// The name of something in the scene or the task, and once resolved its index.
@@ -47,10 +47,11 @@ pub(crate) struct Names {
     /// The scene's hinges and slides, by their index among all its joints.
     coordinates: Vec<String>,
     points: Vec<String>,
+    pub(crate) commands: Vec<String>,
 }
 
 impl Names {
-    pub(super) fn new(model: &MjModel, joints: Vec<String>, points: Vec<String>) -> Self {
+    pub(crate) fn new(model: &MjModel, joints: Vec<String>, points: Vec<String>, commands: Vec<String>) -> Self {
         let all = |kind: MjtObjBase, count: usize| {
             (0..count).map(|index| model.id_to_name(kind, index).unwrap_or_default().to_owned()).collect()
         };
@@ -69,6 +70,7 @@ impl Names {
             joints,
             coordinates,
             points,
+            commands,
         }
     }
 
@@ -76,11 +78,11 @@ impl Names {
         points.into_iter().try_for_each(|point| point.resolve("point", &self.points))
     }
 
-    pub(super) fn resolve_geoms<'a>(&self, geoms: impl IntoIterator<Item = &'a mut Named>) -> Result<(), Mistake> {
+    pub(crate) fn resolve_geoms<'a>(&self, geoms: impl IntoIterator<Item = &'a mut Named>) -> Result<(), Mistake> {
         geoms.into_iter().try_for_each(|geom| geom.resolve("geom", &self.geoms))
     }
 
-    pub(super) fn resolve_coordinates<'a>(
+    pub(crate) fn resolve_coordinates<'a>(
         &self,
         joints: impl IntoIterator<Item = &'a mut Named>,
     ) -> Result<(), Mistake> {
@@ -88,7 +90,7 @@ impl Names {
     }
 }
 
-pub(super) fn one() -> f64 {
+pub(crate) fn one() -> f64 {
     1.0
 }
 
@@ -121,7 +123,7 @@ impl Span {
         if least <= self.low && self.high <= most {
             return Ok(());
         }
-        Err((format!("{what} is [{}, {}]", self.low, self.high), format!("keep it between {least} and {most}")))
+        Err((format!("`{what}` is [{}, {}]", self.low, self.high), format!("keep it between {least} and {most}")))
     }
 }
 
@@ -143,7 +145,7 @@ impl PerJoint {
             return Err((format!("`{key}`: there is no joint `{name}`"), suggest(name, joints)));
         }
         let value_for = |joint: &String| {
-            let missing = || (format!("`{key}` leaves out `{joint}`"), "add it, or add a `default`".to_owned());
+            let missing = || (format!("`{key}`: it leaves out `{joint}`"), "add it, or add a `default`".to_owned());
             table.get(joint).or(table.get("default")).copied().ok_or_else(missing)
         };
         joints.iter().map(value_for).collect()

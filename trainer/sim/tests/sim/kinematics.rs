@@ -1,12 +1,10 @@
-use std::path::PathBuf;
-
 use glam::DVec3;
 use mujoco_rs::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::{Pose, Robot};
 
-use crate::{edited, reach};
+use crate::{edited, public_data, reach};
 
 /// In the gripper's frame.
 const FINGERTIPS: Pose = Pose { position: [0.012, -0.000218, -0.098127], ..Pose::IDENTITY };
@@ -63,8 +61,7 @@ fn a_hinge_away_from_its_bodys_origin_is_described_as_mujoco_turns_it() {
 #[test]
 #[ignore = "needs SACCADE_PUBLIC_DATA"]
 fn public_data_every_link_is_within_a_millimetre_of_the_published_model() {
-    let folder = PathBuf::from(std::env::var_os("SACCADE_PUBLIC_DATA").unwrap());
-    let published = MjModel::from_xml(folder.join("so101/so101.xml")).unwrap();
+    let published = MjModel::from_xml(public_data("so101/so101.xml")).unwrap();
     let mut bodies =
         ["base", "shoulder", "upper_arm", "lower_arm", "wrist", "gripper"].map(|name| (name, name)).to_vec();
     bodies.push(("jaw", "moving_jaw_so101_v1"));

@@ -1,17 +1,59 @@
 //! The simulator through its public interface.
 
 mod batch;
+mod gymnasium;
 mod kinematics;
 mod planar;
 mod renderer;
+mod scenes;
 mod senses;
 mod task_files;
+mod terms;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use saccade_sim::Task;
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+fn public_data(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("SACCADE_PUBLIC_DATA").unwrap()).join(path)
+}
+
+/// A user's own files.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    fn load(&self, name: &str) -> Result<Task, String> {
+        Task::load(self.0.path().join(name).to_str().unwrap()).map_err(|error| error.to_string())
+    }
+
+    /// Loads `task.toml`, in which `text` starts on the second line.
+    fn task(&self, text: &str) -> Result<Task, String> {
+        self.write("task.toml", format!("format = 1\n{text}"));
+        self.load("task.toml")
+    }
+
+    #[track_caller]
+    fn expect_error(&self, text: &str, phrases: &[&str]) {
+        let message = self.task(text).err().unwrap_or_else(|| panic!("{text} was accepted"));
+        assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{phrases:?} are not all in {message}");
+    }
+}
 
 fn reach() -> Arc<Task> {
     Arc::new(Task::load("so101-reach").unwrap())
@@ -23,7 +65,7 @@ fn edited(edits: &[(&str, &str)]) -> Result<Arc<Task>, String> {
 
 /// A task's files on disk, its own last, with each `(old, new)` replaced in the first file that has it.
 fn edited_files(names: [&str; 3], edits: &[(&str, &str)]) -> Result<Arc<Task>, String> {
-    let (models, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../models"), tempfile::tempdir().unwrap());
+    let (models, folder) = (project("models"), Folder::new());
     let mut unused = edits.to_vec();
     for name in names {
         let mut text = fs::read_to_string(models.join(name)).unwrap();
@@ -32,10 +74,8 @@ fn edited_files(names: [&str; 3], edits: &[(&str, &str)]) -> Result<Arc<Task>, S
             text = text.replacen(old, new, 1);
             !found
         });
-        fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
-        fs::write(folder.path().join(name), text).unwrap();
+        folder.write(name, text);
     }
     assert_eq!(unused, [], "these are not in the files");
-    let path = folder.path().join(names[2]);
-    Task::load(path.to_str().unwrap()).map(Arc::new).map_err(|error| error.to_string())
+    folder.load(names[2]).map(Arc::new)
 }

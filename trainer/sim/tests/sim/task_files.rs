@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use saccade_sim::{Batch, Task};
 
-use crate::{edited, reach};
+use crate::{Folder, edited, reach};
 
 const REACH: &str = include_str!("../../../../models/tasks/so101-reach.toml");
 
@@ -31,7 +31,7 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         ("wrist_flex = 1.5", "wrist_flex = 15", "outside its range"),
         ("so101-cube.xml", "so101-cub.xml", "no such file"),
         ("../robots/so101.xml", "so101-cube.xml", "includes itself"),
-        ("<freejoint/>", "", "give it a <freejoint/>"),
+        ("<freejoint/>", "<joint/>", "give it a <freejoint/>"),
         ("<freejoint/>", "<freejoint>", "not valid XML"),
         ("type=\"plane\"", "type=\"plain\"", "plain"),
         ("policy = [", "policy = [{ term = \"position\" }, ", "unknown name `position`"),
@@ -47,6 +47,55 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         assert!(message.contains("so101-") && message.contains(expected) && message.contains("remedy"), "{message}");
     }
     assert!(Task::load("so101-raech").err().unwrap().to_string().contains("did you mean `so101-reach`?"));
+}
+
+#[test]
+fn a_mistake_in_a_term_names_the_term_its_line_and_the_nearest_name() {
+    let folder = Folder::new();
+    for (text, expected) in [
+        (
+            "reward = [\n{ term = 'action_size', weight = 1 },\n{ term = 'tilt', point = 'fingertip', weight = 1 }]",
+            ["task.toml, line 5: the term `tilt` in `reward`: there is no point `fingertip`", "`fingertips`?"],
+        ),
+        (
+            "[[more_reward]]\nterm = 'tilt'\npoint = 'cube'\nwieght = 1",
+            ["task.toml, line 6: the term `tilt` in `more_reward`: unknown key `wieght`", "`weight`?"],
+        ),
+        (
+            "more_reward = [{ term = 'bonus', weight = 1, when = [\n{ term = 'touched', geom = 'tabel' }] }]",
+            ["task.toml, line 4: the term `touched` in `more_reward`: there is no geom `tabel`", "`table`?"],
+        ),
+        ("\nlooks = [{ term = 'nosie' }]", ["task.toml, line 4: the term `nosie` in `looks`", "`noise`?"]),
+        ("looks = [{ term = 'noise' }]", ["line 3: the term `noise` in `looks`: `deviation` is missing", "add"]),
+        ("[robot]\nmax_speed = { griper = 1 }", ["line 4: `robot.max_speed`: there is no joint", "`gripper`?"]),
+        ("scene_edits = [{ tag = 'geom', with.name = 'tabel' }]", ["task.toml, line 3: `scene_edits`", "`table`?"]),
+        ("more_name = [1]", ["task.toml, line 3: `more_name` can only add", "leave out"]),
+        ("reward = [{ term = 'progress', weight = 1 }]", ["task.toml, line 3: the term `progress`", "add `progress"]),
+        ("observation.sensed = [{ term = 'goal_error' }]", ["task.toml, line 3", "no robot can supply"]),
+        // This one is the inherited file's mistake, now that the scene has changed.
+        ("scene_edits = [{ tag = 'site', set.name = 'tips' }]", ["so101-lift, line ", "there is no site `fingertips`"]),
+    ] {
+        folder.expect_error(&format!("extends = 'so101-lift'\n{text}"), &expected);
+    }
+    folder.expect_error("extends = 'so101-lfit'", &["task.toml, line 2", "did you mean `so101-lift`?"]);
+    folder.expect_error("extends = 'task.toml'", &["extends itself"]);
+}
+
+#[test]
+fn a_task_keeps_what_it_inherits_and_finds_paths_beside_the_file_that_has_them() {
+    let folder = Folder::new();
+    for name in ["planar.xml", "hopper.xml"] {
+        folder.write(&format!("base/{name}"), std::fs::read(crate::project("models/scenes").join(name)).unwrap());
+    }
+    let base = "format = 1\nextends = 'hopper'\nname = 'base'\nscene = 'hopper.xml'\nepisode_steps = 7
+        more_reward = [{ term = 'alive', weight = 1 }]";
+    folder.write("base/base.toml", base);
+    let own = "extends = 'base\\base.toml'\nname = 'mine'\nobservation.more_privileged = [{ term = 'last_action' }]";
+    let task = Task::from_json(&folder.task(own).unwrap().to_json(), "policy.onnx").unwrap();
+    assert_eq!((task.name(), task.episode_steps(), task.privileged_len()), ("mine", 7, 11 + 3));
+    assert_eq!(["mine", "base", "hopper", "walker"].map(|name| task.descends_from(name)), [true, true, true, false]);
+    let rewards: Vec<_> = task.try_out().unwrap().rewards.into_iter().map(|(term, _)| term).collect();
+    assert_eq!(rewards, ["velocity", "clearance", "bonus", "deviation", "action_size", "alive"]);
 }
 
 proptest! {

@@ -1,0 +1,149 @@
+//! `saccade-lab preview`.
+
+use std::fmt::{self, Display};
+use std::io::Cursor;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use image::{ImageFormat, Rgb, RgbImage};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+use saccade_contract::{InputError, PolicyCamera, PolicyFile, files};
+use saccade_sim::{Batch, Images, ObservationKind, Outcome, Task};
+use serde::Serialize;
+
+use crate::task_choice::{Meshes, task_for};
+
+/// Pixels between episodes.
+const GAP: usize = 4;
+const MAX_PIXELS: usize = 64 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A built-in task or the path of a task file
+    #[arg(long, required_unless_present = "policy")]
+    task: Option<String>,
+    /// Show the task inside this policy file, as that policy sees it
+    #[arg(long, value_name = "POLICY.onnx")]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    meshes: Meshes,
+    /// The scene's cameras to look through [default: the policy's]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    cameras: Vec<String>,
+    /// How many episodes
+    #[arg(long, value_name = "N", default_value_t = 24, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    episodes: u16,
+    /// Random steps that each takes before its picture
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    steps: u16,
+    /// Chooses the episodes
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// Pixels along each side of one of the policy's
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=16))]
+    zoom: u8,
+    /// The picture to write
+    #[arg(short, long, value_name = "FILE.png", default_value = "preview.png")]
+    out: PathBuf,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Preview {
+    picture: PathBuf,
+    episodes: u16,
+    cameras: Vec<String>,
+}
+
+impl Display for Preview {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (cameras, picture) = (self.cameras.join(" and "), self.picture.display());
+        write!(out, "{picture} shows {} episodes through {cameras}, as the policy gets them.", self.episodes)
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<Preview> {
+    let refuse = |cause: &str, remedy: &str| Err(InputError::new(args.out.display(), cause, remedy).into());
+    if !args.out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png")) {
+        return refuse("is not a name for a picture", "end it in .png");
+    }
+    let task = Arc::new(seen_task(args)?);
+    let (cameras, count) = (&task.contract().cameras, usize::from(args.episodes));
+    let grid = Grid::new(cameras, count, args.zoom.into());
+    if grid.size[0] * grid.size[1] > MAX_PIXELS {
+        return refuse(&format!("would have over {} million pixels", MAX_PIXELS >> 20), "lower --episodes or --zoom");
+    }
+
+    let (mut batch, mut rng) = (Batch::new(task.clone(), count, args.seed), Pcg32::seed_from_u64(args.seed));
+    // Each holds one action, or it would only tremble where it started.
+    let actions: Vec<f32> = (0..count * task.contract().action_len()).map(|_| rng.random_range(-1.0..1.0)).collect();
+    for _ in 0..args.steps {
+        let outcomes: Vec<Outcome> = batch.step(&actions).iter().map(|step| step.outcome).collect();
+        (0..count).filter(|&index| outcomes[index] != Outcome::Running).for_each(|index| batch.reset(index));
+    }
+    let (mut images, mut png) = (Images::default(), Cursor::new(Vec::new()));
+    batch.render(&(0..count).collect::<Vec<_>>(), &mut images);
+    grid.draw(cameras, &images).write_to(&mut png, ImageFormat::Png)?;
+    files::write_atomic(&args.out, png.get_ref())?;
+    let cameras = cameras.iter().map(|camera| camera.name.clone()).collect();
+    Ok(Preview { picture: args.out.clone(), episodes: args.episodes, cameras })
+}
+
+fn seen_task(args: &Args) -> Result<Task, InputError> {
+    let task = args.meshes.put_on(match &args.policy {
+        Some(policy) => task_for(&PolicyFile::load(policy)?, args.task.as_deref())?,
+        None => Task::load(args.task.as_deref().unwrap_or_default())?,
+    })?;
+    let mut senses = task.senses().clone();
+    senses.kind = Some(ObservationKind::Pixels);
+    senses.cameras = Some(args.cameras.clone()).filter(|names| !names.is_empty()).or(senses.cameras);
+    let task = task.sensing(&senses)?;
+    if task.contract().cameras.is_empty() {
+        return Err(InputError::new(
+            task.name(),
+            "its policy has no cameras",
+            "name one of the scene's with --cameras",
+        ));
+    }
+    Ok(task)
+}
+
+/// A cell for each episode, in which its cameras and their frames lie side by side.
+struct Grid {
+    cell: [usize; 2],
+    columns: usize,
+    size: [usize; 2],
+    zoom: usize,
+}
+
+impl Grid {
+    fn new(cameras: &[PolicyCamera], count: usize, zoom: usize) -> Self {
+        let width: usize = cameras.iter().map(|camera| camera.frames * camera.shape()[1]).sum();
+        let height = cameras.iter().map(|camera| camera.shape()[0]).max().unwrap_or(0);
+        let cell = [width, height].map(|pixels| pixels * zoom + GAP);
+        // About half as wide again as it is high.
+        let columns = (3 * count * height / (2 * width)).isqrt().clamp(1, count);
+        Self { cell, columns, size: [columns * cell[0] + GAP, count.div_ceil(columns) * cell[1] + GAP], zoom }
+    }
+
+    fn draw(&self, cameras: &[PolicyCamera], images: &Images) -> RgbImage {
+        let mut picture = RgbImage::from_pixel(self.size[0] as u32, self.size[1] as u32, Rgb([255; 3]));
+        let mut before = 0;
+        for (camera, inputs) in cameras.iter().zip(&images.rgb) {
+            let [rows, columns, channels] = camera.shape();
+            for (index, image) in inputs.chunks_exact(camera.image_len()).enumerate() {
+                let (episode, frame) = (index / camera.frames, index % camera.frames);
+                let left = episode % self.columns * self.cell[0] + GAP + (before + frame * columns) * self.zoom;
+                let top = episode / self.columns * self.cell[1] + GAP;
+                for (y, x) in (0..rows * self.zoom).flat_map(|y| (0..columns * self.zoom).map(move |x| (y, x))) {
+                    let pixel = &image[(y / self.zoom * columns + x / self.zoom) * channels..];
+                    let colour = Rgb([0, 1, 2].map(|channel| pixel[channel % channels]));
+                    picture.put_pixel((left + x) as u32, (top + y) as u32, colour);
+                }
+            }
+            before += camera.frames * columns;
+        }
+        picture
+    }
+}

@@ -1,0 +1,44 @@
+//! Which task a command means, and how it is drawn.
+
+use std::path::PathBuf;
+
+use saccade_contract::{Contract, InputError, PolicyFile};
+use saccade_sim::Task;
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Meshes {
+    /// Draw a built-in robot with its maker's meshes, which are in this folder
+    #[arg(long = "meshes", value_name = "DIR")]
+    pub(crate) folder: Option<PathBuf>,
+}
+
+impl Meshes {
+    pub(crate) fn put_on(&self, task: Task) -> Result<Task, InputError> {
+        match &self.folder {
+            Some(folder) => task.with_meshes(folder),
+            None => Ok(task),
+        }
+    }
+}
+
+/// The task that the policy was trained on, or else the one named by `--task`, seen as the policy saw its own.
+pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, InputError> {
+    let origin = file.path().display().to_string();
+    let own = file.metadata().task.as_ref().map(|embedded| Task::from_json(embedded, &origin)).transpose()?;
+    let task = match (chosen, own) {
+        (Some(chosen), Some(own)) => Task::load(chosen)?.sensing(own.senses())?,
+        (Some(chosen), None) => Task::load(chosen)?,
+        (None, Some(own)) => own,
+        (None, None) => return Err(InputError::new(origin, "holds no task", "name one with --task")),
+    };
+    let pace = |contract: &Contract| (contract.robot.clone(), contract.control_period);
+    let (trained, offered) = (file.contract(), task.contract());
+    match trained.difference(offered).or((pace(trained) != pace(offered)).then_some("robot and rate")) {
+        None => Ok(task),
+        Some(part) => Err(InputError::new(
+            origin,
+            format!("its {part} are not those of the task `{}`", task.name()),
+            "use the task that it was trained on, or a variation that keeps them",
+        )),
+    }
+}

@@ -1,0 +1,39 @@
+//! Fills a canvas with what lies behind every solid.
+
+use glam::{Vec2, Vec3, Vec3A};
+
+use super::{Backdrop, Camera, Canvas, Scene};
+
+#[inline(always)]
+pub(super) fn fill(canvas: &mut Canvas, scene: &Scene, camera: &Camera) {
+    let size = Vec2::new(canvas.width as f32, canvas.height as f32);
+    match &scene.backdrop {
+        None => canvas.colour.fill(exposed(scene.background, scene)),
+        Some(Backdrop::Sky(texture)) => each_pixel(canvas, scene, |pixel| {
+            let ray = camera.pose.matrix3 * Vec3A::from((pixel - size / 2.0).extend(camera.focal_length));
+            // MuJoCo's sky has its y axis up.
+            texture.towards(Vec3A::new(ray.x, ray.z, -ray.y), texture.size().x / 2.0 / camera.focal_length)
+        }),
+        Some(Backdrop::Photo { texture, zoom, pan }) => {
+            let texels_a_pixel = (texture.size() / size).min_element() / zoom;
+            let corner = (texture.size() - size * texels_a_pixel) * *pan;
+            let colour = |pixel: Vec2| texture.at((corner + pixel * texels_a_pixel) / texture.size(), texels_a_pixel);
+            each_pixel(canvas, scene, colour);
+        }
+    }
+}
+
+#[inline(always)]
+fn each_pixel(canvas: &mut Canvas, scene: &Scene, colour: impl Fn(Vec2) -> Vec3) {
+    for (row, samples) in canvas.colour.chunks_exact_mut(canvas.stride).enumerate() {
+        for (column, samples) in samples.chunks_exact_mut(canvas.samples).take(canvas.width).enumerate() {
+            samples.fill(exposed(colour(Vec2::new(column as f32, row as f32) + 0.5), scene));
+        }
+    }
+}
+
+#[inline(always)]
+fn exposed(colour: Vec3, scene: &Scene) -> u32 {
+    let bytes = (colour * scene.exposure * 255.0 + 0.5).min(Vec3::splat(255.0)).as_uvec3();
+    bytes.x | bytes.y << 10 | bytes.z << 20
+}

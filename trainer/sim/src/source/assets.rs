@@ -1,0 +1,151 @@
+//! The meshes, height fields, textures and photos that a task carries with it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use roxmltree::{Document, Node};
+use saccade_contract::{InputError, files};
+use serde::{Deserialize, Serialize};
+
+use super::location::Location;
+use super::xml::{self, Changes};
+use super::{mesh, scene};
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+/// In all, after meshes are simplified. A checkpoint's header must hold them.
+const MAX_CARRIED_BYTES: usize = 32 << 20;
+
+/// Files by name. JSON holds them as base 64.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "BTreeMap<String, String>", into = "BTreeMap<String, String>")]
+pub(super) struct Assets(BTreeMap<String, Vec<u8>>);
+
+impl TryFrom<BTreeMap<String, String>> for Assets {
+    type Error = base64::DecodeError;
+
+    fn try_from(encoded: BTreeMap<String, String>) -> Result<Self, Self::Error> {
+        encoded
+            .into_iter()
+            .map(|(name, text)| Ok((name, BASE64_STANDARD.decode(text)?)))
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+}
+
+impl From<Assets> for BTreeMap<String, String> {
+    fn from(assets: Assets) -> Self {
+        assets.0.into_iter().map(|(name, bytes)| (name, BASE64_STANDARD.encode(bytes))).collect()
+    }
+}
+
+impl Assets {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&[u8]> {
+        self.0.get(name).map(Vec::as_slice)
+    }
+
+    /// Those that MuJoCo may read.
+    pub(super) fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0.iter().filter(|(name, _)| is_for_mujoco(name)).map(|(name, bytes)| (name.as_str(), bytes.as_slice()))
+    }
+
+    pub(super) fn insert(&mut self, name: String, bytes: Vec<u8>) -> Result<(), InputError> {
+        self.0.insert(name, bytes);
+        if self.0.values().map(Vec::len).sum::<usize>() <= MAX_CARRIED_BYTES {
+            return Ok(());
+        }
+        let cause = format!("its meshes, textures and photos take over {} MiB", MAX_CARRIED_BYTES >> 20);
+        Err(InputError::new("the task", cause, "raise `mesh_tolerance`, or use smaller textures"))
+    }
+
+    /// Takes a file in, and gives the name by which a scene can refer to it. A mesh is simplified by `tolerance`.
+    pub(super) fn take(&mut self, path: &Path, tolerance: Option<f32>) -> Result<String, InputError> {
+        let mut bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
+        let mut ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        // MuJoCo's own old format is passed on as it is.
+        if let Some(tolerance) = tolerance.filter(|_| ending != "msh") {
+            let unusable = |cause| InputError::new(path.display(), cause, "export it again, as STL or OBJ");
+            (bytes, ending) = (mesh::simplified(bytes, &ending, tolerance).map_err(unusable)?, "obj".to_owned());
+        }
+        // MuJoCo keeps what it has read by its name, so other contents need another name.
+        let checksum = crc::Crc::<u64>::new(&crc::CRC_64_XZ).checksum(&bytes);
+        ending.retain(|letter| letter.is_ascii_alphanumeric());
+        let name = format!("{checksum:016x}.{ending}");
+        self.insert(name.clone(), bytes).map(|()| name)
+    }
+
+    /// Takes in every file that `scene` names, and gives the scene as it refers to them afterwards.
+    pub(super) fn take_from_scene(
+        &mut self,
+        scene: &str,
+        beside: &[Location],
+        tolerance: f32,
+    ) -> Result<String, InputError> {
+        let document = xml::parse(scene, &beside[0])?;
+        let compilers = || document.descendants().filter(|node| node.has_tag_name("compiler"));
+        let setting = |key: &str| compilers().filter_map(|compiler| compiler.attribute(key)).next_back();
+        let mut changes = Changes::default();
+        for (element, key, written) in named_files(&document) {
+            let (tag, written) = (element.tag_name().name(), written.replace('\\', "/"));
+            let folder = match tag {
+                "mesh" | "hfield" => setting("meshdir"),
+                "texture" => setting("texturedir"),
+                _ => {
+                    let cause = format!("its <{tag}> reads `{written}`, which saccade cannot carry in a policy");
+                    return Err(InputError::new(&beside[0], cause, "take it out, or use <include>"));
+                }
+            };
+            let whole = Path::new(&written);
+            let kept = whole.file_name().filter(|_| setting("strippath") == Some("true")).map_or(whole, Path::new);
+            let relative = Path::new(folder.or(setting("assetdir")).unwrap_or_default()).join(kept);
+            let file = scene::first_that_exists(beside, &relative.to_string_lossy());
+            if !file.exists() {
+                let cause = format!("there is no such file, and {} needs it as a {tag}", beside[0]);
+                return Err(InputError::new(file, cause, "put it there, or correct the scene's `file` or its folder"));
+            }
+            let name = self.take(file.path(), (tag == "mesh").then_some(tolerance))?;
+            if tag == "mesh" && element.has_attribute("content_type") && name.ends_with(".obj") {
+                changes.set(element, "content_type", "model/obj");
+            }
+            if key == "file" && !element.has_attribute("name") {
+                changes.set(element, "name", &whole.file_stem().unwrap_or_default().to_string_lossy());
+            }
+            changes.set(element, key, &name);
+        }
+        for compiler in compilers() {
+            let folders = FOLDER_KEYS.into_iter().filter(|&key| compiler.has_attribute(key));
+            folders.for_each(|key| changes.set(compiler, key, ""));
+        }
+        Ok(changes.apply(scene))
+    }
+
+    /// MuJoCo would look on the disk for what is not here, and a policy file must not make it do that.
+    pub(super) fn check_complete(&self, scene: &str) -> Result<(), String> {
+        let document = Document::parse(scene).map_err(|error| format!("is not valid XML: {error}"))?;
+        let has_folder =
+            |node: Node| FOLDER_KEYS.iter().any(|&key| node.attribute(key).is_some_and(|dir| !dir.is_empty()));
+        let is_carried =
+            |name: &str| self.0.contains_key(name) && is_for_mujoco(name) && !document.descendants().any(has_folder);
+        let absent =
+            named_files(&document).find(|&(element, _, name)| element.has_tag_name("include") || !is_carried(name));
+        absent.map_or(Ok(()), |(_, _, name)| Err(format!("it needs the file `{name}`, which it does not carry")))
+    }
+}
+
+const FOLDER_KEYS: [&str; 3] = ["meshdir", "texturedir", "assetdir"];
+
+fn is_for_mujoco(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '.')
+}
+
+/// Each attribute that names a file, with its element. A cube's texture has up to six.
+fn named_files<'a>(document: &'a Document) -> impl Iterator<Item = (Node<'a, 'a>, &'a str, &'a str)> {
+    document.descendants().flat_map(|element| {
+        let naming = element.attributes().filter(|key| key.name().starts_with("file") && !key.value().is_empty());
+        naming.map(move |key| (element, key.name(), key.value()))
+    })
+}

@@ -1,0 +1,124 @@
+//! All that a task is made of, gathered from the built-in files, from disk or from a policy file.
+
+mod assets;
+mod blame;
+mod layers;
+mod location;
+mod mesh;
+mod parts;
+mod photo;
+mod scene;
+mod xml;
+
+use std::path::Path;
+
+use mujoco_rs::prelude::MjModel;
+use saccade_contract::{InputError, document};
+use serde::{Deserialize, Serialize};
+
+use self::assets::Assets;
+pub(crate) use self::layers::Layers;
+use self::location::Location;
+pub(crate) use self::location::built_in_names;
+pub(crate) use self::scene::SceneEdit;
+pub(crate) use self::xml::append_sections;
+use crate::looks::LookTerm;
+use crate::physics;
+use crate::render::Texture;
+use crate::task::{Senses, Span, TaskSpec};
+
+const FORMAT: u32 = 1;
+/// The share of its size by which simplifying may change a mesh, unless the task says otherwise.
+const MESH_TOLERANCE: f32 = 0.01;
+
+/// Self-contained, so that a policy file or a checkpoint can carry it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Source {
+    format: u32,
+    /// The task file.
+    definition: String,
+    /// The one that it extends, the one which that extends, and so on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bases: Vec<String>,
+    /// Its scene, with every included file pasted in and the task's changes made.
+    pub(crate) scene: String,
+    #[serde(default, skip_serializing_if = "Assets::is_empty")]
+    assets: Assets,
+    #[serde(default, skip_serializing_if = "Senses::is_default")]
+    pub(crate) senses: Senses,
+}
+
+impl Source {
+    pub(crate) fn find(name_or_path: &str) -> Result<Self, InputError> {
+        let mut places = vec![Location::of_task(name_or_path, None)?];
+        let mut layers = Layers::default();
+        let mut origin = name_or_path.to_owned();
+        while let Some(base) = layers.push(places[places.len() - 1].read_text()?, origin)? {
+            let place = Location::of_task(&base, places.last());
+            places.push(place.map_err(|error| layers.blame_last("extends", &error))?);
+            origin = base;
+        }
+        let spec = layers.spec()?;
+        let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
+        let allowed =
+            Span { low: tolerance.into(), high: tolerance.into() }.require_within("mesh_tolerance", 0.0, 0.25);
+        allowed.map_err(|mistake| layers.blame(mistake))?;
+
+        let mut source = Self { format: FORMAT, ..Self::default() };
+        let (mut scene, folders) = scene::paste_includes(&places[layers.holder("scene")].beside(&spec.scene))?;
+        scene = scene::change(&scene, &spec).map_err(|mistake| layers.blame(mistake))?;
+        let folders = [folders, places.clone()].concat();
+        source.scene = source.assets.take_from_scene(&scene, &folders, tolerance)?;
+        for file in spec.looks.iter().flat_map(LookTerm::photo_files) {
+            source.assets.insert(photo::key(file), photo::shrunk(&scene::first_that_exists(&places, file))?)?;
+        }
+        let mut texts = layers.into_texts();
+        (source.definition, source.bases) = (texts.next().unwrap_or_default(), texts.collect());
+        Ok(source)
+    }
+
+    /// A scene alone, for which there is no task yet.
+    pub(crate) fn of_scene(path: &Path) -> Result<Self, InputError> {
+        let (scene, folders) = scene::paste_includes(&Location::Disk(path.to_owned()))?;
+        let mut source = Self::default();
+        source.scene = source.assets.take_from_scene(&scene, &folders, MESH_TOLERANCE)?;
+        Ok(source)
+    }
+
+    pub(crate) fn from_json(json: &str, origin: &str) -> Result<Self, InputError> {
+        document::parse_json(json, origin, FORMAT)
+    }
+
+    pub(crate) fn layers(&self, origin: &str) -> Result<Layers, InputError> {
+        let (mut layers, mut origin) = (Layers::default(), origin.to_owned());
+        for text in [&self.definition].into_iter().chain(&self.bases) {
+            origin = layers.push(text.clone(), origin)?.unwrap_or_default();
+        }
+        Ok(layers)
+    }
+
+    /// The same, with its robot drawn by the maker's meshes in `folder`.
+    pub(crate) fn with_meshes(&self, spec: &TaskSpec, folder: &Path) -> Result<Self, InputError> {
+        let mut source = self.clone();
+        let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
+        source.scene = parts::dress(&self.scene, spec, folder, tolerance, &mut source.assets)?;
+        Ok(source)
+    }
+
+    /// Compiles `mjcf`, which is the scene or a variation of it. Errors name `origin`.
+    pub(crate) fn compile(&self, mjcf: &str, origin: &str) -> Result<MjModel, InputError> {
+        let compiled = self.assets.check_complete(mjcf).and_then(|()| physics::compile(mjcf, self.assets.files()));
+        compiled.map_err(|cause| {
+            let cause = cause.trim();
+            let quoted = xml::quote_line(mjcf, cause).map_or_else(String::new, |line| format!("\n  at: {line}"));
+            let remedy = "correct the scene; line numbers count included files as if they were pasted in";
+            InputError::new(origin, format!("{cause}{quoted}"), remedy)
+        })
+    }
+
+    /// None if it does not carry that photo, or carries a damaged one.
+    pub(crate) fn photo(&self, file: &str) -> Option<Texture> {
+        photo::texture(self.assets.get(&photo::key(file))?)
+    }
+}

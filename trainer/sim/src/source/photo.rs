@@ -1,0 +1,52 @@
+//! Photos for a picture's background.
+
+use std::io::Cursor;
+
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits};
+use saccade_contract::{InputError, files};
+
+use super::location::Location;
+use crate::render::Texture;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_SIDE: u32 = 16_384;
+/// No policy's picture is larger.
+const KEPT_SIDE: u32 = 512;
+
+/// Its name among a task's assets.
+pub(super) fn key(file: &str) -> String {
+    format!("photo:{file}")
+}
+
+/// A JPEG or PNG file, upright and small, as JPEG.
+pub(super) fn shrunk(file: &Location) -> Result<Vec<u8>, InputError> {
+    let original = files::read_bytes(file.path(), MAX_FILE_BYTES)?;
+    let shrink = || {
+        let (mut photo, mut jpeg) = (decode(&original)?, Cursor::new(Vec::new()));
+        if photo.width().max(photo.height()) > KEPT_SIDE {
+            photo = photo.thumbnail(KEPT_SIDE, KEPT_SIDE);
+        }
+        photo.to_rgb8().write_to(&mut jpeg, ImageFormat::Jpeg).map(|()| jpeg.into_inner())
+    };
+    shrink().map_err(|error| {
+        let remedy = format!("save it as JPEG or PNG, at most {MAX_SIDE} pixels a side");
+        InputError::new(file, format!("cannot be read as a photo: {error}"), remedy)
+    })
+}
+
+pub(super) fn texture(jpeg: &[u8]) -> Option<Texture> {
+    let photo = decode(jpeg).ok()?.to_rgb8();
+    Some(Texture::new(photo.width() as usize, photo.as_raw().as_chunks().0.to_vec()))
+}
+
+fn decode(bytes: &[u8]) -> ImageResult<DynamicImage> {
+    let (mut reader, mut limits) = (ImageReader::new(Cursor::new(bytes)).with_guessed_format()?, Limits::default());
+    (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
+    reader.limits(limits);
+    let mut decoder = reader.into_decoder()?;
+    // A phone stores its pictures as the sensor lay, with a note of which way was up.
+    let orientation = decoder.orientation()?;
+    let mut photo = DynamicImage::from_decoder(decoder)?;
+    photo.apply_orientation(orientation);
+    Ok(photo)
+}

@@ -1,0 +1,110 @@
+//! Makes one text of a scene's files and of the changes that a task makes to it.
+
+use std::collections::BTreeMap;
+
+use roxmltree::{Document, Node};
+use saccade_contract::{InputError, document};
+use serde::Deserialize;
+
+use super::location::Location;
+use super::xml::{self, Changes};
+use crate::task::{Mistake, TaskSpec};
+
+const MAX_INCLUDES: usize = 64;
+
+/// Sets attributes of some elements, so that a maker's model can be used without editing its file.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SceneEdit {
+    tag: String,
+    /// Attributes that an element must have.
+    #[serde(default)]
+    with: BTreeMap<String, String>,
+    #[serde(default)]
+    set: BTreeMap<String, String>,
+    /// MJCF to put inside it.
+    add: Option<String>,
+}
+
+/// Does what MuJoCo's `<include>` does: puts the children of the file's root element in the tag's place. Also gives
+/// every file that was read, as a path may be relative to any of them.
+pub(super) fn paste_includes(main: &Location) -> Result<(String, Vec<Location>), InputError> {
+    let (mut text, mut read) = (main.read_text()?, vec![main.clone()]);
+    for _ in 0..=MAX_INCLUDES {
+        let document = xml::parse(&text, main)?;
+        if !document.root_element().has_tag_name("mujoco") {
+            let cause = format!("is not MJCF: it starts with <{}>", document.root_element().tag_name().name());
+            return Err(InputError::new(main, cause, "give a <mujoco> file; MuJoCo's `compile` converts URDF"));
+        }
+        let Some(include) = document.descendants().find(|node| node.has_tag_name("include")) else {
+            return Ok((text, read));
+        };
+        let file = first_that_exists(&read, include.attribute("file").unwrap_or_default());
+        let included = file.read_text()?;
+        let children: String = (xml::parse(&included, &file)?.root_element().children())
+            .map(|child| if child.is_element() { &included[child.range()] } else { "\n" })
+            .collect();
+        let tag = include.range();
+        text.replace_range(tag, &children);
+        read.push(file);
+    }
+    let cause = format!("includes more than {MAX_INCLUDES} files, or includes itself");
+    Err(InputError::new(main, cause, "check its <include> tags"))
+}
+
+/// `relative` beside the first of `files` that it is found beside, or else beside the very first.
+pub(super) fn first_that_exists(files: &[Location], relative: &str) -> Location {
+    let mut candidates = files.iter().map(|file| file.beside(relative));
+    candidates.find(Location::exists).unwrap_or_else(|| files[0].beside(relative))
+}
+
+pub(super) fn change(scene: &str, spec: &TaskSpec) -> Result<String, Mistake> {
+    let mut scene = scene.to_owned();
+    if let Some(sections) = &spec.scene_additions {
+        check_fragment(sections).map_err(|(cause, remedy)| (format!("`scene_additions`: {cause}"), remedy))?;
+        scene = xml::append_sections(&scene, sections);
+    }
+    for (index, edit) in spec.scene_edits.iter().enumerate() {
+        scene = edit.apply(&scene).map_err(|(cause, remedy)| (format!("`scene_edits[{index}]`: {cause}"), remedy))?;
+    }
+    Ok(scene)
+}
+
+fn check_fragment(mjcf: &str) -> Result<(), Mistake> {
+    let invalid = |error| (format!("it is not valid XML: {error}, counting from its start"), "correct it".to_owned());
+    Document::parse(&format!("<a>{mjcf}</a>")).map(drop).map_err(invalid)
+}
+
+impl SceneEdit {
+    fn apply(&self, scene: &str) -> Result<String, Mistake> {
+        self.add.as_deref().map_or(Ok(()), check_fragment)?;
+        let is_plain = |key: &&String| {
+            key.starts_with(char::is_alphabetic)
+                && !key.contains(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+        };
+        if let Some(key) = self.set.keys().find(|key| !is_plain(key)) {
+            return Err((format!("`{key}` cannot be an attribute"), "use the name that MJCF gives it".to_owned()));
+        }
+        let document = Document::parse(scene).map_err(|error| (error.to_string(), "correct the scene".to_owned()))?;
+        let tagged: Vec<Node> = document.descendants().filter(|node| node.has_tag_name(self.tag.as_str())).collect();
+        if tagged.is_empty() {
+            let tags = document.descendants().filter(Node::is_element).map(|node| node.tag_name().name());
+            let tags: std::collections::BTreeSet<_> = tags.collect();
+            return Err((format!("the scene has no `{}`", self.tag), document::suggest(&self.tag, tags)));
+        }
+        let mut chosen = tagged;
+        for (key, value) in &self.with {
+            let values: Vec<&str> = chosen.iter().filter_map(|node| node.attribute(key.as_str())).collect();
+            if !values.contains(&value.as_str()) {
+                return Err((format!("no {} has the {key} `{value}`", self.tag), document::suggest(value, values)));
+            }
+            chosen.retain(|node| node.attribute(key.as_str()) == Some(value));
+        }
+        let mut changes = Changes::default();
+        for element in chosen {
+            self.set.iter().for_each(|(key, value)| changes.set(element, key, value));
+            self.add.iter().for_each(|children| changes.add_inside(element, children));
+        }
+        Ok(changes.apply(scene))
+    }
+}

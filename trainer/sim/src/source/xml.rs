@@ -1,0 +1,65 @@
+//! Changes to MJCF text that leave the rest of it, and its line numbers, as they were.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use roxmltree::{Document, Node};
+use saccade_contract::InputError;
+
+const QUOTED_LETTERS: usize = 120;
+
+pub(super) fn parse(text: &str, origin: impl Display) -> Result<Document<'_>, InputError> {
+    Document::parse(text)
+        .map_err(|error| InputError::new(origin, format!("is not valid XML: {error}"), "correct it there"))
+}
+
+/// Adds sections at the end of a scene, where they outrank its own.
+pub(crate) fn append_sections(scene: &str, sections: &str) -> String {
+    format!("{}{sections}</mujoco>", &scene[..scene.rfind("</mujoco").unwrap_or(0)])
+}
+
+/// The line that one of MuJoCo's messages gives the number of.
+pub(super) fn quote_line(mjcf: &str, message: &str) -> Option<String> {
+    let (_, after) = message.rsplit_once("line ")?;
+    let number: usize = after.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
+    Some(mjcf.lines().nth(number.checked_sub(1)?)?.trim().chars().take(QUOTED_LETTERS).collect())
+}
+
+pub(super) fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+}
+
+/// Replacements for parts of one text, none of which may overlap.
+#[derive(Default)]
+pub(super) struct Changes(Vec<(Range<usize>, String)>);
+
+impl Changes {
+    pub(super) fn set(&mut self, element: Node, attribute: &str, value: &str) {
+        let written = format!("{attribute}=\"{}\"", escaped(value));
+        let after_tag = element.range().start + 1 + element.tag_name().name().len();
+        self.0.push(match element.attribute_node(attribute) {
+            Some(present) => (present.range(), written),
+            None => (after_tag..after_tag, format!(" {written}")),
+        });
+    }
+
+    /// Gives an element further children.
+    pub(super) fn add_inside(&mut self, element: Node, children: &str) {
+        let Range { start, end } = element.range();
+        let text = &element.document().input_text()[start..end];
+        self.0.push(match text.rfind("</").filter(|_| !text.ends_with("/>")) {
+            Some(closing) => (start + closing..start + closing, children.to_owned()),
+            None => (end - 2..end, format!(">{children}</{}>", element.tag_name().name())),
+        });
+    }
+
+    pub(super) fn apply(mut self, text: &str) -> String {
+        self.0.sort_by_key(|(range, _)| (range.start, range.end));
+        let (mut changed, mut done) = (String::new(), 0);
+        for (range, replacement) in self.0 {
+            changed.extend([&text[done..range.start], &replacement]);
+            done = range.end;
+        }
+        changed + &text[done..]
+    }
+}

@@ -1,0 +1,203 @@
+//! Scenes that users bring: their files, their mistakes, and what a task carries of them.
+
+use image::{Rgb, RgbImage};
+use saccade_sim::{Batch, Images, Task};
+
+use crate::{Folder, public_data};
+
+const PART: &str = r#"
+    extends = "hopper"
+    observation.kind = "pixels"
+    scene_additions = '''<asset><mesh file="Part One.stl" scale="0.3 0.3 0.3"/></asset>
+        <worldbody><geom type="mesh" mesh="Part One" pos="0.6 0 0.7" contype="0" conaffinity="0"/></worldbody>'''"#;
+
+/// A ball of about 16 × `rings`² triangles, with a radius of 1.
+fn ball(rings: usize) -> Vec<[[f32; 3]; 3]> {
+    let at = |ring: usize, step: usize| {
+        let [down, around] =
+            [ring, step % (4 * rings)].map(|count| count as f32 * std::f32::consts::PI / (2 * rings) as f32);
+        let across = if ring % (2 * rings) == 0 { 0.0 } else { down.sin() };
+        [across * around.cos(), across * around.sin(), down.cos()]
+    };
+    let cells = (0..2 * rings).flat_map(|ring| (0..4 * rings).map(move |step| (ring, step)));
+    let halves = |(ring, step)| {
+        let [a, b, c, d] = [at(ring, step), at(ring + 1, step), at(ring + 1, step + 1), at(ring, step + 1)];
+        [[a, b, c], [a, c, d]]
+    };
+    cells.flat_map(halves).filter(|[a, b, c]| a != b && b != c && a != c).collect()
+}
+
+fn binary_stl(header: &str, triangles: &[[[f32; 3]; 3]]) -> Vec<u8> {
+    let mut bytes = [format!("{header:80}").as_bytes(), &(triangles.len() as u32).to_le_bytes()].concat();
+    for triangle in triangles {
+        bytes.extend(
+            [0.0; 3].iter().chain(triangle.as_flattened()).flat_map(|number| number.to_le_bytes()).chain([0; 2]),
+        );
+    }
+    bytes
+}
+
+fn picture(task: Task) -> Vec<u8> {
+    let mut images = Images::default();
+    Batch::new(task.into(), 1, 0).render(&[0], &mut images);
+    images.rgb.remove(0)
+}
+
+#[test]
+fn a_heavy_mesh_is_simplified_and_carried_without_its_file() {
+    let folder = Folder::new();
+    folder.write("Part One.stl", binary_stl("", &ball(30)));
+    let whole = folder.task(&format!("{PART}\nmesh_tolerance = 0")).unwrap();
+    let light = folder.task(PART).unwrap();
+    assert!(whole.triangles() > 14_000 && light.triangles() < 500, "{}", light.triangles());
+    drop(folder);
+
+    let carried = Task::from_json(&light.to_json(), "policy.onnx").unwrap();
+    let [whole, light, carried] = [whole, light, carried].map(picture);
+    let changed = whole.iter().zip(&light).filter(|(whole, light)| whole.abs_diff(**light) > 40).count();
+    assert!(carried == light && whole != light && changed < whole.len() / 1000, "{changed}");
+}
+
+#[test]
+fn every_usual_way_of_saving_a_mesh_gives_the_same_picture() {
+    let (folder, triangles) = (Folder::new(), ball(3));
+    let corners =
+        |word: &str, triangle: &[[f32; 3]; 3]| triangle.map(|[x, y, z]| format!("{word} {x} {y} {z}\r\n")).concat();
+    let facet = |triangle| {
+        format!("facet normal 0 0 0\r\nouter loop\r\n{}endloop\r\nendfacet\r\n", corners("vertex", triangle))
+    };
+    let text_stl = format!("solid part\r\n{}endsolid part\r\n", triangles.iter().map(facet).collect::<String>());
+    let obj: String = triangles.iter().map(|triangle| corners("v", triangle) + "f -3 -2 -1\r\n").collect();
+    let pictures = [
+        ("stl", binary_stl("", &triangles)),
+        ("STL", binary_stl("solid part", &triangles)),
+        ("stl", text_stl.into_bytes()),
+        ("obj", format!("\u{feff}mtllib absent.mtl\r\n{obj}").into_bytes()),
+    ]
+    .map(|(ending, bytes)| {
+        folder.write(&format!("Part One.{ending}"), bytes);
+        picture(folder.task(&PART.replace(".stl", &format!(".{ending}"))).unwrap())
+    });
+    assert!(pictures.iter().all(|picture| *picture == pictures[0]));
+    assert!(pictures[0] != picture(folder.task("extends = 'hopper'\nobservation.kind = 'pixels'").unwrap()));
+}
+
+#[test]
+fn a_missing_or_damaged_mesh_is_named() {
+    let folder = Folder::new();
+    folder.expect_error(PART, &["Part One.stl: there is no such file", "needs it as a mesh"]);
+    let whole = binary_stl("", &ball(3));
+    for damaged in [&whole[..whole.len() - 20], &[], b"<html>", &binary_stl("", &[[[f32::NAN; 3]; 3]])] {
+        folder.write("Part One.stl", damaged);
+        folder.expect_error(PART, &["Part One.stl: ", "export it again"]);
+    }
+}
+
+#[test]
+fn a_broken_scene_and_an_unknown_body_are_named() {
+    let folder = Folder::new();
+    let task = "extends = 'hopper'\nscene = 'mine.xml'";
+    for (scene, expected) in [
+        ("<mujoco>\n<worldbody>\n</mujoco>", ["mine.xml: is not valid XML", "3:1"]),
+        ("<robot name='arm'/>", ["mine.xml: is not MJCF", "URDF"]),
+        ("<mujoco><worldbody>\n<geom size='1' colour='red'/>\n</worldbody></mujoco>", ["colour", "at: <geom size='1'"]),
+        ("<mujoco><asset><model file='other.xml'/></asset></mujoco>", ["<model> reads `other.xml`", "<include>"]),
+    ] {
+        folder.write("mine.xml", scene);
+        folder.expect_error(task, &expected);
+    }
+    folder.expect_error(
+        "extends = 'so101-lift'\n\n[points]\ncube = { body = 'cueb' }",
+        &["task.toml, line 5: `points.cube`: there is no body `cueb`", "did you mean `cube`?"],
+    );
+}
+
+#[test]
+fn an_unstable_model_names_the_joint_that_runs_away() {
+    let folder = Folder::new();
+    let stiff = "extends = 'hopper'\nscene_edits = [{ tag = 'joint', with.name = 'ankle', set.stiffness = '1e9' }]";
+    let message = folder.task(stiff).unwrap().try_out().unwrap_err().to_string();
+    assert!(
+        message.contains("is unstable") && message.contains("the joint `") && message.contains("0.005 s"),
+        "{message}"
+    );
+    for name in Task::built_in_names() {
+        assert_eq!(Task::load(name).unwrap().try_out().unwrap().diverged, 0, "{name}");
+    }
+}
+
+#[test]
+fn a_carried_scene_cannot_read_the_disk() {
+    let folder = Folder::new();
+    folder.write("part.stl", binary_stl("", &ball(3)));
+    let path = folder.0.path().join("part.stl");
+    for element in
+        [format!("<asset><mesh file='{}'/></asset>", path.display()), format!("<include file='{}'/>", path.display())]
+    {
+        let json = Task::load("hopper").unwrap().to_json().replacen("<worldbody>", &format!("{element}<worldbody>"), 1);
+        let message = Task::from_json(&json, "policy.onnx").err().unwrap().to_string();
+        assert!(message.contains("policy.onnx") && message.contains("which it does not carry"), "{message}");
+    }
+}
+
+#[test]
+fn a_photo_shows_upright_behind_the_scene_in_place_of_the_floor() {
+    let folder = Folder::new();
+    let colour = |_, y| Rgb(if y < 400 { [200, 0, 0] } else { [0, 0, 200] });
+    RgbImage::from_fn(1200, 800, colour).save(folder.0.path().join("désk.png")).unwrap();
+    let task = "extends = 'hopper'\nobservation.kind = 'pixels'
+        looks = [{ term = 'photo', files = ['désk.png'], instead_of = ['floor'] }]";
+    let seen = picture(Task::from_json(&folder.task(task).unwrap().to_json(), "policy.onnx").unwrap());
+    let (first, last) = (&seen[..3], &seen[seen.len() - 3..]);
+    assert!(
+        first[0].abs_diff(200) < 5 && first[2] < 5 && last[2].abs_diff(200) < 5 && last[0] < 5,
+        "{first:?} {last:?}"
+    );
+    assert!(seen.chunks(3).any(|pixel| pixel[1] > 80), "the hopper's green shin is in front");
+
+    folder.write("désk.png", "not a picture");
+    folder.expect_error(task, &["désk.png: cannot be read as a photo"]);
+}
+
+#[test]
+fn a_carried_task_of_format_1_keeps_its_base_its_mesh_and_its_photo() {
+    let task = Task::from_json(include_str!("../../fixtures/task-1.json"), "policy.onnx").unwrap();
+    assert_eq!((task.descends_from("hopper"), task.triangles()), (true, 4));
+    let corner = &picture(task)[..3];
+    assert!(corner.iter().zip([200, 100, 50]).all(|(seen, taken)| seen.abs_diff(taken) < 5), "{corner:?}");
+}
+
+#[test]
+fn a_scaffold_runs_as_it_is_written() {
+    let folder = Folder::new();
+    for (scene, has_robot) in [
+        ("examples/pan-tilt/pan-tilt.xml", true),
+        ("models/robots/so101.xml", true),
+        ("models/scenes/walker.xml", false),
+    ] {
+        let scene = crate::project(scene);
+        folder.write("new.toml", Task::scaffold("it's \"new\"", &scene, scene.to_str().unwrap()).unwrap());
+        let task = folder.load("new.toml").unwrap();
+        assert_eq!((task.name(), task.contract().robot.is_some()), ("it's \"new\"", has_robot));
+        assert_eq!(task.try_out().unwrap().rewards.len(), 2);
+    }
+}
+
+#[test]
+#[ignore = "needs SACCADE_PUBLIC_DATA"]
+fn public_data_the_makers_meshes_change_the_pictures_and_not_the_physics() {
+    let plain = Task::load("so101-lift").unwrap();
+    let dressed = plain.with_meshes(&public_data("so101")).unwrap();
+    assert!((2000..20_000).contains(&dressed.triangles()) && dressed.to_json().len() < 1_000_000);
+    assert_eq!(dressed.with_meshes(&public_data("so101/assets")).unwrap().to_json(), dressed.to_json());
+    let missing = plain.with_meshes(&public_data("onnx")).err().unwrap().to_string();
+    assert!(missing.contains(".stl: there is no such file"), "{missing}");
+
+    let [(plain_state, plain_picture), (state, picture)] = [plain, dressed].map(|task| {
+        let (mut batch, mut images) = (Batch::new(task.into(), 1, 0), Images::default());
+        (0..30).for_each(|_| assert!(batch.step(&[0.1, 0.5, 0.0, -0.3, 0.2, -1.0])[0].reward.is_finite()));
+        batch.render(&[0], &mut images);
+        (batch.envs()[0].privileged().to_vec(), images.rgb)
+    });
+    assert!(plain_state == state && plain_picture != picture);
+}
