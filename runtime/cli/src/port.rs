@@ -4,15 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use saccade_contract::{ControllerKind, InputError, Robot};
-use saccade_link::{HostedController, SerialPort, Transport};
+use saccade_link::{HostedController, OpenError, SerialPort, Transport};
 use saccade_protocol::Provision;
 
 pub(crate) fn open(robot: &Robot, robot_file: &Path) -> Result<SerialPort, InputError> {
-    SerialPort::open(&robot.link.port, robot.link.baud).map_err(|error| {
-        let failure = error.failure.to_string();
-        let (cause, remedy) = failure.split_once("; ").unwrap_or((&failure, "check `port` in the robot file"));
+    SerialPort::open(&robot.link.port, robot.link.baud).map_err(|OpenError { failure, .. }| {
         let subject = format!("{} (the port in {})", robot.link.port, robot_file.display());
-        InputError::new(subject, format!("cannot be opened as a serial port: {cause}"), remedy)
+        InputError::new(subject, format!("cannot be opened as a serial port: {failure}"), failure.remedy())
     })
 }
 

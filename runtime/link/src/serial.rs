@@ -16,12 +16,12 @@ use crate::Transport;
 
 /// A port that could not be opened.
 #[derive(Debug, Error)]
-#[error("cannot open the serial port {}: {failure}", path.display())]
+#[error("cannot open the serial port {}: {failure}; {}", path.display(), failure.remedy())]
 #[non_exhaustive]
 pub struct OpenError {
     /// The port.
     pub path: PathBuf,
-    /// The cause. Its text includes the remedy.
+    /// The cause.
     pub failure: OpenFailure,
 }
 
@@ -30,25 +30,39 @@ pub struct OpenError {
 #[non_exhaustive]
 pub enum OpenFailure {
     /// Nothing is at the path.
-    #[error("it does not exist; plug the controller in, and look in /dev/serial/by-id for its name")]
+    #[error("it does not exist")]
     Missing,
     /// Another program has it.
-    #[error("another program is using it; close that program (`fuser -v` on the port names it)")]
+    #[error("another program is using it")]
     Busy,
     /// The path is something else.
-    #[error("it is not a serial port; give a device such as /dev/ttyACM0")]
+    #[error("it is not a serial port")]
     NotATerminal,
     /// The user may not use it.
-    #[error(
-        "permission is denied; join the group that owns it (usually `sudo usermod -aG dialout $USER`) and log in again"
-    )]
+    #[error("permission is denied")]
     PermissionDenied,
     /// It cannot run at this rate.
-    #[error("it does not accept {0} baud; use the rate that the controller's firmware was built for")]
+    #[error("it does not accept {0} baud")]
     Baud(u32),
     /// Anything else.
-    #[error("{0}; unplug the controller and plug it in again")]
+    #[error("{0}")]
     Other(io::Error),
+}
+
+impl OpenFailure {
+    /// What the user can do about it.
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::Missing => "plug the controller in, and look in /dev/serial/by-id for its name",
+            Self::Busy => "close that program (`fuser -v` on the port names it)",
+            Self::NotATerminal => "give a device such as /dev/ttyACM0",
+            Self::PermissionDenied => {
+                "join the group that owns it (usually `sudo usermod -aG dialout $USER`) and log in again"
+            }
+            Self::Baud(_) => "use the rate that the controller's firmware was built for",
+            Self::Other(_) => "unplug the controller and plug it in again",
+        }
+    }
 }
 
 impl From<Errno> for OpenFailure {
@@ -169,6 +183,6 @@ mod tests {
     /// Tests may run as root, whom no port denies.
     #[test]
     fn a_denied_port_names_the_group_to_join() {
-        assert!(OpenFailure::from(Errno::ACCESS).to_string().contains("usermod -aG dialout"));
+        assert!(OpenFailure::from(Errno::ACCESS).remedy().contains("usermod -aG dialout"));
     }
 }
