@@ -189,6 +189,19 @@ fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
 }
 
 #[test]
+fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
+    let tallest_late = |ramp: &str| {
+        let mut trainer = trainer_for("walker-hurdles", 0, &["observation.kind='state'", "budget.steps=100000", ramp]);
+        trainer.watch(&[0, 1, 2, 3]).unwrap();
+        // By then the first episodes, which began before the ramp, have ended.
+        let late = (0..200).map(|_| trainer.iterate()).skip(50).flat_map(|iteration| iteration.watched.concat());
+        late.map(|env| *env.privileged().last().unwrap()).fold(0.0, f32::max)
+    };
+    let (growing, grown) = (tallest_late("rollout.terrain_ramp=1"), tallest_late("rollout.terrain_ramp=0.01"));
+    assert!((0.001..0.35 * 0.192).contains(&growing) && (0.1..=0.35).contains(&grown), "{growing} {grown}");
+}
+
+#[test]
 fn episodes_played_on_true_state_are_not_counted_with_those_played_by_sight() {
     let mut trainer = trainer(0, &["budget.steps=3000", "estimator.stand_in=0.6"]);
     while trainer.progress() < 0.6 {

@@ -22,6 +22,7 @@ pub struct Batch {
     rngs: Vec<Pcg32>,
     transitions: Vec<Transition>,
     pool: Pool,
+    terrain_share: f64,
 }
 
 /// A batch's whole state, for a checkpoint.
@@ -58,6 +59,7 @@ impl Batch {
             rngs: (0..count).map(|_| Pcg32::from_rng(&mut seeds)).collect(),
             transitions: vec![Transition::default(); count],
             pool: Pool::new(Sampling::Antialiased),
+            terrain_share: 1.0,
         };
         (0..count).for_each(|index| batch.reset(index));
         batch
@@ -66,6 +68,11 @@ impl Batch {
     /// Changes how many rays make a pixel.
     pub fn set_sampling(&mut self, sampling: Sampling) {
         self.pool = Pool::new(sampling);
+    }
+
+    /// Gives the hurdles and bumps of episodes that start from now on only this share of their height.
+    pub fn set_terrain_share(&mut self, share: f64) {
+        self.terrain_share = share.clamp(0.0, 1.0);
     }
 
     /// The task that every environment runs.
@@ -81,7 +88,8 @@ impl Batch {
     /// Starts a new episode in one environment.
     pub fn reset(&mut self, index: usize) {
         let mut lease = self.pool.lend(&self.task, Work::Physics);
-        self.envs[index] = Env::start(&self.task, &mut lease.worker().physics, &mut self.rngs[index]);
+        self.envs[index] =
+            Env::start(&self.task, self.terrain_share, &mut lease.worker().physics, &mut self.rngs[index]);
     }
 
     /// Brings an episode's time limit `steps` nearer, so that a batch's episodes do not all end together.

@@ -9,6 +9,7 @@ use crate::moment::Layout;
 use crate::physics::Physics;
 use crate::stage;
 use crate::task::{Mistake, Named, Names, Span, Task};
+use crate::terrain::Ground;
 
 /// Delay lines are kept for each environment, so their length is bounded.
 const MAX_DELAY_SECONDS: f64 = 1.0;
@@ -87,7 +88,7 @@ pub(crate) struct Dynamics {
 }
 
 impl Dynamics {
-    pub(crate) fn draw(task: &Task, rng: &mut Pcg32) -> Self {
+    pub(crate) fn draw(task: &Task, height_share: f64, rng: &mut Pcg32) -> Self {
         let exact = ServoTraits { gain: 1.0, offset: 0.0, backlash: 0.0 };
         let mut drawn = Self { servos: vec![exact; task.drives.len()], ..Self::default() };
         for term in &task.spec.dynamics {
@@ -110,7 +111,7 @@ impl Dynamics {
         let ranges =
             task.contract.commands.iter().map(|command| Span { low: command.range[0], high: command.range[1] });
         drawn.commands = ranges.map(|range| range.draw(rng)).collect();
-        drawn.layout.terrain_seed = (!task.spec.terrain.is_empty()).then(|| rng.random());
+        drawn.layout.ground = (!task.spec.terrain.is_empty()).then(|| Ground { seed: rng.random(), height_share });
         drawn
     }
 

@@ -104,9 +104,9 @@ impl Env {
         self.state.look_seed
     }
 
-    pub(crate) fn start(task: &Task, physics: &mut Physics, rng: &mut Pcg32) -> Self {
+    pub(crate) fn start(task: &Task, terrain_share: f64, physics: &mut Physics, rng: &mut Pcg32) -> Self {
         let contract = task.contract();
-        let mut dynamics = Dynamics::draw(task, rng);
+        let mut dynamics = Dynamics::draw(task, terrain_share, rng);
         let spread = Span::around_zero(task.spec.robot.as_ref().map_or(0.0, |robot| robot.start_spread));
         let goal: Vec<f64> = (contract.start_pose.iter().zip(&contract.joints))
             .map(|(start, joint)| (start + spread.draw(rng)).clamp(joint.range[0], joint.range[1]))

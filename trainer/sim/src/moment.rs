@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::physics::Physics;
 use crate::task::Task;
-use crate::terrain::TerrainTerm;
+use crate::terrain::{Ground, TerrainTerm};
 
 /// What the cameras see at one step, apart from colours, light and their own placement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Moment {
 pub(crate) struct Layout {
     /// Bodies and their poses.
     pub(crate) fixtures: Vec<(usize, Pose)>,
-    pub(crate) terrain_seed: Option<u64>,
+    pub(crate) ground: Option<Ground>,
 }
 
 impl Layout {
@@ -35,8 +35,8 @@ impl Layout {
     /// Follows the joint positions, which must be set first.
     pub(crate) fn apply(&self, terrain: &[TerrainTerm], physics: &mut Physics) {
         self.fixtures.iter().for_each(|(body, pose)| physics.move_body(*body, pose));
-        if let Some(seed) = self.terrain_seed {
-            terrain.iter().for_each(|term| term.apply(seed, physics));
+        if let Some(ground) = self.ground {
+            terrain.iter().for_each(|term| term.apply(ground, physics));
         }
     }
 }

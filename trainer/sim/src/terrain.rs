@@ -1,11 +1,11 @@
-//! Ground that differs in each episode. All of it follows from one seed, so a stored moment can carry it.
+//! Ground that differs in each episode. All of it follows from two numbers, so a stored moment can carry it.
 
 use std::f64::consts::TAU;
 
 use mujoco_rs::prelude::{MjModel, MjtGeomBase};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::physics::Physics;
 use crate::task::{Mistake, Named, Names, Span};
@@ -14,6 +14,14 @@ use crate::task::{Mistake, Named, Names, Span};
 const MAX_HURDLES: usize = 10_000;
 /// A creature that dives over a hurdle and falls gets its torso past, but not by this many metres.
 const CLEARED_BY: f64 = 1.0;
+
+/// One episode's ground.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ground {
+    pub(crate) seed: u64,
+    /// What the task's heights are multiplied by.
+    pub(crate) height_share: f64,
+}
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
@@ -64,22 +72,22 @@ impl TerrainTerm {
     }
 
     /// Shapes the ground around the joint positions that `physics` holds.
-    pub(crate) fn apply(&self, seed: u64, physics: &mut Physics) {
+    pub(crate) fn apply(&self, ground: Ground, physics: &mut Physics) {
         match self {
             Self::Hurdles(hurdles) => {
                 let reached = physics.coordinate(hurdles.joint.index);
-                let near = hurdles.beyond(seed, reached - hurdles.spacing.low);
+                let near = hurdles.beyond(ground, reached - hurdles.spacing.low);
                 for (geom, [x, height]) in hurdles.geoms.iter().zip(near) {
                     let (model, geom) = (physics.model(), geom.index);
                     physics.move_geom(geom, [x, model.geom_pos()[geom][1], height - model.geom_size()[geom][2]]);
                 }
             }
             Self::Bumps { geom, wavelength, height } => {
-                let (model, mut rng) = (physics.model(), Pcg32::seed_from_u64(seed ^ geom.index as u64));
+                let (model, mut rng) = (physics.model(), Pcg32::seed_from_u64(ground.seed ^ geom.index as u64));
                 let field = model.geom_dataid()[geom.index] as usize;
                 let [half_x, half_y, top, _] = model.hfield_size()[field];
                 let counts = [model.hfield_ncol()[field], model.hfield_nrow()[field]];
-                let share = (height.draw(&mut rng) / top) as f32;
+                let share = (ground.height_share * height.draw(&mut rng) / top) as f32;
                 let [along_x, along_y] = [(half_x, counts[0]), (half_y, counts[1])]
                     .map(|(half_length, count)| profile(2.0 * half_length, count, *wavelength, &mut rng));
                 for (row, y) in physics.heights_mut(field).chunks_exact_mut(along_x.len()).zip(along_y) {
@@ -103,20 +111,20 @@ impl Hurdles {
     }
 
     /// The place and the height of each hurdle past `x`.
-    pub(crate) fn beyond(&self, seed: u64, x: f64) -> impl Iterator<Item = [f64; 2]> {
-        self.course(seed).skip_while(move |&[place, _]| place < x)
+    pub(crate) fn beyond(&self, ground: Ground, x: f64) -> impl Iterator<Item = [f64; 2]> {
+        self.course(ground).skip_while(move |&[place, _]| place < x)
     }
 
-    pub(crate) fn cleared(&self, seed: u64, reached: f64) -> usize {
-        self.course(seed).take_while(|&[place, _]| place + CLEARED_BY < reached).count()
+    pub(crate) fn cleared(&self, ground: Ground, reached: f64) -> usize {
+        self.course(ground).take_while(|&[place, _]| place + CLEARED_BY < reached).count()
     }
 
-    fn course(&self, seed: u64) -> impl Iterator<Item = [f64; 2]> {
-        let mut rng = Pcg32::seed_from_u64(seed);
+    fn course(&self, ground: Ground) -> impl Iterator<Item = [f64; 2]> {
+        let mut rng = Pcg32::seed_from_u64(ground.seed);
         let mut place = self.run_up.draw(&mut rng);
         (0..MAX_HURDLES).map(move |_| {
             place += self.spacing.draw(&mut rng);
-            [place, self.height.draw(&mut rng)]
+            [place, ground.height_share * self.height.draw(&mut rng)]
         })
     }
 }

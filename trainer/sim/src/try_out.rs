@@ -39,7 +39,7 @@ impl Task {
         let mut tally = TryOut { episodes: EPISODES, rewards, ..TryOut::default() };
         let (mut action, mut first_failure) = (vec![0.0; self.contract.action_len()], None);
         for _ in 0..EPISODES {
-            let (mut env, mut success) = (Env::start(self, &mut physics, &mut rng), None);
+            let (mut env, mut success) = (Env::start(self, 1.0, &mut physics, &mut rng), None);
             for step in 1..=MOST_STEPS {
                 action.fill_with(|| rng.random_range(-1.0..1.0));
                 let transition = env.step(self, &mut physics, &action, |term, value| tally.rewards[term].1 += value);

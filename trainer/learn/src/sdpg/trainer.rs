@@ -132,6 +132,7 @@ impl Trainer {
         let Self { settings, rng, groups, memory, rewards, policy, estimator, critic, .. } = self;
         let settings = &settings.at(progress);
         policy.schedule_noise(&settings.actor, progress);
+        groups.batch.set_terrain_share(settings.rollout.terrain_share(progress));
         let sees_estimate = policy.actor.head_sees_estimate;
         let used_stand_in = sees_estimate && progress < settings.estimator.stand_in;
         let errand = Errand {

@@ -23,6 +23,7 @@ impl Settings {
             count("rollout.noise_hold", rollout.noise_hold, 1, 1024),
             ("returns.gamma", returns.gamma, 0.0..=1.0),
             ("rollout.hurried", rollout.hurried, 0.0..=0.99),
+            ("rollout.terrain_ramp", rollout.terrain_ramp, 0.0..=1.0),
             ("returns.final_gamma", returns.final_gamma.unwrap_or(1.0), 0.0..=1.0),
             ("returns.lambda", returns.lambda, 0.0..=1.0),
             ("returns.top_k", returns.top_k as f64, 0.0..=rollout.copies as f64 + 1.0),

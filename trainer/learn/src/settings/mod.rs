@@ -48,6 +48,15 @@ pub(crate) struct RolloutSettings {
     pub(crate) noise_hold: usize,
     #[serde(default)]
     pub(crate) hurried: f64,
+    #[serde(default)]
+    pub(crate) terrain_ramp: f64,
+}
+
+impl RolloutSettings {
+    /// How much of its height the terrain has when this share of the budget is spent.
+    pub(crate) fn terrain_share(&self, progress: f64) -> f64 {
+        if progress < self.terrain_ramp { progress / self.terrain_ramp } else { 1.0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -181,7 +181,7 @@ impl TrueState {
 
     pub(crate) fn append(&self, sight: Sight, env: &EnvState, out: &mut Vec<f32>) {
         let narrow = |vector: DVec3, scale: &f64| (vector * *scale).as_vec3().to_array();
-        let hurdles = || Hurdles::among(&sight.task.spec.terrain).zip(sight.episode.layout.terrain_seed);
+        let hurdles = || Hurdles::among(&sight.task.spec.terrain).zip(sight.episode.layout.ground);
         match self {
             Self::JointVelocity {} => {
                 out.extend(sight.task.drives.iter().map(|drive| sight.physics.data.qvel()[drive.velocity] as f32));
@@ -232,9 +232,9 @@ impl TrueState {
             }
             Self::HurdlesAhead { count, range, scale, height_scale } => {
                 let end = out.len() + 2 * count;
-                if let Some((hurdles, seed)) = hurdles() {
+                if let Some((hurdles, ground)) = hurdles() {
                     let reached = sight.coordinate(&hurdles.joint);
-                    for [place, height] in hurdles.beyond(seed, reached - TRAILING).take(*count) {
+                    for [place, height] in hurdles.beyond(ground, reached - TRAILING).take(*count) {
                         let (ahead, height) =
                             if place - reached < *range { (place - reached, height) } else { (*range, 0.0) };
                         out.extend([(ahead * scale) as f32, (height * height_scale) as f32]);
@@ -243,7 +243,8 @@ impl TrueState {
                 out.resize(end, 0.0);
             }
             Self::HurdlesCleared {} => {
-                let cleared = hurdles().map(|(hurdles, seed)| hurdles.cleared(seed, sight.coordinate(&hurdles.joint)));
+                let cleared =
+                    hurdles().map(|(hurdles, ground)| hurdles.cleared(ground, sight.coordinate(&hurdles.joint)));
                 out.push(cleared.unwrap_or(0) as f32);
             }
             Self::Mujoco { field, skip, clip, scale } => {

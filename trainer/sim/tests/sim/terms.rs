@@ -128,6 +128,17 @@ fn hurdles_are_where_the_terms_say_and_within_their_ranges() {
 }
 
 #[test]
+fn lowered_terrain_keeps_its_places_and_waits_for_the_next_episode() {
+    let [mut whole, mut lowered] = [(); 2].map(|()| batch(FLYING, 1));
+    lowered.set_terrain_share(0.25);
+    assert!(whole.envs() == lowered.envs());
+    whole.reset(0);
+    lowered.reset(0);
+    let &[_, ahead, height, ..] = whole.envs()[0].estimate() else { panic!() };
+    assert_near(&lowered.envs()[0].estimate()[1..3], &[ahead, height / 4.0], 1e-6);
+}
+
+#[test]
 fn a_hurdle_stops_a_walker_that_slides_into_it() {
     let sliding = "extends = 'walker-hurdles'
         terminate = []
