@@ -47,8 +47,12 @@ fn the_lab_refuses_bad_input_before_it_makes_a_run_folder() {
         ("eval empty.onnx", "empty.onnx: has no saccade contract"),
         ("trial empty.onnx", "empty.onnx: has no saccade contract"),
         ("twin --task so101-reach --fault hot-servo=9", "use an id from 1 to 6"),
+        // The twin finds the first, and the robot program the second.
+        ("trial POLICY --fault hot-servo=9", "use an id from 1 to 6"),
+        ("trial POLICY --record empty.onnx/run.rrd", "run.rrd"),
     ] {
-        desk.run(&format!("saccade-lab {line}")).expect_saying(2, &[phrase]);
+        let answer = desk.run(&format!("saccade-lab {line}")).expect_saying(2, &[phrase]);
+        assert!(answer["error"].as_str().is_some_and(|error| error.contains(phrase)), "{answer}");
     }
     let mut without_runtime = desk.command("saccade-lab train --task so101-reach");
     without_runtime.env("ORT_DYLIB_PATH", desk.path("absent.so"));

@@ -72,8 +72,11 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let json = cli.json;
     let Err(error) = run(cli) else { return ExitCode::SUCCESS };
-    if let Some(&AlreadyReported(status)) = error.downcast_ref() {
-        return ExitCode::from(status);
+    if let Some(AlreadyReported { status, answer }) = error.downcast_ref() {
+        if let Some(answer) = answer.as_ref().filter(|_| json) {
+            let _ = answer.print(true);
+        }
+        return ExitCode::from(*status);
     }
     say!("error: {error:#}");
     if json {

@@ -20,10 +20,14 @@ pub(crate) trait Report: Serialize + Display {
 
 impl<T: Serialize + Display> Report for T {}
 
-/// A child process has failed and said why. Only its exit status is left to pass on.
+/// A child process has failed, and has said why on standard error.
 #[derive(Debug, thiserror::Error)]
-#[error("a child process ended with status {0}")]
-pub(crate) struct AlreadyReported(pub(crate) u8);
+#[error("a child process ended with status {status}")]
+pub(crate) struct AlreadyReported {
+    pub(crate) status: u8,
+    /// What `--json` still owes its reader. None if a result has been printed.
+    pub(crate) answer: Option<serde_json::Value>,
+}
 
 /// `eprintln!`, except that a closed terminal does not end a training run.
 macro_rules! say {

@@ -6,12 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use saccade_contract::{InputError, PolicyFile};
 use saccade_infer::Policy;
 use saccade_twin::{Damage, Truth};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::interrupt::Forwarding;
@@ -75,7 +75,7 @@ pub(crate) struct Outcome {
 impl Outcome {
     /// Passes on the robot program's exit status.
     pub(crate) fn verdict(&self) -> Result<()> {
-        if self.status == 0 { Ok(()) } else { Err(AlreadyReported(self.status).into()) }
+        if self.status == 0 { Ok(()) } else { Err(AlreadyReported { status: self.status, answer: None }.into()) }
     }
 }
 
@@ -138,8 +138,8 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     command.process_group(0);
     command.args(args.task.iter().map(|task| format!("--task={task}")));
     let mut twin = Process::spawn(&mut command)?;
-    // A twin that cannot start says why itself, and answers with an error in place of this.
-    let Ok(Some(ready)) = twin.read::<Ready>() else { return Err(AlreadyReported(twin.wait()?.max(1)).into()) };
+    let greeting: Map<String, Value> = twin.read()?.unwrap_or_default();
+    let Ok(ready) = Ready::deserialize(&greeting) else { return Err(failed_to_start(twin.wait()?, greeting)) };
 
     let mut command = Command::new(robot_program);
     command.arg("run").arg(&policy).arg("--robot").arg(&ready.robot_file);
@@ -171,7 +171,7 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     }
     let status = robot.wait()?;
     if !result.contains_key("steps") {
-        return Err(AlreadyReported(status.max(1)).into());
+        return Err(failed_to_start(status, result));
     }
     let successes = scores.iter().filter(|&&score| score == Some(true)).count() as u32;
     Ok(Outcome {
@@ -183,6 +183,14 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
         asked_for: args.episodes,
         status,
     })
+}
+
+/// A child that cannot start says why itself, and its last line is that error. One that was killed says nothing.
+fn failed_to_start(status: u8, last_line: Map<String, Value>) -> anyhow::Error {
+    if !last_line.contains_key("error") {
+        return anyhow!("a program of the trial ended with status {status} and gave no result");
+    }
+    AlreadyReported { status: status.max(1), answer: Some(last_line.into()) }.into()
 }
 
 /// A child that speaks lines of JSON. Its messages go straight to our standard error.
