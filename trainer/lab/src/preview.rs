@@ -9,11 +9,11 @@ use anyhow::Result;
 use image::{ImageFormat, Rgb, RgbImage};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{InputError, PolicyCamera, PolicyFile, files};
+use saccade_contract::{InputError, PolicyCamera, files};
 use saccade_sim::{Batch, Images, ObservationKind, Outcome, Task};
 use serde::Serialize;
 
-use crate::task_choice::{Meshes, task_for};
+use crate::task_choice::{Meshes, TaskOrPolicy};
 
 /// Pixels between episodes.
 const GAP: usize = 4;
@@ -21,12 +21,8 @@ const MAX_PIXELS: usize = 64 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A built-in task or the path of a task file
-    #[arg(long, required_unless_present = "policy")]
-    task: Option<String>,
-    /// Show the task inside this policy file, as that policy sees it
-    #[arg(long, value_name = "POLICY.onnx")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    task: TaskOrPolicy,
     #[command(flatten)]
     meshes: Meshes,
     /// The scene's cameras to look through [default: the policy's]
@@ -91,10 +87,7 @@ pub(crate) fn run(args: &Args) -> Result<Preview> {
 }
 
 fn seen_task(args: &Args) -> Result<Task, InputError> {
-    let task = args.meshes.put_on(match &args.policy {
-        Some(policy) => task_for(&PolicyFile::load(policy)?, args.task.as_deref())?,
-        None => Task::load(args.task.as_deref().unwrap_or_default())?,
-    })?;
+    let task = args.meshes.put_on(args.task.load()?)?;
     let mut senses = task.senses().clone();
     senses.kind = Some(ObservationKind::Pixels);
     senses.cameras = Some(args.cameras.clone()).filter(|names| !names.is_empty()).or(senses.cameras);

@@ -5,6 +5,25 @@ use std::path::PathBuf;
 use saccade_contract::{Contract, InputError, PolicyFile};
 use saccade_sim::Task;
 
+#[derive(clap::Args)]
+pub(crate) struct TaskOrPolicy {
+    /// A built-in task or the path of a task file
+    #[arg(long, required_unless_present = "policy")]
+    task: Option<String>,
+    /// Take the task from this policy file, as that policy sees it
+    #[arg(long, value_name = "POLICY.onnx")]
+    policy: Option<PathBuf>,
+}
+
+impl TaskOrPolicy {
+    pub(crate) fn load(&self) -> Result<Task, InputError> {
+        match &self.policy {
+            Some(policy) => task_for(&PolicyFile::load(policy)?, self.task.as_deref()),
+            None => Task::load(self.task.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
 #[derive(clap::Args, Default)]
 pub(crate) struct Meshes {
     /// Draw a built-in robot with its maker's meshes, which are in this folder

@@ -9,26 +9,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use saccade_contract::PolicyFile;
-use saccade_sim::Task;
 use saccade_twin::{Fault, Options, Twin};
 use serde::{Deserialize, Serialize};
 
 use crate::interrupt::Interrupt;
 use crate::output::{Report, quoted};
-use crate::task_choice::{Meshes, task_for};
+use crate::task_choice::{Meshes, TaskOrPolicy};
 
 /// How soon a signal or a failure is noticed.
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A built-in task or the path of a task file
-    #[arg(long, required_unless_present = "policy")]
-    task: Option<String>,
-    /// Simulate the task inside this policy file
-    #[arg(long, value_name = "POLICY.onnx")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    task: TaskOrPolicy,
     #[command(flatten)]
     hardware: Hardware,
     /// Take `truth`, `place SEED`, `fault FAULT` and `mend` from standard input, answer each with a line of JSON, and
@@ -118,11 +112,7 @@ impl Display for Ready {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
-    let task = match &args.policy {
-        Some(policy) => task_for(&PolicyFile::load(policy)?, args.task.as_deref())?,
-        None => Task::load(args.task.as_deref().unwrap_or_default())?,
-    };
-    let task = args.hardware.meshes.put_on(task)?;
+    let task = args.hardware.meshes.put_on(args.task.load()?)?;
     task.try_out()?;
     let interrupt = Interrupt::watch()?;
     let twin = Twin::start(&Arc::new(task), &args.hardware.options()?)?;
