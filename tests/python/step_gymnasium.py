@@ -25,4 +25,6 @@ for episode in asked["episodes"]:
     episodes.append(steps)
 
 starts = [env.reset(seed=seed)[0].tolist() for seed in range(asked["resets"])]
-json.dump({"episodes": episodes, "starts": starts, "limit": wrapped.spec.max_episode_steps, "period": env.dt}, sys.stdout)
+json.dump(
+    {"episodes": episodes, "starts": starts, "limit": wrapped.spec.max_episode_steps, "period": env.dt}, sys.stdout
+)

@@ -18,8 +18,8 @@ use serde::Serialize;
 use crate::task_choice::Meshes;
 
 const ENVIRONMENTS: usize = 256;
-/// Steps that one side of the physics race takes before the other's turn.
-const LAP: usize = 8;
+/// Few, because after each turn on one thread the system takes tens of milliseconds to spread the threads out again.
+const TURNS: u32 = 4;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -60,6 +60,8 @@ struct PhysicsSpeeds {
     physics_steps_per_second: f64,
     physics_steps_per_second_on_one_thread: f64,
     physics_speedup: f64,
+    /// The speed-up when each thread has a batch to itself and never waits. Cores that share hardware lower it.
+    physics_speedup_unshared: f64,
     /// Whether all threads and one thread ended in the very same state.
     physics_identical: bool,
 }
@@ -82,8 +84,8 @@ impl Display for Speeds {
         let results = if self.physics.physics_identical { "identical" } else { "DIFFERENT" };
         writeln!(
             out,
-            "Physics is {:.2} times as fast as on one thread, with {results} results.",
-            self.physics.physics_speedup
+            "Physics is {:.2} times as fast as on one thread, with {results} results. Threads that share nothing reach {:.2}.",
+            self.physics.physics_speedup, self.physics.physics_speedup_unshared
         )?;
         write!(out, "Our renderer is {:.1} times as fast as OpenGL.", self.renderer_speedup)
     }
@@ -103,8 +105,7 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
         return Err(InputError::new(&args.task, cause, "measure a task with exactly one").into());
     };
 
-    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-    let (physics, mut batch) = race_physics(&task, &one_thread, args.seconds);
+    let (physics, mut batch) = race_physics(&task, args.seconds)?;
 
     let moments: Vec<Moment> = batch.envs().iter().map(|env| env.moment()).collect();
     let draw = |batch: &Batch, randomised: bool| {
@@ -119,7 +120,7 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     let training_frames = draw(&batch, true)?;
     batch.set_sampling(Sampling::Single);
     let frames = draw(&batch, false)?;
-    let frames_on_one_thread = one_thread.install(|| draw(&batch, false))?;
+    let frames_on_one_thread = one_thread()?.install(|| draw(&batch, false))?;
 
     let settings = Settings::for_task(&own, None, None, &["estimator.stand_in=0".to_owned()])?;
     let mut trainer = Trainer::new(Arc::new(own), settings, 0)?;
@@ -153,33 +154,61 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
     })
 }
 
-/// All threads and one thread take the same random steps in turn, so that the machine's moods touch both alike.
-fn race_physics(task: &Arc<Task>, one_thread: &rayon::ThreadPool, seconds: f64) -> (PhysicsSpeeds, Batch) {
-    let lap = |batch: &mut Batch, actions: &[f32]| {
-        let started = Instant::now();
-        for actions in actions.chunks_exact(actions.len() / LAP) {
-            let ended: Vec<bool> = batch.step(actions).iter().map(|step| step.outcome != Outcome::Running).collect();
-            (0..ENVIRONMENTS).filter(|&index| ended[index]).for_each(|index| batch.reset(index));
-        }
-        started.elapsed()
-    };
-    let [mut shared, mut alone] = [(); 2].map(|()| Batch::new(task.clone(), ENVIRONMENTS, 0));
-    let (mut rng, mut actions) =
-        (Pcg32::seed_from_u64(0), vec![0.0; LAP * ENVIRONMENTS * task.contract().action_len()]);
-    let (mut steps, mut shared_time, mut time_alone) = (0.0, Duration::ZERO, Duration::ZERO);
-    while shared_time.as_secs_f64() < seconds {
-        actions.fill_with(|| rng.random_range(-1.0..1.0));
-        shared_time += lap(&mut shared, &actions);
-        time_alone += one_thread.install(|| lap(&mut alone, &actions));
-        steps += (LAP * ENVIRONMENTS) as f64;
+fn one_thread() -> Result<rayon::ThreadPool> {
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(1).build()?)
+}
+
+/// A batch that takes the same random steps as every other racer's, and how long they have taken.
+struct Racer {
+    batch: Batch,
+    rng: Pcg32,
+    steps: usize,
+    time: Duration,
+}
+
+impl Racer {
+    fn new(task: &Arc<Task>) -> Self {
+        let batch = Batch::new(task.clone(), ENVIRONMENTS, 0);
+        Self { batch, rng: Pcg32::seed_from_u64(0), steps: 0, time: Duration::ZERO }
     }
+
+    fn run_until(&mut self, is_far_enough: impl Fn(&Self) -> bool) {
+        let mut actions = vec![0.0; ENVIRONMENTS * self.batch.task().contract().action_len()];
+        while !is_far_enough(self) {
+            actions.fill_with(|| self.rng.random_range(-1.0..1.0));
+            let (started, batch) = (Instant::now(), &mut self.batch);
+            let ended: Vec<bool> = batch.step(&actions).iter().map(|step| step.outcome != Outcome::Running).collect();
+            (0..ENVIRONMENTS).filter(|&index| ended[index]).for_each(|index| batch.reset(index));
+            self.time += started.elapsed();
+            self.steps += ENVIRONMENTS;
+        }
+    }
+}
+
+/// Each way of using the cores takes turns, so that the machine's moods touch all alike.
+fn race_physics(task: &Arc<Task>, seconds: f64) -> Result<(PhysicsSpeeds, Batch)> {
+    let (mut shared, mut alone) = (Racer::new(task), Racer::new(task));
+    let mut unshared: Vec<_> =
+        (0..rayon::current_num_threads()).map(|_| Ok((one_thread()?, Racer::new(task)))).collect::<Result<_>>()?;
+    for turn in 1..=TURNS {
+        shared.run_until(|racer| racer.time.as_secs_f64() >= seconds * f64::from(turn) / f64::from(TURNS));
+        let catch_up = |racer: &mut Racer| racer.run_until(|racer| racer.steps == shared.steps);
+        unshared[0].0.install(|| catch_up(&mut alone));
+        std::thread::scope(|scope| {
+            for (thread, racer) in &mut unshared {
+                scope.spawn(|| thread.install(|| catch_up(racer)));
+            }
+        });
+    }
+    let steps = shared.steps as f64;
     let speeds = PhysicsSpeeds {
-        physics_steps_per_second: steps / shared_time.as_secs_f64(),
-        physics_steps_per_second_on_one_thread: steps / time_alone.as_secs_f64(),
-        physics_speedup: time_alone.div_duration_f64(shared_time),
-        physics_identical: shared.envs() == alone.envs(),
+        physics_steps_per_second: steps / shared.time.as_secs_f64(),
+        physics_steps_per_second_on_one_thread: steps / alone.time.as_secs_f64(),
+        physics_speedup: alone.time.div_duration_f64(shared.time),
+        physics_speedup_unshared: unshared.iter().map(|(_, racer)| alone.time.div_duration_f64(racer.time)).sum(),
+        physics_identical: shared.batch.envs() == alone.batch.envs(),
     };
-    (speeds, shared)
+    Ok((speeds, shared.batch))
 }
 
 /// Repeats `work`, which says how much it did, for at least `seconds`. A first call warms the caches up uncounted.

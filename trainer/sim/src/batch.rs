@@ -12,6 +12,9 @@ use crate::render::Sampling;
 use crate::task::Task;
 use crate::worker::{Effort, Pool, Shot, Work};
 
+/// The most that a thread takes on at once. Left to itself rayon hands out quarters, and one core idles at the end.
+const ENVS_PER_JOB: usize = 4;
+
 /// Many environments of one task, stepped and drawn in parallel.
 ///
 /// Nothing resets by itself: after an episode's last step its observations stay readable until [`Batch::reset`].
@@ -107,7 +110,8 @@ impl Batch {
         let Self { task, envs, transitions, pool, .. } = self;
         let action_len = task.contract().action_len();
         assert_eq!(actions.len(), envs.len() * action_len, "there must be one action for each environment");
-        (envs, &mut *transitions, actions.par_chunks(action_len)).into_par_iter().for_each_init(
+        let jobs = (envs, &mut *transitions, actions.par_chunks(action_len)).into_par_iter();
+        jobs.with_max_len(ENVS_PER_JOB).for_each_init(
             || pool.lend(task, Work::Physics),
             |lease, (env, transition, action)| {
                 *transition = env.step(task, &mut lease.worker().physics, action, |_, _| ())

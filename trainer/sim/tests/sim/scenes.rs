@@ -16,7 +16,7 @@ fn ball(rings: usize) -> Vec<[[f32; 3]; 3]> {
     let at = |ring: usize, step: usize| {
         let [down, around] =
             [ring, step % (4 * rings)].map(|count| count as f32 * std::f32::consts::PI / (2 * rings) as f32);
-        let across = if ring % (2 * rings) == 0 { 0.0 } else { down.sin() };
+        let across = if ring.is_multiple_of(2 * rings) { 0.0 } else { down.sin() };
         [across * around.cos(), across * around.sin(), down.cos()]
     };
     let cells = (0..2 * rings).flat_map(|ring| (0..4 * rings).map(move |step| (ring, step)));
