@@ -25,7 +25,7 @@ def main(runs_folder: str, picture: str) -> None:
                     axes.plot(minutes, scores, style, color=f"C{colour}", linewidth=1.2, label=label)
         axes.axhline(ROWS[task].goal, color="grey", linewidth=0.6)
         axes.set(xlabel="Minutes on two cores", ylabel=measure, xlim=(0, None), ylim=(0, None))
-        axes.legend(loc="lower right", frameon=False)
+        axes.legend(loc="center right", frameon=False)
     figure.savefig(picture, dpi=100)
 
 
