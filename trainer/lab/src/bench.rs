@@ -178,7 +178,7 @@ impl Racer {
             actions.fill_with(|| self.rng.random_range(-1.0..1.0));
             let (started, batch) = (Instant::now(), &mut self.batch);
             let ended: Vec<bool> = batch.step(&actions).iter().map(|step| step.outcome != Outcome::Running).collect();
-            (0..ENVIRONMENTS).filter(|&index| ended[index]).for_each(|index| batch.reset(index));
+            batch.reset_where(|index| ended[index]);
             self.time += started.elapsed();
             self.steps += ENVIRONMENTS;
         }

@@ -96,7 +96,7 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
     let mut episodes = Vec::new();
     while episodes.len() < count {
         episodes.extend(run_wave(&mut policy, &mut batch, args)?);
-        (0..batch.envs().len()).for_each(|index| batch.reset(index));
+        batch.reset_where(|_| true);
     }
     episodes.truncate(count);
     if let Some(path) = &args.save {

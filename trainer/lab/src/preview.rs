@@ -76,7 +76,7 @@ pub(crate) fn run(args: &Args) -> Result<Preview> {
     let actions: Vec<f32> = (0..count * task.contract().action_len()).map(|_| rng.random_range(-1.0..1.0)).collect();
     for _ in 0..args.steps {
         let outcomes: Vec<Outcome> = batch.step(&actions).iter().map(|step| step.outcome).collect();
-        (0..count).filter(|&index| outcomes[index] != Outcome::Running).for_each(|index| batch.reset(index));
+        batch.reset_where(|index| outcomes[index] != Outcome::Running);
     }
     let (mut images, mut png) = (Images::default(), Cursor::new(Vec::new()));
     batch.render(&(0..count).collect::<Vec<_>>(), &mut images);

@@ -64,7 +64,7 @@ impl Batch {
             pool: Pool::new(Sampling::Antialiased),
             terrain_share: 1.0,
         };
-        (0..count).for_each(|index| batch.reset(index));
+        batch.reset_where(|_| true);
         batch
     }
 
@@ -90,9 +90,17 @@ impl Batch {
 
     /// Starts a new episode in one environment.
     pub fn reset(&mut self, index: usize) {
-        let mut lease = self.pool.lend(&self.task, Work::Physics);
-        self.envs[index] =
-            Env::start(&self.task, self.terrain_share, &mut lease.worker().physics, &mut self.rngs[index]);
+        assert!(index < self.envs.len(), "there is no such environment");
+        self.reset_where(|other| other == index);
+    }
+
+    /// Starts a new episode, in parallel, in each environment whose index is chosen.
+    pub fn reset_where(&mut self, is_chosen: impl Fn(usize) -> bool) {
+        let Self { task, envs, rngs, pool, terrain_share, .. } = self;
+        let chosen: Vec<_> = envs.iter_mut().zip(rngs).enumerate().filter(|&(index, _)| is_chosen(index)).collect();
+        chosen.into_par_iter().with_max_len(ENVS_PER_JOB).for_each(|(_, (env, rng))| {
+            *env = Env::start(task, *terrain_share, &mut pool.lend(task, Work::Physics).worker().physics, rng);
+        });
     }
 
     /// Brings an episode's time limit `steps` nearer, so that a batch's episodes do not all end together.

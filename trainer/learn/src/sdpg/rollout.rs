@@ -156,18 +156,22 @@ impl Groups {
 
         let members = self.settings.copies + 1;
         let hurried = (self.settings.hurried * self.settings.groups as f64) as usize;
+        // A hurried group does not dwell on a success. Its episodes are not whole, so none is reported.
+        let first_hurried = self.settings.groups - hurried;
+        let has_ended = |group: usize| {
+            let lead = transitions[group * members];
+            lead.outcome != Outcome::Running || (group >= first_hurried && is_last && lead.success == Some(true))
+        };
+        self.batch.reset_where(|index| index.is_multiple_of(members) && has_ended(index / members));
         for (group, transitions) in transitions.chunks_exact(members).enumerate() {
             let (nominal, lead) = (group * members, transitions[0]);
             let total = &mut self.running_totals[group];
             *total = total.map(|total| total + f64::from(lead.reward));
-            // A hurried group does not dwell on a success. Its episodes are not whole, so none is reported.
-            let is_hurried = group + hurried >= self.settings.groups;
-            let lead_ended = lead.outcome != Outcome::Running || (is_hurried && is_last && lead.success == Some(true));
+            let lead_ended = has_ended(group);
             if lead_ended {
                 let result =
                     total.replace(0.0).map(|total_reward| EpisodeResult { total_reward, success: lead.success });
-                rollout.episodes.extend(result.filter(|_| !is_hurried));
-                self.batch.reset(nominal);
+                rollout.episodes.extend(result.filter(|_| group < first_hurried));
             }
             for (member, transition) in transitions.iter().enumerate() {
                 let ends_segment = lead_ended || transition.outcome != Outcome::Running;
