@@ -6,8 +6,8 @@ use std::thread;
 
 use anyhow::{Context, anyhow};
 use saccade_camera::Camera;
-use saccade_contract::InputError;
-use saccade_control::{Clock, Job, SystemClock};
+use saccade_contract::{InputError, RobotCamera};
+use saccade_control::{Clock, SystemClock};
 use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
@@ -25,11 +25,15 @@ impl Streams {
         self.0.as_ref().expect("it is only taken when dropped")
     }
 
-    /// All at once, as each may take a second to start. The results are in the job's order.
-    pub(crate) fn open(&self, job: &Job, clock: SystemClock) -> Vec<Result<Camera, InputError>> {
+    /// All at once, as each may take a second to start. The results are in the same order.
+    pub(crate) fn open<'a>(
+        &self,
+        cameras: impl IntoIterator<Item = &'a RobotCamera>,
+        clock: SystemClock,
+    ) -> Vec<Result<Camera, InputError>> {
         let mut opened = self.runtime().block_on(async {
             let open = |(index, camera)| async move { (index, Camera::open(&camera, move || clock.now()).await) };
-            job.cameras().cloned().enumerate().map(open).collect::<JoinSet<_>>().join_all().await
+            cameras.into_iter().cloned().enumerate().map(open).collect::<JoinSet<_>>().join_all().await
         });
         opened.sort_by_key(|&(index, _)| index);
         opened.into_iter().map(|(_, camera)| camera).collect()

@@ -37,7 +37,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let port = usable("port", port::open(&robot, &args.robot), &mut findings);
     let mut line = port.map(|port| Line::new(port, &robot)).transpose()?;
     let streams = Streams::start()?;
-    let opened = streams.open(&job, clock).into_iter();
+    let opened = streams.open(job.cameras(), clock).into_iter();
     let cameras: Vec<_> = opened.map(|camera| usable("camera", camera, &mut findings)).collect();
     let survey = || {
         let cameras: Vec<_> = cameras.iter().map(|camera| Some(camera.as_ref()? as &dyn FrameSource)).collect();

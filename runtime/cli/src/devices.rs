@@ -7,7 +7,7 @@ use saccade_camera::{Device, Mode};
 use saccade_contract::{ControllerKind, InputError, Intrinsics, PolicyCamera, PolicyFile, Robot, RobotCamera, files};
 use serde_json::json;
 
-use crate::console;
+use crate::{console, marks};
 
 const STABLE_PORTS: &str = "/dev/serial/by-id";
 /// A typical webcam's view from top to bottom, in radians.
@@ -96,12 +96,12 @@ fn write_robot(path: &Path, policy: &PolicyFile, cameras: &[Device], ports: &[Pa
     robot.cameras = wanted.map(|(index, trained)| guess_camera(trained, cameras.get(index))).collect();
     robot.to_check = vec![
         "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter".to_owned(),
-        "each servo's id, zero_tick and reversed, which are guesses, and a voltage range for your supply".to_owned(),
+        "each servo's `reversed`, and a voltage range for your supply".to_owned(),
+        marks::ZEROS.to_owned(),
     ];
-    let guessed = |camera: &RobotCamera| {
-        format!("camera `{}`: its source and intrinsics, and that it stands at its pose", camera.name)
-    };
-    robot.to_check.extend(robot.cameras.iter().map(guessed));
+    robot
+        .to_check
+        .extend(robot.cameras.iter().flat_map(|camera| [marks::lens(&camera.name), marks::pose(&camera.name)]));
 
     let text = robot.to_toml().map_err(|cause| InputError::new(policy.path().display(), cause, "export it again"))?;
     files::write_atomic(path, format!("# docs/robot.md explains each key.\n{text}").as_bytes())?;

@@ -1,5 +1,6 @@
 //! Runs a trained policy on a robot.
 
+mod calibrate;
 mod cameras;
 mod check;
 mod clear;
@@ -7,6 +8,7 @@ mod console;
 mod devices;
 mod infer;
 mod inspect;
+mod marks;
 mod port;
 mod provision;
 mod replay;
@@ -37,11 +39,14 @@ struct Cli {
     command: Command,
 }
 
-/// Only `run` ever moves the robot.
+/// Only `run`, `calibrate pose` and `calibrate dynamics` ever move the robot.
 #[derive(Subcommand)]
 enum Command {
     /// List cameras and serial ports, and write a robot file to start from.
     Devices(devices::Args),
+    /// Measure the robot's lenses, joints, camera poses, servos and delays.
+    #[command(subcommand)]
+    Calibrate(calibrate::Command),
     /// Store the robot file's servos and hard limits on the board.
     Provision(provision::Args),
     /// Check the servos, cameras, link and policy, without moving anything.
@@ -71,6 +76,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args, json),
         Command::Check(args) => check::run(&args, json),
         Command::Devices(args) => devices::run(&args, json).map(|()| DONE),
+        Command::Calibrate(command) => calibrate::run(&command, json).map(|()| DONE),
         Command::Provision(args) => provision::run(&args, json).map(|()| DONE),
         Command::Clear(args) => clear::run(&args, json).map(|()| DONE),
         Command::Inspect(args) => inspect::run(&args, json).map(|()| DONE),

@@ -1,9 +1,8 @@
 //! `saccade provision`.
 
-use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 
-use saccade_contract::{InputError, Robot, from_microradians};
+use saccade_contract::{Robot, from_microradians};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
 use saccade_protocol::{Actuator, JointProvision, Provision};
@@ -35,24 +34,14 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     if changed {
         console::note(comparison(&robot, stored.as_ref(), &wanted));
         if !args.yes {
-            confirm()?;
+            console::note("A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:");
+            console::confirm("provision", "the board is unchanged")?;
         }
         write_provision(&mut port, &wanted, || clock.now()).map_err(refused)?;
     }
     let object = serde_json::json!({ "changed": changed, "joints": wanted.joints.len() });
     let words = if changed { "Stored on the board, and read back." } else { "The board already has these settings." };
     console::answer(json, object, words)
-}
-
-fn confirm() -> Result<(), InputError> {
-    console::note("A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:");
-    let mut answer = String::new();
-    // An answer that cannot be read is no yes.
-    let _ = io::stdin().lock().take(100).read_line(&mut answer);
-    if answer.trim().eq_ignore_ascii_case("yes") {
-        return Ok(());
-    }
-    Err(InputError::new("provision", "was not confirmed, so the board is unchanged", "type yes, or add --yes"))
 }
 
 /// Each joint as it will be, and as it was where that differs.

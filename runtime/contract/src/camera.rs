@@ -1,3 +1,4 @@
+use glam::{DMat2, DVec2};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -22,17 +23,64 @@ pub struct Intrinsics {
     pub cx: f64,
     /// Row of the optical axis.
     pub cy: f64,
-    /// k1, k2, p1, p2, k3. Those left out are zero.
+    /// What the distortion terms mean.
+    #[serde(default, skip_serializing_if = "LensModel::is_pinhole")]
+    pub model: LensModel,
+    /// Those left out are zero.
     #[serde(default)]
     pub distortion: Vec<f64>,
 }
 
+/// How a lens bends its picture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LensModel {
+    /// k1, k2, p1, p2, k3 (plumb bob), and then k4, k5, k6 (rational).
+    #[default]
+    Pinhole,
+    /// k1 to k4, on the angle from the optical axis (equidistant).
+    Fisheye,
+}
+
+impl LensModel {
+    fn is_pinhole(&self) -> bool {
+        *self == Self::Pinhole
+    }
+}
+
 impl Intrinsics {
+    /// A camera with no distortion, from its size, its fx and fy, and its cx and cy.
+    pub fn new([width, height]: [u32; 2], [fx, fy]: [f64; 2], [cx, cy]: [f64; 2]) -> Self {
+        Self { width, height, fx, fy, cx, cy, model: LensModel::Pinhole, distortion: Vec::new() }
+    }
+
     /// An ideal camera with square pixels and a vertical field of view of `fov_y` radians.
     pub fn pinhole(width: u32, height: u32, fov_y: f64) -> Self {
         let focal = f64::from(height) / 2.0 / (fov_y / 2.0).tan();
         let centre = |pixels: u32| (f64::from(pixels) - 1.0) / 2.0;
-        Self { width, height, fx: focal, fy: focal, cx: centre(width), cy: centre(height), distortion: Vec::new() }
+        Self::new([width, height], [focal; 2], [centre(width), centre(height)])
+    }
+
+    /// The same camera delivering another size. None for another shape, as the camera then crops in a way of its own.
+    pub fn rescaled(&self, [width, height]: [u32; 2]) -> Option<Self> {
+        let [across, down] = [f64::from(width) / f64::from(self.width), f64::from(height) / f64::from(self.height)];
+        // Sizes such as 854×480 are rounded.
+        let is_same_shape = (across * f64::from(self.height) - f64::from(height)).abs() < 1.0;
+        // It is the image's corner that stays put, half a pixel from the first pixel's centre.
+        let (cx, cy) = ((self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5);
+        match [width, height] == [self.width, self.height] {
+            true => Some(self.clone()),
+            false => is_same_shape.then(|| Self {
+                width,
+                height,
+                fx: self.fx * across,
+                fy: self.fy * down,
+                cx,
+                cy,
+                ..self.clone()
+            }),
+        }
     }
 
     /// The angles across and down the image, in radians, leaving distortion aside.
@@ -49,38 +97,55 @@ impl Intrinsics {
 
     /// The direction (x, y, 1) that a pixel sees.
     pub fn unproject(&self, [column, row]: [f64; 2]) -> [f64; 2] {
-        let seen = [(column - self.cx) / self.fx, (row - self.cy) / self.fy];
+        const NUDGE: f64 = 1e-6;
+        let seen = DVec2::new((column - self.cx) / self.fx, (row - self.cy) / self.fy);
+        let distort = |direction: DVec2| DVec2::from(self.distort(direction.into()));
         let mut direction = seen;
-        // Fixed-point iteration: a lens is near enough to the identity for it to converge.
-        for _ in 0..100 {
-            let distorted = self.distort(direction);
-            let error = [distorted[0] - seen[0], distorted[1] - seen[1]];
-            if error[0].abs().max(error[1].abs()) < 1e-9 {
+        // Newton's method. Where the slope turns over, the picture has folded, and nothing beyond is seen.
+        for _ in 0..50 {
+            let distorted = distort(direction);
+            if distorted.abs_diff_eq(seen, 1e-10) {
                 break;
             }
-            direction = [direction[0] - error[0], direction[1] - error[1]];
+            let [right, down] = DVec2::AXES.map(|axis| (distort(direction + axis * NUDGE) - distorted) / NUDGE);
+            let slope = DMat2::from_cols(right, down);
+            if slope.determinant() < 1e-9 {
+                break;
+            }
+            direction -= slope.inverse() * (distorted - seen);
         }
-        direction
+        direction.into()
     }
 
     fn distort(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        let [k1, k2, p1, p2, k3] = std::array::from_fn(|index| self.distortion.get(index).copied().unwrap_or(0.0));
+        let terms: [f64; 8] = std::array::from_fn(|index| self.distortion.get(index).copied().unwrap_or(0.0));
         let r2 = x * x + y * y;
-        let radial = 1.0 + r2 * (k1 + r2 * (k2 + r2 * k3));
+        if self.model == LensModel::Fisheye {
+            let ([k1, k2, k3, k4, ..], angle) = (terms, r2.sqrt().atan());
+            let a2 = angle * angle;
+            let bent = angle * (1.0 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4))));
+            return if r2 < 1e-16 { [x, y] } else { [x, y].map(|part| part * bent / r2.sqrt()) };
+        }
+        let [k1, k2, p1, p2, k3, k4, k5, k6] = terms;
+        let radial = (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
         [
             x * radial + 2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x),
             y * radial + p1 * (r2 + 2.0 * y * y) + 2.0 * p2 * x * y,
         ]
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    /// What is wrong with it, if anything.
+    pub fn check(&self) -> Result<(), String> {
         let Self { width, height, fx, fy, .. } = self;
         require!(
             [width, height].into_iter().all(|side| (1..=MAX_SIDE_PIXELS).contains(side)),
             "its image is {width}×{height}, and each side must be between 1 and {MAX_SIDE_PIXELS} pixels"
         );
         require!(*fx > 0.0 && *fy > 0.0, "its focal lengths are {fx} and {fy}, and must be positive");
-        require!(self.distortion.len() <= 5, "it has more than the five distortion terms k1, k2, p1, p2, k3");
+        let mut numbers = [fx, fy, &self.cx, &self.cy].into_iter().chain(&self.distortion);
+        require!(numbers.all(|number| number.abs() < 1e9), "one of its numbers is not finite, or is far too large");
+        let (terms, most) = (self.distortion.len(), if self.model == LensModel::Fisheye { 4 } else { 8 });
+        require!(terms <= most, "it has {terms} distortion terms, and its model has {most}");
         Ok(())
     }
 }
@@ -104,5 +169,20 @@ mod tests {
         assert!((pixel[0] - 460.525).abs() < 1e-9 && (pixel[1] - 393.56).abs() < 1e-9, "{pixel:?}");
         let [x, y] = lens.unproject(pixel);
         assert!((x - 0.3).abs() < 1e-8 && (y - 0.4).abs() < 1e-8);
+    }
+
+    #[test]
+    fn a_fisheye_inverts_far_from_its_axis() {
+        let mut lens = Intrinsics::new([512, 512], [190.0; 2], [255.5; 2]);
+        (lens.model, lens.distortion) = (LensModel::Fisheye, vec![0.003, 0.001, -0.002, 0.0002]);
+        let [x, y] = lens.unproject(lens.project([2.0, -3.0]));
+        assert!((x - 2.0).abs() < 1e-6 && (y + 3.0).abs() < 1e-6, "{x} {y}");
+    }
+
+    #[test]
+    fn rescaling_keeps_the_view_and_refuses_another_shape() {
+        let lens = Intrinsics::pinhole(1280, 960, 0.9);
+        assert_eq!(lens.rescaled([640, 480]), Some(Intrinsics::pinhole(640, 480, 0.9)));
+        assert_eq!(lens.rescaled([1280, 720]), None);
     }
 }

@@ -23,6 +23,30 @@ impl Pose {
         Self::from_parts(position, self.rotation() * child.rotation())
     }
 
+    /// Where the parent frame is in this one.
+    pub fn inverse(&self) -> Self {
+        let back = self.rotation().inverse();
+        Self::from_parts(back * -DVec3::from(self.position), back)
+    }
+
+    /// A point of this frame, in the parent's.
+    pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
+        (DVec3::from(self.position) + self.rotation() * DVec3::from(point)).into()
+    }
+
+    /// This frame shifted along its parent's axes, and turned by a rotation vector about its own.
+    pub fn displaced(&self, shift: [f64; 3], turn: [f64; 3]) -> Self {
+        let turned = self.rotation() * DQuat::from_scaled_axis(turn.into());
+        Self::from_parts(DVec3::from(self.position) + DVec3::from(shift), turned)
+    }
+
+    /// The shift and the turn for which [`Pose::displaced`] gives `other`.
+    pub fn displacement_to(&self, other: &Self) -> [[f64; 3]; 2] {
+        let turn = self.rotation().inverse() * other.rotation();
+        let shorter_way = if turn.w < 0.0 { -turn } else { turn };
+        [DVec3::from(other.position) - DVec3::from(self.position), shorter_way.to_scaled_axis()].map(Into::into)
+    }
+
     /// A turn of `angle` radians about `axis`.
     pub(crate) fn turn(axis: [f64; 3], angle: f64) -> Self {
         Self::from_parts(DVec3::ZERO, DQuat::from_axis_angle(DVec3::from(axis).normalize(), angle))
@@ -41,5 +65,22 @@ impl Pose {
 
     fn from_parts(position: DVec3, rotation: DQuat) -> Self {
         Self { position: position.into(), orientation: [rotation.w, rotation.x, rotation.y, rotation.z] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_displacement_is_recovered_whichever_sign_the_quaternion_has() {
+        let pose = Pose { position: [0.1, 0.2, 0.3], orientation: [1.0, 2.0, -1.0, 0.5] };
+        let (shift, turn) = ([0.01, -0.02, 0.03], [0.1, 0.0, -0.2]);
+        let moved = pose.displaced(shift, turn);
+        for other in [moved, Pose { orientation: moved.orientation.map(|part| -part), ..moved }] {
+            let [found_shift, found_turn] = pose.displacement_to(&other).map(DVec3::from);
+            assert!(found_shift.abs_diff_eq(shift.into(), 1e-12) && found_turn.abs_diff_eq(turn.into(), 1e-12));
+        }
+        assert!(DVec3::from(pose.inverse().apply(pose.apply(shift))).abs_diff_eq(shift.into(), 1e-12));
     }
 }

@@ -5,7 +5,7 @@ use saccade_protocol::Provision;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{repeated, require};
-use crate::{InputError, Intrinsics, Joint, Pose, Servo, document, files, servo};
+use crate::{Inertial, InputError, Intrinsics, Joint, Pose, PoseError, Servo, document, files, servo};
 
 const FORMAT: u32 = 1;
 
@@ -51,6 +51,9 @@ pub struct Link {
     /// Bits per second from a board to its servos. With no board, `baud` is the bus's rate.
     #[serde(default = "default_baud")]
     pub bus_baud: u32,
+    /// Seconds from the controller's applying a target to a servo's acting on it, if that has been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command_delay: Option<f64>,
 }
 
 /// What stands between the computer and the servos.
@@ -92,6 +95,9 @@ pub struct RobotCamera {
     pub parent: Option<String>,
     /// Its optical frame (x right, y down, z forward) in the parent's.
     pub pose: Pose,
+    /// How well that is known, if it has been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pose_error: Option<PoseError>,
     /// Its lens, at the size of the frames it delivers.
     pub intrinsics: Intrinsics,
 }
@@ -115,12 +121,16 @@ impl RobotCamera {
     /// A camera fixed in the world.
     pub fn new(name: impl Into<String>, source: impl Into<String>, pose: Pose, intrinsics: Intrinsics) -> Self {
         let (name, source) = (name.into(), source.into());
-        Self { name, source, format: None, fps: default_fps(), delay: None, parent: None, pose, intrinsics }
+        let fps = default_fps();
+        Self { name, source, format: None, fps, delay: None, parent: None, pose, pose_error: None, intrinsics }
     }
 
     fn check(&self) -> Result<(), String> {
         require!((1..=1000).contains(&self.fps), "fps is {}, and must be 1 to 1000", self.fps);
         require!(self.delay.is_none_or(|delay| (0.0..=2.0).contains(&delay)), "its delay must be 0 to 2 seconds");
+        let is_plausible =
+            |error: PoseError| [error.position, error.angle].iter().all(|part| (0.0..=1.0).contains(part));
+        require!(self.pose_error.is_none_or(is_plausible), "each part of its pose_error must be 0 to 1");
         self.pose.check().and_then(|()| self.intrinsics.check())
     }
 }
@@ -140,6 +150,9 @@ pub struct Body {
     /// The joint that turns it about its own origin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hinge: Option<Hinge>,
+    /// What it weighs, which measuring the servos needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inertial: Option<Inertial>,
     /// What it looks like.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shapes: Vec<Shape>,
@@ -148,7 +161,7 @@ pub struct Body {
 impl Body {
     /// A body fixed in the world, with no shapes.
     pub fn new(name: impl Into<String>, pose: Pose) -> Self {
-        Self { name: name.into(), parent: None, pose, hinge: None, shapes: Vec::new() }
+        Self { name: name.into(), parent: None, pose, hinge: None, inertial: None, shapes: Vec::new() }
     }
 }
 
@@ -190,7 +203,7 @@ impl Robot {
     /// A robot on `port` at the default baud rate, with no servos, cameras or bodies.
     pub fn new(model: impl Into<String>, port: impl Into<String>, joints: Vec<Joint>) -> Self {
         let (baud, controller) = (default_baud(), ControllerKind::Board);
-        let link = Link { port: port.into(), baud, controller, bus_baud: baud };
+        let link = Link { port: port.into(), baud, controller, bus_baud: baud, command_delay: None };
         Self {
             format: FORMAT,
             model: model.into(),
@@ -250,6 +263,8 @@ impl Robot {
     fn check(&self) -> Result<(), String> {
         require!(!self.joints.is_empty(), "it has no joints");
         require!(self.link.baud > 0, "its baud rate is zero");
+        let delay = self.link.command_delay.unwrap_or(0.0);
+        require!((0.0..=2.0).contains(&delay), "link.command_delay is {delay}, and must be 0 to 2 seconds");
         Joint::check_all(&self.joints)?;
         if !self.servos.is_empty() {
             self.provision()?;
@@ -277,6 +292,7 @@ impl Robot {
             require!(self.joints.iter().any(|known| &known.name == joint), "there is no joint `{joint}`");
             require!(glam::DVec3::from(*axis).length_squared().is_normal(), "its hinge's axis has no length");
         }
+        body.inertial.iter().try_for_each(Inertial::check)?;
         body.shapes.iter().map(|shape| &shape.pose).chain([&body.pose]).try_for_each(Pose::check)
     }
 }

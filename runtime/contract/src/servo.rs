@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::suggest;
 use crate::error::{repeated, require};
-use crate::{ControllerKind, Joint, Robot, to_microradians};
+use crate::{ControllerKind, Joint, Mechanics, Response, Robot, Sweep, to_microradians};
 
 /// The link carries a supply as 16 bits of millivolts.
 const MAX_VOLTS: f64 = 65.0;
@@ -35,6 +35,18 @@ pub struct Servo {
     /// Whether it keeps its torque until the others have nearly lost theirs, as a gripper should.
     #[serde(default)]
     pub relax_last: bool,
+    /// How far its zero may be from the model's, in radians, if that has been estimated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zero_error: Option<f64>,
+    /// Its travel, if that has been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    /// What the simulator's model assumes of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mechanics: Option<Mechanics>,
+    /// How it follows its target, if that has been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<Response>,
 }
 
 /// A kind of servo, with its address and calibration.
@@ -102,6 +114,10 @@ impl Servo {
             max_temperature: default_temperature(),
             voltage: None,
             relax_last: false,
+            zero_error: None,
+            sweep: None,
+            mechanics: None,
+            response: None,
         }
     }
 
@@ -110,9 +126,13 @@ impl Servo {
             ("max_torque", self.max_torque, 0.001, 1.0),
             ("max_tracking_error", self.max_tracking_error, 0.001, 10.0),
             ("max_temperature", self.max_temperature, 1.0, 255.0),
+            ("zero_error", self.zero_error.unwrap_or(0.0), 0.0, 0.75),
         ] {
             require!((least..=most).contains(&value), "{key} is {value}, and must be between {least} and {most}");
         }
+        self.sweep.iter().try_for_each(Sweep::check)?;
+        self.mechanics.iter().try_for_each(Mechanics::check)?;
+        self.response.iter().try_for_each(Response::check)?;
         let mut limits = SafetyLimits::new(joint.limits());
         limits.max_torque = (self.max_torque * f64::from(FULL_TORQUE)).round() as u16;
         limits.max_tracking_error = to_microradians(self.max_tracking_error).unsigned_abs();

@@ -1,14 +1,15 @@
 //! The robot's microcontroller as the loop sees it: radians in and out, and every failure a [`Stop`].
 
 use std::io;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use saccade_contract::{from_microradians, to_microradians};
-use saccade_link::{Command, CommandError, Connection, LinkError, Session, Transport};
+use saccade_link::{Command, CommandError, Connection, LinkError, Session, Stamped, Transport};
 use saccade_protocol::{Clamped, McuTime, PerJoint, State};
 
 use crate::losses::Tally;
-use crate::{Clock, Job, Losses, Parting, Stop, StopReason};
+use crate::{Clock, Job, Losses, News, Parting, Stop, StopReason};
 
 /// Longer than the controller's torque ramp, which has to end before it can arm.
 const RELAX_TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,6 +39,8 @@ pub(crate) struct Controller<'a> {
     pub(crate) velocity: Vec<f64>,
     /// Gathered from every poll until its user clears it.
     pub(crate) clamped: Vec<Clamped>,
+    /// Is told of each new telemetry.
+    pub(crate) news: Option<Sender<News>>,
 }
 
 impl<'a> Controller<'a> {
@@ -57,6 +60,7 @@ impl<'a> Controller<'a> {
             target: vec![0.0; joints],
             velocity: vec![0.0; joints],
             clamped: vec![Clamped::default(); joints],
+            news: None,
         }
     }
 
@@ -73,12 +77,17 @@ impl<'a> Controller<'a> {
         self.exchange(timeout)?;
         self.session.health().into_iter().for_each(|health| self.tally.add(health));
         self.session.check(self.clock.now())?;
-        if let Some(telemetry) = self.session.telemetry().map(|stamped| stamped.value) {
+        if let Some(Stamped { captured, value: telemetry }) = self.session.telemetry() {
+            let is_new = telemetry.time != self.basis;
             (self.basis, self.state) = (telemetry.time, telemetry.status.state);
             for (index, joint) in telemetry.joints.iter().enumerate().take(self.position.len()) {
                 [self.position[index], self.target[index]] = [joint.position, joint.target].map(from_microradians);
                 self.velocity[index] = f64::from(joint.velocity) / 1e3;
                 self.clamped[index] |= joint.clamped;
+            }
+            if let Some(news) = self.news.as_ref().filter(|_| is_new) {
+                let _ =
+                    news.send(News::Reading { captured, position: self.position.clone(), target: self.target.clone() });
             }
         }
         if self.stage == Stage::Armed && self.state != State::Active {

@@ -1,12 +1,16 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use saccade_contract::{ActionMapping, Binding, Contract, InputError, Intrinsics, PolicyCamera, Robot, RobotCamera};
+use saccade_contract::{
+    ActionMapping, Binding, Contract, InputError, Intrinsics, PolicyCamera, Pose, Robot, RobotCamera,
+};
 use saccade_link::Config;
 
 const SLOWEST: f64 = 0.01;
 /// What a robot is checked for when there is no policy to say.
 const TYPICAL_PERIOD: f64 = 0.05;
+/// In radians per second. The controller enforces it.
+const TOUR_SPEED: f64 = 0.8;
 
 /// How to run. By default a run goes at full speed until it is interrupted.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,16 +75,20 @@ impl Job {
 
     /// For [`crate::check`] on a robot alone: all its joints, and the middle of each camera's picture.
     pub fn without_policy(robot: Robot, subject: impl Display) -> Result<Self, InputError> {
-        let mut contract =
-            Contract::new(TYPICAL_PERIOD, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: 1.0 });
-        (contract.robot, contract.joints) = (Some(robot.model.clone()), robot.joints.clone());
-        contract.start_pose = robot.joints.iter().map(|joint| joint.range[0]).collect();
-        let middle = |RobotCamera { name, intrinsics: lens, pose, .. }: &RobotCamera| {
+        let mut contract = all_joints(&robot);
+        let middle = |RobotCamera { name, intrinsics: lens, .. }: &RobotCamera| {
             let quarter = (f64::from(lens.width) / lens.fx).min(f64::from(lens.height) / lens.fy) / 4.0;
-            PolicyCamera::new(name, Intrinsics::pinhole(32, 32, 2.0 * quarter.atan()), *pose)
+            PolicyCamera::new(name, Intrinsics::pinhole(32, 32, 2.0 * quarter.atan()), Pose::IDENTITY)
         };
         contract.cameras = robot.cameras.iter().map(middle).collect();
         Self::new(contract, robot, Plan::default(), subject)
+    }
+
+    /// For [`crate::tour`]: all the robot's joints, held to a low speed, and no cameras.
+    pub fn for_tour(robot: Robot, plan: Plan, subject: impl Display) -> Result<Self, InputError> {
+        let mut contract = all_joints(&robot);
+        contract.joints.iter_mut().for_each(|joint| joint.max_speed = joint.max_speed.min(TOUR_SPEED));
+        Self::new(contract, robot, plan, subject)
     }
 
     /// Fixes the handshake's nonce, which is otherwise random, so that a test repeats exactly.
@@ -97,4 +105,11 @@ impl Job {
     pub fn cameras(&self) -> impl Iterator<Item = &RobotCamera> {
         self.binding.cameras.iter().map(|&(index, _)| &self.robot.cameras[index])
     }
+}
+
+fn all_joints(robot: &Robot) -> Contract {
+    let mut contract = Contract::new(TYPICAL_PERIOD, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: 1.0 });
+    (contract.robot, contract.joints) = (Some(robot.model.clone()), robot.joints.clone());
+    contract.start_pose = robot.joints.iter().map(|joint| joint.range[0]).collect();
+    contract
 }

@@ -27,4 +27,5 @@ pub use observer::{Decision, Event, Observer, Step};
 pub use preflight::{Finding, Level, check};
 pub use report::{Parting, Report, Spread};
 pub use runner::run;
+pub use runner::tour::{Guide, Leg, News, tour};
 pub use stop::{Stop, StopReason};

@@ -1,5 +1,7 @@
 //! The order of a run: connect, check, arm, and then episode after episode.
 
+pub(crate) mod tour;
+
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -24,40 +26,10 @@ const FIRST_IMAGE_TIMEOUT: Duration = Duration::from_secs(3);
 /// # Panics
 /// If `devices` does not have one camera for each of [`Job::cameras`].
 pub fn run(job: &Job, devices: Devices) -> Report {
-    let Devices { clock, transport, cameras, actor, observer, controls } = devices;
-    let mut runner = Runner {
-        job,
-        clock,
-        controller: Controller::new(job, clock, transport),
-        vision: Vision::new(job, cameras),
-        thinker: Thinker::new(job, actor),
-        observer,
-        controls,
-        end: None,
-        goal: Vec::new(),
-        findings: Vec::new(),
-        ready: None,
-        episodes: 0,
-        steps: 0,
-        missed_deadlines: 0,
-        compute: Durations::new(),
-        frame_age: Durations::new(),
-    };
+    let cameras = devices.cameras;
+    let mut runner = Runner::new(job, devices);
     let Err(stop) = runner.until_stopped(cameras);
-    Report {
-        parting: runner.controller.part(stop.reason),
-        controller_events: runner.controller.events_behind(stop.reason),
-        losses: runner.controller.losses(),
-        stop,
-        findings: runner.findings,
-        ready: runner.ready,
-        steps: runner.steps,
-        episodes: runner.episodes,
-        missed_deadlines: runner.missed_deadlines,
-        compute_ms: runner.compute.spread(),
-        frame_age_ms: runner.frame_age.spread(),
-        corrupt_frames: runner.vision.corrupt_frames,
-    }
+    runner.part(stop)
 }
 
 /// What a policy step adds to its record.
@@ -89,10 +61,49 @@ struct Runner<'a> {
     frame_age: Durations,
 }
 
-impl Runner<'_> {
-    fn until_stopped(&mut self, cameras: &[&dyn FrameSource]) -> Result<Infallible, Stop> {
+impl<'a> Runner<'a> {
+    fn new<'b: 'a>(job: &'a Job, Devices { clock, transport, cameras, actor, observer, controls }: Devices<'b>) -> Self {
+        Self {
+            job,
+            clock,
+            controller: Controller::new(job, clock, transport),
+            vision: Vision::new(job, cameras),
+            thinker: Thinker::new(job, actor),
+            observer,
+            controls,
+            end: None,
+            goal: Vec::new(),
+            findings: Vec::new(),
+            ready: None,
+            episodes: 0,
+            steps: 0,
+            missed_deadlines: 0,
+            compute: Durations::new(),
+            frame_age: Durations::new(),
+        }
+    }
+
+    fn part(mut self, stop: Stop) -> Report {
+        Report {
+            parting: self.controller.part(stop.reason),
+            controller_events: self.controller.events_behind(stop.reason),
+            losses: self.controller.losses(),
+            stop,
+            findings: self.findings,
+            ready: self.ready,
+            steps: self.steps,
+            episodes: self.episodes,
+            missed_deadlines: self.missed_deadlines,
+            compute_ms: self.compute.spread(),
+            frame_age_ms: self.frame_age.spread(),
+            corrupt_frames: self.vision.corrupt_frames,
+        }
+    }
+
+    /// Checks, and then arms.
+    fn get_ready(&mut self, cameras: &[&dyn FrameSource], has_policy: bool) -> Result<(), Stop> {
         let plan = &self.job.plan;
-        self.preflight(cameras)?;
+        self.preflight(cameras, has_policy)?;
         self.ready = Some(self.clock.now());
         if !plan.dry_run {
             while !self.controller.arm()? {
@@ -103,6 +114,12 @@ impl Runner<'_> {
         }
         self.goal = self.controller.target.clone();
         self.end = plan.duration.map(|duration| self.clock.now().saturating_add(duration));
+        Ok(())
+    }
+
+    fn until_stopped(&mut self, cameras: &[&dyn FrameSource]) -> Result<Infallible, Stop> {
+        let plan = &self.job.plan;
+        self.get_ready(cameras, true)?;
         while plan.episodes.is_none_or(|planned| self.episodes < planned) {
             if !plan.dry_run {
                 self.move_to_start()?;
@@ -117,7 +134,7 @@ impl Runner<'_> {
         Err(Stop::new(StopReason::Episodes, "the episodes are done"))
     }
 
-    fn preflight(&mut self, cameras: &[&dyn FrameSource]) -> Result<(), Stop> {
+    fn preflight(&mut self, cameras: &[&dyn FrameSource], has_policy: bool) -> Result<(), Stop> {
         let mut survey = Survey::new(self.job, cameras.iter().copied().map(Some), self.clock);
         while !self.controller.prepare()? {
             self.wait_until(self.clock.now() + TICK)?;
@@ -130,7 +147,7 @@ impl Runner<'_> {
             self.idle()?;
         }
         self.image_age()?;
-        self.findings = survey.findings(Some(&self.controller), Some(&mut *self.thinker.actor));
+        self.findings = survey.findings(Some(&self.controller), has_policy.then_some(&mut *self.thinker.actor as _));
         self.findings.retain(|finding| finding.level != Level::Good);
         self.findings.iter().for_each(|finding| self.observer.finding(finding));
         let errors = self.findings.iter().filter(|finding| finding.level == Level::Error);
@@ -146,14 +163,18 @@ impl Runner<'_> {
     }
 
     fn move_to_start(&mut self) -> Result<(), Stop> {
-        let (Job { contract, binding, plan, .. }, controls) = (self.job, self.controls);
         let mut start = self.goal.clone();
-        scatter(&contract.start_pose, &binding.joints, &mut start);
+        scatter(&self.job.contract.start_pose, &self.job.binding.joints, &mut start);
+        self.glide_to(start)
+    }
+
+    fn glide_to(&mut self, pose: Vec<f64>) -> Result<(), Stop> {
+        let (Job { binding, plan, .. }, controls) = (self.job, self.controls);
         loop {
             self.wait_for_person()?;
-            let approach = Approach::new(self.goal.clone(), start.clone(), &binding.limits);
+            let approach = Approach::new(self.goal.clone(), pose.clone(), &binding.limits);
             self.stream(|elapsed, goal| controls.is_paused() || approach.sample(elapsed.mul_f64(plan.speed), goal))?;
-            if self.goal == start {
+            if self.goal == pose {
                 return Ok(());
             }
         }

@@ -42,6 +42,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bus;
 mod clock;
 mod command;
 mod config;
@@ -57,6 +58,7 @@ mod serial;
 mod session;
 mod transport;
 
+pub use bus::{BusError, Homing, ServoBus};
 pub use command::Command;
 pub use config::Config;
 pub use error::{CommandError, ConfigError, LinkError, Mismatch};

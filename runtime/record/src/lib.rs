@@ -3,8 +3,10 @@
 //! A recording holds each [`Step`] twice: as pictures, plots and a 3D scene for the viewer, and as one versioned
 //! record for programs. [`Reader`] reads only the records, so the pictures are free to change.
 //!
-//! A [`Gallery`] shows simulated environments and learning curves, for the viewer alone.
+//! A [`Gallery`] shows simulated environments and learning curves, and an [`Album`] annotated pictures, for the viewer
+//! alone.
 
+mod album;
 mod blueprint;
 mod entities;
 mod gallery;
@@ -16,6 +18,7 @@ mod sink;
 mod step;
 mod writer;
 
+pub use album::{Album, Drawing};
 pub use gallery::{Exhibit, Gallery, GalleryLayout, Glimpse, Pace, Venue};
 pub use reader::Reader;
 pub use recorder::{Outcome, Recorder};

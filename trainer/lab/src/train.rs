@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use saccade_contract::{InputError, files};
+use saccade_contract::{Binding, InputError, Robot, files};
 use saccade_infer::peak_memory_mb;
 use saccade_learn::{Device, Settings, Trainer};
-use saccade_sim::{ObservationKind, Task};
+use saccade_sim::{Measurements, ObservationKind, Task};
 use serde::Serialize;
 
 use crate::interrupt::Interrupt;
@@ -30,6 +30,12 @@ pub(crate) struct Args {
     task: Option<String>,
     #[command(flatten)]
     meshes: Meshes,
+    /// Centre the cameras, servos and delays on what this robot file has measured
+    #[arg(long, value_name = "ROBOT.toml")]
+    robot: Option<PathBuf>,
+    /// A photo of the robot's desk, to take the table's place in half of the episodes
+    #[arg(long, value_name = "FILE")]
+    photo: Option<PathBuf>,
     /// The learning algorithm
     #[arg(long, value_enum, default_value_t)]
     algo: Algorithm,
@@ -215,22 +221,39 @@ fn train(
 }
 
 fn begin(args: &Args) -> Result<Trainer, InputError> {
-    let task = Arc::new(args.meshes.put_on(Task::load(args.task.as_deref().unwrap_or_default())?)?);
+    let robot = args.robot.as_deref().map(Robot::load).transpose()?;
+    let task = Arc::new(setting_out(args, Task::load(args.task.as_deref().unwrap_or_default())?, robot.as_ref())?);
     task.try_out()?;
     let settings = settings(args, &task)?;
-    Trainer::new(task, settings, args.seed.unwrap_or(0))
+    let trainer = Trainer::new(task, settings, args.seed.unwrap_or(0))?;
+    if let Some((robot, path)) = robot.as_ref().zip(args.robot.as_ref()) {
+        // A policy that could not run on this robot is not worth the minutes.
+        Binding::new(trainer.task().contract(), robot, path.display())?;
+        robot.to_check.iter().for_each(|what| say!("warning: {} has yet to check {what}", path.display()));
+    }
+    Ok(trainer)
+}
+
+/// The task with the meshes, measurements and photo that the flags give.
+fn setting_out(args: &Args, task: Task, robot: Option<&Robot>) -> Result<Task, InputError> {
+    let mut task = args.meshes.put_on(task)?;
+    if let Some(robot) = robot {
+        task = task.fitted_to(&Measurements::of(robot))?;
+    }
+    args.photo.iter().try_fold(task, |task, photo| task.with_desk_photo(photo))
 }
 
 /// The command that began a run also resumes it, but anything that would make it another run is refused.
 fn resume(args: &Args, folder: &RunFolder) -> Result<Trainer, InputError> {
     let mut trainer = Trainer::load(&folder.checkpoint())?;
     let began = trainer.task().clone();
-    let task =
-        args.task.as_deref().map(|name| args.meshes.put_on(Task::load(name)?)?.sensing(began.senses())).transpose()?;
+    let robot = args.robot.as_deref().map(Robot::load).transpose()?;
+    let task = args.task.as_deref().map_or_else(|| began.sensing(began.senses()), Task::load)?;
+    let task = setting_out(args, task, robot.as_ref())?.sensing(began.senses())?;
     let cameras = began.contract().cameras.iter().map(|camera| &camera.name);
     let has_settings = args.preset.is_some() || args.config.is_some() || !args.overrides.is_empty();
     let differences = [
-        (task.is_some_and(|task| task.to_json() != began.to_json()), "--task or --meshes"),
+        (task.to_json() != began.to_json(), "--task, --meshes, --robot or --photo"),
         (args.seed.is_some_and(|seed| seed != trainer.seed()), "--seed"),
         (args.obs.is_some_and(|obs| obs.kind() != began.observation_kind()), "--obs"),
         (!args.cameras.is_empty() && !cameras.eq(&args.cameras), "--cameras"),

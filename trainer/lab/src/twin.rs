@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
+use saccade_contract::Robot;
+use saccade_sim::ObservationKind;
 use saccade_twin::{Fault, Options, Twin};
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +27,10 @@ pub(crate) struct Args {
     task: TaskOrPolicy,
     #[command(flatten)]
     hardware: Hardware,
-    /// Take `truth`, `place SEED`, `fault FAULT` and `mend` from standard input, answer each with a line of JSON, and
-    /// stop when it closes
+    /// The scene's cameras to serve, such as front,wrist [default: the task's or the policy's]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    cameras: Vec<String>,
+    /// Take commands from standard input (see docs/twin.md), answer each with a line of JSON, and stop when it closes
     #[arg(long)]
     commands: bool,
 }
@@ -45,6 +49,12 @@ pub(crate) struct Hardware {
     /// Chooses where the loose objects are put, and which packets are lost
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub(crate) seed: u64,
+    /// Hide large errors in the cameras, the joints' zeros, the gain and the delays, for calibration to find
+    #[arg(long, value_name = "SEED")]
+    miscalibrate: Option<u64>,
+    /// Use this robot file, with the twin's port and camera addresses, in place of the twin's own
+    #[arg(long, value_name = "ROBOT.toml")]
+    robot: Option<PathBuf>,
     #[command(flatten)]
     meshes: Meshes,
 }
@@ -71,14 +81,18 @@ impl Hardware {
         let faults = self.faults.iter().map(|fault| format!("--fault={fault}"));
         let others =
             self.bus_echo.then(|| "--bus-echo".to_owned()).into_iter().chain([format!("--seed={}", self.seed)]);
-        let meshes =
-            self.meshes.folder.iter().map(|folder| ["--meshes=".as_ref(), folder.as_os_str()].into_iter().collect());
-        firmware.into_iter().chain(faults).chain(others).map(OsString::from).chain(meshes).collect()
+        let others = others.chain(self.miscalibrate.map(|seed| format!("--miscalibrate={seed}")));
+        let paths = [("--meshes=", &self.meshes.folder), ("--robot=", &self.robot)].into_iter();
+        let paths =
+            paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].into_iter().collect()));
+        firmware.into_iter().chain(faults).chain(others).map(OsString::from).chain(paths).collect()
     }
 
     fn options(&self) -> Result<Options> {
         let mut options = Options::default();
         (options.seed, options.faults, options.bus_echo) = (self.seed, self.faults.clone(), self.bus_echo);
+        (options.miscalibration, options.robot) =
+            (self.miscalibrate, self.robot.as_deref().map(Robot::load).transpose()?);
         options.firmware = match self.firmware {
             Firmware::Native => saccade_twin::Firmware::Native,
             Firmware::None => saccade_twin::Firmware::None,
@@ -112,7 +126,12 @@ impl Display for Ready {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
-    let task = args.hardware.meshes.put_on(args.task.load()?)?;
+    let mut task = args.hardware.meshes.put_on(args.task.load()?)?;
+    if !args.cameras.is_empty() {
+        let mut senses = task.senses().clone();
+        (senses.kind, senses.cameras) = (Some(ObservationKind::Pixels), Some(args.cameras.clone()));
+        task = task.sensing(&senses)?;
+    }
     task.try_out()?;
     let interrupt = Interrupt::watch()?;
     let twin = Twin::start(&Arc::new(task), &args.hardware.options()?)?;
@@ -135,7 +154,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     while !interrupt.happened() && !twin.has_failed() {
         match commands.recv_timeout(POLL) {
             Ok(command) => match obey(&twin, command.trim()) {
-                Ok(()) => serde_json::to_value(twin.truth())?.print(true)?,
+                Ok(answer) => answer.print(true)?,
                 Err(error) => serde_json::json!({ "error": error.to_string() }).print(true)?,
             },
             Err(RecvTimeoutError::Timeout) => {}
@@ -145,13 +164,16 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     twin.stop()
 }
 
-fn obey(twin: &Twin, command: &str) -> Result<()> {
+fn obey(twin: &Twin, command: &str) -> Result<serde_json::Value> {
     match command.split_once(' ').unwrap_or((command, "")) {
         ("truth", "") => {}
         ("mend", "") => twin.mend(),
         ("place", seed) => twin.place_objects(seed.trim().parse().context("give `place` a whole number")?),
         ("fault", fault) => twin.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
-        _ => bail!("`{command}` is not a command; use `truth`, `place SEED`, `fault FAULT` or `mend`"),
+        ("person", doing) => twin.direct(doing.parse().map_err(anyhow::Error::msg)?),
+        ("reveal", file) => twin.reveal().save(file.trim().as_ref())?,
+        ("compare", file) => return Ok(serde_json::to_value(twin.compare(&Robot::load(file.trim().as_ref())?))?),
+        _ => bail!("`{command}` is not a command; use truth, place, fault, mend, person, reveal or compare"),
     }
-    Ok(())
+    Ok(serde_json::to_value(twin.truth())?)
 }

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use glam::{DQuat, DVec3};
 use mujoco_rs::prelude::{MjModel, MjtObjBase};
-use saccade_contract::{Actuator, Body, Geometry, Hinge, Pose, Robot, Servo, Shape};
+use saccade_contract::{Actuator, Body, Geometry, Hinge, Inertial, Mechanics, Pose, Robot, Servo, Shape};
 
 use crate::looks::written_colour;
 use crate::task::Task;
@@ -16,10 +16,13 @@ pub(crate) fn body_name(model: &MjModel, body: usize) -> Option<String> {
     (body != 0).then(|| name.map_or_else(|| format!("body_{body}"), str::to_owned))
 }
 
-/// A camera's optical frame in its body's. MuJoCo's own camera frame is that turned half-way about x.
+/// Between a camera's optical frame and MuJoCo's own frame for it, in either direction.
+pub(crate) const HALF_TURN_ABOUT_X: Pose = Pose { orientation: [0.0, 1.0, 0.0, 0.0], ..Pose::IDENTITY };
+
+/// A camera's optical frame in its body's.
 pub(crate) fn optical_pose(model: &MjModel, camera: usize) -> Pose {
     let placed = Pose { position: model.cam_pos()[camera], orientation: model.cam_quat()[camera] };
-    placed.then(&Pose { orientation: [0.0, 1.0, 0.0, 0.0], ..Pose::IDENTITY })
+    placed.then(&HALF_TURN_ABOUT_X)
 }
 
 impl Task {
@@ -42,6 +45,14 @@ impl Task {
         let mut servo = Servo::new(&joint.name, Actuator::sts3215(index as u8 + 1, zero_tick));
         servo.max_torque = self.max_torque[index];
         servo.relax_last = self.spec.robot.iter().flat_map(|robot| &robot.relax_last).any(|named| named.index == index);
+        let (model, freedom) = (&self.model, self.drives[index].velocity);
+        servo.mechanics = Some(Mechanics {
+            gain: model.actuator_gainprm()[index][0],
+            damping: (model.dof_damping()[freedom] - model.actuator_biasprm()[index][2]).max(0.0),
+            friction: model.dof_frictionloss()[freedom],
+            armature: model.dof_armature()[freedom],
+            stall_torque: Some(model.actuator_forcerange()[index][1]).filter(|&most| most > 0.0),
+        });
         servo
     }
 
@@ -78,6 +89,8 @@ impl Task {
         let placed = |geom: usize| Pose { position: model.geom_pos()[geom], orientation: model.geom_quat()[geom] };
         body.shapes = geoms.filter_map(|geom| outline(model, geom, &placed(geom))).collect();
         (body.parent, body.hinge) = (parent, own_hinge);
+        let pose = Pose { position: model.body_ipos()[index], orientation: model.body_iquat()[index] };
+        body.inertial = Some(Inertial { mass: model.body_mass()[index], pose, moments: model.body_inertia()[index] });
         bodies.push(body);
         bodies
     }

@@ -108,6 +108,10 @@ impl Dynamics {
                 DynamicsTerm::CameraDelay { seconds } => drawn.camera_delay = seconds.draw(rng),
             }
         }
+        for (servo, spread) in drawn.servos.iter_mut().zip(&task.joint_spreads) {
+            servo.offset = spread.offset.map_or(servo.offset, |span| span.draw(rng));
+            servo.backlash = spread.backlash.map_or(servo.backlash, |span| span.draw(rng));
+        }
         let ranges =
             task.contract.commands.iter().map(|command| Span { low: command.range[0], high: command.range[1] });
         drawn.commands = ranges.map(|range| range.draw(rng)).collect();

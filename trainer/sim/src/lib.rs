@@ -5,10 +5,12 @@
 //! with no randomisation, for a simulated robot to be built on.
 
 mod batch;
+mod cards;
 mod describe;
 mod dynamics;
 mod env;
 mod looks;
+mod measurements;
 mod moment;
 mod opengl;
 mod physics;
@@ -27,7 +29,9 @@ mod worker;
 mod world;
 
 pub use batch::{Batch, Images, Snapshot};
+pub use cards::{Card, Holder};
 pub use env::{Env, Outcome, Transition};
+pub use measurements::Measurements;
 pub use moment::Moment;
 pub use opengl::{OpenGlCamera, OpenGlOptions};
 pub use render::Sampling;

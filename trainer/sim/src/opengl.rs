@@ -3,14 +3,16 @@
 use glam::DVec3;
 use mujoco_rs::prelude::*;
 use mujoco_rs::renderer::MjRenderer;
-use saccade_contract::InputError;
+use saccade_contract::{InputError, Pose};
 
+use crate::cards::{self, Card, Holder};
 use crate::looks::LookTerm;
 use crate::moment::Moment;
 use crate::physics::{self, Physics};
 use crate::source::append_sections;
 use crate::task::Task;
 use crate::terrain::TerrainTerm;
+use crate::{describe, measurements};
 
 const SURFACE: &str = "saccade_surface";
 
@@ -34,12 +36,15 @@ pub struct OpenGlOptions {
     pub lights: Option<String>,
     /// A square RGB image, half a metre wide, for the geoms on which training draws patterns.
     pub surface: Option<Vec<u8>>,
+    /// Out of sight until [`OpenGlCamera::hold_cards`] places them.
+    pub cards: Vec<Card>,
 }
 
 impl OpenGlOptions {
     /// The scene as it was written, in colour, at low quality.
     pub fn new(view: usize, size: [u32; 2]) -> Self {
-        Self { view, size, fov_y: None, shift: [0.0; 3], depth: false, slices: 12, lights: None, surface: None }
+        let (shift, cards) = ([0.0; 3], Vec::new());
+        Self { view, size, fov_y: None, shift, depth: false, slices: 12, lights: None, surface: None, cards }
     }
 
     /// Sections to add at the end of a scene, where they outrank its own.
@@ -50,6 +55,7 @@ impl OpenGlOptions {
             r#"<visual><global offwidth="{width}" offheight="{height}"/><quality shadowsize="0" offsamples="0"
                numslices="{slices}" numstacks="{stacks}" numquads="1"/></visual><worldbody>{lights}</worldbody>"#
         );
+        mjcf += &cards::mjcf(&self.cards);
         if let Some(surface) = &self.surface {
             let side = (surface.len() / 3).isqrt();
             mjcf += &format!(
@@ -67,6 +73,10 @@ pub struct OpenGlCamera {
     physics: Physics,
     original: MjModel,
     terrain: Vec<TerrainTerm>,
+    camera: usize,
+    /// The robot's last body.
+    tip: usize,
+    cards: Vec<Option<(Holder, Pose)>>,
 }
 
 impl OpenGlCamera {
@@ -75,6 +85,12 @@ impl OpenGlCamera {
         let mut model = task.source.compile(&append_sections(&task.source.scene, &options.mjcf()), task.name())?;
 
         let camera = task.spec.observation.cameras[options.view].camera.index;
+        // The task may have been fitted to a robot since its scene was written.
+        for index in 0..model.cam_pos().len() {
+            measurements::move_camera(&mut model, index, &describe::optical_pose(&task.model, index));
+        }
+        model.cam_fovy_mut().copy_from_slice(task.model.cam_fovy());
+        cards::print(&mut model, &options.cards);
         model.cam_pos_mut()[camera] = (DVec3::from(model.cam_pos()[camera]) + DVec3::from(options.shift)).into();
         if let Some(fov_y) = options.fov_y {
             // A sensor's size would outrank the angle.
@@ -96,12 +112,27 @@ impl OpenGlCamera {
         let [width, height] = options.size;
         let builder = MjRenderer::builder().width(width).height(height).depth(options.depth).opts(shown);
         let renderer = builder.camera(MjvCamera::new_fixed(camera)).build(&model).map_err(unavailable)?;
-        Ok(Self { renderer, physics: Physics::new(&model), original: model, terrain: task.spec.terrain.clone() })
+        let tip = (0..task.model.body_pos().len()).rfind(|&body| task.is_robot_body(body)).unwrap_or(0);
+        let (terrain, cards) = (task.spec.terrain.clone(), vec![None; options.cards.len()]);
+        Ok(Self { renderer, physics: Physics::new(&model), original: model, terrain, camera, tip, cards })
+    }
+
+    /// Says where the options' cards are from now on, in their order. Any left out are not shown.
+    pub fn hold_cards(&mut self, places: &[(Holder, Pose)]) {
+        self.cards.iter_mut().enumerate().for_each(|(index, place)| *place = places.get(index).copied());
+        let shown = &mut self.renderer.opts_mut().geomgroup;
+        shown[..3].fill(places.iter().all(|(holder, _)| *holder != Holder::Camera).into());
+        shown[cards::GROUP] = (!places.is_empty()).into();
     }
 
     /// Draws a moment, and gives the picture as packed RGB rows. Height fields stay as the scene has them.
     pub fn draw(&mut self, moment: &Moment) -> Result<&[u8], InputError> {
         self.physics.show(&self.original, &self.terrain, moment, 0);
+        if self.cards.iter().any(Option::is_some) {
+            let carrier = self.original.cam_bodyid()[self.camera] as usize;
+            let camera = (carrier, describe::optical_pose(&self.original, self.camera));
+            cards::hold(&mut self.physics, &self.cards, self.tip, camera);
+        }
         self.renderer.sync_data(&mut self.physics.data).and_then(|()| self.renderer.render()).map_err(unavailable)?;
         Ok(self.renderer.rgb_flat().unwrap_or_default())
     }

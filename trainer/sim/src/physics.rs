@@ -146,10 +146,7 @@ impl Physics {
         // A servo with no force limit cannot be weakened by degrees, but it can be switched off.
         let stiffness = if strength > 0.0 { original.actuator_gainprm()[actuator][0] * gain } else { 0.0 };
         let model = self.parameters();
-        // SAFETY: a position actuator's first gain is a plain number; only other kinds keep indices there.
-        let gains = unsafe { model.actuator_gainprm_mut() };
-        gains[actuator][0] = stiffness;
-        model.actuator_biasprm_mut()[actuator][1] = -stiffness;
+        set_stiffness(model, actuator, stiffness);
         model.actuator_forcerange_mut()[actuator] = original.actuator_forcerange()[actuator].map(|f| f * strength);
     }
 
@@ -195,6 +192,14 @@ impl Physics {
         // SAFETY: callers only write real-valued parameters and flags, never a size, an index or the model as a whole.
         unsafe { self.data.model_mut() }
     }
+}
+
+/// For a position actuator only.
+pub(crate) fn set_stiffness(model: &mut MjModel, actuator: usize, stiffness: f64) {
+    // SAFETY: a position actuator's first gain is a plain number; only other kinds keep indices there.
+    let gains = unsafe { model.actuator_gainprm_mut() };
+    gains[actuator][0] = stiffness;
+    model.actuator_biasprm_mut()[actuator][1] = -stiffness;
 }
 
 /// Gives a geom one of the model's materials.

@@ -41,6 +41,13 @@ impl World {
         self.physics.data.ctrl_mut()[joint] = through_backlash(goal, self.angle(joint), self.backlash);
     }
 
+    /// Puts a joint at an angle, at rest, as a hand would.
+    pub fn turn_by_hand(&mut self, joint: usize, angle: f64) {
+        let drive = self.task.drives[joint];
+        self.physics.data.qpos_mut()[drive.position] = angle;
+        self.physics.data.qvel_mut()[drive.velocity] = 0.0;
+    }
+
     /// Advances one time step. False if the simulation diverged.
     #[must_use]
     pub fn step(&mut self) -> bool {

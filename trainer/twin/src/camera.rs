@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use jpeg_encoder::{ColorType, Encoder};
-use saccade_contract::{InputError, Intrinsics, PolicyCamera};
-use saccade_sim::{Moment, OpenGlCamera, OpenGlOptions, Task};
+use saccade_contract::{InputError, Intrinsics, PolicyCamera, Pose, RobotCamera};
+use saccade_sim::{Holder, Moment, OpenGlCamera, OpenGlOptions, Task};
 
 use crate::lens::Lens;
-use crate::{Options, room};
+use crate::{Options, person, room};
 
 /// As if the lamp had been switched off.
 const DARKENING: u8 = 16;
@@ -19,10 +19,14 @@ pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsic
     let focal_length =
         (view.fx * f64::from(width) / f64::from(view.width)).min(view.fy * f64::from(height) / f64::from(view.height));
     let mut lens = Intrinsics::pinhole(width, height, 2.0 * (f64::from(height) / 2.0 / focal_length).atan());
-    // With k1 alone, a wide lens would fold back before the frame's corners. A real one has a k2 that prevents it.
-    let (k1, corner) = (options.distortion, lens.cx.hypot(lens.cy) / focal_length);
-    lens.distortion = if -k1 * corner * corner > NEARLY_FOLDED { vec![k1, k1 * k1] } else { vec![k1] };
+    barrel(&mut lens, options.distortion);
     lens
+}
+
+/// With k1 alone, a wide lens would fold back before the frame's corners. A real one has a k2 that prevents it.
+pub(crate) fn barrel(lens: &mut Intrinsics, k1: f64) {
+    let corner = lens.cx.hypot(lens.cy) / lens.fy;
+    lens.distortion = if -k1 * corner * corner > NEARLY_FOLDED { vec![k1, k1 * k1] } else { vec![k1] };
 }
 
 pub(crate) struct Webcam {
@@ -34,20 +38,21 @@ pub(crate) struct Webcam {
 }
 
 impl Webcam {
-    pub(crate) fn new(task: &Task, view: usize, options: &Options) -> Result<Self> {
-        let trained = &task.contract().cameras[view];
-        let lens = Lens::new(&intrinsics(trained, options)).ok_or_else(|| {
-            let cause = format!("the twin has no lens as wide as the camera `{}`", trained.name);
+    /// The task's scene has the camera where it really is.
+    pub(crate) fn new(task: &Task, view: usize, actual: &RobotCamera, options: &Options) -> Result<Self> {
+        let lens = Lens::new(&actual.intrinsics).ok_or_else(|| {
+            let cause = format!("the twin has no lens as wide as the camera `{}`", actual.name);
             InputError::new(task.name(), cause, "give that camera a smaller fovy")
         })?;
         let mut look = OpenGlOptions::new(view, options.frame_size.map(u32::from));
-        (look.fov_y, look.shift) = (Some(lens.source_fov_y), options.camera_shift);
+        (look.fov_y, look.cards) = (Some(lens.source_fov_y), person::cards());
         (look.lights, look.surface) = (Some(room::LIGHTS.to_owned()), Some(room::wood()));
         let renderer = OpenGlCamera::new(task, &look)?;
         Ok(Self { renderer, lens, frame: Vec::new(), size: options.frame_size, jpeg_quality: options.jpeg_quality })
     }
 
-    pub(crate) fn photograph(&mut self, moment: &Moment, is_dark: bool) -> Result<Vec<u8>> {
+    pub(crate) fn photograph(&mut self, moment: &Moment, cards: &[(Holder, Pose)], is_dark: bool) -> Result<Vec<u8>> {
+        self.renderer.hold_cards(cards);
         self.lens.apply(self.renderer.draw(moment)?, &mut self.frame);
         if is_dark {
             self.frame.iter_mut().for_each(|value| *value /= DARKENING);
@@ -60,8 +65,6 @@ impl Webcam {
 
 #[cfg(test)]
 mod tests {
-    use saccade_contract::Pose;
-
     use super::*;
 
     #[test]

@@ -7,11 +7,14 @@
 
 mod audit;
 mod camera;
+mod description;
 mod fault;
 mod firmware;
 mod lens;
+mod miscalibration;
 mod noise;
 mod options;
+mod person;
 mod qemu;
 mod rig;
 mod room;
@@ -22,6 +25,8 @@ mod stream;
 mod twin;
 
 pub use fault::Fault;
+pub use miscalibration::Comparison;
 pub use options::{Firmware, Options};
+pub use person::Person;
 pub use rig::{Damage, Truth};
 pub use twin::Twin;

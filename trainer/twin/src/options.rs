@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use saccade_contract::Robot;
+
 use crate::Fault;
 
 /// What stands between the twin's serial port and its servo bus.
@@ -51,6 +53,10 @@ pub struct Options {
     pub servo_gain: f64,
     /// The whole width of the gears' play, in radians.
     pub backlash: f64,
+    /// A seed for large, hidden errors in the cameras, the zeros, the gain and the delays. It replaces `camera_shift`.
+    pub miscalibration: Option<u64>,
+    /// A robot file to provision the board from and to hand out, in place of the twin's own.
+    pub robot: Option<Robot>,
 }
 
 impl Default for Options {
@@ -70,6 +76,8 @@ impl Default for Options {
             command_delay: Duration::from_millis(10),
             servo_gain: 0.8,
             backlash: 0.5_f64.to_radians(),
+            miscalibration: None,
+            robot: None,
         }
     }
 }

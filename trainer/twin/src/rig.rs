@@ -18,7 +18,7 @@ use crate::firmware::{self, Board, Wires};
 use crate::noise::{FramedLine, Noise, SlowLine};
 use crate::servo::{Effort, NOMINAL_VOLTS, Servo, Surroundings};
 use crate::servo_bus::ServoBus;
-use crate::{Fault, Firmware, Options};
+use crate::{Fault, Firmware, Options, Person, person};
 
 /// The firmware's tick, and the physics step.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
@@ -73,6 +73,8 @@ pub(crate) struct Exposure {
     pub(crate) moment: Moment,
     pub(crate) is_dark: bool,
     pub(crate) frame_period: Option<Duration>,
+    /// What the person is doing, and for how long they have been.
+    pub(crate) person: (Person, Duration),
 }
 
 pub(crate) struct Rig {
@@ -96,22 +98,38 @@ pub(crate) struct Rig {
     /// Each servo's goal, while it is powered.
     goals: Vec<Option<f64>>,
     unaccounted_goals: u64,
+    /// Whether a setpoint's angle is the true one, so that goals can be held against it.
+    knows_zeros: bool,
+    /// What they are doing, and since when.
+    person: (Person, Duration),
+    /// Each joint's stops, and where it rests.
+    travels: Vec<([f64; 2], f64)>,
 }
 
 impl Rig {
-    pub(crate) fn new(task: Arc<Task>, robot: &Robot, options: &Options) -> Result<Self> {
+    /// `robot` is what its owner believes.
+    pub(crate) fn new(task: Arc<Task>, robot: &Robot, actual: &Robot, options: &Options) -> Result<Self> {
         let mut provision = robot.provision().map_err(|cause| {
             InputError::new(task.name(), format!("the twin cannot be built: {cause}"), "correct the scene's joints")
         })?;
-        let servos = robot.servos.iter().filter_map(|servo| match servo.actuator {
-            Actuator::Feetech { id, zero_tick, .. } => Some(Servo::new(id, zero_tick)),
-            _ => None,
+        let servos = actual.servos.iter().filter_map(|actual| {
+            let Actuator::Feetech { id, zero_tick, .. } = actual.actuator else { return None };
+            // A real servo keeps what an earlier calibration wrote to it.
+            let sweep = robot.servos.iter().find(|servo| servo.joint == actual.joint).and_then(|servo| servo.sweep);
+            let mut servo = Servo::new(id, zero_tick);
+            servo.set_homing_offset(sweep.map_or(0, |sweep| sweep.homing_offset));
+            Some(servo)
         });
         let mut world = World::new(task, TICK.as_secs_f64());
-        world.set_servo_traits(options.servo_gain, options.backlash);
+        let gain = actual.servos.iter().find_map(|servo| Some(servo.response?.gain / servo.mechanics?.gain));
+        world.set_servo_traits(gain.unwrap_or(options.servo_gain), options.backlash);
         world.place_objects(options.seed);
-        let (joints, delay_ticks) = (robot.joints.len(), options.command_delay.div_duration_f64(TICK).round() as usize);
+        let delay = actual.link.command_delay.map_or(options.command_delay, Duration::from_secs_f64);
+        let (joints, delay_ticks) = (robot.joints.len(), delay.div_duration_f64(TICK).round() as usize);
         let mut rig = Self {
+            person: (Person::Idle, Duration::ZERO),
+            travels: (actual.joints.iter().enumerate()).map(|(at, joint)| (joint.range, world.angle(at))).collect(),
+            knows_zeros: options.miscalibration.is_none() && options.robot.is_none(),
             world,
             time: Duration::ZERO,
             firmware: options.firmware.clone(),
@@ -188,7 +206,28 @@ impl Rig {
     /// None while the cameras are frozen.
     pub(crate) fn exposure(&self) -> Option<Exposure> {
         let Troubles { camera_frozen, is_dark, frame_period, .. } = self.troubles;
-        (!camera_frozen).then(|| Exposure { moment: self.world.moment(), is_dark, frame_period })
+        let person = (self.person.0, self.time - self.person.1);
+        (!camera_frozen).then(|| Exposure { moment: self.world.moment(), is_dark, frame_period, person })
+    }
+
+    pub(crate) fn direct(&mut self, person: Person) {
+        if std::mem::replace(&mut self.person, (person, self.time)).0 == Person::Sweep {
+            self.turn_by_hand(|_, rest| rest);
+        }
+    }
+
+    /// What each servo now reports with its joint at zero.
+    pub(crate) fn zero_ticks(&self) -> Vec<u16> {
+        self.bus.servos.iter().map(|servo| servo.zero_tick().rem_euclid(4096) as u16).collect()
+    }
+
+    /// A hand does not fight powered servos. False if any is.
+    fn turn_by_hand(&mut self, angle: impl Fn([f64; 2], f64) -> f64) -> bool {
+        let is_limp = !self.bus.servos.iter().any(Servo::is_on);
+        for (joint, &(stops, rest)) in self.travels.iter().enumerate().filter(|_| is_limp) {
+            self.world.turn_by_hand(joint, angle(stops, rest));
+        }
+        is_limp
     }
 
     pub(crate) fn truth(&mut self) -> Truth {
@@ -243,7 +282,9 @@ impl Rig {
         for (joint, effort) in self.in_transit.pop_front().into_iter().flatten().enumerate() {
             world.drive(joint, effort.goal, effort.torque);
         }
-        ensure!(world.step(), "the simulation diverged; check the scene's masses, gains and contacts");
+        let (person, elapsed) = (self.person.0, self.time - self.person.1);
+        let is_held = person == Person::Sweep && self.turn_by_hand(|stops, _| person::swept(stops, elapsed));
+        ensure!(is_held || self.world.step(), "the simulation diverged; check the scene's masses, gains and contacts");
         Ok(())
     }
 
@@ -272,7 +313,8 @@ impl Rig {
             let last_goal = std::mem::replace(known, servo.is_on().then(|| servo.goal()));
             let Some(goal) = known.filter(|_| *known != last_goal) else { continue };
             self.first_powered.get_or_insert(self.time);
-            if self.board.is_some() && !self.audit.accounts_for(joint, goal, last_goal, self.world.angle(joint)) {
+            let is_audited = self.board.is_some() && self.knows_zeros;
+            if is_audited && !self.audit.accounts_for(joint, goal, last_goal, self.world.angle(joint)) {
                 self.unaccounted_goals += 1;
             }
         }

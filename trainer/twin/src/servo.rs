@@ -15,15 +15,10 @@ const TICKS_PER_TURN: i32 = 4096;
 pub(crate) const RADIANS_PER_TICK: f64 = TAU / TICKS_PER_TURN as f64;
 
 // The registers that the firmware has no use for.
-const ID: u8 = 5;
 const REPLY_LEVEL: u8 = 8;
-const MIN_POSITION: u8 = 9;
-const MAX_POSITION: u8 = 11;
 const MAX_TEMPERATURE: u8 = 13;
 const MAX_TORQUE: u8 = 16;
-const HOMING_OFFSET: u8 = 31;
 const GOAL_SPEED: u8 = 46;
-const LOCK: u8 = 55;
 const FAULTS: u8 = 65;
 const MOVING: u8 = 66;
 /// Written to the torque switch, it makes the present position read 2048.
@@ -175,12 +170,17 @@ impl Servo {
         }
     }
 
-    fn zero_tick(&self) -> i32 {
+    pub(crate) fn set_homing_offset(&mut self, ticks: i16) {
+        self.set_word(HOMING_OFFSET, to_sign_magnitude(ticks, 11));
+    }
+
+    /// What it reports with the joint at zero, before wrapping.
+    pub(crate) fn zero_tick(&self) -> i32 {
         self.mounting_tick - i32::from(self.signed(HOMING_OFFSET, 11))
     }
 
     fn angle_of(&self, reported_ticks: f64) -> f64 {
-        (reported_ticks - f64::from(self.zero_tick())) * RADIANS_PER_TICK
+        (reported_ticks - f64::from(self.zero_tick().rem_euclid(TICKS_PER_TURN))) * RADIANS_PER_TICK
     }
 
     fn byte(&self, address: u8) -> u8 {

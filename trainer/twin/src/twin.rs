@@ -1,21 +1,22 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use saccade_contract::{ControllerKind, InputError, Robot, RobotCamera};
-use saccade_sim::Task;
+use saccade_contract::{Actuator, InputError, Pose, Robot, RobotCamera};
+use saccade_sim::{Holder, Measurements, Task};
 
-use crate::camera::{self, Webcam};
+use crate::camera::Webcam;
 use crate::rig::{Exposure, Rig, TICK, Truth};
 use crate::serial::Pty;
 use crate::stream::Stream;
-use crate::{Fault, Firmware, Options, servo};
+use crate::{Comparison, Fault, Options, Person, description, miscalibration, person};
 
 /// A simulated robot that runs in real time until it is stopped or dropped.
 pub struct Twin {
     robot: Robot,
+    actual: Robot,
     shared: Arc<Shared>,
     threads: Vec<JoinHandle<Result<()>>>,
 }
@@ -43,18 +44,17 @@ impl Twin {
             return Err(InputError::new(task.name(), "exists only in simulation", remedy).into());
         }
         let pty = Pty::open()?;
-        let mut robot = task.describe_robot(&pty.path);
-        robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(servo::SAFE_VOLTS));
-        if options.firmware == Firmware::None {
-            robot.link.controller = ControllerKind::None;
-        }
-        let rig = Mutex::new(Rig::new(task.clone(), &robot, options)?);
+        let (task, options) = &starting_point(task, options)?;
+        let nominal = description::nominal(task, &pty.path, options);
+        let (robot, actual) = (description::believed(&nominal, options)?, description::actual(&nominal, options));
+        let rig = Mutex::new(Rig::new(task.clone(), &robot, &actual, options)?);
+        let scene = Arc::new(task.fitted_to(&Measurements::of(&actual))?);
         let shared = Arc::new(Shared { rig, stopping: AtomicBool::new(false) });
-        let mut twin = Self { robot, shared, threads: Vec::new() };
+        let mut twin = Self { robot, actual, shared, threads: Vec::new() };
         // First, because an emulated board is already polling its servos.
         twin.spawn("twin-robot", |shared| run_robot(shared, pty))?;
         for view in 0..task.contract().cameras.len() {
-            twin.add_camera(task, view, options)?;
+            twin.add_camera(&scene, view, options)?;
         }
         Ok(twin)
     }
@@ -62,6 +62,27 @@ impl Twin {
     /// What belongs in this robot's robot file. Like a real one it is not quite true: the cameras are a little off.
     pub fn robot(&self) -> &Robot {
         &self.robot
+    }
+
+    /// The robot file that a perfect calibration would give.
+    pub fn reveal(&self) -> Robot {
+        let mut robot = self.actual.clone();
+        for (servo, now) in robot.servos.iter_mut().zip(self.shared.rig().zero_ticks()) {
+            if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
+                *zero_tick = now;
+            }
+        }
+        robot
+    }
+
+    /// How far `robot` is from that.
+    pub fn compare(&self, robot: &Robot) -> Comparison {
+        miscalibration::compare(robot, &self.reveal())
+    }
+
+    /// Says what the simulated person does from now on.
+    pub fn direct(&self, person: Person) {
+        self.shared.rig().direct(person);
     }
 
     /// Sets the loose objects down anew. The robot is not touched.
@@ -102,21 +123,20 @@ impl Twin {
 
     fn add_camera(&mut self, task: &Arc<Task>, view: usize, options: &Options) -> Result<()> {
         let mut stream = Stream::bind().context("cannot open a port on 127.0.0.1 for the camera")?;
-        let trained = &task.contract().cameras[view];
-        let mut described =
-            RobotCamera::new(&trained.name, stream.url()?, trained.pose, camera::intrinsics(trained, options));
-        (described.parent, described.delay) = (trained.parent.clone(), Some(options.camera_delay.as_secs_f64()));
-        described.fps = (1.0 / options.frame_period.as_secs_f64()).round() as u32;
-        self.robot.cameras.push(described);
+        let (name, url) = (&task.contract().cameras[view].name, stream.url()?);
+        let described = self.robot.cameras.iter_mut().chain(&mut self.actual.cameras);
+        described.filter(|camera| &camera.name == name).for_each(|camera| camera.source.clone_from(&url));
+        let camera = self.actual.cameras[view].clone();
+        let laid_out = person::laid_out(&self.actual, options.miscalibration.unwrap_or(options.seed));
 
         let (frames, delayed) = mpsc::channel();
         let (task, options) = (task.clone(), options.clone());
         self.spawn("twin-camera", move |shared| {
-            let mut webcam = Webcam::new(&task, view, &options)?;
+            let mut webcam = Webcam::new(&task, view, &camera, &options)?;
             // The first picture is slow, and only shows that the camera works.
             let moment = shared.rig().world.moment();
-            frames.send((Instant::now(), webcam.photograph(&moment, false)?))?;
-            run_camera(shared, webcam, &options, &frames)
+            frames.send((Instant::now(), webcam.photograph(&moment, &[], false)?))?;
+            run_camera(shared, webcam, (&camera, &laid_out), &options, &frames)
         })?;
         if delayed.recv().is_err() {
             return self.join();
@@ -143,6 +163,19 @@ impl Drop for Twin {
     }
 }
 
+/// A miscalibration is counted from the scene as it was written. Otherwise the twin is the robot that the task was
+/// fitted to, if any, and so is no quicker than the least delays that training had.
+fn starting_point(task: &Arc<Task>, options: &Options) -> Result<(Arc<Task>, Options), InputError> {
+    let mut options = options.clone();
+    if options.miscalibration.is_some() {
+        return Ok((Arc::new(task.fitted_to(&Measurements::default())?), options));
+    }
+    let least = |[low, _]: [f64; 2]| Duration::from_secs_f64(low);
+    options.camera_delay = options.camera_delay.max(least(task.contract().camera_delay));
+    options.command_delay = options.command_delay.max(least(task.contract().command_delay));
+    Ok((task.clone(), options))
+}
+
 fn sleep_until(due: Instant) {
     thread::sleep(due.saturating_duration_since(Instant::now()));
 }
@@ -165,14 +198,21 @@ fn run_robot(shared: &Shared, mut pty: Pty) -> Result<()> {
 fn run_camera(
     shared: &Shared,
     mut webcam: Webcam,
+    (camera, laid_out): (&RobotCamera, &[(Holder, Pose)]),
     options: &Options,
     frames: &mpsc::Sender<(Instant, Vec<u8>)>,
 ) -> Result<()> {
     let mut due = Instant::now();
     while shared.is_running() {
         let (exposure, exposed) = (shared.rig().exposure(), Instant::now());
-        if let Some(Exposure { moment, is_dark, .. }) = &exposure {
-            frames.send((exposed + options.camera_delay, webcam.photograph(moment, *is_dark)?))?;
+        if let Some(Exposure { moment, is_dark, person, .. }) = &exposure {
+            let cards = match *person {
+                (Person::Wave, elapsed) => person::waved(&camera.intrinsics, elapsed),
+                (Person::Cards, _) => laid_out.to_vec(),
+                _ => Vec::new(),
+            };
+            let delay = Duration::from_secs_f64(camera.delay.unwrap_or_default());
+            frames.send((exposed + delay, webcam.photograph(moment, &cards, *is_dark)?))?;
         }
         let period = exposure.and_then(|exposure| exposure.frame_period).unwrap_or(options.frame_period);
         due = Instant::now().max(due + period);

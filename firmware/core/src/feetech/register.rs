@@ -5,12 +5,20 @@
 pub const FIRMWARE_VERSION: u8 = 0;
 /// A word: 777 for the STS3215.
 pub const MODEL: u8 = 3;
+/// Its address on the bus.
+pub const ID: u8 = 5;
+/// A word: the lowest tick that it will go to.
+pub const MIN_POSITION: u8 = 9;
+/// A word: the highest.
+pub const MAX_POSITION: u8 = 11;
 /// The highest supply that it accepts, in tenths of a volt.
 pub const MAX_VOLTAGE: u8 = 14;
 /// The lowest supply that it accepts, in tenths of a volt.
 pub const MIN_VOLTAGE: u8 = 15;
 /// Option bits, among them [`PHASE_FINE_SPEED`] and [`PHASE_MULTI_TURN`].
 pub const PHASE: u8 = 18;
+/// A word of ticks with its sign in bit 11, which it takes from its encoder's reading.
+pub const HOMING_OFFSET: u8 = 31;
 /// 0 is position control.
 pub const MODE: u8 = 33;
 /// 0 is off and 1 is on. 128 would redefine the servo's zero.
@@ -21,6 +29,8 @@ pub const ACCELERATION: u8 = 41;
 pub const GOAL_POSITION: u8 = 42;
 /// A word of thousandths of the servo's torque.
 pub const TORQUE_LIMIT: u8 = 48;
+/// At 1, changes to EEPROM are lost with the power.
+pub const LOCK: u8 = 55;
 /// A word of ticks, with its sign in bit 15.
 pub const POSITION: u8 = 56;
 /// A word with its sign in bit 15. [`PHASE_FINE_SPEED`] gives the unit.

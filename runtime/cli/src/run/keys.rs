@@ -10,13 +10,13 @@ use saccade_control::Controls;
 const NUDGE: f64 = 0.1;
 
 /// While this lives, a terminal passes on each key as it is pressed.
-pub(super) struct Keyboard {
+pub(crate) struct Keyboard {
     original: Option<Termios>,
 }
 
 impl Keyboard {
     /// Listens to a terminal in whose foreground this program runs, and to anything else only if `insist`.
-    pub(super) fn listen(controls: &Arc<Controls>, insist: bool) -> io::Result<Self> {
+    pub(crate) fn listen(controls: &Arc<Controls>, insist: bool) -> io::Result<Self> {
         let input = io::stdin();
         let is_foreground = termios::tcgetpgrp(&input) == Ok(rustix::process::getpgrp());
         let keyboard = Self { original: termios::tcgetattr(&input).ok().filter(|_| is_foreground) };
@@ -41,7 +41,7 @@ impl Keyboard {
         Ok(keyboard)
     }
 
-    pub(super) fn is_terminal(&self) -> bool {
+    pub(crate) fn is_terminal(&self) -> bool {
         self.original.is_some()
     }
 }
@@ -54,7 +54,7 @@ impl Drop for Keyboard {
     }
 }
 
-pub(super) fn help(controls: &Controls) -> String {
+pub(crate) fn help(controls: &Controls) -> String {
     let mut help = "keys: space pauses, q stops, e is an emergency stop".to_owned();
     let commands = (1..=9).zip(controls.commands()).map(|(key, (command, _))| format!("{key} {}", command.name));
     if let commands @ [_, ..] = &commands.collect::<Vec<_>>()[..] {

@@ -2,12 +2,12 @@
 
 mod args;
 mod events;
-mod keys;
+pub(crate) mod keys;
 mod line_writer;
 mod outputs;
 mod recording;
 mod status;
-mod summary;
+pub(crate) mod summary;
 
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ use saccade_camera::Camera;
 use saccade_contract::{ControllerKind, PolicyFile, Robot};
 use saccade_control::{Clock, Controls, Devices, FrameSource, Job, SystemClock};
 use saccade_infer::Policy;
+use saccade_link::SerialPort;
 use saccade_record::Setup;
 use thread_priority::{RealtimeThreadSchedulePolicy, ThreadPriority, ThreadPriorityValue, ThreadSchedulePolicy};
 use tokio::signal::unix::SignalKind;
@@ -26,7 +27,8 @@ use self::summary::Summary;
 use crate::cameras::Streams;
 use crate::port::{self, Line};
 
-const NO_BOARD: &str = "warning: this robot has no microcontroller, so its limits and fault checks run in this program.
+pub(crate) const NO_BOARD: &str =
+    "warning: this robot has no microcontroller, so its limits and fault checks run in this program.
   There is no watchdog and no stop button. If this program is killed, the computer freezes or the cable is
   pulled, the servos keep pulling towards their last goal until you cut their power.";
 /// Below the kernel's interrupt threads, which are at 50.
@@ -48,13 +50,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     // This thread receives frames, and a device's own thread inherits from it. The outputs' threads have been started.
     set_real_time_priority(CONTROL_PRIORITY - 1);
     let streams = Streams::start()?;
-    let cameras = streams.open(&job, clock).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let cameras = streams.open(job.cameras(), clock).into_iter().collect::<Result<Vec<_>, _>>()?;
 
-    let mut signals = vec![SignalKind::interrupt(), SignalKind::terminate()];
     if robot.link.controller == ControllerKind::None {
         outputs.say(NO_BOARD);
-        // A board stops the robot when the terminal closes and takes this program with it. Without one, we have to.
-        signals.push(SignalKind::hangup());
     }
     let keyboard = Keyboard::listen(&controls, args.keys || args.step)?;
     if keyboard.is_terminal() {
@@ -62,10 +61,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         outputs.show_status();
     }
     let work = || -> anyhow::Result<_> {
-        // A supervisor that runs here inherits this priority, so a policy that hangs cannot starve it.
-        set_real_time_priority(CONTROL_PRIORITY + 1);
-        let mut line = Line::new(port, &robot)?;
-        let real_time = set_real_time_priority(CONTROL_PRIORITY);
+        let (mut line, real_time) = real_time_line(port, &robot)?;
         let cameras: Vec<_> = cameras.iter().map(|camera| camera as &dyn FrameSource).collect();
         let (transport, actor, observer) = (line.transport(), &mut policy, &mut outputs);
         let devices = Devices { clock: &clock, transport, cameras: &cameras, actor, observer, controls: &controls };
@@ -76,13 +72,27 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         line.close(|message| outputs.say(message));
         Ok((report, real_time))
     };
-    let (report, real_time) = streams.serve(&signals, || controls.interrupt(), work)??;
+    let (report, real_time) = streams.serve(&stop_signals(&robot), || controls.interrupt(), work)??;
     drop(keyboard);
 
     let mut summary = Summary::new(report, cameras.iter().map(Camera::broken_frames).sum(), real_time);
     outputs.close(args, clock.now(), &mut summary);
     summary.print(json)?;
     Ok(summary.status())
+}
+
+/// The signals that end a run with the robot holding.
+pub(crate) fn stop_signals(robot: &Robot) -> Vec<SignalKind> {
+    // A board stops the robot when the terminal closes and takes this program with it. Without one, we have to.
+    let hangup = (robot.link.controller == ControllerKind::None).then(SignalKind::hangup);
+    [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).collect()
+}
+
+/// Makes the calling thread the control thread. Also says whether it got real-time priority.
+pub(crate) fn real_time_line(port: SerialPort, robot: &Robot) -> anyhow::Result<(Line, bool)> {
+    // A supervisor that runs here inherits this priority, so a policy that hangs cannot starve it.
+    set_real_time_priority(CONTROL_PRIORITY + 1);
+    Ok((Line::new(port, robot)?, set_real_time_priority(CONTROL_PRIORITY)))
 }
 
 /// For the calling thread. False if the system does not allow it.

@@ -90,7 +90,7 @@ impl Summary {
 }
 
 /// Why the run ended and what the robot does next.
-pub(super) fn ending(Report { stop, parting, controller_events, .. }: &Report, controller: ControllerKind) -> String {
+pub(crate) fn ending(Report { stop, parting, controller_events, .. }: &Report, controller: ControllerKind) -> String {
     let mut text = match (stop.reason.remedy(), parting) {
         (None, _) => format!("stopped: {}", stop.cause),
         (Some(remedy), Parting::NeverArmed) => format!("not armed: {}\n  remedy: {remedy}", stop.cause),

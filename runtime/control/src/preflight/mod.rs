@@ -1,6 +1,7 @@
 //! What can be learned of a robot without moving it, and what is wrong with it.
 
 mod cameras;
+mod placement;
 mod servos;
 mod timing;
 
@@ -158,6 +159,9 @@ impl<'a> Survey<'a> {
         });
         let mut findings: Vec<Finding> = unchecked.collect();
         findings.extend(controller.iter().flat_map(|controller| servos::findings(job, controller)));
+        findings.extend(
+            job.cameras().zip(&job.contract.cameras).filter_map(|(own, trained)| placement::finding(own, trained)),
+        );
         let sights: Vec<_> = self.cameras.iter().filter_map(|camera| camera.look(clock, &mut findings)).collect();
         let round_trip = controller.and_then(|controller| controller.session().round_trip());
         let compute = actor.map(|actor| timing::measure_step(job, clock, actor, &sights, &mut findings));

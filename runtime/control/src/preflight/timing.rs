@@ -54,12 +54,15 @@ pub(super) fn latency(job: &Job, round_trip: Duration, compute: Option<Duration>
 
     // On average a frame has waited half a period when a step takes it.
     let camera_ms = |sight: &Sight| sight.camera.delay.unwrap_or(0.0) * 1e3 + milliseconds(sight.frame_period) / 2.0;
-    let total = milliseconds(round_trip + compute) + sights.iter().map(camera_ms).fold(0.0, f64::max);
+    let servo_ms = job.robot.link.command_delay.map(|delay| delay * 1e3);
+    let total =
+        milliseconds(round_trip + compute) + servo_ms.unwrap_or(0.0) + sights.iter().map(camera_ms).fold(0.0, f64::max);
     let [least, most] = [0, 1].map(|end| (job.contract.camera_delay[end] + job.contract.command_delay[end]) * 1e3);
     let delays = sights.iter().map(|Sight { camera, .. }| match camera.delay {
         Some(delay) => format!(", camera `{}`'s delay is {:.0} ms", camera.name, delay * 1e3),
         None => format!(", camera `{}`'s delay is unmeasured", camera.name),
     });
+    let delays = delays.chain(servo_ms.map(|ms| format!(", the servos' is {ms:.0} ms")));
     let is_complete = sights.iter().all(|sight| sight.camera.delay.is_some());
     let message = format!(
         "{link}{}, so the whole delay is {}{total:.0} ms; training had {least:.0} to {most:.0} ms",

@@ -23,6 +23,7 @@ pub(crate) use self::location::built_in_names;
 pub(crate) use self::scene::SceneEdit;
 pub(crate) use self::xml::append_sections;
 use crate::looks::LookTerm;
+use crate::measurements::Measurements;
 use crate::physics;
 use crate::render::Texture;
 use crate::task::{Senses, Span, TaskSpec};
@@ -47,6 +48,8 @@ pub(crate) struct Source {
     assets: Assets,
     #[serde(default, skip_serializing_if = "Senses::is_default")]
     pub(crate) senses: Senses,
+    #[serde(default, skip_serializing_if = "Measurements::is_default")]
+    pub(crate) measurements: Measurements,
 }
 
 impl Source {
@@ -104,6 +107,16 @@ impl Source {
         let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
         source.scene = parts::dress(&self.scene, spec, folder, tolerance, &mut source.assets)?;
         Ok(source)
+    }
+
+    /// The same, carrying the photo in `file` under this name.
+    pub(crate) fn with_photo(&self, name: &str, file: &Path) -> Result<Self, InputError> {
+        let mut source = self.clone();
+        source.assets.insert(photo::key(name), photo::shrunk(&Location::Disk(file.to_owned()))?).map(|()| source)
+    }
+
+    pub(crate) fn has_photo(&self, name: &str) -> bool {
+        self.assets.get(&photo::key(name)).is_some()
     }
 
     /// Compiles `mjcf`, which is the scene or a variation of it. Errors name `origin`.

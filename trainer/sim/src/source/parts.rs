@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::assets::Assets;
 use super::location::Location;
 use super::xml::{self, Changes};
+use crate::measurements::BRACKET;
 use crate::task::TaskSpec;
 
 const FORMAT: u32 = 1;
@@ -28,6 +29,8 @@ struct Part {
     material: String,
     pos: [f64; 3],
     quat: [f64; 4],
+    /// The camera that it is a bracket for.
+    holds: Option<String>,
 }
 
 /// The scene with the meshes added. They have no mass and touch nothing, so its physics stays the same.
@@ -57,7 +60,8 @@ pub(super) fn dress(
         body.children().filter(|child| child.has_tag_name("geom")).for_each(|geom| changes.set(geom, "group", "3"));
 
         let mut geoms = String::new();
-        for (index, Part { file, material, pos: [x, y, z], quat: [w, i, j, k], .. }) in parts.iter().enumerate() {
+        for (index, Part { file, material, pos: [x, y, z], quat: [w, i, j, k], holds, .. }) in parts.iter().enumerate()
+        {
             let places = [folder.join(file), folder.join("assets").join(file)];
             let path = places.iter().find(|path| path.is_file()).ok_or_else(|| {
                 let remedy = "give --meshes the folder of the maker's STL files (see docs/scenes.md)";
@@ -65,9 +69,10 @@ pub(super) fn dress(
             })?;
             let (carried, mesh) = (assets.take(path, Some(tolerance))?, format!("{MESH_PREFIX}{name}_{index}"));
             let _ = write!(meshes, r#"<mesh name="{mesh}" file="{carried}"/>"#);
+            let named = holds.as_ref().map_or(String::new(), |camera| format!(r#"name="{BRACKET}{camera}""#));
             let _ = write!(
                 geoms,
-                r#"<geom type="mesh" mesh="{mesh}" material="{material}" pos="{x} {y} {z}" quat="{w} {i} {j} {k}"
+                r#"<geom {named} type="mesh" mesh="{mesh}" material="{material}" pos="{x} {y} {z}" quat="{w} {i} {j} {k}"
                    group="2" mass="0" contype="0" conaffinity="0"/>"#
             );
         }

@@ -29,6 +29,7 @@ pub(crate) use self::sight::Sight;
 pub(crate) use self::spec::TaskSpec;
 use self::true_state::TrueState;
 pub(crate) use self::values::{Mistake, Named, Names, Span, one};
+use crate::measurements::{DESK_PHOTO, JointSpread, Measurements};
 use crate::props::Props;
 use crate::source::{self, Source};
 use crate::stage;
@@ -44,6 +45,7 @@ pub struct Task {
     pub(crate) model: MjModel,
     pub(crate) contract: Contract,
     pub(crate) drives: Vec<Drive>,
+    pub(crate) joint_spreads: Vec<JointSpread>,
     pub(crate) limits: Vec<JointLimits>,
     pub(crate) max_torque: Vec<f64>,
     pub(crate) rest_pose: Vec<f64>,
@@ -93,6 +95,23 @@ impl Task {
     /// The same task, with its built-in robot drawn by the maker's meshes in `folder`. The physics stays the same.
     pub fn with_meshes(&self, folder: &Path) -> Result<Self, InputError> {
         Self::build(self.source.with_meshes(&self.spec, folder)?, self.name())
+    }
+
+    /// The same task, centred on one robot's measurements in place of any that it had.
+    pub fn fitted_to(&self, measurements: &Measurements) -> Result<Self, InputError> {
+        let mut source = self.source.clone();
+        source.measurements = measurements.clone();
+        Self::build(source, self.name())
+    }
+
+    /// The same task, with a JPEG or PNG photo of a desk in place of its table in half of the episodes.
+    pub fn with_desk_photo(&self, file: &Path) -> Result<Self, InputError> {
+        Self::build(self.source.with_photo(DESK_PHOTO, file)?, self.name())
+    }
+
+    /// What it has been centred on.
+    pub fn measurements(&self) -> &Measurements {
+        &self.source.measurements
     }
 
     /// How its policy's inputs differ from those in its file.

@@ -11,15 +11,20 @@ use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
 use crate::props::Props;
 use crate::source::{Layers, Source};
-use crate::{describe, stage};
+use crate::{describe, measurements, stage};
 
 const MAX_SUBSTEPS: f64 = 1000.0;
 const MAX_EPISODE_STEPS: u32 = 1_000_000;
 const DEFAULT_MAX_DEPTH: f64 = 4.0;
 
-pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, model: MjModel) -> Result<Task, Mistake> {
+pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut model: MjModel) -> Result<Task, Mistake> {
     source.senses.apply(&mut spec)?;
     let drives = actuation::drives(&spec, &model)?;
+    source.measurements.fit_cameras(&mut spec, &mut model)?;
+    let joint_spreads = source.measurements.fit_servos(&spec, &mut model, &drives);
+    if source.has_photo(measurements::DESK_PHOTO) {
+        measurements::show_desk(&mut spec.looks);
+    }
     let joint_name = |drive: &Drive| model.id_to_name(MjtObjBase::mjOBJ_JOINT, drive.joint).unwrap_or_default();
     let joints = drives.iter().map(|drive| joint_name(drive).to_owned()).collect();
     let commands = spec.commands.iter().map(|command| command.name.clone()).collect();
@@ -66,6 +71,7 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, model: M
         model,
         contract,
         drives,
+        joint_spreads,
         max_torque,
         measured_len,
         rest_pose,

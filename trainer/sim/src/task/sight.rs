@@ -9,12 +9,13 @@ use super::values::{Mistake, Named, Names};
 use crate::dynamics::Dynamics;
 use crate::physics::Physics;
 
-/// A place that follows a site, a body or a camera, or else the world, shifted along the world's axes.
+/// A place that follows a site, a body, a geom or a camera, or else the world, shifted along the world's axes.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Point {
     site: Option<Named>,
     body: Option<Named>,
+    geom: Option<Named>,
     camera: Option<Named>,
     #[serde(default)]
     offset: [f64; 3],
@@ -28,12 +29,16 @@ impl Point {
     pub(super) fn resolve(&mut self, names: &Names) -> Result<(), Mistake> {
         let commands = [&mut self.x, &mut self.y, &mut self.z].into_iter().flatten();
         commands.into_iter().try_for_each(|command| command.resolve("command", &names.commands))?;
-        match (&mut self.site, &mut self.body, &mut self.camera) {
-            (Some(site), None, None) => site.resolve("site", &names.sites),
-            (None, Some(body), None) => body.resolve("body", &names.bodies),
-            (None, None, Some(camera)) => camera.resolve("camera", &names.cameras),
-            (None, None, None) => Ok(()),
-            _ => Err(("a point follows one thing".to_owned(), "give it `site`, `body` or `camera` alone".to_owned())),
+        match (&mut self.site, &mut self.body, &mut self.geom, &mut self.camera) {
+            (Some(site), None, None, None) => site.resolve("site", &names.sites),
+            (None, Some(body), None, None) => body.resolve("body", &names.bodies),
+            (None, None, Some(geom), None) => names.resolve_geoms([geom]),
+            (None, None, None, Some(camera)) => camera.resolve("camera", &names.cameras),
+            (None, None, None, None) => Ok(()),
+            _ => {
+                let remedy = "give it `site`, `body`, `geom` or `camera` alone";
+                Err(("a point follows one thing".to_owned(), remedy.to_owned()))
+            }
         }
     }
 
@@ -41,7 +46,8 @@ impl Point {
     fn carrier(&self, model: &MjModel) -> usize {
         let of_site = self.site.as_ref().map(|site| model.site_bodyid()[site.index] as usize);
         let of_camera = self.camera.as_ref().map(|camera| model.cam_bodyid()[camera.index] as usize);
-        of_site.or(of_camera).or(self.body.as_ref().map(|body| body.index)).unwrap_or(0)
+        let of_geom = self.geom.as_ref().map(|geom| model.geom_bodyid()[geom.index] as usize);
+        of_site.or(of_geom).or(of_camera).or(self.body.as_ref().map(|body| body.index)).unwrap_or(0)
     }
 }
 
@@ -62,12 +68,13 @@ impl Sight<'_> {
     }
 
     pub(super) fn point(&self, point: &Named) -> DVec3 {
-        let point @ Point { site, camera, offset, x, y, z, .. } = &self.task.points[point.index];
+        let point @ Point { site, geom, camera, offset, x, y, z, .. } = &self.task.points[point.index];
         let (model, data) = (&self.task.model, &self.physics.data);
         let body = point.carrier(model);
-        let followed = match (site, camera) {
-            (Some(site), _) => data.site_xpos()[site.index].into(),
-            (_, Some(camera)) => {
+        let followed = match (site, geom, camera) {
+            (Some(site), ..) => data.site_xpos()[site.index].into(),
+            (_, Some(geom), _) => data.geom_xpos()[geom.index].into(),
+            (.., Some(camera)) => {
                 DVec3::from(data.xpos()[body]) + axes(&data.xmat()[body]) * DVec3::from(model.cam_pos()[camera.index])
             }
             _ => DVec3::from(data.xpos()[body]),
@@ -78,12 +85,13 @@ impl Sight<'_> {
 
     /// The axes of what a point follows, as columns. A camera's are forward, left and up.
     pub(super) fn axes(&self, point: &Named) -> DMat3 {
-        let point @ Point { site, camera, .. } = &self.task.points[point.index];
+        let point @ Point { site, geom, camera, .. } = &self.task.points[point.index];
         let (model, data) = (&self.task.model, &self.physics.data);
         let of_body = || axes(&data.xmat()[point.carrier(model)]);
-        match (site, camera) {
-            (Some(site), _) => axes(&data.site_xmat()[site.index]),
-            (_, Some(camera)) => {
+        match (site, geom, camera) {
+            (Some(site), ..) => axes(&data.site_xmat()[site.index]),
+            (_, Some(geom), _) => axes(&data.geom_xmat()[geom.index]),
+            (.., Some(camera)) => {
                 let [w, i, j, k] = model.cam_quat()[camera.index];
                 let own = of_body() * DMat3::from_quat(DQuat::from_xyzw(i, j, k, w));
                 DMat3::from_cols(-own.z_axis, -own.x_axis, own.y_axis)

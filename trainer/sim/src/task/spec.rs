@@ -134,6 +134,10 @@ pub(crate) struct CameraSpec {
 }
 
 impl CameraSpec {
+    pub(crate) fn size(&self) -> [u32; 2] {
+        [self.width, self.height]
+    }
+
     pub(super) fn square(name: &str, side: u32) -> Self {
         Self { camera: name.to_owned().into(), width: side, height: side, frames: 1, depth: false, max_depth: None }
     }

@@ -25,7 +25,7 @@ impl Bench {
         let mut robot = task.describe_robot("memory");
         robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(crate::servo::SAFE_VOLTS));
         let faults = faults.iter().map(|fault| fault.parse().unwrap()).collect();
-        let rig = Rig::new(task, &robot, &Options { faults, bus_echo: true, ..Options::default() }).unwrap();
+        let rig = Rig::new(task, &robot, &robot, &Options { faults, bus_echo: true, ..Options::default() }).unwrap();
         let joints = robot.joints.iter().map(|joint| (&joint.name, joint.limits()));
         let config = Config::new(joints, robot.provision().unwrap().calibration_hash(), Duration::from_millis(50));
         let session = Session::new(config.unwrap().with_nonce(1), Duration::ZERO);

@@ -1,0 +1,150 @@
+//! Finds a target's corners in a picture.
+
+use std::io::Cursor;
+use std::path::Path;
+
+use calib_targets_charuco::{CharucoBoard, CharucoDetector, CharucoParams};
+use calib_targets_chessboard::{ChessboardDetector, ChessboardParams, default_chess_config, detect_corners};
+use calib_targets_core::GrayImageView;
+use image::{ImageReader, ImageResult, Limits};
+use saccade_contract::{InputError, files};
+
+use crate::Target;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_SIDE: u32 = 8192;
+/// The detector's ring of samples is 5 pixels in radius, and a corner in a large photo is blurred over more.
+const LARGEST_SEARCHED: u32 = 1400;
+/// With fewer, a pose fits anything.
+const MIN_CORNERS: usize = 8;
+
+/// A grey image.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Picture {
+    /// Pixels across and down.
+    pub size: [u32; 2],
+    /// Packed rows.
+    pub grey: Vec<u8>,
+}
+
+impl Picture {
+    /// From packed RGB rows.
+    pub fn from_rgb(size: [u32; 2], rgb: &[u8]) -> Self {
+        let grey =
+            |pixel: &[u8; 3]| pixel.iter().zip([77, 150, 29]).map(|(&part, share)| u16::from(part) * share).sum();
+        let mut grey: Vec<u8> = rgb.as_chunks().0.iter().map(grey).map(|sum: u16| (sum >> 8) as u8).collect();
+        grey.resize(size[0] as usize * size[1] as usize, 0);
+        Self { size, grey }
+    }
+
+    /// Reads a JPEG or PNG file as the sensor lay, whichever way up the camera was held.
+    pub fn load(path: &Path) -> Result<Self, InputError> {
+        let bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
+        let decode = || -> ImageResult<_> {
+            let (mut reader, mut limits) = (ImageReader::new(Cursor::new(&bytes)), Limits::default());
+            (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
+            reader.limits(limits);
+            Ok(reader.with_guessed_format()?.decode()?.into_rgb8())
+        };
+        let photo = decode().map_err(|error| {
+            let remedy = format!("save it as JPEG or PNG, at most {MAX_SIDE} pixels a side, or move it away");
+            InputError::new(path.display(), format!("cannot be read as a photo: {error}"), remedy)
+        })?;
+        Ok(Self::from_rgb([photo.width(), photo.height()], photo.as_raw()))
+    }
+
+    fn shrunk(&self, factor: u32) -> Self {
+        let size @ [width, height] = self.size.map(|side| side / factor);
+        let mean = |at: u32| {
+            let first = (at / width * self.size[0] + at % width) * factor;
+            let block = (0..factor * factor).map(|part| first + part / factor * self.size[0] + part % factor);
+            (block.map(|index| u32::from(self.grey[index as usize])).sum::<u32>() / (factor * factor)) as u8
+        };
+        Self { size, grey: (0..width * height).map(mean).collect() }
+    }
+}
+
+/// A corner's place on its target, in metres, and in the picture.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Corner {
+    pub(crate) place: [f64; 2],
+    pub(crate) pixel: [f64; 2],
+}
+
+/// The corners of one target that one picture shows.
+#[derive(Clone, Debug)]
+pub struct Sighting(pub(crate) Vec<Corner>);
+
+impl Sighting {
+    /// From each corner's place on the target, in metres, and its pixel. None if they are too few or all in a line.
+    pub fn new(corners: impl IntoIterator<Item = ([f64; 2], [f64; 2])>) -> Option<Self> {
+        let corners: Vec<_> = corners.into_iter().map(|(place, pixel)| Corner { place, pixel }).collect();
+        // Two corners off the fullest row, and off the fullest column.
+        let is_spread = |axis: usize| {
+            let off_line = |one: &Corner| corners.iter().filter(|other| other.place[axis] != one.place[axis]).count();
+            corners.iter().all(|corner| off_line(corner) >= 2)
+        };
+        (corners.len() >= MIN_CORNERS && is_spread(0) && is_spread(1)).then_some(Self(corners))
+    }
+
+    /// Where the corners are in the picture.
+    pub fn pixels(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.0.iter().map(|corner| corner.pixel)
+    }
+
+    /// How far its corners are from the same ones in `other`, at most, in pixels. Infinite if they share none.
+    pub fn distance_to(&self, other: &Self) -> f64 {
+        let moved = |Corner { place, pixel: [x, y] }: &Corner| {
+            let same = other.0.iter().find(|corner| corner.place == *place)?;
+            Some((x - same.pixel[0]).hypot(y - same.pixel[1]))
+        };
+        self.0.iter().filter_map(moved).reduce(f64::max).unwrap_or(f64::INFINITY)
+    }
+}
+
+impl Target {
+    /// None if the picture does not show enough of it.
+    pub fn find(&self, picture: &Picture) -> Option<Sighting> {
+        let first = picture.size[0].max(picture.size[1]).div_ceil(LARGEST_SEARCHED).max(1);
+        [first, 2 * first].into_iter().find_map(|factor| {
+            let Picture { size: [width, height], grey } = picture.shrunk(factor);
+            let view = GrayImageView { width: width as usize, height: height as usize, data: &grey };
+            let corners = match &self.codes {
+                _ if width.min(height) < 32 => return None,
+                Some(board) => self.find_coded(board, &view)?,
+                None => self.find_plain(&view)?,
+            };
+            let in_picture = |at: f32| (f64::from(at) + 0.5) * f64::from(factor) - 0.5;
+            let on_target = |squares: i32| f64::from(squares) * self.side;
+            Sighting::new(corners.into_iter().map(|(grid, pixel)| (grid.map(on_target), pixel.map(in_picture))))
+        })
+    }
+
+    fn find_coded(&self, board: &CharucoBoard, view: &GrayImageView) -> Option<Vec<([i32; 2], [f32; 2])>> {
+        let found = CharucoDetector::new(CharucoParams::for_board(board.spec())).ok()?.detect(view).ok()?;
+        let across = self.squares[0] as i32 - 1;
+        let grid = |id: i32| [id % across + 1, id / across + 1];
+        // One code alone may be a chance likeness in the other target.
+        (found.markers.len() >= 3)
+            .then(|| found.corners.iter().map(|corner| (grid(corner.id as i32), corner.position.into())).collect())
+    }
+
+    /// Nothing tells one corner from another, but a lens needs only their places relative to each other.
+    fn find_plain(&self, view: &GrayImageView) -> Option<Vec<([i32; 2], [f32; 2])>> {
+        let detector = ChessboardDetector::new(ChessboardParams::default()).ok()?;
+        let [columns, rows] = self.squares.map(|squares| squares as i32 - 1);
+        let grids = detector.detect_all(&detect_corners(view, &default_chess_config())).into_iter().map(|found| {
+            found.corners.iter().map(|corner| ([corner.grid.u, corner.grid.v], corner.position.into())).collect()
+        });
+        let is_this_board = |corners: &Vec<([i32; 2], [f32; 2])>| {
+            let [across, down] = [0, 1].map(|axis| {
+                let along = || corners.iter().map(|(grid, _)| grid[axis]);
+                along().max().unwrap_or(0) - along().min().unwrap_or(0) + 1
+            });
+            let fits = across.max(down) <= columns.max(rows) && across.min(down) <= columns.min(rows);
+            fits && 2 * corners.len() as i32 > columns * rows
+        };
+        grids.filter(is_this_board).max_by_key(Vec::len)
+    }
+}

@@ -1,0 +1,96 @@
+//! How the servos follow their targets, and how late the cameras show it.
+
+mod film;
+mod fit;
+mod joint;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+use saccade_contract::{Actuator, InputError, Robot};
+
+pub use self::film::{Film, camera_delay};
+pub use self::fit::{JointFit, ServoFit, fit_servos};
+use crate::Clearance;
+
+/// The farthest that a joint goes from the middle pose, in radians.
+const REACH: f64 = 0.16;
+/// Steps for the fit, and then steps that are held out to judge it.
+const STEPS: [usize; 2] = [9, 4];
+
+/// One report from the controller. Angles are in the robot's order.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// Seconds, on the clock that stamps the frames.
+    pub time: f64,
+    /// Measured angles.
+    pub position: Vec<f64>,
+    /// What the servos were being told.
+    pub target: Vec<f64>,
+}
+
+/// A few small steps of one joint, from a pose and back to it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exercise {
+    /// The joint's index.
+    pub joint: usize,
+    /// Whether it is kept out of the fit.
+    pub is_held_out: bool,
+    /// Each setpoint, and how long it lasts.
+    pub steps: Vec<(Vec<f64>, Duration)>,
+    /// For its user to fill while making the steps.
+    pub samples: Vec<Sample>,
+}
+
+impl Exercise {
+    /// For every bus servo, around [`Clearance::middle`]. Errors name `subject`.
+    pub fn all(robot: &Robot, subject: impl Display) -> Result<Vec<Self>, InputError> {
+        let fail = |cause: String, remedy: &str| Err(InputError::new(&subject, cause, remedy));
+        let (clearance, mut rng, mut all) = (Clearance::new(robot), Pcg32::seed_from_u64(0), Vec::new());
+        for (index, joint) in robot.joints.iter().enumerate() {
+            let servo = robot.servos.iter().find(|servo| servo.joint == joint.name);
+            let Some(servo) = servo.filter(|servo| matches!(servo.actuator, Actuator::Feetech { .. })) else {
+                continue;
+            };
+            if servo.mechanics.is_none() || robot.bodies.iter().all(|body| body.inertial.is_none()) {
+                let remedy = "copy `mechanics` and `inertial` from a new file by `saccade devices --write`";
+                return fail(format!("does not say what `{}` has to move", joint.name), remedy);
+            }
+            let reach = REACH.min((joint.range[1] - joint.range[0]) / 4.0).min(servo.max_tracking_error * 0.55);
+            let at = |share: f64| {
+                let mut pose = clearance.middle();
+                pose[index] += share * reach;
+                pose
+            };
+            if !clearance.is_clear(&at(1.0)) || !clearance.is_clear(&at(-1.0)) {
+                return fail(format!("leaves `{}` no room around its middle", joint.name), "move the cameras away");
+            }
+            for (count, is_held_out) in STEPS.into_iter().zip([false, true]) {
+                // Irregular sizes and times tell delay from damping, and small steps show the play.
+                let mut step = |number: usize| {
+                    let size = if number % 4 == 3 { 0.0 } else { rng.random_range(0.35..1.0) };
+                    let side = if number.is_multiple_of(2) { 1.0 } else { -1.0 };
+                    (at(side * size), Duration::from_millis(rng.random_range(250..600)))
+                };
+                let mut steps: Vec<_> = (0..count).map(&mut step).collect();
+                steps.push((at(0.0), Duration::from_millis(700)));
+                all.push(Self { joint: index, is_held_out, steps, samples: Vec::new() });
+            }
+        }
+        if all.is_empty() {
+            return fail("has no servo that reports its position".to_owned(), "train with a wide range of gains");
+        }
+        Ok(all)
+    }
+
+    /// The joint's measured angle, or its target, at any time.
+    fn at(&self, time: f64, of: impl Fn(&Sample) -> &[f64]) -> f64 {
+        let next = self.samples.partition_point(|sample| sample.time <= time).clamp(1, self.samples.len() - 1);
+        let (before, after) = (&self.samples[next - 1], &self.samples[next]);
+        let share = ((time - before.time) / (after.time - before.time).max(1e-9)).clamp(0.0, 1.0);
+        of(before)[self.joint] * (1.0 - share) + of(after)[self.joint] * share
+    }
+}

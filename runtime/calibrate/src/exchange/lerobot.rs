@@ -1,0 +1,125 @@
+//! LeRobot's calibration files: those since June 2025, and the older ones.
+
+use saccade_contract::{Joint, Robot, Sweep};
+use serde_json::{Value, json};
+
+use super::tree::whole;
+use super::{Calibration, ImportOptions, Imported, Mistake};
+use crate::JointZero;
+use crate::zero::RADIANS_PER_TICK;
+
+const AGAIN: &str = "calibrate that arm again, moving every joint from stop to stop";
+const CORRECT_IT: &str = "correct it, or copy it again from LeRobot's folder";
+/// The SO-101's joints, each with its range in degrees. Then, for the old format: the degrees that it gave the model's
+/// zero, and whether it inverted a servo that is mounted as the model assumes.
+const SO101: [(&str, [f64; 2], f64, bool); 6] = [
+    ("shoulder_pan", [-110.0, 110.0], 0.0, false),
+    ("shoulder_lift", [-100.0, 100.0], 90.0, true),
+    ("elbow_flex", [-96.8, 96.8], 90.0, false),
+    ("wrist_flex", [-95.0, 95.0], 0.0, false),
+    ("wrist_roll", [-157.2, 157.2], 0.0, true),
+    ("gripper", [-10.0, 100.0], 0.0, false),
+];
+/// The old format's poses were set by eye.
+const OLD_ERROR_DEGREES: f64 = 7.0;
+
+/// None if the tree is not one of LeRobot's.
+pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Imported, Mistake>> {
+    let so101 = SO101.map(|(name, degrees, ..)| Joint::new(name, degrees.map(f64::to_radians), 1.0, 1.0));
+    let entries = tree.as_object()?;
+    if entries.contains_key("motor_names") {
+        let names = so101.each_ref().map(|joint| joint.name.as_str());
+        let matches = options.joints.iter().try_for_each(|wanted| check_names(&names, wanted));
+        return Some(matches.and_then(|()| read_old(tree, &so101)));
+    }
+    let is_servo = |entry: &Value| entry.get("homing_offset").or(entry.get("range_min")).is_some();
+    entries.values().any(is_servo).then(|| {
+        let joints = options.joints.as_deref().unwrap_or(&so101);
+        check_names(&entries.keys().map(String::as_str).collect::<Vec<_>>(), joints)?;
+        let zeros = joints.iter().map(|joint| read_servo(&tree[joint.name.to_lowercase()], joint));
+        let zeros = zeros.collect::<Result<Vec<_>, _>>()?;
+        check_ids(&zeros).map(|()| Imported::new("lerobot", Calibration::Joints(zeros)))
+    })
+}
+
+pub(super) fn check_names(names: &[&str], joints: &[Joint]) -> Result<(), Mistake> {
+    let is_named = |joint: &Joint| names.iter().any(|name| name.trim().eq_ignore_ascii_case(&joint.name));
+    if names.len() == joints.len() && joints.iter().all(is_named) {
+        return Ok(());
+    }
+    let wanted: Vec<_> = joints.iter().map(|joint| joint.name.as_str()).collect();
+    let cause = format!("is for another arm: it has {}, and this arm has {}", names.join(", "), wanted.join(", "));
+    Err((cause, "give this arm's own file, or name the right robot file with --robot"))
+}
+
+pub(super) fn check_ids(zeros: &[JointZero]) -> Result<(), Mistake> {
+    for (index, zero) in zeros.iter().enumerate() {
+        if let Some((id, other)) = zero.id.zip(zeros[..index].iter().find(|other| other.id == zero.id)) {
+            let cause = format!("has a duplicate id: `{}` and `{}` are both servo {id}", other.name, zero.name);
+            return Err((
+                cause,
+                "give each servo its own with `saccade calibrate joints --set-id`, and calibrate again",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn number(value: &Value, name: &str, key: &str, [least, most]: [i64; 2]) -> Result<i64, Mistake> {
+    whole(value).filter(|number| (least..=most).contains(number)).ok_or_else(|| {
+        let found = if value.is_null() { "missing".to_owned() } else { value.to_string().chars().take(40).collect() };
+        (format!("`{key}` of `{name}` is {found}, and must be a whole number from {least} to {most}"), CORRECT_IT)
+    })
+}
+
+/// The servo has already taken the homing offset from what it reports, so the range is all that places the zero.
+fn read_servo(entry: &Value, joint: &Joint) -> Result<JointZero, Mistake> {
+    let get = |key: &str, range: [i64; 2]| number(&entry[key], &joint.name, key, range);
+    let ticks = [get("range_min", [0, 4095])? as u16, get("range_max", [0, 4095])? as u16];
+    let sweep = Sweep { homing_offset: get("homing_offset", [-2047, 2047])? as i16, ticks };
+    let zero = JointZero::between(joint, ticks, get("drive_mode", [0, 1])? == 1).map_err(|cause| (cause, AGAIN))?;
+    Ok(JointZero { id: Some(get("id", [0, 252])? as u8), sweep: Some(sweep), ..zero })
+}
+
+fn read_old(tree: &Value, so101: &[Joint]) -> Result<Imported, Mistake> {
+    let names: Vec<_> = tree["motor_names"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    check_names(&names, so101)?;
+    let read_joint = |(name, [closed, _], at_zero, is_inverted): (&str, [f64; 2], f64, bool)| {
+        let index = names.iter().position(|listed| listed.trim().eq_ignore_ascii_case(name)).unwrap_or_default();
+        let get = |key: &str, range: [i64; 2]| number(&tree[key][index], name, key, range).map(|ticks| ticks as f64);
+        let [offset, start, end] = ["homing_offset", "start_pos", "end_pos"].map(|key| get(key, [-16384, 16384]));
+        let (inverted, start, end) = (get("drive_mode", [0, 1])? == 1.0, start?, end?.abs());
+        // They are a quarter of a turn apart, or for the gripper closed and open.
+        match (end - start).abs() {
+            0.0 => return Err((format!("`{name}` has a zero-width range: it starts and ends at tick {start}"), AGAIN)),
+            ticks @ ..512.0 => return Err((format!("`{name}` moved only {ticks} ticks between its two poses"), AGAIN)),
+            _ => {}
+        }
+        let ticks = |degrees: f64| degrees.to_radians() / RADIANS_PER_TICK;
+        let (tick, reversed) = match name {
+            "gripper" => (start - ticks(closed) * (end - start).signum(), end < start),
+            _ => ((ticks(at_zero) - offset?) * if inverted { -1.0 } else { 1.0 }, inverted != is_inverted),
+        };
+        JointZero::at(name, tick, reversed, OLD_ERROR_DEGREES).map_err(|cause| (cause, AGAIN))
+    };
+    let zeros = SO101.into_iter().map(read_joint).collect::<Result<_, _>>()?;
+    let mut imported = Imported::new("lerobot-old", Calibration::Joints(zeros));
+    imported.notes.push("a file of this age holds only if the arm has not been calibrated since".to_owned());
+    Ok(imported)
+}
+
+/// A LeRobot calibration file for the robot's bus servos, or why there can be none.
+pub fn to_lerobot(robot: &Robot) -> Result<String, String> {
+    let entry = |JointZero { name, id, reversed, sweep, .. }: JointZero| {
+        let Sweep { homing_offset, ticks: [low, high] } = sweep.ok_or(format!("`{name}` has no recorded `sweep`"))?;
+        let (id, drive_mode) = (id.unwrap_or_default(), u8::from(reversed));
+        let fields = json!({
+            "id": id, "drive_mode": drive_mode, "homing_offset": homing_offset, "range_min": low, "range_max": high
+        });
+        Ok(format!("    {}: {fields}", Value::from(name)))
+    };
+    match JointZero::all_of(robot).into_iter().map(entry).collect::<Result<Vec<_>, String>>()? {
+        entries if entries.is_empty() => Err("it has no bus servos".to_owned()),
+        entries => Ok(format!("{{\n{}\n}}\n", entries.join(",\n"))),
+    }
+}

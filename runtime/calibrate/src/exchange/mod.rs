@@ -1,0 +1,116 @@
+//! Calibration files: saccade's own, and other programs'.
+
+mod camera;
+mod lerobot;
+mod tree;
+
+use std::path::Path;
+
+use saccade_contract::{InputError, Intrinsics, Joint, document, files};
+use serde::{Deserialize, Serialize};
+
+pub use self::camera::to_ros;
+pub use self::lerobot::to_lerobot;
+use crate::JointZero;
+
+const FORMAT: u32 = 1;
+
+/// A cause and its remedy.
+type Mistake = (String, &'static str);
+
+/// What a calibration file holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Calibration {
+    /// A camera's intrinsics.
+    Lens(Intrinsics),
+    /// An arm's zeros.
+    Joints(Vec<JointZero>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    format: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lens: Option<Intrinsics>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    joints: Vec<JointZero>,
+}
+
+impl Calibration {
+    /// Writes saccade's own calibration file, atomically. [`Imported::read`] reads it.
+    pub fn save(&self, path: &Path) -> Result<(), InputError> {
+        let stored = match self.clone() {
+            Self::Lens(lens) => Stored { format: FORMAT, lens: Some(lens), joints: Vec::new() },
+            Self::Joints(joints) => Stored { format: FORMAT, lens: None, joints },
+        };
+        let text = toml::to_string(&stored).map_err(|error| InputError::new(path.display(), error, "measure again"))?;
+        files::write_atomic(path, text.as_bytes())
+    }
+}
+
+/// What a file may leave unsaid.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// Which of its cameras, by the name that the file gives. Otherwise the first.
+    pub camera: Option<String>,
+    /// The size of the pictures that it was made from.
+    pub calibrated_at: Option<[u32; 2]>,
+    /// Whether four distortion terms with no named model are a fisheye's.
+    pub fisheye: bool,
+    /// The joints that the arm must have. Otherwise the SO-101's.
+    pub joints: Option<Vec<Joint>>,
+}
+
+/// A calibration, and where it came from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The file's kind, such as `ros`.
+    pub format: &'static str,
+    /// What it holds.
+    pub calibration: Calibration,
+    /// False for a lens whose file does not give its pictures' size. Its width and height then mean nothing.
+    pub has_size: bool,
+    /// What its user should know.
+    pub notes: Vec<String>,
+}
+
+impl Imported {
+    /// Recognises a file by its contents, and reads it.
+    pub fn read(path: &Path, options: &ImportOptions) -> Result<Self, InputError> {
+        let text = files::read_text(path)?;
+        let is_ours = text.lines().any(|line| line.split_once('=').is_some_and(|(key, _)| key.trim() == "format"));
+        let imported = match is_ours {
+            true => own(document::parse_toml(&text, path.display(), FORMAT)?, options),
+            false => tree::parse(&text).and_then(|tree| {
+                let unknown = ("is not a calibration that saccade knows".to_owned(), tree::KNOWN_FORMATS);
+                lerobot::read(&tree, options).or_else(|| camera::read(&tree, options)).unwrap_or(Err(unknown))
+            }),
+        };
+        imported.map_err(|(cause, remedy)| InputError::new(path.display(), cause, remedy))
+    }
+
+    fn new(format: &'static str, calibration: Calibration) -> Self {
+        Self { format, calibration, has_size: true, notes: Vec::new() }
+    }
+}
+
+fn own(stored: Stored, options: &ImportOptions) -> Result<Imported, Mistake> {
+    let calibration = match stored {
+        Stored { lens: Some(lens), joints, .. } if joints.is_empty() => {
+            lens.check().map(|()| Calibration::Lens(lens)).map_err(|cause| (cause, "correct it"))?
+        }
+        Stored { lens: None, joints, .. } if !joints.is_empty() => {
+            lerobot::check_ids(&joints)?;
+            let names: Vec<_> = joints.iter().map(|joint| joint.name.as_str()).collect();
+            options.joints.iter().try_for_each(|wanted| lerobot::check_names(&names, wanted))?;
+            Calibration::Joints(joints)
+        }
+        _ => return Err(("must hold either a `lens` or `joints`".to_owned(), "keep each in a file of its own")),
+    };
+    Ok(Imported::new("saccade", calibration))
+}

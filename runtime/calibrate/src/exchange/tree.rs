@@ -1,0 +1,94 @@
+//! JSON, YAML and OpenCV's XML, as one kind of tree with lower-case keys.
+
+use roxmltree::{Document, Node};
+use serde_json::Value;
+
+use super::Mistake;
+
+pub(super) const KNOWN_FORMATS: &str = "give a LeRobot calibration, or a camera file from ROS, OpenCV or Kalibr";
+const MAX_DEPTH: usize = 32;
+/// The largest known files, which list every corner of every picture, are a tenth of this.
+const MAX_BYTES: usize = 1 << 20;
+
+pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
+    if text.len() > MAX_BYTES {
+        return Err(("is over the limit of 1 MiB".to_owned(), KNOWN_FORMATS));
+    }
+    // The YAML parser's time grows with the square of the depth, and the XML parser's stack with the depth.
+    if depth(text) > MAX_DEPTH {
+        return Err((format!("is nested more than {MAX_DEPTH} deep"), KNOWN_FORMATS));
+    }
+    let invalid = |kind: &str, error: &dyn std::fmt::Display| {
+        (format!("is not valid {kind}: {error}"), "correct it there, or copy it again from where it was made")
+    };
+    let text = text.trim();
+    let tree = match text.chars().next() {
+        Some('{') => serde_json::from_str(text).map_err(|error| invalid("JSON", &error))?,
+        Some('<') => from_xml(Document::parse(text).map_err(|error| invalid("XML", &error))?.root_element()),
+        _ => yaml_serde::from_str(&first_yaml_document(text)).map_err(|error| invalid("YAML", &error))?,
+    };
+    Ok(lower_keys(tree))
+}
+
+/// The numbers of a list, of a list of rows, of a matrix with `data`, or of a text. None if there is anything else.
+pub(super) fn numbers(value: &Value) -> Option<Vec<f64>> {
+    match value {
+        Value::Number(number) => Some(vec![number.as_f64()?]),
+        Value::String(text) => text.split_whitespace().map(|word| word.parse().ok()).collect(),
+        Value::Array(items) => Some(items.iter().map(numbers).collect::<Option<Vec<_>>>()?.concat()),
+        Value::Object(matrix) => numbers(matrix.get("data")?),
+        _ => None,
+    }
+    .filter(|numbers: &Vec<f64>| numbers.iter().all(|number| number.is_finite()))
+}
+
+/// A whole number, however it is written.
+pub(super) fn whole(value: &Value) -> Option<i64> {
+    match numbers(value)?[..] {
+        [number] if number.fract() == 0.0 && number.abs() < 1e9 => Some(number as i64),
+        _ => None,
+    }
+}
+
+fn depth(text: &str) -> usize {
+    let (bytes, mut now, mut deepest) = (text.as_bytes(), 0_usize, 0);
+    for (at, &byte) in bytes.iter().enumerate() {
+        match (byte, bytes.get(at + 1)) {
+            (b']' | b'}', _) | (b'<', Some(b'/')) | (b'/', Some(b'>')) => now = now.saturating_sub(1),
+            (b'<', Some(b'!' | b'?')) => {}
+            (b'[' | b'{' | b'<', _) => now += 1,
+            _ => {}
+        }
+        deepest = deepest.max(now);
+    }
+    deepest
+}
+
+/// OpenCV's header and tags are not standard YAML, and a topic dump is many documents. Line numbers are kept.
+fn first_yaml_document(text: &str) -> String {
+    let (mut document, mut has_begun) = (String::new(), false);
+    for line in text.lines() {
+        match line.trim() {
+            bare if bare.starts_with("---") && has_begun => break,
+            bare if bare.is_empty() || bare.starts_with(['%', '#']) || bare.starts_with("---") => {}
+            _ => {
+                document += &line.replace("!!opencv-matrix", "").replace('\t', "  ");
+                has_begun = true;
+            }
+        }
+        document.push('\n');
+    }
+    document
+}
+
+fn from_xml(element: Node) -> Value {
+    let children = element.children().filter(Node::is_element);
+    let named: serde_json::Map<_, _> =
+        children.map(|child| (child.tag_name().name().into(), from_xml(child))).collect();
+    if named.is_empty() { element.text().unwrap_or_default().trim().into() } else { named.into() }
+}
+
+fn lower_keys(tree: Value) -> Value {
+    let Value::Object(entries) = tree else { return tree };
+    entries.into_iter().map(|(key, value)| (key.trim().to_lowercase(), lower_keys(value))).collect()
+}

@@ -1,0 +1,27 @@
+//! Measures a robot's lenses, joints, camera poses and servo dynamics, and reads other programs' measurements.
+//!
+//! Nothing here opens a device. Callers bring pictures and readings, and make the moves that are asked for.
+
+mod clearance;
+mod coverage;
+mod detect;
+mod dynamics;
+mod exchange;
+mod lens;
+mod plane;
+mod pose;
+mod print;
+mod solve;
+mod target;
+mod zero;
+
+pub use clearance::Clearance;
+pub use coverage::Coverage;
+pub use detect::{Picture, Sighting};
+pub use dynamics::{Exercise, Film, JointFit, Sample, ServoFit, camera_delay, fit_servos};
+pub use exchange::{Calibration, ImportOptions, Imported, to_lerobot, to_ros};
+pub use lens::{LensFit, MAX_VIEWS, fit_lens};
+pub use pose::{CameraFit, Overlay, PoseFit, Survey, board_pose};
+pub use print::{Paper, printable};
+pub use target::Target;
+pub use zero::{JointZero, Travel, shift_zero};

@@ -1,0 +1,131 @@
+//! Cameras' poses and joints' zeros together, from pictures of the board and the marker at a series of arm poses.
+
+mod estimate;
+mod overlay;
+mod planner;
+mod report;
+
+use std::fmt::Display;
+
+use saccade_contract::{InputError, Pose, Robot};
+
+use self::estimate::{Estimate, Paper, View};
+pub use self::overlay::Overlay;
+use self::planner::Planner;
+pub use self::report::{CameraFit, PoseFit};
+use crate::clearance::half_size;
+use crate::print::BASE_LINE_GAP;
+use crate::{Picture, Sighting, Target};
+
+/// Corners that miss a flat target by more than this, in pixels, were misread.
+const MAX_FLAT_ERROR: f64 = 1.5;
+/// How many poses go by before a board that no camera has seen is given up on.
+const POSES_WITHOUT_BOARD: usize = 6;
+
+/// Where [`Target::board`] lies when its line is against the front of the robot's base, or with the middle of that
+/// line at `line`. The robot looks along x, and the board's top is towards it.
+pub fn board_pose(robot: &Robot, line: Option<[f64; 2]>) -> Pose {
+    let base_front = robot.bodies.first().map(|base| {
+        let reach = base.shapes.iter().map(|shape| {
+            let (pose, half) = (base.pose.then(&shape.pose), half_size(&shape.geometry));
+            let along_x = |axis: glam::DVec3| (pose.apply((axis * half).into())[0] - pose.position[0]).abs();
+            pose.position[0] + glam::DVec3::AXES.map(along_x).iter().sum::<f64>()
+        });
+        [reach.fold(base.pose.position[0], f64::max), base.pose.position[1]]
+    });
+    let [x, y] = line.or(base_front).unwrap_or_default();
+    Pose { position: [x + BASE_LINE_GAP, y - Target::board().size()[0] / 2.0, 0.0], orientation: [0.0, 1.0, 1.0, 0.0] }
+}
+
+/// What does not change during a survey.
+#[derive(Clone, Debug)]
+struct Setting {
+    robot: Robot,
+    /// Each surveyed camera's index in the robot, and that of the body which carries it.
+    cameras: Vec<(usize, Option<usize>)>,
+    board: Pose,
+}
+
+/// Chooses poses, takes the pictures from each, and solves.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    setting: Setting,
+    subject: String,
+    planner: Planner,
+    /// The angles that the robot reported at each pose.
+    stations: Vec<Vec<f64>>,
+    views: Vec<View>,
+    estimate: Estimate,
+}
+
+impl Survey {
+    /// For the robot's cameras with these indices, and the board at `board`. The marker is on the robot's last body,
+    /// wherever it was stuck. Errors name `subject`.
+    pub fn new(robot: &Robot, cameras: &[usize], board: Pose, subject: impl Display) -> Result<Self, InputError> {
+        if robot.bodies.iter().all(|body| body.shapes.is_empty()) {
+            let remedy = "start from the file that `saccade devices --write` makes";
+            return Err(InputError::new(subject, "has no bodies with shapes, so no safe move can be planned", remedy));
+        }
+        let carrier = |camera: usize| {
+            robot.bodies.iter().position(|body| Some(&body.name) == robot.cameras[camera].parent.as_ref())
+        };
+        let cameras = cameras.iter().map(|&camera| (camera, carrier(camera))).collect();
+        let setting = Setting { robot: robot.clone(), cameras, board };
+        let (planner, estimate) = (Planner::new(robot), Estimate::as_written(&setting));
+        Ok(Self { setting, subject: subject.to_string(), planner, stations: Vec::new(), views: Vec::new(), estimate })
+    }
+
+    /// Refuses, before anything moves, fixed cameras of which none sees the board.
+    pub fn check_first_pictures(&self, pictures: &[Picture]) -> Result<(), InputError> {
+        let can_move = self.setting.cameras.iter().any(|(_, carrier)| carrier.is_some());
+        let is_seen = pictures.iter().any(|picture| Target::board().find(picture).is_some());
+        if can_move || is_seen { Ok(()) } else { Err(self.no_board()) }
+    }
+
+    /// Takes one picture from each camera, with the robot still at `angles`. Gives the number of targets seen.
+    pub fn look(&mut self, angles: &[f64], pictures: &[Picture]) -> Result<usize, InputError> {
+        let find = |picture: &Picture| [Target::board(), Target::marker()].map(|target| target.find(picture));
+        self.add(angles, pictures.iter().map(find).collect())
+    }
+
+    /// As [`Survey::look`], with each camera's sightings of the board and of the marker.
+    pub fn add(&mut self, angles: &[f64], sightings: Vec<[Option<Sighting>; 2]>) -> Result<usize, InputError> {
+        let (station, before) = (self.stations.len(), self.views.len());
+        self.stations.push(angles.to_vec());
+        for (camera, found) in sightings.into_iter().enumerate().take(self.setting.cameras.len()) {
+            for (paper, sighting) in [Paper::Board, Paper::Marker].into_iter().zip(found) {
+                let lens = self.setting.lens(camera);
+                let Some((pose, sighting)) = sighting.and_then(|seen| Some((seen.locate(lens)?, seen))) else {
+                    continue;
+                };
+                if sighting.error(lens, pose) <= MAX_FLAT_ERROR {
+                    let view = View { station, camera, paper, sighting };
+                    self.estimate.start_from(&self.setting, &self.views, &view, angles, &pose);
+                    self.views.push(view);
+                }
+            }
+        }
+        if self.stations.len() >= POSES_WITHOUT_BOARD && !self.has_seen(Paper::Board) {
+            return Err(self.no_board());
+        }
+        if self.views.len() > before {
+            self.estimate = self.problem(&[]).solve(&self.estimate);
+        }
+        Ok(self.views.len() - before)
+    }
+
+    /// The pose that would tell most, of those that a clear, straight move from `from` reaches.
+    pub fn next_pose(&self, from: &[f64]) -> Option<Vec<f64>> {
+        self.planner.choose(self, from)
+    }
+
+    fn has_seen(&self, paper: Paper) -> bool {
+        self.views.iter().any(|view| view.paper == paper)
+    }
+
+    fn no_board(&self) -> InputError {
+        let remedy = "lay the sheet from `saccade calibrate board` flat before the base, well lit and in a camera's \
+                      view; if it is, run `saccade calibrate camera` first";
+        InputError::new(&self.subject, "there is no board in view", remedy)
+    }
+}

@@ -1,0 +1,149 @@
+//! Changes to servos' EEPROM. Each comes after a backup and a confirmation, and is read back.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use saccade_calibrate::JointZero;
+use saccade_contract::{InputError, Robot, document, files};
+use saccade_control::{Clock, SystemClock};
+use saccade_link::{BusError, Homing, SerialPort, ServoBus};
+use serde::{Deserialize, Serialize};
+use tokio::signal::unix::SignalKind;
+
+use super::keep;
+use crate::cameras::Streams;
+use crate::{console, marks, port};
+
+const FORMAT: u32 = 1;
+
+pub(super) type Bus = ServoBus<SerialPort, Box<dyn FnMut() -> Duration + Send>>;
+
+/// The adapter on `port`, or else the robot file's own.
+pub(super) fn open(robot: &Robot, port: Option<&String>, path: &Path) -> Result<Bus, InputError> {
+    let (mut robot, clock) = (robot.clone(), SystemClock::start());
+    if let Some(port) = port {
+        (robot.link.port, robot.link.baud) =
+            (port.clone(), robot.provision().map_or(robot.link.bus_baud, |it| it.bus_baud));
+    }
+    Ok(ServoBus::new(port::open(&robot, path)?, Box::new(move || clock.now())))
+}
+
+pub(super) fn id_of(servo: &JointZero) -> u8 {
+    servo.id.expect("a robot file's servos have ids")
+}
+
+/// Two arms of one kind differ in nothing but what their servos hold.
+pub(super) fn verify(bus: &mut Bus, zeros: &[JointZero], file: &Path) -> anyhow::Result<()> {
+    let fail = |cause: String, remedy: &str| Err(InputError::new(file.display(), cause, remedy).into());
+    for zero in zeros {
+        let Some((id, sweep)) = zero.id.zip(zero.sweep) else {
+            return fail("does not record the servos' homing offsets".to_owned(), "leave out --verify");
+        };
+        let (held, said) = (Homing::of(&bus.eeprom(id)?).map_or(0, |homing| homing.offset), sweep.homing_offset);
+        if held != said {
+            let cause =
+                format!("is for another arm: it gives `{}` the offset {said}, and servo {id} holds {held}", zero.name);
+            return fail(cause, "give this arm's newest file, or run `saccade calibrate joints`");
+        }
+    }
+    Ok(())
+}
+
+/// What some servos held, and the zeros that went with that.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Backup {
+    format: u32,
+    servos: Vec<Saved>,
+    pub(super) zeros: Vec<JointZero>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Saved {
+    id: u8,
+    eeprom: Vec<u8>,
+}
+
+impl Backup {
+    pub(super) fn take(bus: &mut Bus, ids: &[u8], zeros: &[JointZero]) -> Result<Self, BusError> {
+        let servos =
+            ids.iter().map(|&id| bus.eeprom(id).map(|eeprom| Saved { id, eeprom })).collect::<Result<_, _>>()?;
+        Ok(Self { format: FORMAT, servos, zeros: zeros.to_vec() })
+    }
+
+    pub(super) fn load(path: &Path) -> Result<Self, InputError> {
+        let backup: Self = document::parse_json(&files::read_text(path)?, path.display(), FORMAT)?;
+        if backup.zeros.is_empty() || backup.homings().len() != backup.zeros.len() {
+            let remedy = "give one that a sweep made; to undo a change of id, use --set-id again";
+            return Err(InputError::new(path.display(), "is not a whole backup of an arm's servos", remedy));
+        }
+        Ok(backup)
+    }
+
+    /// Beside the robot file, under a name that no earlier backup has.
+    pub(super) fn save(&self, robot_file: &Path) -> anyhow::Result<PathBuf> {
+        let mut names = (1..).map(|number| robot_file.with_extension(format!("servos-{number}.json")));
+        let path = names.find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
+        files::write_atomic(&path, &serde_json::to_vec(self)?)?;
+        console::note(format_args!("What the servos hold now is saved in {}.", path.display()));
+        Ok(path)
+    }
+
+    pub(super) fn homings(&self) -> Vec<(u8, Homing)> {
+        self.servos.iter().filter_map(|servo| Some((servo.id, Homing::of(&servo.eeprom)?))).collect()
+    }
+}
+
+/// New homings for an arm's servos, and the zeros that go with them.
+pub(super) struct Change<'a> {
+    pub(super) homings: Vec<(u8, Homing)>,
+    pub(super) zeros: &'a [JointZero],
+    pub(super) robot_file: &'a Path,
+    pub(super) is_confirmed: bool,
+}
+
+impl Change<'_> {
+    /// The servos and the robot file change together or not at all. If even that cannot be had, as when the power
+    /// fails, the file is left with a note that keeps the robot from arming.
+    pub(super) fn make(&self, bus: &mut Bus, before: &Backup) -> anyhow::Result<Robot> {
+        let (path, old) = (self.robot_file, before.homings());
+        keep::apply_zeros(&mut Robot::load(path)?, self.zeros, path)?;
+        for ((id, new), (_, old)) in self.homings.iter().zip(&old) {
+            let [old, new] =
+                [old, new].map(|it| format!("offset {}, ticks {} to {}", it.offset, it.limits[0], it.limits[1]));
+            console::note(format_args!("servo {id}: {new} (was {old})"));
+        }
+        if !self.is_confirmed {
+            console::note(
+                "Other programs' calibrations of this arm will no longer hold. Type yes to write to the servos:",
+            );
+            console::confirm("calibrate joints", "the servos and the robot file are unchanged")?;
+        }
+        let mark =
+            format!("{} (`saccade calibrate joints --restore {}`)", marks::HALF_WRITTEN, before.save(path)?.display());
+        let mut store =
+            |homings: &[(u8, Homing)]| homings.iter().try_for_each(|(id, homing)| bus.store_homing(*id, homing));
+        let write = || -> anyhow::Result<Robot> {
+            Robot::update(path, |robot| Ok(robot.to_check.push(mark.clone())))?;
+            let written = store(&self.homings).map_err(anyhow::Error::from).and_then(|()| {
+                Ok(Robot::update(path, |robot| {
+                    robot.to_check.retain(|other| !other.starts_with(marks::HALF_WRITTEN));
+                    keep::apply_zeros(robot, self.zeros, path)
+                })?)
+            });
+            if let Err(error) = &written {
+                store(&old).with_context(|| format!("{error}; check {mark}, as putting it back failed too"))?;
+                Robot::update(path, |robot| Ok(robot.to_check.retain(|other| *other != mark)))?;
+            }
+            written.context("the servos were put back as they were")
+        };
+        // It takes a moment, and must not be cut short.
+        Streams::start()?.serve(
+            &[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()],
+            || (),
+            write,
+        )?
+    }
+}

@@ -1,0 +1,112 @@
+//! `saccade calibrate import` and `export`.
+
+use std::path::PathBuf;
+
+use saccade_calibrate::{Calibration, ImportOptions, Imported, to_lerobot, to_ros};
+use saccade_contract::{InputError, Robot, files};
+use serde_json::json;
+
+use super::keep::{self, Places};
+use super::{Answer, camera_in, eeprom, pair};
+use crate::console;
+
+#[derive(clap::Args)]
+pub(crate) struct Import {
+    /// Its format is recognised from its contents
+    file: PathBuf,
+    #[command(flatten)]
+    places: Places,
+    /// Rescale a lens to this size. A robot file gives its own
+    #[arg(long, value_name = "WxH", value_parser = pair, conflicts_with = "robot")]
+    size: Option<[u32; 2]>,
+    /// The size that a lens was measured at, if its file does not say
+    #[arg(long, value_name = "WxH", value_parser = pair)]
+    calibrated_at: Option<[u32; 2]>,
+    /// Which camera of a file that has several, such as cam1 or M2
+    #[arg(long, value_name = "NAME")]
+    from: Option<String>,
+    /// Read an OpenCV file's four distortion terms as a fisheye's
+    #[arg(long)]
+    fisheye: bool,
+    /// Refuse an arm's file unless the servos on this bus adapter hold its homing offsets
+    #[arg(long, value_name = "PORT", requires = "robot")]
+    verify: Option<String>,
+}
+
+pub(super) fn import(args: &Import) -> anyhow::Result<Answer> {
+    let (Import { file, places, .. }, robot, mut options) = (args, args.places.check()?, ImportOptions::default());
+    (options.camera, options.calibrated_at, options.fisheye) = (args.from.clone(), args.calibrated_at, args.fisheye);
+    options.joints = robot.as_ref().map(|robot| robot.joints.clone());
+    let Imported { format, calibration, has_size, notes, .. } = Imported::read(file, &options)?;
+    notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
+
+    let mut answer = match calibration {
+        Calibration::Lens(lens) if !has_size => {
+            if args.size.is_some() || places.out.is_some() || robot.is_some() {
+                let remedy = "add --calibrated-at WxH, with the size of the pictures that it was made from";
+                return Err(
+                    InputError::new(file.display(), "does not say what size of picture it is for", remedy).into()
+                );
+            }
+            keep::show_lens(&lens, false)
+        }
+        Calibration::Lens(lens) => {
+            places.keep_lens(keep::rescaled(&lens, args.size.unwrap_or([lens.width, lens.height]), file)?, file)?
+        }
+        Calibration::Joints(zeros) => {
+            if let Some((port, robot)) = args.verify.as_ref().zip(robot) {
+                eeprom::verify(&mut eeprom::open(&robot, Some(port), file)?, &zeros, file)?;
+            }
+            places.keep_zeros(zeros, file)?
+        }
+        _ => anyhow::bail!("{} holds a kind of calibration that this command lacks", file.display()),
+    };
+    answer.object["format"] = format.into();
+    answer.lines.insert(0, format!("{} is in the format `{format}`:", file.display()));
+    Ok(answer)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Export {
+    /// The calibrated robot
+    #[arg(long, value_name = "ROBOT.toml")]
+    robot: PathBuf,
+    /// `ros` for a camera's lens, or `lerobot` for the servos
+    #[arg(long, value_enum)]
+    to: Format,
+    /// Which camera [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    camera: Option<String>,
+    /// The file to write. An existing one is never replaced
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Ros,
+    Lerobot,
+}
+
+pub(super) fn export(args: &Export) -> anyhow::Result<Answer> {
+    let robot = Robot::load(&args.robot)?;
+    let text = match args.to {
+        Format::Ros => {
+            let camera = &robot.cameras[camera_in(&robot, args.camera.as_deref(), &args.robot)?];
+            to_ros(&camera.name, &camera.intrinsics)
+        }
+        Format::Lerobot => to_lerobot(&robot).map_err(|cause| {
+            InputError::new(args.robot.display(), cause, "run `saccade calibrate joints` through a bus adapter")
+        })?,
+    };
+    if args.out.symlink_metadata().is_ok() {
+        return Err(
+            InputError::new(args.out.display(), "already exists", "choose another name, or move it away").into()
+        );
+    }
+    files::write_atomic(&args.out, text.as_bytes())?;
+    Ok(Answer {
+        object: json!({ "file": args.out.to_string_lossy() }),
+        lines: vec![format!("Wrote {}.", args.out.display())],
+    })
+}

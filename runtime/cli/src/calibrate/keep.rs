@@ -1,0 +1,134 @@
+//! Where a calibration is kept, and how it is shown.
+
+use std::path::{Path, PathBuf};
+
+use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero};
+use saccade_contract::{ControllerKind, InputError, Intrinsics, LensModel, Robot};
+use serde_json::{Map, json};
+
+use super::{Answer, camera_in};
+use crate::marks;
+
+#[derive(clap::Args)]
+pub(super) struct Places {
+    /// Write the result as a calibration file, which `import` reads
+    #[arg(short, long, value_name = "FILE.toml")]
+    pub(super) out: Option<PathBuf>,
+    /// Put the result into this robot file
+    #[arg(long, value_name = "ROBOT.toml")]
+    pub(super) robot: Option<PathBuf>,
+    /// Which of that file's cameras [default: its only one]
+    #[arg(long, value_name = "NAME", requires = "robot")]
+    pub(super) camera: Option<String>,
+}
+
+impl Places {
+    /// Loads the robot, and refuses now what could otherwise only be refused after the work.
+    pub(super) fn check(&self) -> Result<Option<Robot>, InputError> {
+        let is_ours =
+            |out: &Path| Imported::read(out, &ImportOptions::default()).is_ok_and(|it| it.format == "saccade");
+        if let Some(out) = self.out.as_deref().filter(|out| out.exists() && !is_ours(out)) {
+            let remedy = "choose another name; to change a robot file, name it with --robot";
+            return Err(InputError::new(
+                out.display(),
+                "exists, and is not one of saccade's calibration files",
+                remedy,
+            ));
+        }
+        self.robot.as_deref().map(Robot::load).transpose()
+    }
+
+    /// The robot file gets the lens at the size that its camera is used at. Errors name `origin`.
+    pub(super) fn keep_lens(&self, mut lens: Intrinsics, origin: &Path) -> Result<Answer, InputError> {
+        let (as_measured, mut saved) = (Calibration::Lens(lens.clone()), Vec::new());
+        if let Some(path) = &self.robot {
+            Robot::update(path, |robot| {
+                let index = camera_in(robot, self.camera.as_deref(), path)?;
+                let camera = &mut robot.cameras[index];
+                lens = rescaled(&lens, [camera.intrinsics.width, camera.intrinsics.height], origin)?;
+                camera.intrinsics = lens.clone();
+                robot.to_check.retain(|mark| *mark != marks::lens(&camera.name));
+                Ok(())
+            })?;
+            saved.push(format!("Saved in {}.", path.display()));
+        }
+        saved.extend(self.write(&as_measured)?);
+        let mut answer = show_lens(&lens, true);
+        answer.lines.extend(saved);
+        Ok(answer)
+    }
+
+    pub(super) fn keep_zeros(&self, zeros: Vec<JointZero>, origin: &Path) -> Result<Answer, InputError> {
+        let mut answer = show_zeros(&zeros);
+        if let Some(path) = &self.robot {
+            answer.lines.push(save_zeros(path, &zeros, origin)?);
+        }
+        answer.lines.extend(self.write(&Calibration::Joints(zeros))?);
+        Ok(answer)
+    }
+
+    /// Gives a line that says what was written.
+    fn write(&self, calibration: &Calibration) -> Result<Option<String>, InputError> {
+        match &self.out {
+            Some(out) => calibration.save(out).map(|()| Some(format!("Wrote {}.", out.display()))),
+            None => Ok(self.robot.is_none().then(|| "Nothing was saved: add --robot or -o for that.".to_owned())),
+        }
+    }
+}
+
+pub(super) fn rescaled(
+    lens: &Intrinsics,
+    size @ [width, height]: [u32; 2],
+    origin: &Path,
+) -> Result<Intrinsics, InputError> {
+    lens.rescaled(size).ok_or_else(|| {
+        let cause = format!(
+            "is for {}×{}, and cannot be rescaled to {width}×{height}: for another shape a camera crops its sensor in a \
+             way of its own",
+            lens.width, lens.height
+        );
+        InputError::new(origin.display(), cause, "use a size of the same shape, or calibrate at the size in use")
+    })
+}
+
+pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path) -> Result<(), InputError> {
+    robot.to_check.retain(|mark| mark != marks::ZEROS);
+    let applied = zeros.iter().try_for_each(|zero| zero.apply(robot)).and_then(|()| robot.provision());
+    applied
+        .map(drop)
+        .map_err(|cause| InputError::new(origin.display(), cause, "check that it is this arm's, or measure again"))
+}
+
+/// Gives a line that says what to do next.
+pub(super) fn save_zeros(path: &Path, zeros: &[JointZero], origin: &Path) -> Result<String, InputError> {
+    Robot::update(path, |robot| apply_zeros(robot, zeros, origin)).map(|robot| saved_zeros(&robot, path))
+}
+
+pub(super) fn saved_zeros(robot: &Robot, path: &Path) -> String {
+    let next = " The board will not arm until `saccade provision` has given it the new zeros.";
+    format!("Saved in {}.{}", path.display(), if robot.link.controller == ControllerKind::Board { next } else { "" })
+}
+
+pub(super) fn show_lens(lens: &Intrinsics, has_size: bool) -> Answer {
+    let Intrinsics { width, height, fx, fy, cx, cy, model, distortion, .. } = lens;
+    let [across, down] = lens.field_of_view().map(f64::to_degrees);
+    let kind = if *model == LensModel::Fisheye { "fisheye distortion" } else { "distortion" };
+    let mut lines = vec![format!("fx {fx:.2}, fy {fy:.2}, cx {cx:.2}, cy {cy:.2}"), format!("{kind} {distortion:.5?}")];
+    lines.extend(
+        has_size.then(|| format!("at {width}×{height}, which sees {across:.1}° by {down:.1}° before distortion")),
+    );
+    let object = json!({
+        "width": has_size.then_some(width), "height": has_size.then_some(height),
+        "fx": fx, "fy": fy, "cx": cx, "cy": cy, "model": model, "distortion": distortion,
+    });
+    Answer { object, lines }
+}
+
+pub(super) fn show_zeros(zeros: &[JointZero]) -> Answer {
+    let line = |JointZero { name, zero_tick, reversed, sweep, .. }: &JointZero| {
+        let travel = sweep.map_or(String::new(), |sweep| format!(", travels {} to {}", sweep.ticks[0], sweep.ticks[1]));
+        format!("{name:<16}zero at tick {zero_tick}{travel}{}", if *reversed { ", reversed" } else { "" })
+    };
+    let joints: Map<_, _> = zeros.iter().map(|zero| (zero.name.clone(), json!(zero))).collect();
+    Answer { object: json!({ "joints": joints }), lines: zeros.iter().map(line).collect() }
+}

@@ -1,0 +1,104 @@
+//! What a robot file says of how its robot moves: the model's figures, and what calibration found.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Pose;
+use crate::error::require;
+
+/// A body's mass, and how that is spread.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Inertial {
+    /// Kilograms.
+    pub mass: f64,
+    /// Its centre of mass and principal axes, in the body's frame.
+    pub pose: Pose,
+    /// About those axes, in kg·m².
+    pub moments: [f64; 3],
+}
+
+impl Inertial {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        require!(self.mass >= 0.0 && self.moments.iter().all(|&moment| moment >= 0.0), "its inertial is negative");
+        self.pose.check()
+    }
+}
+
+/// A servo and its joint as the simulator's model has them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mechanics {
+    /// N·m for each radian from its target.
+    pub gain: f64,
+    /// N·m for each radian a second.
+    pub damping: f64,
+    /// Dry friction, in N·m.
+    pub friction: f64,
+    /// The motor's inertia as the joint feels it, in kg·m².
+    pub armature: f64,
+    /// In N·m, if it has a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stall_torque: Option<f64>,
+}
+
+impl Mechanics {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Self { gain, damping, friction, armature, stall_torque } = *self;
+        require!(
+            gain > 0.0 && damping.min(friction).min(armature) >= 0.0 && stall_torque.is_none_or(|most| most > 0.0),
+            "its mechanics need a positive gain and stall_torque, and nothing negative"
+        );
+        Ok(())
+    }
+}
+
+/// How a servo was measured to follow its target.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Response {
+    /// As [`Mechanics::gain`].
+    pub gain: f64,
+    /// As [`Mechanics::damping`].
+    pub damping: f64,
+    /// The whole width of the play, in radians.
+    pub backlash: f64,
+}
+
+impl Response {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        require!(
+            self.gain > 0.0 && self.damping >= 0.0 && (0.0..=0.5).contains(&self.backlash),
+            "its response needs a positive gain, no negative damping, and a backlash of 0 to 0.5 radians"
+        );
+        Ok(())
+    }
+}
+
+/// A bus servo's travel from stop to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sweep {
+    /// What the servo subtracted from its encoder's reading at the time.
+    pub homing_offset: i16,
+    /// The lowest and highest tick that it reported.
+    pub ticks: [u16; 2],
+}
+
+impl Sweep {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Self { homing_offset, ticks: [low, high] } = *self;
+        require!(low < high && high <= 4095, "its sweep is ticks {low} to {high}, which must rise within 0 to 4095");
+        require!(homing_offset.unsigned_abs() <= 2047, "its homing_offset is {homing_offset}, beyond ±2047");
+        Ok(())
+    }
+}
+
+/// How far a measured pose may be from the true one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PoseError {
+    /// Metres along any axis.
+    pub position: f64,
+    /// Radians about any axis.
+    pub angle: f64,
+}

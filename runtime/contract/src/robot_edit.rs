@@ -1,0 +1,58 @@
+//! Changes a robot file, and keeps what its owner wrote in it.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+use toml_edit::{DocumentMut, Item, TableLike};
+
+use crate::{InputError, Robot, files};
+
+impl Robot {
+    /// Reads a robot file, lets `change` work on it, and writes it back atomically. Only the values that changed are
+    /// rewritten, so comments stay. Gives the robot as it then is.
+    pub fn update(path: &Path, change: impl FnOnce(&mut Self) -> Result<(), InputError>) -> Result<Self, InputError> {
+        let text = files::read_text(path)?;
+        let before = Self::from_toml(&text, path.display())?;
+        let mut after = before.clone();
+        change(&mut after)?;
+        let whole = after.to_toml().map_err(|cause| {
+            InputError::new(path.display(), format!("was left as it is, because {cause}"), "measure that again")
+        })?;
+        let reads_back = |edited: &String| Self::from_toml(edited, "").is_ok_and(|read| read == after);
+        let text = edit(&text, &before, &after).filter(reads_back).unwrap_or(whole);
+        // A link stays a link.
+        files::write_atomic(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.as_bytes())?;
+        Ok(after)
+    }
+}
+
+fn edit(text: &str, before: &Robot, after: &Robot) -> Option<String> {
+    let mut document: DocumentMut = text.parse().ok()?;
+    edit_table(document.as_table_mut(), &Table::try_from(before).ok()?, &Table::try_from(after).ok()?)?;
+    Some(document.to_string())
+}
+
+fn edit_table(written: &mut dyn TableLike, before: &Table, after: &Table) -> Option<()> {
+    before.keys().filter(|key| !after.contains_key(*key)).for_each(|key| drop(written.remove(key)));
+    for (key, new) in after.iter().filter(|(key, new)| before.get(*key) != Some(new)) {
+        match (written.get_mut(key), before.get(key), new) {
+            (Some(item), Some(Value::Table(old)), Value::Table(new)) => {
+                edit_table(item.as_table_like_mut()?, old, new)?
+            }
+            (Some(item), Some(Value::Array(old)), Value::Array(new))
+                if old.len() == new.len() && new.iter().all(Value::is_table) =>
+            {
+                for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                    edit_table(item.get_mut(index)?.as_table_like_mut()?, old.as_table()?, new.as_table()?)?;
+                }
+            }
+            (Some(Item::Value(value)), ..) => {
+                let comments = value.decor().clone();
+                *value = new.to_string().parse().ok()?;
+                *value.decor_mut() = comments;
+            }
+            _ => drop(written.insert(key, Item::Value(new.to_string().parse().ok()?))),
+        }
+    }
+    Some(())
+}

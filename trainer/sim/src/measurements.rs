@@ -1,0 +1,177 @@
+//! Centres a task's scene and its randomisation on what was measured of one real robot.
+
+use mujoco_rs::prelude::*;
+use saccade_contract::{Intrinsics, Pose, PoseError, Response, Robot, RobotCamera};
+use serde::{Deserialize, Serialize};
+
+use crate::dynamics::DynamicsTerm;
+use crate::looks::LookTerm;
+use crate::task::{Drive, Mistake, Span, TaskSpec};
+use crate::{describe, physics};
+
+/// The name under which a task carries the photo of its robot's desk.
+pub(crate) const DESK_PHOTO: &str = "the desk";
+/// Other episodes keep their random tables, so that a tidied desk does not undo the policy.
+const DESK_PHOTO_SHARE: f64 = 0.5;
+/// A measured delay is varied by this share of itself, or by these seconds if that is more.
+const DELAY_SPREAD: [f64; 2] = [0.25, 0.02];
+/// In radians, either way from the measured play.
+const BACKLASH_SPREAD: f64 = 0.008;
+/// The start of the name of a geom that holds a camera. The camera's name follows.
+pub(crate) const BRACKET: &str = "saccade_bracket_";
+/// A camera farther than this from its bracket, in metres, is held in some other way.
+const OFF_BRACKET: f64 = 0.02;
+
+/// What a robot file says of one robot's cameras, servos and delays. The default changes nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Measurements {
+    cameras: Vec<RobotCamera>,
+    servos: Vec<MeasuredServo>,
+    command_delay: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MeasuredServo {
+    joint: String,
+    zero_error: Option<f64>,
+    response: Option<Response>,
+}
+
+/// What one joint's episodes draw from, in radians, in place of the task's own terms.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct JointSpread {
+    pub(crate) offset: Option<Span>,
+    pub(crate) backlash: Option<Span>,
+}
+
+impl Measurements {
+    /// All but the robot's addresses, which have no place in a policy.
+    pub fn of(robot: &Robot) -> Self {
+        let mut cameras = robot.cameras.clone();
+        cameras.iter_mut().for_each(|camera| camera.source.clear());
+        let servos = robot.servos.iter().map(|servo| MeasuredServo {
+            joint: servo.joint.clone(),
+            zero_error: servo.zero_error,
+            response: servo.response,
+        });
+        Self { cameras, servos: servos.collect(), command_delay: robot.link.command_delay }
+    }
+
+    pub(crate) fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Moves the cameras, and sets the ranges of the delays.
+    pub(crate) fn fit_cameras(&self, spec: &mut TaskSpec, model: &mut MjModel) -> Result<(), Mistake> {
+        let mut delays = Vec::new();
+        for camera in &self.cameras {
+            let Some(index) = model.name_to_id(MjtObjBase::mjOBJ_CAMERA, &camera.name) else { continue };
+            let carrier = describe::body_name(model, model.cam_bodyid()[index] as usize);
+            if carrier != camera.parent {
+                let [here, there] = [&carrier, &camera.parent].map(|body| body.as_deref().unwrap_or("the world"));
+                let cause =
+                    format!("camera `{}` is on {here} in the scene, and on {there} in the robot file", camera.name);
+                return Err((cause, "give it the same parent in both".to_owned()));
+            }
+            move_camera(model, index, &camera.pose);
+            let Some(view) = spec.observation.cameras.iter().find(|view| view.camera.name == camera.name) else {
+                continue;
+            };
+            model.cam_fovy_mut()[index] = widest_view(&camera.intrinsics, view.size(), model.cam_fovy()[index]);
+            // On average a frame has also waited half a period when a step takes it.
+            delays.extend(camera.delay.map(|delay| delay + 0.5 / f64::from(camera.fps.max(1))));
+            camera.pose_error.iter().for_each(|error| cover(&mut spec.looks, &camera.name, error));
+        }
+        if let Some(seconds) = around(&delays) {
+            spec.dynamics.retain(|term| !matches!(term, DynamicsTerm::CameraDelay { .. }));
+            spec.dynamics.push(DynamicsTerm::CameraDelay { seconds });
+        }
+        if let Some(seconds) = around(self.command_delay.as_slice()) {
+            spec.dynamics.retain(|term| !matches!(term, DynamicsTerm::CommandDelay { .. }));
+            spec.dynamics.push(DynamicsTerm::CommandDelay { seconds });
+        }
+        Ok(())
+    }
+
+    /// Gives the model the measured gains and damping, which the task's own terms then scale.
+    pub(crate) fn fit_servos(&self, spec: &TaskSpec, model: &mut MjModel, drives: &[Drive]) -> Vec<JointSpread> {
+        let own_offset = |term: &DynamicsTerm| match term {
+            DynamicsTerm::JointOffset { degrees } => degrees.high.to_radians(),
+            _ => 0.0,
+        };
+        let own_offset = spec.dynamics.iter().map(own_offset).fold(0.0, f64::max);
+        let fit = |(actuator, drive): (usize, &Drive)| {
+            let name = model.id_to_name(MjtObjBase::mjOBJ_JOINT, drive.joint);
+            let servo = self.servos.iter().find(|servo| Some(servo.joint.as_str()) == name)?;
+            let offset = servo.zero_error.filter(|&error| error > own_offset).map(Span::around_zero);
+            let backlash = servo.response.map(|Response { gain, damping, backlash }| {
+                physics::set_stiffness(model, actuator, gain);
+                model.actuator_biasprm_mut()[actuator][2] = 0.0;
+                model.dof_damping_mut()[drive.velocity] = damping;
+                Span { low: (backlash - BACKLASH_SPREAD).max(0.0), high: backlash + BACKLASH_SPREAD }
+            });
+            Some(JointSpread { offset, backlash })
+        };
+        drives.iter().enumerate().map(fit).map(Option::unwrap_or_default).collect()
+    }
+}
+
+/// Shows the desk's photo in place of the surfaces on which the task draws patterns.
+pub(crate) fn show_desk(looks: &mut Vec<LookTerm>) {
+    let surface = |term: &LookTerm| if let LookTerm::Pattern { geom, .. } = term { Some(geom.clone()) } else { None };
+    let (files, instead_of) = (vec![DESK_PHOTO.to_owned()], looks.iter().filter_map(surface).collect());
+    looks.push(LookTerm::Photo {
+        files,
+        instead_of,
+        zoom: Some(Span { low: 1.0, high: 1.5 }),
+        share: DESK_PHOTO_SHARE,
+    });
+}
+
+/// Puts a camera's optical frame at `pose` in its body's.
+pub(crate) fn move_camera(model: &mut MjModel, camera: usize, pose: &Pose) {
+    let [shift, _] = describe::optical_pose(model, camera).displacement_to(pose);
+    let bracket = format!("{BRACKET}{}", model.id_to_name(MjtObjBase::mjOBJ_CAMERA, camera).unwrap_or_default());
+    if let Some(geom) = model.name_to_id(MjtObjBase::mjOBJ_GEOM, &bracket)
+        && glam::DVec3::from(shift).length() > OFF_BRACKET
+    {
+        model.geom_group_mut()[geom] = 3;
+    }
+    let Pose { position, orientation } = pose.then(&describe::HALF_TURN_ABOUT_X);
+    (model.cam_pos_mut()[camera], model.cam_quat_mut()[camera]) = (position, orientation);
+}
+
+/// The widest vertical field of view, up to `degrees`, that the lens covers at a view of this shape.
+fn widest_view(lens: &Intrinsics, [width, height]: [u32; 2], degrees: f64) -> f64 {
+    let is_covered = |degrees: &f64| {
+        let down = (degrees.to_radians() / 2.0).tan();
+        let across = down * f64::from(width) / f64::from(height);
+        let outline = (0..9).map(|at| lens.project([across * f64::from(at % 3 - 1), down * f64::from(at / 3 - 1)]));
+        let is_within = |at: f64, side: u32| (-0.51..f64::from(side) - 0.49).contains(&at);
+        outline.into_iter().all(|[x, y]| is_within(x, lens.width) && is_within(y, lens.height))
+    };
+    let mut narrower = (0..720).map(|step| degrees - 0.25 * f64::from(step)).take_while(|&degrees| degrees > 1.0);
+    narrower.find(is_covered).unwrap_or(degrees)
+}
+
+/// Widens a camera's randomisation to what its measurement may be off by.
+fn cover(looks: &mut Vec<LookTerm>, name: &str, error: &PoseError) {
+    let own = looks.iter_mut().rev().find_map(|term| match term {
+        LookTerm::Camera { camera, shift, turn_degrees, .. } if camera.name == name => Some((shift, turn_degrees)),
+        _ => None,
+    });
+    let (camera, least @ (shift, turn_degrees)) = (name.to_owned().into(), (error.position, error.angle.to_degrees()));
+    match own {
+        Some((shift, turn)) => (*shift, *turn) = (shift.abs().max(least.0), turn.abs().max(least.1)),
+        None => looks.push(LookTerm::Camera { camera, shift, turn_degrees, fov_degrees: 0.0 }),
+    }
+}
+
+/// A range that holds all of these delays, with room to spare.
+fn around(delays: &[f64]) -> Option<Span> {
+    let [share, least] = DELAY_SPREAD;
+    let [low, high] = [f64::min, f64::max].map(|pick| delays.iter().copied().reduce(pick));
+    Some(Span { low: (low? - (low? * share).max(least)).max(0.0), high: high? + (high? * share).max(least) })
+}

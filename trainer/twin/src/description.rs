@@ -1,0 +1,56 @@
+//! The twin's robot twice over: as its robot file has it, and as it really is.
+
+use saccade_contract::{ControllerKind, InputError, PolicyCamera, Response, Robot, RobotCamera};
+use saccade_sim::Task;
+
+use crate::{Firmware, Options, camera, miscalibration, servo};
+
+/// What a careful owner would write. The cameras have no sources yet.
+pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
+    let mut robot = task.describe_robot(port);
+    robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(servo::SAFE_VOLTS));
+    if options.firmware == Firmware::None {
+        robot.link.controller = ControllerKind::None;
+    }
+    let describe = |trained: &PolicyCamera| {
+        let mut camera = RobotCamera::new(&trained.name, "", trained.pose, camera::intrinsics(trained, options));
+        (camera.parent, camera.delay) = (trained.parent.clone(), Some(options.camera_delay.as_secs_f64()));
+        camera.fps = (1.0 / options.frame_period.as_secs_f64()).round() as u32;
+        camera
+    };
+    robot.cameras = task.contract().cameras.iter().map(describe).collect();
+    robot
+}
+
+/// Its zeros are those of servos with no homing offset.
+pub(crate) fn actual(nominal: &Robot, options: &Options) -> Robot {
+    let (mut robot, mut gain, mut extra_delay) = (nominal.clone(), options.servo_gain, 0.0);
+    if let Some(seed) = options.miscalibration {
+        miscalibration::apply(&mut robot, seed);
+        (gain, extra_delay) = (gain * miscalibration::GAIN_SHARE, miscalibration::EXTRA_DELAY.as_secs_f64());
+    } else {
+        robot.cameras.iter_mut().for_each(|camera| camera.pose = camera.pose.displaced(options.camera_shift, [0.0; 3]));
+    }
+    robot.cameras.iter_mut().for_each(|camera| camera.delay = camera.delay.map(|delay| delay + extra_delay));
+    robot.link.command_delay = Some(options.command_delay.as_secs_f64() + extra_delay);
+    for servo in &mut robot.servos {
+        let backlash = options.backlash.abs();
+        servo.response =
+            servo.mechanics.map(|model| Response { gain: model.gain * gain, damping: model.damping, backlash });
+    }
+    robot
+}
+
+/// The owner's own file if there is one, on the twin's port.
+pub(crate) fn believed(nominal: &Robot, options: &Options) -> Result<Robot, InputError> {
+    let Some(mut robot) = options.robot.clone() else { return Ok(nominal.clone()) };
+    let names = |robot: &Robot| robot.joints.iter().map(|joint| joint.name.clone()).collect::<Vec<_>>();
+    if (&robot.model, names(&robot)) != (&nominal.model, names(nominal)) {
+        let cause = format!("is for another arm than this twin's `{}`", nominal.model);
+        return Err(InputError::new("the robot file", cause, "give one that began as this twin's own"));
+    }
+    (robot.link.port, robot.link.controller) = (nominal.link.port.clone(), nominal.link.controller);
+    // Other cameras' addresses may be real ones, which a simulated run has no business opening.
+    robot.cameras.retain(|camera| nominal.cameras.iter().any(|own| own.name == camera.name));
+    Ok(robot)
+}

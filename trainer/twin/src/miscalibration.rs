@@ -1,0 +1,118 @@
+//! Hidden differences between the twin and its robot file, for calibration to find.
+
+use std::f64::consts::TAU;
+use std::time::Duration;
+
+use glam::DVec3;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+use saccade_contract::{Actuator, Robot, RobotCamera};
+use serde::Serialize;
+
+use crate::camera::barrel;
+use crate::servo::RADIANS_PER_TICK;
+
+const CAMERA_SHIFT: f64 = 0.05;
+const CAMERA_TURN_DEGREES: f64 = 8.0;
+const FIELD_OF_VIEW_SHARE: f64 = 0.1;
+const MAX_OFFSET_DEGREES: f64 = 7.0;
+pub(crate) const GAIN_SHARE: f64 = 0.5;
+/// On the commands, and on the pictures too.
+pub(crate) const EXTRA_DELAY: Duration = Duration::from_millis(60);
+
+/// Moves each camera, changes its lens, and turns each servo on its joint.
+pub(crate) fn apply(robot: &mut Robot, seed: u64) {
+    // By name, so that a camera is off in the same way whichever others there are.
+    let rng_for = |name: &str| {
+        Pcg32::seed_from_u64(name.bytes().fold(seed, |hash, byte| hash.wrapping_mul(257).wrapping_add(byte.into())))
+    };
+    robot.cameras.iter_mut().for_each(|camera| disturb(&mut rng_for(&camera.name), camera));
+    for servo in &mut robot.servos {
+        let offset = rng_for(&servo.joint).random_range(-MAX_OFFSET_DEGREES..MAX_OFFSET_DEGREES).to_radians();
+        if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
+            *zero_tick = zero_tick.saturating_add_signed((offset / RADIANS_PER_TICK) as i16);
+        }
+    }
+}
+
+fn disturb(rng: &mut Pcg32, camera: &mut RobotCamera) {
+    let place = DVec3::from(camera.pose.position);
+    let ahead = DVec3::from(camera.pose.apply([0.0, 0.0, 1.0])) - place;
+    // Nobody can mount a camera inside the gripper that carries it, or inside what that holds.
+    let is_possible = |way: &DVec3| camera.parent.is_none() || (way.dot(place) >= 0.0 && way.dot(ahead) <= 0.0);
+    let way = (0..1000).map(|_| direction(rng)).find(is_possible).unwrap_or(-ahead);
+    let turn = direction(rng) * CAMERA_TURN_DEGREES.to_radians();
+    camera.pose = camera.pose.displaced((way * CAMERA_SHIFT).into(), turn.into());
+
+    let lens = &mut camera.intrinsics;
+    let [_, fov] = lens.field_of_view();
+    let changed = fov * (1.0 + if rng.random() { FIELD_OF_VIEW_SHARE } else { -FIELD_OF_VIEW_SHARE });
+    lens.fy *= (fov / 2.0).tan() / (changed / 2.0).tan();
+    lens.fx = lens.fy;
+    barrel(lens, rng.random_range(-0.25..-0.18));
+}
+
+fn direction(rng: &mut Pcg32) -> DVec3 {
+    let (height, heading): (f64, f64) = (rng.random_range(-1.0..1.0), rng.random_range(0.0..TAU));
+    (glam::DVec2::from_angle(heading) * (1.0 - height * height).sqrt()).extend(height)
+}
+
+/// How far a robot file is from the truth. What the file does not state is None.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    cameras: Vec<CameraError>,
+    joints: Vec<JointError>,
+    command_delay_ms: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct CameraError {
+    name: String,
+    position_mm: f64,
+    angle_degrees: f64,
+    focal_length_percent: f64,
+    delay_ms: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct JointError {
+    name: String,
+    zero_degrees: f64,
+    gain_percent: Option<f64>,
+    damping_percent: Option<f64>,
+    backlash_degrees: Option<f64>,
+}
+
+pub(crate) fn compare(believed: &Robot, actual: &Robot) -> Comparison {
+    let percent = |believed: f64, actual: f64| (believed / actual - 1.0) * 100.0;
+    let milliseconds = |believed: Option<f64>, actual: Option<f64>| Some((believed? - actual?) * 1e3);
+    let cameras = actual.cameras.iter().filter_map(|actual| {
+        let believed = believed.cameras.iter().find(|camera| camera.name == actual.name)?;
+        let [shift, turn] = actual.pose.displacement_to(&believed.pose).map(|part| DVec3::from(part).length());
+        Some(CameraError {
+            name: actual.name.clone(),
+            position_mm: shift * 1e3,
+            angle_degrees: turn.to_degrees(),
+            focal_length_percent: percent(believed.intrinsics.fy, actual.intrinsics.fy),
+            delay_ms: milliseconds(believed.delay, actual.delay),
+        })
+    });
+    let joints = actual.servos.iter().filter_map(|actual| {
+        let believed = believed.servos.iter().find(|servo| servo.joint == actual.joint)?;
+        let [believed_zero, actual_zero] = [believed, actual].map(|servo| match servo.actuator {
+            Actuator::Feetech { zero_tick, .. } => Some(f64::from(zero_tick) * RADIANS_PER_TICK),
+            _ => None,
+        });
+        let responses = believed.response.zip(actual.response);
+        Some(JointError {
+            name: actual.joint.clone(),
+            zero_degrees: (believed_zero? - actual_zero?).to_degrees(),
+            gain_percent: responses.map(|(believed, actual)| percent(believed.gain, actual.gain)),
+            damping_percent: responses.map(|(believed, actual)| percent(believed.damping, actual.damping)),
+            backlash_degrees: responses.map(|(believed, actual)| (believed.backlash - actual.backlash).to_degrees()),
+        })
+    });
+    let command_delay_ms = milliseconds(believed.link.command_delay, actual.link.command_delay);
+    Comparison { cameras: cameras.collect(), joints: joints.collect(), command_delay_ms }
+}

@@ -1,0 +1,93 @@
+//! What the person at a real robot does during calibration.
+
+use std::f64::consts::TAU;
+use std::str::FromStr;
+use std::time::Duration;
+
+use glam::{DVec2, DVec3};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+use saccade_calibrate::{Target, board_pose};
+use saccade_contract::{Geometry, Intrinsics, Pose, Robot};
+use saccade_sim::{Card, Holder};
+
+/// How long the board is held in each place.
+const HOLD: Duration = Duration::from_millis(450);
+/// From one stop to the other and back.
+const SWEEP_SECONDS: f64 = 3.0;
+/// How far the board's line is from the base along x and y, in metres, and how far it is turned, in radians.
+const BOARD_SLIP: [f64; 3] = [0.001, 0.001, 0.002];
+
+/// What a simulated person is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Person {
+    /// Nothing, with the printed targets put away.
+    #[default]
+    Idle,
+    /// Turning every unpowered joint from stop to stop, again and again.
+    Sweep,
+    /// Showing the board to every camera, in one place after another.
+    Wave,
+    /// Nothing, having laid the board against the base and taped the marker to the gripper.
+    Cards,
+}
+
+impl FromStr for Person {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let all = [("idle", Self::Idle), ("sweep", Self::Sweep), ("wave", Self::Wave), ("cards", Self::Cards)];
+        let known = all.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+        known.map(|(_, person)| person).ok_or("give `person` one of idle, sweep, wave and cards".to_owned())
+    }
+}
+
+/// The board, and then the marker.
+pub(crate) fn cards() -> Vec<Card> {
+    let card =
+        |(picture, size): (saccade_calibrate::Picture, _)| Card { pixels: picture.size, grey: picture.grey, size };
+    [Target::board(), Target::marker()].iter().map(Target::card).map(card).collect()
+}
+
+/// Where a swept joint is. It rests a moment at each stop.
+pub(crate) fn swept([low, high]: [f64; 2], elapsed: Duration) -> f64 {
+    let share = (1.1 * (elapsed.as_secs_f64() * TAU / SWEEP_SECONDS).sin()).clamp(-1.0, 1.0);
+    (low + high + share * (high - low)) / 2.0
+}
+
+/// The board on the desk and the marker on the gripper, neither quite straight.
+pub(crate) fn laid_out(robot: &Robot, seed: u64) -> Vec<(Holder, Pose)> {
+    let mut rng = Pcg32::seed_from_u64(seed);
+    let mut up_to = |most: f64| rng.random_range(-most..most);
+    let ([x, y, turn], [width, height]) = (BOARD_SLIP.map(&mut up_to), Target::board().size());
+    let middle = Pose { position: [width / 2.0, height / 2.0, -0.0001], ..Pose::IDENTITY };
+    let board = board_pose(robot, None).then(&middle).displaced([x, y, 0.0], [0.0, 0.0, turn]);
+
+    // Just outside the last body's farthest box along x, which on the SO-101 is the outside of the moving jaw.
+    let shapes = robot.bodies.last().map_or(&[][..], |body| &body.shapes);
+    let outside = shapes.iter().map(|shape| match shape.geometry {
+        Geometry::Box { half_size: [x, ..] } => shape.pose.position[0] + x,
+        _ => 0.0,
+    });
+    let centre =
+        shapes.iter().map(|shape| DVec3::from(shape.pose.position)).sum::<DVec3>() / shapes.len().max(1) as f64;
+    let position = [outside.fold(0.01, f64::max) + 0.004, centre.y - 0.01, centre.z];
+    let marker = Pose { position, orientation: [0.5, -0.5, -0.5, 0.5] };
+    let marker = marker.displaced([0.0, up_to(0.004), up_to(0.004)], [up_to(0.03), up_to(0.03), up_to(0.2)]);
+    vec![(Holder::World, board), (Holder::Tip, marker)]
+}
+
+/// The board before a camera: round and round the picture, tilted this way and that.
+pub(crate) fn waved(lens: &Intrinsics, elapsed: Duration) -> Vec<(Holder, Pose)> {
+    let number = (elapsed.as_millis() / HOLD.as_millis()) as u64;
+    let mut rng = Pcg32::seed_from_u64(number);
+    let spot = DVec2::new((number % 3) as f64, (number / 3 % 3) as f64) - 1.0;
+    let size = DVec2::new(lens.width.into(), lens.height.into());
+    let way = DVec2::from(lens.unproject((size * (0.5 + 0.24 * spot)).into())).extend(1.0).normalize();
+    let distance = lens.fx * Target::board().size()[0] / (size.x * rng.random_range(0.45..0.7));
+    let facing = glam::DQuat::from_rotation_arc(DVec3::Z, way).to_scaled_axis();
+    let tilt = DVec2::from_angle(rng.random_range(0.0..TAU)) * rng.random_range(0.2..0.7);
+    let pose = Pose::IDENTITY.displaced((way * distance).into(), facing.into());
+    vec![(Holder::Camera, pose.displaced([0.0; 3], tilt.extend(rng.random_range(-0.3..0.3)).into()))]
+}
