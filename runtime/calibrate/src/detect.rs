@@ -6,15 +6,17 @@ use std::path::Path;
 use calib_targets_charuco::{CharucoBoard, CharucoDetector, CharucoParams};
 use calib_targets_chessboard::{ChessboardDetector, ChessboardParams, default_chess_config, detect_corners};
 use calib_targets_core::GrayImageView;
-use image::{ImageReader, ImageResult, Limits};
+use image::{ImageBuffer, ImageReader, ImageResult, Limits, Luma, imageops};
 use saccade_contract::{InputError, files};
 
 use crate::Target;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_SIDE: u32 = 8192;
-/// The detector's ring of samples is 5 pixels in radius, and a corner in a large photo is blurred over more.
-const LARGEST_SEARCHED: u32 = 1400;
+/// The detector's ring of samples is 5 pixels in radius. A corner in a large photo is blurred over more than that, and
+/// around a far one the ring runs into the codes, so a picture is tried at these scales in turn.
+const SCALES: [f64; 4] = [1.0, 2.0, 3.0, 0.5];
+const LARGEST_SEARCHED: f64 = 1400.0;
 /// With fewer, a pose fits anything.
 const MIN_CORNERS: usize = 8;
 
@@ -52,16 +54,6 @@ impl Picture {
             InputError::new(path.display(), format!("cannot be read as a photo: {error}"), remedy)
         })?;
         Ok(Self::from_rgb([photo.width(), photo.height()], photo.as_raw()))
-    }
-
-    fn shrunk(&self, factor: u32) -> Self {
-        let size @ [width, height] = self.size.map(|side| side / factor);
-        let mean = |at: u32| {
-            let first = (at / width * self.size[0] + at % width) * factor;
-            let block = (0..factor * factor).map(|part| first + part / factor * self.size[0] + part % factor);
-            (block.map(|index| u32::from(self.grey[index as usize])).sum::<u32>() / (factor * factor)) as u8
-        };
-        Self { size, grey: (0..width * height).map(mean).collect() }
     }
 }
 
@@ -106,19 +98,26 @@ impl Sighting {
 impl Target {
     /// None if the picture does not show enough of it.
     pub fn find(&self, picture: &Picture) -> Option<Sighting> {
-        let first = picture.size[0].max(picture.size[1]).div_ceil(LARGEST_SEARCHED).max(1);
-        [first, 2 * first].into_iter().find_map(|factor| {
-            let Picture { size: [width, height], grey } = picture.shrunk(factor);
-            let view = GrayImageView { width: width as usize, height: height as usize, data: &grey };
+        let original = ImageBuffer::<Luma<u8>, _>::from_raw(picture.size[0], picture.size[1], &picture.grey[..])?;
+        let longest = f64::from(picture.size[0].max(picture.size[1]));
+        let first = (LARGEST_SEARCHED / longest).min(1.0);
+        let at_scale = |scale: f64| {
+            let size @ [width, height] = picture.size.map(|side| (f64::from(side) * scale).round() as u32);
+            if width.min(height) < 32 || longest * scale > 1.5 * LARGEST_SEARCHED {
+                return None;
+            }
+            let resized = imageops::resize(&original, width, height, imageops::FilterType::Triangle);
+            let view = GrayImageView { width: width as usize, height: height as usize, data: &resized };
             let corners = match &self.codes {
-                _ if width.min(height) < 32 => return None,
                 Some(board) => self.find_coded(board, &view)?,
                 None => self.find_plain(&view)?,
             };
-            let in_picture = |at: f32| (f64::from(at) + 0.5) * f64::from(factor) - 0.5;
+            let stretch = [0, 1].map(|axis| f64::from(picture.size[axis]) / f64::from(size[axis]));
+            let in_picture = |at: [f32; 2]| [0, 1].map(|axis| (f64::from(at[axis]) + 0.5) * stretch[axis] - 0.5);
             let on_target = |squares: i32| f64::from(squares) * self.side;
-            Sighting::new(corners.into_iter().map(|(grid, pixel)| (grid.map(on_target), pixel.map(in_picture))))
-        })
+            Sighting::new(corners.into_iter().map(|(grid, pixel)| (grid.map(on_target), in_picture(pixel))))
+        };
+        SCALES.into_iter().find_map(|scale| at_scale(first * scale))
     }
 
     fn find_coded(&self, board: &CharucoBoard, view: &GrayImageView) -> Option<Vec<([i32; 2], [f32; 2])>> {

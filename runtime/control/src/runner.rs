@@ -62,7 +62,10 @@ struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    fn new<'b: 'a>(job: &'a Job, Devices { clock, transport, cameras, actor, observer, controls }: Devices<'b>) -> Self {
+    fn new<'b: 'a>(
+        job: &'a Job,
+        Devices { clock, transport, cameras, actor, observer, controls }: Devices<'b>,
+    ) -> Self {
         Self {
             job,
             clock,

@@ -67,7 +67,11 @@ impl Desk {
 
     /// Starts a twin of the reach task, and copies its robot file to `robot.toml`.
     pub(crate) fn twin(&self, flags: &str) -> Twin {
-        let mut process = self.start(&format!("saccade-lab twin --task so101-reach --commands {flags}"));
+        self.twin_of("so101-reach", flags)
+    }
+
+    pub(crate) fn twin_of(&self, task: &str, flags: &str) -> Twin {
+        let mut process = self.start(&format!("saccade-lab twin --task {task} --commands {flags}"));
         let mut answers = BufReader::new(process.0.stdout.take().unwrap());
         let Some(ready) = read_json(&mut answers) else { panic!("{}", process.finish().messages) };
         std::fs::copy(ready["robot_file"].as_str().unwrap(), self.path("robot.toml")).unwrap();

@@ -51,9 +51,15 @@ impl Webcam {
         Ok(Self { renderer, lens, frame: Vec::new(), size: options.frame_size, jpeg_quality: options.jpeg_quality })
     }
 
-    pub(crate) fn photograph(&mut self, moment: &Moment, cards: &[(Holder, Pose)], is_dark: bool) -> Result<Vec<u8>> {
+    /// Packed RGB rows, as the sensor has them.
+    pub(crate) fn expose(&mut self, moment: &Moment, cards: &[(Holder, Pose)]) -> Result<&[u8]> {
         self.renderer.hold_cards(cards);
         self.lens.apply(self.renderer.draw(moment)?, &mut self.frame);
+        Ok(&self.frame)
+    }
+
+    pub(crate) fn photograph(&mut self, moment: &Moment, cards: &[(Holder, Pose)], is_dark: bool) -> Result<Vec<u8>> {
+        self.expose(moment, cards)?;
         if is_dark {
             self.frame.iter_mut().for_each(|value| *value /= DARKENING);
         }

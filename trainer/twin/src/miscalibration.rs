@@ -1,5 +1,8 @@
 //! Hidden differences between the twin and its robot file, for calibration to find.
 
+#[cfg(test)]
+mod tests;
+
 use std::f64::consts::TAU;
 use std::time::Duration;
 

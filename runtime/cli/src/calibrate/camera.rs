@@ -127,7 +127,8 @@ fn live(described: &RobotCamera, target: &Target, args: &Args) -> anyhow::Result
         let (mut eye, mut coverage, width) =
             (Eye::new(described, &camera, 1), Coverage::new(lens.clone()), f64::from(lens.width));
         let (mut views, mut last) = (Vec::<Sighting>::new(), None::<Sighting>);
-        let is_enough = |count: usize, coverage: &Coverage| count >= usize::from(args.views) && coverage.hints().is_empty();
+        let is_enough =
+            |count: usize, coverage: &Coverage| count >= usize::from(args.views) && coverage.hints().is_empty();
         while views.len() < MAX_VIEWS
             && !is_enough(views.len(), &coverage)
             && clock.now().as_secs() < u64::from(args.seconds)

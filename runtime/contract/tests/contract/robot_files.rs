@@ -105,3 +105,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, link) = (folder.path().join("robot.toml"), folder.path().join("link.toml"));
+    std::fs::write(&file, FIXTURE.replace("format = 1", "format = 1 # bought in May")).unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    let set_delay = |seconds: f64| {
+        Robot::update(&link, |robot| {
+            (robot.link.command_delay, robot.servos[1].zero_error) = (Some(seconds), Some(0.1));
+            robot.cameras[0].intrinsics.fx = 7.0;
+            Ok(())
+        })
+    };
+    let (updated, text) = (set_delay(0.07).unwrap(), std::fs::read_to_string(&file).unwrap());
+    assert!(text.contains("# bought in May") && link.is_symlink(), "{text}");
+    assert_eq!(read(&text), Ok(updated));
+    assert!(set_delay(f64::NAN).unwrap_err().to_string().contains("was left as it is"));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+}

@@ -4,6 +4,7 @@ use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use allocation_counter::opt_out;
@@ -13,7 +14,9 @@ use saccade_contract::{
     ActionMapping, Actuator, Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, Pose, Robot, RobotCamera,
     Servo, from_microradians, to_microradians,
 };
-use saccade_control::{Actor, Clock, Controls, Devices, Event, FrameSource, Job, Observer, Plan, Report, Step};
+use saccade_control::{
+    Actor, Clock, Controls, Devices, Event, FrameSource, Guide, Job, Leg, News, Observer, Plan, Report, Step,
+};
 use saccade_firmware::{Boot, Config, JointConfig, Poll, Reading, Sensed, Supervisor};
 use saccade_link::Transport;
 use saccade_protocol::{MAX_FRAME_BYTES, McuTime, ResetCause, SafetyLimits, State};
@@ -223,6 +226,17 @@ impl Bench {
             controls: &controls,
         };
         saccade_control::run(&job, devices)
+    }
+
+    pub(crate) fn tour(&self, route: impl IntoIterator<Item = Leg>) -> (Report, Vec<News>) {
+        let job = Job::for_tour(robot(), Plan::default(), "the test").unwrap().with_nonce(7);
+        let ((planned, legs), (news, heard), controls) =
+            (mpsc::channel(), mpsc::channel(), self.world().controls.clone());
+        route.into_iter().for_each(move |leg| planned.send(leg).unwrap());
+        let (transport, observer) = (&mut Part(self, 0), &mut Part(self, 0));
+        let report =
+            saccade_control::tour(&job, Guide { clock: self, transport, observer, controls: &controls, legs, news });
+        (report, heard.into_iter().collect())
     }
 }
 

@@ -4,3 +4,4 @@ mod bench;
 mod operating;
 mod running;
 mod stopping;
+mod touring;

@@ -3,6 +3,7 @@
 mod batch;
 mod gymnasium;
 mod kinematics;
+mod measurements;
 mod planar;
 mod renderer;
 mod scenes;

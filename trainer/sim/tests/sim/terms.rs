@@ -197,3 +197,16 @@ fn the_tray_lies_beside_the_cube_and_only_a_cube_that_rests_in_it_succeeds() {
         assert_eq!(world.success(), Some(expected), "{aside}");
     }
 }
+
+#[test]
+fn a_point_can_follow_a_geom() {
+    let batch = batch(
+        "extends = 'hopper'
+        scene_additions = '''<worldbody><body pos='1 2 3'>
+            <geom name='post' type='sphere' size='0.1' pos='0.5 0 0'/></body></worldbody>'''
+        points = { top = { geom = 'post', offset = [0, 0, 0.25] } }
+        observation.privileged = [{ term = 'position', point = 'top' }]",
+        1,
+    );
+    assert_near(batch.envs()[0].policy_state(), &[1.5, 2.0, 3.25], 1e-6);
+}

@@ -1,0 +1,163 @@
+//! Calibration finds the hidden errors. The pictures and the physics are the twin's, with no clock and no link.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use saccade_calibrate::{Clearance, Exercise, Film, Picture, Sample, Survey, board_pose, camera_delay, fit_servos};
+use saccade_contract::{Actuator, Robot};
+use saccade_sim::{Measurements, Senses, Task, World};
+
+use super::{Comparison, compare};
+use crate::camera::Webcam;
+use crate::servo::RADIANS_PER_TICK;
+use crate::{Options, description, person};
+
+struct Setting {
+    task: Arc<Task>,
+    options: Options,
+    believed: Robot,
+    actual: Robot,
+}
+
+fn setting(cameras: &[&str]) -> Setting {
+    let mut senses = Senses::default();
+    senses.cameras = Some(cameras.iter().map(|name| (*name).to_owned()).collect());
+    let task = Arc::new(Task::load("so101-lift").unwrap().sensing(&senses).unwrap());
+    let options = Options { miscalibration: Some(11), ..Options::default() };
+    let believed = description::nominal(&task, "memory", &options);
+    Setting { actual: description::actual(&believed, &options), task, options, believed }
+}
+
+/// Visits the poses that the survey asks for. Gives the result's errors, and its warnings.
+fn survey(Setting { task, options, believed, actual }: &mut Setting, poses: usize) -> (Comparison, Vec<String>) {
+    believed
+        .cameras
+        .iter_mut()
+        .zip(&actual.cameras)
+        .for_each(|(own, true_one)| own.intrinsics = true_one.intrinsics.clone());
+    let zeros = |robot: &Robot| -> Vec<f64> {
+        let zero =
+            |actuator| if let Actuator::Feetech { zero_tick, .. } = actuator { f64::from(zero_tick) } else { 0.0 };
+        robot.servos.iter().map(|servo| zero(servo.actuator) * RADIANS_PER_TICK).collect()
+    };
+    let scene = task.fitted_to(&Measurements::of(actual)).unwrap();
+    let cameras: Vec<usize> = (0..actual.cameras.len()).collect();
+    let mut webcams: Vec<_> =
+        cameras.iter().map(|&at| Webcam::new(&scene, at, &actual.cameras[at], options).unwrap()).collect();
+    let (mut world, cards) = (World::new(task.clone(), 0.001), person::laid_out(actual, 0));
+    let mut survey = Survey::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
+    let mut pose = Clearance::new(believed).middle();
+    for _ in 0..poses {
+        let angles =
+            pose.iter().zip(zeros(believed)).zip(zeros(actual)).map(|((read, own), true_one)| read + own - true_one);
+        let angles: Vec<f64> = angles.collect();
+        let lowest = actual.body_poses(&angles)[4..].iter().map(|body| body.position[2]).fold(1.0, f64::min);
+        assert!(lowest > 0.04, "{pose:?} comes within {lowest} m of the desk");
+        angles.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
+        let picture =
+            |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.moment(), &cards).unwrap());
+        survey.look(&pose, &webcams.iter_mut().map(picture).collect::<Vec<_>>()).unwrap();
+        pose = survey.next_pose(&pose).unwrap();
+    }
+    let fit = survey.finish().unwrap();
+    fit.apply(believed);
+    (compare(believed, actual), fit.warnings)
+}
+
+#[test]
+fn the_hidden_errors_are_as_large_as_the_manual_says() {
+    let Setting { believed, actual, .. } = setting(&["front", "wrist"]);
+    let Comparison { cameras, joints, .. } = compare(&believed, &actual);
+    for ((error, own), true_one) in cameras.iter().zip(&believed.cameras).zip(&actual.cameras) {
+        let widening = true_one.intrinsics.field_of_view()[1] / own.intrinsics.field_of_view()[1] - 1.0;
+        let found = [error.position_mm, error.angle_degrees, widening.abs() * 100.0, error.delay_ms.unwrap()];
+        assert_eq!(found.map(f64::round), [50.0, 8.0, 10.0, -60.0]);
+    }
+    assert!((4.0..=7.0).contains(&joints.iter().map(|joint| joint.zero_degrees.abs()).fold(0.0, f64::max)));
+    assert_eq!(actual.servos[0].response.unwrap().gain, 17.8 * 0.8 * 0.5);
+}
+
+#[test]
+fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
+    let (errors, warnings) = survey(&mut setting(&["front", "wrist"]), 14);
+    assert!(errors.cameras.iter().all(|camera| camera.position_mm < 3.0 && camera.angle_degrees < 0.5), "{errors:?}");
+    assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
+    assert!(warnings.iter().any(|warning| warning.contains("cannot determine the zero of `gripper`")), "{warnings:?}");
+}
+
+#[test]
+fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() {
+    let (errors, warnings) = survey(&mut setting(&["wrist"]), 10);
+    assert!(errors.joints[..4].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
+    assert!(
+        warnings.iter().any(|warning| warning.contains("cannot determine the zero of `wrist_roll`")),
+        "{warnings:?}"
+    );
+}
+
+/// Makes the steps in MuJoCo, with commands this many milliseconds late. A `jammed` joint does not hear them.
+fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<Exercise> {
+    let (mut world, middle) = (World::new(task.clone(), 0.001), Clearance::new(believed).middle());
+    world.set_servo_traits(0.4, 0.01);
+    middle.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
+    // The bus's own 5 ms come on top of a servo's delay.
+    let (mut target, mut on_the_way, mut ms) = (middle.clone(), VecDeque::from(vec![middle.clone(); delay_ms + 5]), 0);
+    let mut exercises = Exercise::all(believed, "robot").unwrap();
+    for Exercise { steps, samples, .. } in &mut exercises {
+        let settling = (middle.clone(), std::time::Duration::from_millis(600));
+        for (index, (goal, lasting)) in [&settling].into_iter().chain(&*steps).enumerate() {
+            for _ in 0..lasting.as_millis() {
+                target.iter_mut().zip(goal).for_each(|(target, goal)| *target += (goal - *target).clamp(-8e-4, 8e-4));
+                on_the_way.push_back(target.clone());
+                for (joint, heard) in on_the_way.pop_front().unwrap().into_iter().enumerate() {
+                    let goal = if jammed == Some(joint) { middle[joint] } else { heard };
+                    world.drive(joint, goal, believed.servos[joint].max_torque);
+                }
+                assert!(world.step());
+                ms += 1;
+                if index > 0 && ms % 10 == 0 {
+                    let position =
+                        (0..6).map(|joint| (world.angle(joint) / RADIANS_PER_TICK).round() * RADIANS_PER_TICK);
+                    samples.push(Sample {
+                        time: f64::from(ms) / 1e3,
+                        position: position.collect(),
+                        target: target.clone(),
+                    });
+                }
+            }
+        }
+    }
+    exercises
+}
+
+#[test]
+fn steps_give_the_gain_damping_play_and_both_delays() {
+    let setting = setting(&["front"]);
+    let exercises = exercised(&setting, 70, None);
+    let fit = fit_servos(&setting.believed, &exercises, "robot").unwrap();
+    assert!((fit.command_delay - 0.07).abs() < 0.004, "{fit:?}");
+    for joint in &fit.joints {
+        let shares = [joint.response.gain / (17.8 * 0.4), joint.response.damping / 0.6, joint.response.backlash / 0.01];
+        assert!(shares.iter().zip([0.08, 0.08, 0.4]).all(|(share, most)| (share - 1.0).abs() < most), "{joint:?}");
+        assert!(joint.held_out_error < joint.model_error / 10.0, "{joint:?}");
+    }
+
+    // Stripes that slide as the joints turn, seen 120 ms late.
+    let frame = |sample: &Sample| {
+        let shade = |at: u32| {
+            (128.0 + 100.0 * (f64::from(at / 3) / 4.0 + 9.0 * sample.position.iter().sum::<f64>()).sin()) as u8
+        };
+        (sample.time + 0.12, Picture::from_rgb([40, 1], &(0..120).map(shade).collect::<Vec<_>>()))
+    };
+    let film: Film = exercises.iter().flat_map(|exercise| exercise.samples.iter().step_by(3).map(frame)).collect();
+    assert!((camera_delay(&exercises, &film).unwrap() - 0.12).abs() < 0.005);
+    let still: Film = film.iter().map(|(time, _)| (*time, film[0].1.clone())).collect();
+    assert_eq!(camera_delay(&exercises, &still), None);
+}
+
+#[test]
+fn a_joint_that_does_not_follow_is_named() {
+    let setting = setting(&["front"]);
+    let error = fit_servos(&setting.believed, &exercised(&setting, 0, Some(3)), "robot").unwrap_err();
+    assert!(error.to_string().contains("`wrist_flex` hardly moved"), "{error}");
+}
