@@ -102,6 +102,26 @@ fn a_sweep_writes_the_servos_only_after_a_backup_and_a_yes_and_can_be_undone() {
 }
 
 #[test]
+fn a_servo_that_fails_in_mid_write_leaves_the_old_zeros_and_a_robot_that_will_not_arm() {
+    in_real_time(|desk| {
+        let mut twin = desk.twin("--firmware none --miscalibrate 3");
+        let wrong_by = errors(desk, &mut twin, "joints", "zero_degrees");
+        twin.ask("person sweep");
+        let mut asked = desk.start(SWEEP);
+        wait_until("the question", || asked.read_message().contains("Type yes"));
+        twin.ask("fault silent-servo=4");
+        asked.say("yes");
+        asked.finish().expect_saying(3, &["servo 4 does not answer", "--restore robot.servos-1.json"]);
+        assert_eq!(errors(desk, &mut twin, "joints", "zero_degrees"), wrong_by);
+
+        twin.ask("mend");
+        desk.run("saccade run POLICY --robot robot.toml").expect_saying(3, &["may be half written"]);
+        desk.run("saccade calibrate joints --robot robot.toml --restore robot.servos-1.json --yes").expect(0);
+        assert!(!robot_file(desk).contains("half written"));
+    });
+}
+
+#[test]
 fn a_servo_takes_a_free_id_and_no_other() {
     in_real_time(|desk| {
         let _twin = desk.twin("--firmware none");

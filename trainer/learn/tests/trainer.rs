@@ -189,6 +189,19 @@ fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
 }
 
 #[test]
+fn a_hurried_groups_episodes_last_hurried_steps() {
+    let hurried = ["observation.kind='state'", "rollout.hurried=0.5", "rollout.hurried_steps=10"];
+    let mut trainer = trainer(0, &hurried);
+    trainer.watch(&[0, 3]).unwrap();
+    let steps: Vec<_> = (0..5).flat_map(|_| trainer.iterate().watched).collect();
+    let restarts = |env: usize| {
+        let has_restarted = |&step: &usize| steps[step][env].look_seed() != steps[step - 1][env].look_seed();
+        (1..steps.len()).filter(has_restarted).collect::<Vec<_>>()
+    };
+    assert_eq!([restarts(0), restarts(1)], [vec![], vec![3, 13, 23, 33]]);
+}
+
+#[test]
 fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
     let tallest_late = |ramp: &str| {
         let mut trainer = trainer_for("walker-hurdles", 0, &["observation.kind='state'", "budget.steps=100000", ramp]);

@@ -19,8 +19,8 @@ use crate::{Picture, Sighting, Target};
 
 /// Corners that miss a flat target by more than this, in pixels, were misread.
 const MAX_FLAT_ERROR: f64 = 1.5;
-/// How many poses go by before a board that no camera has seen is given up on.
-const POSES_WITHOUT_BOARD: usize = 6;
+/// After this many poses, a board that no camera has seen, or a model that does not fit, is given up on.
+const PATIENCE: usize = 6;
 
 /// Where [`Target::board`] lies when its line is against the front of the robot's base, or with the middle of that
 /// line at `line`. The robot looks along x, and the board's top is towards it.
@@ -105,12 +105,13 @@ impl Survey {
                 }
             }
         }
-        if self.stations.len() >= POSES_WITHOUT_BOARD && !self.has_seen(Paper::Board) {
+        if self.stations.len() >= PATIENCE && !self.has_seen(Paper::Board) {
             return Err(self.no_board());
         }
         if self.views.len() > before {
             self.estimate = self.problem(&[]).solve(&self.estimate);
         }
+        self.check_plausible(self.stations.len() >= PATIENCE)?;
         Ok(self.views.len() - before)
     }
 

@@ -12,6 +12,8 @@ const MIN_POSES: usize = 4;
 const STRAY_PIXELS: f64 = 3.0;
 /// Misses of this share of the focal length, about a degree, mean that the model is not this robot.
 const MAX_ERROR: f64 = 0.015;
+/// In radians. No sweep leaves a zero this far off.
+const MAX_OFFSET: f64 = 0.35;
 /// Errors are given as this many standard deviations.
 const SIGMAS: f64 = 2.0;
 /// Errors beyond these, in metres and in radians, get a warning.
@@ -74,13 +76,7 @@ impl Survey {
         self.estimate = self.problem(&held).solve(&self.estimate);
 
         let rms_px = root_mean_square(self.views.iter().map(|view| self.error_of(view)));
-        if root_mean_square(self.views.iter().map(|view| self.error_of(view) / self.setting.lens(view.camera).fx))
-            > MAX_ERROR
-        {
-            let cause = format!("no pose and zeros explain the pictures: the best misses by {rms_px:.1} pixels");
-            let remedy = "check the lenses, each servo's `reversed`, the printed size, and that nothing slipped";
-            return Err(InputError::new(&self.subject, cause, remedy));
-        }
+        self.check_plausible(true)?;
         let scale = SIGMAS * (rms_px / PIXEL_NOISE).max(1.0);
         let spreads: Vec<f64> = deviations(self.problem(&held).information(&self.estimate));
         let mut fit = PoseFit { cameras: Vec::new(), offsets: Vec::new(), rms_px, warnings: Vec::new() };
@@ -111,6 +107,23 @@ impl Survey {
     fn error_of(&self, view: &View) -> f64 {
         let bodies = self.estimate.bodies(&self.setting, &self.stations[view.station]);
         view.sighting.error(self.setting.lens(view.camera), self.estimate.seen(&self.setting, view, &bodies))
+    }
+
+    /// A robot that is not as its file says must not be moved any further by that file.
+    pub(super) fn check_plausible(&self, judges_fit: bool) -> Result<(), InputError> {
+        let shares: Vec<_> =
+            self.views.iter().map(|view| self.error_of(view) / self.setting.lens(view.camera).fx).collect();
+        let mut offsets = self.setting.robot.joints.iter().zip(&self.estimate.offsets);
+        let cause = match offsets.find(|(_, offset)| offset.abs() > MAX_OFFSET) {
+            Some((joint, offset)) => {
+                format!("the pictures put `{}` {:.0}° from its reading", joint.name, offset.to_degrees())
+            }
+            None if judges_fit && median(&shares) > MAX_ERROR => "no poses and zeros explain the pictures".to_owned(),
+            None => return Ok(()),
+        };
+        let remedy = "check each servo's `reversed`, run `saccade calibrate joints` and `camera`, and check the board's \
+                      size and direction";
+        Err(InputError::new(&self.subject, cause, remedy))
     }
 
     fn check_enough(&self) -> Result<(), InputError> {

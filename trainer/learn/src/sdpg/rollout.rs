@@ -68,12 +68,26 @@ pub(super) struct Groups {
     images: Images,
 }
 
+impl RolloutSettings {
+    fn first_hurried(&self) -> usize {
+        self.groups - (self.hurried * self.groups as f64) as usize
+    }
+
+    /// How much shorter than the task's a group's episodes are.
+    fn steps_cut(&self, group: usize, episode_steps: u32) -> u32 {
+        let is_cut = group >= self.first_hurried() && self.hurried_steps > 0;
+        if is_cut { episode_steps.saturating_sub(self.hurried_steps) } else { 0 }
+    }
+}
+
 impl Groups {
     pub(super) fn new(mut batch: Batch, settings: RolloutSettings) -> Self {
         // Staggered, so that every rollout holds beginnings, middles and ends of episodes.
-        let episode_steps = batch.task().episode_steps() as usize;
+        let episode_steps = batch.task().episode_steps();
         for group in 0..settings.groups {
-            batch.shorten_episode(group * (settings.copies + 1), (group * episode_steps / settings.groups) as u32);
+            let cut = settings.steps_cut(group, episode_steps);
+            let stagger = group * (episode_steps - cut) as usize / settings.groups;
+            batch.shorten_episode(group * (settings.copies + 1), cut + stagger as u32);
         }
         Self {
             batch,
@@ -155,9 +169,8 @@ impl Groups {
         rollout.next_privileged.extend(self.batch.envs().iter().flat_map(|env| env.privileged()));
 
         let members = self.settings.copies + 1;
-        let hurried = (self.settings.hurried * self.settings.groups as f64) as usize;
         // A hurried group does not dwell on a success. Its episodes are not whole, so none is reported.
-        let first_hurried = self.settings.groups - hurried;
+        let first_hurried = self.settings.first_hurried();
         let has_ended = |group: usize| {
             let lead = transitions[group * members];
             lead.outcome != Outcome::Running || (group >= first_hurried && is_last && lead.success == Some(true))
@@ -169,6 +182,7 @@ impl Groups {
             *total = total.map(|total| total + f64::from(lead.reward));
             let lead_ended = has_ended(group);
             if lead_ended {
+                self.batch.shorten_episode(nominal, self.settings.steps_cut(group, self.batch.task().episode_steps()));
                 let result =
                     total.replace(0.0).map(|total_reward| EpisodeResult { total_reward, success: lead.success });
                 rollout.episodes.extend(result.filter(|_| group < first_hurried));

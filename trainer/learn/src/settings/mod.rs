@@ -49,6 +49,8 @@ pub(crate) struct RolloutSettings {
     #[serde(default)]
     pub(crate) hurried: f64,
     #[serde(default)]
+    pub(crate) hurried_steps: u32,
+    #[serde(default)]
     pub(crate) terrain_ramp: f64,
 }
 

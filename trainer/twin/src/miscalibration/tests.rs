@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use saccade_calibrate::{Clearance, Exercise, Film, Picture, Sample, Survey, board_pose, camera_delay, fit_servos};
-use saccade_contract::{Actuator, Robot};
+use saccade_contract::{Actuator, InputError, Robot};
 use saccade_sim::{Measurements, Senses, Task, World};
 
 use super::{Comparison, compare};
@@ -29,7 +29,10 @@ fn setting(cameras: &[&str]) -> Setting {
 }
 
 /// Visits the poses that the survey asks for. Gives the result's errors, and its warnings.
-fn survey(Setting { task, options, believed, actual }: &mut Setting, poses: usize) -> (Comparison, Vec<String>) {
+fn survey(
+    Setting { task, options, believed, actual }: &mut Setting,
+    poses: usize,
+) -> Result<(Comparison, Vec<String>), InputError> {
     believed
         .cameras
         .iter_mut()
@@ -56,12 +59,12 @@ fn survey(Setting { task, options, believed, actual }: &mut Setting, poses: usiz
         angles.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
         let picture =
             |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.moment(), &cards).unwrap());
-        survey.look(&pose, &webcams.iter_mut().map(picture).collect::<Vec<_>>()).unwrap();
+        survey.look(&pose, &webcams.iter_mut().map(picture).collect::<Vec<_>>())?;
         pose = survey.next_pose(&pose).unwrap();
     }
-    let fit = survey.finish().unwrap();
+    let fit = survey.finish()?;
     fit.apply(believed);
-    (compare(believed, actual), fit.warnings)
+    Ok((compare(believed, actual), fit.warnings))
 }
 
 #[test]
@@ -79,7 +82,7 @@ fn the_hidden_errors_are_as_large_as_the_manual_says() {
 
 #[test]
 fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
-    let (errors, warnings) = survey(&mut setting(&["front", "wrist"]), 14);
+    let (errors, warnings) = survey(&mut setting(&["front", "wrist"]), 14).unwrap();
     assert!(errors.cameras.iter().all(|camera| camera.position_mm < 3.0 && camera.angle_degrees < 0.5), "{errors:?}");
     assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
     assert!(warnings.iter().any(|warning| warning.contains("cannot determine the zero of `gripper`")), "{warnings:?}");
@@ -87,7 +90,7 @@ fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
 
 #[test]
 fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() {
-    let (errors, warnings) = survey(&mut setting(&["wrist"]), 10);
+    let (errors, warnings) = survey(&mut setting(&["wrist"]), 10).unwrap();
     assert!(errors.joints[..4].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
     assert!(
         warnings.iter().any(|warning| warning.contains("cannot determine the zero of `wrist_roll`")),
@@ -160,4 +163,12 @@ fn a_joint_that_does_not_follow_is_named() {
     let setting = setting(&["front"]);
     let error = fit_servos(&setting.believed, &exercised(&setting, 0, Some(3)), "robot").unwrap_err();
     assert!(error.to_string().contains("`wrist_flex` hardly moved"), "{error}");
+}
+
+#[test]
+fn a_joint_that_turns_the_wrong_way_ends_the_survey_early() {
+    let mut setting = setting(&["wrist"]);
+    setting.believed.bodies[1].hinge.as_mut().unwrap().axis = [0.0, 0.0, -1.0];
+    let error = survey(&mut setting, 14).unwrap_err().to_string();
+    assert!(error.contains("`reversed`") || error.contains("no board in view"), "{error}");
 }
