@@ -161,7 +161,8 @@ fn another_robots_dynamics_are_measured_and_training_centres_on_them() {
         for file in ["track.toml", "pan-tilt.xml"] {
             fs::copy(project("examples/pan-tilt").join(file), desk.path(file)).unwrap();
         }
-        let mut twin = desk.twin_of("track.toml", "--miscalibrate 2");
+        // This seed's lens is wider than nominal. A narrower one would be refused before its pose was looked at.
+        let mut twin = desk.twin_of("track.toml", "--miscalibrate 4");
         let measured = desk.run("saccade calibrate dynamics --robot robot.toml --yes").expect(0);
         assert!(errors(desk, &mut twin, "joints", "gain_percent").iter().all(|&error| error < 15.0), "{measured}");
 

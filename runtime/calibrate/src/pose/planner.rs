@@ -1,4 +1,4 @@
-//! Chooses the next pose: first to find the marker, and then to learn the most for the time that the move takes.
+//! Chooses the next pose: first to find the targets, and then to learn the most for the time that the move takes.
 
 use glam::DVec3;
 use rand::{RngExt, SeedableRng};
@@ -13,6 +13,9 @@ use crate::solve::{deviations, information};
 use crate::{Clearance, Sighting, Target};
 
 const CANDIDATES: usize = 30_000;
+/// Tries at poses near those that show the board, each up to this many radians away in every joint.
+const NEIGHBOURS: usize = 4000;
+const NEIGHBOURHOOD: f64 = 0.3;
 /// How many of the nearest poses that show something are weighed against each other.
 const WEIGHED: usize = 400;
 /// Kept from each end of a joint's range, which covers a zero that is 7° off.
@@ -21,7 +24,11 @@ const RANGE_MARGIN: f64 = 0.175;
 const MAX_GRIPPER_ANGLE: f64 = 1.0;
 /// A pose this near an earlier one, in radians, would mostly repeat it, or repeat its failure.
 const NEW_POSE: f64 = 0.3;
-const MARKER_SEARCH_POSES: usize = 12;
+/// After this many poses, the search for a target is over.
+const BOARD_SEARCH_POSES: usize = 6;
+const MARKER_SEARCH_POSES: usize = 15;
+/// In radians. About as far as a camera and the zeros may be off together.
+const NEW_AIM: f64 = 0.3;
 /// What the detector needs: a square of this many pixels, at no more than this slant.
 const MIN_SQUARE_PIXELS: f64 = 19.0;
 const MAX_TILT: f64 = 0.9;
@@ -31,6 +38,8 @@ const STOP_COST: f64 = 0.8;
 #[derive(Clone, Debug)]
 pub(super) struct Planner {
     clearance: Clearance,
+    /// The part of each joint's range that is used.
+    ranges: Vec<[f64; 2]>,
     /// Clear poses, as true angles.
     candidates: Vec<Vec<f64>>,
     targets: [(Paper, Target); 2],
@@ -39,29 +48,32 @@ pub(super) struct Planner {
 impl Planner {
     pub(super) fn new(robot: &Robot) -> Self {
         let (clearance, mut rng) = (Clearance::new(robot), Pcg32::seed_from_u64(0));
-        let mut draw = |Joint { name, range: [low, high], .. }: &Joint| {
+        let usable = |Joint { name, range: [low, high], .. }: &Joint| {
             let margin = RANGE_MARGIN.min((high - low) / 4.0);
             let is_gripper = robot.servos.iter().any(|servo| &servo.joint == name && servo.relax_last);
             let [low, high] = [low + margin, high - margin];
-            let high = if is_gripper { high.min(low + MAX_GRIPPER_ANGLE) } else { high };
-            low + (high - low) * rng.random::<f64>()
+            [low, if is_gripper { high.min(low + MAX_GRIPPER_ANGLE) } else { high }]
         };
-        let drawn = (0..CANDIDATES).map(|_| robot.joints.iter().map(&mut draw).collect::<Vec<_>>());
+        let ranges: Vec<[f64; 2]> = robot.joints.iter().map(usable).collect();
+        let mut draw = |[low, high]: &[f64; 2]| low + (high - low) * rng.random::<f64>();
+        let drawn = (0..CANDIDATES).map(|_| ranges.iter().map(&mut draw).collect::<Vec<_>>());
         let candidates = drawn.filter(|angles| clearance.is_clear(angles)).collect();
-        Self { clearance, candidates, targets: [(Paper::Board, Target::board()), (Paper::Marker, Target::marker())] }
+        let targets = [(Paper::Board, Target::board()), (Paper::Marker, Target::marker())];
+        Self { clearance, ranges, candidates, targets }
     }
 
     pub(super) fn choose(&self, survey: &Survey, from: &[f64]) -> Option<Vec<f64>> {
-        let Survey { setting, estimate, stations, .. } = survey;
+        let Survey { estimate, stations, .. } = survey;
         let reported = |angles: &Vec<f64>| angles.iter().zip(&estimate.offsets).map(|(angle, by)| angle + by).collect();
-        let mut poses: Vec<Vec<f64>> = self.candidates.iter().map(reported).collect();
+        let mut poses: Vec<Vec<f64>> =
+            self.candidates.iter().chain(&self.over_the_board(survey)).map(reported).collect();
         poses.retain(|pose| stations.iter().all(|station| farthest(station, pose) > NEW_POSE));
         poses.sort_by(|one, other| farthest(from, one).total_cmp(&farthest(from, other)));
 
-        let is_searching = !survey.has_seen(Paper::Marker)
-            && (survey.has_seen(Paper::Board) || setting.cameras.iter().all(|(_, carrier)| carrier.is_none()))
-            && stations.len() <= MARKER_SEARCH_POSES;
-        let mut scored = if is_searching { self.by_novelty(survey, &poses) } else { Vec::new() };
+        let mut scored = if stations.len() <= BOARD_SEARCH_POSES { self.by_aim(survey, &poses) } else { Vec::new() };
+        if scored.is_empty() && !survey.has_seen(Paper::Marker) && stations.len() <= MARKER_SEARCH_POSES {
+            scored = self.by_novelty(survey, &poses);
+        }
         if scored.is_empty() {
             scored = self.by_information(survey, &poses);
         }
@@ -70,6 +82,52 @@ impl Planner {
         let start = estimate.true_angles(from);
         let mut best = scored.into_iter().map(|(_, pose)| pose);
         best.find(|pose| self.clearance.is_straight_way(&start, &estimate.true_angles(pose))).cloned()
+    }
+
+    /// Hardly one random pose in a thousand shows a carried camera the board, so more are grown from those that do.
+    fn over_the_board(&self, survey: &Survey) -> Vec<Vec<f64>> {
+        let (Survey { setting, estimate, stations, .. }, (paper, board)) = (survey, &self.targets[0]);
+        let shows_board = |angles: &Vec<f64>| {
+            let bodies = setting.robot.body_poses(angles);
+            let mut carried = (0..setting.cameras.len()).filter(|&camera| setting.cameras[camera].1.is_some());
+            carried.any(|camera| self.foresee(survey, camera, (*paper, board), &bodies).is_some())
+        };
+        let visited: Vec<_> = stations.iter().map(|angles| estimate.true_angles(angles)).collect();
+        let mut grown: Vec<Vec<f64>> =
+            self.candidates.iter().chain(&visited).filter(|it| shows_board(it)).cloned().collect();
+        let (first, mut rng) = (grown.len(), Pcg32::seed_from_u64(stations.len() as u64));
+        for _ in 0..if grown.is_empty() { 0 } else { NEIGHBOURS } {
+            let parent = &grown[rng.random_range(0..grown.len())];
+            let nudged = |(angle, &[low, high]): (&f64, &[f64; 2])| {
+                (angle + rng.random_range(-NEIGHBOURHOOD..NEIGHBOURHOOD)).clamp(low, high)
+            };
+            let near: Vec<f64> = parent.iter().zip(&self.ranges).map(nudged).collect();
+            if shows_board(&near) && self.clearance.is_clear(&near) {
+                grown.push(near);
+            }
+        }
+        grown.split_off(first)
+    }
+
+    /// Poses that should show the board to a carried camera that has yet to see it. That camera may not point as its
+    /// file says, so they count by how much of the board they show, and by how new its place in the picture is.
+    fn by_aim<'a>(&self, survey: &Survey, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
+        let (Survey { setting, estimate, stations, views, .. }, (paper, board)) = (survey, &self.targets[0]);
+        let is_lost = |&camera: &usize| {
+            setting.cameras[camera].1.is_some() && views.iter().all(|it| (it.camera, it.paper) != (camera, *paper))
+        };
+        let Some(camera) = (0..setting.cameras.len()).find(is_lost) else { return Vec::new() };
+        let middle = estimate.board.apply([board.size()[0] / 2.0, board.size()[1] / 2.0, 0.0]);
+        let aim =
+            |bodies: &[Pose]| DVec3::from(estimate.camera_in_world(setting, camera, bodies).inverse().apply(middle));
+        let tried: Vec<DVec3> = stations.iter().map(|angles| aim(&estimate.bodies(setting, angles))).collect();
+        let promise = |pose: &'a Vec<f64>| {
+            let bodies = estimate.bodies(setting, pose);
+            let corners = self.foresee(survey, camera, (*paper, board), &bodies)?.0.len() as f64;
+            let novelty = tried.iter().map(|tried| tried.angle_between(aim(&bodies))).fold(NEW_AIM, f64::min);
+            Some((novelty * corners.powi(3), pose))
+        };
+        poses.iter().filter_map(promise).collect()
     }
 
     /// Poses that show a fixed camera the last body, by how new the side is that they show.

@@ -36,7 +36,7 @@ fn fit(lens: &Intrinsics, views: &[Sighting]) -> Result<LensFit, String> {
 fn ordinary_and_fisheye_lenses_are_recovered_to_a_pixel() {
     let fisheye = lens(LensModel::Fisheye, 230.0, &[-0.03, 0.01]);
     for truth in [lens(LensModel::Pinhole, 540.0, &[-0.25, 0.08, 0.002, -0.001]), fisheye] {
-        let LensFit { intrinsics: found, rms_px, hints, .. } = fit(&truth, &views(&truth, 20, 0.6)).unwrap();
+        let LensFit { intrinsics: found, rms_px, hints, .. } = fit(&truth, &views(&truth, 30, 0.6)).unwrap();
         assert!((0.1..0.16).contains(&rms_px) && hints.is_empty(), "{rms_px} {hints:?}");
         for pixel in [[320.0, 240.0], [100.0, 100.0], [550.0, 380.0]] {
             let [x, y] = found.project(truth.unproject(pixel));

@@ -19,11 +19,11 @@ struct Setting {
     actual: Robot,
 }
 
-fn setting(cameras: &[&str]) -> Setting {
+fn setting(cameras: &[&str], seed: u64) -> Setting {
     let mut senses = Senses::default();
     senses.cameras = Some(cameras.iter().map(|name| (*name).to_owned()).collect());
     let task = Arc::new(Task::load("so101-lift").unwrap().sensing(&senses).unwrap());
-    let options = Options { miscalibration: Some(11), ..Options::default() };
+    let options = Options { miscalibration: Some(seed), ..Options::default() };
     let believed = description::nominal(&task, "memory", &options);
     Setting { actual: description::actual(&believed, &options), task, options, believed }
 }
@@ -69,7 +69,7 @@ fn survey(
 
 #[test]
 fn the_hidden_errors_are_as_large_as_the_manual_says() {
-    let Setting { believed, actual, .. } = setting(&["front", "wrist"]);
+    let Setting { believed, actual, .. } = setting(&["front", "wrist"], 11);
     let Comparison { cameras, joints, .. } = compare(&believed, &actual);
     for ((error, own), true_one) in cameras.iter().zip(&believed.cameras).zip(&actual.cameras) {
         let widening = true_one.intrinsics.field_of_view()[1] / own.intrinsics.field_of_view()[1] - 1.0;
@@ -82,7 +82,7 @@ fn the_hidden_errors_are_as_large_as_the_manual_says() {
 
 #[test]
 fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
-    let (errors, warnings) = survey(&mut setting(&["front", "wrist"]), 14).unwrap();
+    let (errors, warnings) = survey(&mut setting(&["front", "wrist"], 11), 14).unwrap();
     assert!(errors.cameras.iter().all(|camera| camera.position_mm < 3.0 && camera.angle_degrees < 0.5), "{errors:?}");
     assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
     assert!(warnings.iter().any(|warning| warning.contains("cannot determine the zero of `gripper`")), "{warnings:?}");
@@ -90,12 +90,15 @@ fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
 
 #[test]
 fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() {
-    let (errors, warnings) = survey(&mut setting(&["wrist"]), 10).unwrap();
-    assert!(errors.joints[..4].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
-    assert!(
-        warnings.iter().any(|warning| warning.contains("cannot determine the zero of `wrist_roll`")),
-        "{warnings:?}"
-    );
+    // With the first, few poses show the board. With the second, the obvious ones put it behind the fingers.
+    for seed in [8, 11] {
+        let (errors, warnings) = survey(&mut setting(&["wrist"], seed), 8).unwrap();
+        assert!(errors.joints[..4].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
+        assert!(
+            warnings.iter().any(|warning| warning.contains("cannot determine the zero of `wrist_roll`")),
+            "{warnings:?}"
+        );
+    }
 }
 
 /// Makes the steps in MuJoCo, with commands this many milliseconds late. A `jammed` joint does not hear them.
@@ -135,7 +138,7 @@ fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: 
 
 #[test]
 fn steps_give_the_gain_damping_play_and_both_delays() {
-    let setting = setting(&["front"]);
+    let setting = setting(&["front"], 11);
     let exercises = exercised(&setting, 70, None);
     let fit = fit_servos(&setting.believed, &exercises, "robot").unwrap();
     assert!((fit.command_delay - 0.07).abs() < 0.004, "{fit:?}");
@@ -160,14 +163,14 @@ fn steps_give_the_gain_damping_play_and_both_delays() {
 
 #[test]
 fn a_joint_that_does_not_follow_is_named() {
-    let setting = setting(&["front"]);
+    let setting = setting(&["front"], 11);
     let error = fit_servos(&setting.believed, &exercised(&setting, 0, Some(3)), "robot").unwrap_err();
     assert!(error.to_string().contains("`wrist_flex` hardly moved"), "{error}");
 }
 
 #[test]
 fn a_joint_that_turns_the_wrong_way_ends_the_survey_early() {
-    let mut setting = setting(&["wrist"]);
+    let mut setting = setting(&["wrist"], 11);
     setting.believed.bodies[1].hinge.as_mut().unwrap().axis = [0.0, 0.0, -1.0];
     let error = survey(&mut setting, 14).unwrap_err().to_string();
     assert!(error.contains("`reversed`") || error.contains("no board in view"), "{error}");
