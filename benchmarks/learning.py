@@ -4,13 +4,12 @@ Usage: learning.py PROGRAMS_FOLDER RUNS_FOLDER [ROW[:SEED]...]
 """
 
 import csv
-import json
 import statistics
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from lab import is_scored, read_scores, train_and_score
 
 
 @dataclass(frozen=True)
@@ -49,25 +48,13 @@ def seconds_to(goal: float, folder: Path) -> float | None:
     return next((seconds for seconds, score in counted if score >= goal), None)
 
 
-def measure(lab: Path, row: Row, seed: int, folder: Path) -> None:
-    def ask(*words: object) -> dict[str, Any]:
-        command = [str(word) for word in (lab, *words, "--json")]
-        answer: dict[str, Any] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        return answer
-
-    trained = ask("train", *row.flags.split(), "--seed", seed, "--out", folder)
-    if trained["interrupted"]:
-        sys.exit(f"stopped; delete {folder} before the next try")
-    (folder / "scores.json").write_text(json.dumps({"train": trained, "eval": ask("eval", folder)}))
-
-
 def finished(runs: Path, name: str) -> list[Path]:
     folders = (runs / f"{name}_{seed}" for seed in range(ROWS[name].seeds))
-    return [folder for folder in folders if (folder / "scores.json").exists()]
+    return [folder for folder in folders if is_scored(folder)]
 
 
 def describe(name: str, folders: list[Path]) -> str:
-    results = [json.loads((folder / "scores.json").read_text()) for folder in folders]
+    results = [read_scores(folder) for folder in folders]
     scores = [result["eval"].get("success_rate", result["eval"]["mean_return"]) for result in results]
     style = ".0%" if "success_rate" in results[0]["eval"] else ",.0f"
     times = [seconds_to(ROWS[name].goal, folder) for folder in folders]
@@ -97,7 +84,7 @@ def main(programs: str, runs_folder: str, *chosen: str) -> None:
             sys.exit(f"there is no row `{name}`; use one of: {', '.join(ROWS)}")
         for seed in [int(only_seed)] if only_seed else range(ROWS[name].seeds):
             if (folder := runs / f"{name}_{seed}") not in finished(runs, name):
-                measure(Path(programs) / "saccade-lab", ROWS[name], seed, folder)
+                train_and_score(programs, ROWS[name].flags, seed, folder)
     print("| Flags | Minutes | Steps | Median | Each seed | Seconds to the goal | Physics, rendering, networks | MB |")
     print("|---" * 8 + "|")
     for name in ROWS:

@@ -36,6 +36,20 @@ pub enum ActionMapping {
         /// Their names, in the output's order.
         actuators: Vec<String>,
     },
+    /// For a policy with no robot: the one output is the number of a choice, counting from 0.
+    Discrete {
+        /// The simulated actuators' names.
+        actuators: Vec<String>,
+        /// For each choice, where it sets each actuator in its range, from −1 to 1.
+        choices: Vec<Vec<f64>>,
+    },
+}
+
+impl ActionMapping {
+    /// How many choices a discrete action has.
+    pub fn choices(&self) -> Option<usize> {
+        if let Self::Discrete { choices, .. } = self { Some(choices.len()) } else { None }
+    }
 }
 
 /// The policy gave NaN or infinity.
@@ -48,6 +62,7 @@ impl Contract {
     pub fn action_len(&self) -> usize {
         match &self.action {
             ActionMapping::Direct { actuators } => actuators.len(),
+            ActionMapping::Discrete { .. } => 1,
             _ => self.joints.len(),
         }
     }
@@ -68,7 +83,7 @@ impl Contract {
                     let limit = clip.unwrap_or(f64::INFINITY);
                     broadcast(offset, index, 0.0) + broadcast(scale, index, 0.0) * output.clamp(-limit, limit)
                 }
-                ActionMapping::Direct { .. } => *goal,
+                ActionMapping::Direct { .. } | ActionMapping::Discrete { .. } => *goal,
             };
             *goal = wanted.clamp(joint.range[0], joint.range[1]);
         }
@@ -90,6 +105,17 @@ impl Contract {
             }
             ActionMapping::Direct { .. } => {
                 require!(joints == 0 && self.robot.is_none(), "a direct action cannot drive a robot's joints");
+                Vec::new()
+            }
+            ActionMapping::Discrete { actuators, choices } => {
+                require!(joints == 0 && self.robot.is_none(), "a discrete action cannot drive a robot's joints");
+                require!(choices.len() >= 2, "a discrete action needs at least two choices");
+                let fits = |choice: &Vec<f64>| choice.len() == actuators.len();
+                require!(
+                    choices.iter().all(fits),
+                    "each choice needs a figure for each of {} actuators",
+                    actuators.len()
+                );
                 Vec::new()
             }
         };

@@ -2,6 +2,7 @@
 //!
 //! The twin runs in real time, so these tests take turns. They wait for outcomes, and assert nothing about speed.
 
+mod algorithms;
 mod bad_input;
 mod calibrating;
 mod checking;

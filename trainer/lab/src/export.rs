@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use saccade_contract::{InputError, files};
-use saccade_learn::Trainer;
 use serde::Serialize;
 
+use crate::learner::Learner;
 use crate::run_folder;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
     if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
         return Err(InputError::new(output.display(), "is not the name of a policy file", "end it in .onnx").into());
     }
-    let export = Trainer::load(&run_folder::checkpoint_in(run_dir))?.export(output)?;
+    let export = Learner::load(&run_folder::checkpoint_in(run_dir))?.export(output)?;
     files::write_atomic(output, export.file.bytes())?;
     Ok(Exported { policy: output.clone(), max_abs_error: export.max_abs_error })
 }

@@ -5,6 +5,7 @@ mod demo;
 mod eval;
 mod export;
 mod interrupt;
+mod learner;
 mod output;
 mod preview;
 mod progress;

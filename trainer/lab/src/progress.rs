@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use saccade_learn::{CurvePoint, History, Iteration, Trainer};
+use saccade_learn::{CurvePoint, History, Iteration};
 
+use crate::learner::Learner;
 use crate::output::say;
 
 const BAR_LENGTH: f64 = 1000.0;
@@ -28,17 +29,17 @@ impl Progress {
         }
     }
 
-    pub(crate) fn update(&mut self, trainer: &Trainer, iteration: &Iteration) {
+    pub(crate) fn update(&mut self, learner: &Learner, iteration: &Iteration) {
         self.physics_time += iteration.physics_time;
         self.render_time += iteration.render_time;
 
-        let done = trainer.progress().min(1.0);
+        let done = learner.progress().min(1.0);
         if !self.bar.is_hidden() {
-            self.bar.set_message(describe(trainer));
+            self.bar.set_message(describe(learner));
             self.bar.set_position((done * BAR_LENGTH) as u64);
-        } else if trainer.seconds() >= self.next_line_at || done == 1.0 {
-            say!("{}", describe(trainer));
-            self.next_line_at = trainer.seconds() + SECONDS_BETWEEN_LINES;
+        } else if learner.seconds() >= self.next_line_at || done == 1.0 {
+            say!("{}", describe(learner));
+            self.next_line_at = learner.seconds() + SECONDS_BETWEEN_LINES;
         }
     }
 
@@ -48,14 +49,15 @@ impl Progress {
     }
 }
 
-fn describe(trainer: &Trainer) -> String {
-    let (done, now) = (trainer.progress().min(1.0), trainer.history().latest());
-    let left = (trainer.seconds() * (1.0 - done) / done).round() as u64;
+fn describe(learner: &Learner) -> String {
+    let (done, now) = (learner.progress().min(1.0), learner.history().latest());
+    let left = (learner.seconds() * (1.0 - done) / done).round() as u64;
     let mut line = format!("{:3.0}%  {}:{:02} left", done * 100.0, left / 60, left % 60);
     line.extend(now.success_rate.map(|rate| format!("  success {:3.0}%", rate * 100.0)));
     line.extend(now.mean_return.map(|total| format!("  return {total:.1}")));
     line.extend(now.used_stand_in.then_some(" (from true state)"));
-    line += &format!("  steps {:.2}M  noise {:.2}", now.env_steps as f64 / 1e6, now.noise_std);
+    let (unit, letter) = if now.env_steps < 1_000_000 { (1e3, 'k') } else { (1e6, 'M') };
+    line += &format!("  steps {:.2}{letter}  noise {:.2}", now.env_steps as f64 / unit, now.noise_std);
     line.extend(now.estimator_loss.map(|loss| format!("  estimate loss {loss:.3}")));
     line
 }

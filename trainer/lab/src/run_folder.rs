@@ -27,9 +27,9 @@ pub(crate) struct RunFolder {
 }
 
 impl RunFolder {
-    /// The first free `runs/sdpg/TASK_N`.
-    pub(crate) fn numbered(task: &str) -> Result<Self, InputError> {
-        let parent = Path::new("runs/sdpg");
+    /// The first free `runs/ALGORITHM/TASK_N`.
+    pub(crate) fn numbered(algorithm: &str, task: &str) -> Result<Self, InputError> {
+        let parent = &Path::new("runs").join(algorithm);
         let task = task.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "_");
         fs::create_dir_all(parent).map_err(|error| unusable(parent, &error))?;
         let mut number = 1;

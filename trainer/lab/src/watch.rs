@@ -1,20 +1,21 @@
 //! `train --view`: chosen environments and the curves, sent to Rerun without ever holding training up.
 
 use saccade_contract::InputError;
-use saccade_learn::{Iteration, Trainer};
+use saccade_learn::Iteration;
 use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
 use saccade_sim::Batch;
 
+use crate::learner::Learner;
 use crate::output::say;
 use crate::view;
 
 /// Simulated seconds between pictures, at least. A faster task is thinned to this.
 const FRAME_PERIOD: f64 = 0.04;
 
-type Figure = fn(&Trainer, &Iteration) -> Option<f64>;
+type Figure = fn(&Learner, &Iteration) -> Option<f64>;
 const CHARTS: [(&str, Figure); 6] = [
-    ("Return", |trainer, _| trainer.history().latest().mean_return),
-    ("Success", |trainer, _| trainer.history().latest().success_rate),
+    ("Return", |learner, _| learner.history().latest().mean_return),
+    ("Success", |learner, _| learner.history().latest().success_rate),
     ("Exploration noise", |_, iteration| Some(iteration.noise_std)),
     ("Actor loss", |_, iteration| Some(iteration.actor_loss)),
     ("Critic loss", |_, iteration| Some(iteration.critic_loss)),
@@ -26,24 +27,24 @@ pub(crate) struct Watcher {
     studio: Batch,
     /// Steps that each environment has taken while watched.
     steps: u64,
-    /// The trainer's count, over all environments, before the iteration being shown.
+    /// The learner's count, over all environments, before the iteration being shown.
     env_steps: u64,
 }
 
 impl Watcher {
-    pub(crate) fn open(venue: &Venue, trainer: &Trainer, groups: &[usize]) -> Result<Self, InputError> {
+    pub(crate) fn open(venue: &Venue, learner: &Learner, groups: &[usize]) -> Result<Self, InputError> {
         let mut layout = GalleryLayout::default();
         layout.environments = groups.iter().map(|group| format!("Environment {group}")).collect();
-        layout.cameras = trainer.task().contract().cameras.clone();
+        layout.cameras = learner.task().contract().cameras.clone();
         layout.charts = CHARTS.iter().map(|&(title, _)| (title.to_owned(), vec![title.to_lowercase()])).collect();
         let gallery = Gallery::open(venue, layout, Pace::Drop)?;
-        Ok(Self { gallery, studio: Batch::new(trainer.task().clone(), 0, 0), steps: 0, env_steps: trainer.env_steps() })
+        Ok(Self { gallery, studio: Batch::new(learner.task().clone(), 0, 0), steps: 0, env_steps: learner.env_steps() })
     }
 
-    pub(crate) fn show(&mut self, trainer: &Trainer, iteration: &Iteration) {
-        let period = trainer.task().contract().control_period;
+    pub(crate) fn show(&mut self, learner: &Learner, iteration: &Iteration) {
+        let period = learner.task().contract().control_period;
         let stride = (FRAME_PERIOD / period).round().max(1.0) as u64;
-        let per_step = (trainer.env_steps() - self.env_steps) / iteration.watched.len() as u64;
+        let per_step = (learner.env_steps() - self.env_steps) / iteration.watched.len() as u64;
         let exhibit_now = |watcher: &Self| {
             let mut exhibit = Exhibit::default();
             (exhibit.time, exhibit.steps) = (watcher.steps as f64 * period, watcher.env_steps);
@@ -60,7 +61,7 @@ impl Watcher {
             (self.steps, self.env_steps) = (self.steps + 1, self.env_steps + per_step);
         }
         let mut exhibit = exhibit_now(self);
-        let value = |chart: usize| Some((chart, vec![CHARTS[chart].1(trainer, iteration)?]));
+        let value = |chart: usize| Some((chart, vec![CHARTS[chart].1(learner, iteration)?]));
         exhibit.values = (0..CHARTS.len()).filter_map(value).collect();
         self.gallery.show(exhibit);
     }

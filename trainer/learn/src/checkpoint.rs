@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
 use crate::nn::to_vec;
-use crate::tensor_file::{FileKind, TensorFile};
+use crate::tensor_file::{FileKind, Table, TensorFile};
 
 const CHECKPOINT: FileKind = FileKind {
     format: 1,
@@ -30,10 +30,12 @@ fn shape_of(tensor: &Tensor) -> Vec<usize> {
     tensor.size().into_iter().map(|side| side as usize).collect()
 }
 
+pub(crate) fn tables<'a>(tensors: &[(String, Tensor)]) -> Vec<Table<'a>> {
+    tensors.iter().map(|(name, tensor)| (name.clone(), shape_of(tensor), to_vec(tensor).into())).collect()
+}
+
 pub(crate) fn save(path: &Path, state: &impl Serialize, tensors: &[(String, Tensor)]) -> Result<(), InputError> {
-    let tables: Vec<_> =
-        tensors.iter().map(|(name, tensor)| (name.clone(), shape_of(tensor), to_vec(tensor))).collect();
-    CHECKPOINT.write(path, &Versioned { format: CHECKPOINT.format, sdpg: state }, &tables)
+    CHECKPOINT.write(path, &Versioned { format: CHECKPOINT.format, sdpg: state }, &tables(tensors))
 }
 
 /// The file, and the part of its state that is not tensors.

@@ -1,18 +1,23 @@
-//! Networks, SDPG, checkpoints, saved episodes and ONNX export.
+//! Networks, SDPG and the standard algorithms, checkpoints, saved episodes and ONNX export.
 //!
-//! A [`Trainer`] owns no clock and no files: its caller says how far through the budget it is, and decides when to
-//! take a checkpoint or export a policy.
+//! A [`Trainer`] runs SDPG and an [`Agent`] any other [`Algorithm`]. Neither owns a clock: the caller says how much
+//! time has passed, and decides when to take a checkpoint or export a policy.
 
+mod agent;
 mod checkpoint;
 mod export;
 mod nn;
+mod progress;
 mod sdpg;
 mod settings;
 mod tensor_file;
 mod trajectory;
 
+pub use agent::{Actions, Agent, AgentSettings, Algorithm, Environment, Step};
 pub use export::Export;
 pub use nn::Device;
-pub use sdpg::{CurvePoint, EpisodeResult, History, Iteration, Trainer};
+pub use progress::{CurvePoint, EpisodeResult, History, Iteration};
+pub use saccade_sim::Outcome;
+pub use sdpg::Trainer;
 pub use settings::Settings;
 pub use trajectory::Trajectory;

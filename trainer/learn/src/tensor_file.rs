@@ -1,7 +1,10 @@
-//! Safetensors files of float32 tensors, with everything else as versioned JSON in the header.
+//! Safetensors files of floats and bytes, with everything else as versioned JSON in the header.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use saccade_contract::{InputError, document, files};
@@ -23,20 +26,47 @@ pub(crate) struct FileKind {
 }
 
 /// A tensor's name, shape and values.
-pub(crate) type Table = (String, Vec<usize>, Vec<f32>);
+pub(crate) type Table<'a> = (String, Vec<usize>, Cells<'a>);
+
+pub(crate) enum Cells<'a> {
+    Floats(Cow<'a, [f32]>),
+    Bytes(&'a [u8]),
+}
+
+impl From<Vec<f32>> for Cells<'_> {
+    fn from(values: Vec<f32>) -> Self {
+        Self::Floats(values.into())
+    }
+}
+
+pub(crate) fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
+    bytes.as_chunks().0.iter().map(|&number| f32::from_le_bytes(number))
+}
 
 impl FileKind {
     pub(crate) fn write(&self, path: &Path, header: &impl Serialize, tables: &[Table]) -> Result<(), InputError> {
         let encode = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             let mut views = Vec::new();
-            for (name, shape, values) in tables {
-                views.push((name, TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values))?));
+            for (name, shape, cells) in tables {
+                let (kind, bytes) = match cells {
+                    Cells::Floats(values) => (Dtype::F32, bytemuck::cast_slice(values)),
+                    Cells::Bytes(bytes) => (Dtype::U8, *bytes),
+                };
+                views.push((name, TensorView::new(kind, shape.clone(), bytes)?));
             }
             let header = HashMap::from([(self.header_key.to_owned(), serde_json::to_string(header)?)]);
             Ok(safetensors::serialize(views, Some(header))?)
         };
         let unmade = |error| InputError::new(path.display(), format!("cannot be made: {error}"), self.if_too_large);
         files::write_atomic(path, &encode().map_err(unmade)?)
+    }
+
+    /// Whether a file starts as one of this kind does. Safetensors puts the header's own entries first.
+    pub(crate) fn starts(&self, path: &Path) -> bool {
+        let mut start = [0; 64];
+        path.is_file()
+            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && String::from_utf8_lossy(&start).contains(&format!("\"{}\"", self.header_key))
     }
 
     pub(crate) fn read(&'static self, path: &Path) -> Result<TensorFile, InputError> {

@@ -7,7 +7,7 @@ use saccade_contract::InputError;
 use saccade_sim::{Env, Moment, Outcome, Task, Transition};
 use serde::{Deserialize, Serialize};
 
-use crate::tensor_file::FileKind;
+use crate::tensor_file::{FileKind, floats};
 
 const TRAJECTORIES: FileKind = FileKind {
     format: 1,
@@ -35,14 +35,14 @@ pub struct Trajectory {
     look_seed: u64,
     start: Moment,
     /// Whether the task or a divergence ended it, rather than the time limit.
-    terminated: bool,
+    pub(crate) terminated: bool,
     success: Option<bool>,
     #[serde(skip)]
     positions: Vec<f32>,
     #[serde(skip)]
-    observations: Vec<f32>,
+    pub(crate) observations: Vec<f32>,
     #[serde(skip)]
-    actions: Vec<f32>,
+    pub(crate) actions: Vec<f32>,
     #[serde(skip)]
     rewards: Vec<f32>,
 }
@@ -126,7 +126,7 @@ impl Trajectory {
             *shape = [shape[0] + rows, columns];
         }
         let tables: Vec<_> =
-            joined.into_iter().map(|(name, (shape, table))| (name.into(), shape.into(), table)).collect();
+            joined.into_iter().map(|(name, (shape, table))| (name.into(), shape.into(), table.into())).collect();
         TRAJECTORIES.write(path, &Header { format: TRAJECTORIES.format, task: task.to_json(), episodes }, &tables)
     }
 
@@ -144,7 +144,7 @@ impl Trajectory {
                 let len = rows.saturating_mul(columns * size_of::<f32>());
                 let own = unread.get_mut(name).and_then(|table| table.split_off(..len));
                 let own = own.ok_or_else(|| file.damaged(format!("`{name}` is too short")))?;
-                *values = own.as_chunks().0.iter().map(|&number| f32::from_le_bytes(number)).collect();
+                *values = floats(own).collect();
             }
         }
         Ok((task, episodes))

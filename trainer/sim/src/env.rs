@@ -4,7 +4,7 @@ use mujoco_rs::prelude::MjtJoint;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
-use saccade_contract::{Readings, from_microradians, to_microradians};
+use saccade_contract::{ActionMapping, Readings, from_microradians, to_microradians};
 use saccade_firmware::JointLimiter;
 use saccade_protocol::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
@@ -115,6 +115,7 @@ impl Env {
         physics.data.reset();
         dynamics.apply(task, physics);
         scatter_joints(task, physics, rng);
+        task.spec.equations.iter().for_each(|equations| equations.start(physics));
         for ((drive, servo), goal) in task.drives.iter().zip(&dynamics.servos).zip(&goal) {
             physics.data.qpos_mut()[drive.position] = goal - servo.offset;
         }
@@ -241,11 +242,10 @@ impl EnvState {
             return false;
         }
         if task.drives.is_empty() {
-            let ranges = task.model.actuator_ctrlrange();
-            for ((control, [low, high]), &output) in physics.data.ctrl_mut().iter_mut().zip(ranges).zip(action) {
-                *control = (low + high + (high - low) * f64::from(output).clamp(-1.0, 1.0)) / 2.0;
-            }
-            return (0..task.substeps).all(|_| physics.step());
+            set_controls(task, physics, action);
+            let Some(equations) = task.spec.equations else { return (0..task.substeps).all(|_| physics.step()) };
+            equations.step(physics);
+            return true;
         }
         let elapsed_us = (task.model.opt().timestep * 1e6).round() as u32;
         (0..task.substeps).all(|_| {
@@ -269,6 +269,18 @@ impl EnvState {
 
     fn applied(&self) -> [f64; MAX_JOINTS] {
         padded(self.limiters.iter().map(|limiter| from_microradians(limiter.position())))
+    }
+}
+
+fn set_controls(task: &Task, physics: &mut Physics, action: &[f32]) {
+    let output = |actuator: usize| match &task.contract.action {
+        ActionMapping::Discrete { choices, .. } => {
+            choices[(action[0].round() as usize).min(choices.len() - 1)][actuator]
+        }
+        _ => f64::from(action[actuator]),
+    };
+    for (actuator, [low, high]) in task.model.actuator_ctrlrange().iter().enumerate() {
+        physics.data.ctrl_mut()[actuator] = (low + high + (high - low) * output(actuator).clamp(-1.0, 1.0)) / 2.0;
     }
 }
 

@@ -9,6 +9,7 @@ mod cards;
 mod describe;
 mod dynamics;
 mod env;
+mod equations;
 mod looks;
 mod measurements;
 mod moment;

@@ -44,6 +44,9 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
             ("action", format!("{offset:?} + {scale:?} × output, in rad"))
         }
         ActionMapping::Direct { actuators } => ("action", format!("drives {} in simulation", actuators.join(", "))),
+        ActionMapping::Discrete { choices, .. } => {
+            ("action", format!("one of {} choices, in simulation", choices.len()))
+        }
         other => ("action", format!("{other:?}")),
     });
     let [camera, command] =

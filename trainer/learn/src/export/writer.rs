@@ -3,15 +3,16 @@
 use prost::Message;
 use saccade_contract::{ACTION_OUTPUT, Contract, STATE_INPUT};
 
+use super::Acts;
 use super::proto::{self, Attribute, ValueInfo};
-use crate::nn::{Actor, Graph, Layer, NORM_EPSILON, ParameterId, Weights, to_vec};
+use crate::nn::{Graph, Layer, NORM_EPSILON, ParameterId, RENORM_EPSILON, Weights, to_vec};
 
 const IR_VERSION: i64 = 8;
 /// The first with LayerNormalization.
 const OPSET: i64 = 17;
 
 /// The encoded model, with no saccade metadata yet.
-pub(super) fn model(actor: &Actor, weights: &Weights, contract: &Contract) -> Vec<u8> {
+pub(super) fn model(actor: &impl Acts, weights: &Weights, contract: &Contract) -> Vec<u8> {
     let mut graph = proto::Graph { name: "policy".to_owned(), ..proto::Graph::default() };
     let images: Vec<String> = contract.cameras.iter().map(|camera| camera.input_name()).collect();
     for (name, camera) in images.iter().zip(&contract.cameras) {
@@ -133,6 +134,25 @@ impl Graph for Writer<'_> {
                 &[weight, bias],
                 vec![Attribute::float("epsilon", NORM_EPSILON)],
             ),
+            Layer::Renorm(by) => {
+                let epsilon = vec![Attribute::float("epsilon", RENORM_EPSILON)];
+                self.weighted("BatchNormalization", input, &[by.weight, by.bias, by.mean, by.variance], epsilon)
+            }
+            // Its slope is 0.01 by default, here and in libtorch.
+            Layer::LeakyRelu => self.node("LeakyRelu", &[input], vec![]),
+            // ONNX has it as one operator only from opset 20.
+            Layer::Gelu => {
+                let [root, half] = [std::f64::consts::FRAC_1_SQRT_2, 0.5].map(|value| self.scalar(value));
+                let (scaled, halved) =
+                    (self.node("Mul", &[input, &root], vec![]), self.node("Mul", &[input, &half], vec![]));
+                let share = self.node("Erf", &[&scaled], vec![]);
+                let change = self.node("Mul", &[&halved, &share], vec![]);
+                self.add(&halved, &change)
+            }
+            Layer::Choose => {
+                let place = self.node("ArgMax", &[input], vec![Attribute::int("axis", 1)]);
+                self.node("Cast", &[&place], vec![Attribute::int("to", proto::FLOAT.into())])
+            }
             Layer::Relu => self.node("Relu", &[input], vec![]),
             Layer::Elu => self.node("Elu", &[input], vec![]),
             Layer::Tanh => self.node("Tanh", &[input], vec![]),
@@ -145,5 +165,13 @@ impl Graph for Writer<'_> {
 
     fn concat(&mut self, parts: &[&String]) -> String {
         self.node("Concat", parts, vec![Attribute::int("axis", 1)])
+    }
+
+    fn add(&mut self, first: &String, second: &String) -> String {
+        self.node("Add", &[first, second], vec![])
+    }
+
+    fn same(value: &String) -> String {
+        value.clone()
     }
 }

@@ -4,6 +4,7 @@ use saccade_sim::Task;
 use tch::Tensor;
 
 use super::{Blueprint, Graph, Layer, ParameterId, Standardise, Torch};
+use crate::export::Acts;
 use crate::settings::{Noise, Sees, Settings};
 
 /// The policy's description: an encoder for each camera, an optional state estimator, and a head.
@@ -119,13 +120,6 @@ impl Actor {
         [mean, log_std]
     }
 
-    /// The deployed policy, from raw inputs to an action between −1 and 1.
-    pub(crate) fn act<G: Graph>(&self, graph: &mut G, images: &[G::Value], state: &G::Value) -> G::Value {
-        let perceived = self.perceive(graph, images, state);
-        let mean = graph.layers(&self.head, &perceived);
-        graph.layers(&[Layer::Clamp(Self::MAX_MEAN), Layer::Tanh], &mean)
-    }
-
     /// None for a policy that sees only images.
     fn standardised<G: Graph>(&self, graph: &mut G, state: &G::Value) -> Option<G::Value> {
         (self.state_len > 0).then(|| graph.layers(&self.standardise.layers(), state))
@@ -136,5 +130,13 @@ impl Actor {
         let features: Vec<_> =
             self.encoders.iter().zip(images).map(|(layers, image)| graph.layers(layers, image)).collect();
         graph.concat(&features.iter().chain(state).collect::<Vec<_>>())
+    }
+}
+
+impl Acts for Actor {
+    fn act<G: Graph>(&self, graph: &mut G, images: &[G::Value], state: &G::Value) -> G::Value {
+        let perceived = self.perceive(graph, images, state);
+        let mean = graph.layers(&self.head, &perceived);
+        graph.layers(&[Layer::Clamp(Self::MAX_MEAN), Layer::Tanh], &mean)
     }
 }

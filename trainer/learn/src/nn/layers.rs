@@ -1,9 +1,12 @@
-use saccade_contract::PolicyCamera;
+use saccade_contract::{InputError, PolicyCamera};
 
 use super::weights::{Initial, Parameter, ParameterId};
 use crate::settings::Convolution;
 
 pub(crate) const NORM_EPSILON: f64 = 1e-5;
+pub(crate) const RENORM_EPSILON: f64 = 1e-3;
+/// Beyond this many numbers, a network and its optimisers would not fit a laptop's memory.
+const MAX_SIZE: usize = 100_000_000;
 /// Standardised inputs are cut off at this many deviations, so that a wild reading cannot swamp the rest.
 const MAX_DEVIATIONS: f64 = 10.0;
 const ORTHOGONAL_GAIN: f64 = std::f64::consts::SQRT_2;
@@ -25,6 +28,7 @@ pub(crate) enum Layer {
     /// To one vector, with channels varying fastest, which is how libtorch keeps them here.
     Flatten,
     Standardise(Standardise),
+    /// The weight is outputs by inputs or, for an ensemble, members by inputs by outputs.
     Linear {
         weight: ParameterId,
         bias: ParameterId,
@@ -33,11 +37,27 @@ pub(crate) enum Layer {
         weight: ParameterId,
         bias: ParameterId,
     },
+    /// With its running statistics.
+    Renorm(Renorm),
     Relu,
+    LeakyRelu,
     Elu,
+    Gelu,
     Tanh,
     /// To within plus or minus this.
     Clamp(f64),
+    /// The place of the greatest number, as a float.
+    Choose,
+}
+
+/// Batch renormalisation. No gradient sets the last three.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Renorm {
+    pub(crate) weight: ParameterId,
+    pub(crate) bias: ParameterId,
+    pub(crate) mean: ParameterId,
+    pub(crate) variance: ParameterId,
+    pub(crate) passes: ParameterId,
 }
 
 /// (x − mean) × scale. A [`super::Normaliser`] sets the two; no gradient does.
@@ -62,6 +82,11 @@ pub(crate) trait Graph {
     /// Joins vectors end to end.
     fn concat(&mut self, parts: &[&Self::Value]) -> Self::Value;
 
+    fn add(&mut self, first: &Self::Value, second: &Self::Value) -> Self::Value;
+
+    /// Another handle on a value.
+    fn same(value: &Self::Value) -> Self::Value;
+
     /// There must be at least one.
     fn layers(&mut self, layers: &[Layer], input: &Self::Value) -> Self::Value {
         let first = self.layer(layers[0], input);
@@ -81,8 +106,24 @@ impl Blueprint {
         self.parameters.len()
     }
 
+    /// Refuses networks that are too large, or None because their convolutions do not fit `subject`'s images.
+    pub(crate) fn accept<T>(&self, described: Option<T>, subject: &str) -> Result<T, InputError> {
+        if self.size() > MAX_SIZE {
+            let cause = format!("the networks would have {} weights, and the limit is {MAX_SIZE}", self.size());
+            return Err(InputError::new(subject, cause, "use a smaller image, larger strides or narrower layers"));
+        }
+        described.ok_or_else(|| {
+            let remedy = "use a larger image, or fewer or smaller convolutions";
+            InputError::new(subject, "the encoder's convolutions shrink its image to nothing", remedy)
+        })
+    }
+
+    pub(crate) fn shape(&self, id: ParameterId) -> &[usize] {
+        &self.parameters[id].shape
+    }
+
     /// How many numbers the parameters hold.
-    pub(crate) fn size(&self) -> usize {
+    fn size(&self) -> usize {
         self.parameters.iter().map(Parameter::len).sum()
     }
 
@@ -122,21 +163,11 @@ impl Blueprint {
         convolutions: &[Convolution],
         features: usize,
     ) -> Option<Vec<Layer>> {
-        let (frames, shape) = (camera.frames, camera.shape());
-        let [mut rows, mut columns, mut channels] = [shape[0], shape[1], frames * shape[2]];
-        let mut layers = vec![Layer::Pixels { frames, shape }];
-        for (index, &Convolution { channels: outputs, kernel, stride, padding }) in convolutions.iter().enumerate() {
-            let (weight, bias) =
-                self.weighted(&format!("{name}.conv{index}"), vec![outputs, channels, kernel, kernel], 1.0);
-            layers.extend([
-                Layer::Convolve { weight, bias, stride: stride as i64, padding: padding as i64 },
-                Layer::Relu,
-            ]);
-            let shrink = |side: usize| Some((side + 2 * padding).checked_sub(kernel)? / stride + 1);
-            (rows, columns, channels) = (shrink(rows)?, shrink(columns)?, outputs);
-        }
-        let linear = self.linear(&format!("{name}.linear"), rows * columns * channels, features, 1.0);
-        layers.extend([Layer::Flatten, linear, self.norm(&format!("{name}.norm"), features), Layer::Tanh]);
+        let (mut layers, width) = convolved(camera, convolutions, |index, shape| {
+            self.weighted(&format!("{name}.conv{index}"), shape.into(), 1.0)
+        })?;
+        let linear = self.linear(&format!("{name}.linear"), width, features, 1.0);
+        layers.extend([linear, self.norm(&format!("{name}.norm"), features), Layer::Tanh]);
         Some(layers)
     }
 
@@ -156,9 +187,30 @@ impl Blueprint {
         (weight, self.constant(&format!("{name}.bias"), outputs, 0.0))
     }
 
-    fn add(&mut self, name: String, shape: Vec<usize>, initial: Initial) -> ParameterId {
+    pub(crate) fn add(&mut self, name: String, shape: Vec<usize>, initial: Initial) -> ParameterId {
         let is_hidden_matrix = shape.len() > 1 && !name.ends_with(".output.weight");
         self.parameters.push(Parameter { name, shape, start: self.size(), initial, is_hidden_matrix });
         self.parameters.len() - 1
     }
+}
+
+/// From a camera's bytes through convolutions and ReLU to a vector, and its length. None if nothing is left.
+///
+/// `parameters` gives the weight and the bias of the convolution with that index and shape.
+pub(crate) fn convolved(
+    camera: &PolicyCamera,
+    convolutions: &[Convolution],
+    mut parameters: impl FnMut(usize, [usize; 4]) -> (ParameterId, ParameterId),
+) -> Option<(Vec<Layer>, usize)> {
+    let (frames, shape) = (camera.frames, camera.shape());
+    let [mut rows, mut columns, mut channels] = [shape[0], shape[1], frames * shape[2]];
+    let mut layers = vec![Layer::Pixels { frames, shape }];
+    for (index, &Convolution { channels: outputs, kernel, stride, padding }) in convolutions.iter().enumerate() {
+        let (weight, bias) = parameters(index, [outputs, channels, kernel, kernel]);
+        layers.extend([Layer::Convolve { weight, bias, stride: stride as i64, padding: padding as i64 }, Layer::Relu]);
+        let shrink = |side: usize| Some((side + 2 * padding).checked_sub(kernel)? / stride + 1);
+        (rows, columns, channels) = (shrink(rows)?, shrink(columns)?, outputs);
+    }
+    layers.push(Layer::Flatten);
+    Some((layers, rows * columns * channels))
 }

@@ -11,9 +11,9 @@ mod weights;
 
 pub(crate) use actor::Actor;
 pub use device::Device;
-pub(crate) use layers::{Blueprint, Graph, Layer, NORM_EPSILON, Standardise};
+pub(crate) use layers::{Blueprint, Graph, Layer, NORM_EPSILON, RENORM_EPSILON, Renorm, Standardise, convolved};
 pub(crate) use normaliser::Normaliser;
-pub(crate) use optimiser::Optimiser;
-pub(crate) use shards::{IMAGE_SHARD, VECTOR_SHARD, gradient, predict};
-pub(crate) use torch::{Torch, to_vec};
-pub(crate) use weights::{ParameterId, Weights};
+pub(crate) use optimiser::{Optimiser, Tuning};
+pub(crate) use shards::{IMAGE_SHARD, VECTOR_SHARD, gradient, gradient_and, predict};
+pub(crate) use torch::{Torch, to_vec, with_slopes};
+pub(crate) use weights::{Initial, ParameterId, Weights};

@@ -6,17 +6,28 @@ use tch::Tensor;
 use super::{ParameterId, Weights, shards};
 use crate::settings::Method;
 
-const MOMENTUM_DECAY: f64 = 0.9;
 const VARIANCE_DECAY: f64 = 0.999;
-const EPSILON: f64 = 1e-8;
-const MAX_GRADIENT_NORM: f64 = 1.0;
+const FOR_SDPG: Tuning = Tuning { momentum_decay: 0.9, epsilon: 1e-8, max_norm: 1.0, weight_decay: 0.0 };
+/// Added to a gradient, so that a dead unit's moments do not decay into subnormal numbers, which are very slow.
+const GRADIENT_FLOOR: f64 = 1e-15;
 /// The usual size of an element of Adam's step. Muon's are scaled to it, so that one learning rate serves both.
 const ADAM_STEP_SIZE: f64 = 0.2;
+
+/// Zero turns either of the last two off.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Tuning {
+    pub(crate) momentum_decay: f64,
+    pub(crate) epsilon: f64,
+    pub(crate) max_norm: f64,
+    /// Decoupled, as in AdamW.
+    pub(crate) weight_decay: f64,
+}
 
 /// Adam or Muon, after clipping the gradient's norm. It is ours because tch's cannot be saved in a checkpoint.
 pub(crate) struct Optimiser {
     pub(crate) trained: Range<ParameterId>,
     method: Method,
+    tuning: Tuning,
     momentum: Tensor,
     variance: Tensor,
     /// A tensor like the rest, so that a checkpoint treats all three alike.
@@ -26,7 +37,23 @@ pub(crate) struct Optimiser {
 impl Optimiser {
     pub(crate) fn new(method: Method, weights: &Weights, trained: Range<ParameterId>) -> Self {
         let zeros = || weights.span(&trained).zeros_like();
-        Self { method, momentum: zeros(), variance: zeros(), steps: Tensor::from_slice(&[0_f32]), trained }
+        Self {
+            method,
+            tuning: FOR_SDPG,
+            momentum: zeros(),
+            variance: zeros(),
+            steps: Tensor::from_slice(&[0_f32]),
+            trained,
+        }
+    }
+
+    pub(crate) fn adam(weights: &Weights, trained: Range<ParameterId>, tuning: Tuning) -> Self {
+        Self { tuning, ..Self::new(Method::Adam, weights, trained) }
+    }
+
+    /// Forgets every step so far.
+    pub(crate) fn clear(&mut self) {
+        [&mut self.momentum, &mut self.variance, &mut self.steps].into_iter().for_each(|state| drop(state.zero_()));
     }
 
     /// Follows its weights to another device. The count of steps stays, because only the CPU reads it.
@@ -40,30 +67,41 @@ impl Optimiser {
         if !norm.is_finite() {
             return false;
         }
-        gradient *= (MAX_GRADIENT_NORM / (norm + 1e-6)).min(1.0);
+        let Tuning { momentum_decay, epsilon, max_norm, weight_decay } = self.tuning;
+        if max_norm > 0.0 && norm + 1e-6 > max_norm {
+            gradient *= max_norm / (norm + 1e-6);
+        }
+        // SDPG's networks have few units that can die, and are spared the extra pass.
+        if self.tuning != FOR_SDPG {
+            gradient += GRADIENT_FLOOR;
+        }
         self.steps += 1.0;
-        let _ = self.momentum.lerp_(&gradient, 1.0 - MOMENTUM_DECAY);
+        let _ = self.momentum.lerp_(&gradient, 1.0 - momentum_decay);
         let _ = self.variance.lerp_(&gradient.square(), 1.0 - VARIANCE_DECAY);
 
         // Both bias corrections are folded into scalars, which saves passes over the weights.
         let correction = |decay: f64| 1.0 - decay.powf(self.steps.double_value(&[0]));
         let root = correction(VARIANCE_DECAY).sqrt();
         let mut divisor = self.variance.sqrt();
-        divisor += EPSILON * root;
-        divisor *= correction(MOMENTUM_DECAY) / root;
+        divisor += epsilon * root;
+        divisor *= correction(momentum_decay) / root;
         let mut update = self.momentum.div_out(&divisor, &divisor);
         if self.method == Method::Muon {
-            self.orthogonalise_hidden_layers(weights, gradient.lerp_(&self.momentum, MOMENTUM_DECAY), &update);
+            self.orthogonalise_hidden_layers(weights, gradient.lerp_(&self.momentum, momentum_decay), &update);
         }
         update *= learning_rate;
-        let _ = weights.span(&self.trained).g_sub_(&update);
+        let mut trained = weights.span(&self.trained);
+        if weight_decay > 0.0 {
+            trained *= 1.0 - learning_rate * weight_decay;
+        }
+        trained -= update;
         true
     }
 
     /// Its whole state, by name. Writing to the tensors restores it.
-    pub(crate) fn state(&self) -> [(&'static str, Tensor); 3] {
+    pub(crate) fn state(&self, owner: &str) -> [(String, Tensor); 3] {
         [("momentum", &self.momentum), ("variance", &self.variance), ("steps", &self.steps)]
-            .map(|(name, tensor)| (name, tensor.shallow_clone()))
+            .map(|(name, tensor)| (format!("optimiser.{owner}.{name}"), tensor.shallow_clone()))
     }
 
     /// Muon (Jordan et al., 2024): a hidden layer's update is its momentum with every singular value made equal.
@@ -131,9 +169,28 @@ mod tests {
         let mut adam = Optimiser::new(Method::Adam, &ours, 0..1);
         let stiffness = Tensor::from_slice(&[0.01_f32, 0.5, 3.0]);
         for _ in 0..30 {
-            reference.backward_step_clip_norm(&(theirs.square() * &stiffness).sum(Kind::Float), MAX_GRADIENT_NORM);
+            reference.backward_step_clip_norm(&(theirs.square() * &stiffness).sum(Kind::Float), 1.0);
             let gradient = &ours.flat * &stiffness * 2.0;
             assert!(adam.step(&mut ours, gradient, 0.1));
+        }
+        assert!(ours.flat.allclose(&theirs, 0.0, 1e-5, false), "{:?} {theirs:?}", ours.flat);
+    }
+
+    #[test]
+    fn with_weight_decay_it_follows_libtorchs_adamw() {
+        let store = VarStore::new(Device::Cpu);
+        let theirs = store.root().var("x", &[3], Init::Const(1.0));
+        let mut reference = tch::nn::adamw(0.5, 0.999, 0.3).build(&store, 0.01).unwrap();
+        let mut ours = three_ones();
+        let mut adam = Optimiser::adam(
+            &ours,
+            0..1,
+            Tuning { momentum_decay: 0.5, epsilon: 1e-8, max_norm: 0.0, weight_decay: 0.3 },
+        );
+        for _ in 0..30 {
+            reference.backward_step(&theirs.square().sum(Kind::Float));
+            let gradient = &ours.flat * 2.0;
+            adam.step(&mut ours, gradient, 0.01);
         }
         assert!(ours.flat.allclose(&theirs, 0.0, 1e-5, false), "{:?} {theirs:?}", ours.flat);
     }

@@ -59,15 +59,32 @@ pub(crate) fn gradient(
     shard: usize,
     mean_loss: impl Fn(&mut Torch, &[usize]) -> Tensor + Sync,
 ) -> (f64, Tensor) {
+    let (loss, gradient, _) = gradient_and(weights, trained, rows, shard, |torch, rows| (mean_loss(torch, rows), ()));
+    (loss, gradient)
+}
+
+/// As [`gradient`], with whatever else each shard works out on the way.
+pub(crate) fn gradient_and<T: Send>(
+    weights: &Weights,
+    trained: &Range<ParameterId>,
+    rows: &[usize],
+    shard: usize,
+    mean_loss: impl Fn(&mut Torch, &[usize]) -> (Tensor, T) + Sync,
+) -> (f64, Tensor, Vec<T>) {
     let shards = each_shard(weights, trained, rows, shard, |torch, own_rows| {
-        let loss = mean_loss(torch, own_rows) * (own_rows.len() as f64 / rows.len() as f64);
-        (loss.double_value(&[]), torch.gradient(&loss))
+        let (mut loss, more) = mean_loss(torch, own_rows);
+        if own_rows.len() < rows.len() {
+            loss = loss * (own_rows.len() as f64 / rows.len() as f64);
+        }
+        ((loss.double_value(&[]), torch.gradient(&loss)), more)
     });
+    let (shards, more): (Vec<_>, Vec<T>) = shards.into_iter().unzip();
     let add = |(loss, mut gradient): (f64, Tensor), (more_loss, more_gradient): (f64, Tensor)| {
         gradient += more_gradient;
         (loss + more_loss, gradient)
     };
-    shards.into_iter().reduce(add).expect("a batch has at least one row")
+    let (loss, gradient) = shards.into_iter().reduce(add).expect("a batch has at least one row");
+    (loss, gradient, more)
 }
 
 #[cfg(test)]

@@ -22,10 +22,14 @@ pub(crate) struct Parameter {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Initial {
+pub(crate) enum Initial {
     Constant(f64),
     /// With this gain.
     Orthogonal(f64),
+    /// With this deviation, before it is cut off at two of them.
+    CutNormal(f64),
+    /// Within plus or minus this.
+    Uniform(f64),
 }
 
 impl Parameter {
@@ -37,6 +41,15 @@ impl Parameter {
     fn first_value(&self, rng: &mut Pcg32) -> Tensor {
         match self.initial {
             Initial::Constant(value) => Tensor::from_slice(&vec![value as f32; self.len()]),
+            Initial::CutNormal(deviation) => {
+                let normal = std::iter::repeat_with(|| rng.sample::<f32, _>(StandardNormal));
+                let values: Vec<f32> = normal.filter(|value| value.abs() < 2.0).take(self.len()).collect();
+                Tensor::from_slice(&values) * deviation
+            }
+            Initial::Uniform(limit) => {
+                let values: Vec<f32> = (0..self.len()).map(|_| rng.random_range(-1.0..1.0)).collect();
+                Tensor::from_slice(&values) * limit
+            }
             Initial::Orthogonal(gain) => {
                 let (rows, columns) = (self.shape[0], self.len() / self.shape[0]);
                 let normal: Vec<f32> = (0..self.len()).map(|_| rng.sample(StandardNormal)).collect();
@@ -60,6 +73,18 @@ impl Weights {
         shards::use_one_thread();
         let values: Vec<Tensor> = blueprint.parameters.iter().map(|parameter| parameter.first_value(rng)).collect();
         Self { parameters: blueprint.parameters.into(), flat: Tensor::cat(&values, 0) }
+    }
+
+    /// Starts again from new random values.
+    pub(crate) fn redraw(&mut self, rng: &mut Pcg32) {
+        let values: Vec<Tensor> = self.parameters.iter().map(|parameter| parameter.first_value(rng)).collect();
+        self.flat.copy_(&Tensor::cat(&values, 0));
+    }
+
+    /// Each parameter as a checkpoint calls it. Writing to the tensors restores them.
+    pub(crate) fn named(&self, network: &str) -> Vec<(String, Tensor)> {
+        let parameters = self.parameters.iter().enumerate();
+        parameters.map(|(id, parameter)| (format!("{network}.{}", parameter.name), self.get(id))).collect()
     }
 
     /// The same memory, for another thread to read.

@@ -6,7 +6,6 @@
 
 mod critic;
 mod estimator;
-mod history;
 mod persist;
 mod policy;
 mod rewards;
@@ -14,5 +13,4 @@ mod rollout;
 mod targets;
 mod trainer;
 
-pub use history::{CurvePoint, EpisodeResult, History};
-pub use trainer::{Iteration, Trainer};
+pub use trainer::Trainer;

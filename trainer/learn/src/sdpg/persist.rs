@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::estimator::Memory;
-use super::history::History;
 use super::rewards::RewardScale;
 use super::trainer::{Counters, Trainer};
 use crate::checkpoint;
 use crate::nn::Normaliser;
+use crate::progress::History;
 use crate::settings::Settings;
 
 /// The part of a checkpoint that is not tensors.
@@ -88,9 +88,7 @@ impl Trainer {
             ("critic", &critic.weights),
             ("target_critic", &critic.target),
         ] {
-            let parameters = weights.parameters.iter().enumerate();
-            tensors
-                .extend(parameters.map(|(id, parameter)| (format!("{network}.{}", parameter.name), weights.get(id))));
+            tensors.extend(weights.named(network));
         }
         let optimisers = [
             ("policy", &policy.optimiser),
@@ -99,7 +97,7 @@ impl Trainer {
         ];
         let estimator = self.estimator.as_ref().map(|estimator| ("estimator", &estimator.optimiser));
         for (owner, optimiser) in optimisers.into_iter().chain(estimator) {
-            tensors.extend(optimiser.state().map(|(name, tensor)| (format!("optimiser.{owner}.{name}"), tensor)));
+            tensors.extend(optimiser.state(owner));
         }
         tensors
     }

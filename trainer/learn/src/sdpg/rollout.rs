@@ -6,10 +6,10 @@ use rand_pcg::Pcg32;
 use saccade_sim::{Batch, Env, Images, Outcome};
 
 use super::estimator::Example;
-use super::history::EpisodeResult;
 use super::policy::{Policy, View};
 use super::targets::Step;
 use crate::nn::Actor;
+use crate::progress::EpisodeResult;
 use crate::settings::RolloutSettings;
 
 /// Tables with a row for each step and environment, or for each step and group.

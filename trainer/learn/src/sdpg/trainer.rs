@@ -5,49 +5,21 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::InputError;
-use saccade_sim::{Batch, Env, Task};
+use saccade_sim::{Batch, Task};
 use serde::{Deserialize, Serialize};
 
 use super::critic::Critic;
 use super::estimator::{Estimator, Memory};
-use super::history::{EpisodeResult, History};
 use super::policy::Policy;
 use super::rewards::{self, RewardScale};
 use super::rollout::{Errand, Groups, Rollout};
 use super::targets;
-use crate::export::{self, Export};
+use crate::export::{self, Export, Subject};
 use crate::nn::{Actor, Blueprint, Device, Normaliser};
+use crate::progress::{self, History, Iteration};
 use crate::settings::Settings;
 
-/// Beyond this many numbers, the actor and its optimisers would not fit a laptop's memory.
-const MAX_ACTOR_SIZE: usize = 100_000_000;
 const MAX_IMAGE_BYTES: usize = 8 << 30;
-
-/// What one iteration did.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Iteration {
-    /// The nominal environments' episodes that ended in it.
-    pub episodes: Vec<EpisodeResult>,
-    /// The actor's mean loss.
-    pub actor_loss: f64,
-    /// The critic's mean loss.
-    pub critic_loss: f64,
-    /// The estimator's mean loss, if it was trained.
-    pub estimator_loss: Option<f64>,
-    /// The mean deviation of the exploration noise.
-    pub noise_std: f64,
-    /// Simulations that diverged, each of which ended its episode.
-    pub diverged: u64,
-    /// Time spent stepping the environments, averaged over the threads.
-    pub physics_time: Duration,
-    /// Time spent drawing, averaged over the threads.
-    pub render_time: Duration,
-    /// Whether the actor was given true values in place of its estimate, so that its episodes say nothing of its sight.
-    pub used_stand_in: bool,
-    /// For each step, the environments chosen with [`Trainer::watch`].
-    pub watched: Vec<Vec<Env>>,
-}
 
 /// One SDPG training run. With the same seed and the same calls, it gives the same policy on any number of threads.
 pub struct Trainer {
@@ -77,15 +49,16 @@ impl Trainer {
     pub fn new(task: Arc<Task>, settings: Settings, seed: u64) -> Result<Self, InputError> {
         let task =
             if settings.observation.is_default() { task } else { Arc::new(task.sensing(&settings.observation)?) };
-        let mut blueprint = Blueprint::default();
-        let actor = Actor::describe(&mut blueprint, &task, &settings).ok_or_else(|| {
-            let remedy = "use a larger image, or fewer or smaller encoder.convolutions";
-            InputError::new(task.name(), "the encoder's convolutions shrink its image to nothing", remedy)
-        })?;
-        if blueprint.size() > MAX_ACTOR_SIZE {
-            let cause = format!("the actor would have {} weights, and the limit is {MAX_ACTOR_SIZE}", blueprint.size());
-            return Err(InputError::new(task.name(), cause, "use a smaller image, larger strides or narrower layers"));
+        if task.contract().action.choices().is_some() {
+            return Err(InputError::new(
+                task.name(),
+                "has discrete actions, which SDPG cannot learn",
+                "use ppo or dqn",
+            ));
         }
+        let mut blueprint = Blueprint::default();
+        let actor = Actor::describe(&mut blueprint, &task, &settings);
+        let actor = blueprint.accept(actor, task.name())?;
         check_image_memory(&task, &actor, &settings)?;
         let mut rng = Pcg32::seed_from_u64(seed);
         let policy = Policy::new(actor, blueprint, settings.actor.optimiser, &mut rng);
@@ -116,12 +89,7 @@ impl Trainer {
 
     /// Has each [`Iteration`] bring back these groups' nominal environments. It changes nothing that is learned.
     pub fn watch(&mut self, groups: &[usize]) -> Result<(), InputError> {
-        let count = self.settings.rollout.groups;
-        if let Some(group) = groups.iter().find(|&&group| group >= count) {
-            let remedy = format!("choose from 0 to {}", count - 1);
-            return Err(InputError::new(format!("environment {group}"), "is not among this run's", remedy));
-        }
-        self.groups.watched = groups.to_vec();
+        self.groups.watched = progress::watchable(groups, self.settings.rollout.groups)?;
         Ok(())
     }
 
@@ -237,15 +205,8 @@ impl Trainer {
     /// The policy as it is now, as an ONNX file that ONNX Runtime has been seen to agree with. Errors name `path`.
     pub fn export(&self, path: &Path) -> Result<Export, InputError> {
         let Counters { seed, env_steps, seconds, .. } = self.counters;
-        let record = serde_json::json!({
-            "algorithm": "sdpg",
-            "version": env!("CARGO_PKG_VERSION"),
-            "seed": seed,
-            "env_steps": env_steps,
-            "seconds": seconds.round(),
-            "settings": self.settings,
-        });
-        export::policy(&self.policy.actor, &self.policy.weights, self.task(), record.to_string(), path)
+        let record = export::training_record("sdpg", seed, env_steps, seconds, &self.settings);
+        export::policy(&self.policy.actor, &self.policy.weights, Subject::Task(self.task()), record, path)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{FORMAT, Settings};
 
-const BUILT_IN: &str = "the built-in settings";
+pub(crate) const BUILT_IN: &str = "the built-in settings";
 const BASE: &str = include_str!("../../../../models/settings/sdpg.toml");
 /// The first is the default.
 const PRESETS: &[(&str, &str)] = &[
@@ -17,20 +17,20 @@ const PRESETS: &[(&str, &str)] = &[
 ];
 
 /// A table of settings, and what to call it in an error.
-type Layer = (toml::Table, String);
+pub(crate) type Layer = (toml::Table, String);
 
 /// A preset's entries apply in order, each to the runs that it matches.
 #[derive(Deserialize)]
-struct Preset {
-    entry: Vec<Entry>,
+pub(crate) struct Preset<When: Default> {
+    pub(crate) entry: Vec<Entry<When>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+pub(crate) struct Entry<When: Default> {
     #[serde(default)]
-    when: When,
+    pub(crate) when: When,
     #[serde(flatten)]
-    settings: toml::Table,
+    pub(crate) settings: toml::Table,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,7 +66,7 @@ impl Settings {
         let Some((_, text)) = PRESETS.iter().find(|(known, _)| *known == name) else {
             return Err(InputError::new(name, "is not a preset", document::suggest(name, Self::preset_names())));
         };
-        let Preset { entry: entries } = document::parse_toml(text, BUILT_IN, FORMAT)?;
+        let Preset::<When> { entry: entries } = document::parse_toml(text, BUILT_IN, FORMAT)?;
         // What the user asks the policy to see decides which entries apply.
         let users = users_layers(config, overrides)?;
         let kind = Self::merged(users.clone())?.0.observation.kind.unwrap_or(task.observation_kind());
@@ -90,11 +90,7 @@ impl Settings {
         let mut table = document::parse_table(BASE, BUILT_IN)?;
         let (mut settings, mut origin) = (Self::typed(&table, BUILT_IN)?, BUILT_IN.to_owned());
         for (layer, name) in layers {
-            // A budget in steps replaces one in minutes, and the other way round.
-            if layer.contains_key("budget") {
-                table.remove("budget");
-            }
-            overlay(&mut table, layer);
+            lay_over(&mut table, layer);
             // Typed after each layer, so that a mistake is blamed on the layer that made it.
             settings = Self::typed(&table, &name)?;
             origin = if origin == BUILT_IN { name } else { format!("{origin}, {name}") };
@@ -108,7 +104,7 @@ impl Settings {
     }
 }
 
-fn users_layers(config: Option<&Path>, overrides: &[String]) -> Result<Vec<Layer>, InputError> {
+pub(crate) fn users_layers(config: Option<&Path>, overrides: &[String]) -> Result<Vec<Layer>, InputError> {
     let read = |path: &Path| {
         Ok((document::parse_table(&files::read_text(path)?, path.display())?, path.display().to_string()))
     };
@@ -123,6 +119,14 @@ fn parse_override(assignment: &str) -> Result<Layer, InputError> {
     // A shell strips quotes, so anything that is not a TOML value is taken as text.
     let value = value.trim().parse::<toml::Value>().unwrap_or_else(|_| value.trim().into());
     Ok((document::parse_table(&format!("{key} = {value}"), &origin)?, origin))
+}
+
+pub(crate) fn lay_over(table: &mut toml::Table, layer: toml::Table) {
+    // A budget in steps replaces one in minutes, and the other way round.
+    if layer.contains_key("budget") {
+        table.remove("budget");
+    }
+    overlay(table, layer);
 }
 
 fn overlay(base: &mut toml::Table, layer: toml::Table) {

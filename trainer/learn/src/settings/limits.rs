@@ -5,16 +5,13 @@ use std::ops::RangeInclusive;
 
 use saccade_contract::InputError;
 
-use super::Settings;
+use super::{Convolution, Settings};
 
 impl Settings {
     pub(crate) fn check(&self, origin: impl Display) -> Result<(), InputError> {
         let Self { budget, rollout, returns, encoder, estimator, actor, critic, schedule, .. } = self;
-        let count = |key, value: usize, least: u32, most: u32| (key, value as f64, f64::from(least)..=f64::from(most));
         let environments = rollout.groups.saturating_mul(rollout.copies.saturating_add(1));
-        let mut limits: Vec<(&str, f64, RangeInclusive<f64>)> = vec![
-            ("budget.minutes", budget.minutes.unwrap_or(1.0), 0.001..=1e6),
-            ("budget.steps", budget.steps.unwrap_or(1) as f64, 1.0..=1e15),
+        let mut limits = vec![
             count("rollout.groups", rollout.groups, 1, 4096),
             count("rollout.copies", rollout.copies, 1, 1023),
             count("rollout.horizon", rollout.horizon, 1, 1024),
@@ -27,7 +24,6 @@ impl Settings {
             ("returns.final_gamma", returns.final_gamma.unwrap_or(1.0), 0.0..=1.0),
             ("returns.lambda", returns.lambda, 0.0..=1.0),
             ("returns.top_k", returns.top_k as f64, 0.0..=rollout.copies as f64 + 1.0),
-            count("the length of encoder.convolutions", encoder.convolutions.len(), 1, 16),
             count("encoder.features", encoder.features, 2, 4096),
             ("estimator.learning_rate", estimator.learning_rate, 0.0..=1.0),
             ("estimator.huber_width", estimator.huber_width, 0.0..=1e6),
@@ -52,23 +48,38 @@ impl Settings {
             ("schedule.iterations", schedule.iterations.unwrap_or(1) as f64, 1.0..=1e15),
             ("schedule.final_share", schedule.final_share, 0.0..=1.0),
         ];
-        for layer in &encoder.convolutions {
-            limits.push(count("a convolution's channels", layer.channels, 1, 512));
-            limits.push(count("a convolution's kernel", layer.kernel, 1, 16));
-            limits.push(count("a convolution's stride", layer.stride, 1, 16));
-            limits.push(count("a convolution's padding", layer.padding, 0, 16));
-        }
-        for hidden in [&estimator.hidden, &actor.hidden, &critic.hidden] {
-            limits.push(count("the number of hidden layers", hidden.len(), 0, 16));
-            limits.extend(hidden.iter().map(|&width| count("a hidden layer's width", width, 2, 4096)));
-        }
-        if let Some((key, value, range)) = limits.into_iter().find(|(_, value, range)| !range.contains(value)) {
-            let remedy = format!("keep it between {} and {}", range.start(), range.end());
-            return Err(InputError::new(origin, format!("{key} is {value}"), remedy));
-        }
-        if budget.minutes.is_none() && budget.steps.is_none() {
-            return Err(InputError::new(origin, "the budget is empty", "give budget.minutes or budget.steps"));
-        }
-        Ok(())
+        limits.extend(of_networks(&encoder.convolutions, &[&estimator.hidden, &actor.hidden, &critic.hidden]));
+        budget.check(&origin)?;
+        check(limits, &origin)
     }
+}
+
+/// A setting's name and value, and the range that it must lie in.
+pub(crate) type Limit = (&'static str, f64, RangeInclusive<f64>);
+
+pub(crate) fn count(key: &'static str, value: usize, least: u32, most: u32) -> Limit {
+    (key, value as f64, f64::from(least)..=f64::from(most))
+}
+
+pub(crate) fn of_networks(convolutions: &[Convolution], hidden_layers: &[&[usize]]) -> Vec<Limit> {
+    let mut limits = vec![count("the number of convolutions", convolutions.len(), 1, 16)];
+    for layer in convolutions {
+        limits.push(count("a convolution's channels", layer.channels, 1, 512));
+        limits.push(count("a convolution's kernel", layer.kernel, 1, 16));
+        limits.push(count("a convolution's stride", layer.stride, 1, 16));
+        limits.push(count("a convolution's padding", layer.padding, 0, 16));
+    }
+    for hidden in hidden_layers {
+        limits.push(count("the number of hidden layers", hidden.len(), 0, 16));
+        limits.extend(hidden.iter().map(|&width| count("a hidden layer's width", width, 2, 4096)));
+    }
+    limits
+}
+
+pub(crate) fn check(limits: Vec<Limit>, origin: &impl Display) -> Result<(), InputError> {
+    let Some((key, value, range)) = limits.into_iter().find(|(_, value, range)| !range.contains(value)) else {
+        return Ok(());
+    };
+    let remedy = format!("keep it between {} and {}", range.start(), range.end());
+    Err(InputError::new(origin, format!("{key} is {value}"), remedy))
 }

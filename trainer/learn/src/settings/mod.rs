@@ -2,14 +2,16 @@
 //!
 //! A key with a serde default came after the first checkpoints, and that default is what they were trained with.
 
-mod layers;
-mod limits;
+mod budget;
+pub(crate) mod layers;
+pub(crate) mod limits;
 mod schedule;
 
 use saccade_contract::InputError;
 use saccade_sim::Senses;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::budget::Budget;
 use self::schedule::Schedule;
 
 const FORMAT: u32 = 1;
@@ -29,13 +31,6 @@ pub struct Settings {
     pub(crate) actor: ActorSettings,
     pub(crate) critic: CriticSettings,
     pub(crate) schedule: Schedule,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Budget {
-    minutes: Option<f64>,
-    steps: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -215,8 +210,7 @@ impl Settings {
 
     /// The share of the budget that has been spent; 1 or more when training should end.
     pub(crate) fn progress(&self, seconds: f64, env_steps: u64) -> f64 {
-        let of_time = self.budget.minutes.map_or(0.0, |minutes| seconds / (60.0 * minutes));
-        of_time.max(self.budget.steps.map_or(0.0, |steps| env_steps as f64 / steps as f64))
+        self.budget.spent(seconds, env_steps)
     }
 
     /// A file that `--config` reads back to the same settings.

@@ -7,6 +7,12 @@ use saccade_contract::{InputError, document, files};
 
 /// A path that starts so is among the models that set-up takes from the `gymnasium` package.
 const GYMNASIUM: &str = "gymnasium:";
+/// Environments that RL Zoo's users may ask for, by parts of their names.
+const FOREIGN_SUITES: [(&str, &[&str]); 3] = [
+    ("PyBullet", &["BulletEnv"]),
+    ("Atari", &["NoFrameskip", "atari"]),
+    ("Box2D", &["LunarLander", "BipedalWalker", "CarRacing"]),
+];
 
 macro_rules! embedded {
     ($($path:literal),+ $(,)?) => {
@@ -21,12 +27,19 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "scenes/planar.xml",
     "scenes/hopper.xml",
     "scenes/walker.xml",
+    "scenes/pendulum.xml",
+    "scenes/cart-pole.xml",
+    "scenes/mountain-car.xml",
     "tasks/so101-reach.toml",
     "tasks/so101-lift.toml",
     "tasks/so101-place.toml",
     "tasks/hopper.toml",
     "tasks/walker.toml",
     "tasks/walker-hurdles.toml",
+    "tasks/gymnasium/Pendulum-v1.toml",
+    "tasks/gymnasium/CartPole-v1.toml",
+    "tasks/gymnasium/MountainCar-v0.toml",
+    "tasks/gymnasium/MountainCarContinuous-v0.toml",
     "tasks/gymnasium/Hopper-v4.toml",
     "tasks/gymnasium/Hopper-v5.toml",
     "tasks/gymnasium/Walker2d-v4.toml",
@@ -68,6 +81,16 @@ impl Location {
         let place = from.map_or_else(|| Self::Disk(written.to_owned()), |file| file.beside(name_or_path));
         if place.exists() || written.extension().is_some() || written.components().count() > 1 {
             return Ok(place);
+        }
+        if let Some((suite, _)) =
+            FOREIGN_SUITES.iter().find(|(_, marks)| marks.iter().any(|mark| name_or_path.contains(mark)))
+        {
+            let remedy = "choose a MuJoCo task from `saccade-lab tasks`, or describe this one in a task file";
+            return Err(InputError::new(
+                name_or_path,
+                format!("needs {suite}, which saccade does not support"),
+                remedy,
+            ));
         }
         let remedy = document::suggest(name_or_path, built_in_names());
         Err(InputError::new(name_or_path, "is neither a built-in task nor a task file", remedy))

@@ -58,9 +58,12 @@ pub(super) fn contract(spec: &TaskSpec, model: &MjModel, drives: &[Drive], names
             Ok(contract)
         }
         (ActionSpec::Direct {}, None) => Ok(Contract::new(period, ActionMapping::Direct { actuators: motors(model)? })),
+        (ActionSpec::Discrete { choices }, None) => {
+            Ok(Contract::new(period, ActionMapping::Discrete { actuators: motors(model)?, choices: choices.clone() }))
+        }
         _ => Err((
             "the action does not go with `robot`".to_owned(),
-            "give a `joint_delta` action a [robot] table, and a `direct` action none".to_owned(),
+            "give a `joint_delta` action a [robot] table, and any other action none".to_owned(),
         )),
     }
 }

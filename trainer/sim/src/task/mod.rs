@@ -154,6 +154,15 @@ impl Task {
         &self.contract
     }
 
+    /// What an output of −1 and of 1 mean, for each actuator. A robot's actions have no other unit.
+    pub fn action_ranges(&self) -> Vec<[f64; 2]> {
+        if self.drives.is_empty() {
+            self.model.actuator_ctrlrange().to_vec()
+        } else {
+            vec![[-1.0, 1.0]; self.drives.len()]
+        }
+    }
+
     /// Steps until the time limit.
     pub fn episode_steps(&self) -> u32 {
         self.spec.episode_steps

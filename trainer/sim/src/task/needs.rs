@@ -8,6 +8,7 @@ use super::reward::Reward;
 use super::spec::TaskSpec;
 use super::true_state::TrueState;
 use super::values::Mistake;
+use crate::equations::Equations;
 use crate::terrain::Hurdles;
 
 /// Work that MuJoCo only does when asked, and that some term depends on.
@@ -31,6 +32,16 @@ pub(super) fn check(spec: &TaskSpec, contract: &Contract, model: &MjModel) -> Re
     }
     if let Some((name, _)) = spec.measures.iter().find(|(_, term)| term.describe(contract, model).1 != 1) {
         return refuse(format!("`measures.{name}`: it is not one number"), "use a term such as distance or progress");
+    }
+    if spec.equations.is_some_and(|equations| spec.robot.is_some() || !equations.fit(model)) {
+        return refuse("`equations`: they do not fit this scene".to_owned(), "use the built-in task's scene");
+    }
+    let is_about_swing = spec.reward.iter().any(|term| matches!(term, Reward::SwingCost { .. }));
+    if is_about_swing && spec.equations != Some(Equations::Pendulum) {
+        return refuse(
+            "the term `swing_cost` finds no pendulum".to_owned(),
+            "use it only in a variation of Pendulum-v1",
+        );
     }
     let is_about_hurdles =
         |term: &&TrueState| matches!(term, TrueState::HurdlesAhead { .. } | TrueState::HurdlesCleared {});

@@ -6,6 +6,7 @@ use super::Sight;
 use super::condition::Condition;
 use super::values::{Mistake, Named, Names, Span, one};
 use crate::env::EnvState;
+use crate::equations;
 
 /// Contact forces at or above this many newtons count in full as pressing.
 const FULL_PRESS: f64 = 5.0;
@@ -57,6 +58,9 @@ pub(crate) enum Reward {
         weight: f64,
     },
     ActionChange {
+        weight: f64,
+    },
+    SwingCost {
         weight: f64,
     },
     PoseError {
@@ -171,6 +175,7 @@ impl Reward {
             }
             Self::ActionSize { .. }
             | Self::ActionChange { .. }
+            | Self::SwingCost { .. }
             | Self::Bonus { .. }
             | Self::Progress { .. }
             | Self::Alive { .. }
@@ -215,6 +220,7 @@ impl Reward {
                         action.iter().zip(&env.last_action).map(|(now, last)| (now - last).powi(2)).sum::<f32>(),
                     )
             }
+            Self::SwingCost { weight } => weight * equations::swing_cost(&env.physics, sight.physics),
             Self::PoseError { joints, weight } => {
                 let error = |joint: &Named| sight.angle(joint.index) - sight.task.contract.start_pose[joint.index];
                 weight * joints.iter().map(|joint| error(joint).powi(2)).sum::<f64>()

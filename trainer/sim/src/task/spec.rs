@@ -13,6 +13,7 @@ use super::sight::Point;
 use super::true_state::TrueState;
 use super::values::{Named, PerJoint};
 use crate::dynamics::DynamicsTerm;
+use crate::equations::Equations;
 use crate::looks::LookTerm;
 use crate::placement::Placement;
 use crate::source::SceneEdit;
@@ -34,6 +35,8 @@ pub(crate) struct TaskSpec {
     /// MJCF sections to put after the scene's own.
     pub(crate) scene_additions: Option<String>,
     pub(crate) mesh_tolerance: Option<f32>,
+    /// Moves the scene in place of MuJoCo.
+    pub(crate) equations: Option<Equations>,
     pub(super) control_rate: f64,
     pub(crate) episode_steps: u32,
     /// How far each hinge and slide that is not a robot's is scattered at an episode's start.
@@ -100,6 +103,7 @@ pub(crate) struct RobotSpec {
 pub(super) enum ActionSpec {
     JointDelta { max_step: PerJoint, max_lead: f64 },
     Direct {},
+    Discrete { choices: Vec<Vec<f64>> },
 }
 
 #[derive(Debug, Deserialize)]

@@ -61,6 +61,9 @@ pub(crate) enum TrueState {
         #[serde(default = "one")]
         scale: f64,
     },
+    Circle {
+        joints: Vec<Named>,
+    },
     Distance {
         from: Named,
         to: Named,
@@ -138,7 +141,9 @@ impl TrueState {
             }
             Self::Yaw { from, to, .. } => names.resolve_points(from.iter_mut().chain([to])),
             Self::Touch { geom, by } => names.resolve_geoms(by.iter_mut().chain([geom])),
-            Self::Coordinates { joints, .. } | Self::Velocities { joints, .. } => names.resolve_coordinates(joints),
+            Self::Coordinates { joints, .. } | Self::Velocities { joints, .. } | Self::Circle { joints } => {
+                names.resolve_coordinates(joints)
+            }
             _ => Ok(()),
         }
     }
@@ -157,6 +162,7 @@ impl TrueState {
             Self::Touch { by, .. } => ("touch", by.len()),
             Self::Coordinates { joints, .. } => ("coordinates", joints.len()),
             Self::Velocities { joints, .. } => ("velocities", joints.len()),
+            Self::Circle { joints } => ("circle", 2 * joints.len()),
             Self::Distance { .. } => ("distance", 1),
             Self::Bearing { .. } => ("bearing", 3),
             Self::Velocity { .. } => ("velocity", 3),
@@ -209,6 +215,10 @@ impl TrueState {
             }
             Self::Velocities { joints, scale } => {
                 out.extend(joints.iter().map(|joint| (sight.speed(joint) * scale) as f32));
+            }
+            Self::Circle { joints } => {
+                let angles = joints.iter().map(|joint| sight.coordinate(joint));
+                out.extend(angles.flat_map(|angle| [angle.cos() as f32, angle.sin() as f32]));
             }
             Self::Distance { from, to, scale } => out.push((sight.distance(from, to) * scale) as f32),
             Self::Bearing { from, to, scale } => {

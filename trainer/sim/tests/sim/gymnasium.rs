@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use crate::{Folder, project};
 
 const EPISODES: usize = 8;
-const MOST_STEPS: usize = 1000;
 const RESETS: usize = 600;
 
 #[derive(Debug, Deserialize)]
@@ -27,7 +26,7 @@ struct Answer {
     episodes: Vec<Vec<Step>>,
     starts: Vec<Vec<f32>>,
     limit: u32,
-    period: f64,
+    period: Option<f64>,
 }
 
 fn ask_gymnasium(question: &Value) -> Answer {
@@ -50,9 +49,17 @@ fn play(batch: &mut Batch, rng: &mut Pcg32) -> (Vec<Step>, Value) {
         terminated,
     };
     let (mut steps, mut actions) = (vec![seen(batch, 0.0, false)], Vec::new());
-    while actions.len() < MOST_STEPS && !steps[actions.len()].terminated {
+    while actions.len() < batch.task().episode_steps() as usize && !steps[actions.len()].terminated {
         // Some are beyond the range, which costs more but does no more.
-        let action: Vec<f32> = (0..batch.task().contract().action_len()).map(|_| rng.random_range(-1.2..1.2)).collect();
+        let contract = batch.task().contract();
+        let mut action: Vec<f32> = (0..contract.action_len()).map(|_| rng.random_range(-1.2..1.2)).collect();
+        // A car reaches its flag, and the wall behind it, only by pushing the way that it rolls.
+        if batch.task().name().starts_with("MountainCar") && rng.random_bool(0.9) {
+            action[0] = batch.envs()[0].policy_state()[1].signum();
+        }
+        if let Some(choices) = contract.action.choices() {
+            action[0] = ((action[0] + 1.2) / 2.4 * choices as f32).floor();
+        }
         let step = batch.step(&action)[0];
         steps.push(seen(batch, step.reward, step.outcome == Outcome::Terminated));
         actions.push(action);
@@ -73,7 +80,7 @@ fn compare(id: &str) {
     let (ours, episodes): (Vec<_>, Vec<_>) = (0..EPISODES).map(|_| play(&mut batch, &mut rng)).unzip();
     let theirs = ask_gymnasium(&json!({ "id": id, "episodes": episodes, "resets": RESETS }));
     assert_eq!(task.episode_steps(), theirs.limit);
-    assert!((task.contract().control_period - theirs.period).abs() < 1e-12);
+    assert!(theirs.period.is_none_or(|period| (task.contract().control_period - period).abs() < 1e-12));
 
     let close = |ours: f32, theirs: f32| (ours - theirs).abs() <= 1e-5 * (1.0 + theirs.abs());
     let (ours, their_steps): (Vec<_>, Vec<_>) =
@@ -85,7 +92,7 @@ fn compare(id: &str) {
             && close(ours.reward, theirs.reward);
         assert!(same, "{id}, step {index}:\n{ours:?}\n{theirs:?}");
     }
-    assert_eq!(ours.iter().any(|step| step.terminated), !id.starts_with("HalfCheetah"));
+    assert_eq!(ours.iter().any(|step| step.terminated), !id.starts_with("HalfCheetah") && id != "Pendulum-v1");
 
     let starts: Vec<_> = Batch::new(task, RESETS, 1).envs().iter().map(|env| env.policy_state().to_vec()).collect();
     for index in 0..starts[0].len() {
@@ -94,6 +101,11 @@ fn compare(id: &str) {
         let allowed = 0.25 * their_deviation + 1e-4 * their_mean.abs() + 1e-9;
         assert!((mean - their_mean).abs().max((deviation - their_deviation).abs()) <= allowed, "{id}, number {index}");
     }
+}
+
+#[test]
+fn the_classic_tasks_match_step_for_step() {
+    ["Pendulum-v1", "CartPole-v1", "MountainCar-v0", "MountainCarContinuous-v0"].into_iter().for_each(compare);
 }
 
 #[test]

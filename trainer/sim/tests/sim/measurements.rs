@@ -43,8 +43,10 @@ fn a_doubtful_zero_widens_only_its_own_joints_offsets() {
     let task = Arc::new(task.fitted_to(&Measurements::of(&measured_robot(&task))).unwrap());
     let batch = Batch::new(task.clone(), 60, 0);
     let widest = |joint: usize| {
-        let offsets =
-            batch.envs().iter().map(|env| f64::from(env.moment().positions[joint]) - task.contract().start_pose[joint]);
+        let offsets = batch
+            .envs()
+            .iter()
+            .map(|env| f64::from(env.moment().positions()[joint]) - task.contract().start_pose[joint]);
         offsets.map(f64::abs).fold(0.0, f64::max)
     };
     assert!((0.08..0.1).contains(&widest(0)) && (0.01..0.018).contains(&widest(2)), "{} {}", widest(0), widest(2));
@@ -64,7 +66,7 @@ fn a_desks_photo_takes_the_tables_place_in_about_half_of_the_episodes() {
     let path = folder.0.path().join("desk.png");
     RgbImage::from_pixel(40, 30, Rgb([0, 255, 0])).save(&path).unwrap();
     let task = Task::from_json(&reach().with_desk_photo(&path).unwrap().to_json(), "policy").unwrap();
-    let (mut batch, mut images) = (Batch::new(task.into(), 60, 0), Images::default());
+    let (batch, mut images) = (Batch::new(task.into(), 60, 0), Images::default());
     batch.render(&Vec::from_iter(0..60), &mut images);
     let is_green = |pixel: &[u8]| pixel[1] > 130 && pixel[0].max(pixel[2]) < 25;
     let shows_desk = |image: &&[u8]| image.chunks(3).filter(|pixel| is_green(pixel)).count() > 64 * 64 * 3 / 4;

@@ -1,16 +1,43 @@
 //! How a run has gone. A checkpoint holds it, so a resumed run's curve starts at the run's start.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
+use saccade_contract::InputError;
+use saccade_sim::Env;
 use serde::{Deserialize, Serialize};
-
-use super::Iteration;
 
 const RECENT_EPISODES: usize = 100;
 /// The curve gains a point each second, or each time the run grows longer by this share, whichever is later.
 const CURVE_SPACING: f64 = 0.005;
 
-/// How one nominal environment's episode went.
+/// What one iteration did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Iteration {
+    /// The episodes that ended in it. For SDPG, those of the nominal environments.
+    pub episodes: Vec<EpisodeResult>,
+    /// The actor's mean loss.
+    pub actor_loss: f64,
+    /// The critic's mean loss.
+    pub critic_loss: f64,
+    /// The estimator's mean loss, if it was trained.
+    pub estimator_loss: Option<f64>,
+    /// The mean deviation of the exploration noise.
+    pub noise_std: f64,
+    /// Simulations that diverged, each of which ended its episode.
+    pub diverged: u64,
+    /// Time spent stepping the environments, averaged over the threads.
+    pub physics_time: Duration,
+    /// Time spent drawing, averaged over the threads.
+    pub render_time: Duration,
+    /// Whether the actor was given true values in place of its estimate, so that its episodes say nothing of its sight.
+    pub used_stand_in: bool,
+    /// For each step, the environments chosen with [`crate::Trainer::watch`] or [`crate::Agent::watch`].
+    pub watched: Vec<Vec<Env>>,
+}
+
+/// How one episode went.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct EpisodeResult {
@@ -67,7 +94,7 @@ impl History {
         self.diverged
     }
 
-    pub(super) fn add(&mut self, iteration: &Iteration, seconds: f64, env_steps: u64) {
+    pub(crate) fn add(&mut self, iteration: &Iteration, seconds: f64, env_steps: u64) {
         // Episodes played on true values must not flatter those played by sight.
         if iteration.used_stand_in != self.latest.used_stand_in {
             self.recent.clear();
@@ -94,4 +121,11 @@ impl History {
         let total: Option<f64> = self.recent.iter().map(value).sum();
         total.filter(|_| !self.recent.is_empty()).map(|total| total / self.recent.len() as f64)
     }
+}
+
+/// `chosen`, if each is one of `count` environments.
+pub(crate) fn watchable(chosen: &[usize], count: usize) -> Result<Vec<usize>, InputError> {
+    let Some(index) = chosen.iter().find(|&&index| index >= count) else { return Ok(chosen.to_vec()) };
+    let remedy = format!("choose from 0 to {}", count - 1);
+    Err(InputError::new(format!("environment {index}"), "is not among this run's", remedy))
 }

@@ -1,0 +1,94 @@
+"""Trains and scores the standard algorithms, and prints the table. A finished run is not repeated.
+
+Usage: algorithms.py PROGRAMS_FOLDER RUNS_FOLDER [ROW...]
+"""
+
+import os
+import statistics
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import ask, is_scored, read_scores, train_and_score
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row with a time limit has the machine to itself. The rest run side by side, on one thread each."""
+
+    flags: str
+    seeds: int = 3
+
+    def is_timed(self) -> bool:
+        return "--minutes" in self.flags
+
+
+PENDULUM = "--task Pendulum-v1 --algo"
+CAR = "--task MountainCarContinuous-v0 --algo"
+REACH = "--task so101-reach --minutes 2 --algo"
+TEACHER = Path("models/policies/MountainCarContinuous-v0.onnx")
+EPISODES = "EPISODES"
+
+ROWS = {
+    **{name: Row(f"{PENDULUM} {name}") for name in ["sac", "tqc", "crossq", "td3", "ddpg", "ppo", "ppo-kl", "sac-n"]},
+    "simba": Row(f"{PENDULUM} sac --set policy=SimbaPolicy"),
+    "droq": Row(f"{PENDULUM} droq"),
+    "cart-ppo": Row("--task CartPole-v1 --algo ppo"),
+    "cart-dqn": Row("--task CartPole-v1 --algo dqn"),
+    "hopper-ppo": Row("--task Hopper-v4 --algo ppo", seeds=1),
+    "car-dqn": Row("--task MountainCar-v0 --algo dqn"),
+    "car-rlpd": Row(f"{CAR} rlpd --dataset {EPISODES}"),
+    "car-plain-sac": Row(f"{CAR} sac --preset plain --steps 5000"),
+    **{f"reach-{name}": Row(f"{REACH} {name}", seeds=1) for name in ["sdpg", "ppo", "drqv2"]},
+}
+
+
+def folders(runs: Path, name: str) -> list[Path]:
+    return [runs / f"{name}_{seed}" for seed in range(ROWS[name].seeds)]
+
+
+def describe(name: str, scored: list[Path]) -> str:
+    results = [read_scores(folder) for folder in scored]
+    trained, scores = [result["train"] for result in results], [result["eval"] for result in results]
+    shown = (
+        f"{score['success_rate']:.0%}" if "success_rate" in score else f"{score['mean_return']:,.0f}"
+        for score in scores
+    )
+    cells = [
+        f"`{ROWS[name].flags}`",
+        f"{trained[0]['env_steps']:,}",
+        f"{statistics.median(run['seconds'] for run in trained):.0f}",
+        ", ".join(shown),
+        f"{max(run['peak_memory_mb'] for run in trained):.0f}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main(programs: str, runs_folder: str, *chosen: str) -> None:
+    if unknown := set(chosen) - set(ROWS):
+        sys.exit(f"there is no row `{min(unknown)}`; use one of: {', '.join(ROWS)}")
+    runs, names = Path(runs_folder), chosen or list(ROWS)
+    runs.mkdir(parents=True, exist_ok=True)
+    episodes = runs / "episodes.safetensors"
+    if any(EPISODES in ROWS[name].flags for name in names):
+        ask(programs, "eval", TEACHER, "--episodes", 20, "--seed", 1, "--save", episodes)
+
+    def measure(run: tuple[Row, int, Path]) -> None:
+        row, seed, folder = run
+        flags = row.flags.replace(EPISODES, str(episodes)) + ("" if row.is_timed() else " --threads 1")
+        train_and_score(programs, flags, seed, folder)
+
+    every_run = [(ROWS[name], seed, folder) for name in names for seed, folder in enumerate(folders(runs, name))]
+    for timed, at_once in [(False, len(os.sched_getaffinity(0))), (True, 1)]:
+        with ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(measure, [run for run in every_run if run[0].is_timed() == timed and not is_scored(run[2])]))
+
+    print("| Flags | Steps | Seconds | Each seed | MB |\n" + "|---" * 5 + "|")
+    for name in ROWS:
+        if scored := [folder for folder in folders(runs, name) if is_scored(folder)]:
+            print(describe(name, scored))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,32 @@
+"""Calls saccade-lab for the benchmarks."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+Answer = dict[str, Any]
+
+
+def ask(programs: str, *words: object) -> Answer:
+    command = [str(word) for word in (Path(programs) / "saccade-lab", *words, "--json")]
+    answer: Answer = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return answer
+
+
+def train_and_score(programs: str, flags: str, seed: int, folder: Path) -> None:
+    trained = ask(programs, "train", *flags.split(), "--seed", seed, "--out", folder)
+    if trained["interrupted"]:
+        sys.exit(f"stopped; delete {folder} before the next try")
+    (folder / "scores.json").write_text(json.dumps({"train": trained, "eval": ask(programs, "eval", folder)}))
+
+
+def is_scored(folder: Path) -> bool:
+    return (folder / "scores.json").exists()
+
+
+def read_scores(folder: Path) -> dict[str, Answer]:
+    """What `train` and `eval` said, under those names."""
+    scores: dict[str, Answer] = json.loads((folder / "scores.json").read_text())
+    return scores

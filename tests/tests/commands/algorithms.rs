@@ -1,0 +1,56 @@
+use std::fs;
+
+use crate::harness::{Desk, project};
+
+/// Returns in Gymnasium at which each task counts as solved. Pendulum has none, so that is ours.
+const SOLVED: [(&str, f64); 4] =
+    [("Pendulum-v1", -190.0), ("CartPole-v1", 475.0), ("MountainCar-v0", -110.0), ("MountainCarContinuous-v0", 90.0)];
+
+fn mean_return(desk: &Desk, policy: &str) -> f64 {
+    desk.run(&format!("saccade-lab eval {policy}")).expect(0)["mean_return"].as_f64().unwrap()
+}
+
+fn copy_policy(desk: &Desk, task: &str) {
+    fs::copy(project(&format!("models/policies/{task}.onnx")), desk.path("shipped.onnx")).unwrap();
+}
+
+#[test]
+fn the_shipped_policies_solve_the_classic_tasks() {
+    let desk = Desk::new();
+    for (task, solved) in SOLVED {
+        copy_policy(&desk, task);
+        let score = mean_return(&desk, "shipped.onnx");
+        assert!(score >= solved, "{task}: {score}");
+    }
+}
+
+#[test]
+fn a_zoo_file_trains_a_policy_that_resumes_and_exports() {
+    let desk = Desk::new();
+    let zoo = "CartPole-v1:\n  n_timesteps: !!float 8e3\n  n_envs: 8\n  n_steps: 32\n  learning_rate: lin_0.002\n";
+    fs::write(desk.path("ppo.yml"), zoo).unwrap();
+    let trained = desk.run("saccade-lab train --task CartPole-v1 --algo ppo --config ppo.yml").expect(0);
+    let run = "runs/ppo/CartPole-v1_1";
+    assert!(trained["run_dir"] == run && trained["env_steps"] == 8192, "{trained}");
+    assert!(mean_return(&desk, run) > 100.0);
+    assert!(desk.python("check_onnx.py", &[&format!("{run}/policy.onnx")])["max_abs_error"].as_f64() < Some(1e-4));
+
+    let resume = |flags: &str| desk.run(&format!("saccade-lab train --resume --out {run} --steps 8300 {flags}"));
+    resume("--algo dqn").expect_saying(2, &["began with another --algo"]);
+    assert_eq!(resume(&format!("--config {run}/settings.toml")).expect(0)["env_steps"], 8448);
+    desk.run("saccade-lab train --task CartPole-v1 --config ppo.yml").expect_saying(2, &["ppo.yml", "--algo"]);
+    desk.run("saccade-lab train --task CartPole-v1").expect_saying(2, &["discrete"]);
+    desk.run("saccade-lab train --task AntBulletEnv-v0 --algo ppo").expect_saying(2, &["needs PyBullet"]);
+}
+
+#[test]
+fn saved_episodes_serve_as_a_dataset_from_state_and_from_pixels() {
+    let desk = Desk::new();
+    copy_policy(&desk, "MountainCarContinuous-v0");
+    for (policy, task) in [("shipped.onnx", "MountainCarContinuous-v0"), ("POLICY", "so101-reach")] {
+        desk.run(&format!("saccade-lab eval {policy} --episodes 2 --save saved.safetensors")).expect(0);
+        let flags = "--steps 20 --set learning_starts=16 --set batch_size=8 --set buffer_size=100 --set net_arch=[8]";
+        let train = format!("saccade-lab train --task {task} --algo rlpd --dataset saved.safetensors {flags}");
+        assert_eq!(desk.run(&train).expect(0)["env_steps"], 20);
+    }
+}

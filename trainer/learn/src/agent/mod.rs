@@ -1,0 +1,19 @@
+//! The standard algorithms: PPO, one off-policy actor-critic with SAC and its relatives as settings, and DQN.
+
+mod algorithm;
+mod arena;
+mod core;
+mod environment;
+mod memory;
+mod network;
+mod normalisation;
+mod off_policy;
+mod persist;
+mod ppo;
+mod run;
+mod settings;
+
+pub use algorithm::Algorithm;
+pub use environment::{Actions, Environment, Step};
+pub use run::Agent;
+pub use settings::AgentSettings;

@@ -1,0 +1,259 @@
+//! The loop that the actor-critics and DQN share: collect into a buffer, then update from samples of it.
+
+mod actor_critic;
+mod buffer;
+mod critics;
+mod dataset;
+mod dqn;
+mod exploration;
+mod npz;
+mod persist;
+mod shift;
+mod targets;
+
+use std::ops::Range;
+
+use saccade_contract::InputError;
+use saccade_sim::Outcome;
+use serde::{Deserialize, Serialize};
+
+use self::actor_critic::ActorCritic;
+pub(super) use self::actor_critic::Plan;
+use self::buffer::{Buffer, Sample};
+use self::exploration::Explorer;
+pub(super) use self::persist::SavedLoop;
+use super::arena::Arena;
+use super::core::Core;
+use super::network::{Eyes, Policy};
+use super::settings::{ActorKind, Values};
+use super::{Actions, memory};
+use crate::nn::{Blueprint, Optimiser, ParameterId, Weights};
+use crate::progress::Iteration;
+
+/// Of replay buffer and dataset together. It keeps a checkpoint within what can be read back.
+const MAX_SAVED_BYTES: u64 = 6 << 30;
+
+enum Updater {
+    ActorCritic(Box<ActorCritic>),
+    Dqn(Optimiser),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Tallies {
+    /// Steps added to the buffer since it was last empty.
+    stored: u64,
+    updates: u64,
+    resets: usize,
+    /// The latest, which are only shown.
+    #[serde(skip)]
+    actor_loss: f64,
+    #[serde(skip)]
+    critic_loss: f64,
+}
+
+pub(super) struct OffPolicy {
+    updater: Updater,
+    target: Weights,
+    buffer: Buffer,
+    dataset: Option<Buffer>,
+    explorer: Explorer,
+    tallies: Tallies,
+}
+
+/// There is a plan for an actor-critic, and none for DQN. None at all if the convolutions do not fit.
+pub(super) fn describe(
+    blueprint: &mut Blueprint,
+    arena: &Arena,
+    settings: &Values,
+) -> Option<(Eyes, Policy, Option<Plan>)> {
+    if let Actions::Discrete(choices) = arena.actions {
+        return dqn::describe(blueprint, &arena.contract, choices, settings).map(|(eyes, policy)| (eyes, policy, None));
+    }
+    actor_critic::describe(blueprint, arena, settings).map(|(eyes, policy, plan)| (eyes, policy, Some(plan)))
+}
+
+impl OffPolicy {
+    /// With an empty buffer, and no dataset yet.
+    pub(super) fn new(plan: Option<Plan>, core: &mut Core, settings: &Values) -> Self {
+        let updater = match plan {
+            Some(plan) => Updater::ActorCritic(Box::new(ActorCritic::new(plan, core, settings))),
+            None => Updater::Dqn(Optimiser::adam(&core.weights, 0..core.brain.policy.trained_end, settings.tuning())),
+        };
+        Self {
+            updater,
+            target: core.weights.duplicate(),
+            buffer: Buffer::new(&core.arena.contract, core.arena.len(), settings.buffer_size, settings),
+            dataset: None,
+            explorer: Explorer::default(),
+            tallies: Tallies::default(),
+        }
+    }
+
+    /// Readies a new run, unless it would not fit in memory.
+    pub(super) fn start(&mut self, core: &mut Core, settings: &Values) -> Result<(), InputError> {
+        const BUFFER: &str = "the replay buffer";
+        let size = self.buffer.bytes();
+        memory::require(size, BUFFER, "lower buffer_size")?;
+        if !settings.dataset.is_empty() {
+            self.dataset = Some(dataset::load(core, settings)?);
+        }
+        let saved = self.dataset.as_ref().map_or(0, Buffer::bytes) + if settings.save_replay_buffer { size } else { 0 };
+        let remedy = "lower buffer_size, use a smaller dataset, or set save_replay_buffer=false";
+        // A checkpoint is put together in memory.
+        memory::require(size + saved, "the replay buffer and a checkpoint", remedy)?;
+        if saved > MAX_SAVED_BYTES {
+            return Err(InputError::new(
+                BUFFER,
+                format!("would take a checkpoint over {} GiB", MAX_SAVED_BYTES >> 30),
+                remedy,
+            ));
+        }
+        self.begin_episodes(core);
+        Ok(())
+    }
+
+    fn begin_episodes(&mut self, core: &mut Core) {
+        (0..core.arena.len()).for_each(|env| self.buffer.begin(env, &core.arena.current, &mut core.rng));
+    }
+
+    /// One collection, and the updates that it earns.
+    pub(super) fn iterate(
+        &mut self,
+        core: &mut Core,
+        settings: &Values,
+        progress: f64,
+        report: &mut Iteration,
+    ) -> Result<(), InputError> {
+        let steps = self.collect(core, settings, progress, report)?;
+        if self.tallies.stored > settings.learning_starts {
+            self.reset_if_due(core, settings);
+            let updates = usize::try_from(settings.gradient_steps).unwrap_or(steps * core.arena.len());
+            if settings.critic_utd == 0 {
+                (0..updates).for_each(|_| self.update(core, settings, progress));
+            } else {
+                (0..steps).for_each(|_| self.update_apart(core, settings, progress));
+            }
+        }
+        (report.actor_loss, report.critic_loss) = (self.tallies.actor_loss, self.tallies.critic_loss);
+        Ok(())
+    }
+
+    /// Gives how many steps each environment took.
+    fn collect(
+        &mut self,
+        core: &mut Core,
+        settings: &Values,
+        progress: f64,
+        report: &mut Iteration,
+    ) -> Result<usize, InputError> {
+        let (envs, action_len, mut steps) = (core.arena.len(), core.arena.actions.len(), 0);
+        while settings.train_freq.count > if settings.train_freq.of_episodes { report.episodes.len() } else { steps } {
+            let (actions, noise) = self.explorer.act(core, steps, settings, progress);
+            let stepped = core.step(&actions, settings.gamma, report)?;
+            for (env, action) in actions.chunks_exact(action_len).enumerate() {
+                self.buffer.push(env, action, stepped.rewards[env], stepped.outcomes[env], &stepped.reached);
+                if stepped.outcomes[env] != Outcome::Running {
+                    self.buffer.begin(env, &core.arena.current, &mut core.rng);
+                    self.explorer.end_episode(env, action_len);
+                }
+            }
+            (steps, report.noise_std) = (steps + 1, noise);
+            self.tallies.stored += envs as u64;
+            // DQN's target counts steps, not updates.
+            let is_due =
+                (core.env_steps / envs as u64).is_multiple_of((settings.target_update_interval / envs).max(1) as u64);
+            if let (Updater::Dqn(optimiser), true) = (&self.updater, is_due) {
+                follow(&self.target, &core.weights, &optimiser.trained, settings);
+            }
+        }
+        Ok(steps)
+    }
+
+    /// A fresh batch, normalised by the statistics as they are now.
+    fn sample(&self, core: &mut Core, settings: &Values) -> Sample {
+        let mut sample = Sample::default();
+        if let Some(dataset) = &self.dataset {
+            let count = (settings.batch_size as f64 * settings.offline_ratio).round() as usize;
+            dataset.sample_into(&mut sample, count, settings, &mut core.rng);
+        }
+        let count = settings.batch_size - sample.rewards.len();
+        self.buffer.sample_into(&mut sample, count, settings, &mut core.rng);
+        core.normalisation.apply_to_rewards(&mut sample.rewards, settings);
+        for seen in [&mut sample.seen, &mut sample.reached] {
+            core.normalisation.apply_to_states(&mut seen.states, settings);
+            for (images, camera) in
+                seen.images.iter_mut().zip(&core.arena.contract.cameras).filter(|_| settings.image_shift > 0)
+            {
+                shift::shift_randomly(images, camera, settings.image_shift, &mut core.rng);
+            }
+        }
+        sample
+    }
+
+    /// The critics, and on every `policy_delay`th time the actor too, from one batch.
+    fn update(&mut self, core: &mut Core, settings: &Values, progress: f64) {
+        let sample = self.sample(core, settings);
+        let Self { updater, target, tallies, .. } = self;
+        tallies.updates += 1;
+        match updater {
+            Updater::Dqn(optimiser) => {
+                tallies.critic_loss =
+                    dqn::update(optimiser, core, target, &sample, settings.learning_rate.at(progress));
+            }
+            Updater::ActorCritic(networks) => {
+                let (loss, features) = networks.update_critics(core, target, &sample, settings, progress);
+                tallies.critic_loss = loss;
+                let is_actors_turn = tallies.updates.is_multiple_of(settings.policy_delay as u64);
+                if is_actors_turn {
+                    tallies.actor_loss = networks.update_actor(core, &sample, &features, settings, progress);
+                }
+                if settings.target_networks && (is_actors_turn || settings.actor != ActorKind::Deterministic) {
+                    follow(target, &core.weights, &networks.followed(settings), settings);
+                }
+            }
+        }
+    }
+
+    /// `critic_utd` updates of the critics and then `actor_utd` of the actor, each from a batch of its own.
+    fn update_apart(&mut self, core: &mut Core, settings: &Values, progress: f64) {
+        for turn in 0..settings.critic_utd + settings.actor_utd {
+            let sample = self.sample(core, settings);
+            let Updater::ActorCritic(networks) = &mut self.updater else { return };
+            if turn < settings.critic_utd {
+                self.tallies.critic_loss = networks.update_critics(core, &self.target, &sample, settings, progress).0;
+                follow(&self.target, &core.weights, &networks.followed(settings), settings);
+            } else {
+                self.tallies.actor_loss = networks.update_actor(core, &sample, &[], settings, progress);
+            }
+        }
+    }
+
+    /// The buffer, the temperature and the running statistics stay.
+    fn reset_if_due(&mut self, core: &mut Core, settings: &Values) {
+        let due = settings.param_resets.partition_point(|&step| step <= core.env_steps);
+        if std::mem::replace(&mut self.tallies.resets, due) < due {
+            core.weights.redraw(&mut core.rng);
+            self.target = core.weights.duplicate();
+            self.optimisers().into_iter().for_each(Optimiser::clear);
+        }
+    }
+
+    /// Those of the networks.
+    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
+        match &mut self.updater {
+            Updater::Dqn(optimiser) => vec![optimiser],
+            Updater::ActorCritic(networks) => vec![&mut networks.actor_optimiser, &mut networks.critic_optimiser],
+        }
+    }
+
+    /// The temperature stays, because only the CPU reads it.
+    pub(super) fn move_to(&mut self, device: tch::Device) {
+        self.target = self.target.on(device);
+        self.optimisers().into_iter().for_each(|optimiser| optimiser.move_to(device));
+    }
+}
+
+/// Moves the target copy a share `tau` of the way to the weights.
+fn follow(target: &Weights, weights: &Weights, parameters: &Range<ParameterId>, settings: &Values) {
+    let _ = target.span(parameters).lerp_(&weights.span(parameters), settings.tau);
+}

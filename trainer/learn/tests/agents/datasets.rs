@@ -1,0 +1,89 @@
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use saccade_contract::InputError;
+use saccade_learn::{Actions, Agent, Environment, Outcome, Step};
+
+use crate::{agent, refusal, small_settings};
+
+/// It pays nothing, so whatever a policy comes to prefer was in the dataset.
+struct Barren;
+
+impl Environment for Barren {
+    fn observation_len(&self) -> usize {
+        1
+    }
+
+    fn actions(&self) -> Actions {
+        Actions::Continuous(vec![[0.0, 10.0]])
+    }
+
+    fn reset(&mut self, _seed: u64) -> Vec<f32> {
+        vec![-1.0]
+    }
+
+    fn step(&mut self, _action: &[f32]) -> Step {
+        Step::new(vec![-1.0], 0.0, Outcome::Terminated)
+    }
+}
+
+fn write_npz(path: &Path, arrays: &[(&str, Vec<f32>)]) {
+    let mut archive = zip::ZipWriter::new(File::create(path).unwrap());
+    for (name, values) in arrays {
+        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},), }}\n", values.len());
+        let parts =
+            [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), bytemuck::cast_slice(values)];
+        archive.start_file(format!("{name}.npy"), Default::default()).unwrap();
+        archive.write_all(&parts.concat()).unwrap();
+    }
+    archive.finish().unwrap();
+}
+
+/// Single steps from the state 1, which pay most for the action `best`.
+fn arrays(best: f32) -> Vec<(&'static str, Vec<f32>)> {
+    let actions: Vec<f32> = (0..=100).map(|step| step as f32 / 10.0).collect();
+    let rewards = actions.iter().map(|action| -(action - best).abs() / 2.0).collect();
+    vec![("observations", vec![1.0; 101]), ("actions", actions), ("rewards", rewards), ("terminals", vec![1.0; 101])]
+}
+
+fn rlpd(dataset: &Path) -> Result<Agent, InputError> {
+    let line = "rlpd n_critics=3 net_arch=[16,16] batch_size=64 learning_rate=0.01 ent_coef=0.01 train_freq=2";
+    Agent::with_environment(|| Barren, small_settings(&format!("{line} dataset={}", dataset.display()))?, 0)
+}
+
+#[test]
+fn rlpd_learns_from_its_dataset_even_after_the_file_is_gone() {
+    let folder = tempfile::tempdir().unwrap();
+    let [dataset, checkpoint] = ["steps.npz", "checkpoint.safetensors"].map(|name| folder.path().join(name));
+    for best in [2.0, 7.0] {
+        write_npz(&dataset, &arrays(best));
+        rlpd(&dataset).unwrap().save(&checkpoint).unwrap();
+        std::fs::remove_file(&dataset).unwrap();
+        let mut agent = Agent::load_with(&checkpoint, || Barren).unwrap();
+        agent.learn(600).unwrap();
+        let chosen = agent.predict(&[1.0]).unwrap()[0];
+        assert!((chosen - best).abs() < 1.0, "{chosen} for {best}");
+    }
+}
+
+#[test]
+fn a_faulty_dataset_is_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("steps.npz");
+    for (name, values, cause) in [
+        ("reward", vec![0.0; 101], "has no array `rewards`"),
+        ("rewards", vec![0.0; 100], "`rewards` is 100 by 1, and should be 101 by 1"),
+        ("rewards", vec![f32::NAN; 101], "`rewards` is not all finite"),
+    ] {
+        let mut arrays = arrays(0.0);
+        arrays[2] = (name, values);
+        write_npz(&path, &arrays);
+        let message = refusal(rlpd(&path));
+        assert!(message.contains("steps.npz") && message.contains(cause), "{message}");
+    }
+    std::fs::write(&path, "observations").unwrap();
+    assert!(refusal(rlpd(&path)).contains("steps.npz"));
+    let of_another_task = refusal(agent("Pendulum-v1", "rlpd dataset=fixtures/trajectories-1.safetensors"));
+    assert!(of_another_task.contains("are not those of `Pendulum-v1`"), "{of_another_task}");
+}

@@ -1,0 +1,172 @@
+use std::path::Path;
+
+use saccade_infer::Policy;
+use saccade_learn::{Agent, Algorithm};
+
+use crate::{agent, refusal};
+
+const SMALL_IMAGES: &str = "observation.kind=pixels observation.size=16 features_dim=4 \
+                            convolutions=[{channels=2,kernel=4,stride=4,padding=0}]";
+
+fn iterated(mut agent: Agent, iterations: usize) -> Agent {
+    (0..iterations).for_each(|_| drop(agent.iterate().unwrap()));
+    agent
+}
+
+/// The weights alone: a policy file's metadata names its settings, so any two runs' files differ.
+fn graph_after(agent: Agent, iterations: usize) -> Vec<u8> {
+    let export = iterated(agent, iterations).export("test.onnx".as_ref()).unwrap();
+    let bytes = export.file.bytes();
+    bytes[..bytes.windows(12).position(|key| key == b"saccade.task").unwrap()].to_vec()
+}
+
+fn assert_each_differs_and_resumes(task: &str, lines: &[&str]) {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut seen) = (folder.path().join("checkpoint.safetensors"), Vec::new());
+    for line in lines {
+        iterated(agent(task, line).unwrap(), 5).save(&path).unwrap();
+        let whole = graph_after(agent(task, line).unwrap(), 9);
+        assert!(graph_after(Agent::load(&path).unwrap(), 4) == whole, "{line} does not resume");
+        assert!(graph_after(Agent::load(&path).unwrap(), 0) != whole, "{line} learns nothing");
+        assert!(!seen.contains(&whole), "{line} changes nothing");
+        seen.push(whole);
+    }
+}
+
+#[test]
+fn each_option_of_ppo_changes_what_is_learned_and_survives_a_checkpoint() {
+    let lines = [
+        "ppo",
+        "ppo-kl",
+        "ppo-kl d_target=1e-9",
+        "ppo clip_range=0.0001",
+        "ppo clip_range_vf=0.0001",
+        "ppo learning_rate=lin_0.0003",
+        "ppo target_kl=0.01",
+        "ppo stop_kl=1e-9",
+        "ppo var=0.5",
+        "ppo use_sde=true",
+        "ppo use_sde=true sde_sample_freq=4",
+        "ppo use_sde=true use_expln=true log_std_init=1",
+        "ppo ent_coef=0.1",
+        "ppo ortho_init=false",
+        "ppo normalize_advantage=false",
+        "ppo norm_obs=true",
+        "ppo norm_reward=true",
+        "ppo activation_fn=nn.GELU",
+        "ppo activation_fn=elu",
+        "ppo activation_fn=nn.LeakyReLU",
+    ];
+    assert_each_differs_and_resumes("Pendulum-v1", &lines);
+}
+
+#[test]
+fn each_actor_critic_and_option_changes_what_is_learned_and_survives_a_checkpoint() {
+    let lines = [
+        "sac",
+        "sac-n",
+        "tqc",
+        "droq",
+        "crossq",
+        "crossq renorm_warmup_steps=2",
+        "td3",
+        "ddpg",
+        "drqv2",
+        "rlpd offline_ratio=0",
+        "rlpd offline_ratio=0 num_sampled_critic_targets=1",
+        "rlpd offline_ratio=0 critic_utd=3 actor_utd=2",
+        "rlpd offline_ratio=0 use_bootstrap_critics=true bootstrap_mask_prob=0.5",
+        "td3 noise_type=normal",
+        "td3 noise_type=ornstein-uhlenbeck",
+        "sac policy=SimbaPolicy",
+        "crossq policy=SimbaPolicy",
+        "sac n_steps=3",
+        "sac param_resets=[16,28]",
+        "sac policy_delay=1",
+        "sac gradient_steps=-1",
+        "sac qf_learning_rate=0.01",
+        "sac optimizer_class=optax.adamw weight_decay=0.1",
+        "sac ent_coef=0.1",
+        "sac ent_coef=auto_0.1",
+        "sac backup_entropy=false",
+        "sac use_sde=true",
+        "sac normalize=true",
+        "sac n_envs=3",
+        "sac buffer_size=12",
+        "sac train_freq=[1,'episode']",
+    ];
+    assert_each_differs_and_resumes("Pendulum-v1", &lines);
+}
+
+#[test]
+fn discrete_actions_are_learned_and_survive_a_checkpoint() {
+    assert_each_differs_and_resumes("CartPole-v1", &["ppo", "ppo-kl", "dqn", "dqn n_steps=3", "dqn norm_obs=true"]);
+}
+
+#[test]
+fn pixels_are_learned_from_and_survive_a_checkpoint() {
+    let off_policy = ["drqv2", "sac", "drqv2 image_shift=0"].map(|line| format!("{line} save_replay_buffer=true"));
+    let lines: Vec<_> =
+        off_policy.iter().map(String::as_str).chain(["ppo"]).map(|line| format!("{line} {SMALL_IMAGES}")).collect();
+    for task in ["so101-reach", "Pendulum-v1"] {
+        assert_each_differs_and_resumes(task, &lines.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn a_run_without_its_buffer_collects_again_before_it_learns() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("checkpoint.safetensors");
+    iterated(agent("Pendulum-v1", "sac save_replay_buffer=false").unwrap(), 5).save(&path).unwrap();
+    let [saved, collecting, learning] =
+        [0, 2, 3].map(|iterations| graph_after(Agent::load(&path).unwrap(), iterations));
+    assert!(saved == collecting && saved != learning);
+}
+
+#[test]
+fn the_same_seed_gives_the_same_policy_on_any_number_of_threads() {
+    for line in ["ppo n_envs=40 batch_size=300", "droq n_envs=3 batch_size=300"] {
+        let run = |threads: usize| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| graph_after(agent("Pendulum-v1", line).unwrap(), 4))
+        };
+        assert!(run(1) == run(5), "{line}");
+    }
+}
+
+#[test]
+fn the_export_takes_raw_observations_and_acts_as_predict_does() {
+    for line in ["ppo normalize=true learning_rate=0.01", "sac normalize=true", "crossq policy=SimbaPolicy"] {
+        let agent = iterated(agent("Pendulum-v1", line).unwrap(), 8);
+        let mut policy = Policy::new(&agent.export("test.onnx".as_ref()).unwrap().file).unwrap();
+        let (observation, mut action) = ([0.6, -0.8, 1.5], [0.0]);
+        policy.act(&Vec::<Vec<u8>>::new(), &observation, &mut action).unwrap();
+        // The pendulum's torque runs from −2 to 2.
+        let torque = agent.predict(&observation).unwrap()[0];
+        assert!(torque.abs() > 1e-3 && (2.0 * action[0] - torque).abs() < 1e-4, "{line}: {action:?} {torque}");
+    }
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_training() {
+    for (task, line, cause) in [
+        ("CartPole-v1", "sac", "has discrete actions, which sac cannot learn"),
+        ("Pendulum-v1", "dqn", "has continuous actions, which dqn cannot learn"),
+        ("Pendulum-v1", "rlpd", "RLPD has no dataset"),
+        ("Pendulum-v1", "sac num_sampled_critic_targets=3", "more than there are critics"),
+        ("Pendulum-v1", "sac clip_range=0.2", "`clip_range` is not a setting of sac"),
+        ("Pendulum-v1", "ppo gamma=1.5", "gamma"),
+        ("so101-reach", "drqv2 buffer_size=10_000_000_000", "GB of memory"),
+        ("so101-reach", "ppo n_steps=4_000_000 n_envs=100", "a rollout: would take"),
+    ] {
+        let message = refusal(agent(task, line));
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn an_agent_of_format_1_still_trains_and_exports() {
+    let agent = Agent::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/agent-1.safetensors")).unwrap();
+    assert_eq!((agent.settings().algorithm(), agent.seed(), agent.env_steps()), (Algorithm::Sac, 7, 24));
+    assert!(iterated(agent, 2).export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+}
