@@ -18,12 +18,16 @@ class Row:
     """A row with a time limit has the machine to itself. The rest run side by side, on one thread each."""
 
     flags: str
-    seeds: int = 3
 
     def is_timed(self) -> bool:
         return "--minutes" in self.flags
 
+    def has_more_seeds(self, first: Path) -> bool:
+        """Seeds 1 and 2 follow if seed 0 was quick."""
+        return not self.is_timed() and read_scores(first)["train"]["seconds"] < QUICK_SECONDS
 
+
+QUICK_SECONDS = 180
 PENDULUM = "--task Pendulum-v1 --algo"
 CAR = "--task MountainCarContinuous-v0 --algo"
 REACH = "--task so101-reach --minutes 2 --algo"
@@ -36,16 +40,16 @@ ROWS = {
     "droq": Row(f"{PENDULUM} droq"),
     "cart-ppo": Row("--task CartPole-v1 --algo ppo"),
     "cart-dqn": Row("--task CartPole-v1 --algo dqn"),
-    "hopper-ppo": Row("--task Hopper-v4 --algo ppo", seeds=1),
+    "hopper-ppo": Row("--task Hopper-v4 --algo ppo"),
     "car-dqn": Row("--task MountainCar-v0 --algo dqn"),
     "car-rlpd": Row(f"{CAR} rlpd --dataset {EPISODES}"),
     "car-plain-sac": Row(f"{CAR} sac --preset plain --steps 5000"),
-    **{f"reach-{name}": Row(f"{REACH} {name}", seeds=1) for name in ["sdpg", "ppo", "drqv2"]},
+    **{f"reach-{name}": Row(f"{REACH} {name}") for name in ["sdpg", "ppo", "drqv2"]},
 }
 
 
 def folders(runs: Path, name: str) -> list[Path]:
-    return [runs / f"{name}_{seed}" for seed in range(ROWS[name].seeds)]
+    return [runs / f"{name}_{seed}" for seed in range(3)]
 
 
 def describe(name: str, scored: list[Path]) -> str:
@@ -74,15 +78,20 @@ def main(programs: str, runs_folder: str, *chosen: str) -> None:
     if any(EPISODES in ROWS[name].flags for name in names):
         ask(programs, "eval", TEACHER, "--episodes", 20, "--seed", 1, "--save", episodes)
 
-    def measure(run: tuple[Row, int, Path]) -> None:
-        row, seed, folder = run
+    def measure(run: tuple[str, int]) -> None:
+        name, seed = run
+        row, folder = ROWS[name], folders(runs, name)[seed]
+        if is_scored(folder):
+            return
         flags = row.flags.replace(EPISODES, str(episodes)) + ("" if row.is_timed() else " --threads 1")
         train_and_score(programs, flags, seed, folder)
 
-    every_run = [(ROWS[name], seed, folder) for name in names for seed, folder in enumerate(folders(runs, name))]
     for timed, at_once in [(False, len(os.sched_getaffinity(0))), (True, 1)]:
         with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(measure, [run for run in every_run if run[0].is_timed() == timed and not is_scored(run[2])]))
+            own = [name for name in names if ROWS[name].is_timed() == timed]
+            list(pool.map(measure, [(name, 0) for name in own]))
+            quick = [name for name in own if ROWS[name].has_more_seeds(folders(runs, name)[0])]
+            list(pool.map(measure, [(name, seed) for name in quick for seed in (1, 2)]))
 
     print("| Flags | Steps | Seconds | Each seed | MB |\n" + "|---" * 5 + "|")
     for name in ROWS:

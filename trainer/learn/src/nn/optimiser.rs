@@ -10,6 +10,8 @@ const VARIANCE_DECAY: f64 = 0.999;
 const FOR_SDPG: Tuning = Tuning { momentum_decay: 0.9, epsilon: 1e-8, max_norm: 1.0, weight_decay: 0.0 };
 /// Added to a gradient, so that a dead unit's moments do not decay into subnormal numbers, which are very slow.
 const GRADIENT_FLOOR: f64 = 1e-15;
+/// A schedule's last rates, below this, would overflow when divided by, and could change no weight anyway.
+const MIN_RATE: f64 = 1e-20;
 /// The usual size of an element of Adam's step. Muon's are scaled to it, so that one learning rate serves both.
 const ADAM_STEP_SIZE: f64 = 0.2;
 
@@ -84,17 +86,20 @@ impl Optimiser {
         let root = correction(VARIANCE_DECAY).sqrt();
         let mut divisor = self.variance.sqrt();
         divisor += epsilon * root;
-        divisor *= correction(momentum_decay) / root;
-        let mut update = self.momentum.div_out(&divisor, &divisor);
-        if self.method == Method::Muon {
-            self.orthogonalise_hidden_layers(weights, gradient.lerp_(&self.momentum, momentum_decay), &update);
-        }
-        update *= learning_rate;
         let mut trained = weights.span(&self.trained);
         if weight_decay > 0.0 {
             trained *= 1.0 - learning_rate * weight_decay;
         }
-        trained -= update;
+        if self.method == Method::Muon {
+            divisor *= correction(momentum_decay) / root;
+            let mut update = self.momentum.div_out(&divisor, &divisor);
+            self.orthogonalise_hidden_layers(weights, gradient.lerp_(&self.momentum, momentum_decay), &update);
+            update *= learning_rate;
+            trained -= update;
+        } else if learning_rate > MIN_RATE {
+            divisor *= -correction(momentum_decay) / root / learning_rate;
+            let _ = trained.addcdiv_(&self.momentum, &divisor);
+        }
         true
     }
 

@@ -8,7 +8,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tch::Tensor;
 
-use super::{ParameterId, Torch, Weights, to_vec};
+use super::blas::Table;
+use super::{Gradient, ParameterId, Torch, Weights, add_to, to_vec};
 
 /// Rows in a shard of images. Their activations then fit the processor's cache.
 pub(crate) const IMAGE_SHARD: usize = 32;
@@ -85,6 +86,28 @@ pub(crate) fn gradient_and<T: Send>(
     };
     let (loss, gradient) = shards.into_iter().reduce(add).expect("a batch has at least one row");
     (loss, gradient, more)
+}
+
+/// As [`gradient_and`], for [`super::Dense`] networks. `work` writes the gradient of the mean loss over one shard.
+pub(crate) fn dense_gradient<T: Send>(
+    weights: &Weights,
+    trained: &Range<ParameterId>,
+    rows: &[usize],
+    shard: usize,
+    work: impl Fn(&[usize], &mut Gradient) -> T + Sync,
+) -> (Tensor, Vec<T>) {
+    let (start, len) = (weights.parameters[trained.start].start, weights.span(trained).numel());
+    let run = |own_rows: &[usize]| {
+        use_one_thread();
+        let mut gradient = Gradient { numbers: Table::zeros(len), start };
+        let more = work(own_rows, &mut gradient);
+        gradient.numbers.iter_mut().for_each(|slope| *slope *= own_rows.len() as f32 / rows.len() as f32);
+        (gradient.numbers, more)
+    };
+    let (mut gradients, more): (Vec<Table>, Vec<T>) = rows.par_chunks(shard).with_max_len(1).map(run).unzip();
+    let (sum, others) = gradients.split_first_mut().expect("a batch has at least one row");
+    others.iter().for_each(|other| add_to(sum, other));
+    (Tensor::from_slice(sum), more)
 }
 
 #[cfg(test)]

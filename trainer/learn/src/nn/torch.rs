@@ -38,8 +38,7 @@ impl Torch {
     }
 
     pub(crate) fn parameter(&self, id: ParameterId) -> &Tensor {
-        self.leaves[id].get_or_init(|| match (self.weights.get(id), &self.members) {
-            (whole, _) if self.trained.contains(&id) => whole.detach().set_requires_grad(true),
+        self.leaves[id].get_or_init(|| match (self.weights.view(id, self.trained.contains(&id)), &self.members) {
             (stacked, Some(members)) if stacked.dim() == 3 => stacked.index_select(0, members),
             (whole, _) => whole,
         })
@@ -107,7 +106,8 @@ impl Graph for Torch {
                 let (weight, bias) = (self.parameter(weight), self.parameter(bias));
                 input.layer_norm(weight.size(), Some(weight), Some(bias), NORM_EPSILON, false)
             }
-            Layer::Relu => input.relu(),
+            // Nothing else reads what a ReLU is given, and a second copy would crowd the cache.
+            Layer::Relu => input.shallow_clone().relu_(),
             Layer::LeakyRelu => input.leaky_relu(),
             Layer::Elu => input.elu(),
             Layer::Gelu => input.gelu("none"),

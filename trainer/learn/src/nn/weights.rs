@@ -1,5 +1,5 @@
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -65,14 +65,26 @@ impl Parameter {
 /// All of a network's parameters in one tensor, so that an optimiser step is a few large operations.
 pub(crate) struct Weights {
     pub(crate) parameters: Arc<[Parameter]>,
+    /// It is only ever changed in place.
     pub(crate) flat: Tensor,
+    /// Each parameter in its own shape, without and with gradients. Making them for each pass would slow small networks.
+    views: Arc<Mutex<Vec<[Tensor; 2]>>>,
 }
 
 impl Weights {
     pub(crate) fn new(blueprint: Blueprint, rng: &mut Pcg32) -> Self {
         shards::use_one_thread();
         let values: Vec<Tensor> = blueprint.parameters.iter().map(|parameter| parameter.first_value(rng)).collect();
-        Self { parameters: blueprint.parameters.into(), flat: Tensor::cat(&values, 0) }
+        Self::around(blueprint.parameters.into(), Tensor::cat(&values, 0))
+    }
+
+    fn around(parameters: Arc<[Parameter]>, flat: Tensor) -> Self {
+        let views = |parameter: &Parameter| {
+            let shape: Vec<i64> = parameter.shape.iter().map(|&side| side as i64).collect();
+            let view = flat.narrow(0, parameter.start as i64, parameter.len() as i64).view(shape.as_slice());
+            [view.detach(), view.detach().set_requires_grad(true)]
+        };
+        Self { views: Arc::new(Mutex::new(parameters.iter().map(views).collect())), parameters, flat }
     }
 
     /// Starts again from new random values.
@@ -89,22 +101,25 @@ impl Weights {
 
     /// The same memory, for another thread to read.
     pub(crate) fn share(&self) -> Self {
-        Self { parameters: self.parameters.clone(), flat: self.flat.shallow_clone() }
+        Self { parameters: self.parameters.clone(), flat: self.flat.shallow_clone(), views: self.views.clone() }
     }
 
     pub(crate) fn duplicate(&self) -> Self {
-        Self { parameters: self.parameters.clone(), flat: self.flat.copy() }
+        Self::around(self.parameters.clone(), self.flat.copy())
     }
 
     /// The same values on `device`.
     pub(crate) fn on(&self, device: tch::Device) -> Self {
-        Self { parameters: self.parameters.clone(), flat: self.flat.to(device) }
+        Self::around(self.parameters.clone(), self.flat.to(device))
     }
 
     /// One parameter in its own shape. Writing to it changes the weights.
     pub(crate) fn get(&self, id: ParameterId) -> Tensor {
-        let shape: Vec<i64> = self.parameters[id].shape.iter().map(|&side| side as i64).collect();
-        self.span(&(id..id + 1)).view(shape.as_slice())
+        self.view(id, false)
+    }
+
+    pub(super) fn view(&self, id: ParameterId, takes_gradients: bool) -> Tensor {
+        self.views.lock().expect("no thread panics")[id][usize::from(takes_gradients)].shallow_clone()
     }
 
     /// Consecutive parameters as one vector. Writing to it changes the weights.

@@ -170,3 +170,18 @@ fn an_agent_of_format_1_still_trains_and_exports() {
     assert_eq!((agent.settings().algorithm(), agent.seed(), agent.env_steps()), (Algorithm::Sac, 7, 24));
     assert!(iterated(agent, 2).export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
 }
+
+/// Dropout that drops nothing changes no number, but it takes libtorch's autograd where plain networks do without.
+#[test]
+fn plain_networks_learn_what_autograd_teaches() {
+    // With so large an epsilon, steps are in proportion to the gradients.
+    let shared = "learning_rate=0.05 adam_epsilon=1 tau=0.5 batch_size=300 net_arch=[128,96]";
+    let lines = ["sac", "tqc", "td3", "ddpg", "drqv2", "sac-n num_sampled_critic_targets=2 use_bootstrap_critics=true"];
+    for line in lines {
+        let [untrained, plain, general] = [(0, "0"), (9, "0"), (9, "1e-30")].map(|(iterations, dropout)| {
+            let agent = agent("Pendulum-v1", &format!("{line} {shared} dropout_rate={dropout}")).unwrap();
+            iterated(agent, iterations).predict(&[0.6, -0.8, 0.5]).unwrap()[0]
+        });
+        assert!((plain - general).abs() < (plain - untrained).abs() / 1000.0, "{line}: {untrained} {plain} {general}");
+    }
+}

@@ -8,7 +8,7 @@ use crate::agent::normalisation::Normalisation;
 use crate::export::Acts;
 use crate::nn::{Blueprint, Graph, Layer, ParameterId, Standardise, Torch, Weights};
 
-const LOG_STD_RANGE: [f64; 2] = [-20.0, 2.0];
+pub(in crate::agent) const LOG_STD_RANGE: [f64; 2] = [-20.0, 2.0];
 /// A squashed policy's mean is cut off at this under state-dependent exploration.
 const MAX_MIXED_MEAN: f64 = 2.0;
 
@@ -70,6 +70,16 @@ impl Policy {
         builder.add_statistics(&mut trunk);
         let noise_len = if matches!(spread, Spread::Mixed(..)) { width * outputs } else { outputs };
         Self { projection, trunk, last, output, spread, noise_len, trained_end }
+    }
+
+    /// The trunk's layers and the heads on it, unless there is more to the policy than those.
+    pub(in crate::agent) fn layers(&self) -> Option<(Vec<Layer>, Vec<Layer>)> {
+        let heads = match self.spread {
+            Spread::None => vec![self.last],
+            Spread::Output(layer) => vec![self.last, layer],
+            Spread::Free(_) | Spread::Mixed(..) => return None,
+        };
+        Some((self.trunk.layers()?, heads))
     }
 
     /// The last hidden layer, in training if there is a `pass`.

@@ -1,8 +1,10 @@
 //! What a stochastic policy draws its actions from.
 
-use std::f64::consts::{LN_2, TAU};
+use std::f32::consts::{LN_2, TAU};
 
 use tch::{Kind, Tensor};
+
+use crate::nn::{to_vec, with_slopes};
 
 pub(in crate::agent) enum Distribution {
     Gaussian {
@@ -13,15 +15,6 @@ pub(in crate::agent) enum Distribution {
     },
     /// Of log probabilities.
     Categorical(Tensor),
-}
-
-fn sum(each: Tensor) -> Tensor {
-    each.sum_dim_intlist(-1, false, None)
-}
-
-/// The log density of a Gaussian, so many deviations from its mean.
-fn log_density(deviations: &Tensor, log_std: &Tensor) -> Tensor {
-    -sum(deviations.square() * 0.5 + log_std + 0.5 * TAU.ln())
 }
 
 impl Distribution {
@@ -54,19 +47,50 @@ impl Distribution {
     }
 }
 
-/// The tanh of a Gaussian's sample, and its log probability.
-pub(in crate::agent) fn squashed(gaussian: &Distribution, noise: &Tensor) -> [Tensor; 2] {
-    let Distribution::Gaussian { log_std, .. } = gaussian else { unreachable!("only a Gaussian is squashed") };
-    let [sample, deviations] = gaussian.draw(noise);
+/// Of the tanh of a `sample` that is so many `deviations` from a Gaussian's mean, along one axis.
+pub(in crate::agent) fn squashed_log_density(sample: f32, deviations: f32, log_std: f32) -> f32 {
     // log(1 − tanh² u), in a form that does not overflow.
-    let log_slope = (LN_2 - &sample - (&sample * -2.0).softplus()) * 2.0;
-    [sample.tanh(), log_density(&deviations, log_std) - sum(log_slope)]
+    let log_slope = 2.0 * (LN_2 - sample.abs() - (-2.0 * sample.abs()).exp().ln_1p());
+    -(deviations * deviations + TAU.ln()) / 2.0 - log_std - log_slope
+}
+
+/// The tanh of a Gaussian's sample. Its log probability is worked out in a loop, where libtorch would need a score of
+/// small operations and twice as many for their gradient.
+pub(in crate::agent) struct Squashed {
+    /// Gradients flow through them.
+    pub(in crate::agent) actions: Tensor,
+    pub(in crate::agent) log_probabilities: Vec<f32>,
+    /// The samples, then how many deviations each is from its mean, and then the log deviations.
+    parts: Tensor,
+    /// The log probabilities' derivatives by those.
+    slopes: Vec<f32>,
+}
+
+impl Squashed {
+    pub(in crate::agent) fn new(gaussian: &Distribution, noise: &Tensor) -> Self {
+        let Distribution::Gaussian { log_std, .. } = gaussian else { unreachable!("only a Gaussian is squashed") };
+        let [sample, deviations] = gaussian.draw(noise);
+        let (parts, axes) = (Tensor::cat(&[&sample, &deviations, log_std], 0), sample.size()[1] as usize);
+        let numbers = to_vec(&parts);
+        let count = numbers.len() / 3;
+        let (mut log_probabilities, mut slopes) = (vec![0.0; count / axes], vec![-1.0; numbers.len()]);
+        for at in 0..count {
+            let [sample, deviations, log_std] = [0, 1, 2].map(|part| numbers[part * count + at]);
+            log_probabilities[at / axes] += squashed_log_density(sample, deviations, log_std);
+            (slopes[at], slopes[count + at]) = (2.0 * sample.tanh(), -deviations);
+        }
+        Self { actions: sample.tanh(), log_probabilities, parts, slopes }
+    }
+
+    /// Has the gradient of `weight` times the sum of the log probabilities.
+    pub(in crate::agent) fn stand_in(&self, weight: f32) -> Tensor {
+        with_slopes(&self.parts, &self.slopes.iter().map(|slope| slope * weight).collect::<Vec<_>>())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::to_vec;
 
     fn row(values: &[f32]) -> Tensor {
         Tensor::from_slice(values).view([1, -1])
@@ -76,16 +100,37 @@ mod tests {
         Distribution::Gaussian { mean: row(mean), log_std: row(log_std), mixing: None }
     }
 
-    fn assert_near(tensor: &Tensor, wanted: f32) {
-        assert!(to_vec(tensor).iter().all(|got| (got - wanted).abs() < 1e-5), "{tensor:?} is not {wanted}");
+    #[test]
+    fn a_squashed_gaussian_has_the_reference_values_and_sums_over_its_axes() {
+        let one = Squashed::new(&gaussian(&[0.5], &[-1.0]), &row(&[1.0]));
+        let two = Squashed::new(&gaussian(&[0.5; 2], &[-1.0; 2]), &row(&[1.0; 2]));
+        let got = [to_vec(&one.actions)[0], one.log_probabilities[0], two.log_probabilities[0] / 2.0];
+        assert!(
+            got.iter().zip([0.700295, 0.255217, 0.255217]).all(|(got, wanted)| (got - wanted).abs() < 1e-5),
+            "{got:?}"
+        );
     }
 
     #[test]
-    fn a_squashed_gaussian_has_the_reference_values_and_sums_over_its_axes() {
-        let [action, log_probability] = squashed(&gaussian(&[0.5], &[-1.0]), &row(&[1.0]));
-        assert_near(&action, 0.700295);
-        assert_near(&log_probability, 0.255217);
-        assert_near(&squashed(&gaussian(&[0.5; 2], &[-1.0; 2]), &row(&[1.0; 2]))[1], 2.0 * 0.255217);
+    fn the_stand_in_has_the_gradient_of_the_log_probability() {
+        for is_mixed in [false, true] {
+            let squashed = |numbers: &Tensor| {
+                let [mean, log_std, spread] = [0, 1, 2].map(|at| numbers.narrow(1, at, 1));
+                let mixing = is_mixed.then(|| [row(&[1.5]), spread]);
+                Squashed::new(&Distribution::Gaussian { mean, log_std, mixing }, &row(&[0.8]))
+            };
+            let numbers = [-0.9, -0.3, 0.4];
+            let leaf = row(&numbers).set_requires_grad(true);
+            squashed(&leaf).stand_in(2.0).backward();
+            for (at, slope) in to_vec(&leaf.grad()).into_iter().enumerate() {
+                let nudged = |by: f32| {
+                    let mut numbers = numbers;
+                    numbers[at] += by;
+                    2.0 * squashed(&row(&numbers)).log_probabilities[0]
+                };
+                assert!(((nudged(0.01) - nudged(-0.01)) / 0.02 - slope).abs() < 2e-3, "{is_mixed} {at}");
+            }
+        }
     }
 
     #[test]

@@ -47,6 +47,11 @@ impl Stack {
         })
     }
 
+    /// None if it has any other part.
+    pub(in crate::agent) fn layers(&self) -> Option<Vec<Layer>> {
+        self.0.iter().map(|part| if let Part::Layer(layer) = part { Some(*layer) } else { None }).collect()
+    }
+
     pub(super) fn for_each_layer(&mut self, visit: &mut impl FnMut(&mut Layer)) {
         for part in &mut self.0 {
             match part {

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::Actions;
 use crate::agent::core::{Core, normals};
-use crate::agent::network::squashed;
 use crate::agent::settings::{ActorKind, NoiseKind, Values};
 use crate::nn::{Graph, Layer, to_vec};
 
@@ -53,8 +52,8 @@ impl Explorer {
         }
         let (mut actions, spread) = if settings.actor == ActorKind::Stochastic {
             let distribution = policy.distribution(&mut torch, &percept, None);
-            let [actions, _] = squashed(&distribution, &torch.rows(&self.held, policy.noise_len, &all));
-            (to_vec(&actions), distribution.mean_deviation())
+            let [sample, _] = distribution.draw(&torch.rows(&self.held, policy.noise_len, &all));
+            (to_vec(&sample.tanh()), distribution.mean_deviation())
         } else {
             (to_vec(&policy.outputs(&mut torch, &percept, None).tanh()), 0.0)
         };

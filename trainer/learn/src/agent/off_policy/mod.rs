@@ -2,14 +2,12 @@
 
 mod actor_critic;
 mod buffer;
-mod critics;
 mod dataset;
 mod dqn;
 mod exploration;
 mod npz;
 mod persist;
 mod shift;
-mod targets;
 
 use std::ops::Range;
 

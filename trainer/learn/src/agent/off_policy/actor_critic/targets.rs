@@ -37,9 +37,29 @@ pub(super) fn loss(outputs: &[f32], targets: &[f32], slopes: &mut [f32]) -> f32 
     total
 }
 
+/// What the actor makes of `values`, which are members by rows by outputs, and its derivative by each of them: the mean
+/// over the rows of either all the members or the least.
+pub(super) fn consensus(values: &[f32], [rows, outputs]: [usize; 2], takes_least: bool) -> (f32, Vec<f32>) {
+    let mut slopes = vec![if takes_least { 0.0 } else { (values.len() as f32).recip() }; values.len()];
+    for row in (0..rows).filter(|_| takes_least) {
+        let total = |start: &usize| values[*start..][..outputs].iter().sum::<f32>();
+        let starts = (row * outputs..values.len()).step_by(rows * outputs);
+        let least = starts.min_by(|one, other| total(one).total_cmp(&total(other))).expect("there is a critic");
+        slopes[least..][..outputs].fill(((rows * outputs) as f32).recip());
+    }
+    (values.iter().zip(&slopes).map(|(value, slope)| value * slope).sum(), slopes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_actor_follows_each_rows_least_critic_or_all_of_them() {
+        let values = [1.0, 3.0, 8.0, 8.0, 0.0, 6.0, 4.0, 2.0];
+        assert_eq!(consensus(&values, [2, 2], true), (2.5, vec![0.25, 0.25, 0.0, 0.0, 0.0, 0.0, 0.25, 0.25]));
+        assert_eq!(consensus(&values, [2, 2], false), (4.0, vec![0.125; 8]));
+    }
 
     #[test]
     fn the_quantile_loss_has_the_reference_value() {

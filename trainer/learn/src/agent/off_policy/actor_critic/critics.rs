@@ -25,6 +25,11 @@ impl Critics {
         Self { projection, trunk, last, trained_end }
     }
 
+    /// None unless they are layers in a row.
+    pub(super) fn layers(&self) -> Option<Vec<Layer>> {
+        Some([self.trunk.layers()?, vec![self.last]].concat())
+    }
+
     pub(super) fn input(&self, torch: &mut Torch, percept: &Percept<Tensor>, actions: &Tensor) -> Tensor {
         let seen = self.projection.apply(torch, percept);
         torch.concat(&[&seen, actions])
