@@ -55,8 +55,8 @@ def finished(runs: Path, name: str) -> list[Path]:
 
 def describe(name: str, folders: list[Path]) -> str:
     results = [read_scores(folder) for folder in folders]
-    scores = [result["eval"].get("success_rate", result["eval"]["mean_return"]) for result in results]
-    style = ".0%" if "success_rate" in results[0]["eval"] else ",.0f"
+    measure, style = ("success_rate", ".0%") if "success_rate" in results[0]["eval"] else ("mean_return", ",.0f")
+    scores = [result["eval"][measure] for result in results]
     times = [seconds_to(ROWS[name].goal, folder) for folder in folders]
 
     def middle(key: str) -> float:

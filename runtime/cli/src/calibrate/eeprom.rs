@@ -126,7 +126,10 @@ impl Change<'_> {
         let mut store =
             |homings: &[(u8, Homing)]| homings.iter().try_for_each(|(id, homing)| bus.store_homing(*id, homing));
         let write = || -> anyhow::Result<Robot> {
-            Robot::update(path, |robot| Ok(robot.to_check.push(mark.clone())))?;
+            Robot::update(path, |robot| {
+                robot.to_check.push(mark.clone());
+                Ok(())
+            })?;
             let written = store(&self.homings).map_err(anyhow::Error::from).and_then(|()| {
                 Ok(Robot::update(path, |robot| {
                     robot.to_check.retain(|other| !other.starts_with(marks::HALF_WRITTEN));
@@ -135,7 +138,10 @@ impl Change<'_> {
             });
             if let Err(error) = &written {
                 store(&old).with_context(|| format!("{error}; check {mark}, as putting it back failed too"))?;
-                Robot::update(path, |robot| Ok(robot.to_check.retain(|other| *other != mark)))?;
+                Robot::update(path, |robot| {
+                    robot.to_check.retain(|other| *other != mark);
+                    Ok(())
+                })?;
             }
             written.context("the servos were put back as they were")
         };

@@ -75,7 +75,7 @@ pub(crate) fn gradient_and<T: Send>(
     let shards = each_shard(weights, trained, rows, shard, |torch, own_rows| {
         let (mut loss, more) = mean_loss(torch, own_rows);
         if own_rows.len() < rows.len() {
-            loss = loss * (own_rows.len() as f64 / rows.len() as f64);
+            loss = loss.g_mul_scalar(own_rows.len() as f64 / rows.len() as f64);
         }
         ((loss.double_value(&[]), torch.gradient(&loss)), more)
     });

@@ -41,8 +41,9 @@ pub(super) fn train(torch: &Torch, layer: Renorm, input: &Tensor, moments: &mut 
     let (mut scale, mut shift) = (weight / &deviation, bias.shallow_clone());
     if torch.parameter(layer.passes).double_value(&[0]) >= moments.warm_up as f64 {
         let running = (torch.parameter(layer.variance) + RENORM_EPSILON).sqrt();
-        scale = scale * (deviation.detach() / &running).clamp(MAX_RATIO.recip(), MAX_RATIO);
-        shift = shift + weight * ((mean.detach() - torch.parameter(layer.mean)) / running).clamp(-MAX_SHIFT, MAX_SHIFT);
+        let ratio = (deviation.detach() / &running).clamp(MAX_RATIO.recip(), MAX_RATIO);
+        let offset = ((mean.detach() - torch.parameter(layer.mean)) / running).clamp(-MAX_SHIFT, MAX_SHIFT);
+        (scale, shift) = (scale * ratio, shift + weight * offset);
     }
     moments.seen.push((layer, [mean.detach(), variance.detach()]));
     centred * scale + shift

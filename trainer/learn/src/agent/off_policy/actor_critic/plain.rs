@@ -80,13 +80,7 @@ impl Plain {
                     by_action.chunks_mut(self.action_len).zip(by_input.chunks(self.state_len + self.action_len));
                 each_row.for_each(|(by_action, by_input)| add_to(by_action, &by_input[self.state_len..]));
             }
-            self.teach_actor(
-                &weights,
-                &acted,
-                [noise, &by_action],
-                update.entropy_weight / rows.len() as f32,
-                gradient,
-            );
+            self.teach_actor(weights, &acted, [noise, &by_action], update.entropy_weight / rows.len() as f32, gradient);
             sums
         })
     }
