@@ -5,12 +5,13 @@ use saccade_contract::{Intrinsics, LensModel, Pose};
 
 use crate::public_data;
 
-/// A 9×6 board seen through `lens` from `count` places, tilted by up to `tilt`, with 0.1 pixels of noise.
+/// A 9×6 board seen through `lens` from `count` places all over the picture, tilted by up to `tilt`, with 0.1 pixels of noise.
 fn views(lens: &Intrinsics, count: usize, tilt: f64) -> Vec<Sighting> {
     let mut rng = Pcg32::seed_from_u64(3);
     let mut up_to = |most: f64| most * rng.random_range(-1.0..1.0);
-    let view = |_| {
-        let place = [up_to(0.15), up_to(0.11), lens.fx / 1300.0 + up_to(0.02)];
+    let view = |index: usize| {
+        let [across, down] = [index % 3, index / 3 % 3].map(|third| third as f64 - 1.0);
+        let place = [0.13 * across + up_to(0.02), 0.1 * down + up_to(0.02), lens.fx / 1300.0 + up_to(0.02)];
         let pose = Pose::IDENTITY.displaced(place, [up_to(tilt), up_to(tilt), up_to(0.5)]);
         let corners = (0..54).map(|at| [f64::from(at % 9 - 4) * 0.025, f64::from(at / 9 - 3) * 0.025]);
         let seen = corners.map(|place| {
@@ -36,7 +37,7 @@ fn fit(lens: &Intrinsics, views: &[Sighting]) -> Result<LensFit, String> {
 fn ordinary_and_fisheye_lenses_are_recovered_to_a_pixel() {
     let fisheye = lens(LensModel::Fisheye, 230.0, &[-0.03, 0.01]);
     for truth in [lens(LensModel::Pinhole, 540.0, &[-0.25, 0.08, 0.002, -0.001]), fisheye] {
-        let LensFit { intrinsics: found, rms_px, hints, .. } = fit(&truth, &views(&truth, 30, 0.6)).unwrap();
+        let LensFit { intrinsics: found, rms_px, hints, .. } = fit(&truth, &views(&truth, 36, 0.6)).unwrap();
         assert!((0.1..0.16).contains(&rms_px) && hints.is_empty(), "{rms_px} {hints:?}");
         for pixel in [[320.0, 240.0], [100.0, 100.0], [550.0, 380.0]] {
             let [x, y] = found.project(truth.unproject(pixel));
