@@ -19,7 +19,7 @@ use crate::{Picture, Sighting, Target};
 
 /// Corners that miss a flat target by more than this, in pixels, were misread.
 const MAX_FLAT_ERROR: f64 = 1.5;
-/// After this many poses, a board that no camera has seen, or a model that does not fit, is given up on.
+/// After this many poses, a board that no camera sees, or a model that does not fit, is given up on.
 const PATIENCE: usize = 6;
 
 /// Where [`Target::board`] lies when its line is against the front of the robot's base, or with the middle of that
@@ -107,6 +107,12 @@ impl Survey {
         }
         if self.stations.len() >= PATIENCE && !self.has_seen(Paper::Board) {
             return Err(self.no_board());
+        }
+        if self.views.last().is_some_and(|last| station - last.station >= PATIENCE) {
+            let cause =
+                format!("{PATIENCE} poses in a row showed no target, where the robot file says that they would");
+            let remedy = "check each servo's `reversed`, and that the board is well lit and has not moved";
+            return Err(InputError::new(&self.subject, cause, remedy));
         }
         if self.views.len() > before {
             self.estimate = self.problem(&[]).solve(&self.estimate);
