@@ -6,6 +6,7 @@
 mod agent;
 mod checkpoint;
 mod export;
+mod inputs;
 mod nn;
 mod progress;
 mod sdpg;

@@ -95,8 +95,11 @@ impl Planner {
         let visited: Vec<_> = stations.iter().map(|angles| estimate.true_angles(angles)).collect();
         let mut grown: Vec<Vec<f64>> =
             self.candidates.iter().chain(&visited).filter(|it| shows_board(it)).cloned().collect();
+        if grown.is_empty() {
+            return grown;
+        }
         let (first, mut rng) = (grown.len(), Pcg32::seed_from_u64(stations.len() as u64));
-        for _ in 0..if grown.is_empty() { 0 } else { NEIGHBOURS } {
+        for _ in 0..NEIGHBOURS {
             let parent = &grown[rng.random_range(0..grown.len())];
             let nudged = |(angle, &[low, high]): (&f64, &[f64; 2])| {
                 (angle + rng.random_range(-NEIGHBOURHOOD..NEIGHBOURHOOD)).clamp(low, high)
@@ -124,7 +127,8 @@ impl Planner {
         let promise = |pose: &'a Vec<f64>| {
             let bodies = estimate.bodies(setting, pose);
             let corners = self.foresee(survey, camera, (*paper, board), &bodies)?.0.len() as f64;
-            let novelty = tried.iter().map(|tried| tried.angle_between(aim(&bodies))).fold(NEW_AIM, f64::min);
+            let own = aim(&bodies);
+            let novelty = tried.iter().map(|tried| tried.angle_between(own)).fold(NEW_AIM, f64::min);
             Some((novelty * corners.powi(3), pose))
         };
         poses.iter().filter_map(promise).collect()

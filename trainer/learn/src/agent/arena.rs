@@ -9,6 +9,7 @@ use saccade_sim::{Batch, Images, Outcome, Snapshot, Task};
 use serde::{Deserialize, Serialize};
 
 use super::{Actions, Environment};
+use crate::inputs::{policy_images, policy_states};
 use crate::progress::{EpisodeResult, Iteration};
 
 const OWN: &str = "the environment";
@@ -178,14 +179,8 @@ impl Arena {
     }
 }
 
-fn policy_states(batch: &Batch) -> Vec<f32> {
-    batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect()
-}
-
 fn observe(batch: &Batch) -> Observations {
-    let mut images = Images::default();
-    batch.render(&(0..batch.envs().len()).collect::<Vec<_>>(), &mut images);
-    Observations { states: policy_states(batch), images: images.rgb }
+    Observations { states: policy_states(batch), images: policy_images(batch) }
 }
 
 /// Gives the observations afterwards. Only the new episodes are drawn again.

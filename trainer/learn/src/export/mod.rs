@@ -10,9 +10,10 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::{Contract, InputError, PolicyCamera, PolicyFile, PolicyMetadata, ReferenceCase, brightness};
 use saccade_infer::Policy;
-use saccade_sim::{Batch, Images, Task};
+use saccade_sim::{Batch, Task};
 use serde::Serialize;
 
+use crate::inputs::{policy_images, policy_states};
 use crate::nn::{self, Graph, IMAGE_SHARD, Weights};
 
 /// The export is checked on this many inputs, and a few of them are stored in it.
@@ -60,9 +61,7 @@ impl<'a> Subject<'a> {
         for _ in 0..8 {
             batch.step(&actions);
         }
-        let mut images = Images::default();
-        batch.render(&(0..PROBES).collect::<Vec<_>>(), &mut images);
-        (images.rgb, batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect())
+        (policy_images(&batch), policy_states(&batch))
     }
 }
 
