@@ -31,7 +31,7 @@ QUICK_SECONDS = 180
 PENDULUM = "--task Pendulum-v1 --algo"
 CAR = "--task MountainCarContinuous-v0 --algo"
 REACH = "--task so101-reach --minutes 2 --algo"
-TEACHER = Path("models/policies/MountainCarContinuous-v0.onnx")
+TEACHER = Path("models/policies/sac/MountainCarContinuous-v0.onnx")
 EPISODES = "EPISODES"
 
 ROWS = {

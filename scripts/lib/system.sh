@@ -46,6 +46,8 @@ install_system_packages() {
     install_packages "${missing[@]}"
 }
 
+install_mpi() { has_command mpicc && has_command mpirun || install_packages libopenmpi-dev openmpi-bin; }
+
 require_rust() {
     local needed=$1 found
     has_command cargo || PATH="$HOME/.cargo/bin:$PATH"

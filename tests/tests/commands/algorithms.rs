@@ -11,7 +11,10 @@ fn mean_return(desk: &Desk, policy: &str) -> f64 {
 }
 
 fn copy_policy(desk: &Desk, task: &str) {
-    fs::copy(project(&format!("models/policies/{task}.onnx")), desk.path("shipped.onnx")).unwrap();
+    let listed = desk.run("saccade-lab policies").expect(0);
+    let mut names = listed["policies"].as_array().unwrap().iter().map(|policy| policy["name"].as_str().unwrap());
+    let name = names.find(|name| name.ends_with(task)).unwrap();
+    fs::copy(project(&format!("models/policies/{name}.onnx")), desk.path("shipped.onnx")).unwrap();
 }
 
 #[test]

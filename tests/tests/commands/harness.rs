@@ -78,6 +78,15 @@ impl Desk {
         Twin { process, answers, ready }
     }
 
+    pub(crate) fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    /// Whether any file here has this text in it.
+    pub(crate) fn holds(&self, text: &str) -> bool {
+        Command::new("grep").args(["-rqF", text]).arg(self.folder.path()).status().unwrap().success()
+    }
+
     /// Replaces the first `old` in a text file.
     pub(crate) fn edit(&self, name: &str, old: &str, new: &str) {
         let text = std::fs::read_to_string(self.path(name)).unwrap();
@@ -123,6 +132,11 @@ impl Running {
 
     pub(crate) fn press(&mut self, keys: &str) {
         self.0.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(crate) fn id(&self) -> u32 {
+        self.0.id()
     }
 
     pub(crate) fn signal(&self, signal: Signal) {

@@ -6,12 +6,17 @@ mod algorithms;
 mod bad_input;
 mod calibrating;
 mod checking;
+#[cfg(feature = "mpi")]
+mod clusters;
+mod experiments;
 mod faults;
 mod harness;
 mod own_tasks;
 mod provisioning;
 mod real_time;
+mod sharing;
 mod training;
 mod trials;
+mod tuning;
 mod watching;
 mod wrapping;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use saccade_sim::{OpenGlCamera, OpenGlOptions, Task};
 use serde::Serialize;
 
+use crate::cluster::Cluster;
 use crate::output::say;
 use crate::{eval, train, trial};
 
@@ -53,7 +54,8 @@ pub(crate) fn run(args: &Args) -> Result<Demo> {
     OpenGlCamera::new(&Task::load(TASK)?, &OpenGlOptions::new(0, [64, 64]))?;
 
     say!("1/3: learning to reach for a cube from pixels, in simulation");
-    let train = train::run(&train::Args::timed(TASK, args.minutes, args.seed, args.out.clone()))?;
+    let training = train::Args::timed(TASK, args.minutes, args.seed, args.out.clone());
+    let train = train::run(&training, &Cluster::default())?.expect("a process by itself is the first");
     if train.interrupted {
         return Ok(Demo { train, eval: None, trial: None });
     }

@@ -8,7 +8,8 @@ use saccade_contract::{InputError, files};
 use serde::Serialize;
 
 use crate::learner::Learner;
-use crate::run_folder;
+use crate::output::has_ending;
+use crate::runs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,10 +35,10 @@ impl Display for Exported {
 
 pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
     // Which also keeps a slip of the keyboard from overwriting the checkpoint.
-    if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
+    if !has_ending(output, "onnx") {
         return Err(InputError::new(output.display(), "is not the name of a policy file", "end it in .onnx").into());
     }
-    let export = Learner::load(&run_folder::checkpoint_in(run_dir))?.export(output)?;
+    let export = Learner::load(&runs::checkpoint_in(run_dir))?.export(output)?;
     files::write_atomic(output, export.file.bytes())?;
     Ok(Exported { policy: output.clone(), max_abs_error: export.max_abs_error })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saccade_contract::{InputError, document};
-use saccade_learn::{Agent, AgentSettings, Algorithm, Device, Export, History, Iteration, Settings, Trainer};
+use saccade_learn::{Agent, AgentSettings, Algorithm, Device, Export, History, Iteration, Settings, Team, Trainer};
 use saccade_sim::Task;
 
 const SDPG: &str = "sdpg";
@@ -46,6 +46,13 @@ pub(crate) struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
+    pub(crate) fn check(&self, method: Method, task: &Task) -> Result<(), InputError> {
+        match method {
+            Method::Sdpg => self.for_sdpg(task).map(drop),
+            Method::Standard(algorithm) => self.for_agent(algorithm, task).map(drop),
+        }
+    }
+
     fn for_sdpg(&self, task: &Task) -> Result<Settings, InputError> {
         if let Some(file) = self.config.filter(|file| AgentSettings::is_zoo_file(file)) {
             let remedy = "name the algorithm that it is for with --algo, or give SDPG a TOML file";
@@ -129,7 +136,16 @@ impl Learner {
         }
     }
 
+    /// The settings in force, without the version of their format.
+    pub(crate) fn settings_table(&self) -> toml::Table {
+        let mut table: toml::Table = self.settings_toml().parse().expect("it was written as TOML");
+        table.remove("format");
+        table
+    }
+
     of_either! {
+        fn join(self: &mut Self, team: Arc<dyn Team>) -> Result<(), InputError>;
+        fn fingerprint(self: &Self) -> u64;
         fn move_to(self: &mut Self, device: Device);
         fn watch(self: &mut Self, environments: &[usize]) -> Result<(), InputError>;
         fn add_time(self: &mut Self, time: Duration);

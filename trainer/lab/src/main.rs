@@ -1,21 +1,32 @@
 //! Trains, evaluates and exports robot policies in simulation.
 
 mod bench;
+mod bridge;
+mod cluster;
 mod demo;
+mod episodes;
 mod eval;
 mod export;
+#[cfg(feature = "hub")]
+mod hub;
 mod interrupt;
 mod learner;
 mod output;
+mod plot;
 mod preview;
 mod progress;
+mod provenance;
 mod replay;
-mod run_folder;
+mod runs;
+mod shipped;
+mod statistics;
 mod task_choice;
 mod tasks;
 mod train;
 mod trial;
+mod tune;
 mod twin;
+mod video;
 mod view;
 mod watch;
 
@@ -25,6 +36,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use saccade_contract::InputError;
 
+use crate::cluster::Cluster;
 use crate::output::{AlreadyReported, Report, say};
 
 /// It replaces libtorch's malloc too. Under glibc's, tensors and small long-lived values fragment the heap.
@@ -40,7 +52,7 @@ struct Cli {
     /// Print the result as one JSON object. Progress still goes to standard error.
     #[arg(long, global = true)]
     json: bool,
-    /// Threads for physics, rendering and networks [default: one for each core]
+    /// Threads for physics, rendering and networks [default: one for each core, or 1 under MPI]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
@@ -50,7 +62,7 @@ enum Command {
     /// Train, export and run a policy on a simulated robot, in about four minutes.
     Demo(demo::Args),
     /// Train a policy. The run folder ends up holding policy.onnx.
-    Train(train::Args),
+    Train(Box<train::Args>),
     /// Score a policy file on fresh episodes of the training simulator.
     Eval(eval::Args),
     /// Show trajectories from `eval --save` in Rerun.
@@ -65,6 +77,19 @@ enum Command {
     Tasks(tasks::Args),
     /// Draw a grid of a task's randomised views, exactly as its policy gets them.
     Preview(preview::Args),
+    /// Draw the learning curves of runs, and tabulate their final scores.
+    Plot(plot::Args),
+    /// Film a policy in the training simulator, as MP4 or GIF.
+    Video(video::Args),
+    /// Search for good settings with Optuna.
+    Tune(Box<tune::Args>),
+    /// List the trained policies that ship with saccade, or write one as a file.
+    Policies(shipped::Args),
+    /// Fetch or share a policy on the Hugging Face Hub.
+    #[cfg(feature = "hub")]
+    Hub(hub::Args),
+    /// Install Optuna and the Weights & Biases client now, and not when they are first needed.
+    Bridge,
     /// Measure the speed of physics, rendering and training.
     Bench(bench::Args),
 }
@@ -87,10 +112,13 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { command, json, threads }: Cli) -> Result<()> {
+    let threads = threads.map_or(usize::from(cluster::is_launched()), usize::from);
     // The calling thread is one of the pool, so handing out work never waits for a sleeping thread to wake.
-    rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).use_current_thread().build_global()?;
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
     match command {
-        Command::Train(args) => train::run(&args)?.print(json),
+        Command::Train(args) => {
+            Cluster::together(|cluster| train::run(&args, cluster))?.map_or(Ok(()), |trained| trained.print(json))
+        }
         Command::Eval(args) => eval::run(&args)?.print(json),
         Command::Replay(args) => replay::run(&args)?.print(json),
         Command::Export(args) => export::run(&args)?.print(json),
@@ -107,6 +135,13 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
         Command::Twin(args) => twin::run(&args, json),
         Command::Tasks(args) => tasks::run(&args, json),
         Command::Preview(args) => preview::run(&args)?.print(json),
+        Command::Plot(args) => plot::run(&args)?.print(json),
+        Command::Video(args) => video::run(&args)?.print(json),
+        Command::Tune(args) => tune::run(&args)?.print(json),
+        Command::Policies(args) => shipped::run(&args, json),
+        #[cfg(feature = "hub")]
+        Command::Hub(args) => hub::run(&args, json),
+        Command::Bridge => bridge::install()?.print(json),
         Command::Bench(args) => bench::run(&args)?.print(json),
     }
 }

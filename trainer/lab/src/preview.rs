@@ -13,6 +13,7 @@ use saccade_contract::{InputError, PolicyCamera, files};
 use saccade_sim::{Batch, Images, ObservationKind, Outcome, Task};
 use serde::Serialize;
 
+use crate::output::has_ending;
 use crate::task_choice::{Meshes, TaskOrPolicy};
 
 /// Pixels between episodes.
@@ -61,7 +62,7 @@ impl Display for Preview {
 
 pub(crate) fn run(args: &Args) -> Result<Preview> {
     let refuse = |cause: &str, remedy: &str| Err(InputError::new(args.out.display(), cause, remedy).into());
-    if !args.out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png")) {
+    if !has_ending(&args.out, "png") {
         return refuse("is not a name for a picture", "end it in .png");
     }
     let task = Arc::new(seen_task(args)?);

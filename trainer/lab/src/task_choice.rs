@@ -24,7 +24,7 @@ impl TaskOrPolicy {
     }
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub(crate) struct Meshes {
     /// Draw a built-in robot with its maker's meshes, which are in this folder
     #[arg(long = "meshes", value_name = "DIR")]

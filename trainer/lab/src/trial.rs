@@ -18,7 +18,7 @@ use crate::interrupt::Forwarding;
 use crate::output::{AlreadyReported, say};
 use crate::task_choice::task_for;
 use crate::twin::{Hardware, Ready};
-use crate::{run_folder, view};
+use crate::{runs, view};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -125,7 +125,7 @@ pub(crate) fn robot_program() -> Result<PathBuf> {
 
 pub(crate) fn run(args: &Args) -> Result<Outcome> {
     // Checked here first, so that a bad file is reported once and before anything starts.
-    let policy = run_folder::policy_of(&args.policy);
+    let policy = runs::policy_of(&args.policy);
     let file = PolicyFile::load(&policy)?;
     Policy::new(&file)?;
     task_for(&file, args.task.as_deref())?;

@@ -11,6 +11,7 @@ mod nn;
 mod progress;
 mod sdpg;
 mod settings;
+mod team;
 mod tensor_file;
 mod trajectory;
 
@@ -21,4 +22,5 @@ pub use progress::{CurvePoint, EpisodeResult, History, Iteration};
 pub use saccade_sim::Outcome;
 pub use sdpg::Trainer;
 pub use settings::Settings;
+pub use team::Team;
 pub use trajectory::Trajectory;

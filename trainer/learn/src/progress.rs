@@ -23,6 +23,8 @@ pub struct Iteration {
     pub critic_loss: f64,
     /// The estimator's mean loss, if it was trained.
     pub estimator_loss: Option<f64>,
+    /// Losses and other diagnostics, under the tags that Stable-Baselines3 gives them, such as `train/approx_kl`.
+    pub figures: Vec<(&'static str, f64)>,
     /// The mean deviation of the exploration noise.
     pub noise_std: f64,
     /// Simulations that diverged, each of which ended its episode.
@@ -43,6 +45,9 @@ pub struct Iteration {
 pub struct EpisodeResult {
     /// The sum of its rewards.
     pub total_reward: f64,
+    /// Its length.
+    #[serde(default)]
+    pub steps: u32,
     /// Whether the task's success test held at its last step, if the task has one.
     pub success: Option<bool>,
 }
@@ -61,6 +66,9 @@ pub struct CurvePoint {
     pub mean_return: Option<f64>,
     /// None too for a task with no success test.
     pub success_rate: Option<f64>,
+    /// The mean of their lengths.
+    #[serde(default)]
+    pub mean_steps: Option<f64>,
     /// See [`Iteration::noise_std`].
     pub noise_std: f64,
     /// See [`Iteration::estimator_loss`].
@@ -108,6 +116,7 @@ impl History {
             episodes: self.recent.len(),
             mean_return: self.mean(|episode| Some(episode.total_reward)),
             success_rate: self.mean(|episode| episode.success.map(f64::from)),
+            mean_steps: self.mean(|episode| Some(episode.steps.into())),
             noise_std: iteration.noise_std,
             estimator_loss: iteration.estimator_loss,
             used_stand_in: iteration.used_stand_in,

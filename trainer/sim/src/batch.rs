@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use rand::SeedableRng;
@@ -35,6 +36,14 @@ pub struct Snapshot {
     rngs: Vec<Pcg32>,
 }
 
+/// The state of one batch that has the environments of them all.
+impl FromIterator<Self> for Snapshot {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let (envs, rngs) = parts.into_iter().flat_map(|part| part.envs.into_iter().zip(part.rngs)).unzip();
+        Self { envs, rngs }
+    }
+}
+
 /// Pictures from each of the policy's cameras, one after another as packed rows.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -66,6 +75,12 @@ impl Batch {
         };
         batch.reset_where(|_| true);
         batch
+    }
+
+    /// Drops every environment but these, which go on as they would have.
+    pub fn keep(&mut self, kept: Range<usize>) {
+        self.transitions.truncate(kept.len());
+        (self.envs, self.rngs) = (self.envs[kept.clone()].to_vec(), self.rngs[kept].to_vec());
     }
 
     /// Changes how many rays make a pixel.

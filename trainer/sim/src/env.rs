@@ -39,6 +39,8 @@ pub struct Transition {
     pub outcome: Outcome,
     /// Whether the task's success test holds now, if it has one.
     pub success: Option<bool>,
+    /// How many the episode has had, with this one.
+    pub steps: u32,
 }
 
 /// Everything that decides an environment's future. Copying it branches the episode.
@@ -155,9 +157,10 @@ impl Env {
         action: &[f32],
         mut note: impl FnMut(usize, f64),
     ) -> Transition {
+        let steps = self.state.steps + 1;
         if !self.state.advance(task, physics, action) {
             let success = (!task.spec.success.is_empty()).then_some(false);
-            return Transition { reward: 0.0, outcome: Outcome::Diverged, success };
+            return Transition { reward: 0.0, outcome: Outcome::Diverged, success, steps };
         }
         if task.needs.contact_forces {
             physics.data.rne_post_constraint();
@@ -183,7 +186,7 @@ impl Env {
         } else {
             Outcome::Running
         };
-        Transition { reward: reward as f32, outcome, success }
+        Transition { reward: reward as f32, outcome, success, steps }
     }
 
     /// Whether an environment read from a file belongs to `task`.

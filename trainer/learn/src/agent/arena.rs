@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Actions, Environment};
 use crate::inputs::{policy_images, policy_states};
 use crate::progress::{EpisodeResult, Iteration};
+use crate::team::{Part, Peers};
 
 const OWN: &str = "the environment";
 /// A contract needs one, and a program's own environment keeps its own time.
@@ -45,7 +46,8 @@ pub(super) struct Stepped {
 
 enum Worlds {
     Simulated(Box<Batch>),
-    Own(Vec<Box<dyn Environment>>, Pcg32),
+    /// Each with the length of its episode so far.
+    Own(Vec<(Box<dyn Environment>, u32)>, Pcg32),
 }
 
 pub(super) struct Arena {
@@ -55,6 +57,8 @@ pub(super) struct Arena {
     /// What the next actions should answer.
     pub(super) current: Observations,
     pub(super) watched: Vec<usize>,
+    /// Which of the run's environments these are.
+    pub(super) part: Part,
     /// Each environment's reward so far this episode.
     totals: Vec<f64>,
 }
@@ -81,6 +85,7 @@ impl Arena {
             actions,
             current,
             watched: Vec::new(),
+            part: Peers::default().part(count),
             totals: vec![0.0; count],
         }
     }
@@ -90,15 +95,26 @@ impl Arena {
         count: usize,
         seed: u64,
     ) -> Result<Self, InputError> {
-        let mut worlds: Vec<_> = (0..count).map(|_| Box::new(make()) as Box<dyn Environment>).collect();
-        let (actions, state_len) = (worlds[0].actions(), worlds[0].observation_len());
+        let mut worlds: Vec<_> = (0..count).map(|_| (Box::new(make()) as Box<dyn Environment>, 0)).collect();
+        let (actions, state_len) = (worlds[0].0.actions(), worlds[0].0.observation_len());
         let contract = own_contract(&actions, state_len)?;
         let (mut rng, mut current) = (Pcg32::seed_from_u64(seed), Observations::default());
-        for world in &mut worlds {
+        for (world, _) in &mut worlds {
             current.states.extend(checked(world.reset(rng.random()), state_len)?);
         }
-        let totals = vec![0.0; worlds.len()];
-        Ok(Self { worlds: Worlds::Own(worlds, rng), contract, actions, current, watched: Vec::new(), totals })
+        let (part, totals) = (Peers::default().part(count), vec![0.0; count]);
+        Ok(Self { worlds: Worlds::Own(worlds, rng), contract, actions, current, watched: Vec::new(), part, totals })
+    }
+
+    /// Leaves the other environments to the rest of the team.
+    pub(super) fn keep(&mut self, part: Part) -> Result<(), InputError> {
+        let Worlds::Simulated(batch) = &mut self.worlds else {
+            return Err(InputError::new(OWN, "cannot be divided among a team", "describe it as a task"));
+        };
+        batch.keep(part.own.clone());
+        (self.current, self.totals) = (observe(batch), part.of(&self.totals).to_vec());
+        (self.part, self.watched) = (part, Vec::new());
+        Ok(())
     }
 
     pub(super) fn len(&self) -> usize {
@@ -120,7 +136,7 @@ impl Arena {
 
     /// Continuous actions are between −1 and 1. Episodes that end are added to `report`.
     pub(super) fn step(&mut self, actions: &[f32], report: &mut Iteration) -> Result<Stepped, InputError> {
-        let (mut stepped, mut successes) =
+        let (mut stepped, mut standings) =
             (Stepped { rewards: Vec::new(), outcomes: Vec::new(), reached: Observations::default() }, Vec::new());
         match &mut self.worlds {
             Worlds::Simulated(batch) => {
@@ -128,7 +144,7 @@ impl Arena {
                 for transition in batch.step(actions) {
                     stepped.rewards.push(transition.reward);
                     stepped.outcomes.push(transition.outcome);
-                    successes.push(transition.success);
+                    standings.push((transition.steps, transition.success));
                 }
                 stepped.reached = observe(batch);
                 self.current = restart_ended(batch, &stepped);
@@ -136,13 +152,15 @@ impl Arena {
             Worlds::Own(worlds, rng) => {
                 let state_len = self.contract.state_len();
                 self.current.states.clear();
-                for (world, action) in worlds.iter_mut().zip(actions.chunks_exact(self.actions.len())) {
+                for ((world, steps), action) in worlds.iter_mut().zip(actions.chunks_exact(self.actions.len())) {
                     let step = world.step(&self.actions.widen(action));
                     let reached = checked(step.observation, state_len)?;
                     stepped.rewards.extend(checked(vec![step.reward], 1)?);
                     stepped.outcomes.push(step.outcome);
                     stepped.reached.states.extend(&reached);
                     let goes_on = step.outcome == Outcome::Running;
+                    standings.push((*steps + 1, None));
+                    *steps = if goes_on { *steps + 1 } else { 0 };
                     self.current.states.extend(if goes_on {
                         reached
                     } else {
@@ -155,17 +173,21 @@ impl Arena {
             *total += f64::from(stepped.rewards[index]);
             report.diverged += u64::from(stepped.outcomes[index] == Outcome::Diverged);
             if stepped.outcomes[index] != Outcome::Running {
-                let success = successes.get(index).copied().flatten();
-                report.episodes.push(EpisodeResult { total_reward: std::mem::take(total), success });
+                let (steps, success) = standings[index];
+                report.episodes.push(EpisodeResult { total_reward: std::mem::take(total), steps, success });
             }
         }
         Ok(stepped)
     }
 
     /// None for a program's own environments, whose state is theirs.
-    pub(super) fn save(&self) -> Option<SavedArena> {
+    pub(super) fn save(&self, peers: &Peers) -> Option<SavedArena> {
         let batch = self.batch()?;
-        Some(SavedArena { task: batch.task().to_json(), environments: batch.snapshot(), totals: self.totals.clone() })
+        Some(SavedArena {
+            task: batch.task().to_json(),
+            environments: peers.joined(vec![batch.snapshot()]).into_iter().collect(),
+            totals: peers.joined(self.totals.clone()),
+        })
     }
 
     /// False if it is of another task, or another number of environments.

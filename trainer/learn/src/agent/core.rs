@@ -11,6 +11,7 @@ use super::normalisation::Normalisation;
 use super::settings::Values;
 use crate::nn::{IMAGE_SHARD, Torch, Weights};
 use crate::progress::Iteration;
+use crate::team::Peers;
 
 /// The usual batch of 256 then keeps two cores busy.
 const STATE_SHARD: usize = 128;
@@ -25,6 +26,7 @@ pub(super) struct Core {
     pub(super) normalisation: Normalisation,
     pub(super) rng: Pcg32,
     pub(super) env_steps: u64,
+    pub(super) peers: Peers,
 }
 
 impl Core {
@@ -52,9 +54,9 @@ impl Core {
     /// Steps every environment, and keeps the statistics.
     pub(super) fn step(&mut self, actions: &[f32], gamma: f64, report: &mut Iteration) -> Result<Stepped, InputError> {
         let stepped = self.arena.step(actions, report)?;
-        self.normalisation.note_states(&self.arena.current.states);
-        self.normalisation.note_rewards(&stepped.rewards, &stepped.outcomes, gamma);
-        self.env_steps += self.arena.len() as u64;
+        self.normalisation.note_states(&self.arena.current.states, &self.peers);
+        self.normalisation.note_rewards(&stepped.rewards, &stepped.outcomes, gamma, &self.peers);
+        self.env_steps += self.arena.part.whole as u64;
         Ok(stepped)
     }
 }

@@ -4,6 +4,7 @@ use saccade_sim::Outcome;
 use serde::{Deserialize, Serialize};
 
 use super::settings::Values;
+use crate::team::{Moments, Part, Peers};
 
 const EPSILON: f64 = 1e-8;
 
@@ -27,6 +28,20 @@ impl Running {
             *mean += distance / self.count;
             *variance += (distance * (value - *mean) - *variance) / self.count;
         }
+    }
+
+    /// Merges its own rows with `merge_own`, and then those that its peers merged meanwhile.
+    fn merge_together(&mut self, peers: &Peers, merge_own: impl FnOnce(&mut Self)) {
+        let before = (!peers.is_alone()).then(|| self.moments());
+        merge_own(self);
+        let Some((count, moments)) = before.map(|before| peers.pooled(&before, &self.moments())) else { return };
+        self.count = count;
+        (self.mean, self.variance) = moments.into_iter().map(|[mean, squares]| (mean, squares / count)).unzip();
+    }
+
+    fn moments(&self) -> Moments {
+        let each = self.mean.iter().zip(&self.variance);
+        (self.count, each.map(|(&mean, variance)| [mean, variance * self.count]).collect())
     }
 
     fn scales(&self) -> Vec<f32> {
@@ -61,21 +76,34 @@ impl Normalisation {
         sizes(self) == sizes(other)
     }
 
-    pub(super) fn note_states(&mut self, table: &[f32]) {
+    pub(super) fn keep(&mut self, environments: &Part) {
+        self.discounted = environments.of(&self.discounted).to_vec();
+    }
+
+    /// That of every member's environments.
+    pub(super) fn joined(&self, peers: &Peers) -> Self {
+        Self { discounted: peers.joined(self.discounted.clone()), ..self.clone() }
+    }
+
+    pub(super) fn note_states(&mut self, table: &[f32], peers: &Peers) {
         let Some(running) = &mut self.states else { return };
-        table.chunks_exact(running.mean.len()).for_each(|row| running.merge(row.iter().map(|&value| value.into())));
+        running.merge_together(peers, |running| {
+            table.chunks_exact(running.mean.len()).for_each(|row| running.merge(row.iter().map(|&value| value.into())));
+        });
     }
 
     /// One step of every environment.
-    pub(super) fn note_rewards(&mut self, rewards: &[f32], outcomes: &[Outcome], gamma: f64) {
+    pub(super) fn note_rewards(&mut self, rewards: &[f32], outcomes: &[Outcome], gamma: f64, peers: &Peers) {
         let Some(running) = &mut self.returns else { return };
-        for ((sum, &reward), outcome) in self.discounted.iter_mut().zip(rewards).zip(outcomes) {
-            *sum = gamma * *sum + f64::from(reward);
-            running.merge([*sum].into_iter());
-            if *outcome != Outcome::Running {
-                *sum = 0.0;
+        running.merge_together(peers, |running| {
+            for ((sum, &reward), outcome) in self.discounted.iter_mut().zip(rewards).zip(outcomes) {
+                *sum = gamma * *sum + f64::from(reward);
+                running.merge([*sum].into_iter());
+                if *outcome != Outcome::Running {
+                    *sum = 0.0;
+                }
             }
-        }
+        });
     }
 
     /// What to subtract from each number of a state, and what then to multiply it by.
@@ -108,8 +136,8 @@ mod tests {
     #[test]
     fn states_are_standardised_and_clipped() {
         let mut normalisation = Normalisation::new(1, &settings());
-        normalisation.note_states(&[2.0, 4.0, 4.0]);
-        normalisation.note_states(&[4.0, 5.0, 5.0, 7.0, 9.0]);
+        normalisation.note_states(&[2.0, 4.0, 4.0], &Peers::default());
+        normalisation.note_states(&[4.0, 5.0, 5.0, 7.0, 9.0], &Peers::default());
         let mut states = [9.0, 1000.0];
         normalisation.apply_to_states(&mut states, &settings());
         assert!((states[0] - 2.0).abs() < 1e-3 && states[1] == 10.0, "{states:?}");
@@ -120,7 +148,7 @@ mod tests {
         let mut normalisation = Normalisation::new(1, &settings());
         // The sums are 2, 3 and then, in a new episode, 1.
         for (reward, outcome) in [(2.0, Outcome::Running), (2.0, Outcome::Truncated), (1.0, Outcome::Running)] {
-            normalisation.note_rewards(&[reward], &[outcome], 0.5);
+            normalisation.note_rewards(&[reward], &[outcome], 0.5, &Peers::default());
         }
         let mut rewards = [1.0];
         normalisation.apply_to_rewards(&mut rewards, &settings());

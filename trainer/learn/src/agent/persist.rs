@@ -56,6 +56,8 @@ enum SavedMethod {
 
 impl Agent {
     /// Writes everything needed to go on. With a task and its replay buffer, it goes on as if it had never stopped.
+    ///
+    /// In a team the first member writes, for them all, a file that any number of processes can go on from.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
         let (method, mut tables) = match &self.method {
             Method::Ppo(ppo) => (SavedMethod::Ppo(ppo.adapted), Vec::new()),
@@ -73,14 +75,14 @@ impl Agent {
             env_steps: self.core.env_steps,
             seconds: self.seconds,
             rng: self.core.rng.clone(),
-            normalisation: self.core.normalisation.clone(),
+            normalisation: self.core.normalisation.joined(&self.core.peers),
             history: self.history.clone(),
             state_len: self.core.arena.contract.state_len(),
             actions: self.core.arena.actions.clone(),
-            arena: self.core.arena.save(),
+            arena: self.core.arena.save(&self.core.peers),
             method,
         };
-        CHECKPOINT.write(path, &saved, &tables)
+        if self.core.peers.is_first() { CHECKPOINT.write(path, &saved, &tables) } else { Ok(()) }
     }
 
     /// Whether [`Agent::save`] wrote this file, and not, say, [`crate::Trainer::save`].
@@ -143,7 +145,7 @@ impl Agent {
     }
 
     /// Every weight and optimiser moment by name. Writing to the tensors restores them.
-    fn tensors(&self) -> Vec<(String, Tensor)> {
+    pub(super) fn tensors(&self) -> Vec<(String, Tensor)> {
         let mut tensors = self.core.weights.named("networks");
         match &self.method {
             Method::Ppo(ppo) => tensors.extend(ppo.optimiser.state("networks")),

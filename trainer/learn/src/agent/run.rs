@@ -18,6 +18,7 @@ use super::{Actions, AgentSettings, Environment};
 use crate::export::{self, Acts, Export, Subject};
 use crate::nn::{Blueprint, Device, Weights, to_vec};
 use crate::progress::{self, History, Iteration};
+use crate::team::{self, Peers, Team};
 
 pub(super) enum Method {
     Ppo(Box<Ppo>),
@@ -76,8 +77,9 @@ impl Agent {
             let brain =
                 Brain::new(&mut blueprint, eyes, policy, &arena.actions, values.norm_obs.then_some(values.clip_obs));
             let mut normalisation = Normalisation::new(arena.contract.state_len(), values);
-            normalisation.note_states(&arena.current.states);
-            Core { weights: Weights::new(blueprint, &mut rng), arena, brain, normalisation, rng, env_steps: 0 }
+            let peers = Peers::default();
+            normalisation.note_states(&arena.current.states, &peers);
+            Core { weights: Weights::new(blueprint, &mut rng), arena, brain, normalisation, rng, env_steps: 0, peers }
         };
         let (core, method) = if algorithm.family() == Family::Ppo {
             let described = ppo::describe(&mut blueprint, &arena, values);
@@ -103,6 +105,26 @@ impl Agent {
         Ok(self)
     }
 
+    /// Divides PPO's environments among a team. See [`crate::Trainer::join`].
+    pub fn join(&mut self, team: Arc<dyn Team>) -> Result<(), InputError> {
+        assert!(self.core.peers.is_alone(), "it is in a team already");
+        if !matches!(self.method, Method::Ppo(_)) {
+            let remedy = "use sdpg or ppo, or start one process";
+            return Err(InputError::new(self.settings.algorithm(), "cannot be divided among ranks", remedy));
+        }
+        let peers = Peers::dividing(team, self.core.arena.len(), "n_envs")?;
+        self.core.arena.keep(peers.part(self.core.arena.len()))?;
+        self.core.normalisation.keep(&self.core.arena.part);
+        self.tensors().into_iter().for_each(|(_, tensor)| peers.follow_first(tensor));
+        self.core.peers = peers;
+        Ok(())
+    }
+
+    /// A hash of every weight and optimiser moment, by which a team's members can be compared.
+    pub fn fingerprint(&self) -> u64 {
+        team::fingerprint(&self.tensors())
+    }
+
     /// Trains for at least this many more steps. It replaces the budget, so schedules end where the call does.
     pub fn learn(&mut self, steps: u64) -> Result<(), InputError> {
         self.set_budget(None, Some(self.env_steps().saturating_add(steps)))?;
@@ -121,9 +143,10 @@ impl Agent {
         }
         self.core.fold();
         if let Some(batch) = self.core.arena.batch() {
-            let (effort, threads) = (batch.take_effort(), rayon::current_num_threads().min(values.n_envs) as u32);
+            let (effort, threads) = (batch.take_effort(), rayon::current_num_threads().min(batch.envs().len()) as u32);
             (report.physics_time, report.render_time) = (effort.physics / threads, effort.rendering / threads);
         }
+        self.core.peers.pool_episodes(&mut report);
         self.history.add(&report, self.seconds, self.core.env_steps);
         Ok(report)
     }

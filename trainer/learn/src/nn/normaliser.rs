@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::{Standardise, Weights};
+use crate::team::Peers;
 
 const EPSILON: f64 = 1e-5;
 
@@ -22,8 +23,9 @@ impl Normaliser {
         self.moments.len()
     }
 
-    /// Takes in a table with one vector a row.
-    pub(crate) fn update(&mut self, table: &[f32]) {
+    /// Takes in a table with one vector a row, and those of its peers.
+    pub(crate) fn update(&mut self, table: &[f32], peers: &Peers) {
+        let before = (self.count, self.moments.clone());
         for row in table.chunks_exact(self.moments.len()) {
             self.count += 1.0;
             for ([mean, squares], &value) in self.moments.iter_mut().zip(row) {
@@ -31,6 +33,9 @@ impl Normaliser {
                 *mean += distance / self.count;
                 *squares += distance * (f64::from(value) - *mean);
             }
+        }
+        if !peers.is_alone() {
+            (self.count, self.moments) = peers.pooled(&before, &(self.count, self.moments.clone()));
         }
     }
 
@@ -64,8 +69,8 @@ mod tests {
         let layer = blueprint.standardise("state", 1);
         let mut weights = Weights::new(blueprint, &mut Pcg32::seed_from_u64(0));
         let mut normaliser = Normaliser::new(2);
-        normaliser.update(&[2.0, 9.0, 4.0, 9.0, 4.0, 9.0]);
-        normaliser.update(&[4.0, 9.0, 5.0, 9.0, 5.0, 9.0, 7.0, 9.0, 9.0, 9.0]);
+        normaliser.update(&[2.0, 9.0, 4.0, 9.0, 4.0, 9.0], &Peers::default());
+        normaliser.update(&[4.0, 9.0, 5.0, 9.0, 5.0, 9.0, 7.0, 9.0, 9.0, 9.0], &Peers::default());
         normaliser.write_to(&mut weights, layer);
         let written = to_vec(&weights.flat);
         assert!((written[0] - 5.0).abs() < 1e-6 && (written[1] - 0.5).abs() < 1e-5, "{written:?}");

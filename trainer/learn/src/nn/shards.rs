@@ -84,7 +84,8 @@ pub(crate) fn gradient_and<T: Send>(
         gradient += more_gradient;
         (loss + more_loss, gradient)
     };
-    let (loss, gradient) = shards.into_iter().reduce(add).expect("a batch has at least one row");
+    // A member of a team may have none of a minibatch's rows.
+    let (loss, gradient) = shards.into_iter().reduce(add).unwrap_or_else(|| (0.0, weights.span(trained).zeros_like()));
     (loss, gradient, more)
 }
 

@@ -1,11 +1,14 @@
 //! The value function, which sees privileged state and never leaves the trainer.
 
+use std::slice;
+
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 use tch::Reduction;
 
 use crate::nn::{self, Blueprint, Graph, Layer, Optimiser, Standardise, VECTOR_SHARD, Weights};
-use crate::settings::CriticSettings;
+use crate::settings::{CriticSettings, Settings};
+use crate::team::Peers;
 
 pub(super) struct Critic {
     layers: Vec<Layer>,
@@ -49,27 +52,32 @@ impl Critic {
         self.optimiser.move_to(device);
     }
 
-    /// Gives the mean loss. A group has `members` rows, of which the first is its nominal's.
+    /// Gives the mean loss. There is a row for each step and environment.
     pub(super) fn update(
         &mut self,
         (observations, returns): (&[f32], &[f32]),
-        members: usize,
-        settings: &CriticSettings,
+        Settings { rollout, critic: settings, .. }: &Settings,
         rate_share: f64,
         rng: &mut Pcg32,
+        peers: &Peers,
     ) -> f64 {
         let Self { layers, inputs, weights, target, optimiser, .. } = self;
+        let members = rollout.copies + 1;
+        let part = peers.part(rollout.groups).times(members);
         let mut order: Vec<usize> =
-            (0..returns.len()).step_by(if settings.nominal_only { members } else { 1 }).collect();
+            (0..part.whole * rollout.horizon).step_by(if settings.nominal_only { members } else { 1 }).collect();
         let learning_rate = settings.learning_rate * if settings.scheduled { rate_share } else { 1.0 };
         let mut losses = Vec::new();
         for _ in 0..settings.epochs {
             order.shuffle(rng);
             for rows in order.chunks(settings.minibatch) {
-                let (loss, gradient) = nn::gradient(weights, &optimiser.trained, rows, VECTOR_SHARD, |torch, rows| {
-                    let values = torch.layers(layers, &torch.rows(observations, *inputs, rows));
-                    values.mse_loss(&torch.rows(returns, 1, rows), Reduction::Mean)
-                });
+                let (rows, share) = part.cells(rows);
+                let (mut loss, gradient) =
+                    nn::gradient(weights, &optimiser.trained, &rows, VECTOR_SHARD, |torch, rows| {
+                        let values = torch.layers(layers, &torch.rows(observations, *inputs, rows));
+                        values.mse_loss(&torch.rows(returns, 1, rows), Reduction::Mean)
+                    });
+                let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), share);
                 optimiser.step(weights, gradient, learning_rate);
                 losses.push(loss);
             }

@@ -4,6 +4,7 @@
 //! never sees a picture twice, and the memory is small enough to go in a checkpoint.
 
 use std::collections::VecDeque;
+use std::slice;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -15,6 +16,7 @@ use tch::Reduction;
 use super::policy::Policy;
 use crate::nn::{self, Actor, IMAGE_SHARD, Optimiser, Weights};
 use crate::settings::EstimatorSettings;
+use crate::team::Peers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Example {
@@ -41,8 +43,10 @@ impl Memory {
         Self { examples: VecDeque::new(), capacity }
     }
 
-    pub(super) fn remember(&mut self, examples: Vec<Example>) {
-        self.examples.extend(examples);
+    pub(super) fn remember(&mut self, examples: Vec<(usize, Example)>, peers: &Peers) {
+        let mut examples = peers.joined(examples);
+        examples.sort_by_key(|&(place, _)| place);
+        self.examples.extend(examples.into_iter().map(|(_, example)| example));
         self.examples.drain(..self.examples.len().saturating_sub(self.capacity));
     }
 
@@ -82,25 +86,30 @@ impl Estimator {
         settings: &EstimatorSettings,
         rate_share: f64,
         rng: &mut Pcg32,
+        peers: &Peers,
     ) -> Option<f64> {
         let mut mean_loss = None;
-        let rows: Vec<usize> = (0..settings.batch).collect();
+        let part = peers.part(settings.batch);
+        let rows: Vec<usize> = (0..part.len()).collect();
         for _ in (0..settings.steps).filter(|_| !memory.examples.is_empty()) {
             let examples: Vec<&Example> =
-                rows.iter().map(|_| &memory.examples[rng.random_range(0..memory.examples.len())]).collect();
+                (0..settings.batch).map(|_| &memory.examples[rng.random_range(0..memory.examples.len())]).collect();
             let moments: Vec<_> = examples.iter().map(|example| (&example.moment, Some(rng.random()))).collect();
-            self.studio.render_moments(&moments, &mut self.images);
+            let examples = part.of(&examples);
+            self.studio.render_moments(part.of(&moments), &mut self.images);
 
             let states: Vec<f32> = examples.iter().flat_map(|example| &example.state).copied().collect();
             let truths: Vec<f32> = examples.iter().flat_map(|example| &example.truth).copied().collect();
             let (actor, images) = (&self.actor, &self.images.rgb);
-            let (loss, gradient) = nn::gradient(weights, &self.optimiser.trained, &rows, IMAGE_SHARD, |torch, rows| {
-                let images = torch.images(images, &actor.image_shapes, rows);
-                let estimate = actor.estimate(torch, &images, &torch.rows(&states, actor.state_len, rows));
-                let truth = torch.rows(&truths, truths.len() / settings.batch, rows);
-                let estimate = estimate.expect("it is only made for an actor that has one");
-                estimate.smooth_l1_loss(&truth, Reduction::Mean, settings.huber_width)
-            });
+            let (mut loss, gradient) =
+                nn::gradient(weights, &self.optimiser.trained, &rows, IMAGE_SHARD, |torch, rows| {
+                    let images = torch.images(images, &actor.image_shapes, rows);
+                    let estimate = actor.estimate(torch, &images, &torch.rows(&states, actor.state_len, rows));
+                    let truth = torch.rows(&truths, truths.len() / part.len(), rows);
+                    let estimate = estimate.expect("it is only made for an actor that has one");
+                    estimate.smooth_l1_loss(&truth, Reduction::Mean, settings.huber_width)
+                });
+            let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), part.share());
             self.optimiser.step(weights, gradient, settings.learning_rate * rate_share);
             *mean_loss.get_or_insert(0.0) += loss / settings.steps as f64;
         }

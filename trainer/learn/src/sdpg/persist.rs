@@ -35,20 +35,22 @@ struct Saved {
 
 impl Trainer {
     /// Writes everything needed to go on exactly as if training had not stopped.
+    ///
+    /// In a team the first member writes, for them all, a file that any number of processes can go on from.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
         let saved = Saved {
             task: self.task().to_json(),
             settings: self.settings.clone(),
             counters: self.counters,
             rng: self.rng.clone(),
-            environments: self.groups.batch.snapshot(),
-            running_totals: self.groups.running_totals.clone(),
+            environments: self.peers.joined(vec![self.groups.batch.snapshot()]).into_iter().collect(),
+            running_totals: self.peers.joined(self.groups.running_totals.clone()),
             memory: self.memory.clone(),
             normaliser: self.normaliser.clone(),
-            rewards: Some(self.rewards.clone()),
+            rewards: Some(self.rewards.joined(&self.peers)),
             history: self.history.clone(),
         };
-        checkpoint::save(path, &saved, &self.tensors())
+        if self.peers.is_first() { checkpoint::save(path, &saved, &self.tensors()) } else { Ok(()) }
     }
 
     /// Reads what [`Trainer::save`] wrote, onto the CPU.
@@ -79,7 +81,7 @@ impl Trainer {
     }
 
     /// Every weight and optimiser moment by name. Writing to the tensors restores them.
-    fn tensors(&self) -> Vec<(String, Tensor)> {
+    pub(super) fn tensors(&self) -> Vec<(String, Tensor)> {
         let Self { policy, critic, .. } = self;
         let mut tensors = Vec::new();
         for (network, weights) in [

@@ -1,5 +1,7 @@
 //! The actor's weights, and its regression towards the ascent directions.
 
+use std::slice;
+
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 use tch::{Kind, Reduction, Tensor};
@@ -8,6 +10,7 @@ use super::rollout::{Nominal, Rollout};
 use super::targets;
 use crate::nn::{self, Actor, Blueprint, IMAGE_SHARD, Optimiser, Torch, VECTOR_SHARD, Weights};
 use crate::settings::{ActorSettings, Method, Noise, Settings};
+use crate::team::Peers;
 
 const LOG_STD_RANGE: [f64; 2] = [-5.0, 2.0];
 const FIRST_TEMPERATURE: f64 = 0.01;
@@ -81,6 +84,7 @@ impl Policy {
         settings: &Settings,
         rate_share: f64,
         rng: &mut Pcg32,
+        peers: &Peers,
     ) -> f64 {
         let count = returns.len() / (settings.rollout.copies + 1);
         let [mean_targets, log_std_targets] = regression_targets(rollout, returns, settings);
@@ -106,12 +110,15 @@ impl Policy {
         };
 
         let shard = if images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD };
-        let mut order: Vec<usize> = (0..count).collect();
+        let part = peers.part(settings.rollout.groups);
+        let mut order: Vec<usize> = (0..part.whole * settings.rollout.horizon).collect();
         let mut losses = Vec::new();
         for _ in 0..settings.actor.epochs {
             order.shuffle(rng);
-            for rows in order.chunks(count.div_ceil(settings.actor.minibatches)) {
-                let (loss, gradient) = nn::gradient(&self.weights, &self.optimiser.trained, rows, shard, loss);
+            for rows in order.chunks(order.len().div_ceil(settings.actor.minibatches)) {
+                let (rows, share) = part.cells(rows);
+                let (mut loss, gradient) = nn::gradient(&self.weights, &self.optimiser.trained, &rows, shard, loss);
+                let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), share);
                 self.optimiser.step(&mut self.weights, gradient, settings.actor.learning_rate * rate_share);
                 let _ = self.weights.get(actor.log_std).clamp_(LOG_STD_RANGE[0], LOG_STD_RANGE[1]);
                 losses.push(loss);
@@ -119,7 +126,7 @@ impl Policy {
         }
 
         if learns_noise {
-            let excess = rollout.nominal.mean_std() - settings.actor.target_std;
+            let excess = peers.mean(rollout.nominal.mean_std(), part.share()) - settings.actor.target_std;
             let gradient = Tensor::from_slice(&[(temperature * excess) as f32]);
             self.temperature_optimiser.step(&mut self.temperature, gradient, TEMPERATURE_RATE);
         }

@@ -11,6 +11,7 @@ use super::targets::Step;
 use crate::nn::Actor;
 use crate::progress::EpisodeResult;
 use crate::settings::RolloutSettings;
+use crate::team::{Part, Peers};
 
 /// Tables with a row for each step and environment, or for each step and group.
 #[derive(Default)]
@@ -27,7 +28,8 @@ pub(super) struct Rollout {
 
     pub(super) episodes: Vec<EpisodeResult>,
     pub(super) diverged: u64,
-    pub(super) examples: Vec<Example>,
+    /// Each with its place among those of the whole team.
+    pub(super) examples: Vec<(usize, Example)>,
     /// For each step, the nominals of the watched groups.
     pub(super) watched: Vec<Vec<Env>>,
 }
@@ -64,6 +66,8 @@ pub(super) struct Groups {
     /// Each nominal's reward so far this episode; none during a first, shortened episode.
     pub(super) running_totals: Vec<Option<f64>>,
     pub(super) watched: Vec<usize>,
+    /// Which of the run's groups these are.
+    pub(super) part: Part,
     settings: RolloutSettings,
     images: Images,
 }
@@ -93,40 +97,51 @@ impl Groups {
             batch,
             running_totals: vec![None; settings.groups],
             watched: Vec::new(),
+            part: Peers::default().part(settings.groups),
             settings,
             images: Images::default(),
         }
     }
 
+    /// Leaves the other groups to the rest of the team.
+    pub(super) fn keep(&mut self, part: Part) {
+        self.batch.keep(part.times(self.settings.copies + 1).own);
+        self.running_totals = part.of(&self.running_totals).to_vec();
+        self.part = part;
+    }
+
     pub(super) fn roll_out(&mut self, policy: &Policy, errand: Errand, rng: &mut Pcg32) -> Rollout {
         let RolloutSettings { groups, copies, horizon, noise_hold, .. } = self.settings;
         let (members, axes) = (copies + 1, self.batch.task().contract().action_len());
-        let nominals: Vec<usize> = (0..groups).map(|group| group * members).collect();
+        let nominals: Vec<usize> = (0..self.part.len()).map(|group| group * members).collect();
         nominals.iter().for_each(|&nominal| self.regroup(nominal));
         // A few examples from each group are enough for the estimator: the others would be nearly the same.
-        let remembered: Vec<_> = (nominals.repeat(errand.examples).into_iter())
-            .map(|nominal| (rng.random_range(0..horizon), nominal + rng.random_range(0..members)))
+        let remembered: Vec<_> = ((0..groups).cycle().take(groups * errand.examples))
+            .map(|group| (rng.random_range(0..horizon), group * members + rng.random_range(0..members)))
             .collect();
+        let own = self.part.times(members).own;
 
         let mut rollout = Rollout::default();
-        let mut noise = vec![0.0; groups * members * axes];
+        let mut whole_noise = vec![0.0; groups * members * axes];
         for step in 0..horizon {
             let envs = self.batch.envs();
-            let due = remembered.iter().filter(|&&(when, _)| when == step);
-            rollout.examples.extend(due.map(|&(_, index)| Example::of(&envs[index])));
+            let due = (step * remembered.len()..).zip(&remembered);
+            for (place, (_, index)) in due.filter(|(_, (when, index))| *when == step && own.contains(index)) {
+                rollout.examples.push((place, Example::of(&envs[index - own.start])));
+            }
             rollout.watched.push(self.watched.iter().map(|&group| envs[nominals[group]].clone()).collect());
 
             let [means, stds] = self.look_and_decide(policy, &nominals, errand, &mut rollout.nominal, rng);
             if step % noise_hold == 0 {
-                draw_noise(&mut noise, axes, &self.settings, rng);
+                draw_noise(&mut whole_noise, axes, &self.settings, rng);
             }
-            let limit = Actor::MAX_MEAN as f32;
+            let (noise, limit) = (self.part.of(&whole_noise), Actor::MAX_MEAN as f32);
             let action = |(index, noise): (usize, &f32)| {
                 let led_by = index / axes / members * axes + index % axes;
                 (means[led_by] + stds[led_by] * noise).clamp(-limit, limit).tanh()
             };
             let actions: Vec<f32> = noise.iter().enumerate().map(action).collect();
-            rollout.noise.extend(&noise);
+            rollout.noise.extend(noise);
             self.step(&actions, step + 1 == horizon, &mut rollout);
         }
         rollout
@@ -144,8 +159,10 @@ impl Groups {
         let envs = || nominals.iter().map(|&index| &self.batch.envs()[index]);
         let states: Vec<f32> = envs().flat_map(Env::policy_state).copied().collect();
         let [perceived, means, log_stds] = if let Some(noise) = errand.stand_in_noise {
-            let blurred = |truth: &f32| truth + noise * rng.sample::<f32, _>(StandardNormal);
-            let values: Vec<f32> = envs().flat_map(Env::estimate).map(blurred).collect();
+            let count = self.part.whole * self.batch.task().estimate_len();
+            let errors: Vec<f32> = (0..count).map(|_| noise * rng.sample::<f32, _>(StandardNormal)).collect();
+            let truths = envs().flat_map(Env::estimate);
+            let values: Vec<f32> = truths.zip(self.part.of(&errors)).map(|(truth, error)| truth + error).collect();
             policy.decide(View::StandIn(&values), &states, nominals.len())
         } else {
             self.batch.render(nominals, &mut self.images);
@@ -170,7 +187,8 @@ impl Groups {
 
         let members = self.settings.copies + 1;
         // A hurried group does not dwell on a success. Its episodes are not whole, so none is reported.
-        let first_hurried = self.settings.first_hurried();
+        let first = self.part.own.start;
+        let first_hurried = self.settings.first_hurried().saturating_sub(first);
         let has_ended = |group: usize| {
             let lead = transitions[group * members];
             lead.outcome != Outcome::Running || (group >= first_hurried && is_last && lead.success == Some(true))
@@ -182,9 +200,13 @@ impl Groups {
             *total = total.map(|total| total + f64::from(lead.reward));
             let lead_ended = has_ended(group);
             if lead_ended {
-                self.batch.shorten_episode(nominal, self.settings.steps_cut(group, self.batch.task().episode_steps()));
-                let result =
-                    total.replace(0.0).map(|total_reward| EpisodeResult { total_reward, success: lead.success });
+                let cut = self.settings.steps_cut(first + group, self.batch.task().episode_steps());
+                self.batch.shorten_episode(nominal, cut);
+                let result = total.replace(0.0).map(|total_reward| EpisodeResult {
+                    total_reward,
+                    steps: lead.steps,
+                    success: lead.success,
+                });
                 rollout.episodes.extend(result.filter(|_| group < first_hurried));
             }
             for (member, transition) in transitions.iter().enumerate() {

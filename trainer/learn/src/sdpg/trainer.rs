@@ -18,6 +18,7 @@ use crate::export::{self, Export, Subject};
 use crate::nn::{Actor, Blueprint, Device, Normaliser};
 use crate::progress::{self, History, Iteration};
 use crate::settings::Settings;
+use crate::team::{self, Peers, Team};
 
 const MAX_IMAGE_BYTES: usize = 8 << 30;
 
@@ -34,6 +35,7 @@ pub struct Trainer {
     pub(super) policy: Policy,
     pub(super) estimator: Option<Estimator>,
     pub(super) critic: Critic,
+    pub(super) peers: Peers,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -72,12 +74,32 @@ impl Trainer {
             estimator: Estimator::new(&policy, &task, &settings.estimator),
             rewards: RewardScale::new(settings.rollout.groups),
             history: History::default(),
+            peers: Peers::default(),
             settings,
             rng,
             normaliser,
             policy,
             critic,
         })
+    }
+
+    /// Divides the groups among a team, each member of which has made or loaded the same trainer and calls this once.
+    ///
+    /// From then on they must all call [`Trainer::iterate`] and [`Trainer::save`] together, and count the same time.
+    pub fn join(&mut self, team: Arc<dyn Team>) -> Result<(), InputError> {
+        assert!(self.peers.is_alone(), "it is in a team already");
+        self.peers = Peers::dividing(team, self.settings.rollout.groups, "rollout.groups")?;
+        let part = self.peers.part(self.settings.rollout.groups);
+        self.rewards.keep(&part);
+        self.groups.keep(part);
+        self.groups.watched.clear();
+        self.tensors().into_iter().for_each(|(_, tensor)| self.peers.follow_first(tensor));
+        Ok(())
+    }
+
+    /// A hash of every weight and optimiser moment, by which a team's members can be compared.
+    pub fn fingerprint(&self) -> u64 {
+        team::fingerprint(&self.tensors())
     }
 
     /// Moves the networks. The physics and the drawing stay on the CPU.
@@ -89,7 +111,7 @@ impl Trainer {
 
     /// Has each [`Iteration`] bring back these groups' nominal environments. It changes nothing that is learned.
     pub fn watch(&mut self, groups: &[usize]) -> Result<(), InputError> {
-        self.groups.watched = progress::watchable(groups, self.settings.rollout.groups)?;
+        self.groups.watched = progress::watchable(groups, self.groups.part.len())?;
         Ok(())
     }
 
@@ -97,7 +119,7 @@ impl Trainer {
     pub fn iterate(&mut self) -> Iteration {
         let progress = self.progress();
         let rate_share = self.settings.schedule.share(self.counters.iterations, progress);
-        let Self { settings, rng, groups, memory, rewards, policy, estimator, critic, .. } = self;
+        let Self { settings, rng, groups, memory, rewards, policy, estimator, critic, peers, .. } = self;
         let settings = &settings.at(progress);
         policy.schedule_noise(&settings.actor, progress);
         groups.batch.set_terrain_share(settings.rollout.terrain_share(progress));
@@ -109,49 +131,62 @@ impl Trainer {
         };
 
         let mut estimator_rng = Pcg32::from_rng(rng);
-        let mut teach =
-            |weights| estimator.as_mut()?.update(weights, memory, &settings.estimator, rate_share, &mut estimator_rng);
+        let mut teach = |weights| {
+            estimator.as_mut()?.update(weights, memory, &settings.estimator, rate_share, &mut estimator_rng, peers)
+        };
         // An estimator that shares no weights with the head learns in a copy, and fills the gaps that the rest leaves
         // on the cores.
         let mut draft = if sees_estimate { policy.weights.duplicate() } else { policy.weights.share() };
         let mut practise = || {
             let mut rollout = groups.roll_out(policy, errand, rng);
-            rewards.apply(&mut rollout.steps, settings);
-            let losses = improve((policy, critic), &mut rollout, settings, rate_share, rng);
+            rewards.apply(&mut rollout.steps, settings, peers);
+            let losses = improve((policy, critic), &mut rollout, settings, rate_share, rng, peers);
             (rollout, losses)
         };
         let ((rollout, [actor_loss, critic_loss]), estimator_loss) =
-            if sees_estimate { rayon::join(practise, || teach(&mut draft)) } else { (practise(), teach(&mut draft)) };
+            if sees_estimate { peers.both(practise, || teach(&mut draft)) } else { (practise(), teach(&mut draft)) };
         if let Some(learned) = policy.actor.estimator_parameters.as_ref().filter(|_| sees_estimate) {
             policy.weights.span(learned).copy_(&draft.span(learned));
         }
 
+        let noise_std = peers.mean(rollout.nominal.mean_std(), groups.part.share());
+        let mut figures = vec![
+            ("train/actor_loss", actor_loss),
+            ("train/critic_loss", critic_loss),
+            ("train/std", noise_std),
+            ("train/ent_coef", policy.temperature()),
+            ("train/learning_rate", settings.actor.learning_rate * rate_share),
+        ];
+        figures.extend(estimator_loss.map(|loss| ("train/estimator_loss", loss)));
+
         self.normalise(&rollout.privileged);
-        self.memory.remember(rollout.examples);
+        self.memory.remember(rollout.examples, &self.peers);
         self.counters.iterations += 1;
-        self.counters.env_steps += rollout.steps.len() as u64;
+        self.counters.env_steps += (rollout.steps.len() / self.groups.part.len() * self.groups.part.whole) as u64;
 
         let (effort, threads) = (self.groups.batch.take_effort(), rayon::current_num_threads() as u32);
         let for_estimator = self.estimator.as_ref().map(|estimator| estimator.studio.take_effort().rendering);
-        let iteration = Iteration {
+        let mut iteration = Iteration {
             episodes: rollout.episodes,
             actor_loss,
             critic_loss,
             estimator_loss,
-            noise_std: rollout.nominal.mean_std(),
+            figures,
+            noise_std,
             diverged: rollout.diverged,
             physics_time: effort.physics / threads,
             render_time: (effort.rendering + for_estimator.unwrap_or_default()) / threads,
             used_stand_in,
             watched: rollout.watched,
         };
+        self.peers.pool_episodes(&mut iteration);
         self.history.add(&iteration, self.counters.seconds, self.counters.env_steps);
         iteration
     }
 
     fn normalise(&mut self, observations: &[f32]) {
-        let Self { normaliser, policy, critic, .. } = self;
-        normaliser.update(observations);
+        let Self { normaliser, policy, critic, peers, .. } = self;
+        normaliser.update(observations, peers);
         normaliser.write_to(&mut policy.weights, policy.actor.standardise);
         normaliser.write_to(&mut critic.weights, critic.standardise);
         normaliser.write_to(&mut critic.target, critic.standardise);
@@ -217,13 +252,14 @@ fn improve(
     settings: &Settings,
     rate_share: f64,
     rng: &mut Pcg32,
+    peers: &Peers,
 ) -> [f64; 2] {
     let values = critic.target_values(&rollout.next_privileged);
     for ((step, value), &terminal) in rollout.steps.iter_mut().zip(values).zip(&rollout.terminal) {
         step.next_value = if terminal { 0.0 } else { value };
     }
     let (members, Settings { returns, .. }) = (settings.rollout.copies + 1, settings);
-    let environments = settings.rollout.groups * members;
+    let environments = rollout.steps.len() / settings.rollout.horizon;
     let mut actor_returns = targets::returns(&rollout.steps, environments, returns.gamma, returns.actor_lambda());
     if !returns.causal {
         targets::spread_over_segments(&mut actor_returns, &rollout.steps, environments, members);
@@ -236,9 +272,9 @@ fn improve(
     // The two share no weights, so each fills the gaps that the other leaves on the cores.
     let mut critic_rng = Pcg32::from_rng(rng);
     let examples = (&rollout.privileged[..], &critic_returns[..]);
-    let losses = rayon::join(
-        || policy.update(rollout, &actor_returns, settings, rate_share, rng),
-        || critic.update(examples, members, &settings.critic, rate_share, &mut critic_rng),
+    let losses = peers.both(
+        || policy.update(rollout, &actor_returns, settings, rate_share, rng, peers),
+        || critic.update(examples, settings, rate_share, &mut critic_rng, peers),
     );
     losses.into()
 }

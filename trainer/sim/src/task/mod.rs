@@ -15,7 +15,7 @@ mod values;
 
 use std::path::Path;
 
-use mujoco_rs::prelude::MjModel;
+use mujoco_rs::prelude::{MjModel, MjtCamLight, MjtObjBase};
 use saccade_contract::{Contract, InputError};
 use saccade_protocol::JointLimits;
 
@@ -142,6 +142,17 @@ impl Task {
     /// Triangles in the meshes and height fields that its cameras draw.
     pub fn triangles(&self) -> usize {
         stage::triangles(self)
+    }
+
+    /// The scene's camera that best shows an onlooker what happens: one that is not riding on the robot, if any is.
+    pub fn onlooker_camera(&self) -> Option<&str> {
+        let model = &self.model;
+        let rides = |&camera: &usize| {
+            model.cam_bodyid()[camera] != 0 && model.cam_mode()[camera] == MjtCamLight::mjCAMLIGHT_FIXED
+        };
+        let named =
+            (0..model.cam_mode().len()).filter(|&camera| model.id_to_name(MjtObjBase::mjOBJ_CAMERA, camera).is_some());
+        model.id_to_name(MjtObjBase::mjOBJ_CAMERA, named.min_by_key(rides)?)
     }
 
     /// One line about it.

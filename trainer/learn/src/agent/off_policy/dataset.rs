@@ -56,7 +56,7 @@ fn from_trajectories(path: &Path, core: &mut Core, settings: &Values) -> Result<
             }
             Observations { states: episode.observations[steps * state_len..][..state_len].to_vec(), images: images.rgb }
         };
-        core.normalisation.note_states(&episode.observations);
+        core.normalisation.note_states(&episode.observations, &core.peers);
         buffer.begin(0, &seen_after(0), &mut core.rng);
         for (step, (action, &reward)) in episode.actions.chunks_exact(action_len).zip(episode.rewards()).enumerate() {
             let is_terminal = episode.terminated && step + 1 == episode.rewards().len();
@@ -149,6 +149,6 @@ fn from_arrays(path: &Path, core: &mut Core, settings: &Values) -> Result<Buffer
         let outcome = if terminals[step] != 0.0 { Outcome::Terminated } else { Outcome::Running };
         reached(step).into_iter().for_each(|reached| buffer.push(0, action, rewards[step], outcome, &reached));
     }
-    core.normalisation.note_states(&states);
+    core.normalisation.note_states(&states, &core.peers);
     Ok(buffer)
 }

@@ -133,7 +133,28 @@ impl OffPolicy {
             }
         }
         (report.actor_loss, report.critic_loss) = (self.tallies.actor_loss, self.tallies.critic_loss);
+        report.figures = self.figures(report, settings, progress);
         Ok(())
+    }
+
+    fn figures(&self, report: &Iteration, settings: &Values, progress: f64) -> Vec<(&'static str, f64)> {
+        let mut figures = Vec::new();
+        let has_learned = self.tallies.stored > settings.learning_starts;
+        match &self.updater {
+            Updater::Dqn(_) => {
+                figures.push(("rollout/exploration_rate", report.noise_std));
+                figures.extend(has_learned.then_some(("train/loss", report.critic_loss)));
+            }
+            Updater::ActorCritic(networks) if has_learned => {
+                figures.extend([("train/actor_loss", report.actor_loss), ("train/critic_loss", report.critic_loss)]);
+                figures.push(("train/std", report.noise_std));
+                let is_soft = settings.actor == ActorKind::Stochastic;
+                figures.extend(is_soft.then(|| ("train/ent_coef", networks.entropy_weight().into())));
+            }
+            Updater::ActorCritic(_) => {}
+        }
+        figures.extend(has_learned.then(|| ("train/learning_rate", settings.learning_rate.at(progress))));
+        figures
     }
 
     /// Gives how many steps each environment took.

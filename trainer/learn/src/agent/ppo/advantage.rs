@@ -1,5 +1,7 @@
 //! Generalised advantage estimation (Schulman et al., 2016).
 
+use crate::team::Peers;
+
 /// One step of one environment.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Earning {
@@ -22,12 +24,14 @@ pub(super) fn advantages(steps: &[Earning], last_values: &[f32], gamma: f32, lam
     advantages
 }
 
-/// To a mean of 0 and a deviation of 1. A single value is left as it is.
-pub(super) fn standardise(values: &mut [f32]) {
-    let count = values.len() as f32;
+/// To a mean of 0 and a deviation of 1. Those are over the whole team's values, and a single one is left as it is.
+pub(super) fn standardise(values: &mut [f32], peers: &Peers) {
+    let mut sums = [0, 1, 2].map(|power| values.iter().map(|&value| f64::from(value).powi(power)).sum());
+    peers.total(&mut sums);
+    let [count, sum, squares] = sums;
     if count > 1.0 {
-        let mean = values.iter().sum::<f32>() / count;
-        let deviation = (values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / (count - 1.0)).sqrt();
+        let (mean, variance) = ((sum / count) as f32, (squares - sum * sum / count).max(0.0) / (count - 1.0));
+        let deviation = variance.sqrt() as f32;
         values.iter_mut().for_each(|value| *value = (*value - mean) / (deviation + 1e-8));
     }
 }

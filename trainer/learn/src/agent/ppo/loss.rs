@@ -29,6 +29,28 @@ pub(super) struct Tally {
     pub(super) value_loss: f64,
     /// Schulman's estimate, from the actions taken.
     pub(super) divergence: f64,
+    /// The part of the policy's loss that comes from the advantages.
+    pub(super) surrogate_loss: f64,
+    pub(super) entropy: f64,
+    /// Steps whose ratio is outside the clip range.
+    pub(super) clipped: f64,
+}
+
+impl Tally {
+    /// Its sums, in the order of its fields.
+    pub(super) fn sums(&self) -> [f64; 6] {
+        [self.policy_loss, self.value_loss, self.divergence, self.surrogate_loss, self.entropy, self.clipped]
+    }
+
+    pub(super) fn of_sums([policy_loss, value_loss, divergence, surrogate_loss, entropy, clipped]: [f64; 6]) -> Self {
+        Self { policy_loss, value_loss, divergence, surrogate_loss, entropy, clipped }
+    }
+
+    /// The sum of several, divided by `count`.
+    pub(super) fn mean(tallies: &[Self], count: usize) -> Self {
+        let mean = |field: usize| tallies.iter().map(|tally| tally.sums()[field]).sum::<f64>() / count.max(1) as f64;
+        Self::of_sums(std::array::from_fn(mean))
+    }
 }
 
 impl Loss {
@@ -48,12 +70,16 @@ impl Loss {
         if plain <= clipped {
             now.log_probability(lesson.action, -plain, slopes);
         }
-        let mut loss = -plain.min(clipped) - self.entropy_weight * now.entropy(-self.entropy_weight, slopes);
+        let entropy = now.entropy(-self.entropy_weight, slopes);
+        let mut loss = -plain.min(clipped) - self.entropy_weight * entropy;
         if self.beta > 0.0 {
             loss += self.beta * now.divergence_from(lesson.distribution, self.beta, slopes);
         }
         tally.policy_loss += f64::from(loss);
         tally.divergence += f64::from(log_ratio.exp_m1() - log_ratio);
+        tally.surrogate_loss -= f64::from(plain.min(clipped));
+        tally.entropy += f64::from(entropy);
+        tally.clipped += f64::from(log_ratio.exp_m1().abs() > self.clip);
     }
 
     /// Gives the derivative by `value`.

@@ -105,13 +105,14 @@ impl Ppo {
         if settings.target_kl == 0.0 {
             self.adapted.learning_rate = settings.learning_rate.at(progress);
         }
-        let mut order: Vec<usize> = (0..rollout.advantages.len()).collect();
+        let mut order: Vec<usize> = (0..settings.n_steps * settings.n_envs).collect();
+        let mut tallies = Vec::new();
         'epochs: for _ in 0..settings.n_epochs {
             order.shuffle(&mut core.rng);
             for rows in order.chunks(settings.batch_size) {
-                let (gradient, Tally { policy_loss, value_loss, divergence }) =
+                let (gradient, tally @ Tally { divergence, .. }) =
                     self.gradient(core, &rollout, rows, settings, progress);
-                (report.actor_loss, report.critic_loss) = (policy_loss, value_loss);
+                tallies.push(tally);
                 if settings.stop_kl > 0.0 && divergence > 1.5 * settings.stop_kl {
                     break 'epochs;
                 }
@@ -120,11 +121,25 @@ impl Ppo {
             }
         }
         if settings.beta > 0.0 {
-            self.adapted.follow_rollout(mean_divergence(core, &rollout), settings);
+            let divergence = core.peers.mean(mean_divergence(core, &rollout), core.arena.part.share());
+            self.adapted.follow_rollout(divergence, settings);
         }
+        let mean = Tally::mean(&tallies, tallies.len());
+        (report.actor_loss, report.critic_loss) = (mean.policy_loss, mean.value_loss);
+        report.figures = vec![
+            ("train/loss", mean.policy_loss + settings.vf_coef * mean.value_loss),
+            ("train/value_loss", mean.value_loss),
+            ("train/policy_gradient_loss", mean.surrogate_loss),
+            ("train/entropy_loss", -mean.entropy),
+            ("train/approx_kl", mean.divergence),
+            ("train/clip_fraction", mean.clipped),
+            ("train/explained_variance", rollout.explained_variance(&core.peers)),
+            ("train/learning_rate", self.adapted.learning_rate),
+        ];
         if let Actions::Continuous(ranges) = &core.arena.actions {
             let log_stds = &rollout.distributions[ranges.len()..][..ranges.len()];
             report.noise_std = log_stds.iter().map(|log| f64::from(log.exp())).sum::<f64>() / ranges.len() as f64;
+            report.figures.push(("train/std", report.noise_std));
         }
         Ok(())
     }
@@ -138,9 +153,10 @@ impl Ppo {
         settings: &Values,
         progress: f64,
     ) -> (Tensor, Tally) {
+        let (minibatch, share) = core.arena.part.cells(minibatch);
         let mut advantages: Vec<f32> = minibatch.iter().map(|&row| rollout.advantages[row]).collect();
         if settings.normalize_advantage {
-            advantage::standardise(&mut advantages);
+            advantage::standardise(&mut advantages, &core.peers);
         }
         let (brain, value, actions) = (&core.brain, &self.value, &core.arena.actions);
         let (loss, width) = (Loss::new(settings, self.adapted.beta, progress), rollout.distribution_len());
@@ -165,13 +181,8 @@ impl Ppo {
         let places: Vec<usize> = (0..minibatch.len()).collect();
         let (_, gradient, tallies) =
             nn::gradient_and(&core.weights, &self.optimiser.trained, &places, core.shard(), shard_loss);
-        let mean = |part: fn(&Tally) -> f64| tallies.iter().map(part).sum::<f64>() / minibatch.len() as f64;
-        let tally = Tally {
-            policy_loss: mean(|tally| tally.policy_loss),
-            value_loss: mean(|tally| tally.value_loss),
-            divergence: mean(|tally| tally.divergence),
-        };
-        (gradient, tally)
+        let mut means = Tally::mean(&tallies, minibatch.len()).sums();
+        (core.peers.mean_gradient(gradient, &mut means, share), Tally::of_sums(means))
     }
 }
 

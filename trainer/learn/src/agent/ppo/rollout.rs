@@ -1,7 +1,6 @@
 //! Collects PPO's steps, and works out what it should learn from each.
 
 use rand::RngExt;
-use rand_pcg::Pcg32;
 use saccade_contract::InputError;
 use saccade_sim::Outcome;
 use tch::Tensor;
@@ -16,6 +15,7 @@ use crate::agent::core::{Core, normals};
 use crate::agent::settings::Values;
 use crate::nn::{self, to_vec};
 use crate::progress::Iteration;
+use crate::team::Peers;
 
 /// Tables with a row for each step and environment. Observations and rewards are normalised.
 #[derive(Default)]
@@ -33,6 +33,18 @@ pub(super) struct Rollout {
 impl Rollout {
     pub(super) fn distribution_len(&self) -> usize {
         self.distributions.len() / self.values.len()
+    }
+
+    /// The share of the returns' variance that the values account for. Not a number if the returns are all alike.
+    pub(super) fn explained_variance(&self, peers: &Peers) -> f64 {
+        let mut sums = [0.0; 5];
+        for (&value, &advantage) in self.values.iter().zip(&self.advantages) {
+            let (error, wanted) = (f64::from(advantage), f64::from(value + advantage));
+            sums.iter_mut().zip([1.0, error, error * error, wanted, wanted * wanted]).for_each(|(sum, x)| *sum += x);
+        }
+        peers.total(&mut sums);
+        let spread = |first: usize| sums[first + 1] - sums[first].powi(2) / sums[0];
+        1.0 - spread(1) / spread(3)
     }
 
     /// `advantage` is the row's, as standardised within its minibatch.
@@ -55,7 +67,7 @@ pub(super) fn collect(
     settings: &Values,
     report: &mut Iteration,
 ) -> Result<Rollout, InputError> {
-    let (envs, mut torch) = (core.arena.len(), core.viewer());
+    let (envs, part, mut torch) = (core.arena.len(), core.arena.part.clone(), core.viewer());
     let all: Vec<usize> = (0..envs).collect();
     let (mut rollout, mut ends) = (Rollout::default(), Observations::default());
     let (mut rewards, mut outcomes, mut noise) = (Vec::new(), Vec::new(), Vec::new());
@@ -64,13 +76,14 @@ pub(super) fn collect(
         let percept = core.brain.eyes.look(&mut torch, &seen, &all);
         let distribution = core.brain.policy.distribution(&mut torch, &percept, None);
         let actions = if let Actions::Discrete(choices) = core.arena.actions {
-            to_vec(&distribution.columns()[0]).chunks_exact(choices).map(|logs| choose(logs, &mut core.rng)).collect()
+            let draws: Vec<f32> = (0..part.whole).map(|_| core.rng.random()).collect();
+            to_vec(&distribution.columns()[0]).chunks_exact(choices).zip(part.of(&draws)).map(choose).collect()
         } else {
             let len = core.brain.policy.noise_len;
             if settings.redraws_noise(step) {
-                noise = normals(envs * len, &mut core.rng);
+                noise = normals(part.whole * len, &mut core.rng);
             }
-            to_vec(&distribution.draw(&torch.rows(&noise, len, &all))[0])
+            to_vec(&distribution.draw(&torch.rows(part.of(&noise), len, &all))[0])
         };
         all.iter().for_each(|&env| rollout.seen.push_row(&seen, env, &core.arena.contract));
 
@@ -120,8 +133,9 @@ fn assess(rollout: &mut Rollout, core: &Core, value: &Value, rows: usize) {
     rollout.distributions.truncate(rollout.log_probabilities.len() * unused.len());
 }
 
-fn choose(log_probabilities: &[f32], rng: &mut Pcg32) -> f32 {
-    let mut left: f32 = rng.random();
+/// The choice on which a uniform `draw` falls.
+fn choose((log_probabilities, &draw): (&[f32], &f32)) -> f32 {
+    let mut left = draw;
     let chosen = log_probabilities.iter().position(|log| {
         left -= log.exp();
         left < 0.0

@@ -89,7 +89,7 @@ impl ActorCritic {
         0..if settings.actor == ActorKind::Deterministic { of_actor.end } else { of_actor.start }
     }
 
-    fn entropy_weight(&self) -> f32 {
+    pub(super) fn entropy_weight(&self) -> f32 {
         self.temperature.flat.double_value(&[0]).exp() as f32
     }
 

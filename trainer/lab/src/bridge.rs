@@ -1,0 +1,116 @@
+//! The Python process through which Optuna and Weights & Biases are driven, and the packages that it needs.
+
+use std::fmt::{self, Display};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use saccade_contract::{InputError, files};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::output::{say, without_secrets};
+
+const SOURCE: &str = include_str!("../bridge/bridge.py");
+const REQUIREMENTS: &str = include_str!("../bridge/requirements.txt");
+const PYTHON: &str = "python3";
+
+#[derive(Serialize)]
+pub(crate) struct Installed {
+    folder: PathBuf,
+}
+
+impl Display for Installed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Optuna and the Weights & Biases client are in {}", self.folder.display())
+    }
+}
+
+/// Installs the packages beside the native libraries, unless they are there already.
+pub(crate) fn install() -> Result<Installed, InputError> {
+    let no_python =
+        |error| InputError::new(PYTHON, format!("does not start: {error}"), "install Python 3.10 or later, with pip");
+    let version = Command::new(PYTHON).arg("--version").output().map_err(no_python)?.stdout;
+    let wanted = [&version, REQUIREMENTS.as_bytes()].concat();
+    let folder = files::native_folder().join("bridge");
+    let (script, marker) = (folder.join("bridge.py"), folder.join(".installed"));
+    let holds = |file: &Path, bytes: &[u8]| fs::read(file).is_ok_and(|held| held == bytes);
+    if !holds(&marker, &wanted) {
+        let failed = |error| {
+            let remedy = "check the network and that `python3 -m pip` works, then run `saccade-lab bridge`";
+            InputError::new(folder.display(), format!("the Python packages could not be installed: {error}"), remedy)
+        };
+        let _turn = wait_for_turn(&folder).map_err(failed)?;
+        if !holds(&marker, &wanted) {
+            download(&folder).map_err(failed)?;
+            files::write_atomic(&marker, &wanted)?;
+        }
+    }
+    if !holds(&script, SOURCE.as_bytes()) {
+        files::write_atomic(&script, SOURCE.as_bytes())?;
+    }
+    Ok(Installed { folder })
+}
+
+/// Several processes may find the packages missing at once.
+fn wait_for_turn(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let lock = File::create(folder.with_extension("lock"))?;
+    lock.lock().map(|()| lock)
+}
+
+fn download(folder: &Path) -> io::Result<()> {
+    say!("Installing Optuna and the Weights & Biases client with pip, once, into {}", folder.display());
+    fs::remove_dir_all(folder)?;
+    let mut pip = Command::new(PYTHON);
+    pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-warn-conflicts", "--target"]);
+    pip.arg(folder).args(REQUIREMENTS.lines()).env("PIP_ROOT_USER_ACTION", "ignore");
+    let status = pip.stdin(Stdio::null()).stdout(io::stderr()).status()?;
+    if status.success() { Ok(()) } else { Err(io::Error::other(format!("pip ended with {status}"))) }
+}
+
+pub(crate) struct Bridge {
+    process: Child,
+    answers: BufReader<ChildStdout>,
+    subject: String,
+    remedy: &'static str,
+}
+
+impl Bridge {
+    /// Its errors name `subject` and suggest `remedy`.
+    pub(crate) fn start(subject: &str, remedy: &'static str) -> Result<Self, InputError> {
+        let mut command = Command::new(PYTHON);
+        // Python looks for packages beside its script first. In its own group it outlives a Ctrl-C, and can tidy up.
+        command.arg(install()?.folder.join("bridge.py")).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = command.spawn().map_err(|error| InputError::new(PYTHON, error, "install Python 3"))?;
+        let answers = BufReader::new(process.stdout.take().expect("it was piped"));
+        Ok(Self { process, answers, subject: without_secrets(subject), remedy })
+    }
+
+    /// Calls a method of the script's `Bridge`.
+    pub(crate) fn call<T: DeserializeOwned>(
+        &mut self,
+        method: &str,
+        arguments: serde_json::Value,
+    ) -> Result<T, InputError> {
+        let mut exchange = || -> io::Result<Result<T, String>> {
+            let request = format!("{}\n", serde_json::json!([method, arguments]));
+            self.process.stdin.as_mut().expect("it was piped").write_all(request.as_bytes())?;
+            let mut answer = String::new();
+            self.answers.read_line(&mut answer)?;
+            Ok(serde_json::from_str(&answer)?)
+        };
+        let answer = exchange().unwrap_or_else(|error| Err(format!("the Python process gave no answer ({error})")));
+        answer
+            .map_err(|cause| InputError::new(&self.subject, without_secrets(cause.trim_end_matches('.')), self.remedy))
+    }
+}
+
+impl Drop for Bridge {
+    /// Waiting closes its input, which is its sign to end.
+    fn drop(&mut self) {
+        let _ = self.process.wait();
+    }
+}

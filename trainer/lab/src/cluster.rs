@@ -1,0 +1,109 @@
+//! The processes that `mpirun` or `srun` started, as one team.
+
+use std::sync::Arc;
+
+use saccade_contract::InputError;
+use saccade_learn::Team;
+
+/// How Open MPI's `mpirun`, Slurm's `srun` and MPICH's launchers say how many processes they started.
+const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE"];
+
+pub(crate) fn is_launched() -> bool {
+    let size = SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
+    size.is_some_and(|size| size > 1)
+}
+
+/// The default is one process by itself.
+#[derive(Clone, Default)]
+pub(crate) struct Cluster {
+    pub(crate) team: Option<Arc<dyn Team>>,
+}
+
+impl Cluster {
+    /// Runs `work` in every process that was launched with this one, if any were.
+    pub(crate) fn together<T>(work: impl FnOnce(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        if is_launched() { launched(work) } else { work(&Self::default()) }
+    }
+
+    /// Only the first writes or speaks.
+    pub(crate) fn is_first(&self) -> bool {
+        self.team.as_ref().is_none_or(|team| team.rank() == 0)
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.team.as_ref().map_or(1, |team| team.size())
+    }
+
+    /// Each process's number, in order of rank.
+    pub(crate) fn everyones(&self, number: u64) -> Vec<u64> {
+        let Some(team) = &self.team else { return vec![number] };
+        let read = |bytes: Vec<u8>| u64::from_le_bytes(bytes.try_into().expect("all run the same program"));
+        team.gather(&number.to_le_bytes()).into_iter().map(read).collect()
+    }
+
+    pub(crate) fn anyone(&self, says_so: bool) -> bool {
+        self.everyones(says_so.into()).contains(&1)
+    }
+}
+
+#[cfg(not(feature = "mpi"))]
+fn launched<T>(_: impl FnOnce(&Cluster) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let cause = "was built without MPI, so each rank would train by itself";
+    Err(InputError::new("saccade-lab", cause, "build it with `scripts/setup --mpi`").into())
+}
+
+#[cfg(feature = "mpi")]
+fn launched<T>(work: impl FnOnce(&Cluster) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("it is only started once");
+    // Finalising waits for the other ranks. One that fails must simply exit, and the launcher then ends them all.
+    let universe = std::mem::ManuallyDrop::new(universe);
+    if world::World.size() == 1 {
+        let remedy = "start it with this MPI's own mpirun, or with `srun --mpi=pmix`";
+        return Err(InputError::new("MPI", "does not see the other processes that were launched", remedy).into());
+    }
+    let done = work(&Cluster { team: Some(Arc::new(world::World)) })?;
+    drop(std::mem::ManuallyDrop::into_inner(universe));
+    Ok(done)
+}
+
+#[cfg(feature = "mpi")]
+mod world {
+    use mpi::collective::SystemOperation;
+    use mpi::datatype::PartitionMut;
+    use mpi::topology::SimpleCommunicator;
+    use mpi::traits::{Communicator, CommunicatorCollectives};
+    use saccade_learn::Team;
+
+    pub(super) struct World;
+
+    impl Team for World {
+        fn rank(&self) -> usize {
+            SimpleCommunicator::world().rank() as usize
+        }
+
+        fn size(&self) -> usize {
+            SimpleCommunicator::world().size() as usize
+        }
+
+        fn sum(&self, numbers: &mut [f32]) {
+            let own = numbers.to_vec();
+            SimpleCommunicator::world().all_reduce_into(&own[..], numbers, SystemOperation::sum());
+        }
+
+        fn gather(&self, message: &[u8]) -> Vec<Vec<u8>> {
+            let count = |len: usize| i32::try_from(len).expect("MPI's messages stay under 2 GiB");
+            let (world, mut lens) = (SimpleCommunicator::world(), vec![0; self.size()]);
+            world.all_gather_into(&count(message.len()), &mut lens[..]);
+            let mut total = 0;
+            let mut place = |&len: &i32| {
+                total += len as usize;
+                total - len as usize..total
+            };
+            let places: Vec<_> = lens.iter().map(&mut place).collect();
+            let starts: Vec<i32> = places.iter().map(|place| count(place.start)).collect();
+            let mut all = vec![0_u8; total];
+            world.all_gather_varcount_into(message, &mut PartitionMut::new(&mut all[..], lens, starts));
+            places.into_iter().map(|place| all[place].to_vec()).collect()
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Plays episodes, always from the policy file, so that what is scored is what a robot would run.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use saccade_contract::PolicyFile;
+use saccade_infer::Policy;
+use saccade_learn::Trajectory;
+use saccade_sim::{Batch, Images, Outcome, Task};
+
+/// How episodes are to be played.
+pub(crate) struct Plan {
+    pub(crate) episodes: usize,
+    /// How many run side by side, at most.
+    pub(crate) environments: usize,
+    pub(crate) seed: u64,
+    pub(crate) blank_images: bool,
+    pub(crate) keep_trajectories: bool,
+}
+
+pub(crate) struct Episode {
+    pub(crate) total: f64,
+    pub(crate) steps: u32,
+    pub(crate) success: Option<bool>,
+    pub(crate) outcome: Outcome,
+    pub(crate) measures: Vec<f32>,
+    pub(crate) trajectory: Option<Trajectory>,
+}
+
+impl Episode {
+    fn is_running(&self) -> bool {
+        self.outcome == Outcome::Running
+    }
+}
+
+impl Plan {
+    pub(crate) fn new(episodes: usize, seed: u64) -> Self {
+        Self { episodes, environments: 100, seed, blank_images: false, keep_trajectories: false }
+    }
+
+    pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<Episode>> {
+        let mut policy = Policy::new(file)?;
+        let mut batch = Batch::new(task.clone(), self.episodes.min(self.environments), self.seed);
+        let mut episodes = self.wave(&mut policy, &mut batch)?;
+        while episodes.len() < self.episodes {
+            batch.reset_where(|_| true);
+            episodes.extend(self.wave(&mut policy, &mut batch)?);
+        }
+        episodes.truncate(self.episodes);
+        Ok(episodes)
+    }
+
+    /// Exactly one episode from each environment, so that short episodes are not over-represented.
+    fn wave(&self, policy: &mut Policy, batch: &mut Batch) -> Result<Vec<Episode>> {
+        let all: Vec<usize> = (0..batch.envs().len()).collect();
+        let begin = |env| {
+            let trajectory = self.keep_trajectories.then(|| Trajectory::starting_at(env));
+            Episode { total: 0.0, steps: 0, success: None, outcome: Outcome::Running, measures: Vec::new(), trajectory }
+        };
+        let mut episodes: Vec<Episode> = batch.envs().iter().map(begin).collect();
+        let action_len = policy.contract().action_len();
+        let (mut actions, mut images) = (vec![0.0; all.len() * action_len], Images::default());
+        while episodes.iter().any(Episode::is_running) {
+            batch.render(&all, &mut images);
+            if self.blank_images {
+                images.rgb.iter_mut().for_each(|camera| camera.fill(128));
+            }
+            let states: Vec<f32> = batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect();
+            policy.act(&images.rgb, &states, &mut actions)?;
+            let transitions = batch.step(&actions).to_vec();
+            for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| episode.is_running()) {
+                let (transition, action) = (&transitions[index], &actions[index * action_len..][..action_len]);
+                episode.total += f64::from(transition.reward);
+                (episode.steps, episode.success, episode.outcome) =
+                    (transition.steps, transition.success, transition.outcome);
+                batch.envs()[index].measures().clone_into(&mut episode.measures);
+                episode.trajectory.iter_mut().for_each(|kept| kept.push(action, transition, &batch.envs()[index]));
+            }
+        }
+        Ok(episodes)
+    }
+}

@@ -1,0 +1,159 @@
+//! `saccade-lab hub`: policies on the Hugging Face Hub.
+
+mod card;
+mod client;
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use saccade_contract::{InputError, PolicyFile, files};
+use serde::Serialize;
+use serde_json::json;
+
+use self::client::{RepoId, Repository};
+use crate::episodes::Plan;
+use crate::eval::Scores;
+use crate::output::{Report, has_ending, say};
+use crate::runs::PolicyChoice;
+use crate::video::Shot;
+
+const POLICY: &str = "policy.onnx";
+const VIDEO: &str = "replay.mp4";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Fetch a policy.
+    Pull(Pull),
+    /// Score and film a policy, and upload it with a card. The token comes from HF_TOKEN or `hf auth login`.
+    Push(Push),
+}
+
+#[derive(clap::Args)]
+struct Pull {
+    /// The repository
+    #[arg(value_name = "OWNER/NAME")]
+    repo: RepoId,
+    /// Another of its files, such as README.md
+    #[arg(long, value_name = "NAME", default_value = POLICY)]
+    file: String,
+    /// A branch, tag or commit
+    #[arg(long, default_value = "main")]
+    revision: String,
+    /// The file to write [default: NAME.onnx, or the other file's own name]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+struct Push {
+    #[command(flatten)]
+    policy: PolicyChoice,
+    /// The repository, which is created if need be
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: RepoId,
+    /// Create it as a private one
+    #[arg(long)]
+    private: bool,
+    /// The licence for the card, such as mit
+    #[arg(long, value_name = "ID")]
+    license: Option<String>,
+    /// The commit's message
+    #[arg(short, long, default_value = "Upload a policy")]
+    message: String,
+    /// Episodes behind the card's score
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..))]
+    episodes: u16,
+    /// Leave out the video
+    #[arg(long)]
+    no_video: bool,
+}
+
+pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
+    match &args.action {
+        Action::Pull(args) => pull(args)?.print(json),
+        Action::Push(args) => push(args)?.print(json),
+    }
+}
+
+#[derive(Serialize)]
+struct Pulled {
+    file: PathBuf,
+    bytes: usize,
+}
+
+impl Display for Pulled {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Wrote {}, {} bytes.", self.file.display(), self.bytes)
+    }
+}
+
+fn pull(args: &Pull) -> Result<Pulled> {
+    let own_name = || Path::new(&args.file).file_name().unwrap_or_default().into();
+    let default = || if args.file == POLICY { format!("{}.onnx", args.repo.name).into() } else { own_name() };
+    let file: PathBuf = args.out.clone().unwrap_or_else(default);
+    if file.exists() && !args.force {
+        return Err(
+            InputError::new(file.display(), "already exists", "add --force, or choose another with --out").into()
+        );
+    }
+    let mut bytes = Repository::new(&args.repo)?.download(&args.file, &args.revision)?;
+    if args.file == POLICY {
+        let origin = Path::new(&args.repo.to_string()).join(POLICY);
+        bytes = PolicyFile::from_bytes(bytes, &origin)?.bytes().to_vec();
+    } else if has_ending(&file, "onnx") {
+        say!("If it is another trainer's model, `saccade wrap` makes a policy file of it.");
+    }
+    files::write_atomic(&file, &bytes)?;
+    Ok(Pulled { file, bytes: bytes.len() })
+}
+
+#[derive(Serialize)]
+struct Pushed {
+    url: String,
+    commit: Option<String>,
+    files: Vec<&'static str>,
+    scores: Scores,
+}
+
+impl Display for Pushed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}\nUploaded {} to {}", self.scores, self.files.join(", "), self.url)
+    }
+}
+
+fn push(args: &Push) -> Result<Pushed> {
+    let (file, task) = args.policy.load()?;
+    let (task, repository) = (Arc::new(task), Repository::new(&args.repo)?);
+    let scores = Scores::of(&Plan::new(args.episodes.into(), 0).play(&file, &task)?, &file, &task);
+    let url = repository.create(args.private)?;
+    let results = json!({
+        "mean_reward": scores.mean_return,
+        "std_reward": scores.std_return,
+        "success_rate": scores.success_rate,
+        "is_deterministic": true,
+        "n_eval_episodes": scores.episodes,
+    });
+    let mut files = vec![
+        (POLICY, file.bytes().to_vec()),
+        ("README.md", card::card(&args.repo, &file, &scores, args.license.as_deref()).into_bytes()),
+        ("results.json", format!("{results:#}\n").into_bytes()),
+    ];
+    if !args.no_video {
+        let video = Shot::USUAL.take(&file, &task).and_then(|film| film.mp4(VIDEO.as_ref()));
+        files
+            .extend(video.inspect_err(|error| say!("warning: there is no video: {error}")).map(|bytes| (VIDEO, bytes)));
+    }
+    let names = files.iter().map(|&(name, _)| name).collect();
+    Ok(Pushed { url, commit: repository.commit(files, &args.message)?, files: names, scores })
+}

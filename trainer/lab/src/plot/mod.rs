@@ -1,0 +1,231 @@
+//! `saccade-lab plot`.
+
+mod curves;
+mod draw;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use saccade_contract::{InputError, files};
+use saccade_sim::ObservationKind;
+use serde::Serialize;
+
+use self::curves::{Across, Curve, Score};
+use self::draw::{Chart, Figure, Line};
+use crate::learner::Method;
+use crate::output::{csv_of, has_ending, printable, say};
+use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord};
+use crate::statistics::{interquartile_mean, interval, mean};
+
+const MAX_CHARTS: usize = 24;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run folders, or folders with runs anywhere below them
+    #[arg(value_name = "DIR", default_value = DEFAULT_ROOT)]
+    folders: Vec<PathBuf>,
+    /// Only these tasks. Each has a chart of its own
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    task: Vec<String>,
+    /// Only these algorithms
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    algo: Vec<Method>,
+    /// What goes across
+    #[arg(short, long, value_enum, default_value = "steps")]
+    x: Across,
+    /// What goes up, and into the table
+    #[arg(short, long, value_enum, default_value = "return")]
+    y: Score,
+    /// Draw the evaluations in place of the training episodes
+    #[arg(long)]
+    evaluations: bool,
+    /// Training episodes in each point's mean
+    #[arg(short, long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    window: u32,
+    /// Which runs share a line
+    #[arg(long, value_enum, default_value = "algo")]
+    group_by: Grouping,
+    /// The picture to write
+    #[arg(short, long, value_name = "FILE.png|FILE.svg", default_value = "plot.png")]
+    out: PathBuf,
+    /// Also write the table of final scores
+    #[arg(long, value_name = "FILE.csv")]
+    table: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Grouping {
+    /// Those of one algorithm that see the same
+    Algo,
+    /// Those in one parent folder, which compares settings
+    Folder,
+    /// None
+    Run,
+}
+
+/// The runs of one line.
+#[derive(Default)]
+struct Group {
+    curves: Vec<Curve>,
+    /// From each run's last evaluation.
+    finals: Vec<f64>,
+}
+
+#[derive(Serialize)]
+struct FinalScores {
+    task: String,
+    label: String,
+    runs: usize,
+    mean: f64,
+    iqm: f64,
+    iqm_interval: Option<[f64; 2]>,
+}
+
+impl FinalScores {
+    const HEADER: [&str; 7] = ["task", "label", "runs", "mean", "iqm", "iqm_low", "iqm_high"];
+
+    fn cells(&self) -> Vec<String> {
+        let ends = [0, 1].map(|side| self.iqm_interval.map(|ends| ends[side]));
+        let figures = [Some(self.mean), Some(self.iqm)].into_iter().chain(ends);
+        let figures = figures.map(|figure| figure.map_or_else(String::new, |figure| format!("{figure:.2}")));
+        [self.task.clone(), self.label.clone(), self.runs.to_string()].into_iter().chain(figures).collect()
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Plotted {
+    picture: PathBuf,
+    runs: usize,
+    scores: Vec<FinalScores>,
+}
+
+impl Plotted {
+    fn rows(&self) -> Vec<Vec<String>> {
+        let header = FinalScores::HEADER.map(str::to_owned).to_vec();
+        [header].into_iter().chain(self.scores.iter().map(FinalScores::cells)).collect()
+    }
+}
+
+impl Display for Plotted {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let rows = self.rows();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        for row in rows.iter().filter(|_| !self.scores.is_empty()) {
+            let cell = |(column, text): (usize, &String)| {
+                if column < 2 { format!("{text:0$}", width(column)) } else { format!("{text:>0$}", width(column)) }
+            };
+            writeln!(out, "{}", row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  "))?;
+        }
+        write!(out, "{} shows {} runs.", self.picture.display(), self.runs)
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<Plotted> {
+    check_flags(args)?;
+    let tasks = gather(args)?;
+    let labels: Vec<&String> = tasks.values().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>().into_iter().collect();
+    let line = |(label, group): (&String, &Group)| Line {
+        label: if group.curves.len() > 1 { format!("{label} ({} runs)", group.curves.len()) } else { label.clone() },
+        colour: labels.partition_point(|other| *other < label),
+        points: curves::band(&group.curves),
+    };
+    let charts =
+        tasks.iter().map(|(task, groups)| Chart { title: task.clone(), lines: groups.iter().map(line).collect() });
+    let figure = Figure { charts: charts.collect(), axes: [args.x.title(), args.y.title()] };
+    files::write_atomic(&args.out, &if has_ending(&args.out, "svg") { figure.svg()? } else { figure.png()? })?;
+
+    let groups =
+        || tasks.iter().flat_map(|(task, groups)| groups.iter().map(move |(label, group)| (task, label, group)));
+    let scores = groups().filter(|(.., group)| !group.finals.is_empty()).map(|(task, label, Group { finals, .. })| {
+        FinalScores {
+            task: task.clone(),
+            label: label.clone(),
+            runs: finals.len(),
+            mean: mean(finals.iter().copied()),
+            iqm: interquartile_mean(finals),
+            iqm_interval: interval(finals, interquartile_mean),
+        }
+    });
+    let runs = groups().map(|(.., group)| group.curves.len()).sum();
+    let plotted = Plotted { picture: args.out.clone(), runs, scores: scores.collect() };
+    if let Some(path) = &args.table {
+        files::write_atomic(path, &csv_of(plotted.rows())?)?;
+    }
+    Ok(plotted)
+}
+
+fn check_flags(args: &Args) -> Result<(), InputError> {
+    if !["png", "svg"].iter().any(|ending| has_ending(&args.out, ending)) {
+        return Err(InputError::new(args.out.display(), "is not a name for a picture", "end it in .png or .svg"));
+    }
+    if let Some(table) = args.table.as_ref().filter(|table| !has_ending(table, "csv")) {
+        return Err(InputError::new(table.display(), "is not a name for a table", "end it in .csv"));
+    }
+    if args.evaluations && args.x == Across::Episodes {
+        return Err(InputError::new("--evaluations", "are not counted in episodes", "use -x steps or -x time"));
+    }
+    let absent = args.folders.iter().find(|folder| !folder.is_dir());
+    absent
+        .map_or(Ok(()), |folder| Err(InputError::new(folder.display(), "is not a folder", "name one that holds runs")))
+}
+
+/// Each task's groups, by their labels.
+fn gather(args: &Args) -> Result<BTreeMap<String, BTreeMap<String, Group>>, InputError> {
+    let mut tasks: BTreeMap<_, BTreeMap<_, Group>> = BTreeMap::new();
+    for (run, record) in chosen_runs(args)? {
+        let evaluations = Evaluations::read(&run)?;
+        let curve = if args.evaluations {
+            Curve::of_evaluations(&evaluations, args.x, args.y)
+        } else {
+            Curve::of_training(&run, args.x, args.y, args.window as usize)?
+        };
+        let Some(curve) = curve else {
+            say!("{} has no such figures, and is left out.", run.display());
+            continue;
+        };
+        let groups = tasks.entry(printable(&record.task)).or_default();
+        let group = groups.entry(printable(&label(&run, &record, args.group_by))).or_default();
+        group.curves.push(curve);
+        group.finals.extend(evaluations.all.last().and_then(|last| args.y.of_evaluation(last)));
+    }
+    let searched = args.folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ");
+    match tasks.len() {
+        0 => {
+            Err(InputError::new(searched, "holds no run with such figures", "check the folder, --task, --algo and -y"))
+        }
+        1..=MAX_CHARTS => Ok(tasks),
+        count => Err(InputError::new(
+            searched,
+            format!("holds {count} tasks, and the limit is {MAX_CHARTS}"),
+            "choose with --task",
+        )),
+    }
+}
+
+/// Each run once, however many of the folders lead to it.
+fn chosen_runs(args: &Args) -> Result<Vec<(PathBuf, RunRecord)>, InputError> {
+    let (mut runs, mut seen) = (Vec::new(), BTreeSet::new());
+    for folder in &args.folders {
+        // A study's trials differ in their settings, so they count only where the study itself is named.
+        let is_named = |run: &Path| run == folder || run.parent() == Some(folder);
+        runs.extend(RunRecord::all_under(folder)?.into_iter().filter(|(run, record)| {
+            (record.trial.is_none() || is_named(run))
+                && (args.task.is_empty() || args.task.iter().any(|task| task.trim().eq_ignore_ascii_case(&record.task)))
+                && (args.algo.is_empty() || args.algo.iter().any(|method| method.to_string() == record.algorithm))
+                && seen.insert(run.canonicalize().unwrap_or_else(|_| run.clone()))
+        }));
+    }
+    Ok(runs)
+}
+
+fn label(run: &Path, record: &RunRecord, grouping: Grouping) -> String {
+    match grouping {
+        Grouping::Algo if record.obs == ObservationKind::Pixels => format!("{}, pixels", record.algorithm),
+        Grouping::Algo => record.algorithm.clone(),
+        Grouping::Folder => run.parent().unwrap_or(run).display().to_string(),
+        Grouping::Run => run.display().to_string(),
+    }
+}

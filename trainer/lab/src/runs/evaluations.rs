@@ -1,0 +1,106 @@
+//! A run's evaluations: `evaluations.json`, and the same figures as RL Zoo's `evaluations.npz`.
+
+use std::io::{Cursor, Write};
+use std::path::Path;
+
+use saccade_contract::{InputError, document, files};
+use serde::{Deserialize, Serialize};
+
+use crate::episodes::Episode;
+use crate::statistics::mean;
+
+const FORMAT: u32 = 1;
+const FILE: &str = "evaluations.json";
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The lists have an item for each episode.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Evaluation {
+    pub(crate) env_steps: u64,
+    pub(crate) seconds: f64,
+    returns: Vec<f64>,
+    lengths: Vec<u32>,
+    /// Empty for a task with no success test.
+    successes: Vec<bool>,
+}
+
+impl Evaluation {
+    pub(crate) fn of(episodes: &[Episode], env_steps: u64, seconds: f64) -> Self {
+        Self {
+            env_steps,
+            seconds,
+            returns: episodes.iter().map(|episode| episode.total).collect(),
+            lengths: episodes.iter().map(|episode| episode.steps).collect(),
+            successes: episodes.iter().filter_map(|episode| episode.success).collect(),
+        }
+    }
+
+    pub(crate) fn mean_return(&self) -> f64 {
+        mean(self.returns.iter().copied())
+    }
+
+    pub(crate) fn mean_length(&self) -> f64 {
+        mean(self.lengths.iter().copied())
+    }
+
+    pub(crate) fn success_rate(&self) -> Option<f64> {
+        (!self.successes.is_empty()).then(|| mean(self.successes.iter().copied()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Evaluations {
+    format: u32,
+    /// That of the policy in `best`. It stays even if a resumed run goes back to before it.
+    pub(crate) best: Option<Evaluation>,
+    pub(crate) all: Vec<Evaluation>,
+}
+
+impl Evaluations {
+    /// Empty if there are none yet.
+    pub(crate) fn read(folder: &Path) -> Result<Self, InputError> {
+        let path = folder.join(FILE);
+        if !path.exists() {
+            return Ok(Self { format: FORMAT, best: None, all: Vec::new() });
+        }
+        document::parse_json(&String::from_utf8_lossy(&files::read_bytes(&path, MAX_BYTES)?), path.display(), FORMAT)
+    }
+
+    pub(crate) fn is_beaten_by(&self, evaluation: &Evaluation) -> bool {
+        // A tie goes to the later policy, which has had more practice.
+        self.best.as_ref().is_none_or(|best| evaluation.mean_return() >= best.mean_return())
+    }
+
+    pub(crate) fn add(&mut self, evaluation: Evaluation, folder: &Path) -> Result<(), InputError> {
+        if self.is_beaten_by(&evaluation) {
+            self.best = Some(evaluation.clone());
+        }
+        let episodes = evaluation.returns.len();
+        self.all.push(evaluation);
+        files::write_atomic(&folder.join(FILE), &serde_json::to_vec(self).expect("it is plain data"))?;
+        files::write_atomic(&folder.join("evaluations.npz"), &self.npz(episodes).expect("memory can be written to"))
+    }
+
+    /// Its tables must be rectangles, so it has only the evaluations of so many episodes.
+    fn npz(&self, episodes: usize) -> zip::result::ZipResult<Vec<u8>> {
+        let rows = || self.all.iter().filter(|row| row.returns.len() == episodes);
+        let (list, table) = (format!("({},)", rows().count()), format!("({}, {episodes})", rows().count()));
+        let arrays: [(&str, &str, &str, Vec<u8>); 4] = [
+            ("timesteps", "<i8", &list, rows().flat_map(|row| row.env_steps.to_le_bytes()).collect()),
+            ("results", "<f8", &table, rows().flat_map(|row| &row.returns).flat_map(|x| x.to_le_bytes()).collect()),
+            ("ep_lengths", "<i4", &table, rows().flat_map(|row| &row.lengths).flat_map(|x| x.to_le_bytes()).collect()),
+            ("successes", "|b1", &table, rows().flat_map(|row| &row.successes).map(|&x| x.into()).collect()),
+        ];
+        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        for (name, kind, shape, data) in arrays.into_iter().filter(|(.., data)| !data.is_empty()) {
+            // With the ten bytes before it, the header fills a multiple of 64.
+            let header =
+                format!("{:117}\n", format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}}}"));
+            archive.start_file(format!("{name}.npy"), zip::write::FileOptions::default())?;
+            archive.write_all(
+                &[b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data].concat(),
+            )?;
+        }
+        Ok(archive.finish()?.into_inner())
+    }
+}

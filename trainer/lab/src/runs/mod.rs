@@ -1,0 +1,15 @@
+//! Run folders: where they are, and each of the files in one.
+
+mod choice;
+mod evaluations;
+mod events;
+mod folder;
+mod monitor;
+mod record;
+
+pub(crate) use choice::PolicyChoice;
+pub(crate) use evaluations::{Evaluation, Evaluations};
+pub(crate) use events::EventFile;
+pub(crate) use folder::{DEFAULT_ROOT, RunFolder, best_in, checkpoint_in, folder_name, kept_in, policy_in, policy_of};
+pub(crate) use monitor::{Monitor, Row};
+pub(crate) use record::{RunRecord, unix_time};

@@ -1,0 +1,106 @@
+//! `saccade-lab policies`: the trained policies that are built into the program.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use saccade_contract::{InputError, PolicyFile, document, files};
+use serde::Serialize;
+
+use crate::output::Report;
+use crate::provenance::Provenance;
+
+macro_rules! from_models {
+    ($($name:literal),*) => {
+        &[$(($name, include_bytes!(concat!("../../../models/policies/", $name, ".onnx")))),*]
+    };
+}
+
+static SHIPPED: &[(&str, &[u8])] = from_models!(
+    "so101-reach",
+    "so101-lift",
+    "hopper",
+    "hopper-pixels",
+    "walker",
+    "ppo/CartPole-v1",
+    "dqn/MountainCar-v0",
+    "sac/MountainCarContinuous-v0",
+    "sac-n/Pendulum-v1"
+);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Write this one as a file, in place of listing them all
+    name: Option<String>,
+    /// The file to write [default: NAME.onnx]
+    #[arg(short, long, value_name = "POLICY.onnx", requires = "name")]
+    out: Option<PathBuf>,
+}
+
+pub(crate) fn named(name: &Path) -> Option<Result<PolicyFile, InputError>> {
+    let (_, bytes) = SHIPPED.iter().find(|(known, _)| name == Path::new(known))?;
+    Some(PolicyFile::from_bytes(bytes.to_vec(), name))
+}
+
+#[derive(Serialize)]
+struct Listing {
+    policies: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: &'static str,
+    algorithm: String,
+    cameras: Vec<String>,
+    robot: Option<String>,
+    bytes: usize,
+}
+
+impl Display for Listing {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for Entry { name, algorithm, cameras, robot, bytes } in &self.policies {
+            let sees = if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
+            let runs_on = robot.as_deref().unwrap_or("simulation only");
+            writeln!(out, "{name:30}{algorithm:7}{sees:14}{runs_on:16}{:5} kB", bytes / 1000)?;
+        }
+        write!(out, "`eval NAME` scores one, and `policies NAME` writes its file. None has run on a physical robot.")
+    }
+}
+
+#[derive(Serialize)]
+struct Written {
+    policy: PathBuf,
+}
+
+impl Display for Written {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Wrote {}", self.policy.display())
+    }
+}
+
+pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
+    let Some(name) = &args.name else { return list()?.print(json) };
+    let names = || SHIPPED.iter().map(|(name, _)| name);
+    let unknown = || InputError::new(name, "is not a shipped policy", document::suggest(name, names()));
+    let file = named(name.as_ref()).ok_or_else(unknown)??;
+    let policy = args.out.clone().unwrap_or_else(|| format!("{}.onnx", name.replace('/', "-")).into());
+    if policy.exists() {
+        return Err(InputError::new(policy.display(), "already exists", "choose another name with --out").into());
+    }
+    files::write_atomic(&policy, file.bytes())?;
+    Written { policy }.print(json)
+}
+
+fn list() -> Result<Listing, InputError> {
+    let entry = |&(name, bytes): &(&'static str, &[u8])| {
+        let file = PolicyFile::from_bytes(bytes.to_vec(), name.as_ref())?;
+        Ok(Entry {
+            name,
+            algorithm: Provenance::of(&file).map(|made| made.algorithm).unwrap_or_default(),
+            cameras: file.contract().cameras.iter().map(|camera| camera.name.clone()).collect(),
+            robot: file.contract().robot.clone(),
+            bytes: bytes.len(),
+        })
+    };
+    Ok(Listing { policies: SHIPPED.iter().map(entry).collect::<Result<_, InputError>>()? })
+}

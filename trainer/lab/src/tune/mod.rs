@@ -1,0 +1,244 @@
+//! `saccade-lab tune`: Optuna chooses settings and prunes, and each trial is an ordinary run.
+
+mod space;
+mod study;
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use saccade_contract::{InputError, files};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::space::Space;
+pub(crate) use self::study::TrialChoice;
+use self::study::{DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
+use crate::interrupt::Interrupt;
+use crate::output::{csv_of, quoted, say, without_secrets};
+use crate::runs::{DEFAULT_ROOT, Evaluation, RunFolder, folder_name};
+use crate::train::{self, Cadence, Problem};
+
+/// So many in a row point to a cause that no choice of settings will mend.
+const MAX_FAILURES: u32 = 5;
+
+#[derive(clap::Args)]
+#[command(mut_arg("task", |task| task.required(true)))]
+pub(crate) struct Args {
+    #[command(flatten)]
+    problem: Problem,
+    /// A journal file, an SQLite file or a database's URL. Processes that give the same one and name share a study
+    #[arg(long, value_name = STORAGE_FORMS, default_value = DEFAULT_STORAGE, help_heading = "The study")]
+    storage: String,
+    /// The study to create or join [default: ALGORITHM-TASK]
+    #[arg(long, value_name = "NAME", help_heading = "The study")]
+    study_name: Option<String>,
+    /// A search space to use in place of the built-in one. A setting given with --set is not searched
+    #[arg(long, value_name = "FILE.toml", help_heading = "The study")]
+    space: Option<PathBuf>,
+    /// How many trials this process runs
+    #[arg(long, visible_alias = "n-trials", value_name = "N", default_value_t = 50, help_heading = "The study")]
+    trials: u32,
+    /// Stop once the study has this many, over all processes, not counting failed ones
+    #[arg(long, value_name = "N", help_heading = "The study")]
+    max_total_trials: Option<usize>,
+    /// What chooses each trial's settings
+    #[arg(long, value_enum, default_value_t, help_heading = "The study")]
+    sampler: Sampler,
+    /// What ends unpromising trials early
+    #[arg(long, value_enum, default_value_t, help_heading = "The study")]
+    pruner: Pruner,
+    /// Trials that are drawn at random, and that the median pruner leaves alone
+    #[arg(
+        long,
+        visible_alias = "n-startup-trials",
+        value_name = "N",
+        default_value_t = 10,
+        help_heading = "The study"
+    )]
+    startup_trials: u32,
+    /// Evaluations in each trial, evenly over its budget. The last is its score
+    #[arg(long, visible_alias = "n-evaluations", value_name = "N", default_value_t = 6, help_heading = "The study")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    evaluations: u32,
+    /// Episodes in each evaluation
+    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "The study")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    eval_episodes: u32,
+    /// The folder for the trials' runs and their table [default: runs/studies/NAME]
+    #[arg(long, value_name = "DIR", help_heading = "The study")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Sampler {
+    #[default]
+    Tpe,
+    Random,
+    Cmaes,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Pruner {
+    #[default]
+    Median,
+    Halving,
+    Hyperband,
+    None,
+}
+
+/// The counts are the whole study's.
+#[derive(Serialize)]
+pub(crate) struct Tuned {
+    study_name: String,
+    complete: usize,
+    pruned: usize,
+    failed: usize,
+    running: usize,
+    best: Option<Trial>,
+    table: PathBuf,
+    train_command: String,
+    interrupted: bool,
+}
+
+impl Display for Tuned {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { study_name, complete, pruned, failed, running, .. } = self;
+        write!(
+            out,
+            "{study_name}: {complete} trials complete, {pruned} pruned, {failed} failed and {running} running. "
+        )?;
+        write!(out, "They are listed in {}", self.table.display())?;
+        let Some(Trial { number, value: Some(value), params, .. }) = &self.best else { return Ok(()) };
+        writeln!(out, "\nThe best is trial {number}, which returned {value:.1}:")?;
+        params.iter().try_for_each(|(name, value)| writeln!(out, "  {name} = {}", as_text(value)))?;
+        write!(out, "To train with its settings: {}", self.train_command)
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<Tuned> {
+    let (problem, task) = (&args.problem, args.problem.chosen_task()?);
+    // A mistake in the flags is said as such, and not blamed on the space or on a trial.
+    problem.device().and_then(|_| problem.begin())?;
+    let space = Space::load(args.space.as_deref(), problem.method(), |key| problem.fixes(key))?;
+    space.try_out(|setting| problem.with(vec![setting]).check_settings(&task))?;
+    let name = args.study_name.clone().unwrap_or_else(|| format!("{}-{}", problem.method(), task.name()));
+    let folder = args.out.clone().unwrap_or_else(|| Path::new(DEFAULT_ROOT).join("studies").join(folder_name(&name)));
+    let mut study = Study::open(&args.storage, &name, problem, true)?;
+
+    let (interrupt, mut failures) = (Interrupt::watch()?, 0);
+    for _ in 0..args.trials {
+        let counted = study.trials()?.iter().filter(|trial| trial.state != State::Fail).count();
+        if interrupt.happened() || args.max_total_trials.is_some_and(|most| counted >= most) {
+            break;
+        }
+        let (number, settings) = ask(args, &mut study, &space)?;
+        say!("Trial {number}: {}", settings.join(" "));
+        let ended = run_trial(args, &mut study, (number, &folder), &problem.with(settings), &interrupt);
+        let (state, value) = *ended.as_ref().unwrap_or(&(State::Fail, None));
+        study.bridge.call::<()>("tell", json!({ "state": state, "value": value }))?;
+        failures = if ended.is_err() { failures + 1 } else { 0 };
+        match (ended, value) {
+            (Err(error), _) if failures == MAX_FAILURES => {
+                return Err(error.context(format!("{failures} trials in a row failed")));
+            }
+            (Err(error), _) => say!("Trial {number} failed: {error:#}"),
+            (_, Some(value)) => say!("Trial {number} returned {value:.1}."),
+            (_, None) => say!("Trial {number} was {}.", if state == State::Pruned { "pruned" } else { "stopped" }),
+        }
+    }
+
+    let (trials, table) = (study.trials()?, folder.join("trials.csv"));
+    files::write_atomic(&table, &tabulate(&trials)?)?;
+    let count = |state: State| trials.iter().filter(|trial| trial.state == state).count();
+    let storage = quoted(without_secrets(&args.storage));
+    Ok(Tuned {
+        train_command: format!(
+            "saccade-lab train {} --storage {storage} --study-name={}",
+            problem.flags(),
+            quoted(&name)
+        ),
+        study_name: name,
+        complete: count(State::Complete),
+        pruned: count(State::Pruned),
+        failed: count(State::Fail),
+        running: count(State::Running),
+        best: study::best(&trials).cloned(),
+        table,
+        interrupted: interrupt.happened(),
+    })
+}
+
+/// Begins a trial, and gives its number and its `key=value` settings.
+fn ask(args: &Args, study: &mut Study, space: &Space) -> Result<(u64, Vec<String>), InputError> {
+    let question = json!({
+        "space": space.for_optuna(),
+        "sampler": args.sampler,
+        "pruner": args.pruner,
+        "startup_trials": args.startup_trials,
+        "evaluations": args.evaluations,
+        "seed": args.problem.seed(),
+    });
+    let (number, drawn) = study.bridge.call("ask", question)?;
+    Ok((number, space.settings(&drawn)))
+}
+
+/// Gives how it ended, and its score if it has one.
+fn run_trial(
+    args: &Args,
+    study: &mut Study,
+    (number, parent): (u64, &Path),
+    problem: &Problem,
+    interrupt: &Interrupt,
+) -> Result<(State, Option<f64>)> {
+    let mut learner = problem.begin()?;
+    learner.move_to(problem.device()?);
+    let folder = RunFolder::create(&parent.join(format!("trial_{number}")))?;
+    let settings = learner.settings_table().into_iter().filter(|(key, _)| key != "budget");
+    let settings: Vec<String> = settings.map(|(key, value)| format!("{key}={value}")).collect();
+    study.bridge.call::<()>("annotate", json!({ "settings": settings, "run_dir": folder.path.to_string_lossy() }))?;
+
+    // Reports are numbered by the share of the budget, which compares trials whose iterations differ in length.
+    let mut judge = |evaluation: &Evaluation, progress: f64| {
+        let step = (progress.min(1.0) * f64::from(args.evaluations)) as u32;
+        let is_pruned: bool =
+            study.bridge.call("report", json!({ "step": step, "value": evaluation.mean_return() }))?;
+        Ok(!is_pruned)
+    };
+    let cadence = Cadence::evenly(args.evaluations, args.eval_episodes);
+    let trained = train::run_trial(learner, (number, folder), cadence, interrupt, &mut judge)?;
+    Ok(match trained.eval_return {
+        Some(value) if !trained.interrupted => (State::Complete, Some(value)),
+        _ if interrupt.happened() => (State::Fail, None),
+        _ => (State::Pruned, None),
+    })
+}
+
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn tabulate(trials: &[Trial]) -> Result<Vec<u8>> {
+    let names: BTreeSet<&String> = trials.iter().flat_map(|trial| trial.params.keys()).collect();
+    let header = ["number", "state", "value", "run_dir"]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(names.iter().map(|&name| name.clone()));
+    let row = |Trial { number, state, value, run_dir, params, .. }: &Trial| {
+        let drawn = names.iter().map(|&name| json!(params.get(name)));
+        [json!(number), json!(state), json!(value), json!(run_dir)]
+            .into_iter()
+            .chain(drawn)
+            .map(|cell| as_text(&cell))
+            .collect()
+    };
+    csv_of([header.collect()].into_iter().chain(trials.iter().map(row)))
+}

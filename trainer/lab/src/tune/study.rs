@@ -1,0 +1,117 @@
+//! An Optuna study, and the trials in it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use saccade_contract::InputError;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::bridge::Bridge;
+use crate::output::{has_ending, without_secrets};
+use crate::train::Problem;
+
+pub(super) const DEFAULT_STORAGE: &str = "runs/studies.log";
+pub(super) const STORAGE_FORMS: &str = "FILE.log|FILE.db|URL";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum State {
+    Running,
+    Complete,
+    Pruned,
+    Fail,
+    Waiting,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Trial {
+    pub(super) number: u64,
+    pub(super) state: State,
+    pub(super) value: Option<f64>,
+    /// What was drawn.
+    pub(super) params: BTreeMap<String, Value>,
+    /// Every setting that it ran with, apart from its budget, as `key=value`.
+    #[serde(skip_serializing)]
+    settings: Vec<String>,
+    pub(super) run_dir: Option<String>,
+}
+
+pub(super) fn best(trials: &[Trial]) -> Option<&Trial> {
+    let scored =
+        trials.iter().filter_map(|trial| Some((trial.value.filter(|_| trial.state == State::Complete)?, trial)));
+    // The earliest of equals, as Optuna has it.
+    scored.rev().max_by(|(first, _), (second, _)| first.total_cmp(second)).map(|(_, trial)| trial)
+}
+
+pub(super) struct Study {
+    pub(super) bridge: Bridge,
+}
+
+impl Study {
+    /// Refuses a study of another algorithm or task, whose trials would mislead this one's.
+    pub(super) fn open(storage: &str, name: &str, problem: &Problem, create: bool) -> Result<Self, InputError> {
+        let subject = format!("{} on {}", problem.method(), problem.chosen_task()?.name());
+        let address = address_of(storage, create)?;
+        let mut bridge = Bridge::start(storage, "check --storage, and keep to one search space in a study")?;
+        let arguments = json!({ "storage": address, "name": name, "create": create, "subject": subject });
+        let (cause, remedy) = match bridge.call::<Option<String>>("open_study", arguments)? {
+            Some(found) if found == subject => return Ok(Self { bridge }),
+            Some(found) => {
+                (format!("the study `{name}` is of {found}, not {subject}"), "use those, or another --study-name")
+            }
+            None => (format!("holds no study `{name}`"), "check --study-name"),
+        };
+        Err(InputError::new(without_secrets(storage), cause, remedy))
+    }
+
+    pub(super) fn trials(&mut self) -> Result<Vec<Trial>, InputError> {
+        self.bridge.call("trials", json!({}))
+    }
+}
+
+/// What Optuna should open: a database's URL, or a journal's path.
+fn address_of(storage: &str, create: bool) -> Result<String, InputError> {
+    let path = Path::new(storage);
+    let address = match storage {
+        url if url.contains("://") => return Ok(url.to_owned()),
+        journal if has_ending(path, "log") => journal.to_owned(),
+        database if has_ending(path, "db") => format!("sqlite:///{database}"),
+        _ => return Err(InputError::new(storage, "is not a place for studies", format!("give {STORAGE_FORMS}"))),
+    };
+    if !create && !path.exists() {
+        return Err(InputError::new(storage, "there is no such file", "give the --storage that `tune` had"));
+    }
+    let unusable = |error| InputError::new(storage, format!("its folder cannot be made: {error}"), "check the path");
+    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(unusable).map(|()| address)
+}
+
+/// `train`'s flags for taking a trial's settings.
+#[derive(clap::Args, Default)]
+pub(crate) struct TrialChoice {
+    /// Take the settings of this study's best trial, apart from its budget. --set outranks them
+    #[arg(long, value_name = "NAME", requires = "task")]
+    study_name: Option<String>,
+    /// Where the study is [default: runs/studies.log]
+    #[arg(long, value_name = STORAGE_FORMS, requires = "study_name")]
+    storage: Option<String>,
+    /// Take this trial's in place of the best's
+    #[arg(long, value_name = "N", requires = "study_name")]
+    trial_id: Option<u64>,
+}
+
+impl TrialChoice {
+    pub(crate) fn applied_to(&self, problem: &Problem) -> Result<Problem, InputError> {
+        let Some(name) = &self.study_name else { return Ok(problem.clone()) };
+        let trials = Study::open(self.storage.as_deref().unwrap_or(DEFAULT_STORAGE), name, problem, false)?.trials()?;
+        let (chosen, cause) = match self.trial_id {
+            Some(number) => {
+                (trials.iter().find(|trial| trial.number == number), format!("has no trial {number} that ran"))
+            }
+            None => (best(&trials), "has no complete trial".to_owned()),
+        };
+        let missing =
+            || InputError::new(format!("the study `{name}`"), cause, "run more trials with `saccade-lab tune`");
+        Ok(problem.with(chosen.filter(|trial| !trial.settings.is_empty()).ok_or_else(missing)?.settings.clone()))
+    }
+}
