@@ -3,14 +3,15 @@
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 Answer = dict[str, Any]
 
 
-def ask(programs: str, *words: object) -> Answer:
-    command = [str(word) for word in (Path(programs) / "saccade-lab", *words, "--json")]
+def ask(programs: str, *words: object, launcher: Sequence[str] = ()) -> Answer:
+    command = [str(word) for word in (*launcher, Path(programs) / "saccade-lab", *words, "--json")]
     answer: Answer = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return answer
 

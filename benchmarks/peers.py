@@ -53,6 +53,8 @@ def our_seconds(programs: str, case: Case) -> float:
     settings = [f"--set={key}={json.dumps(value)}" for key, value in {"n_envs": case.envs, **case.settings}.items()]
     with tempfile.TemporaryDirectory() as folder:
         train = ["train", "--task", case.task, "--algo", case.algorithm, "--preset=plain", *settings, "--out", folder]
+        # The peers do not evaluate as they train either.
+        train.append("--eval-freq=0")
         clock = [float(ask(programs, *train, "--steps", case.untimed_steps)["seconds"])]
         for stretch in range(1, STRETCHES + 1):
             steps = case.untimed_steps + stretch * case.timed_steps

@@ -20,17 +20,21 @@ fetch_wheel() {
 }
 
 # install_wheel NAME REQUIREMENT SHA256 SIZE WHAT ROOT PATTERN...
-# The wheel's folder ROOT, cut down to the PATTERNs, becomes $native_dir/NAME. The rename is the last
-# step, so an interrupted install leaves nothing that looks complete.
+# The wheel's folder ROOT, cut down to the PATTERNs and with its licences, becomes $native_dir/NAME. The rename is the
+# last step, so an interrupted install leaves nothing that looks complete.
 install_wheel() {
     local name=$1 requirement=$2 sha256=$3 size=$4 what=$5 root=$6
     shift 6
     local destination="$native_dir/$name" staging="$native_dir/.staging"
-    [[ -f $destination/.wheel && $(<"$destination/.wheel") == "$sha256" ]] && return
+    [[ -d $destination/licences && $(<"$destination/.wheel") == "$sha256" ]] && return
     rm -rf "$staging"
     mkdir -p "$staging" "$(dirname "$destination")"
     fetch_wheel "$requirement" "$sha256" "$size" "$what" "$staging"
     unzip -q "$staging/wheel.zip" "${@/#/$root/}" -d "$staging"
+    mkdir "$staging/$root/licences"
+    # Status 11 means that a pattern matched nothing.
+    unzip -qjoC "$staging/wheel.zip" '*.dist-info/licen*' 'onnxruntime/LICENSE' '*/ThirdPartyNotices.txt' \
+        -d "$staging/$root/licences" 2>/dev/null || (($? == 11))
     echo "$sha256" >"$staging/$root/.wheel"
     rm -rf "$destination"
     mv "$staging/$root" "$destination"

@@ -14,5 +14,7 @@ graph = helper.make_graph(
     [helper.make_tensor_value_info("mean", TensorProto.FLOAT, [1, 6])],
     [numpy_helper.from_array(weights, "weights")],
 )
-save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), sys.argv[1])
+model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+# A second name is that of a file for its weights.
+save(model, sys.argv[1], save_as_external_data=len(sys.argv) > 2, location=sys.argv[-1], size_threshold=0)
 print("{}")

@@ -17,7 +17,7 @@ mod wrap;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use saccade_contract::InputError;
 
 const DONE: u8 = 0;
@@ -29,7 +29,8 @@ const STOPPED_FOR_SAFETY: u8 = 3;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 done, 2 bad usage or input, 3 refused or stopped for safety, 1 anything else."
+    after_help = "Example: saccade run policy.onnx --robot robot.toml\n\n\
+                  Exit status: 0 done, 2 bad usage or input, 3 refused or stopped for safety, 1 anything else."
 )]
 struct Cli {
     /// Print one JSON object on standard output
@@ -43,26 +44,39 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// List cameras and serial ports, and write a robot file to start from.
+    #[command(after_help = "Example: saccade devices --write robot.toml --policy policy.onnx")]
     Devices(devices::Args),
     /// Measure the robot's lenses, joints, camera poses, servos and delays.
     #[command(subcommand)]
+    #[command(after_help = "Example: saccade calibrate joints --robot robot.toml")]
     Calibrate(calibrate::Command),
     /// Store the robot file's servos and hard limits on the board.
+    #[command(after_help = "Example: saccade provision --robot robot.toml")]
     Provision(provision::Args),
     /// Check the servos, cameras, link and policy, without moving anything.
+    #[command(after_help = "Example: saccade check policy.onnx --robot robot.toml")]
     Check(check::Args),
     /// Arm the robot and let a policy drive it, until a limit is reached or you stop it.
+    #[command(after_help = "Example: saccade run policy.onnx --robot robot.toml --step --record run.rrd")]
     Run(run::Args),
     /// Show the board's recent events, and release a latched fault or emergency stop.
+    #[command(after_help = "Example: saccade clear --robot robot.toml")]
     Clear(clear::Args),
     /// Summarise a policy or a recording.
+    #[command(after_help = "Example: saccade inspect run.rrd")]
     Inspect(inspect::Args),
     /// Feed a recording through a policy, and show where the actions differ.
+    #[command(after_help = "Example: saccade replay run.rrd --policy policy.onnx")]
     Replay(replay::Args),
     /// Attach a contract to an ONNX model from another trainer.
+    #[command(after_help = "Example: saccade wrap model.onnx --contract contract.toml")]
     Wrap(wrap::Args),
     /// Run a policy on observations from a file.
+    #[command(after_help = "Example: saccade infer policy.onnx observations.csv")]
     Infer(infer::Args),
+    /// Print a shell's completions.
+    #[command(after_help = "Example: saccade completions bash")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The controller would not do what was asked, or did not answer.
@@ -83,6 +97,12 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args, json).map(|()| DONE),
         Command::Wrap(args) => wrap::run(&args, json).map(|()| DONE),
         Command::Infer(args) => infer::run(&args, json).map(|()| DONE),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "saccade", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            console::answer(json, serde_json::json!({ "script": script }), script.to_string()).map(|()| DONE)
+        }
     };
     ExitCode::from(status.unwrap_or_else(|error| {
         // Unlike `{:?}`, this never adds a backtrace.

@@ -1,4 +1,4 @@
-//! Typed, versioned TOML and JSON documents, with errors that name the place and suggest the nearest key.
+//! Typed, versioned TOML and JSON documents, and YAML, with errors that name the place and suggest the nearest key.
 
 use std::fmt::Display;
 
@@ -8,9 +8,45 @@ use crate::InputError;
 
 /// No saccade file has a use for a larger number, and the product of two of these still fits an `f32`.
 const MAX_MAGNITUDE: f64 = 1e15;
+/// Real files are a few kilobytes. Parsed, a byte of nested keys can take up a kilobyte.
+const MAX_TOML_BYTES: usize = 256 << 10;
+/// RL Zoo's largest file is a fiftieth of this, and a calibration that lists every corner a tenth.
+const MAX_YAML_BYTES: usize = 1 << 20;
+const MAX_YAML_DEPTH: usize = 32;
+const MAX_YAML_VALUES: usize = 250_000;
 
-/// Parses TOML with no type in mind. Refuses `nan`, `inf` and anything beyond ±1e15.
+/// Parses YAML of at most 1 MiB and 32 levels, with its merge keys applied. Gives the cause of a refusal.
+pub fn parse_yaml(text: &str) -> Result<serde_json::Value, String> {
+    if text.len() > MAX_YAML_BYTES {
+        return Err(format!("is over the limit of {} MiB", MAX_YAML_BYTES >> 20));
+    }
+    let options = serde_saphyr::options! {
+        // Its other limits keep aliases from multiplying a small file. One anchor may well serve every entry.
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_YAML_DEPTH,
+            max_nodes: MAX_YAML_VALUES,
+            enforce_alias_anchor_ratio: false,
+        },
+        // Or else `y` and `no` would not be text.
+        strict_booleans: true,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+        with_snippet: false,
+    };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| match error.to_string() {
+        // Its scanner, its reader and its aliases each report a limit as another kind of error.
+        cause if cause.contains("budget breached") || cause.contains("limit exceeded") => {
+            format!("is nested more than {MAX_YAML_DEPTH} deep, or comes to over {MAX_YAML_VALUES} values")
+        }
+        cause => format!("is not valid YAML: {cause}"),
+    })
+}
+
+/// Parses TOML of at most 256 KiB, with no type in mind. Refuses `nan`, `inf` and anything beyond ±1e15.
 pub fn parse_table(text: &str, origin: impl Display) -> Result<toml::Table, InputError> {
+    if text.len() > MAX_TOML_BYTES {
+        let cause = format!("is {} KiB, and the limit is {}", text.len() >> 10, MAX_TOML_BYTES >> 10);
+        return Err(InputError::new(origin, cause, "check that this is the file you meant"));
+    }
     let table: toml::Table = toml::from_str(text).map_err(|error| located(&error, text, &origin))?;
     match table.iter().find_map(|(key, value)| non_finite_key(key, value)) {
         Some(key) => {

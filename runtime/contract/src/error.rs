@@ -12,7 +12,7 @@ pub struct InputError {
 impl InputError {
     /// `subject` names the file, flag or device at fault.
     pub fn new(subject: impl Display, cause: impl Display, remedy: impl Display) -> Self {
-        Self { subject: subject.to_string(), cause: cause.to_string(), remedy: remedy.to_string() }
+        Self { subject: showable(subject), cause: showable(cause), remedy: showable(remedy) }
     }
 
     /// What is at fault and why, without the remedy.
@@ -24,6 +24,17 @@ impl InputError {
     pub fn remedy(&self) -> &str {
         &self.remedy
     }
+}
+
+/// A message quotes the user's file, which may hold megabytes on one line, or codes that a terminal would obey.
+fn showable(text: impl Display) -> String {
+    const KEPT_AT_EACH_END: usize = 1000;
+    let is_code = |letter: char| letter.is_control() && !"\n\t".contains(letter);
+    let mut letters: Vec<char> = text.to_string().replace(is_code, "\u{fffd}").chars().collect();
+    if letters.len() > 2 * KEPT_AT_EACH_END {
+        letters.splice(KEPT_AT_EACH_END..letters.len() - KEPT_AT_EACH_END, " … ".chars());
+    }
+    letters.into_iter().collect()
 }
 
 /// Returns early with a formatted cause unless the condition holds. For checks whose caller names the file.
@@ -41,4 +52,16 @@ pub(crate) use require;
 pub(crate) fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
     let mut seen = std::collections::HashSet::new();
     names.into_iter().find(|name| !seen.insert(*name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_short_and_gives_a_terminal_no_orders() {
+        let message = InputError::new("a\u{1b}[2J.toml", format!("`{}` is unknown", "é".repeat(9000)), "").to_string();
+        assert!(message.starts_with("a\u{fffd}[2J.toml: `éé") && message.contains("é` is unknown"), "{message}");
+        assert!(message.chars().count() < 2100);
+    }
 }

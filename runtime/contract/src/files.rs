@@ -10,8 +10,16 @@ use crate::InputError;
 /// Settings, task, scene and robot files are a few kilobytes; anything past this is some other file.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 
-/// The per-user folder in which `scripts/setup` keeps native libraries, the Rerun viewer and Gymnasium's models.
+/// The folder of the native libraries, the Rerun viewer and Gymnasium's models.
+///
+/// A program from one of the archives has its own, in `lib/saccade` beside its `bin`. Any other uses [`user_folder`].
 pub fn native_folder() -> PathBuf {
+    let bundled = env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.join("lib/saccade")));
+    bundled.filter(|folder| folder.is_dir()).unwrap_or_else(user_folder)
+}
+
+/// The per-user folder into which `scripts/setup` installs. `SACCADE_HOME` moves it.
+pub fn user_folder() -> PathBuf {
     let home = path_variable("SACCADE_HOME").unwrap_or_else(|| {
         let data = path_variable("XDG_DATA_HOME");
         data.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share")).join("saccade")

@@ -7,7 +7,7 @@ use ort::value::{Outlet, PrimitiveTensorElementType, Tensor, TensorElementType};
 use saccade_contract::document::suggest;
 use saccade_contract::{Contract, InputError, Tensors};
 
-use crate::{InferenceError, library};
+use crate::{InferenceError, external, library};
 
 pub(crate) struct Graph {
     session: Session,
@@ -25,18 +25,18 @@ pub(crate) struct Buffers {
 impl Graph {
     /// Errors name `path`.
     pub(crate) fn load(model: &[u8], path: &Path) -> Result<Self, InputError> {
-        let environment = library::environment()?;
-        // A pool of spinning threads costs a small network more than it saves, and disturbs the control loop.
-        let session = Session::builder(environment)
-            .and_then(|builder| builder.with_intra_threads(1)?.commit_from_memory(model))
-            .map_err(|error| {
-                let cause = format!("ONNX Runtime cannot load its graph: {error}");
-                InputError::new(
-                    path.display(),
-                    cause,
-                    "copy the file again, or export it anew, with its weights inside",
-                )
-            })?;
+        let unusable = |cause: &str| {
+            InputError::new(path.display(), cause, "copy the file again, or export it anew, with its weights inside")
+        };
+        external::refuse_external_data(model).map_err(unusable)?;
+        let session = Session::builder(library::environment()?)
+            .and_then(|builder| {
+                // A pool of spinning threads costs a small network more than it saves, and disturbs the control loop.
+                let builder = builder.with_intra_threads(1)?;
+                // Or else four bytes would have it read the file in its own format, which was not searched.
+                builder.with_config_entry("session.load_model_format", "ONNX")?.commit_from_memory(model)
+            })
+            .map_err(|error| unusable(&format!("ONNX Runtime cannot load its graph: {error}")))?;
         Ok(Self { session })
     }
 

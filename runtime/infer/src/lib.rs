@@ -1,8 +1,9 @@
 //! Runs a policy file with ONNX Runtime.
 //!
 //! ONNX Runtime is loaded when the first [`Policy`] is made: from `ORT_DYLIB_PATH` if that is set, and otherwise from
-//! where `scripts/setup` put it.
+//! [`native_folder`].
 
+mod external;
 mod graph;
 mod library;
 mod memory;

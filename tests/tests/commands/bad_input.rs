@@ -69,3 +69,35 @@ fn only_the_lab_links_libtorch_and_mujoco() {
         assert!(lab.contains(library) && !robot.contains(library), "{robot}\n{lab}");
     }
 }
+
+#[test]
+fn files_made_to_swell_are_refused_within_a_gigabyte() {
+    let desk = Desk::new();
+    let keys = |count: usize| (0..count).map(|key| format!("k{key}{}=1\n", ".a".repeat(40))).collect::<String>();
+    let laughs = (1..15).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    let toml = ["saccade check --robot", "saccade-lab train --task", "saccade-lab train --task hopper --config"];
+    let yaml = ["saccade calibrate import", "saccade-lab train --task CartPole-v1 --algo ppo --config"];
+    let xml = ["saccade calibrate import", "saccade-lab tasks new new.toml --scene"];
+    let files: [(&str, String, &[&str]); 9] = [
+        ("large.toml", keys(40_000), &toml),
+        ("largest-allowed.toml", format!("format = 1\n{}", keys(2900)), &toml),
+        ("deep.toml", format!("a = {}", "{a=".repeat(80_000)), &toml),
+        ("deep.yml", "- ".repeat(400_000), &yaml),
+        // The quoted brackets hide the depth from anything but a parser.
+        ("hidden.yml", format!("a: {}", "[']',".repeat(150_000)), &yaml),
+        ("laughs.yml", format!("a0: &a0 x\n{}", laughs.collect::<String>()), &yaml),
+        ("aliases.yml", format!("a: &a [{}]\nb: [{}]", "1,".repeat(200_000), "*a,".repeat(40_000)), &yaml),
+        ("deep.xml", format!("<mujoco>{}{}</mujoco>", "<a b='/>'>".repeat(70_000), "</a>".repeat(70_000)), &xml),
+        ("deep.json", "{\"a\":".repeat(150_000), &xml[..1]),
+    ];
+    for (name, text, commands) in files {
+        fs::write(desk.path(name), text).unwrap();
+        for line in commands {
+            let plain = desk.command(&format!("{line} {name}"));
+            let mut capped = Command::new("prlimit");
+            capped.arg("--data=1000000000").arg(plain.get_program()).args(plain.get_args()).current_dir(desk.path(""));
+            // Each thread's stack counts too.
+            Running::spawn(capped.env("RAYON_NUM_THREADS", "2")).finish().expect_saying(2, &[name, "remedy"]);
+        }
+    }
+}

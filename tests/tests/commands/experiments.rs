@@ -149,7 +149,11 @@ fn a_format_1_run_is_plotted_with_others_and_its_name_stays_text() {
             fs::copy(project("trainer/lab/fixtures/run-1").join(file), desk.path(&run).join(file)).unwrap();
         }
         desk.edit(&format!("{run}/run.json"), "\"task\": \"CartPole-v1\"", &format!("\"task\": {}", json!(ODD)));
-        desk.edit(&format!("{run}/evaluations.json"), "[103.0],\"lengths\":[103],\"successes\":[]}]", &format!("[{score}],\"lengths\":[103],\"successes\":[]}}]"));
+        desk.edit(
+            &format!("{run}/evaluations.json"),
+            "[103.0],\"lengths\":[103],\"successes\":[]}]",
+            &format!("[{score}],\"lengths\":[103],\"successes\":[]}}]"),
+        );
     }
     desk.run(&format!("{CART} --steps 1024")).expect(0);
 

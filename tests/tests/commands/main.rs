@@ -11,6 +11,7 @@ mod clusters;
 mod experiments;
 mod faults;
 mod harness;
+mod help;
 mod own_tasks;
 mod provisioning;
 mod real_time;

@@ -110,3 +110,13 @@ fn the_other_shipped_policies_do_their_tasks_and_are_small() {
     }
     desk.run("saccade-lab trial it.onnx").expect_saying(2, &["walker: exists only in simulation"]);
 }
+
+#[test]
+fn the_shipped_hurdler_clears_hurdles_by_sight() {
+    let desk = Desk::new();
+    let [seeing, blind] = ["", "--blank-images"].map(|flag| {
+        let scores = desk.run(&format!("saccade-lab eval walker-hurdles --episodes 20 {flag}")).expect(0);
+        scores["measures"]["hurdles_cleared"].as_f64().unwrap()
+    });
+    assert!(seeing >= 5.0 && seeing >= 2.0 * blind, "{seeing} {blind}");
+}

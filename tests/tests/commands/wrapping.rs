@@ -1,6 +1,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use saccade_contract::PolicyFile;
 use serde_json::{Value, json};
 
 use crate::harness::{Desk, farthest, numbers, project};
@@ -96,4 +97,21 @@ fn public_data_models_from_other_trainers_give_what_pythons_onnx_runtime_gives()
         assert_eq!((ours.len(), theirs.len()), (20 * joints, 20 * joints));
         assert!(farthest(&ours, &theirs) < 1e-6 && farthest(&ours, &ours[joints..]) > 0.01, "{model}");
     }
+}
+
+#[test]
+fn a_policy_cannot_have_the_runtime_read_another_file() {
+    let desk = Desk::new();
+    lay_out_model(&desk);
+    desk.run(WRAP).expect(0);
+    let wrapped = PolicyFile::load(&desk.path("model.saccade.onnx")).unwrap();
+
+    desk.python("make_model.py", &["model.onnx", "private"]);
+    assert!(desk.path("private").exists());
+    desk.run(&format!("{WRAP} -o other.onnx")).expect_saying(2, &["model.onnx", "another file"]);
+    let prying = wrapped.metadata().attach_to(fs::read(desk.path("model.onnx")).unwrap());
+    fs::write(desk.path("prying.onnx"), prying).unwrap();
+    fs::write(desk.path("rows.json"), json!([vec![0; 13]]).to_string()).unwrap();
+    desk.run("saccade infer model.saccade.onnx rows.json").expect(0);
+    desk.run("saccade infer prying.onnx rows.json").expect_saying(2, &["prying.onnx", "another file"]);
 }

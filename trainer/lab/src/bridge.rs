@@ -28,13 +28,13 @@ impl Display for Installed {
     }
 }
 
-/// Installs the packages beside the native libraries, unless they are there already.
+/// Installs the packages for this user, unless they are there already.
 pub(crate) fn install() -> Result<Installed, InputError> {
     let no_python =
         |error| InputError::new(PYTHON, format!("does not start: {error}"), "install Python 3.10 or later, with pip");
     let version = Command::new(PYTHON).arg("--version").output().map_err(no_python)?.stdout;
     let wanted = [&version, REQUIREMENTS.as_bytes()].concat();
-    let folder = files::native_folder().join("bridge");
+    let folder = files::user_folder().join("bridge");
     let (script, marker) = (folder.join("bridge.py"), folder.join(".installed"));
     let holds = |file: &Path, bytes: &[u8]| fs::read(file).is_ok_and(|held| held == bytes);
     if !holds(&marker, &wanted) {

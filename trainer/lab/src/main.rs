@@ -33,7 +33,7 @@ mod watch;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use saccade_contract::InputError;
 
 use crate::cluster::Cluster;
@@ -45,7 +45,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Trains, evaluates and exports robot policies in simulation.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "Example: saccade-lab train --task so101-lift --out runs/mine")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -60,38 +60,57 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Train, export and run a policy on a simulated robot, in about four minutes.
+    #[command(after_help = "Example: saccade-lab demo --minutes 2")]
     Demo(demo::Args),
     /// Train a policy. The run folder ends up holding policy.onnx.
+    #[command(after_help = "Example: saccade-lab train --task so101-lift --out runs/mine")]
     Train(Box<train::Args>),
     /// Score a policy file on fresh episodes of the training simulator.
+    #[command(after_help = "Example: saccade-lab eval runs/mine --best")]
     Eval(eval::Args),
     /// Show trajectories from `eval --save` in Rerun.
+    #[command(after_help = "Example: saccade-lab replay episodes.safetensors --envs 6")]
     Replay(replay::Args),
     /// Write a run's checkpoint as a policy file.
+    #[command(after_help = "Example: saccade-lab export runs/mine -o policy.onnx")]
     Export(export::Args),
     /// Score a policy in real time: the robot program drives a simulated robot over serial.
+    #[command(after_help = "Example: saccade-lab trial runs/mine --record run.rrd")]
     Trial(trial::Args),
     /// Run a simulated robot behind a serial port and a camera stream, until stopped.
+    #[command(after_help = "Example: saccade-lab twin --task so101-reach")]
     Twin(twin::Args),
     /// List the built-in tasks, check a task file, or start a new one.
+    #[command(after_help = "Example: saccade-lab tasks check so101-lift")]
     Tasks(tasks::Args),
     /// Draw a grid of a task's randomised views, exactly as its policy gets them.
+    #[command(after_help = "Example: saccade-lab preview --task so101-lift --episodes 8")]
     Preview(preview::Args),
     /// Draw the learning curves of runs, and tabulate their final scores.
+    #[command(after_help = "Example: saccade-lab plot runs -x time -o curves.svg")]
     Plot(plot::Args),
     /// Film a policy in the training simulator, as MP4 or GIF.
+    #[command(after_help = "Example: saccade-lab video runs/mine -o mine.gif")]
     Video(video::Args),
     /// Search for good settings with Optuna.
+    #[command(after_help = "Example: saccade-lab tune --task CartPole-v1 --algo ppo --steps 10000 --trials 20")]
     Tune(Box<tune::Args>),
     /// List the trained policies that ship with saccade, or write one as a file.
+    #[command(after_help = "Example: saccade-lab policies so101-lift -o lift.onnx")]
     Policies(shipped::Args),
     /// Fetch or share a policy on the Hugging Face Hub.
     #[cfg(feature = "hub")]
+    #[command(after_help = "Example: saccade-lab hub pull OWNER/so101-lift")]
     Hub(hub::Args),
     /// Install Optuna and the Weights & Biases client now, and not when they are first needed.
+    #[command(after_help = "Example: saccade-lab bridge")]
     Bridge,
     /// Measure the speed of physics, rendering and training.
+    #[command(after_help = "Example: saccade-lab bench --task so101-lift --seconds 3")]
     Bench(bench::Args),
+    /// Print a shell's completions.
+    #[command(after_help = "Example: saccade-lab completions bash")]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -143,5 +162,11 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
         Command::Hub(args) => hub::run(&args, json),
         Command::Bridge => bridge::install()?.print(json),
         Command::Bench(args) => bench::run(&args)?.print(json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "saccade-lab", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            if json { serde_json::json!({ "script": script }).print(true) } else { script.print(false) }
+        }
     }
 }

@@ -22,6 +22,7 @@ static SHIPPED: &[(&str, &[u8])] = from_models!(
     "hopper",
     "hopper-pixels",
     "walker",
+    "walker-hurdles",
     "ppo/CartPole-v1",
     "dqn/MountainCar-v0",
     "sac/MountainCarContinuous-v0",

@@ -19,14 +19,17 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the built-in tasks, as `tasks` alone does.
+    #[command(after_help = "Example: saccade-lab tasks list")]
     List,
     /// Load a task, run it with random actions, and say what it is made of.
+    #[command(after_help = "Example: saccade-lab tasks check mine/track.toml")]
     Check {
         /// A built-in task or the path of a task file
         task: String,
     },
     /// Write a task file to start from.
     #[command(group = clap::ArgGroup::new("start").required(true))]
+    #[command(after_help = "Example: saccade-lab tasks new mine/track.toml --scene mine/pan-tilt.xml")]
     New {
         /// The file to write. Its name becomes the task's
         #[arg(value_name = "FILE.toml")]

@@ -62,6 +62,11 @@ impl Peers {
         Part { whole, own: whole * rank / size..whole * (rank + 1) / size }
     }
 
+    /// Rows in a shard. A member's part of a minibatch varies, and a few rows over would cost as much as a shard.
+    pub(crate) fn shard(&self, usual: usize) -> usize {
+        if self.is_alone() { usual } else { usual + usual / 4 }
+    }
+
     /// Side by side if alone. In a team they take turns, so that every member's messages come in one order.
     pub(crate) fn both<A: Send, B: Send>(
         &self,

@@ -1,11 +1,13 @@
 //! JSON, YAML and OpenCV's XML, as one kind of tree with lower-case keys.
 
 use roxmltree::{Document, Node};
+use saccade_contract::document;
 use serde_json::Value;
 
 use super::Mistake;
 
 pub(super) const KNOWN_FORMATS: &str = "give a LeRobot calibration, or a camera file from ROS, OpenCV or Kalibr";
+const MEND: &str = "correct it there, or copy it again from where it was made";
 const MAX_DEPTH: usize = 32;
 /// The largest known files, which list every corner of every picture, are a tenth of this.
 const MAX_BYTES: usize = 1 << 20;
@@ -14,18 +16,12 @@ pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
     if text.len() > MAX_BYTES {
         return Err(("is over the limit of 1 MiB".to_owned(), KNOWN_FORMATS));
     }
-    // The YAML parser's time grows with the square of the depth, and the XML parser's stack with the depth.
-    if depth(text) > MAX_DEPTH {
-        return Err((format!("is nested more than {MAX_DEPTH} deep"), KNOWN_FORMATS));
-    }
-    let invalid = |kind: &str, error: &dyn std::fmt::Display| {
-        (format!("is not valid {kind}: {error}"), "correct it there, or copy it again from where it was made")
-    };
+    let invalid = |kind: &str, error: &dyn std::fmt::Display| (format!("is not valid {kind}: {error}"), MEND);
     let text = text.trim();
     let tree = match text.chars().next() {
         Some('{') => serde_json::from_str(text).map_err(|error| invalid("JSON", &error))?,
-        Some('<') => from_xml(Document::parse(text).map_err(|error| invalid("XML", &error))?.root_element()),
-        _ => yaml_serde::from_str(&first_yaml_document(text)).map_err(|error| invalid("YAML", &error))?,
+        Some('<') => from_xml(Document::parse(text).map_err(|error| invalid("XML", &error))?.root_element(), 0)?,
+        _ => document::parse_yaml(&first_yaml_document(text)).map_err(|cause| (cause, MEND))?,
     };
     Ok(lower_keys(tree))
 }
@@ -50,20 +46,6 @@ pub(super) fn whole(value: &Value) -> Option<i64> {
     }
 }
 
-fn depth(text: &str) -> usize {
-    let (bytes, mut now, mut deepest) = (text.as_bytes(), 0_usize, 0);
-    for (at, &byte) in bytes.iter().enumerate() {
-        match (byte, bytes.get(at + 1)) {
-            (b']' | b'}', _) | (b'<', Some(b'/')) | (b'/', Some(b'>')) => now = now.saturating_sub(1),
-            (b'<', Some(b'!' | b'?')) => {}
-            (b'[' | b'{' | b'<', _) => now += 1,
-            _ => {}
-        }
-        deepest = deepest.max(now);
-    }
-    deepest
-}
-
 /// OpenCV's header and tags are not standard YAML, and a topic dump is many documents. Line numbers are kept.
 fn first_yaml_document(text: &str) -> String {
     let (mut document, mut has_begun) = (String::new(), false);
@@ -81,11 +63,14 @@ fn first_yaml_document(text: &str) -> String {
     document
 }
 
-fn from_xml(element: Node) -> Value {
-    let children = element.children().filter(Node::is_element);
+fn from_xml(element: Node, depth: usize) -> Result<Value, Mistake> {
+    if depth > MAX_DEPTH {
+        return Err((format!("is nested more than {MAX_DEPTH} deep"), KNOWN_FORMATS));
+    }
+    let entry = |child: Node| Ok((child.tag_name().name().into(), from_xml(child, depth + 1)?));
     let named: serde_json::Map<_, _> =
-        children.map(|child| (child.tag_name().name().into(), from_xml(child))).collect();
-    if named.is_empty() { element.text().unwrap_or_default().trim().into() } else { named.into() }
+        element.children().filter(Node::is_element).map(entry).collect::<Result<_, _>>()?;
+    Ok(if named.is_empty() { element.text().unwrap_or_default().trim().into() } else { named.into() })
 }
 
 fn lower_keys(tree: Value) -> Value {

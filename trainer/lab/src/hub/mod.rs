@@ -31,8 +31,10 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Fetch a policy.
+    #[command(after_help = "Example: saccade-lab hub pull OWNER/so101-lift")]
     Pull(Pull),
     /// Score and film a policy, and upload it with a card. The token comes from HF_TOKEN or `hf auth login`.
+    #[command(after_help = "Example: saccade-lab hub push runs/mine --repo OWNER/so101-lift")]
     Push(Push),
 }
 

@@ -33,7 +33,7 @@ impl Core {
     /// Rows that a thread takes on at once.
     pub(super) fn shard(&self) -> usize {
         let worthwhile = (SHARD_WORK / self.weights.flat.numel()).next_multiple_of(STATE_SHARD);
-        if self.arena.contract.cameras.is_empty() { worthwhile.max(STATE_SHARD) } else { IMAGE_SHARD }
+        self.peers.shard(if self.arena.contract.cameras.is_empty() { worthwhile.max(STATE_SHARD) } else { IMAGE_SHARD })
     }
 
     /// A view of the weights for acting, which takes no gradients.

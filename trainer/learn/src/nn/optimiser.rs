@@ -139,8 +139,10 @@ fn orthogonalised(matrix: &Tensor) -> Tensor {
     gram /= norm_squared;
     let identity = Tensor::eye(gram.size()[0], (gram.kind(), gram.device()));
     let mut whitener = &identity / norm_squared.sqrt();
+    let [constant, linear] = [0, 1].map(|power| &identity * QUINTIC[power]);
     for step in (0..5).rev() {
-        let factor = &identity * QUINTIC[0] + &gram * QUINTIC[1] + gram.mm(&gram) * QUINTIC[2];
+        // In Horner's form, because on matrices this small each call costs more than its arithmetic.
+        let factor = constant.addmm(&gram, &(&gram * QUINTIC[2] + &linear));
         whitener = factor.mm(&whitener);
         if step > 0 {
             gram = factor.mm(&gram).mm(&factor);

@@ -62,7 +62,7 @@ impl Critic {
         peers: &Peers,
     ) -> f64 {
         let Self { layers, inputs, weights, target, optimiser, .. } = self;
-        let members = rollout.copies + 1;
+        let (members, shard) = (rollout.copies + 1, peers.shard(VECTOR_SHARD));
         let part = peers.part(rollout.groups).times(members);
         let mut order: Vec<usize> =
             (0..part.whole * rollout.horizon).step_by(if settings.nominal_only { members } else { 1 }).collect();
@@ -72,11 +72,10 @@ impl Critic {
             order.shuffle(rng);
             for rows in order.chunks(settings.minibatch) {
                 let (rows, share) = part.cells(rows);
-                let (mut loss, gradient) =
-                    nn::gradient(weights, &optimiser.trained, &rows, VECTOR_SHARD, |torch, rows| {
-                        let values = torch.layers(layers, &torch.rows(observations, *inputs, rows));
-                        values.mse_loss(&torch.rows(returns, 1, rows), Reduction::Mean)
-                    });
+                let (mut loss, gradient) = nn::gradient(weights, &optimiser.trained, &rows, shard, |torch, rows| {
+                    let values = torch.layers(layers, &torch.rows(observations, *inputs, rows));
+                    values.mse_loss(&torch.rows(returns, 1, rows), Reduction::Mean)
+                });
                 let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), share);
                 optimiser.step(weights, gradient, learning_rate);
                 losses.push(loss);

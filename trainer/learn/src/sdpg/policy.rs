@@ -109,7 +109,7 @@ impl Policy {
                 - log_std.mean(Kind::Float) * temperature
         };
 
-        let shard = if images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD };
+        let shard = peers.shard(if images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
         let part = peers.part(settings.rollout.groups);
         let mut order: Vec<usize> = (0..part.whole * settings.rollout.horizon).collect();
         let mut losses = Vec::new();

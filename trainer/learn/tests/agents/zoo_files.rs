@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saccade_contract::InputError;
+use saccade_contract::document;
 use saccade_learn::{Agent, AgentSettings, Algorithm};
 use saccade_sim::Task;
 
@@ -65,8 +66,8 @@ fn every_published_entry_loads_or_names_what_is_unsupported() {
     let mut loaded = 0;
     for name in ["crossq", "ddpg", "dqn", "ppo", "sac", "td3", "tqc"] {
         let (algorithm, file) = (name.parse().unwrap(), published(name));
-        let entries: yaml_serde::Mapping = yaml_serde::from_str(&std::fs::read_to_string(&file).unwrap()).unwrap();
-        for id in entries.keys().map(|id| id.as_str().unwrap()) {
+        let entries = document::parse_yaml(&std::fs::read_to_string(&file).unwrap()).unwrap();
+        for id in entries.as_object().unwrap().keys() {
             match Task::load(id) {
                 Ok(task) => {
                     let small_buffer = Vec::from_iter((name != "ppo").then(|| "buffer_size=1000".to_owned()));
