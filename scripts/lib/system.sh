@@ -46,7 +46,9 @@ install_system_packages() {
     install_packages "${missing[@]}"
 }
 
-install_mpi() { has_command mpicc && has_command mpirun || install_packages libopenmpi-dev openmpi-bin; }
+install_mpi() {
+    { has_command mpicc && has_command mpirun; } || install_packages libopenmpi-dev openmpi-bin
+}
 
 require_rust() {
     local needed=$1 found

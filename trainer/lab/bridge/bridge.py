@@ -39,7 +39,7 @@ def open_storage(location: str) -> optuna.storages.BaseStorage:
     for attempt in range(1, OPENING_TRIES):
         try:
             return RDBStorage(location)
-        except Exception:  # Each database's driver raises its own.
+        except Exception:  # noqa: BLE001 (each database's driver raises its own)
             time.sleep(0.2 * attempt)
     return RDBStorage(location)
 
@@ -163,7 +163,7 @@ def main() -> None:
             method, arguments = json.loads(line)
             try:
                 answer = {"Ok": getattr(bridge, method)(**arguments)}
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 (the caller reports it)
                 answer = {"Err": str(error) or type(error).__name__}
             print(json.dumps(answer), file=answers)
     except BrokenPipeError:

@@ -165,7 +165,8 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "saccade-lab", &mut script);
-            let script = String::from_utf8_lossy(&script);
+            // clap_complete 4.6 spells a name with a hyphen in two ways for bash, which then completes no flag.
+            let script = String::from_utf8_lossy(&script).replace("saccade__subcmd__lab", "saccade__lab");
             if json { serde_json::json!({ "script": script }).print(true) } else { script.print(false) }
         }
     }
