@@ -158,9 +158,7 @@ fn no_board_no_yes_or_an_interruption_leaves_the_robot_file_as_it_was() {
 #[test]
 fn another_robots_dynamics_are_measured_and_training_centres_on_them() {
     in_real_time(|desk| {
-        for file in ["track.toml", "pan-tilt.xml"] {
-            fs::copy(project("examples/pan-tilt").join(file), desk.path(file)).unwrap();
-        }
+        desk.copy_the_example();
         // This seed's lens is wider than nominal. A narrower one would be refused before its pose was looked at.
         let mut twin = desk.twin_of("track.toml", "--miscalibrate 4");
         let measured = desk.run("saccade calibrate dynamics --robot robot.toml --yes").expect(0);

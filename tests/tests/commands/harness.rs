@@ -1,3 +1,5 @@
+//! Runs the built programs in a folder of their own, and reads their answers.
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
@@ -12,6 +14,8 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(90);
 /// The shipped policy, in every [`Desk`].
 pub(crate) const POLICY: &str = "reach policy.onnx";
+/// The scene and the task of the guide's own robot.
+pub(crate) const EXAMPLE: [&str; 2] = ["pan-tilt.xml", "track.toml"];
 
 pub(crate) fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -39,6 +43,12 @@ impl Desk {
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    pub(crate) fn copy_the_example(&self) {
+        for name in EXAMPLE {
+            std::fs::copy(project("examples/pan-tilt").join(name), self.path(name)).unwrap();
+        }
     }
 
     /// `line` is a program and its arguments, parted by spaces. The word POLICY stands for [`POLICY`].

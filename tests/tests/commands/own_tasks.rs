@@ -1,20 +1,12 @@
 use std::fs;
 
-use crate::harness::{Desk, project};
+use crate::harness::{Desk, EXAMPLE};
 use crate::real_time::in_real_time;
-
-const EXAMPLE: [&str; 2] = ["pan-tilt.xml", "track.toml"];
-
-fn copy_the_example(desk: &Desk) {
-    for name in EXAMPLE {
-        fs::copy(project("examples/pan-tilt").join(name), desk.path(name)).unwrap();
-    }
-}
 
 #[test]
 fn the_guides_robot_goes_from_its_files_to_the_twin() {
     in_real_time(|desk| {
-        copy_the_example(desk);
+        desk.copy_the_example();
         assert_eq!(desk.run("saccade-lab tasks check track.toml").expect(0)["robot"], "pan-tilt");
         desk.run("saccade-lab train --task track.toml --steps 100000 --out run").expect(0);
         EXAMPLE.iter().for_each(|name| fs::remove_file(desk.path(name)).unwrap());
@@ -28,7 +20,7 @@ fn the_guides_robot_goes_from_its_files_to_the_twin() {
 #[test]
 fn a_new_task_file_can_be_checked_at_once_and_overwrites_nothing() {
     let desk = Desk::new();
-    copy_the_example(&desk);
+    desk.copy_the_example();
     for (name, start) in
         [("scene", "--scene pan-tilt.xml"), ("file", "--like track.toml"), ("built-in", "--like walker")]
     {
@@ -43,7 +35,7 @@ fn a_new_task_file_can_be_checked_at_once_and_overwrites_nothing() {
 #[test]
 fn an_unstable_model_is_refused_before_anything_is_written() {
     let desk = Desk::new();
-    copy_the_example(&desk);
+    desk.copy_the_example();
     desk.edit("pan-tilt.xml", "<joint name=\"tilt\"", "<joint name=\"tilt\" stiffness=\"1e8\"");
     for command in ["tasks check track.toml", "train --task track.toml --out run", "twin --task track.toml"] {
         desk.run(&format!("saccade-lab {command}")).expect_saying(2, &["is unstable", "the joint `tilt` ran away"]);

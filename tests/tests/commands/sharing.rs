@@ -11,15 +11,15 @@ use serde_json::{Value, json};
 
 use crate::harness::{Desk, Finished, POLICY, Running, output_of, project};
 
-const TOKEN: &str = "hf_madeUpForThisTest";
+pub(crate) const TOKEN: &str = "hf_madeUpForThisTest";
 
 /// The files of the repository `ann/reach`. The revision `cut` breaks off half way through them.
 #[derive(Default)]
-struct StandIn(BTreeMap<String, Vec<u8>>);
+pub(crate) struct StandIn(BTreeMap<String, Vec<u8>>);
 
 impl StandIn {
     /// Gives its address.
-    fn start() -> String {
+    pub(crate) fn start() -> String {
         let (listener, mut hub) = (TcpListener::bind("127.0.0.1:0").unwrap(), Self::default());
         let address = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || listener.incoming().for_each(|stream| hub.serve(&stream.unwrap())));
@@ -72,19 +72,21 @@ impl StandIn {
     }
 }
 
+/// Runs `saccade-lab` with the stand-in at `hub`, and checks that it does not print the token.
+pub(crate) fn run_against(hub: &str, desk: &Desk, token: &str, line: &str) -> Finished {
+    let mut command = desk.command(&format!("saccade-lab {line}"));
+    command.env("HF_ENDPOINT", hub).env("HF_TOKEN", token).env("NO_PROXY", "127.0.0.1");
+    let finished = Running::spawn(command.env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")).finish();
+    assert!(!format!("{finished:?}").contains(token), "{finished:?}");
+    finished
+}
+
 #[test]
 fn a_pushed_policy_is_pulled_back_whole_or_not_at_all_and_the_token_stays_secret() {
     let (desk, hub) = (Desk::new(), StandIn::start());
-    let with_token = |token: &str, line: &str| -> Finished {
-        let mut command = desk.command(&format!("saccade-lab {line}"));
-        command.env("HF_ENDPOINT", &hub).env("HF_TOKEN", token).env("NO_PROXY", "127.0.0.1");
-        let finished = Running::spawn(command.env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")).finish();
-        assert!(!format!("{finished:?}").contains(token), "{finished:?}");
-        finished
-    };
-    let run = |line: &str| with_token(TOKEN, line);
+    let run = |line: &str| run_against(&hub, &desk, TOKEN, line);
     let push = "hub push POLICY --repo ann/reach --private --episodes 10 --license mit";
-    with_token("hf_wrongOne", push).expect_saying(2, &["ann/reach", "HF_TOKEN"]);
+    run_against(&hub, &desk, "hf_wrongOne", push).expect_saying(2, &["ann/reach", "HF_TOKEN"]);
     run("hub pull ann/reach").expect_saying(2, &["no `policy.onnx`"]);
     let pushed = run(push).expect(0);
     assert_eq!(pushed["files"], json!(["policy.onnx", "README.md", "results.json", "replay.mp4"]));

@@ -11,7 +11,8 @@ use saccade_contract::{InputError, files};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::output::{say, without_secrets};
+use crate::escape::without_secrets;
+use crate::output::say;
 
 const SOURCE: &str = include_str!("../bridge/bridge.py");
 const REQUIREMENTS: &str = include_str!("../bridge/requirements.txt");

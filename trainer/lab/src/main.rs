@@ -5,6 +5,7 @@ mod bridge;
 mod cluster;
 mod demo;
 mod episodes;
+mod escape;
 mod eval;
 mod export;
 #[cfg(feature = "hub")]

@@ -8,7 +8,8 @@ use saccade_contract::{InputError, files};
 use saccade_sim::{Task, TryOut};
 use serde::Serialize;
 
-use crate::output::{Report, quoted};
+use crate::escape::quoted_path;
+use crate::output::Report;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -142,7 +143,7 @@ struct Created {
 
 impl Display for Created {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let file = quoted(self.file.display());
+        let file = quoted_path(&self.file);
         write!(out, "Wrote {file}. Edit it, and then:\n  saccade-lab tasks check {file}\n")?;
         write!(out, "  saccade-lab preview --task {file}")
     }

@@ -14,8 +14,9 @@ use saccade_sim::ObservationKind;
 use saccade_twin::{Fault, Options, Twin};
 use serde::{Deserialize, Serialize};
 
+use crate::escape::quoted_path;
 use crate::interrupt::Interrupt;
-use crate::output::{Report, quoted};
+use crate::output::Report;
 use crate::task_choice::{Meshes, TaskOrPolicy};
 
 /// How soon a signal or a failure is noticed.
@@ -121,7 +122,7 @@ impl Display for Ready {
         if let Some(camera) = &self.camera {
             writeln!(out, "Watch its camera in a browser: {camera}")?;
         }
-        write!(out, "Drive it: saccade run POLICY.onnx --robot {}", quoted(self.robot_file.display()))
+        write!(out, "Drive it: saccade run POLICY.onnx --robot {}", quoted_path(&self.robot_file))
     }
 }
 

@@ -12,10 +12,12 @@ use saccade_contract::InputError;
 use saccade_record::{Glimpse, Venue};
 use saccade_sim::{Batch, Images, Moment};
 
-use crate::output::quoted;
+use crate::escape::quoted_path;
 
 pub(crate) const FORMS: &str = "HOST:PORT|FILE.rrd";
 const LOCAL_VIEWER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9876));
+/// The viewer listens on every interface unless it is told otherwise.
+const ON_LOOPBACK: [&str; 2] = ["--bind", "127.0.0.1"];
 const VIEWER_START_UP: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(100);
 
@@ -53,11 +55,12 @@ fn viewer_program() -> PathBuf {
     saccade_infer::native_folder().join("rerun/rerun")
 }
 
-/// The viewer listens on every interface unless it is told otherwise.
-const ON_LOOPBACK: [&str; 2] = ["--bind", "127.0.0.1"];
+fn viewer_command() -> String {
+    format!("{} {}", quoted_path(viewer_program()), ON_LOOPBACK.join(" "))
+}
 
 pub(crate) fn command_to_open(recording: &Path) -> String {
-    format!("{} {} {}", quoted(viewer_program().display()), ON_LOOPBACK.join(" "), quoted(recording.display()))
+    format!("{} {}", viewer_command(), quoted_path(recording))
 }
 
 fn start_viewer() -> Result<(), InputError> {
@@ -83,7 +86,7 @@ fn start_viewer() -> Result<(), InputError> {
         if started.elapsed() > VIEWER_START_UP
             || viewer.try_wait().is_ok_and(|status| status.is_some_and(|ended| !ended.success()))
         {
-            return Err(fail(format!("the viewer did not come up; run {} to see why", viewer_program().display())));
+            return Err(fail(format!("the viewer did not come up; run {} to see why", viewer_command())));
         }
         std::thread::sleep(POLL);
     }

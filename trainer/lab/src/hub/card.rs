@@ -4,8 +4,8 @@ use saccade_contract::PolicyFile;
 use serde_json::json;
 
 use super::client::RepoId;
+use crate::escape::printable;
 use crate::eval::Scores;
-use crate::output::printable;
 use crate::provenance::Provenance;
 
 pub(super) fn card(repo: &RepoId, file: &PolicyFile, scores: &Scores, license: Option<&str>) -> String {

@@ -10,7 +10,7 @@ use saccade_contract::InputError;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use crate::output::{printable, without_secrets};
+use crate::escape::{printable, without_secrets};
 
 /// The limit for a policy file.
 const MAX_BYTES: usize = 512 << 20;

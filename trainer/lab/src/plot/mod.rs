@@ -15,8 +15,9 @@ use serde::Serialize;
 
 use self::curves::{Across, Curve, Score};
 use self::draw::{Chart, Figure, Line};
+use crate::escape::{csv_of, printable};
 use crate::learner::Method;
-use crate::output::{csv_of, has_ending, printable, say};
+use crate::output::{has_ending, say};
 use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord};
 use crate::statistics::{interquartile_mean, interval, mean};
 

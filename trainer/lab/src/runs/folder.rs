@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use saccade_contract::InputError;
 
-use crate::output::quoted;
+use crate::escape::quoted_path;
 
 pub(crate) const DEFAULT_ROOT: &str = "runs";
 pub(super) const KEPT: &str = "checkpoints";
@@ -118,7 +118,7 @@ impl RunFolder {
     }
 
     pub(crate) fn resume_command(&self) -> String {
-        format!("saccade-lab train --resume --out {}", quoted(self.path.display()))
+        format!("saccade-lab train --resume --out {}", quoted_path(&self.path))
     }
 }
 

@@ -8,8 +8,8 @@ use saccade_sim::ObservationKind;
 use serde::{Deserialize, Serialize};
 
 use super::folder::folders_in;
+use crate::escape::{quoted, without_secrets};
 use crate::learner::Learner;
-use crate::output::{quoted, without_secrets};
 use crate::train::Cadence;
 
 const FORMAT: u32 = 1;
@@ -58,7 +58,7 @@ impl RunRecord {
             trial: None,
             wandb_id: None,
         });
-        let arguments = std::env::args_os().skip(1).map(|word| quoted(without_secrets(&word.to_string_lossy())));
+        let arguments = std::env::args_os().skip(1).map(|word| quoted(&without_secrets(&word.to_string_lossy())));
         record.commands.push(["saccade-lab".to_owned()].into_iter().chain(arguments).collect::<Vec<_>>().join(" "));
         Ok(record)
     }

@@ -8,8 +8,9 @@ use saccade_contract::{Binding, InputError, Robot};
 use saccade_learn::{AgentSettings, Device};
 use saccade_sim::{Measurements, ObservationKind, Task};
 
+use crate::escape::quoted_path;
 use crate::learner::{Learner, Method, Recipe};
-use crate::output::{quoted, say};
+use crate::output::say;
 use crate::runs::checkpoint_in;
 use crate::task_choice::Meshes;
 
@@ -111,10 +112,9 @@ impl Problem {
     /// The flags that say what is learned, for a command that the user can paste. Settings are left out.
     pub(crate) fn flags(&self) -> String {
         let files = [("meshes", &self.meshes.folder), ("robot", &self.robot), ("photo", &self.photo)];
-        let file =
-            |(flag, path): (&str, &Option<PathBuf>)| Some(format!(" --{flag} {}", quoted(path.as_ref()?.display())));
+        let file = |(flag, path): (&str, &Option<PathBuf>)| Some(format!(" --{flag} {}", quoted_path(path.as_ref()?)));
         let files: String = files.into_iter().filter_map(file).collect();
-        format!("--task {} --algo {}{files}", quoted(self.task.as_deref().unwrap_or_default()), self.method())
+        format!("--task {} --algo {}{files}", quoted_path(self.task.as_deref().unwrap_or_default()), self.method())
     }
 
     /// Whether --set gives this key.

@@ -16,8 +16,9 @@ use serde_json::{Value, json};
 use self::space::Space;
 pub(crate) use self::study::TrialChoice;
 use self::study::{DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
+use crate::escape::{csv_of, quoted, quoted_path, without_secrets};
 use crate::interrupt::Interrupt;
-use crate::output::{csv_of, quoted, say, without_secrets};
+use crate::output::say;
 use crate::runs::{DEFAULT_ROOT, Evaluation, RunFolder, folder_name};
 use crate::train::{self, Cadence, Problem};
 
@@ -155,7 +156,7 @@ pub(crate) fn run(args: &Args) -> Result<Tuned> {
     let (trials, table) = (study.trials()?, folder.join("trials.csv"));
     files::write_atomic(&table, &tabulate(&trials)?)?;
     let count = |state: State| trials.iter().filter(|trial| trial.state == state).count();
-    let storage = quoted(without_secrets(&args.storage));
+    let storage = quoted_path(without_secrets(&args.storage));
     Ok(Tuned {
         train_command: format!(
             "saccade-lab train {} --storage {storage} --study-name={}",

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bridge::Bridge;
-use crate::output::{has_ending, without_secrets};
+use crate::escape::without_secrets;
+use crate::output::has_ending;
 use crate::train::Problem;
 
 pub(super) const DEFAULT_STORAGE: &str = "runs/studies.log";
@@ -76,7 +77,8 @@ fn address_of(storage: &str, create: bool) -> Result<String, InputError> {
     let address = match storage {
         url if url.contains("://") => return Ok(url.to_owned()),
         journal if has_ending(path, "log") => journal.to_owned(),
-        database if has_ending(path, "db") => format!("sqlite:///{database}"),
+        // In a URL, these two would name another file.
+        database if has_ending(path, "db") => format!("sqlite:///{}", database.replace('%', "%25").replace('?', "%3F")),
         _ => return Err(InputError::new(storage, "is not a place for studies", format!("give {STORAGE_FORMS}"))),
     };
     if !create && !path.exists() {

@@ -1,0 +1,100 @@
+//! Keeps names as mere text wherever they are written: in a command, a table, a picture or a message.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+/// Text as one word of a shell command that the user can paste.
+pub(crate) fn quoted(text: &str) -> String {
+    let plain = !text.is_empty() && text.chars().all(|letter| letter.is_alphanumeric() || "/._-+".contains(letter));
+    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+/// As [`quoted`], for a path, which the command must not take for a flag.
+pub(crate) fn quoted_path(path: impl AsRef<Path>) -> String {
+    let path = path.as_ref().to_string_lossy();
+    quoted(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" }))
+}
+
+/// The text without the password of any URL in it.
+pub(crate) fn without_secrets(text: &str) -> String {
+    let hidden = |address: &str| {
+        let word = address.split_whitespace().next().unwrap_or_default();
+        match (word.find(':'), word.rfind('@')) {
+            (Some(colon), Some(at)) if colon < at => format!("{}:***{}", &address[..colon], &address[at..]),
+            _ => address.to_owned(),
+        }
+    };
+    let mut parts = text.split("://");
+    parts.next().map(str::to_owned).into_iter().chain(parts.map(hidden)).collect::<Vec<_>>().join("://")
+}
+
+/// Text as a cell of a CSV file, in which no spreadsheet finds a formula.
+fn inert_cell(text: &str) -> String {
+    if text.parse().is_ok_and(f64::is_finite) {
+        return text.to_owned();
+    }
+    let inert = |part: &str| {
+        let start = part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
+        format!("{}{part}", if start.starts_with(['=', '+', '-', '@']) { "'" } else { "" })
+    };
+    // One that expects semicolons or tabs heeds only the first column's quotes, and starts a cell after each of these.
+    text.split_inclusive([';', '\t', '\r', '\n']).map(inert).collect()
+}
+
+/// Rows as a CSV file.
+pub(crate) fn csv_of(rows: impl IntoIterator<Item = Vec<String>>) -> Result<Vec<u8>> {
+    let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| table.write_record(row.iter().map(|cell| inert_cell(cell))))?;
+    Ok(table.into_inner()?)
+}
+
+/// Text on one line, with nothing that a terminal, or a reader of XML or YAML, would act on.
+pub(crate) fn printable(text: &str) -> String {
+    const SEPARATORS_AND_NON_CHARACTERS: &str = "\u{2028}\u{2029}\u{fffe}\u{ffff}";
+    text.replace(|letter: char| letter.is_control() || SEPARATORS_AND_NON_CHARACTERS.contains(letter), " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_urls_password_is_hidden() {
+        assert_eq!(without_secrets("at mysql://ann:p@ss:w/rd@db:3306/x now"), "at mysql://ann:***@db:3306/x now");
+        assert_eq!(without_secrets("a:b@c http://db:80/x"), "a:b@c http://db:80/x");
+    }
+
+    #[test]
+    fn text_in_a_table_is_never_a_formula() {
+        for (text, cell) in [
+            ("=1+1", "\"'=1+1\""),
+            ("-2.5", "-2.5"),
+            ("-inf", "\"'-inf\""),
+            ("a,=b;c", "\"a,=b;c\""),
+            ("a;@b\n +c", "\"a;'@b\n' +c\""),
+            ("a;\"=b", "\"a;'\"\"=b\""),
+        ] {
+            assert_eq!(String::from_utf8(csv_of([vec![text.to_owned()]]).unwrap()).unwrap(), format!("{cell}\n"));
+        }
+    }
+
+    #[test]
+    fn a_shell_reads_quoted_text_back_unchanged() {
+        for text in ["runs/1", "my runs/it's $HOME; `date`", "", "é*", "~", "a\n\"$(date)\" | <b>"] {
+            let printed =
+                std::process::Command::new("sh").arg("-c").arg(format!("printf %s {}", quoted(text))).output();
+            assert_eq!(printed.unwrap().stdout, text.as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_path_is_never_a_flag() {
+        assert_eq!(["-a", "-a b", "a/-b"].map(quoted_path), ["./-a", "'./-a b'", "a/-b"]);
+    }
+
+    #[test]
+    fn printable_text_has_no_line_break_of_any_kind() {
+        assert_eq!(printable("a\r\nb\u{85}c\u{2028}é\u{1b}"), "a  b c é ");
+    }
+}
