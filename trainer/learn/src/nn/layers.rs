@@ -1,3 +1,5 @@
+//! The layers that networks are described in, and the blueprint that collects their parameters.
+
 use saccade_contract::{InputError, PolicyCamera};
 
 use super::weights::{Initial, Parameter, ParameterId};
@@ -171,7 +173,7 @@ impl Blueprint {
         Some(layers)
     }
 
-    pub(super) fn linear(&mut self, name: &str, inputs: usize, outputs: usize, scale: f64) -> Layer {
+    pub(crate) fn linear(&mut self, name: &str, inputs: usize, outputs: usize, scale: f64) -> Layer {
         let (weight, bias) = self.weighted(name, vec![outputs, inputs], scale);
         Layer::Linear { weight, bias }
     }

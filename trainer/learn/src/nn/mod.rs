@@ -1,6 +1,5 @@
 //! Networks as descriptions, which both libtorch and the ONNX writer follow, and what trains them.
 
-mod actor;
 mod blas;
 mod dense;
 mod device;
@@ -11,7 +10,6 @@ mod shards;
 mod torch;
 mod weights;
 
-pub(crate) use actor::Actor;
 pub(crate) use dense::{Activations, Dense, Gradient, add_to};
 pub use device::Device;
 pub(crate) use layers::{Blueprint, Graph, Layer, NORM_EPSILON, RENORM_EPSILON, Renorm, Standardise, convolved};

@@ -25,7 +25,7 @@ impl Normaliser {
 
     /// Takes in a table with one vector a row, and those of its peers.
     pub(crate) fn update(&mut self, table: &[f32], peers: &Peers) {
-        let before = (self.count, self.moments.clone());
+        let before = (!peers.is_alone()).then(|| (self.count, self.moments.clone()));
         for row in table.chunks_exact(self.moments.len()) {
             self.count += 1.0;
             for ([mean, squares], &value) in self.moments.iter_mut().zip(row) {
@@ -34,8 +34,8 @@ impl Normaliser {
                 *squares += distance * (f64::from(value) - *mean);
             }
         }
-        if !peers.is_alone() {
-            (self.count, self.moments) = peers.pooled(&before, &(self.count, self.moments.clone()));
+        if let Some(before) = before {
+            (self.count, self.moments) = peers.pooled(&before, &(self.count, std::mem::take(&mut self.moments)));
         }
     }
 

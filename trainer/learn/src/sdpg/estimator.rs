@@ -13,8 +13,9 @@ use saccade_sim::{Batch, Env, Images, Moment, Task};
 use serde::{Deserialize, Serialize};
 use tch::Reduction;
 
+use super::actor::Actor;
 use super::policy::Policy;
-use crate::nn::{self, Actor, IMAGE_SHARD, Optimiser, Weights};
+use crate::nn::{self, IMAGE_SHARD, Optimiser, Weights};
 use crate::settings::EstimatorSettings;
 use crate::team::Peers;
 

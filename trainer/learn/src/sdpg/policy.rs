@@ -6,9 +6,10 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 use tch::{Kind, Reduction, Tensor};
 
+use super::actor::Actor;
 use super::rollout::{Nominal, Rollout};
 use super::targets;
-use crate::nn::{self, Actor, Blueprint, IMAGE_SHARD, Optimiser, Torch, VECTOR_SHARD, Weights};
+use crate::nn::{self, Blueprint, IMAGE_SHARD, Optimiser, Torch, VECTOR_SHARD, Weights};
 use crate::settings::{ActorSettings, Method, Noise, Settings};
 use crate::team::Peers;
 

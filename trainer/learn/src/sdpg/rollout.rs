@@ -5,10 +5,10 @@ use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
 use saccade_sim::{Batch, Env, Images, Outcome};
 
+use super::actor::Actor;
 use super::estimator::Example;
 use super::policy::{Policy, View};
 use super::targets::Step;
-use crate::nn::Actor;
 use crate::progress::EpisodeResult;
 use crate::settings::RolloutSettings;
 use crate::team::{Part, Peers};

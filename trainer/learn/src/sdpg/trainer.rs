@@ -8,6 +8,7 @@ use saccade_contract::InputError;
 use saccade_sim::{Batch, Task};
 use serde::{Deserialize, Serialize};
 
+use super::actor::Actor;
 use super::critic::Critic;
 use super::estimator::{Estimator, Memory};
 use super::policy::Policy;
@@ -15,7 +16,7 @@ use super::rewards::{self, RewardScale};
 use super::rollout::{Errand, Groups, Rollout};
 use super::targets;
 use crate::export::{self, Export, Subject};
-use crate::nn::{Actor, Blueprint, Device, Normaliser};
+use crate::nn::{Blueprint, Device, Normaliser};
 use crate::progress::{self, History, Iteration};
 use crate::settings::Settings;
 use crate::team::{self, Peers, Team};

@@ -1,40 +1,42 @@
+//! The policy's network, as a description that training and export both follow.
+
 use std::ops::Range;
 
 use saccade_sim::Task;
 use tch::Tensor;
 
-use super::{Blueprint, Graph, Layer, ParameterId, Standardise, Torch};
 use crate::export::Acts;
+use crate::nn::{Blueprint, Graph, Layer, ParameterId, Standardise, Torch};
 use crate::settings::{Noise, Sees, Settings};
 
-/// The policy's description: an encoder for each camera, an optional state estimator, and a head.
+/// An encoder for each camera, an optional state estimator, and a head.
 ///
 /// Its inputs are images and the contract's state. Privileged quantities appear only as the estimator's targets.
 #[derive(Clone)]
-pub(crate) struct Actor {
-    pub(crate) image_shapes: Vec<Vec<usize>>,
-    pub(crate) state_len: usize,
-    pub(crate) standardise: Standardise,
+pub(super) struct Actor {
+    pub(super) image_shapes: Vec<Vec<usize>>,
+    pub(super) state_len: usize,
+    pub(super) standardise: Standardise,
     encoders: Vec<Vec<Layer>>,
     estimator: Option<Vec<Layer>>,
     head: Vec<Layer>,
-    pub(crate) log_std: ParameterId,
+    pub(super) log_std: ParameterId,
     /// From the head's last hidden layer to what is added to `log_std`, if the noise depends on the state.
     log_std_output: Option<Layer>,
     /// Whether the head is given the estimate in place of the encoders' features.
-    pub(crate) head_sees_estimate: bool,
+    pub(super) head_sees_estimate: bool,
     /// The parameters that the estimator's loss trains, if there is one.
-    pub(crate) estimator_parameters: Option<Range<ParameterId>>,
+    pub(super) estimator_parameters: Option<Range<ParameterId>>,
     /// The parameters that the policy's loss trains.
-    pub(crate) policy_parameters: Range<ParameterId>,
+    pub(super) policy_parameters: Range<ParameterId>,
 }
 
 impl Actor {
     /// The head's output is cut off at this before tanh, so that exploration never ends up where tanh is flat.
-    pub(crate) const MAX_MEAN: f64 = 2.0;
+    pub(super) const MAX_MEAN: f64 = 2.0;
 
     /// None if the encoder's convolutions do not fit an image.
-    pub(crate) fn describe(blueprint: &mut Blueprint, task: &Task, settings: &Settings) -> Option<Self> {
+    pub(super) fn describe(blueprint: &mut Blueprint, task: &Task, settings: &Settings) -> Option<Self> {
         let (contract, encoder) = (task.contract(), &settings.encoder);
         let (state_len, estimate_len) = (contract.state_len(), task.estimate_len());
         let features_len = contract.cameras.len() * encoder.features;
@@ -82,7 +84,7 @@ impl Actor {
     }
 
     /// The estimator's output, if there is an estimator.
-    pub(crate) fn estimate(&self, torch: &mut Torch, images: &[Tensor], state: &Tensor) -> Option<Tensor> {
+    pub(super) fn estimate(&self, torch: &mut Torch, images: &[Tensor], state: &Tensor) -> Option<Tensor> {
         let layers = self.estimator.as_ref()?;
         let state = self.standardised(torch, state);
         let features = self.encode(torch, images, &state);
@@ -90,7 +92,7 @@ impl Actor {
     }
 
     /// What the head is given.
-    pub(crate) fn perceive<G: Graph>(&self, graph: &mut G, images: &[G::Value], state: &G::Value) -> G::Value {
+    pub(super) fn perceive<G: Graph>(&self, graph: &mut G, images: &[G::Value], state: &G::Value) -> G::Value {
         let state = self.standardised(graph, state);
         let features = self.encode(graph, images, &state);
         match &self.estimator {
@@ -103,13 +105,13 @@ impl Actor {
     }
 
     /// What the head would be given if the estimator's output were `estimate`.
-    pub(crate) fn suppose(&self, torch: &mut Torch, estimate: &Tensor, state: &Tensor) -> Tensor {
+    pub(super) fn suppose(&self, torch: &mut Torch, estimate: &Tensor, state: &Tensor) -> Tensor {
         let state = self.standardised(torch, state);
         torch.concat(&[estimate].into_iter().chain(&state).collect::<Vec<_>>())
     }
 
     /// For each row, the action's mean before squashing and its noise's log deviation, neither yet cut off.
-    pub(crate) fn distribution(&self, torch: &mut Torch, perceived: &Tensor) -> [Tensor; 2] {
+    pub(super) fn distribution(&self, torch: &mut Torch, perceived: &Tensor) -> [Tensor; 2] {
         let (&output, trunk) = self.head.split_last().expect("a head has an output layer");
         let hidden = trunk.iter().fold(perceived.shallow_clone(), |value, &layer| torch.layer(layer, &value));
         let mean = torch.layer(output, &hidden);
