@@ -1,6 +1,6 @@
 //! What the board tells the supervisor at each tick, and what it is told to do.
 
-use saccade_protocol::{FULL_TORQUE, MAX_JOINTS, MAX_SENSOR_CHANNELS, PerJoint, SensorChannel, ServoFaults};
+use saccade_protocol::{MAX_JOINTS, MAX_SENSOR_CHANNELS, PerJoint, SensorChannel, ServoFaults};
 
 /// What the board has learned since the previous tick.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,11 +74,4 @@ pub struct JointDrive {
     pub goal: i32,
     /// The torque limit, in thousandths of the servo's torque. Zero switches it off.
     pub torque: u16,
-}
-
-impl JointDrive {
-    /// The torque limit, from 0 to 1.
-    pub fn torque_fraction(&self) -> f32 {
-        f32::from(self.torque) / f32::from(FULL_TORQUE)
-    }
 }

@@ -169,6 +169,7 @@ impl Bus {
         data: impl Fn(&BusServo) -> Option<[u8; N]>,
         buffer: &mut [u8; MAX_PACKET_BYTES],
     ) -> Option<usize> {
+        // The longest entry is an id and the nine bytes of `write_goals`.
         let mut entries = heapless::Vec::<u8, { MAX_JOINTS * 10 }>::new();
         for servo in &self.servos {
             if let Some(data) = data(servo) {
