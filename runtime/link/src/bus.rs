@@ -13,6 +13,7 @@ const REPLY_TIMEOUT: Duration = Duration::from_millis(25);
 const ATTEMPTS: usize = 5;
 const HIGHEST_ID: u8 = 252;
 const EEPROM_BYTES: u8 = register::TORQUE_ENABLE;
+const OFFSET_SIGN_BIT: u8 = 11;
 
 /// Why a servo could not be read or changed.
 #[derive(Debug, Error)]
@@ -50,7 +51,7 @@ impl Homing {
     /// From what [`ServoBus::eeprom`] gave. None if that is cut short.
     pub fn of(eeprom: &[u8]) -> Option<Self> {
         let word = |address: u8| Some(u16::from_le_bytes(*eeprom.get(address.into()..)?.first_chunk()?));
-        let offset = register::from_sign_magnitude(word(register::HOMING_OFFSET)?, 11);
+        let offset = register::from_sign_magnitude(word(register::HOMING_OFFSET)?, OFFSET_SIGN_BIT);
         let limits = [word(register::MIN_POSITION)?, word(register::MAX_POSITION)?];
         Some(Self { offset, limits, phase: *eeprom.get(usize::from(register::PHASE))? })
     }
@@ -104,7 +105,8 @@ impl<T: Transport, Clock: FnMut() -> Duration> ServoBus<T, Clock> {
     pub fn store_homing(&mut self, id: u8, homing: &Homing) -> Result<(), BusError> {
         self.unlock(id)?;
         self.write(id, id, register::PHASE, &[homing.phase])?;
-        self.write(id, id, register::HOMING_OFFSET, &register::to_sign_magnitude(homing.offset, 11).to_le_bytes())?;
+        let offset = register::to_sign_magnitude(homing.offset, OFFSET_SIGN_BIT);
+        self.write(id, id, register::HOMING_OFFSET, &offset.to_le_bytes())?;
         self.write(id, id, register::MIN_POSITION, &homing.limits[0].to_le_bytes())?;
         self.write(id, id, register::MAX_POSITION, &homing.limits[1].to_le_bytes())?;
         self.write(id, id, register::LOCK, &[1])

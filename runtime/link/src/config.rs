@@ -16,7 +16,7 @@ pub struct Config {
     pub(crate) names: Vec<String>,
     pub(crate) limits: Vec<JointLimits>,
     pub(crate) calibration_hash: u32,
-    pub(crate) nonce: Option<u64>,
+    nonce: Option<u64>,
     expiry_ms: u16,
 }
 
@@ -51,7 +51,7 @@ impl Config {
     }
 
     pub(crate) fn draw_nonce(&self) -> u64 {
-        self.nonce.unwrap_or_else(|| RandomState::new().hash_one(()))
+        self.nonce.unwrap_or_else(random_nonce)
     }
 
     pub(crate) fn activation(&self, expected_changes: u32) -> Activation {
@@ -68,4 +68,9 @@ impl Config {
     pub(crate) fn joint_name(&self, index: u8) -> String {
         self.names.get(usize::from(index)).cloned().unwrap_or_else(|| format!("number {index}"))
     }
+}
+
+/// The standard library seeds its hashers from the system, which spares this crate a random number generator.
+pub(crate) fn random_nonce() -> u64 {
+    RandomState::new().hash_one(())
 }

@@ -70,18 +70,17 @@ impl Peer {
         }
 
         let hard = self.limits.hard()?;
-        let mut mismatches = Vec::new();
-        if hard.len() == config.limits.len() {
-            for ((joint, &host), hard) in config.names.iter().zip(&config.limits).zip(&hard) {
-                if host != hard.motion {
-                    mismatches.push(Mismatch::Limits { joint: joint.clone(), host, controller: hard.motion });
-                }
-            }
-        } else {
-            mismatches.push(Mismatch::JointCount { host: config.limits.len(), controller: hard.len() });
+        if hard.len() != config.limits.len() {
+            // With another number of joints, the limits and the hash say nothing new.
+            return Some(vec![Mismatch::JointCount { host: config.limits.len(), controller: hard.len() }]);
         }
-        // With another number of joints, the hash says nothing new.
-        if calibration_hash != config.calibration_hash && hard.len() == config.limits.len() {
+        let mut mismatches = Vec::new();
+        for ((joint, &host), hard) in config.names.iter().zip(&config.limits).zip(&hard) {
+            if host != hard.motion {
+                mismatches.push(Mismatch::Limits { joint: joint.clone(), host, controller: hard.motion });
+            }
+        }
+        if calibration_hash != config.calibration_hash {
             mismatches.push(Mismatch::Calibration { host: config.calibration_hash, controller: calibration_hash });
         }
         Some(mismatches)

@@ -1,6 +1,5 @@
 //! Writes a provision to a controller, and reads one back.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use saccade_protocol::{
 };
 use thiserror::Error;
 
+use crate::config::random_nonce;
 use crate::retry::{RETRY_INTERVAL, Retry};
 use crate::session::HANDSHAKE_TIMEOUT;
 use crate::{LinkError, Mismatch, Transport};
@@ -111,7 +111,7 @@ impl<'a, T: Transport + ?Sized, Clock: FnMut() -> Duration> Dialogue<'a, T, Cloc
         let decoder = Decoder::default();
         let mut dialogue =
             Self { transport, now, decoder, link_id: 0, boot_id: 0, next_sequence: 0, bytes_received: 0 };
-        let nonce = RandomState::new().hash_one(());
+        let nonce = random_nonce();
         let welcome =
             dialogue.repeat(&HostMessage::Hello(Hello { nonce }), HANDSHAKE_TIMEOUT, |frame| match frame.message {
                 ControllerMessage::Welcome(welcome) if welcome.nonce == nonce => {
