@@ -1,3 +1,5 @@
+//! The slot that holds a camera's newest frame: a source fills it through a `Feed`, and a [`Camera`] reads it.
+
 use std::path::Path;
 use std::time::Duration;
 

@@ -50,7 +50,7 @@ impl Decoder {
         match frame.encoding {
             Encoding::Jpeg => self.decode_jpeg(&frame.bytes)?,
             Encoding::Yuyv(size) => {
-                self.expect(size)?;
+                self.check_size(size)?;
                 let [width, height] = size.map(|side| side as usize);
                 let rows = frame.bytes.get(..2 * width * height).filter(|_| width.is_multiple_of(2));
                 let rows = rows.ok_or_else(|| DecodeError::Corrupt("it is cut short".to_owned()))?;
@@ -66,7 +66,7 @@ impl Decoder {
         if header.width == 0 {
             return Err(DecodeError::Corrupt("it holds no picture".to_owned()));
         }
-        self.expect([header.width as u32, header.height as u32])?;
+        self.check_size([header.width as u32, header.height as u32])?;
         jpeg.set_scan_limit(MAX_SCANS)?;
         jpeg.set_scaling_factor(ScalingFactor::new(1, self.reduction as usize))?;
         let [width, height] = self.size.map(|side| side.div_ceil(self.reduction) as usize);
@@ -77,7 +77,7 @@ impl Decoder {
         Ok(())
     }
 
-    fn expect(&self, found: [u32; 2]) -> Result<(), DecodeError> {
+    fn check_size(&self, found: [u32; 2]) -> Result<(), DecodeError> {
         if found == self.size { Ok(()) } else { Err(DecodeError::WrongSize { found, expected: self.size }) }
     }
 }

@@ -33,9 +33,15 @@ pub(crate) async fn start(camera: &RobotCamera, mut feed: Feed) -> Result<(), In
 
 fn parse_source(camera: &RobotCamera) -> Result<Url, InputError> {
     let fail = |cause: &str, remedy: &str| InputError::new(format!("camera `{}`", camera.name), cause, remedy);
-    match Url::parse(&camera.source) {
+    let parsed = Url::parse(&camera.source);
+    let has_login = match &parsed {
+        Ok(url) => !url.username().is_empty() || url.password().is_some(),
+        // A `/`, `?` or `#` in a password keeps the address from parsing.
+        Err(_) => camera.source.contains('@'),
+    };
+    match parsed {
         // The source is not repeated here, and never reaches a recording.
-        Ok(url) if !url.username().is_empty() || url.password().is_some() => Err(fail(
+        _ if has_login => Err(fail(
             "its source holds a user name or password, which saccade does not send",
             "let the camera stream without a password, and remove it from the robot file",
         )),

@@ -112,8 +112,10 @@ async fn a_source_that_cannot_be_used_is_refused_with_its_cause() {
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = closed.local_addr().unwrap();
     assert!(error_of(&described(&format!("http://{address}/"))).await.contains("cannot be reached"));
-    let message = error_of(&described(&format!("http://admin:sesame@{address}/"))).await;
-    assert!(message.contains("password") && !message.contains("sesame"), "{message}");
+    for password in ["sesame", "sesame#1", "sesame/1"] {
+        let message = error_of(&described(&format!("http://admin:{password}@{address}/"))).await;
+        assert!(message.contains("password") && !message.contains("sesame"), "{message}");
+    }
 
     let (page, _server) = serve(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n".to_vec()).await;
     assert!(error_of(&page).await.contains("not an MJPEG stream"));
