@@ -1,3 +1,5 @@
+//! Finds and loads ONNX Runtime's shared library.
+
 use std::env;
 use std::sync::OnceLock;
 
@@ -34,7 +36,8 @@ fn disable_telemetry() {
     const SWITCH: &str = "ORT_DISABLE_TELEMETRY";
     if env::var_os(SWITCH).is_none_or(|value| value != "1") {
         // SAFETY: Rust's own readers of the environment take a lock, so only C code on another thread could race
-        // with this. It happens once, and both programs load their first policy before they start such threads.
+        // with this. It happens once: `saccade` loads its policy before it starts such threads, and a training run
+        // gets here when it exports, while libtorch's threads have no work.
         unsafe { env::set_var(SWITCH, "1") };
     }
 }
