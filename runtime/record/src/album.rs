@@ -7,7 +7,8 @@ use rerun::blueprint::{Blueprint, ContainerLike, Horizontal, Spatial2DView, Text
 use rerun::{Color, EncodedImage, LineStrips2D, MediaType, Points2D, Radius, TextDocument};
 use saccade_contract::InputError;
 
-use crate::outlet::{self, DISK_PATIENCE, Destination, Outlet, WriteResult};
+use crate::destination::Destination;
+use crate::outlet::{self, DISK_PATIENCE, Outlet, WriteResult};
 use crate::{Venue, blueprint, entities};
 
 const CAPTION: &str = "caption";
@@ -38,17 +39,11 @@ pub struct Album {
 impl Album {
     /// Writes it to a file, or sends it to a viewer.
     pub fn show(self, venue: &Venue) -> Result<(), InputError> {
-        venue.check()?;
-        let (destination, subject) = match venue {
-            Venue::File(path) => {
-                (Destination::file(path).map_err(|error| outlet::unwritable(path, &error))?, path.display().to_string())
-            }
-            Venue::Viewer(address) => (Destination::viewer(address)?, address.clone()),
-        };
+        let destination = venue.open()?;
         let (report, result) = mpsc::sync_channel(1);
         thread::spawn(move || report.send(self.write(destination)).ok());
         let remedy = "check the disk's space, or that the viewer is running";
-        outlet::await_result(&result, DISK_PATIENCE).map_err(|cause| InputError::new(subject, cause, remedy))
+        outlet::await_result(&result, DISK_PATIENCE).map_err(|cause| InputError::new(venue, cause, remedy))
     }
 
     fn layout(&self) -> Blueprint {

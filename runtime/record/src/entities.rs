@@ -49,3 +49,19 @@ pub(crate) fn joint(name: &str) -> EntityPath {
 pub(crate) fn frame_age(camera: &str) -> EntityPath {
     path(&[LATENCY, "frame_age", camera])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A view's origin is stored as text, so the path must also parse back to itself.
+    #[test]
+    fn a_name_stays_one_part_of_its_path_whatever_it_holds() {
+        for name in ["../../records/steps", "$origin/**", "upper arm\n- /world", "a\\b:c[0]", "épaule"] {
+            for (path, parts) in [(joint(name), 2), (camera(name), 3)] {
+                assert_eq!((path.len(), path.last().map(EntityPathPart::unescaped_str)), (parts, Some(name)));
+                assert_eq!(EntityPath::parse_forgiving(&path.to_string()), path);
+            }
+        }
+    }
+}

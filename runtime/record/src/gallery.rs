@@ -1,6 +1,5 @@
 //! Simulated environments side by side, above curves.
 
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,30 +8,12 @@ use rerun::blueprint::{Blueprint, ContainerLike, Grid, Horizontal, Spatial2DView
 use rerun::{EntityPath, RecordingStream, RecordingStreamResult, Scalars, SeriesLines, ViewCoordinates};
 use saccade_contract::{InputError, PolicyCamera, Shape};
 
-use crate::outlet::{self, DISK_PATIENCE, Destination, Outlet, VIEWER_PATIENCE, WriteResult};
-use crate::{blueprint, entities, scene};
+use crate::destination::Destination;
+use crate::outlet::{self, DISK_PATIENCE, Outlet, VIEWER_PATIENCE, WriteResult};
+use crate::{Venue, blueprint, entities, scene};
 
 const QUEUE_LENGTH: usize = 256;
 const STEP_TIMELINE: &str = "steps";
-
-/// Where a [`Gallery`] goes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Venue {
-    /// An `.rrd` file.
-    File(PathBuf),
-    /// The host and port of a running viewer.
-    Viewer(String),
-}
-
-impl Venue {
-    /// Says why [`Gallery::open`] would refuse it, and touches nothing.
-    pub fn check(&self) -> Result<(), InputError> {
-        match self {
-            Self::File(path) => outlet::check_path(path),
-            Self::Viewer(address) => Destination::viewer(address).map(drop),
-        }
-    }
-}
 
 /// What happens when a [`Gallery`] is given more than it can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,13 +74,10 @@ pub struct Gallery {
 impl Gallery {
     /// Creates the file, or starts connecting to the viewer.
     pub fn open(venue: &Venue, layout: GalleryLayout, pace: Pace) -> Result<Self, InputError> {
-        venue.check()?;
-        let (destination, patience) = match venue {
-            Venue::File(path) => {
-                (Destination::file(path).map_err(|error| outlet::unwritable(path, &error))?, DISK_PATIENCE)
-            }
-            Venue::Viewer(address) if pace == Pace::Drop => (Destination::viewer(address)?, VIEWER_PATIENCE),
-            Venue::Viewer(address) => (Destination::viewer(address)?, DISK_PATIENCE),
+        let destination = venue.open()?;
+        let patience = match (venue, pace) {
+            (Venue::Viewer(_), Pace::Drop) => VIEWER_PATIENCE,
+            _ => DISK_PATIENCE,
         };
         let (queue, exhibits) = mpsc::sync_channel(QUEUE_LENGTH);
         let (report, result) = mpsc::sync_channel(1);

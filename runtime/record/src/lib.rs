@@ -8,6 +8,7 @@
 
 mod album;
 mod blueprint;
+mod destination;
 mod entities;
 mod gallery;
 mod outlet;
@@ -19,7 +20,8 @@ mod step;
 mod writer;
 
 pub use album::{Album, Drawing};
-pub use gallery::{Exhibit, Gallery, GalleryLayout, Glimpse, Pace, Venue};
+pub use destination::Venue;
+pub use gallery::{Exhibit, Gallery, GalleryLayout, Glimpse, Pace};
 pub use reader::Reader;
 pub use recorder::{Outcome, Recorder};
 pub use step::{CameraFrame, Decision, Event, Level, ServoState, Setup, Step};

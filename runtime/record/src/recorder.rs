@@ -1,18 +1,23 @@
+//! The control loop's end of a recording: a bounded queue to the thread that writes it.
+
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
 use saccade_contract::InputError;
 
-use crate::outlet::{self, DISK_PATIENCE, Destination, VIEWER_PATIENCE, WriteResult};
+use crate::destination::{self, Destination};
+use crate::outlet::{self, DISK_PATIENCE, VIEWER_PATIENCE, WriteResult};
 use crate::writer::Writer;
 use crate::{Event, Level, Setup, Step};
 
-const QUEUE_LENGTH: usize = 64;
+const SPARE_STEPS: usize = 64;
+/// Events are kept from taking the steps' room in the queue: a step that found it full would cost a spare for good.
+const MAX_QUEUED_EVENTS: usize = 128;
 
 enum Entry {
     Step(Box<Step>),
@@ -34,6 +39,7 @@ pub struct Outcome {
 /// Hands steps to a writing thread. Only [`Recorder::finish`] ever waits.
 pub struct Recorder {
     queue: SyncSender<Entry>,
+    queued_events: Arc<AtomicUsize>,
     /// Steps to fill in. The writing thread hands each back once it is written.
     spares: Receiver<Box<Step>>,
     patience: Duration,
@@ -49,9 +55,9 @@ impl Recorder {
     /// Checks that `path` can be written. It is created, or replaced, only when the first step arrives.
     pub fn create(path: &Path, setup: Setup) -> Result<Self, InputError> {
         let owned = path.to_owned();
-        outlet::check_path(path)?;
+        destination::check_path(path)?;
         Self::spawn(setup, DISK_PATIENCE, move || Destination::file(&owned))
-            .map_err(|error| outlet::unwritable(path, &error))
+            .map_err(|error| destination::unwritable(path, &error))
     }
 
     /// Records to something other than a file.
@@ -62,7 +68,8 @@ impl Recorder {
     /// Streams to the Rerun viewer at `address`, a host and port, whenever that is there to listen.
     pub fn to_viewer(address: &str, setup: Setup) -> Result<Self, InputError> {
         let viewer = Destination::viewer(address)?;
-        Self::spawn(setup, VIEWER_PATIENCE, || Ok(viewer)).map_err(|error| outlet::unreachable_viewer(address, &error))
+        Self::spawn(setup, VIEWER_PATIENCE, || Ok(viewer))
+            .map_err(|error| destination::unreachable_viewer(address, &error))
     }
 
     fn spawn(
@@ -70,18 +77,25 @@ impl Recorder {
         patience: Duration,
         open: impl FnOnce() -> io::Result<Destination> + Send + 'static,
     ) -> io::Result<Self> {
-        let (hand_back, spares) = mpsc::sync_channel(QUEUE_LENGTH);
-        (0..QUEUE_LENGTH).for_each(|_| recycle(Box::default(), &setup, &hand_back));
-        let (queue, entries) = mpsc::sync_channel(2 * QUEUE_LENGTH);
+        let (hand_back, spares) = mpsc::sync_channel(SPARE_STEPS);
+        (0..SPARE_STEPS).for_each(|_| recycle(Box::default(), &setup, &hand_back));
+        let (queue, entries) = mpsc::sync_channel(SPARE_STEPS + MAX_QUEUED_EVENTS);
+        let queued_events = Arc::new(AtomicUsize::new(0));
+        let still_queued = Arc::clone(&queued_events);
+        let entries = entries.into_iter().inspect(move |entry| {
+            if matches!(entry, Entry::Event(_)) {
+                still_queued.fetch_sub(1, Ordering::Release);
+            }
+        });
         let (last_event, last) = mpsc::sync_channel(1);
         let (report, result) = mpsc::sync_channel(1);
         let accepted = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&accepted);
         thread::Builder::new().name("recorder".to_owned()).spawn(move || {
-            let entries = entries.into_iter().chain(last.into_iter().map(Entry::Event));
+            let entries = entries.chain(last.into_iter().map(Entry::Event));
             report.send(write_all(entries, &counter, &hand_back, || Writer::new(open()?, setup))).ok();
         })?;
-        Ok(Self { queue, spares, patience, last_event, result, accepted, steps: 0, events: 0 })
+        Ok(Self { queue, queued_events, spares, patience, last_event, result, accepted, steps: 0, events: 0 })
     }
 
     /// Has `fill` overwrite a spare step, then numbers and queues it. If there is none to spare, the step is dropped.
@@ -98,7 +112,10 @@ impl Recorder {
 
     /// Queues a line for the event log, or drops it if the queue is full. `time` is as in [`Step::time`].
     pub fn event(&mut self, time: f64, level: Level, text: impl Into<String>) {
-        self.queue.try_send(Entry::Event(Event { time, level, text: text.into() })).ok();
+        if self.queued_events.load(Ordering::Acquire) < MAX_QUEUED_EVENTS {
+            self.queued_events.fetch_add(1, Ordering::Relaxed);
+            self.queue.try_send(Entry::Event(Event { time, level, text: text.into() })).ok();
+        }
         self.events += 1;
     }
 

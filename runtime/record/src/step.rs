@@ -1,3 +1,5 @@
+//! The records that programs read back from a recording.
+
 use saccade_camera::Frame;
 use saccade_contract::{Contract, Robot};
 use serde::{Deserialize, Serialize};

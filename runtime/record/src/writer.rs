@@ -3,8 +3,9 @@
 use rerun::components::{Blob, Text};
 use rerun::{AnyValues, EncodedImage, MediaType, Scalars, SeriesLines, TextLog, TextLogLevel};
 
+use crate::destination::Destination;
 use crate::entities::{self, IMAGES_COMPONENT, JSON_COMPONENT};
-use crate::outlet::{Destination, Outlet, WriteResult};
+use crate::outlet::{Outlet, WriteResult};
 use crate::scene::newest_image;
 use crate::step::to_json;
 use crate::{Event, Level, ServoState, Setup, Step, blueprint, scene};

@@ -192,6 +192,23 @@ fn a_stalled_disk_drops_and_counts_steps_without_blocking() {
 }
 
 #[test]
+fn a_flood_of_events_during_a_stall_costs_no_step() {
+    let bytes = Arc::new(Mutex::new(Vec::new()));
+    let stall = bytes.lock().unwrap();
+    let mut recorder = Recorder::to_writer(Disk { bytes: bytes.clone(), capacity: usize::MAX }, setup()).unwrap();
+    recorder.step(|spare| *spare = step(0));
+    (0..1000).for_each(|_| recorder.event(0.0, Level::Warning, "again"));
+    (1..64).for_each(|index| recorder.step(|spare| *spare = step(index)));
+    drop(stall);
+    let outcome = recorder.finish(20.0, Level::Info, "done");
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(file.path(), &*bytes.lock().unwrap()).unwrap();
+    assert_eq!(read(file.path()), (0..64).map(step).collect::<Vec<_>>());
+    assert_eq!((outcome.dropped, outcome.failure), (1000 - 128, None));
+}
+
+#[test]
 fn a_full_disk_is_reported() {
     let mut recorder = Recorder::to_writer(Disk { bytes: Arc::default(), capacity: 2000 }, setup()).unwrap();
     (0..10).for_each(|index| recorder.step(|spare| *spare = step(index)));
