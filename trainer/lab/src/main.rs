@@ -8,6 +8,7 @@ mod episodes;
 mod escape;
 mod eval;
 mod export;
+mod frames;
 #[cfg(feature = "hub")]
 mod hub;
 mod interrupt;
@@ -15,7 +16,6 @@ mod learner;
 mod output;
 mod plot;
 mod preview;
-mod progress;
 mod provenance;
 mod replay;
 mod runs;
@@ -29,7 +29,6 @@ mod tune;
 mod twin;
 mod video;
 mod view;
-mod watch;
 
 use std::process::ExitCode;
 

@@ -1,9 +1,9 @@
 //! What a policy file says of how it was trained.
 
 use saccade_contract::PolicyFile;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub(crate) struct Provenance {
     pub(crate) algorithm: String,
     pub(crate) version: String,

@@ -11,6 +11,7 @@ use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
 use saccade_sim::Batch;
 use serde::Serialize;
 
+use crate::frames::glimpse;
 use crate::view::{self, View};
 
 #[derive(clap::Args)]
@@ -72,10 +73,9 @@ pub(crate) fn run(args: &Args) -> Result<Shown> {
     for frame in 0..frames {
         let mut exhibit = Exhibit::default();
         (exhibit.time, exhibit.steps) = (frame as f64 * studio.task().contract().control_period, frame as u64);
-        let glimpse = |index: usize| {
-            Some(view::glimpse(&studio, index, &episodes[index].moment(frame)?, episodes[index].look_seed()))
-        };
-        exhibit.glimpses = (0..episodes.len()).filter_map(glimpse).collect();
+        let glimpse_of =
+            |index: usize| Some(glimpse(&studio, index, &episodes[index].moment(frame)?, episodes[index].look_seed()));
+        exhibit.glimpses = (0..episodes.len()).filter_map(glimpse_of).collect();
         let reward = |episode: &&Trajectory| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
         exhibit.values = vec![(0, episodes.iter().map(reward).collect())];
         if !gallery.show(exhibit) {

@@ -13,11 +13,10 @@ use saccade_sim::{Batch, Images, Moment, ObservationKind, Task};
 use serde::Serialize;
 
 use crate::episodes::Plan;
+use crate::frames::steps_per_frame;
 use crate::output::has_ending;
 use crate::runs::PolicyChoice;
 
-/// Seconds between frames, at least. A faster task is thinned to this.
-const FRAME_PERIOD: f64 = 0.04;
 const FRAMES_AT_ONCE: usize = 16;
 /// Of NeuQuant, from 1 to 30. It looks at one pixel in so many.
 const GIF_SPEED: i32 = 10;
@@ -102,11 +101,11 @@ impl Shot {
 
         let episodes =
             Plan { keep_trajectories: true, ..Plan::new(self.episodes.into(), self.seed) }.play(file, task)?;
-        let stride = (FRAME_PERIOD / task.contract().control_period).round().max(1.0);
-        let period = stride * task.contract().control_period;
+        let stride = steps_per_frame(task);
+        let period = stride as f64 * task.contract().control_period;
         let frames = episodes.iter().flat_map(|episode| &episode.trajectory).flat_map(|trajectory| {
             let look = self.randomised.then(|| trajectory.look_seed());
-            (0..).step_by(stride as usize).map_while(move |step| Some((trajectory.moment(step)?, look)))
+            (0..).step_by(stride).map_while(move |step| Some((trajectory.moment(step)?, look)))
         });
         let most = (f64::from(self.seconds) / period).round().max(1.0) as usize;
         Ok(Film { studio, frames: frames.take(most).collect(), period, size: self.size })

@@ -9,8 +9,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use saccade_contract::InputError;
-use saccade_record::{Glimpse, Venue};
-use saccade_sim::{Batch, Images, Moment};
+use saccade_record::Venue;
 
 use crate::escape::quoted_path;
 
@@ -91,16 +90,6 @@ fn start_viewer() -> Result<(), InputError> {
         std::thread::sleep(POLL);
     }
     Ok(())
-}
-
-/// An environment's solids, and what its policy was shown.
-pub(crate) fn glimpse(studio: &Batch, environment: usize, moment: &Moment, look_seed: u64) -> Glimpse {
-    let mut images = Images::default();
-    studio.render_moments(&[(moment, Some(look_seed))], &mut images);
-    let mut glimpse = Glimpse::default();
-    (glimpse.environment, glimpse.shapes, glimpse.images) =
-        (environment, studio.shapes(moment, Some(look_seed)), images.rgb);
-    glimpse
 }
 
 #[cfg(test)]

@@ -139,10 +139,21 @@ fn extent(values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {
     low - margin..high + margin
 }
 
+/// A number on an axis.
 fn short(number: f64) -> String {
-    let (unit, letter) =
-        [(1e9, "G"), (1e6, "M"), (1e4, "k")].into_iter().find(|&(least, _)| number.abs() >= least).unwrap_or((1.0, ""));
-    let unit = if letter == "k" { 1e3 } else { unit };
+    // The least number that takes each unit. Four digits are short enough as they are.
+    const UNITS: [(f64, f64, &str); 3] = [(1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
+    let (_, unit, letter) = UNITS.into_iter().find(|&(least, ..)| number.abs() >= least).unwrap_or((0.0, 1.0, ""));
     // Adding zero turns −0 into 0.
     format!("{}{letter}", (number / unit * 1e4).round() / 1e4 + 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::short;
+
+    #[test]
+    fn long_numbers_on_an_axis_take_a_unit() {
+        assert_eq!([-0.0, 0.25, 9999.0, -12_500.0, 2e6, 3e9].map(short), ["0", "0.25", "9999", "-12.5k", "2M", "3G"]);
+    }
 }

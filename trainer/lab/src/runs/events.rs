@@ -6,7 +6,7 @@ use crc::{CRC_32_ISCSI, Crc};
 use prost::Message;
 use saccade_contract::InputError;
 
-use super::folder::Log;
+use super::log::Log;
 use super::unix_time;
 
 const SESSION_START: i32 = 1;

@@ -1,7 +1,7 @@
 //! Where a training run keeps its files.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use saccade_contract::InputError;
@@ -113,35 +113,9 @@ impl RunFolder {
         self.path.join("settings.toml")
     }
 
-    pub(crate) fn curve(&self) -> PathBuf {
-        self.path.join("curve.csv")
-    }
-
     pub(crate) fn resume_command(&self) -> String {
         format!("saccade-lab train --resume --out {}", quoted_path(&self.path))
     }
-}
-
-/// A file that grows by whole records, so that others can follow it while the run goes on.
-pub(super) struct Log {
-    path: PathBuf,
-    file: File,
-}
-
-impl Log {
-    pub(super) fn open(path: PathBuf) -> Result<Self, InputError> {
-        let file =
-            OpenOptions::new().create(true).append(true).open(&path).map_err(|error| unwritable(&path, &error))?;
-        Ok(Self { path, file })
-    }
-
-    pub(super) fn append(&mut self, records: &[u8]) -> Result<(), InputError> {
-        self.file.write_all(records).map_err(|error| unwritable(&self.path, &error))
-    }
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> InputError {
-    InputError::new(path.display(), format!("cannot be written: {error}"), "free some space, then use --resume")
 }
 
 fn unusable(path: &Path, error: &io::Error) -> InputError {

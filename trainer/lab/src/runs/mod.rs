@@ -1,13 +1,16 @@
 //! Run folders: where they are, and each of the files in one.
 
 mod choice;
+mod curve;
 mod evaluations;
 mod events;
 mod folder;
+mod log;
 mod monitor;
 mod record;
 
 pub(crate) use choice::PolicyChoice;
+pub(crate) use curve::write_curve;
 pub(crate) use evaluations::{Evaluation, Evaluations};
 pub(crate) use events::EventFile;
 pub(crate) use folder::{DEFAULT_ROOT, RunFolder, best_in, checkpoint_in, folder_name, kept_in, policy_in, policy_of};

@@ -8,7 +8,7 @@ use saccade_learn::EpisodeResult;
 use serde::Deserialize;
 
 use super::RunRecord;
-use super::folder::Log;
+use super::log::Log;
 
 const FILE: &str = "monitor.csv";
 const MAX_BYTES: u64 = 1 << 30;

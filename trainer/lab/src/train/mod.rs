@@ -3,8 +3,10 @@
 mod cadence;
 mod course;
 mod problem;
+mod progress;
 mod scribe;
 mod track;
+mod watch;
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use self::course::{Course, Judge};
 pub(crate) use self::problem::Problem;
 use self::scribe::Scribe;
 use self::track::Tracking;
+use self::watch::Watcher;
 use crate::cluster::Cluster;
 use crate::interrupt::Interrupt;
 use crate::learner::Learner;
@@ -25,7 +28,6 @@ use crate::output::say;
 use crate::runs::{DEFAULT_ROOT, RunFolder, RunRecord};
 use crate::tune::TrialChoice;
 use crate::view::{self, View};
-use crate::watch::Watcher;
 
 #[derive(clap::Args, Default)]
 #[command(mut_arg("task", |task| task.required_unless_present("resume")))]

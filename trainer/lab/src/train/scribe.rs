@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use saccade_contract::{InputError, files};
+use saccade_contract::InputError;
 use saccade_learn::Iteration;
 
 use super::cadence::Mark;
+use super::progress::Progress;
 use super::track::Tracker;
+use super::watch::Watcher;
 use crate::learner::Learner;
-use crate::progress::{Progress, curve_csv};
-use crate::runs::{Evaluation, Evaluations, EventFile, Monitor, RunFolder, RunRecord};
-use crate::watch::Watcher;
+use crate::runs::{Evaluation, Evaluations, EventFile, Monitor, RunFolder, RunRecord, write_curve};
 
 /// In each of TensorBoard's curves, at most.
 const POINTS: u32 = 1000;
@@ -77,7 +77,7 @@ impl Scribe {
 
     /// The files that go with the latest checkpoint.
     pub(super) fn note_checkpoint(&self, learner: &Learner) -> Result<(), InputError> {
-        files::write_atomic(&self.folder.curve(), curve_csv(learner.history()).as_bytes())
+        write_curve(&self.folder.path, learner.history())
     }
 
     fn log(

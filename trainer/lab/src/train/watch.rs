@@ -5,12 +5,9 @@ use saccade_learn::Iteration;
 use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
 use saccade_sim::Batch;
 
+use crate::frames::{glimpse, steps_per_frame};
 use crate::learner::Learner;
 use crate::output::say;
-use crate::view;
-
-/// Simulated seconds between pictures, at least. A faster task is thinned to this.
-const FRAME_PERIOD: f64 = 0.04;
 
 type Figure = fn(&Learner, &Iteration) -> Option<f64>;
 const CHARTS: [(&str, Figure); 6] = [
@@ -22,7 +19,7 @@ const CHARTS: [(&str, Figure); 6] = [
     ("Estimator loss", |_, iteration| iteration.estimator_loss),
 ];
 
-pub(crate) struct Watcher {
+pub(super) struct Watcher {
     gallery: Gallery,
     studio: Batch,
     /// Steps that each environment has taken while watched.
@@ -32,7 +29,7 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    pub(crate) fn open(venue: &Venue, learner: &Learner, groups: &[usize]) -> Result<Self, InputError> {
+    pub(super) fn open(venue: &Venue, learner: &Learner, groups: &[usize]) -> Result<Self, InputError> {
         let mut layout = GalleryLayout::default();
         layout.environments = groups.iter().map(|group| format!("Environment {group}")).collect();
         layout.cameras = learner.task().contract().cameras.clone();
@@ -41,9 +38,9 @@ impl Watcher {
         Ok(Self { gallery, studio: Batch::new(learner.task().clone(), 0, 0), steps: 0, env_steps: learner.env_steps() })
     }
 
-    pub(crate) fn show(&mut self, learner: &Learner, iteration: &Iteration) {
+    pub(super) fn show(&mut self, learner: &Learner, iteration: &Iteration) {
         let period = learner.task().contract().control_period;
-        let stride = (FRAME_PERIOD / period).round().max(1.0) as u64;
+        let stride = steps_per_frame(learner.task()) as u64;
         let per_step = (learner.env_steps() - self.env_steps) / iteration.watched.len() as u64;
         let exhibit_now = |watcher: &Self| {
             let mut exhibit = Exhibit::default();
@@ -53,9 +50,9 @@ impl Watcher {
         for envs in &iteration.watched {
             if self.steps.is_multiple_of(stride) {
                 let mut exhibit = exhibit_now(self);
-                let glimpse =
-                    |index: usize| view::glimpse(&self.studio, index, &envs[index].moment(), envs[index].look_seed());
-                exhibit.glimpses = (0..envs.len()).map(glimpse).collect();
+                let glimpse_of =
+                    |index: usize| glimpse(&self.studio, index, &envs[index].moment(), envs[index].look_seed());
+                exhibit.glimpses = (0..envs.len()).map(glimpse_of).collect();
                 self.gallery.show(exhibit);
             }
             (self.steps, self.env_steps) = (self.steps + 1, self.env_steps + per_step);
@@ -67,7 +64,7 @@ impl Watcher {
     }
 
     /// A view that failed is worth a word, but the run is still good.
-    pub(crate) fn finish(self) {
+    pub(super) fn finish(self) {
         match self.gallery.finish() {
             Ok(0) => {}
             Ok(dropped) => say!("The view could not keep up, and {dropped} of its updates were left out."),

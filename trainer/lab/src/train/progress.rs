@@ -1,9 +1,9 @@
-//! Shows how training is going: a bar on a terminal, a line now and then anywhere else, and a table for later.
+//! Shows how training is going: a bar on a terminal, and a line now and then anywhere else.
 
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use saccade_learn::{CurvePoint, History, Iteration};
+use saccade_learn::Iteration;
 
 use crate::learner::Learner;
 use crate::output::say;
@@ -11,15 +11,15 @@ use crate::output::say;
 const BAR_LENGTH: f64 = 1000.0;
 const SECONDS_BETWEEN_LINES: f64 = 10.0;
 
-pub(crate) struct Progress {
+pub(super) struct Progress {
     bar: ProgressBar,
     next_line_at: f64,
-    pub(crate) physics_time: Duration,
-    pub(crate) render_time: Duration,
+    pub(super) physics_time: Duration,
+    pub(super) render_time: Duration,
 }
 
 impl Progress {
-    pub(crate) fn new() -> Self {
+    pub(super) fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
         Self {
             bar: ProgressBar::new(BAR_LENGTH as u64).with_style(style),
@@ -29,7 +29,7 @@ impl Progress {
         }
     }
 
-    pub(crate) fn update(&mut self, learner: &Learner, iteration: &Iteration) {
+    pub(super) fn update(&mut self, learner: &Learner, iteration: &Iteration) {
         self.physics_time += iteration.physics_time;
         self.render_time += iteration.render_time;
 
@@ -44,7 +44,7 @@ impl Progress {
     }
 
     /// Leaves the bar on the screen as it stands.
-    pub(crate) fn finish(&self) {
+    pub(super) fn finish(&self) {
         self.bar.abandon();
     }
 }
@@ -60,18 +60,4 @@ fn describe(learner: &Learner) -> String {
     line += &format!("  steps {:.2}{letter}  noise {:.2}", now.env_steps as f64 / unit, now.noise_std);
     line.extend(now.estimator_loss.map(|loss| format!("  estimate loss {loss:.3}")));
     line
-}
-
-/// The learning curve as a table. A figure that does not exist is an empty cell.
-pub(crate) fn curve_csv(history: &History) -> String {
-    let cell = |figure: Option<f64>| figure.map_or_else(String::new, |figure| format!("{figure:.4}"));
-    let row = |point: &CurvePoint| {
-        let CurvePoint { seconds, env_steps, episodes, .. } = point;
-        let figures = [point.mean_return, point.success_rate, Some(point.noise_std), point.estimator_loss].map(cell);
-        format!("{seconds:.1},{env_steps},{episodes},{},{}\n", figures.join(","), u8::from(point.used_stand_in))
-    };
-    let mut table =
-        "seconds,env_steps,episodes,mean_return,success_rate,noise_std,estimator_loss,stand_in\n".to_owned();
-    table.extend(history.curve().iter().map(row));
-    table
 }

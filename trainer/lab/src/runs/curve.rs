@@ -1,0 +1,20 @@
+//! `curve.csv`: the learning curve as a table.
+
+use std::path::Path;
+
+use saccade_contract::{InputError, files};
+use saccade_learn::{CurvePoint, History};
+
+/// A figure that does not exist is an empty cell.
+pub(crate) fn write_curve(folder: &Path, history: &History) -> Result<(), InputError> {
+    let cell = |figure: Option<f64>| figure.map_or_else(String::new, |figure| format!("{figure:.4}"));
+    let row = |point: &CurvePoint| {
+        let CurvePoint { seconds, env_steps, episodes, .. } = point;
+        let figures = [point.mean_return, point.success_rate, Some(point.noise_std), point.estimator_loss].map(cell);
+        format!("{seconds:.1},{env_steps},{episodes},{},{}\n", figures.join(","), u8::from(point.used_stand_in))
+    };
+    let mut table =
+        "seconds,env_steps,episodes,mean_return,success_rate,noise_std,estimator_loss,stand_in\n".to_owned();
+    table.extend(history.curve().iter().map(row));
+    files::write_atomic(&folder.join("curve.csv"), table.as_bytes())
+}
