@@ -109,15 +109,18 @@ fn pull(args: &Pull) -> Result<Pulled> {
             InputError::new(file.display(), "already exists", "add --force, or choose another with --out").into()
         );
     }
-    let mut bytes = Repository::new(&args.repo)?.download(&args.file, &args.revision)?;
+    let downloaded = Repository::new(&args.repo)?.download(&args.file, &args.revision)?;
+    let bytes = downloaded.len();
     if args.file == POLICY {
         let origin = Path::new(&args.repo.to_string()).join(POLICY);
-        bytes = PolicyFile::from_bytes(bytes, &origin)?.bytes().to_vec();
-    } else if has_ending(&file, "onnx") {
-        say!("If it is another trainer's model, `saccade wrap` makes a policy file of it.");
+        files::write_atomic(&file, PolicyFile::from_bytes(downloaded, &origin)?.bytes())?;
+    } else {
+        files::write_atomic(&file, &downloaded)?;
+        if has_ending(&file, "onnx") {
+            say!("If it is another trainer's model, `saccade wrap` makes a policy file of it.");
+        }
     }
-    files::write_atomic(&file, &bytes)?;
-    Ok(Pulled { file, bytes: bytes.len() })
+    Ok(Pulled { file, bytes })
 }
 
 #[derive(Serialize)]

@@ -66,15 +66,17 @@ impl Evaluations {
         document::parse_json(&String::from_utf8_lossy(&files::read_bytes(&path, MAX_BYTES)?), path.display(), FORMAT)
     }
 
-    pub(crate) fn is_beaten_by(&self, evaluation: &Evaluation) -> bool {
+    /// Gives whether it is the new best. The files say so only after [`Evaluations::add`], once its policy is kept.
+    pub(crate) fn take_if_best(&mut self, evaluation: &Evaluation) -> bool {
         // A tie goes to the later policy, which has had more practice.
-        self.best.as_ref().is_none_or(|best| evaluation.mean_return() >= best.mean_return())
+        let is_best = self.best.as_ref().is_none_or(|best| evaluation.mean_return() >= best.mean_return());
+        if is_best {
+            self.best = Some(evaluation.clone());
+        }
+        is_best
     }
 
     pub(crate) fn add(&mut self, evaluation: Evaluation, folder: &Path) -> Result<(), InputError> {
-        if self.is_beaten_by(&evaluation) {
-            self.best = Some(evaluation.clone());
-        }
         let episodes = evaluation.returns.len();
         self.all.push(evaluation);
         files::write_atomic(&folder.join(FILE), &serde_json::to_vec(self).expect("it is plain data"))?;

@@ -49,11 +49,13 @@ impl Course<'_> {
             self.scribe.iter_mut().try_for_each(|scribe| scribe.note_iteration(&self.learner, &iteration))?;
 
             let now = Mark::of(&self.learner);
-            if self.cadence.evaluation_is_due(evaluated, now) {
-                (goes_on, evaluated) = (self.evaluate(judge)?, now);
+            let is_evaluated = self.cadence.evaluation_is_due(evaluated, now);
+            let kept_at = self.cadence.keep_is_due(before, now);
+            let policy = if is_evaluated || kept_at.is_some() { self.try_export() } else { None };
+            if is_evaluated {
+                (goes_on, evaluated) = (self.evaluate(policy.as_ref(), judge)?, now);
             }
-            if let Some(steps) = self.cadence.keep_is_due(before, now) {
-                let policy = self.scribe.as_ref().and_then(|_| self.try_export());
+            if let Some(steps) = kept_at {
                 self.keep(&kept_in(self.folder(), steps), policy.as_ref())?;
             }
             if self.cadence.checkpoint_is_due(saved, now) {
@@ -80,30 +82,31 @@ impl Course<'_> {
         policy.iter().try_for_each(|policy| files::write_atomic(&policy_in(folder), policy.bytes()))
     }
 
-    /// A policy that cannot be exported now may well recover, so the run goes on.
+    /// None without a scribe. A policy that cannot be exported now may well recover, so the run goes on.
     fn try_export(&self) -> Option<PolicyFile> {
+        self.scribe.as_ref()?;
         let name = format!("the policy at step {}", self.learner.env_steps());
         self.learner.export(name.as_ref()).inspect_err(|error| say!("warning: {error}")).ok().map(|export| export.file)
     }
 
+    fn try_playing(&self, policy: &PolicyFile) -> Option<Evaluation> {
+        let learner = &self.learner;
+        let played = self.cadence.plan(learner.seed()).play(policy, learner.task());
+        let episodes = played.inspect_err(|error| say!("warning: no evaluation: {error}")).ok()?;
+        Some(Evaluation::of(&episodes, learner.env_steps(), learner.seconds()))
+    }
+
     /// Gives whether to go on.
-    fn evaluate(&mut self, judge: Judge) -> Result<bool> {
-        let (learner, policy) = (&self.learner, self.scribe.as_ref().and_then(|_| self.try_export()));
-        let played = policy.as_ref().map(|policy| self.cadence.plan(learner.seed()).play(policy, learner.task()));
-        let episodes =
-            played.and_then(|played| played.inspect_err(|error| say!("warning: no evaluation: {error}")).ok());
-        let evaluation = episodes.map(|episodes| Evaluation::of(&episodes, learner.env_steps(), learner.seconds()));
-        let is_best = self
-            .scribe
-            .as_ref()
-            .zip(evaluation.as_ref())
-            .is_some_and(|(scribe, new)| scribe.evaluations.is_beaten_by(new));
+    fn evaluate(&mut self, policy: Option<&PolicyFile>, judge: Judge) -> Result<bool> {
+        let evaluation = policy.and_then(|policy| self.try_playing(policy));
+        let scored = self.scribe.as_mut().zip(evaluation.as_ref());
+        let is_best = scored.is_some_and(|(scribe, new)| scribe.evaluations.take_if_best(new));
         if self.cluster.anyone(is_best) {
-            self.keep(&best_in(self.folder()), policy.as_ref())?;
+            self.keep(&best_in(self.folder()), policy)?;
         }
         let Some((scribe, evaluation)) = self.scribe.as_mut().zip(evaluation) else { return Ok(true) };
         scribe.note_evaluation(evaluation.clone())?;
-        Ok(judge(&evaluation, learner.progress())?)
+        Ok(judge(&evaluation, self.learner.progress())?)
     }
 
     fn finish(self) -> Result<Option<Trained>> {
