@@ -42,8 +42,7 @@ impl Monitor {
         let (path, task) = (folder.join(FILE), inert_json(&record.task));
         let mut table =
             format!("#{{\"t_start\": {}, \"env_id\": \"{task}\"}}\nr,l,t,is_success,env_steps\r\n", record.started);
-        let earlier = if path.exists() { Self::read(folder)? } else { Vec::new() };
-        earlier.iter().filter(|row| row.env_steps <= env_steps).for_each(|row| row.write_to(&mut table));
+        Self::read(folder)?.iter().filter(|row| row.env_steps <= env_steps).for_each(|row| row.write_to(&mut table));
         files::write_atomic(&path, table.as_bytes())?;
         Log::open(path).map(Self)
     }
@@ -56,8 +55,12 @@ impl Monitor {
         self.0.append(rows.as_bytes())
     }
 
+    /// Empty if the run has no table: it has only just begun, or a damaged one was deleted.
     pub(crate) fn read(folder: &Path) -> Result<Vec<Row>, InputError> {
         let path = folder.join(FILE);
+        if !path.exists() {
+            return Ok(Vec::new());
+        }
         let bytes = files::read_bytes(&path, MAX_BYTES)?;
         // A run that is going on, or was killed, may have written half a row.
         let whole = &bytes[..bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)];
@@ -91,6 +94,11 @@ mod tests {
         let escaped = inert_json(name);
         assert!(!escaped.contains([',', ';', '=', '"', '\n']));
         assert_eq!(serde_json::from_str::<String>(&format!("\"{escaped}\"")).unwrap(), name);
+    }
+
+    #[test]
+    fn a_missing_table_has_no_rows() {
+        assert!(Monitor::read(tempfile::tempdir().unwrap().path()).unwrap().is_empty());
     }
 
     #[test]
