@@ -9,7 +9,7 @@ use rand_pcg::Pcg32;
 use serde::Deserialize;
 
 use crate::render::{Backdrop, Light, Pattern};
-use crate::task::{Mistake, Named, Names, Span, Task, one};
+use crate::task::{Mistake, Named, Names, Span, Task, one, require_within};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
@@ -89,17 +89,18 @@ impl LookTerm {
                 .and(wavelength.require_within("wavelength", 0.001, 100.0))
                 .and(contrast.require_within("contrast", 0.0, 1.0)),
             Self::Checks { geom, size, contrast } => (geom.resolve("geom", &names.geoms))
-                .and(Span { low: *size, high: *size }.require_within("size", 0.001, 100.0))
-                .and(Span::around_zero(*contrast).require_within("contrast", -1.0, 1.0)),
+                .and(require_within("size", *size, 0.001, 100.0))
+                .and(require_within("contrast", *contrast, -1.0, 1.0)),
             Self::Light { ambient, diffuse, headlight, .. } => {
                 [("ambient", ambient), ("diffuse", diffuse), ("headlight", headlight)]
                     .into_iter()
                     .try_for_each(|(key, span)| span.require_within(key, 0.0, 10.0))
             }
-            Self::Camera { camera, fov_degrees, .. } => (camera.resolve("camera", &names.cameras))
-                .and(Span::around_zero(*fov_degrees).require_within("fov_degrees", -20.0, 20.0)),
+            Self::Camera { camera, fov_degrees, .. } => {
+                (camera.resolve("camera", &names.cameras)).and(require_within("fov_degrees", *fov_degrees, -20.0, 20.0))
+            }
             Self::Exposure { gain, tint } => {
-                gain.require_within("gain", 0.0, 10.0).and(Span::around_zero(*tint).require_within("tint", -1.0, 1.0))
+                gain.require_within("gain", 0.0, 10.0).and(require_within("tint", *tint, -1.0, 1.0))
             }
             Self::Noise { deviation } => deviation.require_within("deviation", 0.0, 0.5),
             Self::Photo { files, .. } if files.is_empty() => {
@@ -107,7 +108,7 @@ impl LookTerm {
             }
             Self::Photo { instead_of, zoom, share, .. } => (names.resolve_geoms(instead_of))
                 .and(zoom.map_or(Ok(()), |zoom| zoom.require_within("zoom", 1.0, 100.0)))
-                .and(Span { low: *share, high: *share }.require_within("share", 0.0, 1.0)),
+                .and(require_within("share", *share, 0.0, 1.0)),
             Self::Background { .. } => Ok(()),
         }
     }

@@ -26,7 +26,7 @@ use crate::looks::LookTerm;
 use crate::measurements::Measurements;
 use crate::physics;
 use crate::render::Texture;
-use crate::task::{Senses, Span, TaskSpec};
+use crate::task::{Senses, TaskSpec, require_within};
 
 const FORMAT: u32 = 1;
 /// The share of its size by which simplifying may change a mesh, unless the task says otherwise.
@@ -64,9 +64,7 @@ impl Source {
         }
         let spec = layers.spec()?;
         let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
-        let allowed =
-            Span { low: tolerance.into(), high: tolerance.into() }.require_within("mesh_tolerance", 0.0, 0.25);
-        allowed.map_err(|mistake| layers.blame(mistake))?;
+        require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|mistake| layers.blame(mistake))?;
 
         let mut source = Self { format: FORMAT, ..Self::default() };
         let (mut scene, folders) = scene::paste_includes(&places[layers.holder("scene")].beside(&spec.scene))?;

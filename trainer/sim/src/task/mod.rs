@@ -28,7 +28,7 @@ use self::sight::Point;
 pub(crate) use self::sight::Sight;
 pub(crate) use self::spec::TaskSpec;
 use self::true_state::TrueState;
-pub(crate) use self::values::{Mistake, Named, Names, Span, one};
+pub(crate) use self::values::{Mistake, Named, Names, Span, one, require_within};
 use crate::measurements::{DESK_PHOTO, JointSpread, Measurements};
 use crate::props::Props;
 use crate::source::{self, Source};

@@ -5,7 +5,7 @@ use saccade_contract::{Contract, Intrinsics, Joint, ObservationTerm, PolicyCamer
 
 use super::spec::{CameraSpec, RobotSpec, TaskSpec};
 use super::true_state::TrueState;
-use super::values::{Mistake, Names, PerJoint, Span};
+use super::values::{Mistake, Names, PerJoint, require_within};
 use super::{Drive, ObservationKind, Task, actuation, needs};
 use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
@@ -31,9 +31,9 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut mode
     let names = Names::new(&model, joints, spec.points.keys().cloned().collect(), commands);
     resolve_names(&mut spec, &names, &model)?;
     stage::check_drawable(&model, &names)?;
-    Span::around_zero(spec.start_spread).require_within("start_spread", -10.0, 10.0)?;
+    require_within("start_spread", spec.start_spread, -10.0, 10.0)?;
     let noises = spec.start_noise.iter().flat_map(|noise| [noise.position, noise.velocity, noise.velocity_deviation]);
-    noises.into_iter().try_for_each(|noise| Span::around_zero(noise).require_within("start_noise", -100.0, 100.0))?;
+    noises.into_iter().try_for_each(|noise| require_within("start_noise", noise, -100.0, 100.0))?;
     if spec.episode_steps > MAX_EPISODE_STEPS {
         return Err(("`episode_steps`: there are too many".to_owned(), format!("keep it at most {MAX_EPISODE_STEPS}")));
     }
@@ -117,10 +117,8 @@ fn power(robot: &RobotSpec, names: &Names) -> Result<[Vec<f64>; 2], Mistake> {
     let rest_pose = robot.rest_pose.as_ref().unwrap_or(&robot.start_pose).expand("robot.rest_pose", &names.joints)?;
     let max_torque =
         robot.max_torque.as_ref().unwrap_or(&PerJoint::All(1.0)).expand("robot.max_torque", &names.joints)?;
-    match max_torque.iter().find(|share| !(0.001..=1.0).contains(*share)) {
-        Some(share) => Err((format!("`max_torque` is {share}"), "keep it between 0.001 and 1".to_owned())),
-        None => Ok([rest_pose, max_torque]),
-    }
+    max_torque.iter().try_for_each(|&share| require_within("max_torque", share, 0.001, 1.0))?;
+    Ok([rest_pose, max_torque])
 }
 
 /// The simulator's own terms as a contract lists them, numbered where a name is taken.

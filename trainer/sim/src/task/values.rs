@@ -1,6 +1,7 @@
 //! The kinds of value that a task file's terms are made of.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use mujoco_rs::prelude::{MjModel, MjtJoint, MjtObjBase};
 use rand::RngExt;
@@ -92,6 +93,13 @@ impl Names {
 
 pub(crate) fn one() -> f64 {
     1.0
+}
+
+pub(crate) fn require_within<T: PartialOrd + Display>(what: &str, value: T, least: T, most: T) -> Result<(), Mistake> {
+    if least <= value && value <= most {
+        return Ok(());
+    }
+    Err((format!("`{what}` is {value}"), format!("keep it between {least} and {most}")))
 }
 
 /// Lowest and highest, drawn from uniformly.

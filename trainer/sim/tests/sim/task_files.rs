@@ -40,6 +40,7 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
             "kind = \"direct\"",
             "[robot]",
         ),
+        ("control_rate = 20", "control_rate = 20\nmesh_tolerance = 0.3", "`mesh_tolerance` is 0.3\n"),
         ("width = 64", "frames = 17, width = 64", "1 to 16"),
         ("policy = [", "policy = [{ term = \"gravity\" }, ", "no robot can supply `gravity`"),
     ] {
