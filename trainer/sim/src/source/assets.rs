@@ -15,6 +15,7 @@ use super::{mesh, scene};
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// In all, after meshes are simplified. A checkpoint's header must hold them.
 const MAX_CARRIED_BYTES: usize = 32 << 20;
+const FOLDER_KEYS: [&str; 3] = ["meshdir", "texturedir", "assetdir"];
 
 /// Files by name. JSON holds them as base 64.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -85,7 +86,8 @@ impl Assets {
         beside: &[Location],
         tolerance: f32,
     ) -> Result<String, InputError> {
-        let document = xml::parse(scene, &beside[0])?;
+        let owner = scene::first_own(beside);
+        let document = xml::parse(scene, owner)?;
         let compilers = || document.descendants().filter(|node| node.has_tag_name("compiler"));
         let setting = |key: &str| compilers().filter_map(|compiler| compiler.attribute(key)).next_back();
         let mut changes = Changes::default();
@@ -96,7 +98,7 @@ impl Assets {
                 "texture" => setting("texturedir"),
                 _ => {
                     let cause = format!("its <{tag}> reads `{written}`, which saccade cannot carry in a policy");
-                    return Err(InputError::new(&beside[0], cause, "take it out, or use <include>"));
+                    return Err(InputError::new(owner, cause, "take it out, or use <include>"));
                 }
             };
             let whole = Path::new(&written);
@@ -104,7 +106,7 @@ impl Assets {
             let relative = Path::new(folder.or(setting("assetdir")).unwrap_or_default()).join(kept);
             let file = scene::first_that_exists(beside, &relative.to_string_lossy());
             if !file.exists() {
-                let cause = format!("there is no such file, and {} needs it as a {tag}", beside[0]);
+                let cause = format!("there is no such file, and {owner} needs it as a {tag}");
                 return Err(InputError::new(file, cause, "put it there, or correct the scene's `file` or its folder"));
             }
             let name = self.take(file.path(), (tag == "mesh").then_some(tolerance))?;
@@ -135,8 +137,6 @@ impl Assets {
         absent.map_or(Ok(()), |(_, _, name)| Err(format!("it needs the file `{name}`, which it does not carry")))
     }
 }
-
-const FOLDER_KEYS: [&str; 3] = ["meshdir", "texturedir", "assetdir"];
 
 fn is_for_mujoco(name: &str) -> bool {
     name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '.')

@@ -1,6 +1,6 @@
 //! Makes one text of a scene's files and of the changes that a task makes to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use roxmltree::{Document, Node};
 use saccade_contract::{InputError, document};
@@ -40,6 +40,10 @@ pub(super) fn paste_includes(main: &Location) -> Result<(String, Vec<Location>),
             return Ok((text, read));
         };
         let file = first_that_exists(&read, include.attribute("file").unwrap_or_default());
+        if matches!(file, Location::Disk(_)) && !file.exists() {
+            let cause = format!("there is no such file, and {main} includes it");
+            return Err(InputError::new(file, cause, "put it there, or correct the <include>'s `file`"));
+        }
         let included = file.read_text()?;
         let children: String = (xml::parse(&included, &file)?.root_element().children())
             .map(|child| if child.is_element() { &included[child.range()] } else { "\n" })
@@ -52,10 +56,15 @@ pub(super) fn paste_includes(main: &Location) -> Result<(String, Vec<Location>),
     Err(InputError::new(main, cause, "check its <include> tags"))
 }
 
-/// `relative` beside the first of `files` that it is found beside, or else beside the very first.
+/// `relative` beside the first of `files` that it is found beside, or else where its owner would put it.
 pub(super) fn first_that_exists(files: &[Location], relative: &str) -> Location {
     let mut candidates = files.iter().map(|file| file.beside(relative));
-    candidates.find(Location::exists).unwrap_or_else(|| files[0].beside(relative))
+    candidates.find(Location::exists).unwrap_or_else(|| first_own(files).beside(relative))
+}
+
+/// The first of `files` that is the user's own, and so worth naming in an error, or else the very first.
+pub(super) fn first_own(files: &[Location]) -> &Location {
+    files.iter().find(|file| matches!(file, Location::Disk(_))).unwrap_or(&files[0])
 }
 
 pub(super) fn change(scene: &str, spec: &TaskSpec) -> Result<String, Mistake> {
@@ -72,7 +81,11 @@ pub(super) fn change(scene: &str, spec: &TaskSpec) -> Result<String, Mistake> {
 
 fn check_fragment(mjcf: &str) -> Result<(), Mistake> {
     let invalid = |error| (format!("it is not valid XML: {error}, counting from its start"), "correct it".to_owned());
-    Document::parse(&format!("<a>{mjcf}</a>")).map(drop).map_err(invalid)
+    let wrapped = format!("<a>{mjcf}</a>");
+    if Document::parse(&wrapped).map_err(invalid)?.descendants().any(|node| node.has_tag_name("include")) {
+        return Err(("it has an <include>".to_owned(), "move that to the scene's own file".to_owned()));
+    }
+    Ok(())
 }
 
 impl SceneEdit {
@@ -89,7 +102,7 @@ impl SceneEdit {
         let tagged: Vec<Node> = document.descendants().filter(|node| node.has_tag_name(self.tag.as_str())).collect();
         if tagged.is_empty() {
             let tags = document.descendants().filter(Node::is_element).map(|node| node.tag_name().name());
-            let tags: std::collections::BTreeSet<_> = tags.collect();
+            let tags: BTreeSet<_> = tags.collect();
             return Err((format!("the scene has no `{}`", self.tag), document::suggest(&self.tag, tags)));
         }
         let mut chosen = tagged;

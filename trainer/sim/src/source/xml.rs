@@ -13,9 +13,12 @@ pub(super) fn parse(text: &str, origin: impl Display) -> Result<Document<'_>, In
         .map_err(|error| InputError::new(origin, format!("is not valid XML: {error}"), "correct it there"))
 }
 
-/// Adds sections at the end of a scene, where they outrank its own.
+/// Adds sections at the end of a scene, where they outrank its own. What is not XML is left for its reader to refuse.
 pub(crate) fn append_sections(scene: &str, sections: &str) -> String {
-    format!("{}{sections}</mujoco>", &scene[..scene.rfind("</mujoco").unwrap_or(0)])
+    let Ok(document) = Document::parse(scene) else { return scene.to_owned() };
+    let (root, mut changes) = (document.root_element(), Changes::default());
+    changes.add_inside(root, sections);
+    changes.apply(&scene[..root.range().end])
 }
 
 /// The line that one of MuJoCo's messages gives the number of.
@@ -25,8 +28,14 @@ pub(super) fn quote_line(mjcf: &str, message: &str) -> Option<String> {
     Some(mjcf.lines().nth(number.checked_sub(1)?)?.trim().chars().take(QUOTED_LETTERS).collect())
 }
 
-pub(super) fn escaped(text: &str) -> String {
+fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+}
+
+/// With its namespace's prefix, if it has one.
+fn written_tag<'a>(element: Node<'_, 'a>) -> &'a str {
+    let text = &element.document().input_text()[element.range()][1..];
+    text.split([' ', '\t', '\r', '\n', '/', '>']).next().unwrap_or(text)
 }
 
 /// Replacements for parts of one text, none of which may overlap.
@@ -36,7 +45,7 @@ pub(super) struct Changes(Vec<(Range<usize>, String)>);
 impl Changes {
     pub(super) fn set(&mut self, element: Node, attribute: &str, value: &str) {
         let written = format!("{attribute}=\"{}\"", escaped(value));
-        let after_tag = element.range().start + 1 + element.tag_name().name().len();
+        let after_tag = element.range().start + 1 + written_tag(element).len();
         self.0.push(match element.attribute_node(attribute) {
             Some(present) => (present.range(), written),
             None => (after_tag..after_tag, format!(" {written}")),
@@ -49,7 +58,7 @@ impl Changes {
         let text = &element.document().input_text()[start..end];
         self.0.push(match text.rfind("</").filter(|_| !text.ends_with("/>")) {
             Some(closing) => (start + closing..start + closing, children.to_owned()),
-            None => (end - 2..end, format!(">{children}</{}>", element.tag_name().name())),
+            None => (end - 2..end, format!(">{children}</{}>", written_tag(element))),
         });
     }
 

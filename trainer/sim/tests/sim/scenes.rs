@@ -37,6 +37,21 @@ fn binary_stl(header: &str, triangles: &[[[f32; 3]; 3]]) -> Vec<u8> {
     bytes
 }
 
+/// `text` as each of several editors would save it.
+fn as_saved(text: &str) -> [Vec<u8>; 7] {
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    [
+        text.into(),
+        text.replace('\n', "\r").into(),
+        text.chars().map(|letter| letter as u8).collect(),
+        utf16(text, u16::to_le_bytes),
+        utf16(&windows, u16::to_le_bytes),
+        utf16(&windows, u16::to_be_bytes),
+        windows.into(),
+    ]
+}
+
 fn picture(task: Task) -> Vec<u8> {
     let mut images = Images::default();
     Batch::new(task.into(), 1, 0).render(&[0], &mut images);
@@ -62,30 +77,73 @@ fn a_heavy_mesh_is_simplified_and_carried_without_its_file() {
 fn every_usual_way_of_saving_a_mesh_gives_the_same_picture() {
     let (folder, triangles) = (Folder::new(), ball(3));
     let corners =
-        |word: &str, triangle: &[[f32; 3]; 3]| triangle.map(|[x, y, z]| format!("{word} {x} {y} {z}\r\n")).concat();
-    let facet = |triangle| {
-        format!("facet normal 0 0 0\r\nouter loop\r\n{}endloop\r\nendfacet\r\n", corners("vertex", triangle))
-    };
-    let text_stl = format!("solid part\r\n{}endsolid part\r\n", triangles.iter().map(facet).collect::<String>());
-    let obj: String = triangles.iter().map(|triangle| corners("v", triangle) + "f -3 -2 -1\r\n").collect();
-    let pictures = [
+        |word: &str, triangle: &[[f32; 3]; 3]| triangle.map(|[x, y, z]| format!("{word} {x} {y} {z}\n")).concat();
+    let facet =
+        |triangle| format!("facet normal 0 0 0\nouter loop\n{}endloop\nendfacet\n", corners("vertex", triangle));
+    let facets: String = triangles.iter().map(facet).collect();
+    let obj: String = triangles.iter().map(|triangle| corners("v", triangle) + "f -3 -2 -1\n").collect();
+    let mut files = vec![
         ("stl", binary_stl("", &triangles)),
         ("STL", binary_stl("solid part", &triangles)),
-        ("stl", text_stl.into_bytes()),
-        ("obj", format!("\u{feff}mtllib absent.mtl\r\n{obj}").into_bytes()),
-    ]
-    .map(|(ending, bytes)| {
+        ("stl", format!("solid\n{facets}endsolid\n").into_bytes()),
+    ];
+    files.extend(as_saved(&format!("solid pièce\n{facets}endsolid pièce\n")).map(|bytes| ("stl", bytes)));
+    files.extend(as_saved(&format!("# pièce\nmtllib absent.mtl\n{obj}")).map(|bytes| ("obj", bytes)));
+    let drawn = |(ending, bytes)| {
         folder.write(&format!("Part One.{ending}"), bytes);
         picture(folder.task(&PART.replace(".stl", &format!(".{ending}"))).unwrap())
-    });
+    };
+    let pictures: Vec<_> = files.into_iter().map(drawn).collect();
     assert!(pictures.iter().all(|picture| *picture == pictures[0]));
     assert!(pictures[0] != picture(folder.task("extends = 'hopper'\nobservation.kind = 'pixels'").unwrap()));
 }
 
 #[test]
+fn every_usual_way_of_saving_a_scene_and_what_it_includes_gives_the_same_task() {
+    let folder = Folder::new();
+    folder.write("mon modèle/mes pièces/écrou à vis.stl", binary_stl("", &ball(3)));
+    let scene = "<?xml version='1.0' encoding='UTF-16'?>\n<mujoco>\n<include file='le décor\\pièce.xml'/>\n</mujoco>\n";
+    let hopper = std::fs::read_to_string(crate::project("models/scenes/hopper.xml")).unwrap();
+    folder.write("mon modèle/planar.xml", std::fs::read(crate::project("models/scenes/planar.xml")).unwrap());
+    let nut = "<compiler meshdir='mes pièces'/><asset><mesh file='écrou à vis.stl'/></asset>
+        <worldbody><geom type='mesh' mesh='écrou à vis'/></worldbody></mujoco>";
+    let mut carried = Vec::new();
+    for (scene, included) in as_saved(scene).into_iter().zip(as_saved(&hopper.replace("</mujoco>", nut))) {
+        folder.write("mon modèle/scène.xml", scene);
+        folder.write("mon modèle/le décor/pièce.xml", included);
+        let task = folder.task("extends = 'hopper'\nscene = 'mon modèle/scène.xml'").unwrap();
+        assert_eq!(task.triangles(), ball(3).len());
+        carried.push(task.to_json());
+    }
+    assert!(carried.iter().all(|json| *json == carried[0]));
+}
+
+#[test]
+fn additions_go_inside_the_scene_however_its_file_ends() {
+    let folder = Folder::new();
+    let task = "name = 'ball'\nscene = 'mine.xml'\ncontrol_rate = 20\nepisode_steps = 5\nreward = []
+        action.kind = 'direct'
+        observation.privileged = [{ term = 'coordinates', joints = ['x'] }]
+        scene_additions = '''<worldbody><body><joint name='x' type='slide'/><geom size='1'/></body></worldbody>
+            <actuator><motor joint='x' ctrlrange='-1 1'/></actuator>'''";
+    for scene in ["<mujoco/>", "<mujoco></mujoco >\n<!-- <actuator/></mujoco> -->"] {
+        folder.write("mine.xml", scene);
+        assert_eq!(folder.task(task).unwrap().privileged_len(), 1, "{scene}");
+    }
+    folder.write("mine.xml", "<mujoco xmlns:éé='mine'><éé:a/></mujoco>");
+    let edit = "scene_edits = [{ tag = 'a', set.size = '1', add = '<b/>' }]";
+    folder.expect_error(&format!("{task}\n{edit}"), &["mine.xml", "correct the scene"]);
+    folder.expect_error(
+        "extends = 'hopper'\nscene_additions = '<include file=\"mine.xml\"/>'",
+        &["task.toml, line 3: `scene_additions`: it has an <include>"],
+    );
+}
+
+#[test]
 fn a_missing_or_damaged_mesh_is_named() {
     let folder = Folder::new();
-    folder.expect_error(PART, &["Part One.stl: there is no such file", "needs it as a mesh"]);
+    let missing = format!("{}: there is no such file", folder.0.path().join("Part One.stl").display());
+    folder.expect_error(PART, &[&missing, "task.toml needs it as a mesh"]);
     let whole = binary_stl("", &ball(3));
     for damaged in [&whole[..whole.len() - 20], &[], b"<html>", &binary_stl("", &[[[f32::NAN; 3]; 3]])] {
         folder.write("Part One.stl", damaged);
@@ -99,6 +157,7 @@ fn a_broken_scene_and_an_unknown_body_are_named() {
     let task = "extends = 'hopper'\nscene = 'mine.xml'";
     for (scene, expected) in [
         ("<mujoco>\n<worldbody>\n</mujoco>", ["mine.xml: is not valid XML", "3:1"]),
+        ("<mujoco><include file='other.xml'/></mujoco>", ["other.xml: there is no such file", "mine.xml includes it"]),
         ("<robot name='arm'/>", ["mine.xml: is not MJCF", "URDF"]),
         ("<mujoco><worldbody>\n<geom size='1' colour='red'/>\n</worldbody></mujoco>", ["colour", "at: <geom size='1'"]),
         ("<mujoco><asset><model file='other.xml'/></asset></mujoco>", ["<model> reads `other.xml`", "<include>"]),
