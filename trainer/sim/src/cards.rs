@@ -38,7 +38,8 @@ fn name(index: usize) -> String {
     format!("saccade_card_{index}")
 }
 
-/// Sections for the end of a scene, where the cards' bodies come after all others.
+/// Sections for the end of a scene, where the cards' bodies come after all others. Naming a body in an
+/// `<exclude>` keeps a scene's `fusestatic` from merging it into the world.
 pub(crate) fn mjcf(cards: &[Card]) -> String {
     let mut mjcf = String::new();
     for (index, Card { pixels: [width, height], size, .. }) in cards.iter().enumerate() {
@@ -50,7 +51,8 @@ pub(crate) fn mjcf(cards: &[Card]) -> String {
                <material name="{name}" texture="{name}" emission="0.35" specular="0"/></asset>
                <worldbody><body name="{name}">
                <geom type="plane" size="{x} {y} 1" quat="0 1 0 0" material="{name}" {inert}/>
-               <geom type="box" size="{x} {y} 0.0002" pos="0 0 0.0005" {inert}/></body></worldbody>"#
+               <geom type="box" size="{x} {y} 0.0002" pos="0 0 0.0005" {inert}/></body></worldbody>
+               <contact><exclude body1="world" body2="{name}"/></contact>"#
         );
     }
     mjcf

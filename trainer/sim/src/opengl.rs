@@ -1,6 +1,5 @@
 //! MuJoCo's own OpenGL renderer, with no display: the twin's camera, and the peer that ours is compared with.
 
-use glam::DVec3;
 use mujoco_rs::prelude::*;
 use mujoco_rs::renderer::MjRenderer;
 use saccade_contract::{InputError, Pose};
@@ -26,8 +25,6 @@ pub struct OpenGlOptions {
     pub size: [u32; 2],
     /// The vertical field of view in radians, or none for the scene's.
     pub fov_y: Option<f64>,
-    /// How far the camera is from where the scene has it, in metres.
-    pub shift: [f64; 3],
     /// Whether to read depth as well.
     pub depth: bool,
     /// Slices around curved shapes. The default of 12 is low quality.
@@ -43,8 +40,7 @@ pub struct OpenGlOptions {
 impl OpenGlOptions {
     /// The scene as it was written, in colour, at low quality.
     pub fn new(view: usize, size: [u32; 2]) -> Self {
-        let (shift, cards) = ([0.0; 3], Vec::new());
-        Self { view, size, fov_y: None, shift, depth: false, slices: 12, lights: None, surface: None, cards }
+        Self { view, size, fov_y: None, depth: false, slices: 12, lights: None, surface: None, cards: Vec::new() }
     }
 
     /// Sections to add at the end of a scene, where they outrank its own.
@@ -91,7 +87,6 @@ impl OpenGlCamera {
         }
         model.cam_fovy_mut().copy_from_slice(task.model.cam_fovy());
         cards::print(&mut model, &options.cards);
-        model.cam_pos_mut()[camera] = (DVec3::from(model.cam_pos()[camera]) + DVec3::from(options.shift)).into();
         if let Some(fov_y) = options.fov_y {
             // A sensor's size would outrank the angle.
             model.cam_sensorsize_mut()[camera] = [0.0; 2];
@@ -144,11 +139,11 @@ impl OpenGlCamera {
 }
 
 fn cover_surfaces(task: &Task, model: &mut MjModel, surface: &[u8]) {
-    // The added texture and material are the last of their kinds.
-    let material = model.mat_rgba().len() - 1;
-    let pixels = model.tex_data_mut();
-    let start = pixels.len() - surface.len();
-    pixels[start..].copy_from_slice(surface);
+    // A scene with `discardvisual` keeps neither.
+    let added = [MjtObjBase::mjOBJ_TEXTURE, MjtObjBase::mjOBJ_MATERIAL].map(|kind| model.name_to_id(kind, SURFACE));
+    let [Some(texture), Some(material)] = added else { return };
+    let start = model.tex_adr()[texture] as usize;
+    model.tex_data_mut()[start..][..surface.len()].copy_from_slice(surface);
     for term in &task.spec.looks {
         if let LookTerm::Pattern { geom, .. } = term {
             physics::set_material(model, geom.index, material);

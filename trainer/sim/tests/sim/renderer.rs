@@ -2,7 +2,8 @@ use std::sync::{Arc, Mutex};
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Images, Moment, OpenGlCamera, OpenGlOptions, Sampling, Task};
+use saccade_contract::Pose;
+use saccade_sim::{Batch, Card, Holder, Images, Moment, OpenGlCamera, OpenGlOptions, Sampling, Task};
 
 use crate::{Folder, edited, project, public_data, reach};
 
@@ -162,6 +163,27 @@ fn textures_lie_as_in_mujocos_renderer() {
         }
     }
     assert!(mismatched.is_empty(), "{mismatched:#?}");
+}
+
+#[test]
+fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
+    let (folder, _display) = (Folder::new(), DISPLAY.lock());
+    let mut options = OpenGlOptions::new(0, [32, 32]);
+    (options.depth, options.surface) = (true, Some(vec![200; 3 * 4 * 4]));
+    options.cards = vec![Card { grey: vec![255; 4], pixels: [2, 2], size: [1.0, 1.0] }];
+    for (setting, shows_card) in [("fusestatic", true), ("discardvisual", false)] {
+        let task = format!(
+            "extends = 'hopper'\nobservation.kind = 'pixels'\nscene_additions = '<compiler {setting}=\"true\"/>'"
+        );
+        let batch = Batch::new(folder.task(&task).unwrap().into(), 1, 0);
+        let (mut opengl, moment) = (OpenGlCamera::new(batch.task(), &options).unwrap(), batch.envs()[0].moment());
+        // Half-way from the hopper to its camera, which is 2 m away.
+        let upright = Pose::IDENTITY.displaced([0.0, -1.0, 1.0], [-std::f64::consts::FRAC_PI_2, 0.0, 0.0]);
+        opengl.hold_cards(&[(Holder::World, upright)]);
+        opengl.draw(&moment).unwrap();
+        let ahead = opengl.depth().unwrap()[16 * 32 + 16];
+        assert_eq!((ahead - 1.0).abs() < 0.01, shows_card, "{setting}: {ahead}");
+    }
 }
 
 #[test]
