@@ -65,7 +65,7 @@ pub(crate) struct EnvState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Env {
     pub(crate) state: EnvState,
-    /// What the robot measures, then the sensed and the privileged terms. The policy's state input is the first `policy_len`.
+    /// What the robot measures, then the sensed and the privileged terms. The policy gets the first `policy_len`.
     observation: Vec<f32>,
     policy_len: usize,
     estimate: Vec<f32>,

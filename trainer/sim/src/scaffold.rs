@@ -76,7 +76,7 @@ struct Aim {
     place: String,
 }
 
-/// The last site or body on what moves, and the first loose body or else a place in the air.
+/// The last site or body on what moves, and the last loose body or else a place in the air.
 fn aim(model: &MjModel, names: &Names) -> Aim {
     let loose = named(&names.bodies)
         .rfind(|&(body, _)| free_joint(model, body).is_some() && !model.body_parentid().contains(&(body as i32)));

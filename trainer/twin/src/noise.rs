@@ -1,9 +1,10 @@
 //! Lines that lose, damage and delay whole packets.
 
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg32;
 use std::collections::VecDeque;
 use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
 
 pub(crate) struct Noise {
     /// The share of packets that suffer. Half of them vanish, and the others get one bit flipped.

@@ -36,23 +36,23 @@ pub struct Options {
     /// Whether whoever sends on the servo bus hears its own bytes, as on a plain half-duplex line.
     pub bus_echo: bool,
     /// Each camera's pixels across and down.
-    pub frame_size: [u16; 2],
+    pub(crate) frame_size: [u16; 2],
     /// Time between frames.
-    pub frame_period: Duration,
+    pub(crate) frame_period: Duration,
     /// The lens's k1.
-    pub distortion: f64,
+    pub(crate) distortion: f64,
     /// From 1 to 100.
-    pub jpeg_quality: u8,
+    pub(crate) jpeg_quality: u8,
     /// From a frame's exposure to its being sent.
-    pub camera_delay: Duration,
+    pub(crate) camera_delay: Duration,
     /// How far each camera is from where the robot file says, in metres.
-    pub camera_shift: [f64; 3],
+    pub(crate) camera_shift: [f64; 3],
     /// From the firmware's output to the servos.
-    pub command_delay: Duration,
+    pub(crate) command_delay: Duration,
     /// The servos' stiffness, as a share of the model's.
-    pub servo_gain: f64,
+    pub(crate) servo_gain: f64,
     /// The whole width of the gears' play, in radians.
-    pub backlash: f64,
+    pub(crate) backlash: f64,
     /// A seed for large, hidden errors in the cameras, the zeros, the gain and the delays. It replaces `camera_shift`.
     pub miscalibration: Option<u64>,
     /// A robot file to provision the board from and to hand out, in place of the twin's own.

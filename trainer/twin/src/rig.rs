@@ -218,7 +218,7 @@ impl Rig {
 
     /// What each servo now reports with its joint at zero.
     pub(crate) fn zero_ticks(&self) -> Vec<u16> {
-        self.bus.servos.iter().map(|servo| servo.zero_tick().rem_euclid(4096) as u16).collect()
+        self.bus.servos.iter().map(Servo::zero_tick).collect()
     }
 
     /// A hand does not fight powered servos. False if any is.

@@ -149,8 +149,8 @@ impl Servo {
     }
 
     fn measure(&mut self, &Surroundings { angle, speed, load, volts }: &Surroundings) {
-        let position = ((angle / RADIANS_PER_TICK).round() as i32 + self.zero_tick()).rem_euclid(TICKS_PER_TURN);
-        self.set_word(POSITION, position as u16);
+        let position = (angle / RADIANS_PER_TICK).round() as i32 + i32::from(self.zero_tick());
+        self.set_word(POSITION, position.rem_euclid(TICKS_PER_TURN) as u16);
         let speed = (speed / RADIANS_PER_TICK).round() as i16;
         let speed_unit = if self.byte(PHASE) & PHASE_FINE_SPEED == 0 { 50 } else { 1 };
         self.set_word(SPEED, to_sign_magnitude(speed / speed_unit, 15));
@@ -174,13 +174,13 @@ impl Servo {
         self.set_word(HOMING_OFFSET, to_sign_magnitude(ticks, 11));
     }
 
-    /// What it reports with the joint at zero, before wrapping.
-    pub(crate) fn zero_tick(&self) -> i32 {
-        self.mounting_tick - i32::from(self.signed(HOMING_OFFSET, 11))
+    /// What it reports with the joint at zero.
+    pub(crate) fn zero_tick(&self) -> u16 {
+        (self.mounting_tick - i32::from(self.signed(HOMING_OFFSET, 11))).rem_euclid(TICKS_PER_TURN) as u16
     }
 
     fn angle_of(&self, reported_ticks: f64) -> f64 {
-        (reported_ticks - f64::from(self.zero_tick().rem_euclid(TICKS_PER_TURN))) * RADIANS_PER_TICK
+        (reported_ticks - f64::from(self.zero_tick())) * RADIANS_PER_TICK
     }
 
     fn byte(&self, address: u8) -> u8 {
