@@ -19,7 +19,7 @@ use saccade_control::{
 };
 use saccade_firmware::{Boot, Config, JointConfig, Poll, Reading, Sensed, Supervisor};
 use saccade_link::Transport;
-use saccade_protocol::{MAX_FRAME_BYTES, McuTime, ResetCause, SafetyLimits, State};
+use saccade_protocol::{MAX_FRAME_BYTES, McuTime, ResetCause, State};
 
 pub(crate) const RESTING: [f64; 3] = [0.9, 0.4, -0.2];
 /// How far a powered joint sits below its target, so that the two can be told apart.
@@ -31,6 +31,7 @@ pub(crate) fn robot() -> Robot {
     let mut robot = Robot::new("rig", "memory", joints.into());
     let servo = |(joint, id): (&Joint, u8)| Servo::new(&joint.name, Actuator::sts3215(id, 2048));
     robot.servos = robot.joints.iter().zip(1..).map(servo).collect();
+    robot.servos.iter_mut().for_each(|servo| servo.max_torque = 0.6);
     for name in ["unused", "side", "front"] {
         robot.cameras.push(RobotCamera::new(name, "memory", Pose::IDENTITY, Intrinsics::pinhole(16, 16, 1.0)));
     }
@@ -60,9 +61,9 @@ pub(crate) fn grey_jpeg(side: u16, shade: u8) -> Vec<u8> {
 }
 
 fn supervisor(boot: Boot) -> Supervisor {
-    let joints: Vec<_> =
-        robot().joints.iter().map(|joint| JointConfig::new(SafetyLimits::new(joint.limits()))).collect();
-    Supervisor::new(Config::new(&joints, robot().provision().unwrap().calibration_hash()).unwrap(), boot)
+    let provision = robot().provision().unwrap();
+    let joints: Vec<_> = provision.joints.iter().map(|joint| JointConfig::new(joint.limits)).collect();
+    Supervisor::new(Config::new(&joints, provision.calibration_hash()).unwrap(), boot)
 }
 
 /// What a test can break.
@@ -102,6 +103,8 @@ pub(crate) struct World {
     pub(crate) action: [f32; 2],
     /// The supervisor's state and servo targets at each millisecond.
     pub(crate) trace: Vec<(State, [f64; 3])>,
+    /// The highest torque limit that any servo has been given, in thousandths.
+    pub(crate) peak_torque: u16,
     pub(crate) events: Vec<(u64, Event)>,
     pub(crate) policy_steps: Vec<Logged>,
     pub(crate) controls: Rc<Controls>,
@@ -149,6 +152,7 @@ impl World {
         }
         let drive = self.supervisor.tick(McuTime(self.ms * 1000), &sensed);
         let targets = [0, 1, 2].map(|joint| from_microradians(drive.joints[joint].goal));
+        self.peak_torque = drive.joints[..3].iter().map(|joint| joint.torque).fold(self.peak_torque, u16::max);
         self.powered = drive.joints[0].torque > 0;
         if self.powered {
             self.position = targets.map(|target| target - SAG);
@@ -183,6 +187,7 @@ impl Bench {
             faults: Faults::default(),
             action: [0.2, -0.4],
             trace: Vec::new(),
+            peak_torque: 0,
             events: Vec::new(),
             policy_steps: Vec::new(),
             controls: Rc::default(),

@@ -1,0 +1,92 @@
+//! The robot file's limits hold, whatever a policy's contract claims and whatever its graph gives.
+
+use saccade_contract::{ActionMapping, Contract, Joint, Robot};
+use saccade_control::{Job, Parting, Plan, StopReason};
+use saccade_protocol::State;
+
+use crate::bench::{Bench, World, contract, robot};
+
+const HUGE: f64 = 1e15;
+
+/// With the widest limits that a contract can state.
+fn greedy(action: ActionMapping) -> Contract {
+    let mut contract = contract();
+    contract.joints = ["wrist", "base"].map(|name| Joint::new(name, [-2000.0, 2000.0], 2000.0, 2000.0)).into();
+    (contract.action, contract.episode_steps) = (action, Some(40));
+    contract
+}
+
+fn huge_steps() -> ActionMapping {
+    ActionMapping::JointDelta { max_step: vec![HUGE], max_lead: HUGE }
+}
+
+fn one_episode() -> Plan {
+    let mut plan = Plan::default();
+    plan.episodes = Some(1);
+    plan
+}
+
+/// The greatest angle, speed and acceleration of any servo's target, from one millisecond to the next.
+fn peaks(world: &World) -> [f64; 3] {
+    let mut peaks = [0.0_f64; 3];
+    for (window, joint) in world.trace.windows(3).flat_map(|window| (0..3).map(move |joint| (window, joint))) {
+        let [before, now, next] = [0, 1, 2].map(|ms| window[ms].1[joint]);
+        let motion = [next, (next - now) * 1e3, (next - 2.0 * now + before) * 1e6];
+        peaks.iter_mut().zip(motion).for_each(|(peak, value)| *peak = peak.max(value.abs()));
+    }
+    peaks
+}
+
+#[test]
+fn no_contract_or_output_takes_a_servo_past_the_robots_range_speed_acceleration_or_torque() {
+    let (most, least) = (f32::MAX, f32::MIN);
+    let huge_angles = ActionMapping::JointPosition { offset: vec![HUGE], scale: vec![HUGE], clip: None };
+    for action in [huge_steps(), huge_angles] {
+        // The output changes when the joints are at full speed.
+        for (first, then) in [(most, most), (least, least), (most, least), (most, f32::NAN), (least, f32::INFINITY)] {
+            let bench = Bench::new().after_steps(8, move |world| world.action = [then; 2]);
+            bench.world().action = [first; 2];
+            let report = bench.run(greedy(action.clone()), robot(), one_episode());
+            let mut world = bench.world();
+            world.advance(1000);
+
+            let [angle, speed, acceleration] = peaks(&world);
+            let case = format!("{first} then {then}: {angle} rad, {speed} rad/s, {acceleration} rad/s², {report:?}");
+            // Each limit is also reached. Targets are whole microradians, which blurs their differences.
+            assert!(if first == then { angle == 2.0 } else { angle <= 2.0 }, "{case}");
+            assert!((speed - 3.0).abs() < 0.002 && (acceleration - 30.0).abs() < 3.5, "{case}");
+            assert_eq!(world.peak_torque, 600, "{case}");
+            let reason = if then.is_finite() { StopReason::ControllerFault } else { StopReason::PolicyFailed };
+            assert_eq!(report.stop.reason, reason, "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_start_pose_outside_the_robots_range_is_refused() {
+    let mut contract = greedy(huge_steps());
+    contract.start_pose[0] = 2.01;
+    let refusal = Job::new(contract, robot(), one_episode(), "a.onnx").unwrap_err().to_string();
+    assert!(refusal.contains("`wrist` at 2.01 rad, outside the robot's range"), "{refusal}");
+}
+
+#[test]
+fn a_controller_that_allows_more_than_the_robot_file_is_not_armed() {
+    let tightenings: [fn(&mut Robot); 7] = [
+        |robot| robot.joints[0].range[1] = 1.5,
+        |robot| robot.joints[0].max_speed = 1.0,
+        |robot| robot.joints[0].max_acceleration = 10.0,
+        |robot| robot.servos[0].max_torque = 0.3,
+        |robot| robot.servos[0].max_tracking_error = 0.1,
+        |robot| robot.servos[0].max_temperature = 40.0,
+        |robot| robot.servos[0].voltage = Some([6.0, 8.0]),
+    ];
+    for tighten in tightenings {
+        let (bench, mut tighter) = (Bench::new(), robot());
+        tighten(&mut tighter);
+        let report = bench.run(greedy(huge_steps()), tighter, one_episode());
+        assert_eq!((report.stop.reason, report.parting), (StopReason::Refused, Parting::NeverArmed), "{report:?}");
+        let world = bench.world();
+        assert_eq!((world.states(), world.peak_torque), (vec![(1, State::Disarmed)], 0));
+    }
+}
