@@ -13,6 +13,7 @@ use crate::{Clock, Job, Losses, News, Parting, Stop, StopReason};
 
 /// Longer than the controller's torque ramp, which has to end before it can arm.
 const RELAX_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many of the controller's last events go into a report.
 const EVENTS_SHOWN: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,3 +1,5 @@
+//! What a person can ask of a run while it lasts.
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 

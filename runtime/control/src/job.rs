@@ -1,3 +1,5 @@
+//! What is to be run: a policy, a robot and a plan.
+
 use std::fmt::Display;
 use std::time::Duration;
 

@@ -3,8 +3,8 @@ use saccade_link::Session;
 use saccade_protocol::{ServoFaults, ServoHealth, ServoIdentity};
 
 use super::{Finding, Level};
-use crate::Job;
 use crate::controller::Controller;
+use crate::{Job, StopReason};
 
 /// Real arms travel some 10° beyond their models. Twice that means a wrong zero.
 const MAX_OVERTRAVEL: f64 = 0.35;
@@ -23,7 +23,7 @@ pub(super) fn are_identified(job: &Job, session: &Session) -> bool {
 pub(super) fn findings(job: &Job, controller: &Controller) -> Vec<Finding> {
     let session = controller.session();
     let level = if controller.state.is_latched() { Level::Error } else { Level::Good };
-    let remedy = "remove the cause, then run `saccade clear` if the robot has a board";
+    let remedy = StopReason::ControllerFault.remedy().unwrap_or_default();
     let mut findings = vec![Finding::new("controller", level, session.explain_status(), remedy)];
 
     let healths = session.health().map_or(&[][..], |health| &health.servos);

@@ -1,3 +1,5 @@
+//! Whether a step fits its period, and the delays are those that the policy was trained on.
+
 use std::time::Duration;
 
 use super::cameras::Sight;

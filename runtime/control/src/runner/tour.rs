@@ -53,16 +53,16 @@ pub struct Guide<'a> {
 /// Arms the robot of a [`Job::for_tour`], and makes each move that it is sent.
 pub fn tour(job: &Job, guide: Guide) -> Report {
     let Guide { clock, transport, observer, controls, legs, news } = guide;
-    let devices = Devices { clock, transport, cameras: &[], actor: &mut Idle, observer, controls };
+    let devices = Devices { clock, transport, cameras: &[], actor: &mut NoPolicy, observer, controls };
     let mut runner = Runner::new(job, devices);
     let Err(stop) = runner.follow(&legs, news);
     runner.controller.news = None;
     runner.part(stop)
 }
 
-struct Idle;
+struct NoPolicy;
 
-impl Actor for Idle {
+impl Actor for NoPolicy {
     fn act(&mut self, _: &[Vec<u8>], _: &[f32], _: &mut [f32]) -> Result<(), String> {
         Err("a tour has no policy".to_owned())
     }
