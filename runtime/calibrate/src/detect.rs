@@ -1,61 +1,18 @@
 //! Finds a target's corners in a picture.
 
-use std::io::Cursor;
-use std::path::Path;
-
 use calib_targets_charuco::{CharucoBoard, CharucoDetector, CharucoParams};
 use calib_targets_chessboard::{ChessboardDetector, ChessboardParams, default_chess_config, detect_corners};
 use calib_targets_core::GrayImageView;
-use image::{ImageBuffer, ImageReader, ImageResult, Limits, Luma, imageops};
-use saccade_contract::{InputError, files};
+use image::{ImageBuffer, Luma, imageops};
 
-use crate::Target;
+use crate::{Picture, Target};
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
-const MAX_SIDE: u32 = 8192;
 /// The detector's ring of samples is 5 pixels in radius. A corner in a large photo is blurred over more than that, and
 /// around a far one the ring runs into the codes, so a picture is tried at these scales in turn.
 const SCALES: [f64; 4] = [1.0, 2.0, 3.0, 0.5];
 const LARGEST_SEARCHED: f64 = 1400.0;
 /// With fewer, a pose fits anything.
 const MIN_CORNERS: usize = 8;
-
-/// A grey image.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Picture {
-    /// Pixels across and down.
-    pub size: [u32; 2],
-    /// Packed rows.
-    pub grey: Vec<u8>,
-}
-
-impl Picture {
-    /// From packed RGB rows.
-    pub fn from_rgb(size: [u32; 2], rgb: &[u8]) -> Self {
-        let grey =
-            |pixel: &[u8; 3]| pixel.iter().zip([77, 150, 29]).map(|(&part, share)| u16::from(part) * share).sum();
-        let mut grey: Vec<u8> = rgb.as_chunks().0.iter().map(grey).map(|sum: u16| (sum >> 8) as u8).collect();
-        grey.resize(size[0] as usize * size[1] as usize, 0);
-        Self { size, grey }
-    }
-
-    /// Reads a JPEG or PNG file as the sensor lay, whichever way up the camera was held.
-    pub fn load(path: &Path) -> Result<Self, InputError> {
-        let bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
-        let decode = || -> ImageResult<_> {
-            let (mut reader, mut limits) = (ImageReader::new(Cursor::new(&bytes)), Limits::default());
-            (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
-            reader.limits(limits);
-            Ok(reader.with_guessed_format()?.decode()?.into_rgb8())
-        };
-        let photo = decode().map_err(|error| {
-            let remedy = format!("save it as JPEG or PNG, at most {MAX_SIDE} pixels a side, or move it away");
-            InputError::new(path.display(), format!("cannot be read as a photo: {error}"), remedy)
-        })?;
-        Ok(Self::from_rgb([photo.width(), photo.height()], photo.as_raw()))
-    }
-}
 
 /// A corner's place on its target, in metres, and in the picture.
 #[derive(Clone, Copy, Debug)]

@@ -6,6 +6,8 @@ use crate::Target;
 
 /// In millimetres. It fits both A4 and US Letter, so no printer has a reason to shrink it.
 const PAGE: [f64; 2] = [279.0, 210.0];
+/// The least that is left around a pattern, in millimetres.
+const MARGIN: f64 = 14.0;
 const POINTS_PER_MM: f64 = 72.0 / 25.4;
 const FONT: Name = Name(b"F");
 /// From the line that is laid against the robot to the pattern, in metres.
@@ -14,7 +16,7 @@ pub(crate) const BASE_LINE_GAP: f64 = 0.008;
 /// What to print.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Paper {
+pub enum Printout {
     /// [`Target::board`] on one page, and [`Target::marker`] on the next.
     BoardAndMarker,
     /// Any one target.
@@ -22,10 +24,10 @@ pub enum Paper {
 }
 
 /// A PDF file, or why the target does not fit on a page.
-pub fn printable(paper: &Paper) -> Result<Vec<u8>, String> {
-    let pages = match paper {
-        Paper::BoardAndMarker => vec![board_page()?, marker_page()?],
-        Paper::One(target) => vec![Page::of(target, "Keep it flat.")?],
+pub fn printable(printout: &Printout) -> Result<Vec<u8>, String> {
+    let pages = match printout {
+        Printout::BoardAndMarker => vec![board_page()?, marker_page()?],
+        Printout::One(target) => vec![Page::of(target, "Keep it flat.")?],
     };
     let ([catalog, tree, font], mut pdf) = ([1, 2, 3].map(Ref::new), Pdf::new());
     let page_id = |index: usize| Ref::new(4 + 2 * index as i32);
@@ -72,8 +74,9 @@ impl Page {
     fn of(target: &Target, advice: &str) -> Result<Self, String> {
         let [width, height] = target.size().map(|metres| metres * 1e3);
         let corner @ [left, top] = [(PAGE[0] - width) / 2.0, (PAGE[1] - height) / 2.0];
-        if left.min(top) < 14.0 {
-            return Err(format!("its pattern is {width:.0}×{height:.0} mm, and a page has room for 251×182"));
+        if left.min(top) < MARGIN {
+            let [across, down] = PAGE.map(|side| side - 2.0 * MARGIN);
+            return Err(format!("its pattern is {width:.0}×{height:.0} mm, and a page has room for {across}×{down}"));
         }
         let mut content = Content::new();
         for [x, y, side] in target.ink().iter().map(|square| square.map(|metres| metres * 1e3)) {

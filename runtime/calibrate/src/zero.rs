@@ -134,7 +134,7 @@ impl JointZero {
 }
 
 /// Corrects a joint that reads `offset` radians more than its true angle.
-pub fn shift_zero(robot: &mut Robot, joint: &str, offset: f64) {
+pub(crate) fn shift_zero(robot: &mut Robot, joint: &str, offset: f64) {
     for servo in robot.servos.iter_mut().filter(|servo| servo.joint == joint) {
         let shifted = |zero: u16, by: f64| (f64::from(zero) + by).round() as u16;
         match &mut servo.actuator {

@@ -3,7 +3,7 @@
 use saccade_contract::{Intrinsics, LensModel};
 use serde_json::Value;
 
-use super::tree::{numbers, whole};
+use super::tree::{key_of, numbers, whole};
 use super::{Calibration, ImportOptions, Imported, Mistake};
 
 const CORRECT_IT: &str = "correct it, or copy it again from where it was made";
@@ -37,7 +37,7 @@ pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Impor
     let chain = tree.as_object()?.iter().filter(|(_, camera)| camera.get("intrinsics").is_some());
     let matrices = MATRICES.iter().map(|(key, _)| *key).filter(|key| tree.get(key).is_some());
     let names: Vec<&str> = chain.map(|(name, _)| name.as_str()).chain(matrices).collect();
-    let wanted = options.camera.as_ref().map_or(names.first()?.to_string(), |name| name.to_lowercase());
+    let wanted = options.camera.as_ref().map_or(names.first()?.to_string(), |name| key_of(name));
     let written = match MATRICES.iter().find(|(key, _)| *key == wanted) {
         _ if !names.contains(&wanted.as_str()) => {
             Err((format!("has no camera `{wanted}`, only {}", names.join(", ")), "give --from one of those"))
@@ -160,7 +160,7 @@ pub fn to_ros(name: &str, lens: &Intrinsics) -> String {
         format!("{key}:\n  rows: {rows}\n  cols: {}\n  data: [{}]\n", data.len() / rows, listed.join(", "))
     };
     [
-        format!("image_width: {width}\nimage_height: {height}\ncamera_name: {}\n", Value::from(name)),
+        format!("image_width: {width}\nimage_height: {height}\ncamera_name: {}\n", yaml_string(name)),
         matrix("camera_matrix", 3, &[fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0]),
         format!("distortion_model: {model}\n"),
         matrix("distortion_coefficients", 1, &distortion),
@@ -168,4 +168,13 @@ pub fn to_ros(name: &str, lens: &Intrinsics) -> String {
         matrix("projection_matrix", 3, &[fx, 0.0, cx, 0.0, 0.0, fy, cy, 0.0, 0.0, 0.0, 1.0, 0.0]),
     ]
     .concat()
+}
+
+/// A JSON string is a YAML one, but for some characters that YAML forbids, or takes for the end of a line.
+fn yaml_string(text: &str) -> String {
+    let escaped = |letter: char| match letter.is_control() || "\u{2028}\u{2029}\u{fffe}\u{ffff}".contains(letter) {
+        true => format!("\\u{:04x}", u32::from(letter)),
+        false => letter.to_string(),
+    };
+    Value::from(text).to_string().chars().map(escaped).collect()
 }

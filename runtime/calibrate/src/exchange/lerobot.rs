@@ -3,7 +3,7 @@
 use saccade_contract::{Joint, Robot, Sweep};
 use serde_json::{Value, json};
 
-use super::tree::whole;
+use super::tree::{key_of, whole};
 use super::{Calibration, ImportOptions, Imported, Mistake};
 use crate::JointZero;
 use crate::zero::RADIANS_PER_TICK;
@@ -36,14 +36,14 @@ pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Impor
     entries.values().any(is_servo).then(|| {
         let joints = options.joints.as_deref().unwrap_or(&so101);
         check_names(&entries.keys().map(String::as_str).collect::<Vec<_>>(), joints)?;
-        let zeros = joints.iter().map(|joint| read_servo(&tree[joint.name.to_lowercase()], joint));
+        let zeros = joints.iter().map(|joint| read_servo(&tree[key_of(&joint.name)], joint));
         let zeros = zeros.collect::<Result<Vec<_>, _>>()?;
         check_ids(&zeros).map(|()| Imported::new("lerobot", Calibration::Joints(zeros)))
     })
 }
 
 pub(super) fn check_names(names: &[&str], joints: &[Joint]) -> Result<(), Mistake> {
-    let is_named = |joint: &Joint| names.iter().any(|name| name.trim().eq_ignore_ascii_case(&joint.name));
+    let is_named = |joint: &Joint| names.iter().any(|name| key_of(name) == key_of(&joint.name));
     if names.len() == joints.len() && joints.iter().all(is_named) {
         return Ok(());
     }
@@ -85,7 +85,7 @@ fn read_old(tree: &Value, so101: &[Joint]) -> Result<Imported, Mistake> {
     let names: Vec<_> = tree["motor_names"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     check_names(&names, so101)?;
     let read_joint = |(name, [closed, _], at_zero, is_inverted): (&str, [f64; 2], f64, bool)| {
-        let index = names.iter().position(|listed| listed.trim().eq_ignore_ascii_case(name)).unwrap_or_default();
+        let index = names.iter().position(|listed| key_of(listed) == name).unwrap_or_default();
         let get = |key: &str, range: [i64; 2]| number(&tree[key][index], name, key, range).map(|ticks| ticks as f64);
         let [offset, start, end] = ["homing_offset", "start_pos", "end_pos"].map(|key| get(key, [-16384, 16384]));
         let (inverted, start, end) = (get("drive_mode", [0, 1])? == 1.0, start?, end?.abs());

@@ -26,6 +26,11 @@ pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
     Ok(lower_keys(tree))
 }
 
+/// A name as a tree's key has it.
+pub(super) fn key_of(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
 /// The numbers of a list, of a list of rows, of a matrix with `data`, or of a text. None if there is anything else.
 pub(super) fn numbers(value: &Value) -> Option<Vec<f64>> {
     match value {
@@ -75,5 +80,5 @@ fn from_xml(element: Node, depth: usize) -> Result<Value, Mistake> {
 
 fn lower_keys(tree: Value) -> Value {
     let Value::Object(entries) = tree else { return tree };
-    entries.into_iter().map(|(key, value)| (key.trim().to_lowercase(), lower_keys(value))).collect()
+    entries.into_iter().map(|(key, value)| (key_of(&key), lower_keys(value))).collect()
 }

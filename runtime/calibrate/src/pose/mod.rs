@@ -88,8 +88,8 @@ impl Survey {
         self.add(angles, pictures.iter().map(find).collect())
     }
 
-    /// As [`Survey::look`], with each camera's sightings of the board and of the marker.
-    pub fn add(&mut self, angles: &[f64], sightings: Vec<[Option<Sighting>; 2]>) -> Result<usize, InputError> {
+    /// Takes each camera's sightings of the board and of the marker.
+    fn add(&mut self, angles: &[f64], sightings: Vec<[Option<Sighting>; 2]>) -> Result<usize, InputError> {
         let (station, before) = (self.stations.len(), self.views.len());
         self.stations.push(angles.to_vec());
         for (camera, found) in sightings.into_iter().enumerate().take(self.setting.cameras.len()) {

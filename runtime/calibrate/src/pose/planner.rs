@@ -196,8 +196,8 @@ impl Planner {
     }
 
     /// What a camera would see of a target, if that is most of it.
-    fn foresee(&self, survey: &Survey, camera: usize, it: (Paper, &Target), bodies: &[Pose]) -> Option<Sighting> {
-        let (Survey { setting, estimate, .. }, (paper, target)) = (survey, it);
+    fn foresee(&self, survey: &Survey, camera: usize, sought: (Paper, &Target), bodies: &[Pose]) -> Option<Sighting> {
+        let (Survey { setting, estimate, .. }, (paper, target)) = (survey, sought);
         let (eye, lens) = (estimate.camera_in_world(setting, camera, bodies), setting.lens(camera));
         let (in_world, middle @ [x, y]) =
             (estimate.paper_in_world(paper, bodies), target.size().map(|side| side / 2.0));

@@ -4,8 +4,8 @@ use saccade_contract::{InputError, Pose, PoseError, Robot};
 
 use super::Survey;
 use super::estimate::{PIXEL_NOISE, Paper, View, ZERO_PRIOR};
-use crate::shift_zero;
 use crate::solve::{deviations, median, root_mean_square};
+use crate::zero::shift_zero;
 
 const MIN_POSES: usize = 4;
 /// A view that misses by this many pixels, and by several times more than the others, was misread or disturbed.

@@ -1,6 +1,6 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_calibrate::{LensFit, Paper, Picture, Sighting, Target, fit_lens, printable};
+use saccade_calibrate::{LensFit, Picture, Printout, Sighting, Target, fit_lens, printable};
 use saccade_contract::{Intrinsics, LensModel, Pose};
 
 use crate::public_data;
@@ -84,9 +84,9 @@ fn each_printed_target_is_found_in_its_own_picture_and_in_no_other() {
 
 #[test]
 fn a_printed_square_has_its_true_size_or_is_refused() {
-    let pdf = printable(&Paper::One(Target::checkerboard([4, 3], 0.0254))).unwrap();
+    let pdf = printable(&Printout::One(Target::checkerboard([4, 3], 0.0254))).unwrap();
     assert_eq!(String::from_utf8_lossy(&pdf).matches(" 72 72 re").count(), 10);
-    assert!(printable(&Paper::One(Target::checkerboard([9, 6], 0.03))).unwrap_err().contains("300×210 mm"));
+    assert!(printable(&Printout::One(Target::checkerboard([9, 6], 0.03))).unwrap_err().contains("300×210 mm"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod arm_files;
 mod camera_files;
 mod lenses;
+mod odd_names;
 mod zeros;
 
 use std::path::{Path, PathBuf};

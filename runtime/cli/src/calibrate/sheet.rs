@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use saccade_calibrate::{Paper, Target, printable};
+use saccade_calibrate::{Printout, Target, printable};
 use saccade_contract::{InputError, files};
 
 use super::{Answer, pair};
@@ -45,7 +45,7 @@ pub(super) fn run(Args { out, checkerboard }: &Args) -> anyhow::Result<Answer> {
     if !out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("pdf")) {
         return Err(InputError::new(out.display(), "is not a PDF's name", "end the name with .pdf").into());
     }
-    let pdf = printable(&checkerboard.target().map_or(Paper::BoardAndMarker, Paper::One));
+    let pdf = printable(&checkerboard.target().map_or(Printout::BoardAndMarker, Printout::One));
     files::write_atomic(out, &pdf.map_err(|cause| InputError::new("--board", cause, "use fewer or smaller squares"))?)?;
     let lines = vec![format!("Wrote {}. Print it at 100%, on A4 or US Letter, and check its size.", out.display())];
     Ok(Answer { object: serde_json::json!({ "file": out.to_string_lossy() }), lines })
