@@ -7,9 +7,9 @@ use saccade_contract::{InputError, PolicyFile, Robot, RobotCamera, files};
 use saccade_control::{Actor, Finding, FrameSource, Job, Level, Plan, SystemClock};
 use saccade_infer::Policy;
 
-use crate::cameras::Streams;
 use crate::port::{self, Line};
-use crate::{DONE, STOPPED_FOR_SAFETY, console};
+use crate::streams::Streams;
+use crate::{DONE, STOPPED_FOR_SAFETY, console, escape};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -51,10 +51,11 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
 
     findings.sort_by_key(|finding| finding.level);
     let ok = findings.iter().all(|finding| finding.level != Level::Error);
-    let mut lines: Vec<String> = findings.iter().map(Finding::to_string).collect();
-    lines.push(if ok { "Nothing stands in the way of arming." } else { "The robot would not be armed." }.to_owned());
+    let messages: Vec<String> = findings.iter().map(escape::message).collect();
+    let mut lines: Vec<&str> = messages.iter().flat_map(|message| message.lines()).collect();
+    lines.push(if ok { "Nothing stands in the way of arming." } else { "The robot would not be armed." });
     let (passed, findings): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.level == Level::Good);
-    console::answer(json, serde_json::json!({ "ok": ok, "findings": findings, "passed": passed }), lines.join("\n"))?;
+    console::answer(json, serde_json::json!({ "ok": ok, "findings": findings, "passed": passed }), lines)?;
     line.into_iter().for_each(|line| line.close(console::note));
     Ok(if ok { DONE } else { STOPPED_FOR_SAFETY })
 }
@@ -77,6 +78,6 @@ fn usable<T>(check: &'static str, opened: Result<T, InputError>, findings: &mut 
 
 fn snapshot(folder: &Path, described: &RobotCamera, camera: Option<&Camera>) -> anyhow::Result<()> {
     let Some(Ok(Some(frame))) = camera.map(Camera::newest) else { return Ok(()) };
-    let path = folder.join(format!("{}.jpg", described.name.replace('/', "_")));
-    Ok(files::write_atomic(&path, &frame.to_jpeg()?)?)
+    let name = described.name.replace(|letter: char| letter == '/' || letter.is_control(), "_");
+    Ok(files::write_atomic(&folder.join(format!("{name}.jpg")), &frame.to_jpeg()?)?)
 }

@@ -1,27 +1,38 @@
-//! Printing that survives a closed pipe, where `println!` would panic, and asking.
+//! Printing that survives a closed pipe, where `println!` would panic, and asking. All that is printed is escaped.
 
 use std::fmt::Display;
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
 use anyhow::Context;
 use saccade_contract::InputError;
+use serde::Serialize;
 
-/// Prints a line on standard error.
-pub(crate) fn note(line: impl Display) {
-    io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
+use crate::escape;
+
+/// Prints a message on standard error.
+pub(crate) fn note(message: impl Display) {
+    io::stderr().write_all(format!("{}\n", escape::message(message)).as_bytes()).ok();
 }
 
-/// Prints a command's result: `object` with `--json`, and otherwise `words`.
-pub(crate) fn answer(json: bool, object: serde_json::Value, words: impl Display) -> anyhow::Result<()> {
-    if json { result(object) } else { result(words) }.context("standard output cannot be written")
+/// Prints a command's result: `object` with `--json`, and otherwise `lines`.
+pub(crate) fn answer(
+    json: bool,
+    object: impl Serialize,
+    lines: impl IntoIterator<Item: Display>,
+) -> anyhow::Result<()> {
+    if json { print_json(object) } else { print(&lines.into_iter().map(escape::line).collect::<Vec<_>>().join("\n")) }
 }
 
-/// Prints a line on standard output. A reader that has left is no error; a full disk is.
-pub(crate) fn result(line: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{line}").or_else(|error| match error.kind() {
-        ErrorKind::BrokenPipe => Ok(()),
-        _ => Err(error),
-    })
+pub(crate) fn print_json(object: impl Serialize) -> anyhow::Result<()> {
+    print(&escape::json(&serde_json::to_string(&object)?))
+}
+
+/// A reader that has left is no error; a full disk is.
+fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("standard output cannot be written"),
+    }
 }
 
 /// None if standard input has ended, or cannot be read.

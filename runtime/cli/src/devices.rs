@@ -52,11 +52,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         json!({ "path": path.to_string_lossy(), "name": name, "modes": listed, "error": modes.as_ref().err() })
     };
     let ports: Vec<_> = ports.iter().map(|port| port.to_string_lossy()).collect();
-    console::answer(
-        json,
-        json!({ "cameras": cameras.iter().map(camera).collect::<Vec<_>>(), "ports": ports }),
-        lines.join("\n"),
-    )
+    console::answer(json, json!({ "cameras": cameras.iter().map(camera).collect::<Vec<_>>(), "ports": ports }), lines)
 }
 
 /// One size's rates.

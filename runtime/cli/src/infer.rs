@@ -48,11 +48,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         actions.push(action);
     }
     let line = |action: &Vec<f32>| action.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
-    console::answer(
-        json,
-        serde_json::json!({ "actions": actions }),
-        actions.iter().map(line).collect::<Vec<_>>().join("\n"),
-    )
+    console::answer(json, serde_json::json!({ "actions": actions }), actions.iter().map(line))
 }
 
 fn parse(text: &str) -> Result<Vec<Value>, String> {

@@ -1,11 +1,12 @@
 //! Runs a trained policy on a robot.
 
+mod board;
 mod calibrate;
-mod cameras;
 mod check;
 mod clear;
 mod console;
 mod devices;
+mod escape;
 mod infer;
 mod inspect;
 mod marks;
@@ -13,8 +14,10 @@ mod port;
 mod provision;
 mod replay;
 mod run;
+mod streams;
 mod wrap;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -85,7 +88,16 @@ enum Command {
 struct Refused(String);
 
 fn main() -> ExitCode {
-    let Cli { json, command } = Cli::parse();
+    let has_codes = env::args_os().any(|argument| argument.to_string_lossy().contains(char::is_control));
+    let Cli { json, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap would pass them on to the terminal when it quotes the argument, which may be any file's name.
+        Err(error) if has_codes && error.use_stderr() => {
+            console::note(error.to_string().trim_end());
+            return ExitCode::from(BAD_INPUT);
+        }
+        Err(error) => error.exit(),
+    };
     let status = match command {
         Command::Run(args) => run::run(&args, json),
         Command::Check(args) => check::run(&args, json),
@@ -101,7 +113,7 @@ fn main() -> ExitCode {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "saccade", &mut script);
             let script = String::from_utf8_lossy(&script);
-            console::answer(json, serde_json::json!({ "script": script }), script.to_string()).map(|()| DONE)
+            console::answer(json, serde_json::json!({ "script": script }), script.split('\n')).map(|()| DONE)
         }
     };
     ExitCode::from(status.unwrap_or_else(|error| {
@@ -109,7 +121,7 @@ fn main() -> ExitCode {
         let message = format!("{error:#}");
         console::note(format_args!("error: {message}"));
         if json {
-            console::result(serde_json::json!({ "error": message })).ok();
+            console::print_json(serde_json::json!({ "error": message })).ok();
         }
         match error {
             _ if error.is::<InputError>() => BAD_INPUT,

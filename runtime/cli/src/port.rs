@@ -1,5 +1,6 @@
 //! Opens what a robot file's `link` names.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
@@ -8,9 +9,19 @@ use saccade_link::{HostedController, OpenError, SerialPort, Transport};
 use saccade_protocol::Provision;
 
 pub(crate) fn open(robot: &Robot, robot_file: &Path) -> Result<SerialPort, InputError> {
-    SerialPort::open(&robot.link.port, robot.link.baud).map_err(|OpenError { failure, .. }| {
-        let subject = format!("{} (the port in {})", robot.link.port, robot_file.display());
-        InputError::new(subject, format!("cannot be opened as a serial port: {failure}"), failure.remedy())
+    open_named(&robot.link.port, robot.link.baud, format_args!("the port in {}", robot_file.display()))
+}
+
+/// A bus adapter that `flag` names in place of the robot file's port.
+pub(crate) fn open_adapter(port: &str, flag: &str, robot: &Robot) -> Result<SerialPort, InputError> {
+    let baud = robot.provision().map_or(robot.link.bus_baud, |provision| provision.bus_baud);
+    open_named(port, baud, format_args!("given with {flag}"))
+}
+
+fn open_named(port: &str, baud: u32, origin: impl Display) -> Result<SerialPort, InputError> {
+    SerialPort::open(port, baud).map_err(|OpenError { failure, .. }| {
+        let cause = format!("cannot be opened as a serial port: {failure}");
+        InputError::new(format!("{port} ({origin})"), cause, failure.remedy())
     })
 }
 

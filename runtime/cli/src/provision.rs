@@ -7,7 +7,7 @@ use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
 use saccade_protocol::{Actuator, JointProvision, Provision};
 
-use crate::{Refused, console, port};
+use crate::{Refused, console, escape, port};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,7 +32,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 
     let changed = stored.as_ref() != Some(&wanted);
     if changed {
-        console::note(comparison(&robot, stored.as_ref(), &wanted));
+        comparison(&robot, stored.as_ref(), &wanted).iter().map(escape::line).for_each(console::note);
         if !args.yes {
             console::note("A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:");
             console::confirm("provision", "the board is unchanged")?;
@@ -41,11 +41,11 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     }
     let object = serde_json::json!({ "changed": changed, "joints": wanted.joints.len() });
     let words = if changed { "Stored on the board, and read back." } else { "The board already has these settings." };
-    console::answer(json, object, words)
+    console::answer(json, object, [words])
 }
 
 /// Each joint as it will be, and as it was where that differs.
-fn comparison(robot: &Robot, stored: Option<&Provision>, wanted: &Provision) -> String {
+fn comparison(robot: &Robot, stored: Option<&Provision>, wanted: &Provision) -> Vec<String> {
     let mut lines = vec![match stored {
         Some(old) => format!("The board has {} joints and a bus at {} baud.", old.joints.len(), old.bus_baud),
         None => "The board has no settings yet.".to_owned(),
@@ -57,7 +57,7 @@ fn comparison(robot: &Robot, stored: Option<&Provision>, wanted: &Provision) -> 
             lines.push(format!("  {:>15} {}", "was", describe(old)));
         }
     }
-    lines.join("\n")
+    lines
 }
 
 fn describe(JointProvision { actuator, limits, relax_last, .. }: &JointProvision) -> String {

@@ -109,7 +109,7 @@ impl Comparison {
         self.largest.truncate(LISTED);
     }
 
-    fn describe(&self) -> String {
+    fn describe(&self) -> Vec<String> {
         let Self { steps, differing_steps, max_abs_difference, missing_records, .. } = self;
         let mut lines = vec![match (steps, differing_steps) {
             (0, _) => "The recording has no policy steps.".to_owned(),
@@ -135,6 +135,6 @@ impl Comparison {
                 "{missing_records} records were dropped during the run, the first just before {first:.2} s."
             ));
         }
-        lines.join("\n")
+        lines
     }
 }

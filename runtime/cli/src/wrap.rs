@@ -44,5 +44,5 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let (observations, actions) = (contract.state_len(), contract.action_len());
     let object =
         serde_json::json!({ "policy": output.to_string_lossy(), "observations": observations, "actions": actions });
-    console::answer(json, object, format!("Wrote {}: {observations} numbers in, {actions} out.", output.display()))
+    console::answer(json, object, [format!("Wrote {}: {observations} numbers in, {actions} out.", output.display())])
 }

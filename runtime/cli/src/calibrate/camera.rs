@@ -12,8 +12,8 @@ use super::eye::Eye;
 use super::keep::Places;
 use super::sheet::Checkerboard;
 use super::{Answer, camera_in};
-use crate::cameras::Streams;
 use crate::console;
+use crate::streams::Streams;
 
 /// A live view is taken once the board has stayed within this share of the picture's width for a frame, and is at
 /// least that share from every earlier view.

@@ -8,7 +8,7 @@ use serde_json::{Map, json};
 use super::Answer;
 use super::eye::Eye;
 use super::pilot::{Outing, Pilot, Supervision};
-use crate::cameras::Streams;
+use crate::streams::Streams;
 use crate::{console, marks};
 
 const NOTICE: &str = "The robot will rise to the middle of its joints' ranges, and step each joint by up to 9° for some \

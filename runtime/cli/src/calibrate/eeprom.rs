@@ -12,21 +12,16 @@ use serde::{Deserialize, Serialize};
 use tokio::signal::unix::SignalKind;
 
 use super::keep;
-use crate::cameras::Streams;
-use crate::{console, marks, port};
+use crate::streams::Streams;
+use crate::{console, marks};
 
 const FORMAT: u32 = 1;
 
 pub(super) type Bus = ServoBus<SerialPort, Box<dyn FnMut() -> Duration + Send>>;
 
-/// The adapter on `port`, or else the robot file's own.
-pub(super) fn open(robot: &Robot, port: Option<&String>, path: &Path) -> Result<Bus, InputError> {
-    let (mut robot, clock) = (robot.clone(), SystemClock::start());
-    if let Some(port) = port {
-        (robot.link.port, robot.link.baud) =
-            (port.clone(), robot.provision().map_or(robot.link.bus_baud, |it| it.bus_baud));
-    }
-    Ok(ServoBus::new(port::open(&robot, path)?, Box::new(move || clock.now())))
+pub(super) fn bus_on(port: SerialPort) -> Bus {
+    let clock = SystemClock::start();
+    ServoBus::new(port, Box::new(move || clock.now()))
 }
 
 pub(super) fn id_of(servo: &JointZero) -> u8 {
@@ -75,11 +70,17 @@ impl Backup {
 
     pub(super) fn load(path: &Path) -> Result<Self, InputError> {
         let backup: Self = document::parse_json(&files::read_text(path)?, path.display(), FORMAT)?;
-        if backup.zeros.is_empty() || backup.homings().len() != backup.zeros.len() {
+        if !backup.is_whole() {
             let remedy = "give one that a sweep made; to undo a change of id, use --set-id again";
             return Err(InputError::new(path.display(), "is not a whole backup of an arm's servos", remedy));
         }
         Ok(backup)
+    }
+
+    /// Whether it has the EEPROM of each servo that it has a zero for. Restoring it must write to no other.
+    fn is_whole(&self) -> bool {
+        let ids = self.homings().into_iter().map(|(id, _)| Some(id));
+        !self.zeros.is_empty() && ids.eq(self.zeros.iter().map(|zero| zero.id))
     }
 
     /// Beside the robot file, under a name that no earlier backup has.
@@ -121,8 +122,7 @@ impl Change<'_> {
             );
             console::confirm("calibrate joints", "the servos and the robot file are unchanged")?;
         }
-        let mark =
-            format!("{} (`saccade calibrate joints --restore {}`)", marks::HALF_WRITTEN, before.save(path)?.display());
+        let mark = marks::half_written(&before.save(path)?, path);
         let mut store =
             |homings: &[(u8, Homing)]| homings.iter().try_for_each(|(id, homing)| bus.store_homing(*id, homing));
         let write = || -> anyhow::Result<Robot> {
@@ -151,5 +151,23 @@ impl Change<'_> {
             || (),
             write,
         )?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backup_is_whole_only_with_each_zeros_own_servo() {
+        let is_whole_after = |damage: fn(&mut Backup)| {
+            let mut backup = serde_json::from_str(include_str!("../../fixtures/servos-1.json")).unwrap();
+            damage(&mut backup);
+            backup.is_whole()
+        };
+        assert!(is_whole_after(|_| ()));
+        assert!(!is_whole_after(|backup| backup.servos[2].id = 254));
+        assert!(!is_whole_after(|backup| backup.servos[2].eeprom.clear()));
+        assert!(!is_whole_after(|backup| backup.zeros.clear()));
     }
 }

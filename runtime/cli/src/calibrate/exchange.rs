@@ -7,8 +7,8 @@ use saccade_contract::{InputError, Robot, files};
 use serde_json::json;
 
 use super::keep::{self, Places};
-use super::{Answer, camera_in, eeprom, pair};
-use crate::console;
+use super::{Answer, camera_in, eeprom, pair, show};
+use crate::{console, port};
 
 #[derive(clap::Args)]
 pub(crate) struct Import {
@@ -48,14 +48,15 @@ pub(super) fn import(args: &Import) -> anyhow::Result<Answer> {
                     InputError::new(file.display(), "does not say what size of picture it is for", remedy).into()
                 );
             }
-            keep::show_lens(&lens, false)
+            show::lens(&lens, false)
         }
         Calibration::Lens(lens) => {
             places.keep_lens(keep::rescaled(&lens, args.size.unwrap_or([lens.width, lens.height]), file)?, file)?
         }
         Calibration::Joints(zeros) => {
-            if let Some((port, robot)) = args.verify.as_ref().zip(robot) {
-                eeprom::verify(&mut eeprom::open(&robot, Some(port), file)?, &zeros, file)?;
+            if let Some((adapter, robot)) = args.verify.as_ref().zip(robot) {
+                let mut bus = eeprom::bus_on(port::open_adapter(adapter, "--verify", &robot)?);
+                eeprom::verify(&mut bus, &zeros, file)?;
             }
             places.keep_zeros(zeros, file)?
         }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use saccade_calibrate::{JointZero, Travel};
-use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_contract::{ControllerKind, InputError, Robot, Sweep};
 use saccade_link::BusError;
 
 use super::eeprom::{self, Backup, Bus, Change, id_of};
-use super::sweep::Sweep;
-use super::{Answer, keep};
-use crate::{Refused, console};
+use super::sweep::HandSweep;
+use super::{Answer, keep, show};
+use crate::{Refused, console, port};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -49,7 +49,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
 
 fn calibrate(args: &Args, robot: &Robot) -> anyhow::Result<Answer> {
     let (path, servos) = (&args.robot, JointZero::all_of(robot));
-    let sweep = Sweep { servos: &servos, seconds: args.seconds };
+    let sweep = HandSweep { servos: &servos, seconds: args.seconds };
     if servos.is_empty() {
         let remedy = "a PWM servo reports nothing, so set its zero_pulse_us by eye, and run `saccade calibrate pose`";
         return Err(InputError::new(path.display(), "has no bus servos", remedy).into());
@@ -64,7 +64,10 @@ fn calibrate(args: &Args, robot: &Robot) -> anyhow::Result<Answer> {
     }
 
     let restored = args.restore.as_deref().map(Backup::load).transpose()?;
-    let mut bus = eeprom::open(robot, args.bus.as_ref(), path)?;
+    let mut bus = eeprom::bus_on(match &args.bus {
+        Some(adapter) => port::open_adapter(adapter, "--bus", robot)?,
+        None => port::open(robot, path)?,
+    });
     if let Some(id) = args.set_id {
         return set_id(&mut bus, args, id);
     }
@@ -95,7 +98,7 @@ fn calibrate(args: &Args, robot: &Robot) -> anyhow::Result<Answer> {
         }
     };
     let robot = Change { homings, zeros: &zeros, robot_file: path, is_confirmed: args.yes }.make(&mut bus, &before)?;
-    let mut answer = keep::show_zeros(&zeros);
+    let mut answer = show::zeros(&zeros);
     answer.lines.push(keep::saved_zeros(&robot, path));
     Ok(answer)
 }
@@ -111,7 +114,7 @@ fn as_they_report(robot: &Robot, path: &Path, travels: &[Travel], offsets: &[Opt
         })?;
         zeros.push(zero_of(robot, servo, ticks, offset)?);
     }
-    let mut answer = keep::show_zeros(&zeros);
+    let mut answer = show::zeros(&zeros);
     answer.lines.push(keep::save_zeros(path, &zeros, path)?);
     Ok(answer)
 }
@@ -121,7 +124,7 @@ fn zero_of(robot: &Robot, servo: &JointZero, ticks: [u16; 2], offset: Option<i16
     let mut zero = JointZero::between(joint, ticks, servo.reversed).map_err(|cause| {
         InputError::new(&robot.link.port, cause, "sweep again, taking every joint to both of its stops")
     })?;
-    (zero.id, zero.sweep) = (servo.id, offset.map(|homing_offset| saccade_contract::Sweep { homing_offset, ticks }));
+    (zero.id, zero.sweep) = (servo.id, offset.map(|homing_offset| Sweep { homing_offset, ticks }));
     Ok(zero)
 }
 

@@ -1,12 +1,11 @@
-//! Where a calibration is kept, and how it is shown.
+//! Where a calibration is kept: in a robot file, or in a file of its own.
 
 use std::path::{Path, PathBuf};
 
 use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero};
-use saccade_contract::{ControllerKind, InputError, Intrinsics, LensModel, Robot};
-use serde_json::{Map, json};
+use saccade_contract::{ControllerKind, InputError, Intrinsics, Robot};
 
-use super::{Answer, camera_in};
+use super::{Answer, camera_in, show};
 use crate::marks;
 
 #[derive(clap::Args)]
@@ -53,13 +52,13 @@ impl Places {
             saved.push(format!("Saved in {}.", path.display()));
         }
         saved.extend(self.write(&as_measured)?);
-        let mut answer = show_lens(&lens, true);
+        let mut answer = show::lens(&lens, true);
         answer.lines.extend(saved);
         Ok(answer)
     }
 
     pub(super) fn keep_zeros(&self, zeros: Vec<JointZero>, origin: &Path) -> Result<Answer, InputError> {
-        let mut answer = show_zeros(&zeros);
+        let mut answer = show::zeros(&zeros);
         if let Some(path) = &self.robot {
             answer.lines.push(save_zeros(path, &zeros, origin)?);
         }
@@ -107,28 +106,4 @@ pub(super) fn save_zeros(path: &Path, zeros: &[JointZero], origin: &Path) -> Res
 pub(super) fn saved_zeros(robot: &Robot, path: &Path) -> String {
     let next = " The board will not arm until `saccade provision` has given it the new zeros.";
     format!("Saved in {}.{}", path.display(), if robot.link.controller == ControllerKind::Board { next } else { "" })
-}
-
-pub(super) fn show_lens(lens: &Intrinsics, has_size: bool) -> Answer {
-    let Intrinsics { width, height, fx, fy, cx, cy, model, distortion, .. } = lens;
-    let [across, down] = lens.field_of_view().map(f64::to_degrees);
-    let kind = if *model == LensModel::Fisheye { "fisheye distortion" } else { "distortion" };
-    let mut lines = vec![format!("fx {fx:.2}, fy {fy:.2}, cx {cx:.2}, cy {cy:.2}"), format!("{kind} {distortion:.5?}")];
-    lines.extend(
-        has_size.then(|| format!("at {width}×{height}, which sees {across:.1}° by {down:.1}° before distortion")),
-    );
-    let object = json!({
-        "width": has_size.then_some(width), "height": has_size.then_some(height),
-        "fx": fx, "fy": fy, "cx": cx, "cy": cy, "model": model, "distortion": distortion,
-    });
-    Answer { object, lines }
-}
-
-pub(super) fn show_zeros(zeros: &[JointZero]) -> Answer {
-    let line = |JointZero { name, zero_tick, reversed, sweep, .. }: &JointZero| {
-        let travel = sweep.map_or(String::new(), |sweep| format!(", travels {} to {}", sweep.ticks[0], sweep.ticks[1]));
-        format!("{name:<16}zero at tick {zero_tick}{travel}{}", if *reversed { ", reversed" } else { "" })
-    };
-    let joints: Map<_, _> = zeros.iter().map(|zero| (zero.name.clone(), json!(zero))).collect();
-    Answer { object: json!({ "joints": joints }), lines: zeros.iter().map(line).collect() }
 }

@@ -1,4 +1,4 @@
-//! `saccade calibrate`. Each command changes the robot file once, atomically, and only when it has an answer.
+//! `saccade calibrate`. Each command changes the robot file atomically, and only when it has an answer.
 
 mod camera;
 mod dynamics;
@@ -10,6 +10,7 @@ mod keep;
 mod pilot;
 mod pose;
 mod sheet;
+mod show;
 mod sweep;
 
 use std::path::Path;
@@ -53,7 +54,7 @@ pub(crate) fn run(command: &Command, json: bool) -> anyhow::Result<()> {
         Command::Pose(args) => pose::run(args),
         Command::Dynamics(args) => dynamics::run(args),
     }?;
-    console::answer(json, object, lines.join("\n"))
+    console::answer(json, object, lines)
 }
 
 /// A command's result, for programs and for people.

@@ -13,10 +13,9 @@ use saccade_control::{
     Clock, Controls, Event, Finding, Guide, Job, Leg, News, Observer, Plan, Step, StopReason, SystemClock,
 };
 
-use crate::cameras::Streams;
-use crate::port::{self, Line};
 use crate::run::{self, keys, summary};
-use crate::{Refused, console};
+use crate::streams::Streams;
+use crate::{Refused, console, port};
 
 /// A joint counts as still while it stays within this many radians: two ticks.
 const STILL: f64 = 0.0031;
@@ -117,19 +116,25 @@ impl Pilot {
 /// Passes the loop's words to a thread that may wait for the terminal.
 struct Narrator(Sender<String>);
 
+impl Narrator {
+    fn say(&self, message: impl Into<String>) {
+        let _ = self.0.send(message.into());
+    }
+}
+
 impl Observer for Narrator {
     fn event(&mut self, _: Duration, event: Event) {
-        let _ = match event {
-            Event::AwaitingConfirmation => self.0.send("press Enter for the next move".to_owned()),
-            Event::Paused => self.0.send("paused; space goes on".to_owned()),
-            _ => Ok(()),
-        };
+        match event {
+            Event::AwaitingConfirmation => self.say("press Enter for the next move"),
+            Event::Paused => self.say("paused; space goes on"),
+            _ => {}
+        }
     }
 
     fn step(&mut self, _: &Step) {}
 
     fn finding(&mut self, finding: &Finding) {
-        let _ = self.0.send(finding.to_string());
+        self.say(finding.to_string());
     }
 }
 
@@ -178,8 +183,8 @@ impl Outing<'_> {
             let guide =
                 Guide { clock, transport: line.transport(), observer: &mut narrator, controls: &controls, legs, news };
             let report = saccade_control::tour(&job, guide);
-            let _ = narrator.0.send(summary::ending(&report, robot.link.controller));
-            Line::close(line, |message| drop(narrator.0.send(message)));
+            summary::ending(&report, robot.link.controller).into_iter().for_each(|message| narrator.say(message));
+            line.close(|message| narrator.say(message));
             Ok(report.stop)
         };
         let (stop, outcome) = thread::scope(|scope| {

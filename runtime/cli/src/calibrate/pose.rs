@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 use super::eye::Eye;
 use super::pilot::{Outing, Pilot, Supervision};
 use super::{Answer, camera_in, keep};
-use crate::cameras::Streams;
+use crate::streams::Streams;
 use crate::{console, marks};
 
 /// The robot must have been still for longer than any camera's delay, in seconds.
@@ -82,7 +82,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
     let frames = outing.run(|pilot| visit(pilot, &mut survey, &mut eyes, args.poses))?;
     let fit = survey.finish();
 
-    let answer = fit.as_ref().map(|fit| show(fit, &robot));
+    let answer = fit.as_ref().map(|fit| describe(fit, &robot));
     let mut album = album(&survey, &frames)?;
     album.cameras = described.map(|camera| camera.name.clone()).collect();
     album.caption += &answer.as_ref().map_or_else(|error| error.to_string(), |answer| answer.lines.join("\n"));
@@ -142,7 +142,7 @@ fn album(survey: &Survey, frames: &[Vec<Frame>]) -> anyhow::Result<Album> {
     Ok(album)
 }
 
-fn show(fit: &PoseFit, before: &Robot) -> Answer {
+fn describe(fit: &PoseFit, before: &Robot) -> Answer {
     let (mut lines, mut cameras, mut joints) = (Vec::new(), Map::new(), Map::new());
     for (camera, old) in
         fit.cameras.iter().filter_map(|new| Some((new, before.cameras.iter().find(|it| it.name == new.name)?)))

@@ -9,40 +9,32 @@ use anyhow::bail;
 use saccade_calibrate::{JointZero, Travel};
 use saccade_contract::{InputError, Robot};
 use saccade_control::{Clock, SystemClock};
-use saccade_link::{Config, Connection, Session};
 use saccade_protocol::{Actuator, State};
 
 use super::eeprom::{Bus, id_of};
-use crate::{Refused, console, port};
+use crate::board::Board;
+use crate::{Refused, console, escape, port};
 
-const POLL: Duration = Duration::from_millis(10);
-/// No setpoints are sent, so this only sets how long telemetry may pause: the longest that a session allows.
-const PERIOD: Duration = Duration::from_millis(100);
 const REDRAW: Duration = Duration::from_millis(200);
 
 /// For these servos, until Enter is pressed or the time is up.
-pub(super) struct Sweep<'a> {
+pub(super) struct HandSweep<'a> {
     pub(super) servos: &'a [JointZero],
     pub(super) seconds: Option<u32>,
 }
 
-impl Sweep<'_> {
+impl HandSweep<'_> {
     pub(super) fn on_bus(&self, bus: &mut Bus) -> anyhow::Result<Vec<Travel>> {
         self.follow(|| Ok(self.servos.iter().map(|servo| bus.position(id_of(servo))).collect::<Result<_, _>>()?))
     }
 
     /// A board reports angles, from which its provision gives back the ticks.
     pub(super) fn through_board(&self, robot: &Robot, path: &Path) -> anyhow::Result<Vec<Travel>> {
-        let (_, provision, mut port) = port::open_board(path, "give --bus")?;
-        let (clock, joints) =
-            (SystemClock::start(), robot.joints.iter().map(|joint| (joint.name.as_str(), joint.limits())));
-        let mut session = Session::new(Config::new(joints, provision.calibration_hash(), PERIOD)?, clock.now());
+        let (_, provision, port) = port::open_board(path, "give --bus")?;
+        let mut board = Board::new(robot, &provision, port)?;
         let mut read = || -> anyhow::Result<_> {
-            while {
-                session.exchange(&mut port, POLL, || clock.now())?;
-                session.check(clock.now())? == Connection::Connecting
-            } {}
-            let Some((telemetry, health)) = session.telemetry().zip(session.health()) else {
+            board.poll()?;
+            let Some((telemetry, health)) = board.session.telemetry().zip(board.session.health()) else {
                 bail!("the board is silent")
             };
             if telemetry.value.status.powered || telemetry.value.status.state == State::Active {
@@ -75,7 +67,7 @@ impl Sweep<'_> {
                 drawn = clock.now();
                 let each = self.servos.iter().zip(&travels);
                 let each = each.map(|(servo, travel)| format!("{:.9} {:.0}°", servo.name, travel.width().to_degrees()));
-                let _ = write!(io::stderr(), "\r\x1b[K{}", each.collect::<Vec<_>>().join(" "));
+                let _ = write!(io::stderr(), "\r\x1b[K{}", escape::line(each.collect::<Vec<_>>().join(" ")));
             }
             match entered.try_recv() {
                 Ok(true) => break,

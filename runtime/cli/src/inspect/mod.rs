@@ -22,8 +22,7 @@ pub(crate) fn run(Args { file }: &Args, json: bool) -> anyhow::Result<()> {
     let (object, rows) = if is_recording { recording::summarise(file)? } else { policy::summarise(file)? };
     let line = |(index, (label, text)): (usize, &Row)| {
         let is_repeat = index > 0 && rows[index - 1].0 == *label;
-        // Someone else's file must not be able to send commands to the terminal.
-        format!("{:<14}{}", if is_repeat { "" } else { label }, text.replace(char::is_control, " "))
+        format!("{:<14}{text}", if is_repeat { "" } else { label })
     };
-    console::answer(json, object, rows.iter().enumerate().map(line).collect::<Vec<_>>().join("\n"))
+    console::answer(json, object, rows.iter().enumerate().map(line))
 }

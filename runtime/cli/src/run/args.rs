@@ -62,7 +62,8 @@ impl Args {
     pub(super) fn set_commands(&self, controls: &Controls) -> Result<(), InputError> {
         for assignment in &self.commands {
             let fail = |cause: &str, remedy: String| InputError::new(format!("--command {assignment}"), cause, remedy);
-            let (name, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+            // A name may have an equals sign in it, and a number cannot.
+            let (name, value) = assignment.rsplit_once('=').unwrap_or((assignment, ""));
             let known = || controls.commands().map(|(command, _)| command);
             let Some((index, command)) = known().enumerate().find(|(_, command)| command.name == name.trim()) else {
                 let nearest = document::suggest(name, known().map(|command| &command.name));

@@ -24,8 +24,8 @@ pub(crate) use self::args::Args;
 use self::keys::Keyboard;
 use self::outputs::Outputs;
 use self::summary::Summary;
-use crate::cameras::Streams;
 use crate::port::{self, Line};
+use crate::streams::Streams;
 
 pub(crate) const NO_BOARD: &str =
     "warning: this robot has no microcontroller, so its limits and fault checks run in this program.
@@ -68,7 +68,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         let report = saccade_control::run(&job, devices);
         // The warning that the arm is about to relax must not wait for anything.
         outputs.hide_status();
-        outputs.say(summary::ending(&report, robot.link.controller));
+        summary::ending(&report, robot.link.controller).into_iter().for_each(|message| outputs.say(message));
         line.close(|message| outputs.say(message));
         Ok((report, real_time))
     };

@@ -1,5 +1,6 @@
 //! Everywhere that news of a run goes. Each has its own thread and drops what it has no room for.
 
+use std::fmt::Display;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use super::line_writer::LineWriter;
 use super::status::StatusLine;
 use super::summary::Summary;
 use super::{Args, events, recording};
-use crate::console;
+use crate::{console, escape};
 
 pub(super) struct Outputs {
     messages: LineWriter,
@@ -49,8 +50,8 @@ impl Outputs {
         })
     }
 
-    pub(super) fn say(&mut self, message: impl Into<String>) {
-        self.messages.write(message.into());
+    pub(super) fn say(&mut self, message: impl Display) {
+        self.messages.write(escape::message(message));
     }
 
     pub(super) fn show_status(&self) {

@@ -8,6 +8,8 @@ use std::time::Duration;
 use saccade_control::{Controls, Step};
 use saccade_protocol::{Clamped, State};
 
+use crate::escape;
+
 const REFRESH: Duration = Duration::from_millis(200);
 const ERASE_LINE: &str = "\r\x1b[K";
 
@@ -89,7 +91,7 @@ fn describe(glance: &Glance, controls: &Controls) -> String {
     let mut text = if controls.is_paused() { "paused".to_owned() } else { glance.state.to_string() };
     let _ = write!(text, "  episode {}", glance.episode);
     text.extend(glance.policy.map(|(step, ms)| format!("  step {step}  {ms:.1} ms")));
-    text.extend(controls.commands().map(|(command, value)| format!("  {} {value:.2}", command.name)));
+    text.extend(controls.commands().map(|(command, value)| format!("  {} {value:.2}", escape::line(&command.name))));
     text.extend(glance.frame_age.map(|age| format!("  frame {} ms old", age.as_millis())));
     text.extend(glance.hottest.map(|degrees| format!("  {degrees} °C")));
     text.extend(glance.at_limit.then_some("  at a joint limit"));

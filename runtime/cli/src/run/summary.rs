@@ -1,6 +1,5 @@
 //! What a run prints when it ends.
 
-use anyhow::Context;
 use saccade_contract::ControllerKind;
 use saccade_control::{Finding, Losses, Parting, Report, Spread, StopReason};
 use serde::Serialize;
@@ -63,11 +62,10 @@ impl Summary {
     }
 
     pub(super) fn print(&self, json: bool) -> anyhow::Result<()> {
-        let text = if json { serde_json::to_string(self)? } else { self.table() };
-        console::result(text).context("standard output cannot be written")
+        console::answer(json, self, self.table())
     }
 
-    fn table(&self) -> String {
+    fn table(&self) -> Vec<String> {
         let spread = |spread: Option<Spread>| match spread {
             Some(Spread { p50, p99, max, .. }) => format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms"),
             None => "not measured".to_owned(),
@@ -85,28 +83,32 @@ impl Summary {
             ("dropped records", (self.dropped_records + self.dropped_viewer_records).to_string()),
             ("real-time priority", if self.real_time_priority { "yes" } else { "not allowed" }.to_owned()),
         ];
-        rows.map(|(name, value)| format!("{name:<20}{value}")).join("\n")
+        rows.map(|(name, value)| format!("{name:<20}{value}")).into()
     }
 }
 
-/// Why the run ended and what the robot does next.
-pub(crate) fn ending(Report { stop, parting, controller_events, .. }: &Report, controller: ControllerKind) -> String {
-    let mut text = match (stop.reason.remedy(), parting) {
+/// Messages that say why the run ended and what the robot does next.
+pub(crate) fn ending(report: &Report, controller: ControllerKind) -> Vec<String> {
+    let Report { stop, parting, controller_events, .. } = report;
+    let why = match (stop.reason.remedy(), parting) {
         (None, _) => format!("stopped: {}", stop.cause),
         (Some(remedy), Parting::NeverArmed) => format!("not armed: {}\n  remedy: {remedy}", stop.cause),
         (Some(remedy), _) => format!("stopped for safety: {}\n  remedy: {remedy}", stop.cause),
     };
-    text.extend(controller_events.iter().map(|event| format!("\n{event}")));
-    text += match parting {
-        Parting::NeverArmed => "",
+    let next = match parting {
+        Parting::NeverArmed => None,
         Parting::Holding => {
-            "\nThe robot is holding still and will relax in a few seconds. Support it if it could fall."
+            Some("The robot is holding still and will relax in a few seconds. Support it if it could fall.")
         }
-        Parting::Stopped => "\nThe controller has stopped the robot and will relax it. Support it if it could fall.",
+        Parting::Stopped => {
+            Some("The controller has stopped the robot and will relax it. Support it if it could fall.")
+        }
         _ if controller == ControllerKind::None => {
-            "\nThe servos may still be powered. Support the robot and cut their power."
+            Some("The servos may still be powered. Support the robot and cut their power.")
         }
-        _ => "\nThe controller did not confirm the stop. Without setpoints it holds, then relaxes. If not, cut power.",
+        _ => Some(
+            "The controller did not confirm the stop. Without setpoints it holds, then relaxes. If not, cut power.",
+        ),
     };
-    text
+    [why].into_iter().chain(controller_events.iter().cloned()).chain(next.map(str::to_owned)).collect()
 }

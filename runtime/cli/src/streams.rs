@@ -1,4 +1,4 @@
-//! Opens a job's cameras, and keeps them served while a thread of its own works with them.
+//! Opens cameras, and serves them and signals while another thread does a command's work.
 
 use std::future::poll_fn;
 use std::task::Poll;

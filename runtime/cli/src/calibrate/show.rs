@@ -1,0 +1,31 @@
+//! A lens or an arm's zeros, as a command's answer.
+
+use saccade_calibrate::JointZero;
+use saccade_contract::{Intrinsics, LensModel};
+use serde_json::{Map, json};
+
+use super::Answer;
+
+pub(super) fn lens(lens: &Intrinsics, has_size: bool) -> Answer {
+    let Intrinsics { width, height, fx, fy, cx, cy, model, distortion, .. } = lens;
+    let [across, down] = lens.field_of_view().map(f64::to_degrees);
+    let kind = if *model == LensModel::Fisheye { "fisheye distortion" } else { "distortion" };
+    let mut lines = vec![format!("fx {fx:.2}, fy {fy:.2}, cx {cx:.2}, cy {cy:.2}"), format!("{kind} {distortion:.5?}")];
+    lines.extend(
+        has_size.then(|| format!("at {width}×{height}, which sees {across:.1}° by {down:.1}° before distortion")),
+    );
+    let object = json!({
+        "width": has_size.then_some(width), "height": has_size.then_some(height),
+        "fx": fx, "fy": fy, "cx": cx, "cy": cy, "model": model, "distortion": distortion,
+    });
+    Answer { object, lines }
+}
+
+pub(super) fn zeros(zeros: &[JointZero]) -> Answer {
+    let line = |JointZero { name, zero_tick, reversed, sweep, .. }: &JointZero| {
+        let travel = sweep.map_or(String::new(), |sweep| format!(", travels {} to {}", sweep.ticks[0], sweep.ticks[1]));
+        format!("{name:<16}zero at tick {zero_tick}{travel}{}", if *reversed { ", reversed" } else { "" })
+    };
+    let joints: Map<_, _> = zeros.iter().map(|zero| (zero.name.clone(), json!(zero))).collect();
+    Answer { object: json!({ "joints": joints }), lines: zeros.iter().map(line).collect() }
+}
