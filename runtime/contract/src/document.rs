@@ -4,10 +4,8 @@ use std::fmt::Display;
 
 use serde::de::DeserializeOwned;
 
-use crate::InputError;
+use crate::{InputError, spelling};
 
-/// No saccade file has a use for a larger number, and the product of two of these still fits an `f32`.
-const MAX_MAGNITUDE: f64 = 1e15;
 /// Real files are a few kilobytes. Parsed, a byte of nested keys can take up a kilobyte.
 const MAX_TOML_BYTES: usize = 256 << 10;
 /// RL Zoo's largest file is a fiftieth of this, and a calibration that lists every corner a tenth.
@@ -42,33 +40,31 @@ pub fn parse_yaml(text: &str) -> Result<serde_json::Value, String> {
 }
 
 /// Parses TOML of at most 256 KiB, with no type in mind. Refuses `nan`, `inf` and anything beyond ±1e15.
+///
+/// Stray spaces go, keys and fixed choices come back in lower case, and whole numbers as integers.
 pub fn parse_table(text: &str, origin: impl Display) -> Result<toml::Table, InputError> {
     if text.len() > MAX_TOML_BYTES {
         let cause = format!("is {} KiB, and the limit is {}", text.len() >> 10, MAX_TOML_BYTES >> 10);
         return Err(InputError::new(origin, cause, "check that this is the file you meant"));
     }
-    let table: toml::Table = toml::from_str(text).map_err(|error| located(&error, text, &origin))?;
-    match table.iter().find_map(|(key, value)| non_finite_key(key, value)) {
-        Some(key) => {
-            Err(InputError::new(origin, format!("`{key}` is not a finite number within ±1e15"), "give it one"))
-        }
-        None => Ok(table),
-    }
+    let table = toml::from_str(text).map_err(|error| located(&error, text, &origin))?;
+    spelling::plain(table).map_err(|(cause, remedy)| InputError::new(origin, cause, remedy))
 }
 
 /// Parses a TOML document whose `format` key must be between 1 and `newest`.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, origin: impl Display, newest: u32) -> Result<T, InputError> {
-    let format = parse_table(text, &origin)?.get("format").and_then(toml::Value::as_integer);
-    check_format(format, newest, &origin)?;
-    toml::from_str(text).map_err(|error| located(&error, text, &origin))
+    let table = parse_table(text, &origin)?;
+    check_format(table.get("format").and_then(toml::Value::as_integer), newest, &origin)?;
+    serde_path_to_error::deserialize(table).map_err(|error| match toml::from_str::<T>(text) {
+        // Only the text has lines, but read strictly it may stop at something that is no mistake.
+        Err(in_text) if in_text.message() == error.inner().message() => located(&in_text, text, &origin),
+        _ => by_key(&error, origin),
+    })
 }
 
 /// Gives a merged table its type. It has no lines left, so errors name the dotted key.
 pub fn from_table<T: DeserializeOwned>(table: toml::Table, origin: impl Display) -> Result<T, InputError> {
-    serde_path_to_error::deserialize(table).map_err(|error| {
-        let (cause, remedy) = explain(error.inner().message());
-        InputError::new(origin, format!("`{}`: {cause}", error.path()), remedy)
-    })
+    serde_path_to_error::deserialize(table).map_err(|error| by_key(&error, origin))
 }
 
 /// Parses a JSON object that saccade wrote, whose `format` key must be between 1 and `newest`.
@@ -109,15 +105,9 @@ pub fn check_format(found: Option<i64>, newest: u32, origin: &impl Display) -> R
     }
 }
 
-fn non_finite_key(key: &str, value: &toml::Value) -> Option<String> {
-    match value {
-        toml::Value::Float(number) if !(-MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(number) => Some(key.to_owned()),
-        toml::Value::Array(items) => items.iter().find_map(|item| non_finite_key(key, item)),
-        toml::Value::Table(table) => {
-            table.iter().find_map(|(inner, value)| non_finite_key(&format!("{key}.{inner}"), value))
-        }
-        _ => None,
-    }
+fn by_key(error: &serde_path_to_error::Error<toml::de::Error>, origin: impl Display) -> InputError {
+    let (cause, remedy) = explain(error.inner().message());
+    InputError::new(origin, format!("`{}`: {cause}", error.path()), remedy)
 }
 
 fn located(error: &toml::de::Error, text: &str, origin: &impl Display) -> InputError {
@@ -175,6 +165,11 @@ mod tests {
             error_of("format = 1\nlerning_rate = 2"),
             "sample.toml, line 2 (lerning_rate = 2): unknown key `lerning_rate`\n  remedy: did you mean `learning_rate`?"
         );
+    }
+
+    #[test]
+    fn a_mistake_is_named_even_after_a_harmless_respelling() {
+        assert!(error_of("FORMAT = 1.0\nlerning_rate = 2").contains("unknown key `lerning_rate`"));
     }
 
     #[test]

@@ -26,11 +26,15 @@ impl InputError {
     }
 }
 
-/// A message quotes the user's file, which may hold megabytes on one line, or codes that a terminal would obey.
+/// The text without any code that a terminal would obey, for printing what came from a user's file.
+pub fn for_terminal(text: impl Display) -> String {
+    text.to_string().replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "\u{fffd}")
+}
+
+/// A message quotes the user's file, which may hold megabytes on one line.
 fn showable(text: impl Display) -> String {
     const KEPT_AT_EACH_END: usize = 1000;
-    let is_code = |letter: char| letter.is_control() && !"\n\t".contains(letter);
-    let mut letters: Vec<char> = text.to_string().replace(is_code, "\u{fffd}").chars().collect();
+    let mut letters: Vec<char> = for_terminal(text).chars().collect();
     if letters.len() > 2 * KEPT_AT_EACH_END {
         letters.splice(KEPT_AT_EACH_END..letters.len() - KEPT_AT_EACH_END, " … ".chars());
     }

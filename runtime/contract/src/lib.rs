@@ -19,13 +19,14 @@ mod resample;
 mod robot;
 mod robot_edit;
 mod servo;
+mod spelling;
 mod view;
 
 pub use action::{ActionMapping, NonFiniteAction};
 pub use binding::Binding;
 pub use camera::{Intrinsics, LensModel};
 pub use contract::{Contract, Tensors};
-pub use error::InputError;
+pub use error::{InputError, for_terminal};
 pub use joint::{Joint, from_microradians, to_microradians};
 pub use measured::{Inertial, Mechanics, PoseError, Response, Sweep};
 pub use observation::{History, ObservationTerm, Quantity, Readings, UserCommand};

@@ -33,9 +33,12 @@ fn edit(text: &str, before: &Robot, after: &Robot) -> Option<String> {
 }
 
 fn edit_table(written: &mut dyn TableLike, before: &Table, after: &Table) -> Option<()> {
-    before.keys().filter(|key| !after.contains_key(*key)).for_each(|key| drop(written.remove(key)));
+    let typed: Vec<String> = written.iter().map(|(key, _)| key.to_owned()).collect();
+    let as_typed =
+        |key: &String| typed.iter().find(|typed| typed.trim().eq_ignore_ascii_case(key)).unwrap_or(key).clone();
+    before.keys().filter(|key| !after.contains_key(*key)).for_each(|key| drop(written.remove(&as_typed(key))));
     for (key, new) in after.iter().filter(|(key, new)| before.get(*key) != Some(new)) {
-        match (written.get_mut(key), before.get(key), new) {
+        match (written.get_mut(&as_typed(key)), before.get(key), new) {
             (Some(item), Some(Value::Table(old)), Value::Table(new)) => {
                 edit_table(item.as_table_like_mut()?, old, new)?
             }
@@ -51,7 +54,7 @@ fn edit_table(written: &mut dyn TableLike, before: &Table, after: &Table) -> Opt
                 *value = new.to_string().parse().ok()?;
                 *value.decor_mut() = comments;
             }
-            _ => drop(written.insert(key, Item::Value(new.to_string().parse().ok()?))),
+            _ => drop(written.insert(&as_typed(key), Item::Value(new.to_string().parse().ok()?))),
         }
     }
     Some(())

@@ -37,6 +37,19 @@ fn a_saved_robot_reads_back_the_same() {
     assert_eq!(Robot::load(&folder.path().join("saved.toml")), Ok(robot));
 }
 
+/// The fixture, with other letter case, stray spaces and a float for an integer.
+fn untidy() -> String {
+    [("[link]", "[Link]"), ("\"board\"", "\"BOARD\""), ("\"feetech\"", "\"Feetech\""), ("fx =", "FX =")]
+        .into_iter()
+        .chain([("\"yuyv\"", "\"YUYV \""), ("\"/dev", "\" /dev"), ("500000", "5e5"), ("[[joints]]", "[[JOINTS]]")])
+        .fold(FIXTURE.to_owned(), |text, (clean, typed)| text.replace(clean, typed))
+}
+
+#[test]
+fn an_untidy_file_reads_like_the_clean_one() {
+    assert_eq!(read(&untidy()), Ok(read(FIXTURE).unwrap()));
+}
+
 #[test]
 fn a_body_follows_its_parents_joint() {
     let [x, y, z] = read(FIXTURE).unwrap().body_poses(&[FRAC_PI_2, 0.3])[1].position;
@@ -110,7 +123,7 @@ proptest! {
 fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let (file, link) = (folder.path().join("robot.toml"), folder.path().join("link.toml"));
-    std::fs::write(&file, FIXTURE.replace("format = 1", "format = 1 # bought in May")).unwrap();
+    std::fs::write(&file, untidy().replace("format = 1", "format = 1 # bought in May")).unwrap();
     std::os::unix::fs::symlink(&file, &link).unwrap();
     let set_delay = |seconds: f64| {
         Robot::update(&link, |robot| {

@@ -55,6 +55,16 @@ fn an_entry_means_what_it_does_in_the_zoo() {
 }
 
 #[test]
+fn letter_case_makes_no_difference() {
+    let clean = ["policy=SimbaPolicy", "ent_coef=auto_0.1", "train_freq=[1,'episode']", "net_arch={pi=[8],qf=[4]}"];
+    let shouted = clean.map(str::to_uppercase);
+    assert_eq!(
+        AgentSettings::new(Algorithm::Sac, &shouted.each_ref().map(String::as_str)).unwrap(),
+        AgentSettings::new(Algorithm::Sac, &clean).unwrap()
+    );
+}
+
+#[test]
 fn wrappers_and_calls_are_refused_by_name() {
     assert!(refusal(entry("Wrapped-v0")).contains("entry Wrapped-v0: saccade does not support `env_wrapper`"));
     assert!(refusal(entry("Sly-v0")).contains("entry Sly-v0: `policy_kwargs`"));

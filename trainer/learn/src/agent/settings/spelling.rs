@@ -9,6 +9,7 @@ use super::python;
 const GROUPS: [&str; 3] = ["policy_kwargs", "optimizer_kwargs", "features_extractor_kwargs"];
 const OTHER_NAMES: [(&str, &str); 3] =
     [("eps", "adam_epsilon"), ("b1", "adam_beta1"), ("num_critic_replicas", "n_critics")];
+const POLICIES: [&str; 4] = ["MlpPolicy", "CnnPolicy", "MultiInputPolicy", "SimbaPolicy"];
 /// Each with what to do instead.
 const UNSUPPORTED: [(&str, &str); 10] = [
     ("env_wrapper", "describe the change in a task file"),
@@ -78,11 +79,18 @@ fn respelled(key: &str, value: Value) -> Value {
         ("activation_fn" | "optimizer_class" | "noise_type", Value::String(name)) => {
             name.rsplit('.').next().unwrap_or_default().to_lowercase().into()
         }
+        ("policy", Value::String(name)) => {
+            POLICIES.into_iter().find(|known| known.eq_ignore_ascii_case(&name)).unwrap_or(&name).into()
+        }
+        (_, Value::String(text)) if key != "dataset" => text.to_lowercase().into(),
+        ("train_freq", Value::Array(parts)) => {
+            Value::Array(parts.into_iter().map(|part| respelled("", part)).collect())
+        }
         // Older files wrap the mapping in a list.
         ("net_arch", Value::Array(mut list)) if matches!(list[..], [Value::Table(_)]) => respelled(key, list.remove(0)),
-        ("net_arch", Value::Table(parts)) => {
-            Value::Table(parts.into_iter().map(|(part, widths)| (part.replace("vf", "qf"), widths)).collect())
-        }
+        ("net_arch", Value::Table(parts)) => Value::Table(
+            parts.into_iter().map(|(part, widths)| (part.to_lowercase().replace("vf", "qf"), widths)).collect(),
+        ),
         (_, value) => value,
     }
 }
