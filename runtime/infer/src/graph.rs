@@ -7,7 +7,7 @@ use ort::value::{Outlet, PrimitiveTensorElementType, Tensor, TensorElementType};
 use saccade_contract::document::suggest;
 use saccade_contract::{Contract, InputError, Tensors};
 
-use crate::{InferenceError, external, library};
+use crate::{InferenceError, library, screening};
 
 pub(crate) struct Graph {
     session: Session,
@@ -26,9 +26,13 @@ impl Graph {
     /// Errors name `path`.
     pub(crate) fn load(model: &[u8], path: &Path) -> Result<Self, InputError> {
         let unusable = |cause: &str| {
-            InputError::new(path.display(), cause, "copy the file again, or export it anew, with its weights inside")
+            InputError::new(
+                path.display(),
+                cause,
+                "copy the file again, or export it anew, with its weights inside and no `Loop`",
+            )
         };
-        external::refuse_external_data(model).map_err(unusable)?;
+        screening::screen(model).map_err(unusable)?;
         let session = Session::builder(library::environment()?)
             .and_then(|builder| {
                 // A pool of spinning threads costs a small network more than it saves, and disturbs the control loop.

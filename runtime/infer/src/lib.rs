@@ -1,16 +1,15 @@
 //! Runs a policy file with ONNX Runtime.
 //!
 //! ONNX Runtime is loaded when the first [`Policy`] is made: from `ORT_DYLIB_PATH` if that is set, and otherwise from
-//! [`native_folder`].
+//! [`saccade_contract::files::native_folder`].
 
-mod external;
 mod graph;
 mod library;
 mod memory;
 mod policy;
+mod screening;
 mod wrap;
 
 pub use memory::peak_memory_mb;
 pub use policy::{InferenceError, Policy};
-pub use saccade_contract::files::native_folder;
 pub use wrap::wrap;

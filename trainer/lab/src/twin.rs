@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use saccade_contract::Robot;
+use saccade_contract::{Robot, files};
 use saccade_sim::ObservationKind;
 use saccade_twin::{Fault, Options, Twin};
 use serde::{Deserialize, Serialize};
@@ -100,7 +100,7 @@ impl Hardware {
             Firmware::Qemu => {
                 let program = std::env::current_exe()?;
                 let target = program.ancestors().nth(2).context("this program's folder has no parent")?;
-                let emulator = saccade_infer::native_folder().join("qemu/qemu-system-arm");
+                let emulator = files::native_folder().join("qemu/qemu-system-arm");
                 saccade_twin::Firmware::Qemu { emulator, image: target.join("firmware/saccade-stm32f405.elf") }
             }
         };

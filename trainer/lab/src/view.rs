@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use saccade_contract::InputError;
+use saccade_contract::{InputError, files};
 use saccade_record::Venue;
 
 use crate::escape::quoted_path;
@@ -51,7 +51,7 @@ impl View {
 }
 
 fn viewer_program() -> PathBuf {
-    saccade_infer::native_folder().join("rerun/rerun")
+    files::native_folder().join("rerun/rerun")
 }
 
 fn viewer_command() -> String {

@@ -1,4 +1,4 @@
-//! Finds tensors whose numbers are kept outside an ONNX file. ONNX Runtime would read them from any file that they name.
+//! Searches an ONNX file, before ONNX Runtime sees it, for what would have it read another file or never finish.
 
 /// The ONNX messages that can lead to a tensor.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +15,9 @@ enum Message {
 
 /// `TensorProto.external_data`, without which there is nothing to read.
 const EXTERNAL_DATA: usize = 13;
-/// Each `If` or `Loop` inside another adds three.
+/// `NodeProto.op_type`.
+const OPERATOR: usize = 4;
+/// Each `If` or `Scan` inside another adds three.
 const MAX_DEPTH: usize = 64;
 
 impl Message {
@@ -34,8 +36,8 @@ impl Message {
     }
 }
 
-/// Gives the cause if the model is not self-contained, or cannot be seen to be.
-pub(crate) fn refuse_external_data(model: &[u8]) -> Result<(), &'static str> {
+/// Gives the cause if the model has either, or cannot be seen to have neither.
+pub(crate) fn screen(model: &[u8]) -> Result<(), &'static str> {
     search(model, Message::Model, 0)
 }
 
@@ -47,6 +49,9 @@ fn search(mut bytes: &[u8], message: Message, depth: usize) -> Result<(), &'stat
         let (field, contents) = next_field(&mut bytes).ok_or("its graph is damaged")?;
         if (message, field) == (Message::Tensor, EXTERNAL_DATA) {
             return Err("it keeps weights in another file, which saccade never reads");
+        }
+        if (message, field) == (Message::Node, OPERATOR) && contents == b"Loop" {
+            return Err("its graph has a `Loop`, which need never end");
         }
         message.child(field).map_or(Ok(()), |child| search(contents, child, depth + 1))?;
     }
@@ -72,9 +77,13 @@ fn next_field<'a>(bytes: &mut &'a [u8]) -> Option<(usize, &'a [u8])> {
 mod tests {
     use super::*;
 
-    /// A field inside a field, and so on, with nothing in the last.
     fn nested(fields: &[usize]) -> Vec<u8> {
-        fields.iter().rfold(Vec::new(), |inner, field| {
+        nested_around(fields, b"")
+    }
+
+    /// A field inside a field, and so on, with `contents` in the last.
+    fn nested_around(fields: &[usize], contents: &[u8]) -> Vec<u8> {
+        fields.iter().rfold(contents.to_vec(), |inner, field| {
             let mut outer = Vec::new();
             for varint in [field << 3 | 2, inner.len()] {
                 prost::encode_length_delimiter(varint, &mut outer).unwrap();
@@ -88,20 +97,24 @@ mod tests {
         for path in
             [&[7, 5][..], &[7, 15, 2], &[7, 1, 5, 5], &[7, 1, 5, 6, 5], &[25, 7, 5, 22, 1], &[25, 11, 10], &[20, 1, 5]]
         {
-            assert!(
-                refuse_external_data(&nested(&[path, &[13]].concat())).unwrap_err().contains("another file"),
-                "{path:?}"
-            );
-            assert_eq!(refuse_external_data(&nested(&[path, &[9]].concat())), Ok(()), "{path:?}");
+            assert!(screen(&nested(&[path, &[13]].concat())).unwrap_err().contains("another file"), "{path:?}");
+            assert_eq!(screen(&nested(&[path, &[9]].concat())), Ok(()), "{path:?}");
+        }
+    }
+
+    #[test]
+    fn a_loop_is_found_wherever_a_node_can_be() {
+        for node in [&[7, 1][..], &[7, 1, 5, 6, 1], &[25, 7]] {
+            let with = |field: usize| screen(&nested_around(&[node, &[field]].concat(), b"Loop"));
+            assert!(with(OPERATOR).unwrap_err().contains("`Loop`"), "{node:?}");
+            assert_eq!(with(3), Ok(()), "a node may have that name");
         }
     }
 
     #[test]
     fn what_cannot_be_searched_is_refused() {
-        assert!(
-            refuse_external_data(&nested(&[&[7][..], &[1, 5, 6].repeat(30)].concat())).unwrap_err().contains("nested")
-        );
-        assert!(refuse_external_data(&nested(&[7, 5, 9])[..5]).is_err());
-        assert!(refuse_external_data(&nested(&[7, 5, 13 + (1 << 29)])).is_err());
+        assert!(screen(&nested(&[&[7][..], &[1, 5, 6].repeat(30)].concat())).unwrap_err().contains("nested"));
+        assert!(screen(&nested(&[7, 5, 9])[..5]).is_err());
+        assert!(screen(&nested(&[7, 5, 13 + (1 << 29)])).is_err());
     }
 }
