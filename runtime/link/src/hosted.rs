@@ -44,6 +44,8 @@ struct Core {
     /// Why the bus can no longer be used.
     failure: Option<String>,
     closed: bool,
+    /// The last tick at which a servo was given torque.
+    powered_at: Option<Instant>,
 }
 
 impl Shared {
@@ -63,7 +65,8 @@ impl HostedController {
         let boot_id = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u32);
         let board = Board::new(Boot::new(boot_id, ResetCause::Software));
         let controller = Controller::new(board, RamStorage::holding(provision));
-        let core = Mutex::new(Core { controller, to_host: VecDeque::new(), failure: None, closed: false });
+        let core =
+            Mutex::new(Core { controller, to_host: VecDeque::new(), failure: None, closed: false, powered_at: None });
         let shared = Arc::new(Shared { core, news: Condvar::new(), origin: Instant::now() });
         let served = shared.clone();
         let thread = thread::Builder::new().name("supervisor".to_owned()).spawn(move || {
@@ -89,11 +92,11 @@ impl HostedController {
     fn wind_down(&mut self) -> io::Result<()> {
         let Some(thread) = self.thread.take() else { return Ok(()) };
         let powered = |core: &mut Core| core.controller.status().powered;
-        if powered(&mut self.shared.core()) {
-            let relaxing = |core: &mut Core| powered(core) && core.failure.is_none();
-            drop(self.shared.news.wait_timeout_while(self.shared.core(), RELAX_TIMEOUT, relaxing));
-            thread::sleep(SWITCH_OFF_TIME);
-        }
+        let relaxing = |core: &mut Core| powered(core) && core.failure.is_none();
+        drop(self.shared.news.wait_timeout_while(self.shared.core(), RELAX_TIMEOUT, relaxing));
+        // The ramp may have ended just before this call.
+        let powered_at = self.shared.core().powered_at;
+        thread::sleep(powered_at.map_or(Duration::ZERO, |at| SWITCH_OFF_TIME.saturating_sub(at.elapsed())));
         self.shared.core().closed = true;
         let crashed = thread.join().is_err();
         let mut core = self.shared.core();
@@ -135,13 +138,16 @@ fn serve(shared: &Shared, bus: &mut impl Transport) -> io::Result<()> {
     loop {
         let count = bus.read(&mut received, due.saturating_duration_since(Instant::now()))?;
         let mut core = shared.core();
-        let Core { controller, to_host, closed: false, .. } = &mut *core else { return Ok(()) };
+        let Core { controller, to_host, powered_at, closed: false, .. } = &mut *core else { return Ok(()) };
         let now = shared.now();
         controller.receive_from_bus(now, &received[..count]);
         if Instant::now() < due {
             continue;
         }
         due = Instant::now() + TICK;
+        if controller.status().powered {
+            *powered_at = Some(Instant::now());
+        }
         controller.tick(now, false);
         while let Some(packet) = controller.next_bus_packet(now, &mut [0; MAX_PACKET_BYTES]) {
             // What the adapter has no room for is lost, like any packet on a noisy line.
