@@ -59,7 +59,8 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
         .ok_or_else(|| InputError::new(path.display(), "is not a text file", "check the path, or save it as UTF-8"))
 }
 
-fn decode_text(bytes: &[u8]) -> Option<String> {
+/// As [`read_text`] decodes a file. None if the bytes are not text.
+pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let encoding = match (encoding_rs::Encoding::for_bom(bytes), bytes) {
         (Some((encoding, _)), _) => encoding,
         // These files start with an ASCII character, which gives away UTF-16 that has no byte-order mark.

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::io::Cursor;
 
 use meshopt::{SimplifyOptions, VertexDataAdapter};
+use saccade_contract::files::decode_text;
 
 /// A mesh of no more triangles than this is cheap enough as it is.
 const LIGHT: usize = 200;
@@ -44,7 +45,7 @@ fn read_stl(mut bytes: Vec<u8>) -> std::io::Result<Vec<Corner>> {
     let count = bytes.get(STL_HEADER..).and_then(|rest| rest.first_chunk()).map(|&count| u32::from_le_bytes(count));
     if count.is_some_and(|count| bytes.len() == STL_HEADER + 4 + 50 * count as usize) {
         bytes[..STL_HEADER].fill(0);
-    } else if let Some(rest) = plain_text(&bytes).trim_start().strip_prefix("solid") {
+    } else if let Some(rest) = decode_text(&bytes).unwrap_or_default().trim_start().strip_prefix("solid") {
         // The reader knows text by this space, which a solid with no name may lack.
         bytes = format!("solid {rest}").into_bytes();
     }
@@ -58,7 +59,8 @@ fn read_stl(mut bytes: Vec<u8>) -> std::io::Result<Vec<Corner>> {
 fn read_obj(bytes: &[u8]) -> Result<Vec<Corner>, tobj::LoadError> {
     let options = tobj::LoadOptions { triangulate: true, ignore_points: true, ignore_lines: true, single_index: true };
     let no_materials = |_: &std::path::Path| Ok(Default::default());
-    let (models, _) = tobj::load_obj_buf(&mut plain_text(bytes).as_bytes(), &options, no_materials)?;
+    let text = decode_text(bytes).ok_or(tobj::LoadError::ReadError)?;
+    let (models, _) = tobj::load_obj_buf(&mut text.as_bytes(), &options, no_materials)?;
     let corners = models.iter().flat_map(|tobj::Model { mesh, .. }| {
         mesh.indices.iter().map(|&index| {
             let [x, y, z] = mesh.positions.as_chunks().0[index as usize];
@@ -67,19 +69,6 @@ fn read_obj(bytes: &[u8]) -> Result<Vec<Corner>, tobj::LoadError> {
         })
     });
     Ok(corners.collect())
-}
-
-/// UTF-8 with line feeds, however it was saved. Only names and comments are not ASCII, so those may be garbled.
-fn plain_text(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>()).into()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes),
-    };
-    text.trim_start_matches('\u{feff}').replace('\r', "\n")
 }
 
 /// Makes one vertex of equal corners, so that the simplifier sees a surface.

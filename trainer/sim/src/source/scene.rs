@@ -29,7 +29,7 @@ pub(crate) struct SceneEdit {
 /// Does what MuJoCo's `<include>` does: puts the children of the file's root element in the tag's place. Also gives
 /// every file that was read, as a path may be relative to any of them.
 pub(super) fn paste_includes(main: &Location) -> Result<(String, Vec<Location>), InputError> {
-    let (mut text, mut read) = (main.read_text()?, vec![main.clone()]);
+    let (mut text, mut read) = (xml::strict(main.read_text()?), vec![main.clone()]);
     for _ in 0..=MAX_INCLUDES {
         let document = xml::parse(&text, main)?;
         if !document.root_element().has_tag_name("mujoco") {
@@ -44,7 +44,7 @@ pub(super) fn paste_includes(main: &Location) -> Result<(String, Vec<Location>),
             let cause = format!("there is no such file, and {main} includes it");
             return Err(InputError::new(file, cause, "put it there, or correct the <include>'s `file`"));
         }
-        let included = file.read_text()?;
+        let included = xml::strict(file.read_text()?);
         let children: String = (xml::parse(&included, &file)?.root_element().children())
             .map(|child| if child.is_element() { &included[child.range()] } else { "\n" })
             .collect();

@@ -13,6 +13,35 @@ pub(super) fn parse(text: &str, origin: impl Display) -> Result<Document<'_>, In
         .map_err(|error| InputError::new(origin, format!("is not valid XML: {error}"), "correct it there"))
 }
 
+/// Blanks what MuJoCo's reader passes over and a strict one refuses: a declaration that is not the very first thing,
+/// a plain DOCTYPE, and the dashes of a banner in a comment. Every line stays where it was.
+pub(super) fn strict(mut text: String) -> String {
+    let mut done = 0;
+    while let Some(start) = text[done..].find('<').map(|at| done + at) {
+        let between = |open: &str, close: &str| {
+            let len = text[start..].strip_prefix(open)?.find(close);
+            Some(len.map(|len| start + open.len()..start + open.len() + len))
+        };
+        done = match (between("<!--", "-->"), between("<?xml ", ">").or_else(|| between("<!DOCTYPE", ">"))) {
+            // Left open, which the parser will report.
+            (Some(None), _) | (_, Some(None)) => break,
+            (Some(Some(comment)), _) => {
+                if text[comment.start..=comment.end].contains("--") {
+                    text.replace_range(comment.clone(), &text[comment.clone()].replace('-', " "));
+                }
+                comment.end
+            }
+            (_, Some(Some(inside))) if start > 0 || text.starts_with("<!") => {
+                let blank = text[start..=inside.end].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' });
+                text.replace_range(start..=inside.end, &blank.collect::<String>());
+                inside.end
+            }
+            _ => start + 1,
+        };
+    }
+    text
+}
+
 /// Adds sections at the end of a scene, where they outrank its own. What is not XML is left for its reader to refuse.
 pub(crate) fn append_sections(scene: &str, sections: &str) -> String {
     let Ok(document) = Document::parse(scene) else { return scene.to_owned() };

@@ -119,6 +119,21 @@ fn every_usual_way_of_saving_a_scene_and_what_it_includes_gives_the_same_task() 
 }
 
 #[test]
+fn what_mujoco_passes_over_in_a_scene_is_no_mistake() {
+    let folder = Folder::new();
+    let hopper = std::fs::read_to_string(crate::project("models/scenes/hopper.xml")).unwrap();
+    folder.write("planar.xml", std::fs::read(crate::project("models/scenes/planar.xml")).unwrap());
+    let scene =
+        "\n<?xml version='1.0'?>\n<!DOCTYPE mujoco>\n<mujoco><!------ é ------><include file='a.xml'/></mujoco>";
+    folder.write("mine.xml", scene);
+    folder.write("a.xml", format!("<!-- a -- b --->{hopper}"));
+    let task = "extends = 'hopper'\nscene = 'mine.xml'";
+    assert_eq!(folder.task(task).unwrap().contract().action_len(), 3);
+    folder.write("mine.xml", scene.replace("------>", ""));
+    folder.expect_error(task, &["mine.xml: is not valid XML"]);
+}
+
+#[test]
 fn additions_go_inside_the_scene_however_its_file_ends() {
     let folder = Folder::new();
     let task = "name = 'ball'\nscene = 'mine.xml'\ncontrol_rate = 20\nepisode_steps = 5\nreward = []
