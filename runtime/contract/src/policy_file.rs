@@ -11,7 +11,6 @@ pub const STATE_INPUT: &str = "state";
 /// The name of the graph's output: `f32`, batch by [`Contract::action_len`].
 pub const ACTION_OUTPUT: &str = "action";
 
-const MAX_POLICY_BYTES: u64 = 512 << 20;
 const CONTRACT_KEY: &str = "saccade.contract";
 const REFERENCE_KEY: &str = "saccade.reference";
 const TASK_KEY: &str = "saccade.task";
@@ -111,9 +110,12 @@ pub struct PolicyFile {
 }
 
 impl PolicyFile {
+    /// The size of the largest file that is read.
+    pub const MAX_BYTES: u64 = 512 << 20;
+
     /// Reads a policy file of at most 512 MiB.
     pub fn load(path: &Path) -> Result<Self, InputError> {
-        Self::from_bytes(files::read_bytes(path, MAX_POLICY_BYTES)?, path)
+        Self::from_bytes(files::read_bytes(path, Self::MAX_BYTES)?, path)
     }
 
     /// Reads a policy from memory. Errors name `path`.
@@ -138,7 +140,7 @@ impl PolicyFile {
 
     /// Reads an ONNX model of at most 512 MiB that is not yet a policy file.
     pub fn load_bare_model(path: &Path) -> Result<Vec<u8>, InputError> {
-        let bytes = files::read_bytes(path, MAX_POLICY_BYTES)?;
+        let bytes = files::read_bytes(path, Self::MAX_BYTES)?;
         let fail = |cause: &str, remedy: &str| Err(InputError::new(path.display(), cause, remedy));
         match ModelMetadata::decode(bytes.as_slice()) {
             Err(_) => fail("is cut off, damaged or not an ONNX file at all", "copy or export it again"),

@@ -55,7 +55,11 @@ impl FileKind {
                 views.push((name, TensorView::new(kind, shape.clone(), bytes)?));
             }
             let header = HashMap::from([(self.header_key.to_owned(), serde_json::to_string(header)?)]);
-            Ok(safetensors::serialize(views, Some(header))?)
+            let bytes = safetensors::serialize(views, Some(header))?;
+            if bytes.len() as u64 > self.max_bytes {
+                return Err(format!("it would be over the {} MiB that can be read back", self.max_bytes >> 20).into());
+            }
+            Ok(bytes)
         };
         let unmade = |error| InputError::new(path.display(), format!("cannot be made: {error}"), self.if_too_large);
         files::write_atomic(path, &encode().map_err(unmade)?)

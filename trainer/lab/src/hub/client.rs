@@ -6,14 +6,12 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use hf_hub::repository::CommitOperation;
 use hf_hub::{HFClient, HFError, HFResult, RepoTypeModel};
-use saccade_contract::InputError;
+use saccade_contract::{InputError, PolicyFile};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use crate::escape::{printable, without_secrets};
 
-/// The limit for a policy file.
-const MAX_BYTES: usize = 512 << 20;
 /// For an answer, or for the next piece of a download.
 const PATIENCE: Duration = Duration::from_secs(60);
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(1800);
@@ -77,8 +75,8 @@ impl Repository {
         let mut bytes = Vec::new();
         while let Some(piece) = self.wait(PATIENCE, async { pieces.next().await.transpose() })? {
             bytes.extend_from_slice(&piece);
-            if bytes.len() > MAX_BYTES {
-                let cause = format!("`{file}` is over the limit of {} MiB", MAX_BYTES >> 20);
+            if bytes.len() as u64 > PolicyFile::MAX_BYTES {
+                let cause = format!("`{file}` is over the limit of {} MiB", PolicyFile::MAX_BYTES >> 20);
                 return Err(InputError::new(&self.id, cause, "check that this is the file you meant"));
             }
         }
