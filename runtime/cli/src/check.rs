@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use saccade_camera::Camera;
-use saccade_contract::{InputError, PolicyFile, Robot, RobotCamera, files};
+use saccade_contract::{InputError, PolicyFile, Robot, RobotCamera, escape, files};
 use saccade_control::{Actor, Finding, FrameSource, Job, Level, Plan, SystemClock};
 use saccade_infer::Policy;
 
 use crate::port::{self, Line};
 use crate::streams::Streams;
-use crate::{DONE, STOPPED_FOR_SAFETY, console, escape};
+use crate::{DONE, STOPPED_FOR_SAFETY, console};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

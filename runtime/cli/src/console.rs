@@ -4,10 +4,8 @@ use std::fmt::Display;
 use std::io::{self, BufRead, ErrorKind, Read, Write};
 
 use anyhow::Context;
-use saccade_contract::InputError;
+use saccade_contract::{InputError, escape};
 use serde::Serialize;
-
-use crate::escape;
 
 /// Prints a message on standard error.
 pub(crate) fn note(message: impl Display) {

@@ -6,7 +6,6 @@ mod check;
 mod clear;
 mod console;
 mod devices;
-mod escape;
 mod infer;
 mod inspect;
 mod marks;

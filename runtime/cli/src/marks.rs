@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::escape::shell_word;
+use saccade_contract::escape::shell_path;
 
 pub(crate) const ZEROS: &str = "each servo's id and zero_tick, which are guesses (`saccade calibrate joints`)";
 /// The start of the entry that stands while servos are being written to.
 pub(crate) const HALF_WRITTEN: &str = "the servos' EEPROM, which may be half written";
 
 pub(crate) fn half_written(backup: &Path, robot_file: &Path) -> String {
-    let [backup, robot_file] = [backup, robot_file].map(shell_word);
+    let [backup, robot_file] = [backup, robot_file].map(shell_path);
     format!("{HALF_WRITTEN} (`saccade calibrate joints --restore {backup} --robot {robot_file}`)")
 }
 

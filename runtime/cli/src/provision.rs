@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::{Robot, from_microradians};
+use saccade_contract::{Robot, escape, from_microradians};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
 use saccade_protocol::{Actuator, JointProvision, Provision};
 
-use crate::{Refused, console, escape, port};
+use crate::{Refused, console, port};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,5 +1,7 @@
 use std::fmt::Display;
 
+use crate::escape;
+
 /// Something a user supplied cannot be used. The programs exit with status 2 on it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{subject}: {cause}\n  remedy: {remedy}")]
@@ -26,15 +28,10 @@ impl InputError {
     }
 }
 
-/// The text without any code that a terminal would obey, for printing what came from a user's file.
-pub fn for_terminal(text: impl Display) -> String {
-    text.to_string().replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "\u{fffd}")
-}
-
-/// A message quotes the user's file, which may hold megabytes on one line.
+/// A message quotes the user's file, which may hold megabytes on one line, or codes that a terminal would obey.
 fn showable(text: impl Display) -> String {
     const KEPT_AT_EACH_END: usize = 1000;
-    let mut letters: Vec<char> = for_terminal(text).chars().collect();
+    let mut letters: Vec<char> = escape::lines(text).chars().collect();
     if letters.len() > 2 * KEPT_AT_EACH_END {
         letters.splice(KEPT_AT_EACH_END..letters.len() - KEPT_AT_EACH_END, " … ".chars());
     }

@@ -33,7 +33,7 @@ fn start_with(desk: &Desk, line: &str, argument: &str) -> Running {
 /// Has a shell run a command that was printed, and gives its result.
 #[track_caller]
 fn paste(desk: &Desk, printed: &str, more_flags: &str) -> Value {
-    let mut shell = Command::new("sh");
+    let mut shell = Command::new("bash");
     shell.arg("-c").arg(format!("{} {more_flags}", printed.trim_end()));
     let folders = format!("{}:{}", program("").display(), std::env::var("PATH").unwrap());
     let result = Running::spawn(shell.env("PATH", folders).current_dir(desk.path(""))).finish().expect(0);

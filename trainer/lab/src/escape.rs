@@ -1,20 +1,6 @@
-//! Keeps names as mere text wherever they are written: in a command, a table, a picture or a message.
-
-use std::path::Path;
+//! Keeps names as mere text in a table or a picture, and passwords out of messages.
 
 use anyhow::Result;
-
-/// Text as one word of a shell command that the user can paste.
-pub(crate) fn quoted(text: &str) -> String {
-    let plain = !text.is_empty() && text.chars().all(|letter| letter.is_alphanumeric() || "/._-+".contains(letter));
-    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-/// As [`quoted`], for a path, which the command must not take for a flag.
-pub(crate) fn quoted_path(path: impl AsRef<Path>) -> String {
-    let path = path.as_ref().to_string_lossy();
-    quoted(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" }))
-}
 
 /// The text without the password of any URL in it.
 pub(crate) fn without_secrets(text: &str) -> String {
@@ -77,20 +63,6 @@ mod tests {
         ] {
             assert_eq!(String::from_utf8(csv_of([vec![text.to_owned()]]).unwrap()).unwrap(), format!("{cell}\n"));
         }
-    }
-
-    #[test]
-    fn a_shell_reads_quoted_text_back_unchanged() {
-        for text in ["runs/1", "my runs/it's $HOME; `date`", "", "é*", "~", "a\n\"$(date)\" | <b>"] {
-            let printed =
-                std::process::Command::new("sh").arg("-c").arg(format!("printf %s {}", quoted(text))).output();
-            assert_eq!(printed.unwrap().stdout, text.as_bytes());
-        }
-    }
-
-    #[test]
-    fn a_path_is_never_a_flag() {
-        assert_eq!(["-a", "-a b", "a/-b"].map(quoted_path), ["./-a", "'./-a b'", "a/-b"]);
     }
 
     #[test]

@@ -5,13 +5,13 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use saccade_contract::for_terminal;
+use saccade_contract::escape;
 use serde::Serialize;
 
 /// A command's result, for people as its `Display` and for programs as JSON.
 pub(crate) trait Report: Serialize + Display {
     fn print(&self, json: bool) -> Result<()> {
-        let text = if json { serde_json::to_string(self)? } else { for_terminal(self) };
+        let text = if json { escape::json(&serde_json::to_string(self)?) } else { escape::lines(self) };
         match writeln!(std::io::stdout(), "{text}") {
             // The reader, such as `head`, has all it wants.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -34,7 +34,7 @@ pub(crate) struct AlreadyReported {
 /// `eprintln!`, except that a closed terminal does not end a training run.
 macro_rules! say {
     ($($format:tt)+) => {{
-        let line = saccade_contract::for_terminal(format_args!($($format)+)) + "\n";
+        let line = saccade_contract::escape::lines(format_args!($($format)+)) + "\n";
         let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
     }};
 }

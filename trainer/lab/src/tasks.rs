@@ -4,11 +4,11 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use saccade_contract::escape::shell_path;
 use saccade_contract::{InputError, files};
 use saccade_sim::{Task, TryOut};
 use serde::Serialize;
 
-use crate::escape::quoted_path;
 use crate::output::Report;
 
 #[derive(clap::Args)]
@@ -143,7 +143,7 @@ struct Created {
 
 impl Display for Created {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let file = quoted_path(&self.file);
+        let file = shell_path(&self.file);
         write!(out, "Wrote {file}. Edit it, and then:\n  saccade-lab tasks check {file}\n")?;
         write!(out, "  saccade-lab preview --task {file}")
     }

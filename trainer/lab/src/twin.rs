@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
+use saccade_contract::escape::shell_path;
 use saccade_contract::{Robot, files};
 use saccade_sim::ObservationKind;
 use saccade_twin::{Fault, Options, Twin};
 use serde::{Deserialize, Serialize};
 
-use crate::escape::quoted_path;
 use crate::interrupt::Interrupt;
 use crate::output::Report;
 use crate::task_choice::{Meshes, TaskOrPolicy};
@@ -122,7 +122,7 @@ impl Display for Ready {
         if let Some(camera) = &self.camera {
             writeln!(out, "Watch its camera in a browser: {camera}")?;
         }
-        write!(out, "Drive it: saccade run POLICY.onnx --robot {}", quoted_path(&self.robot_file))
+        write!(out, "Drive it: saccade run POLICY.onnx --robot {}", shell_path(&self.robot_file))
     }
 }
 

@@ -8,10 +8,9 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use saccade_contract::escape::shell_path;
 use saccade_contract::{InputError, files};
 use saccade_record::Venue;
-
-use crate::escape::quoted_path;
 
 pub(crate) const FORMS: &str = "HOST:PORT|FILE.rrd";
 const LOCAL_VIEWER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9876));
@@ -55,11 +54,11 @@ fn viewer_program() -> PathBuf {
 }
 
 fn viewer_command() -> String {
-    format!("{} {}", quoted_path(viewer_program()), ON_LOOPBACK.join(" "))
+    format!("{} {}", shell_path(viewer_program()), ON_LOOPBACK.join(" "))
 }
 
 pub(crate) fn command_to_open(recording: &Path) -> String {
-    format!("{} {}", viewer_command(), quoted_path(recording))
+    format!("{} {}", viewer_command(), shell_path(recording))
 }
 
 fn start_viewer() -> Result<(), InputError> {

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::bail;
 use saccade_calibrate::{JointZero, Travel};
-use saccade_contract::{InputError, Robot};
+use saccade_contract::{InputError, Robot, escape};
 use saccade_control::{Clock, SystemClock};
 use saccade_protocol::{Actuator, State};
 
 use super::eeprom::{Bus, id_of};
 use crate::board::Board;
-use crate::{Refused, console, escape, port};
+use crate::{Refused, console, port};
 
 const REDRAW: Duration = Duration::from_millis(200);
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use saccade_contract::escape;
 use saccade_control::{Clock, Controls, Event, Finding, Observer, Step, SystemClock};
 use saccade_record::{Level, Recorder, Setup};
 
@@ -13,7 +14,7 @@ use super::line_writer::LineWriter;
 use super::status::StatusLine;
 use super::summary::Summary;
 use super::{Args, events, recording};
-use crate::{console, escape};
+use crate::console;
 
 pub(super) struct Outputs {
     messages: LineWriter,

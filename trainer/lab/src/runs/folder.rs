@@ -5,8 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use saccade_contract::InputError;
-
-use crate::escape::quoted_path;
+use saccade_contract::escape::shell_path;
 
 pub(crate) const DEFAULT_ROOT: &str = "runs";
 pub(super) const KEPT: &str = "checkpoints";
@@ -114,7 +113,7 @@ impl RunFolder {
     }
 
     pub(crate) fn resume_command(&self) -> String {
-        format!("saccade-lab train --resume --out {}", quoted_path(&self.path))
+        format!("saccade-lab train --resume --out {}", shell_path(&self.path))
     }
 }
 

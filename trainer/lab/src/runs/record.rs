@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use saccade_contract::escape::shell_word;
 use saccade_contract::{InputError, document, files};
 use saccade_sim::ObservationKind;
 use serde::{Deserialize, Serialize};
 
 use super::folder::folders_in;
-use crate::escape::{quoted, without_secrets};
+use crate::escape::without_secrets;
 use crate::learner::Learner;
 use crate::train::Cadence;
 
@@ -58,7 +59,7 @@ impl RunRecord {
             trial: None,
             wandb_id: None,
         });
-        let arguments = std::env::args_os().skip(1).map(|word| quoted(&without_secrets(&word.to_string_lossy())));
+        let arguments = std::env::args_os().skip(1).map(|word| shell_word(without_secrets(&word.to_string_lossy())));
         record.commands.push(["saccade-lab".to_owned()].into_iter().chain(arguments).collect::<Vec<_>>().join(" "));
         Ok(record)
     }

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueEnum;
+use saccade_contract::escape::shell_path;
 use saccade_contract::{Binding, InputError, Robot};
 use saccade_learn::{AgentSettings, Device};
 use saccade_sim::{Measurements, ObservationKind, Task};
 
-use crate::escape::quoted_path;
 use crate::learner::{Learner, Method, Recipe};
 use crate::output::say;
 use crate::runs::checkpoint_in;
@@ -112,9 +112,9 @@ impl Problem {
     /// The flags that say what is learned, for a command that the user can paste. Settings are left out.
     pub(crate) fn flags(&self) -> String {
         let files = [("meshes", &self.meshes.folder), ("robot", &self.robot), ("photo", &self.photo)];
-        let file = |(flag, path): (&str, &Option<PathBuf>)| Some(format!(" --{flag} {}", quoted_path(path.as_ref()?)));
+        let file = |(flag, path): (&str, &Option<PathBuf>)| Some(format!(" --{flag} {}", shell_path(path.as_ref()?)));
         let files: String = files.into_iter().filter_map(file).collect();
-        format!("--task {} --algo {}{files}", quoted_path(self.task.as_deref().unwrap_or_default()), self.method())
+        format!("--task {} --algo {}{files}", shell_path(self.task.as_deref().unwrap_or_default()), self.method())
     }
 
     /// Whether --set gives this key.

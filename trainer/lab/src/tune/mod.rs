@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
+use saccade_contract::escape::{shell_path, shell_word};
 use saccade_contract::{InputError, files};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ use serde_json::{Value, json};
 use self::space::Space;
 pub(crate) use self::study::TrialChoice;
 use self::study::{DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
-use crate::escape::{csv_of, quoted, quoted_path, without_secrets};
+use crate::escape::{csv_of, without_secrets};
 use crate::interrupt::Interrupt;
 use crate::output::say;
 use crate::runs::{DEFAULT_ROOT, Evaluation, RunFolder, folder_name};
@@ -156,12 +157,12 @@ pub(crate) fn run(args: &Args) -> Result<Tuned> {
     let (trials, table) = (study.trials()?, folder.join("trials.csv"));
     files::write_atomic(&table, &tabulate(&trials)?)?;
     let count = |state: State| trials.iter().filter(|trial| trial.state == state).count();
-    let storage = quoted_path(without_secrets(&args.storage));
+    let storage = shell_path(without_secrets(&args.storage));
     Ok(Tuned {
         train_command: format!(
             "saccade-lab train {} --storage {storage} --study-name={}",
             problem.flags(),
-            quoted(&name)
+            shell_word(&name)
         ),
         study_name: name,
         complete: count(State::Complete),
