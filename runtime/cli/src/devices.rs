@@ -93,6 +93,7 @@ fn write_robot(path: &Path, policy: &PolicyFile, cameras: &[Device], ports: &[Pa
     robot.to_check = vec![
         "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter".to_owned(),
         "each servo's `reversed`, and a voltage range for your supply".to_owned(),
+        "each joint's range, speed and acceleration, and each servo's max_torque: they are the policy's".to_owned(),
         marks::ZEROS.to_owned(),
     ];
     robot
