@@ -37,7 +37,8 @@ impl Reader {
         let mut chunks = Chunks { path: path.to_owned(), messages, events: Vec::new() };
         let json = chunks.next_at(SETUP_RECORD)?.and_then(|chunk| json_rows(&chunk).pop());
         let json = json.ok_or_else(|| chunks.damaged("it holds no saccade run"))?;
-        let setup = document::parse_json(&json, path.display(), FORMAT)?;
+        let setup: Setup = document::parse_json(&json, path.display(), FORMAT)?;
+        setup.contract.check().map_err(|cause| chunks.damaged(format!("in its contract, {cause}")))?;
         Ok(Self { chunks, setup, pending: Vec::new().into_iter(), failed: false })
     }
 

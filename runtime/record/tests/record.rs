@@ -128,6 +128,13 @@ fn what_is_not_a_recording_is_refused_by_name() {
     recorder.finish(1.0, Level::Info, "done");
     let steps: Vec<_> = Reader::open(&path).unwrap().collect();
     assert!(matches!(&steps[..], [Err(error)] if error.to_string().contains("does not fit")), "{steps:?}");
+
+    let mut jointless = setup();
+    jointless.contract.joints.clear();
+    let mut recorder = Recorder::create(&path, jointless).unwrap();
+    recorder.step(|spare| *spare = step(0));
+    recorder.finish(1.0, Level::Info, "done");
+    assert!(Reader::open(&path).err().unwrap().to_string().contains("in its contract, it has no joints"));
 }
 
 #[test]
