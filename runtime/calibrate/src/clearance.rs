@@ -71,7 +71,7 @@ impl Clearance {
     }
 
     /// Whether nothing is too near anything else.
-    pub fn is_clear(&self, angles: &[f64]) -> bool {
+    pub(crate) fn is_clear(&self, angles: &[f64]) -> bool {
         self.shortfalls(angles).iter().all(|&short| short == 0.0)
     }
 

@@ -75,7 +75,7 @@ impl Settings {
     }
 
     /// The names that [`Settings::for_task`] knows.
-    pub fn preset_names() -> impl Iterator<Item = &'static str> {
+    fn preset_names() -> impl Iterator<Item = &'static str> {
         PRESETS.iter().map(|&(name, _)| name)
     }
 
