@@ -2,6 +2,7 @@
 
 mod algorithm;
 mod arena;
+mod average;
 mod core;
 mod environment;
 mod memory;

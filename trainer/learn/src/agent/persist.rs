@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::arena::{Arena, SavedArena};
+use super::average::{Average, Returns};
 use super::normalisation::Normalisation;
 use super::off_policy::SavedLoop;
 use super::ppo::Adapted;
@@ -45,6 +46,8 @@ struct Saved {
     /// None for a program's own environment.
     arena: Option<SavedArena>,
     method: SavedMethod,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    average_returns: Option<Returns>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +84,7 @@ impl Agent {
             actions: self.core.arena.actions.clone(),
             arena: self.core.arena.save(&self.core.peers),
             method,
+            average_returns: self.average.as_ref().and_then(|average| average.returns),
         };
         if self.core.peers.is_first() { CHECKPOINT.write(path, &saved, &tables) } else { Ok(()) }
     }
@@ -140,6 +144,7 @@ impl Agent {
             }
             _ => return Err(file.damaged("its state does not fit its settings")),
         }
+        agent.average.iter_mut().for_each(|average| average.returns = saved.average_returns);
         checkpoint::restore(file, agent.tensors())?;
         Ok(Self { history: saved.history, seconds: saved.seconds, ..agent })
     }
@@ -147,6 +152,7 @@ impl Agent {
     /// Every weight and optimiser moment by name. Writing to the tensors restores them.
     pub(super) fn tensors(&self) -> Vec<(String, Tensor)> {
         let mut tensors = self.core.weights.named("networks");
+        tensors.extend(self.average.iter().flat_map(Average::tensors));
         match &self.method {
             Method::Ppo(ppo) => tensors.extend(ppo.optimiser.state("networks")),
             Method::OffPolicy(off_policy) => tensors.extend(off_policy.tensors()),

@@ -9,6 +9,7 @@ use saccade_sim::Task;
 
 use super::algorithm::Family;
 use super::arena::{self, Arena};
+use super::average::Average;
 use super::core::Core;
 use super::network::Brain;
 use super::normalisation::Normalisation;
@@ -16,7 +17,7 @@ use super::off_policy::{self, OffPolicy};
 use super::ppo::{self, Ppo};
 use super::{Actions, AgentSettings, Environment};
 use crate::export::{self, Acts, Export, Subject};
-use crate::nn::{Blueprint, Device, Weights, to_vec};
+use crate::nn::{Blueprint, Device, Torch, Weights, to_vec};
 use crate::progress::{self, History, Iteration};
 use crate::team::{self, Peers, Team};
 
@@ -30,6 +31,7 @@ pub struct Agent {
     pub(super) settings: AgentSettings,
     pub(super) core: Core,
     pub(super) method: Method,
+    pub(super) average: Option<Average>,
     pub(super) history: History,
     pub(super) seed: u64,
     pub(super) seconds: f64,
@@ -94,7 +96,8 @@ impl Agent {
             let method = Method::OffPolicy(Box::new(OffPolicy::new(plan, &mut core, values)));
             (core, method)
         };
-        Ok(Self { settings, core, method, history: History::default(), seed, seconds: 0.0 })
+        let average = Average::new(&core.weights, values);
+        Ok(Self { settings, core, method, average, history: History::default(), seed, seconds: 0.0 })
     }
 
     fn started(mut self) -> Result<Self, InputError> {
@@ -102,6 +105,7 @@ impl Agent {
             off_policy.start(&mut self.core, &self.settings.values)?;
         }
         self.core.fold();
+        self.average = Average::new(&self.core.weights, &self.settings.values);
         Ok(self)
     }
 
@@ -137,6 +141,7 @@ impl Agent {
     /// Collects one rollout, or `train_freq` steps, and learns from it. Only an [`Environment`] can make it fail.
     pub fn iterate(&mut self) -> Result<Iteration, InputError> {
         let (progress, values, mut report) = (self.progress(), &self.settings.values, Iteration::default());
+        let steps_before = self.core.env_steps;
         match &mut self.method {
             Method::Ppo(ppo) => ppo.iterate(&mut self.core, values, progress, &mut report)?,
             Method::OffPolicy(off_policy) => off_policy.iterate(&mut self.core, values, progress, &mut report)?,
@@ -147,6 +152,9 @@ impl Agent {
             (report.physics_time, report.render_time) = (effort.physics / threads, effort.rendering / threads);
         }
         self.core.peers.pool_episodes(&mut report);
+        if let Some(average) = &mut self.average {
+            average.add(&self.core.weights, &report.episodes, [steps_before, self.core.env_steps], values);
+        }
         self.history.add(&report, self.seconds, self.core.env_steps);
         Ok(report)
     }
@@ -155,7 +163,7 @@ impl Agent {
     ///
     /// A policy with cameras is run from its [`Agent::export`], by `saccade_infer::Policy`.
     pub fn predict(&self, observation: &[f32]) -> Result<Vec<f32>, InputError> {
-        let (Core { arena, brain, .. }, mut torch) = (&self.core, self.core.viewer());
+        let (Core { arena, brain, .. }, mut torch) = (&self.core, Torch::frozen(self.deployed()));
         if !arena.contract.cameras.is_empty() {
             return Err(InputError::new(
                 arena.name(),
@@ -171,6 +179,7 @@ impl Agent {
     /// Moves the networks. The environments stay on the CPU.
     pub fn move_to(&mut self, device: Device) {
         self.core.weights = self.core.weights.on(device.0);
+        self.average.iter_mut().for_each(|average| average.move_to(device.0));
         match &mut self.method {
             Method::Ppo(ppo) => ppo.optimiser.move_to(device.0),
             Method::OffPolicy(off_policy) => off_policy.move_to(device.0),
@@ -240,6 +249,10 @@ impl Agent {
             &self.settings.table,
         );
         let subject = self.task().map_or(Subject::Own(&self.core.arena.contract), Subject::Task);
-        export::policy(&self.core.brain, &self.core.weights, subject, record, path)
+        export::policy(&self.core.brain, self.deployed(), subject, record, path)
+    }
+
+    fn deployed(&self) -> &Weights {
+        self.average.as_ref().map_or(&self.core.weights, |average| &average.deployed)
     }
 }

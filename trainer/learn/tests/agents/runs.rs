@@ -100,7 +100,15 @@ fn each_actor_critic_and_option_changes_what_is_learned_and_survives_a_checkpoin
 
 #[test]
 fn discrete_actions_are_learned_and_survive_a_checkpoint() {
-    assert_each_differs_and_resumes("CartPole-v1", &["ppo", "ppo-kl", "dqn", "dqn n_steps=3", "dqn norm_obs=true"]);
+    let lines = ["ppo", "ppo-kl", "dqn", "dqn n_steps=3", "dqn norm_obs=true", "dqn weight_average=1"];
+    assert_each_differs_and_resumes("CartPole-v1", &lines);
+}
+
+#[test]
+fn averaging_the_weights_changes_nothing_that_is_learned() {
+    let [plain, averaged] = ["dqn weight_average=0", "dqn weight_average=1"]
+        .map(|line| iterated(agent("CartPole-v1", line).unwrap(), 9).iterate().unwrap().critic_loss);
+    assert!(plain > 0.0 && plain == averaged, "{plain} {averaged}");
 }
 
 #[test]
@@ -136,7 +144,9 @@ fn the_same_seed_gives_the_same_policy_on_any_number_of_threads() {
 
 #[test]
 fn the_export_takes_raw_observations_and_acts_as_predict_does() {
-    for line in ["ppo normalize=true learning_rate=0.01", "sac normalize=true", "crossq policy=SimbaPolicy"] {
+    for line in
+        ["ppo normalize=true learning_rate=0.01", "sac normalize=true weight_average=0.5", "crossq policy=SimbaPolicy"]
+    {
         let agent = iterated(agent("Pendulum-v1", line).unwrap(), 8);
         let mut policy = Policy::new(&agent.export("test.onnx".as_ref()).unwrap().file).unwrap();
         let (observation, mut action) = ([0.6, -0.8, 1.5], [0.0]);

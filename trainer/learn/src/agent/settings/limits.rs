@@ -80,6 +80,7 @@ impl Values {
             share("gamma", self.gamma),
             share("learning_rate", self.learning_rate.at(0.0)),
             share("weight_decay", self.weight_decay),
+            share("weight_average", self.weight_average),
             ("adam_beta1", self.adam_beta1, 0.0..=0.9999),
             ("adam_epsilon", self.adam_epsilon, 1e-12..=1.0),
             positive("max_grad_norm", self.max_grad_norm),

@@ -30,6 +30,7 @@ pub(in crate::agent) struct Values {
     pub(in crate::agent) norm_reward: bool,
     pub(in crate::agent) clip_obs: f64,
     pub(in crate::agent) clip_reward: f64,
+    pub(in crate::agent) weight_average: f64,
     pub(in crate::agent) log_std_init: f64,
     pub(in crate::agent) use_sde: bool,
     pub(in crate::agent) sde_sample_freq: i64,

@@ -1,0 +1,85 @@
+//! Keeps names from users' files as mere text: on a terminal, in JSON, and in a command to paste.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::path::Path;
+
+/// Text on one line, with no code that a terminal would obey.
+pub fn line(text: impl Display) -> String {
+    text.to_string().replace(|letter: char| letter.is_control() && letter != '\t', "\u{fffd}")
+}
+
+/// As [`line()`], for each of its lines.
+pub fn lines(text: impl Display) -> String {
+    text.to_string().split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// As [`lines`], with those after the first indented, so that none passes for a message of its own.
+pub fn message(text: impl Display) -> String {
+    lines(text).replace("\n  ", "\n").replace('\n', "\n  ")
+}
+
+/// The same one-line JSON, with escapes for the control characters above ASCII's first 32, which JSON lets stand.
+pub fn json(text: &str) -> String {
+    let escaped =
+        |letter: char| if letter.is_control() { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() };
+    text.chars().map(escaped).collect()
+}
+
+/// Text as one word of a shell command.
+pub fn shell_word(text: impl AsRef<OsStr>) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "/._-+".contains(letter);
+    let is_invisible = |letter: char| letter.is_control() || (letter.is_whitespace() && letter != ' ');
+    match text.as_ref().to_str() {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
+        Some(text) if !text.contains(is_invisible) => format!("'{}'", text.replace('\'', r"'\''")),
+        // These could not be shown, or copied, as they are.
+        _ => format!("$'{}'", text.as_ref().as_encoded_bytes().escape_ascii()),
+    }
+}
+
+/// As [`shell_word`], for a path, which the command must not take for a flag.
+pub fn shell_path(path: impl AsRef<Path>) -> String {
+    let path = path.as_ref();
+    if path.to_string_lossy().starts_with('-') { shell_word(Path::new(".").join(path)) } else { shell_word(path) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::process::Command;
+
+    use super::*;
+
+    const ODD: &str = "é \"a\" <b>\u{1b}[2J\u{9b}\r\nok: armed";
+
+    #[test]
+    fn a_name_gives_a_terminal_no_orders_and_starts_no_line() {
+        assert_eq!(line(ODD), "é \"a\" <b>\u{fffd}[2J\u{fffd}\u{fffd}\u{fffd}ok: armed");
+        assert_eq!(
+            message(format_args!("{ODD}\n  remedy: none")),
+            "é \"a\" <b>\u{fffd}[2J\u{fffd}\u{fffd}\n  ok: armed\n  remedy: none"
+        );
+    }
+
+    #[test]
+    fn json_keeps_a_name_whole_without_a_control_character() {
+        let object = serde_json::json!({ ODD: [ODD] });
+        let text = json(&object.to_string());
+        assert!(!text.contains(char::is_control), "{text:?}");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap(), object);
+    }
+
+    #[test]
+    fn a_shell_reads_a_path_back_unchanged() {
+        let odd = ["my arms/it's $(echo a); `echo b` = \\ \"é\" <b> *", "~", "", "it's\u{a0}$(echo a)", ODD];
+        for path in odd.map(str::as_bytes).into_iter().chain([&b"caf\xe9"[..]]) {
+            let word = shell_path(Path::new(OsStr::from_bytes(path)));
+            assert_eq!(line(&word), word);
+            let printed = Command::new("bash").arg("-c").arg(format!("printf %s {word}")).output().unwrap();
+            assert_eq!(printed.stdout, path, "{word}");
+        }
+        assert_eq!(["a/-b.json", "-a", "-a b"].map(shell_path), ["a/-b.json", "./-a", "'./-a b'"]);
+    }
+}
