@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml::de::{DeTable, DeValue};
 
 use crate::{InputError, spelling};
 
@@ -47,7 +49,12 @@ pub fn parse_table(text: &str, origin: impl Display) -> Result<toml::Table, Inpu
         let cause = format!("is {} KiB, and the limit is {}", text.len() >> 10, MAX_TOML_BYTES >> 10);
         return Err(InputError::new(origin, cause, "check that this is the file you meant"));
     }
-    let table = toml::from_str(text).map_err(|error| located(&error, text, &origin))?;
+    let root = DeTable::parse(text).map_err(|error| located(&error, text, &origin))?;
+    if let Some(at) = root.get_ref().values().find_map(|value| decimal_commas(value.get_ref(), text)) {
+        let remedy = "write decimal points, or else a space after every comma";
+        return Err(InputError::new(line_at(at, text, &origin), "this list seems to have decimal commas", remedy));
+    }
+    let table = toml::Table::deserialize(root.into_deserializer()).map_err(|error| located(&error, text, &origin))?;
     spelling::plain(table).map_err(|(cause, remedy)| InputError::new(origin, cause, remedy))
 }
 
@@ -99,9 +106,24 @@ pub fn check_format(found: Option<i64>, newest: u32, origin: &impl Display) -> R
         Some(1..) => Ok(()),
         _ => Err(InputError::new(
             origin,
-            "does not state its format version",
+            "does not state its format version as a number",
             format!("check that this is the file you meant; if so, start it with `format = {newest}`"),
         )),
+    }
+}
+
+/// Where a list such as `[-0,15, 0,2]` starts. It is valid TOML, of four numbers, so only its spacing gives it away.
+fn decimal_commas(value: &DeValue, text: &str) -> Option<usize> {
+    match value {
+        DeValue::Table(table) => table.values().find_map(|value| decimal_commas(value.get_ref(), text)),
+        DeValue::Array(items) if items.iter().all(|item| item.get_ref().is_integer()) => {
+            let is_tight = |at: usize| &text[items[at - 1].span().end..items[at].span().start] == ",";
+            let tight = (1..items.len()).filter(|&at| is_tight(at)).count();
+            let has_minus_zero = items.iter().any(|item| &text[item.span()] == "-0");
+            (tight > 0 && (tight < items.len() - 1 || has_minus_zero)).then(|| items[0].span().start)
+        }
+        DeValue::Array(items) => items.iter().find_map(|item| decimal_commas(item.get_ref(), text)),
+        _ => None,
     }
 }
 
@@ -112,12 +134,15 @@ fn by_key(error: &serde_path_to_error::Error<toml::de::Error>, origin: impl Disp
 
 fn located(error: &toml::de::Error, text: &str, origin: &impl Display) -> InputError {
     let (cause, remedy) = explain(error.message());
-    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
-        return InputError::new(origin, cause, remedy);
-    };
-    let line = before.matches('\n').count();
+    let subject = error.span().map_or_else(|| origin.to_string(), |span| line_at(span.start, text, origin));
+    InputError::new(subject, cause, remedy)
+}
+
+/// Names and quotes the line that holds the byte `at`.
+fn line_at(at: usize, text: &str, origin: &impl Display) -> String {
+    let line = text.bytes().take(at).filter(|&byte| byte == b'\n').count();
     let excerpt: String = text.lines().nth(line).unwrap_or_default().trim().chars().take(80).collect();
-    InputError::new(format!("{origin}, line {} ({excerpt})", line + 1), cause, remedy)
+    format!("{origin}, line {} ({excerpt})", line + 1)
 }
 
 /// Splits serde's "unknown field `a`, expected one of `b`, `c`" into a cause and a suggestion.
@@ -133,7 +158,7 @@ fn explain(message: &str) -> (String, String) {
         }
         _ => (
             message.to_owned(),
-            "correct it; in TOML, text goes in straight quotes and numbers take a decimal point".to_owned(),
+            "correct it; text goes in straight quotes, and numbers go without and take a decimal point".to_owned(),
         ),
     }
 }
@@ -170,6 +195,15 @@ mod tests {
     #[test]
     fn a_mistake_is_named_even_after_a_harmless_respelling() {
         assert!(error_of("FORMAT = 1.0\nlerning_rate = 2").contains("unknown key `lerning_rate`"));
+    }
+
+    #[test]
+    fn a_list_with_decimal_commas_is_not_read_as_whole_numbers() {
+        for list in ["[0,15, 0,2]", "[-0,15]", "[{ b = [1, 0,5] }]"] {
+            let message = error_of(&format!("format = 1\na = {list}"));
+            assert!(message.contains("line 2") && message.contains("decimal commas"), "{message}");
+        }
+        assert!(parse_table("a = [[64,64], [64, 64], [], [0.5,1, 2]]", "sample.toml").is_ok());
     }
 
     #[test]

@@ -74,7 +74,7 @@ pub(super) enum Location {
 impl Location {
     /// A built-in task by name, or a task file by its path, which is relative to `from` if that is given.
     pub(super) fn of_task(name_or_path: &str, from: Option<&Self>) -> Result<Self, InputError> {
-        if let Some((_, path)) = built_in_tasks().find(|&(name, _)| name == name_or_path) {
+        if let Some((_, path)) = built_in_tasks().find(|(name, _)| name.eq_ignore_ascii_case(name_or_path)) {
             return Ok(Self::BuiltIn(path.into()));
         }
         let written = Path::new(name_or_path);

@@ -47,6 +47,7 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         let message = edited(&[(old, new)]).err().unwrap_or_else(|| panic!("{new} was accepted"));
         assert!(message.contains("so101-") && message.contains(expected) && message.contains("remedy"), "{message}");
     }
+    assert_eq!(Task::load("cartpole-V1").unwrap().name(), "CartPole-v1");
     assert!(Task::load("so101-raech").err().unwrap().to_string().contains("did you mean `so101-reach`?"));
 }
 
