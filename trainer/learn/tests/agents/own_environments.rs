@@ -38,8 +38,7 @@ fn doors(ending: Outcome) -> Doors {
 fn a_time_limit_bootstraps_and_a_termination_does_not() {
     for (line, actions) in [
         ("ppo n_epochs=4", Actions::Discrete(2)),
-        // The second door's episodes return less, so the average would keep a policy from before it was chosen.
-        ("dqn train_freq=1 weight_average=0", Actions::Discrete(2)),
+        ("dqn train_freq=1", Actions::Discrete(2)),
         ("sac train_freq=2 tau=0.1 ent_coef=0.05 learning_starts=200", doors(Outcome::Running).actions),
     ] {
         let takes_second_door = |ending: Outcome| {

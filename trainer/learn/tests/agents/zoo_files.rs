@@ -109,8 +109,9 @@ fn the_benchmarks_tuned_settings_are_the_zoos() {
     ];
     for (name, id) in on_pendulum.into_iter().chain(others) {
         let (task, file) = (Task::load(id).unwrap(), published(name));
+        let unaveraged = ["weight_average=0".to_owned()];
         let [ours, theirs] = [None, Some(file.as_path())]
-            .map(|config| AgentSettings::for_task(name.parse().unwrap(), &task, None, config, &[]).unwrap());
+            .map(|config| AgentSettings::for_task(name.parse().unwrap(), &task, None, config, &unaveraged).unwrap());
         assert_eq!(ours, theirs, "{name} on {id}");
     }
 }
