@@ -16,7 +16,7 @@ const NAME_TABLES: [&str; 10] = [
     "with",
 ];
 /// Keys whose text is one of a fixed list, with the table that they must be in if the key means a name elsewhere.
-const CHOICES: [(Option<&str>, &str); 12] = [
+const CHOICES: [(Option<&str>, &str); 13] = [
     (None, "controller"),
     (None, "equations"),
     (None, "field"),
@@ -28,6 +28,7 @@ const CHOICES: [(Option<&str>, &str); 12] = [
     (None, "noise"),
     (None, "optimiser"),
     (None, "sees"),
+    (None, "shape"),
     (None, "term"),
 ];
 /// No saccade file has a use for a larger number, and the product of two of these still fits an `f32`.

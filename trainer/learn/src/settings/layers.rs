@@ -164,6 +164,15 @@ mod tests {
     }
 
     #[test]
+    fn letter_case_counts_in_no_key_or_choice() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, settings) = (folder.path().join("mine.toml"), with(&[]).unwrap());
+        let shouted = settings.to_toml().to_uppercase().replace("TRUE", "true").replace("FALSE", "false");
+        std::fs::write(&path, shouted).unwrap();
+        assert_eq!(Settings::layered(Some(&path), &[]).unwrap(), settings);
+    }
+
+    #[test]
     fn mistakes_name_the_layer_the_key_and_the_remedy() {
         for (assignment, expected) in [
             ("actor.learning_rat=1e-3", "did you mean `learning_rate`?"),

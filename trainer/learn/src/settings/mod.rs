@@ -1,6 +1,6 @@
 //! Training settings. `models/settings/sdpg.toml` holds the defaults, and `docs/training.md` explains them.
 //!
-//! A key with a serde default came after the first checkpoints, and that default is what they were trained with.
+//! A key with a serde default may be missing from a stored checkpoint, which was then trained with that default.
 
 mod budget;
 pub(crate) mod layers;

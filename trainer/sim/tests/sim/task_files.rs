@@ -52,6 +52,26 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
 }
 
 #[test]
+fn letter_case_counts_in_the_users_own_names_and_nowhere_else() {
+    let folder = Folder::new();
+    let scene = std::fs::read_to_string(crate::project("examples/pan-tilt/pan-tilt.xml")).unwrap();
+    folder.write("mine.xml", scene.replace("\"pan\"", "\"Pan\""));
+    let by_joint = ["Max_Speed", "MAX_ACCELERATION", "max_torque", "start_pose", "rest_pose"]
+        .map(|key| format!("Robot.{key} = {{ Pan = 0.25, tilt = 0.5 }}\n"));
+    let text = "Name = 'Mine'\nSCENE = 'mine.xml '\ncontrol_rate = 20\nepisode_steps = 5.0\nRobot.model = 'Head'
+        scene_edits = [{ tag = 'joint', with = { name = 'Pan' }, set = { range = '-1 1' } }]
+        Action = { Kind = 'Joint_Delta', max_step = { Pan = 0.1, tilt = 0.2 }, max_lead = 0.2 }
+        Points.Ball = { Body = 'ball' }
+        Measures.Place = { Term = 'DISTANCE', from = 'Ball', to = 'Ball' }
+        reward = [{ term = 'Near', from = 'Ball', to = 'Ball', sharpness = 1, weight = 1 }]
+        Observation.Policy = [{ term = 'JOINT_POSITION' }]\n";
+    let task = folder.task(&format!("{text}{}", by_joint.concat())).unwrap();
+    let (contract, pan) = (task.contract(), &task.contract().joints[0]);
+    assert_eq!((task.name(), contract.robot.as_deref(), pan.name.as_str()), ("Mine", Some("Head"), "Pan"));
+    assert_eq!((contract.episode_steps, pan.max_speed, &contract.start_pose[..]), (Some(5), 0.25, &[0.25, 0.5][..]));
+}
+
+#[test]
 fn a_mistake_in_a_term_names_the_term_its_line_and_the_nearest_name() {
     let folder = Folder::new();
     for (text, expected) in [
