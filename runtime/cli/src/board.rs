@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use saccade_contract::Robot;
 use saccade_control::{Clock, SystemClock};
-use saccade_link::{Config, Connection, SerialPort, Session};
+use saccade_link::{Config, Connection, LinkError, Mismatch, SerialPort, Session};
 use saccade_protocol::Provision;
 
 /// This only sets how long telemetry may pause: the longest that a session allows.
@@ -32,9 +32,22 @@ impl Board {
     pub(crate) fn poll(&mut self) -> anyhow::Result<()> {
         loop {
             self.session.exchange(&mut self.port, POLL, || self.clock.now())?;
-            if self.session.check(self.clock.now())? != Connection::Connecting {
+            if self.session.check(self.clock.now()).map_err(with_remedy)? != Connection::Connecting {
                 return Ok(());
             }
         }
+    }
+}
+
+/// The other kinds of mismatch name their own.
+fn with_remedy(error: LinkError) -> anyhow::Error {
+    let is_of_robot = |kind: &Mismatch| {
+        matches!(kind, Mismatch::JointCount { .. } | Mismatch::Limits { .. } | Mismatch::Calibration { .. })
+    };
+    match &error {
+        LinkError::Mismatch(kinds) if kinds.iter().any(is_of_robot) => {
+            anyhow::anyhow!("{error}\n  remedy: if the robot file is right, run `saccade provision`")
+        }
+        _ => error.into(),
     }
 }

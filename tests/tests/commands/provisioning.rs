@@ -27,6 +27,9 @@ fn an_edited_robot_file_cannot_widen_the_boards_limits_by_itself() {
         desk.edit("robot.toml", "max_torque = 0.2", "max_torque = 1.0");
         desk.edit("robot.toml", "max_speed = 2.0", "max_speed = 5.0");
         desk.run(RUN).expect_saying(3, &["5 rad/s, 20 rad/s² here", "servos' settings", "saccade provision"]);
+        for command in ["calibrate joints", "clear"] {
+            desk.run(&format!("saccade {command} --robot robot.toml")).expect_saying(3, &["saccade provision"]);
+        }
         assert_eq!(twin.powered_servos(), 0);
 
         desk.run(&format!("{PROVISION} --yes")).expect_saying(0, &["was servo 6"]);
