@@ -30,6 +30,7 @@ fn worked_requests() {
     let goals = [1, 0x00, 0x08, 2, 0xe8, 0x03];
     let cases = [
         (1, Request::Ping, "FF FF 01 02 01 FB"),
+        (1, Request::ClearTurns, "FF FF 01 02 0A F2"),
         (1, Request::Read { address: register::MODEL, count: 2 }, "FF FF 01 04 02 03 02 F3"),
         (1, Request::Read { address: register::POSITION, count: 2 }, "FF FF 01 04 02 38 02 BE"),
         (2, Request::Write { address: 31, data: &offset }, "FF FF 02 05 03 1F C8 0D 01"),

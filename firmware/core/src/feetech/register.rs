@@ -1,5 +1,5 @@
 //! Addresses in an STS servo's table, and how its values are encoded. Words are little-endian. Addresses below
-//! [`TORQUE_ENABLE`] are in EEPROM, which the controller only reads.
+//! [`TORQUE_ENABLE`] and from 80 on are in EEPROM, which the controller only reads.
 
 /// Two bytes: major, then minor.
 pub const FIRMWARE_VERSION: u8 = 0;
@@ -15,17 +15,19 @@ pub const MAX_POSITION: u8 = 11;
 pub const MAX_VOLTAGE: u8 = 14;
 /// The lowest supply that it accepts, in tenths of a volt.
 pub const MIN_VOLTAGE: u8 = 15;
-/// Option bits, among them [`PHASE_FINE_SPEED`] and [`PHASE_MULTI_TURN`].
+/// Option bits, among them [`PHASE_FINE_SPEED`], [`PHASE_ZERO_IS_FASTEST`] and [`PHASE_MULTI_TURN`].
 pub const PHASE: u8 = 18;
+/// The position loop's proportional gain.
+pub const P_GAIN: u8 = 21;
 /// A word of ticks with its sign in bit 11, which it takes from its encoder's reading.
 pub const HOMING_OFFSET: u8 = 31;
 /// 0 is position control.
 pub const MODE: u8 = 33;
 /// 0 is off and 1 is on. 128 would redefine the servo's zero.
 pub const TORQUE_ENABLE: u8 = 40;
-/// 0 is the servo's highest.
+/// In [`ACCELERATION_UNIT`]s. 0 is [`MAX_ACCELERATION`] times [`ACCELERATION_MULTIPLIER`].
 pub const ACCELERATION: u8 = 41;
-/// A word of ticks, with its sign in bit 15.
+/// A word of ticks, with its sign in bit 15. Writing it switches the torque on.
 pub const GOAL_POSITION: u8 = 42;
 /// A word of thousandths of the servo's torque.
 pub const TORQUE_LIMIT: u8 = 48;
@@ -41,9 +43,18 @@ pub const LOAD: u8 = 60;
 pub const VOLTAGE: u8 = 62;
 /// In degrees Celsius.
 pub const TEMPERATURE: u8 = 63;
+/// The ceiling on [`ACCELERATION`].
+pub const MAX_ACCELERATION: u8 = 85;
+/// Multiplies that ceiling while [`ACCELERATION`] is 0. A product of 0 is no limit.
+pub const ACCELERATION_MULTIPLIER: u8 = 86;
+
+/// One step of the acceleration registers, in microradians per second squared: 100 ticks/s².
+pub const ACCELERATION_UNIT: u32 = 153_398;
 
 /// Speeds are in ticks per second. Without it they are in fifties.
 pub const PHASE_FINE_SPEED: u8 = 0x04;
+/// A goal speed of 0 is the fastest. Without it, 0 is a stop.
+pub const PHASE_ZERO_IS_FASTEST: u8 = 0x08;
 /// Positions count whole turns, and so may leave 0 to 4095.
 pub const PHASE_MULTI_TURN: u8 = 0x10;
 

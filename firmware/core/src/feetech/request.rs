@@ -5,6 +5,7 @@ use super::packet::{MAX_PACKET_BYTES, Packet, encode};
 const PING: u8 = 0x01;
 const READ: u8 = 0x02;
 const WRITE: u8 = 0x03;
+const CLEAR_TURNS: u8 = 0x0a;
 const SYNC_READ: u8 = 0x82;
 const SYNC_WRITE: u8 = 0x83;
 
@@ -19,6 +20,9 @@ pub enum Request<'a> {
     Read { address: u8, count: u8 },
     /// Stores `data` at `address`. It gets an empty reply unless it was broadcast.
     Write { address: u8, data: &'a [u8] },
+    /// Forgets the turns counted since power-up, and switches the torque off. Feetech calls it RESET. It gets an
+    /// empty reply.
+    ClearTurns,
     /// A broadcast read, which each of `ids` answers in turn.
     SyncRead { address: u8, count: u8, ids: &'a [u8] },
     /// A broadcast write, with no reply. Each of `entries` is an id and then `count` bytes for that servo.
@@ -32,6 +36,7 @@ impl<'a> Request<'a> {
             (PING, []) => Some(Self::Ping),
             (READ, &[address, count]) => Some(Self::Read { address, count }),
             (WRITE, &[address, ref data @ ..]) => Some(Self::Write { address, data }),
+            (CLEAR_TURNS, []) => Some(Self::ClearTurns),
             (SYNC_READ, &[address, count, ref ids @ ..]) => Some(Self::SyncRead { address, count, ids }),
             (SYNC_WRITE, &[address, count, ref entries @ ..]) => entries
                 .len()
@@ -47,6 +52,7 @@ impl<'a> Request<'a> {
             Self::Ping => encode(id, PING, &[], &[], buffer),
             Self::Read { address, count } => encode(id, READ, &[address, count], &[], buffer),
             Self::Write { address, data } => encode(id, WRITE, &[address], data, buffer),
+            Self::ClearTurns => encode(id, CLEAR_TURNS, &[], &[], buffer),
             Self::SyncRead { address, count, ids } => encode(id, SYNC_READ, &[address, count], ids, buffer),
             Self::SyncWrite { address, count, entries } => encode(id, SYNC_WRITE, &[address, count], entries, buffer),
         }
