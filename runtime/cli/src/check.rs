@@ -79,5 +79,5 @@ fn usable<T>(check: &'static str, opened: Result<T, InputError>, findings: &mut 
 fn snapshot(folder: &Path, described: &RobotCamera, camera: Option<&Camera>) -> anyhow::Result<()> {
     let Some(Ok(Some(frame))) = camera.map(Camera::newest) else { return Ok(()) };
     let name = described.name.replace(|letter: char| letter == '/' || letter.is_control(), "_");
-    Ok(files::write_atomic(&folder.join(format!("{name}.jpg")), &frame.to_jpeg()?)?)
+    Ok(files::write_with_backup(&folder.join(format!("{name}.jpg")), &frame.to_jpeg()?)?)
 }

@@ -18,9 +18,11 @@ mod wrap;
 
 use std::env;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use saccade_contract::InputError;
+use rustix::process::{Resource, getrlimit};
+use saccade_contract::{InputError, files};
 
 const DONE: u8 = 0;
 const FAILED: u8 = 1;
@@ -97,6 +99,7 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
+    survive_size_limit();
     let status = match command {
         Command::Run(args) => run::run(&args, json),
         Command::Check(args) => check::run(&args, json),
@@ -115,6 +118,7 @@ fn main() -> ExitCode {
             console::answer(json, serde_json::json!({ "script": script }), script.split('\n')).map(|()| DONE)
         }
     };
+    files::take_backups().into_iter().for_each(console::note);
     ExitCode::from(status.unwrap_or_else(|error| {
         // Unlike `{:?}`, this never adds a backtrace.
         let message = format!("{error:#}");
@@ -128,4 +132,12 @@ fn main() -> ExitCode {
             _ => FAILED,
         }
     }))
+}
+
+/// Makes a write past `ulimit -f` fail as one to a full disk does. Otherwise SIGXFSZ ends the program in mid-move.
+fn survive_size_limit() {
+    // With no limit only `kill` sends the signal, and it keeps its meaning.
+    if getrlimit(Resource::Fsize).current.is_some() {
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default()).expect("it can be caught");
+    }
 }

@@ -30,7 +30,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         .into());
     }
     let file = saccade_infer::wrap(&args.model, &args.contract)?;
-    files::write_atomic(&output, file.bytes())?;
+    files::write_with_backup(&output, file.bytes())?;
 
     let contract = file.contract();
     let unsupplied: Vec<_> =

@@ -1,10 +1,15 @@
-//! Reading users' files within a size limit, and writing files atomically.
+//! Reading users' files within a size limit, and writing files without losing what was there.
+
+mod backup;
+mod write;
 
 use std::env;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+pub use self::backup::{Backup, take_backups};
+pub use self::write::{create_with_backup, move_to_backup, write_atomic, write_with_backup};
 use crate::InputError;
 
 /// Settings, task, scene and robot files are a few kilobytes; anything past this is some other file.
@@ -75,28 +80,8 @@ pub fn decode_text(bytes: &[u8]) -> Option<String> {
     (!malformed && !text.contains('\0')).then_some(text)
 }
 
-/// Replaces `path` with `bytes`, creating its folder. After a crash the file is either the old one or the new one.
-pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
-    let write = || -> io::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            return Err(io::Error::other("it is a folder or a device"));
-        }
-        fs::create_dir_all(folder)?;
-        // `File::create_new` honours the umask, where a temporary file would be private to its owner.
-        let mut temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        temporary.write_all(bytes)?;
-        temporary.as_file().sync_all()?;
-        temporary.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|error| {
-        InputError::new(
-            path.display(),
-            format!("cannot be written: {error}"),
-            "choose a file in a folder that you can write to and that has free space",
-        )
-    })
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 #[cfg(test)]
@@ -139,16 +124,5 @@ mod tests {
             let message = read_text(&path).unwrap_err().to_string();
             assert!(message.contains(cause) && message.contains(path.to_str().unwrap()), "{message}");
         }
-    }
-
-    #[test]
-    fn an_atomic_write_replaces_the_file_and_leaves_nothing_else() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("new/policy.onnx");
-        write_atomic(&path, b"first").unwrap();
-        write_atomic(&path, b"second").unwrap();
-        assert_eq!(fs::read(&path).unwrap(), b"second");
-        assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
-        assert!(write_atomic(folder.path(), b"not over a folder").is_err());
     }
 }

@@ -232,10 +232,10 @@ impl Robot {
         self.check().and_then(|()| toml::to_string(self).map_err(|error| error.to_string()))
     }
 
-    /// Writes a robot file, atomically.
+    /// Writes a robot file, with a backup of a different one that is there.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
         let invalid = |cause| InputError::new(path.display(), cause, "correct the robot's description");
-        files::write_atomic(path, self.to_toml().map_err(invalid)?.as_bytes())
+        files::write_with_backup(path, self.to_toml().map_err(invalid)?.as_bytes())
     }
 
     /// Its actuators and hard limits as a controller stores them, or what is wrong with [`Robot::servos`].

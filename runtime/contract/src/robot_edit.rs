@@ -1,27 +1,43 @@
 //! Changes a robot file, and keeps what its owner wrote in it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use toml::{Table, Value};
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use crate::{InputError, Robot, files};
 
+/// The robot files that this process has made a backup of.
+static BACKED_UP: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
 impl Robot {
     /// Reads a robot file, lets `change` work on it, and writes it back atomically. Only the values that changed are
     /// rewritten, so comments stay. Gives the robot as it then is.
+    ///
+    /// A process's first change to a file leaves [a backup](files::take_backups) of it as the command found it.
     pub fn update(path: &Path, change: impl FnOnce(&mut Self) -> Result<(), InputError>) -> Result<Self, InputError> {
         let text = files::read_text(path)?;
         let before = Self::from_toml(&text, path.display())?;
         let mut after = before.clone();
         change(&mut after)?;
+        if after == before {
+            return Ok(after);
+        }
         let whole = after.to_toml().map_err(|cause| {
             InputError::new(path.display(), format!("was left as it is, because {cause}"), "measure that again")
         })?;
         let reads_back = |edited: &String| Self::from_toml(edited, "").is_ok_and(|read| read == after);
         let text = edit(&text, &before, &after).filter(reads_back).unwrap_or(whole);
         // A link stays a link.
-        files::write_atomic(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.as_bytes())?;
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut backed_up = BACKED_UP.lock().unwrap_or_else(PoisonError::into_inner);
+        if backed_up.contains(&real) {
+            files::write_atomic(&real, text.as_bytes())?;
+        } else {
+            files::write_with_backup(path, text.as_bytes())?;
+            backed_up.push(real);
+        }
         Ok(after)
     }
 }

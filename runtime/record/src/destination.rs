@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use rerun::external::re_uri::ProxyUri;
-use saccade_contract::InputError;
+use saccade_contract::{InputError, files};
 
 use crate::sink::Output;
 
@@ -28,7 +28,7 @@ impl Venue {
         }
     }
 
-    /// Creates or empties a file. A viewer is not contacted yet.
+    /// Creates a file, with a backup of one that is there. A viewer is not contacted yet.
     pub(crate) fn open(&self) -> Result<Destination, InputError> {
         match self {
             Self::File(path) => {
@@ -56,7 +56,7 @@ pub(crate) enum Destination {
 
 impl Destination {
     pub(crate) fn file(path: &Path) -> io::Result<Self> {
-        Ok(Self::Bytes(Box::new(File::create(path)?)))
+        Ok(Self::Bytes(Box::new(files::create_with_backup(path)?)))
     }
 
     pub(crate) fn viewer(address: &str) -> Result<Self, InputError> {
@@ -77,7 +77,11 @@ pub(crate) fn check_path(path: &Path) -> Result<(), InputError> {
 
 fn probe(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
-        Ok(existing) if existing.is_file() => File::options().write(true).open(path).map(drop),
+        // The earlier file will be renamed, which its folder must allow.
+        Ok(existing) if existing.is_file() => {
+            File::options().write(true).open(path)?;
+            tempfile::tempfile_in(path.canonicalize()?.with_file_name(""))?.write_all(&[0])
+        }
         Ok(_) => Err(io::Error::other("it is a folder or a device")),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let written = File::create_new(path)?.write_all(&[0]);

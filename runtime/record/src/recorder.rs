@@ -52,7 +52,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Checks that `path` can be written. It is created, or replaced, only when the first step arrives.
+    /// Checks that `path` can be written. It is created, with a backup of one that is there, at the first step.
     pub fn create(path: &Path, setup: Setup) -> Result<Self, InputError> {
         let owned = path.to_owned();
         destination::check_path(path)?;
@@ -141,7 +141,7 @@ fn write_all(
     hand_back: &SyncSender<Box<Step>>,
     start: impl FnOnce() -> WriteResult<Writer>,
 ) -> WriteResult {
-    // A run that fails before its first step must not replace an earlier recording.
+    // A run that fails before its first step leaves an earlier recording where it is.
     let mut early = Vec::new();
     while !matches!(early.last(), Some(Entry::Step(_))) {
         let Some(entry) = entries.next() else { return Ok(()) };

@@ -93,11 +93,7 @@ fn files_made_to_swell_are_refused_within_a_gigabyte() {
     for (name, text, commands) in files {
         fs::write(desk.path(name), text).unwrap();
         for line in commands {
-            let plain = desk.command(&format!("{line} {name}"));
-            let mut capped = Command::new("prlimit");
-            capped.arg("--data=1000000000").arg(plain.get_program()).args(plain.get_args()).current_dir(desk.path(""));
-            // Each thread's stack counts too.
-            Running::spawn(capped.env("RAYON_NUM_THREADS", "2")).finish().expect_saying(2, &[name, "remedy"]);
+            desk.run_within("--data=1000000000", &format!("{line} {name}")).expect_saying(2, &[name, "remedy"]);
         }
     }
 }

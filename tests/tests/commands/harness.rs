@@ -1,9 +1,10 @@
 //! Runs the built programs in a folder of their own, and reads their answers.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -57,6 +58,14 @@ impl Desk {
         let mut command = Command::new(program(words.next().unwrap()));
         command.args(words).arg("--json").current_dir(&self.folder);
         command
+    }
+
+    /// Runs it under one of `prlimit`'s limits, such as `--fsize=1000`.
+    pub(crate) fn run_within(&self, limit: &str, line: &str) -> Finished {
+        let (plain, mut capped) = (self.command(line), Command::new("prlimit"));
+        capped.arg(limit).arg(plain.get_program()).args(plain.get_args()).current_dir(&self.folder);
+        // Each thread's stack counts as memory too.
+        Running::spawn(capped.env("RAYON_NUM_THREADS", "2")).finish()
     }
 
     pub(crate) fn start(&self, line: &str) -> Running {
@@ -165,12 +174,16 @@ impl Running {
 
     pub(crate) fn finish(mut self) -> Finished {
         drop(self.0.stdin.take());
-        wait_until("a program to end", || self.has_ended());
-        let text = |pipe: Option<&mut dyn std::io::Read>| pipe.map(|pipe| std::io::read_to_string(pipe).unwrap());
-        let result = text(self.0.stdout.as_mut().map(|pipe| pipe as _)).unwrap_or_default();
-        let messages = text(self.0.stderr.as_mut().map(|pipe| pipe as _)).unwrap_or_default();
+        // A program waits once a pipe is full, so both are read while it runs.
+        let pipes = [drain(self.0.stdout.take()), drain(self.0.stderr.take())];
+        wait_until("a program to end", || self.has_ended() && pipes.iter().all(JoinHandle::is_finished));
+        let [result, messages] = pipes.map(|reader| reader.join().unwrap());
         Finished { status: self.0.wait().unwrap().code(), result, messages }
     }
+}
+
+fn drain(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<String> {
+    std::thread::spawn(|| pipe.map(|pipe| std::io::read_to_string(pipe).unwrap()).unwrap_or_default())
 }
 
 impl Drop for Running {
@@ -265,4 +278,10 @@ pub(crate) fn numbers(list: &Value) -> Vec<f64> {
 
 pub(crate) fn farthest(first: &[f64], second: &[f64]) -> f64 {
     first.iter().zip(second).map(|(first, second)| (first - second).abs()).fold(0.0, f64::max)
+}
+
+#[test]
+fn a_program_may_print_more_than_its_pipes_hold() {
+    let finished = Running::spawn(Command::new("sh").args(["-c", "seq 100000 >&2; seq 100000"])).finish();
+    assert_eq!([finished.result, finished.messages].map(|text| text.lines().count()), [100_000; 2]);
 }

@@ -12,6 +12,7 @@ mod experiments;
 mod faults;
 mod harness;
 mod help;
+mod keeping;
 mod odd_names;
 mod own_tasks;
 mod provisioning;

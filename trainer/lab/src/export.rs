@@ -38,7 +38,12 @@ pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
     if !has_ending(output, "onnx") {
         return Err(InputError::new(output.display(), "is not the name of a policy file", "end it in .onnx").into());
     }
+    // A run that was killed may be given its own policy.
+    let folder = std::path::absolute(output)?.with_file_name("");
+    if output.is_symlink() || folder.canonicalize().ok() != run_dir.canonicalize().ok() {
+        runs::check_is_no_runs(output)?;
+    }
     let export = Learner::load(&runs::checkpoint_in(run_dir))?.export(output)?;
-    files::write_atomic(output, export.file.bytes())?;
+    files::write_with_backup(output, export.file.bytes())?;
     Ok(Exported { policy: output.clone(), max_abs_error: export.max_abs_error })
 }

@@ -116,7 +116,9 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let json = cli.json;
-    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+    let ended = run(cli);
+    output::tell_of_backups();
+    let Err(error) = ended else { return ExitCode::SUCCESS };
     if let Some(AlreadyReported { status, answer }) = error.downcast_ref() {
         if let Some(answer) = answer.as_ref().filter(|_| json) {
             let _ = answer.print(true);
@@ -131,6 +133,7 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { command, json, threads }: Cli) -> Result<()> {
+    interrupt::survive_size_limit()?;
     let threads = threads.map_or(usize::from(cluster::is_launched()), usize::from);
     // The calling thread is one of the pool, so handing out work never waits for a sleeping thread to wake.
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use saccade_contract::escape;
+use saccade_contract::{escape, files};
 use serde::Serialize;
 
 /// A command's result, for people as its `Display` and for programs as JSON.
@@ -39,6 +39,10 @@ macro_rules! say {
     }};
 }
 pub(crate) use say;
+
+pub(crate) fn tell_of_backups() {
+    files::take_backups().iter().for_each(|backup| say!("{backup}"));
+}
 
 /// Whether a file's name ends in this, in either case.
 pub(crate) fn has_ending(path: &Path, ending: &str) -> bool {

@@ -82,7 +82,7 @@ pub(crate) fn run(args: &Args) -> Result<Preview> {
     let (mut images, mut png) = (Images::default(), Cursor::new(Vec::new()));
     batch.render(&(0..count).collect::<Vec<_>>(), &mut images);
     grid.draw(cameras, &images).write_to(&mut png, ImageFormat::Png)?;
-    files::write_atomic(&args.out, png.get_ref())?;
+    files::write_with_backup(&args.out, png.get_ref())?;
     let cameras = cameras.iter().map(|camera| camera.name.clone()).collect();
     Ok(Preview { picture: args.out.clone(), episodes: args.episodes, cameras })
 }

@@ -88,7 +88,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     if policy.exists() {
         return Err(InputError::new(policy.display(), "already exists", "choose another name with --out").into());
     }
-    files::write_atomic(&policy, file.bytes())?;
+    files::write_with_backup(&policy, file.bytes())?;
     Written { policy }.print(json)
 }
 

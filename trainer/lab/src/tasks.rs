@@ -168,7 +168,7 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Creat
             )
         }
     };
-    files::write_atomic(file, text.as_bytes())?;
+    files::write_with_backup(file, text.as_bytes())?;
     Ok(Created { file: file.to_owned() })
 }
 

@@ -148,6 +148,8 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
         command.arg("--record").arg(std::path::absolute(record)?);
     }
     command.args(args.viewer.iter().map(|address| format!("--viewer={address}")));
+    let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let earlier_recording = args.record.as_deref().and_then(written);
     let mut robot = Process::spawn(&mut command)?;
     let _forwarding = Forwarding::to(&robot.child)?;
 
@@ -177,7 +179,7 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome {
         success_rate: scores.iter().all(Option::is_some).then(|| f64::from(successes) / f64::from(args.episodes)),
         successes,
-        recording: args.record.clone().filter(|path| path.exists()),
+        recording: args.record.clone().filter(|path| written(path) != earlier_recording),
         damage: twin.ask("truth")?.damage,
         run: result,
         asked_for: args.episodes,

@@ -74,7 +74,7 @@ pub(crate) fn run(args: &Args) -> Result<Filmed> {
     }
     let (file, task) = args.policy.load()?;
     let film = args.shot.take(&file, &Arc::new(task))?;
-    files::write_atomic(&args.out, &if is_gif { film.gif()? } else { film.mp4(&args.out)? })?;
+    files::write_with_backup(&args.out, &if is_gif { film.gif()? } else { film.mp4(&args.out)? })?;
     Ok(Filmed { video: args.out.clone(), frames: film.frames.len(), seconds: film.frames.len() as f64 * film.period })
 }
 

@@ -45,6 +45,11 @@ pub(crate) fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
 
 impl FileKind {
     pub(crate) fn write(&self, path: &Path, header: &impl Serialize, tables: &[Table]) -> Result<(), InputError> {
+        files::write_atomic(path, &self.encode(path, header, tables)?)
+    }
+
+    /// Errors name `path`.
+    pub(crate) fn encode(&self, path: &Path, header: &impl Serialize, tables: &[Table]) -> Result<Vec<u8>, InputError> {
         let encode = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             let mut views = Vec::new();
             for (name, shape, cells) in tables {
@@ -62,7 +67,7 @@ impl FileKind {
             Ok(bytes)
         };
         let unmade = |error| InputError::new(path.display(), format!("cannot be made: {error}"), self.if_too_large);
-        files::write_atomic(path, &encode().map_err(unmade)?)
+        encode().map_err(unmade)
     }
 
     /// Whether a file starts as one of this kind does. Safetensors puts the header's own entries first.

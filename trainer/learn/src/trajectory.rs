@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use saccade_contract::InputError;
+use saccade_contract::{InputError, files};
 use saccade_sim::{Env, Moment, Outcome, Task, Transition};
 use serde::{Deserialize, Serialize};
 
@@ -117,7 +117,7 @@ impl Trajectory {
         Ok(())
     }
 
-    /// Writes episodes of `task` as one file.
+    /// Writes episodes of `task` as one file, with a backup of one that is there.
     pub fn save_all(path: &Path, task: &Task, mut episodes: Vec<Self>) -> Result<(), InputError> {
         let mut joined: BTreeMap<&str, ([usize; 2], Vec<f32>)> = BTreeMap::new();
         for (name, values, [rows, columns]) in episodes.iter_mut().flat_map(|episode| episode.tables(task)) {
@@ -127,7 +127,8 @@ impl Trajectory {
         }
         let tables: Vec<_> =
             joined.into_iter().map(|(name, (shape, table))| (name.into(), shape.into(), table.into())).collect();
-        TRAJECTORIES.write(path, &Header { format: TRAJECTORIES.format, task: task.to_json(), episodes }, &tables)
+        let header = Header { format: TRAJECTORIES.format, task: task.to_json(), episodes };
+        files::write_with_backup(path, &TRAJECTORIES.encode(path, &header, &tables)?)
     }
 
     /// Reads what [`Trajectory::save_all`] wrote.

@@ -40,14 +40,14 @@ struct Stored {
 }
 
 impl Calibration {
-    /// Writes saccade's own calibration file, atomically. [`Imported::read`] reads it.
+    /// Writes saccade's own calibration file, with a backup of one that is there. [`Imported::read`] reads it.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
         let stored = match self.clone() {
             Self::Lens(lens) => Stored { format: FORMAT, lens: Some(lens), joints: Vec::new() },
             Self::Joints(joints) => Stored { format: FORMAT, lens: None, joints },
         };
         let text = toml::to_string(&stored).map_err(|error| InputError::new(path.display(), error, "measure again"))?;
-        files::write_atomic(path, text.as_bytes())
+        files::write_with_backup(path, text.as_bytes())
     }
 }
 

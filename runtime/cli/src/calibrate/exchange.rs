@@ -105,7 +105,7 @@ pub(super) fn export(args: &Export) -> anyhow::Result<Answer> {
             InputError::new(args.out.display(), "already exists", "choose another name, or move it away").into()
         );
     }
-    files::write_atomic(&args.out, text.as_bytes())?;
+    files::write_with_backup(&args.out, text.as_bytes())?;
     Ok(Answer {
         object: json!({ "file": args.out.to_string_lossy() }),
         lines: vec![format!("Wrote {}.", args.out.display())],

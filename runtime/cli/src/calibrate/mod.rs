@@ -1,4 +1,4 @@
-//! `saccade calibrate`. Each command changes the robot file atomically, and only when it has an answer.
+//! `saccade calibrate`. Each command changes the robot file atomically, with a backup, and only when it has an answer.
 
 mod camera;
 mod dynamics;

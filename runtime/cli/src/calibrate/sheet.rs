@@ -46,7 +46,10 @@ pub(super) fn run(Args { out, checkerboard }: &Args) -> anyhow::Result<Answer> {
         return Err(InputError::new(out.display(), "is not a PDF's name", "end the name with .pdf").into());
     }
     let pdf = printable(&checkerboard.target().map_or(Printout::BoardAndMarker, Printout::One));
-    files::write_atomic(out, &pdf.map_err(|cause| InputError::new("--board", cause, "use fewer or smaller squares"))?)?;
+    files::write_with_backup(
+        out,
+        &pdf.map_err(|cause| InputError::new("--board", cause, "use fewer or smaller squares"))?,
+    )?;
     let lines = vec![format!("Wrote {}. Print it at 100%, on A4 or US Letter, and check its size.", out.display())];
     Ok(Answer { object: serde_json::json!({ "file": out.to_string_lossy() }), lines })
 }

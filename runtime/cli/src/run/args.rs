@@ -13,7 +13,7 @@ pub(crate) struct Args {
     /// The robot's port, joints, servos and cameras
     #[arg(long, value_name = "ROBOT.toml")]
     pub(super) robot: PathBuf,
-    /// Record the run for the Rerun viewer. An existing file is replaced at the first step
+    /// Record the run for the Rerun viewer. An earlier recording is kept under a numbered name
     #[arg(long, value_name = "FILE.rrd")]
     pub(super) record: Option<PathBuf>,
     /// Stream the run to a Rerun viewer, at 127.0.0.1:9876 unless another address is given

@@ -1,7 +1,7 @@
 //! A run's events, in words for people and as JSON lines for programs.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
@@ -13,6 +13,9 @@ use super::line_writer::LineWriter;
 const FORMAT: u32 = 1;
 
 pub(super) fn open(path: &Path) -> Result<LineWriter, InputError> {
+    if holds_something_else(path) {
+        return Err(InputError::new(path.display(), "holds something other than events", "choose another name"));
+    }
     let owned = path.to_owned();
     let append = move || File::options().append(true).create(true).open(owned);
     let spawn = || -> io::Result<LineWriter> {
@@ -27,6 +30,16 @@ pub(super) fn open(path: &Path) -> Result<LineWriter, InputError> {
         let remedy = "give --events a pipe, or a file in a folder that you can write to";
         InputError::new(path.display(), format!("cannot be written: {error}"), remedy)
     })
+}
+
+/// Lines added to a policy or a robot file would spoil it. A link such as /dev/stdout may lead to anyone's log.
+fn holds_something_else(path: &Path) -> bool {
+    let is_inherited = path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc"));
+    let mut start = Vec::new();
+    path.is_file()
+        && !is_inherited
+        && File::open(path).and_then(|file| file.take(32).read_to_end(&mut start)).is_ok_and(|length| length > 0)
+        && !(start.starts_with(br#"{"format":"#) && String::from_utf8_lossy(&start).contains(r#","event":"#))
 }
 
 pub(super) fn json_line(event: Event) -> Option<String> {

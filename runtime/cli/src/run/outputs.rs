@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_contract::escape;
+use saccade_contract::{escape, files};
 use saccade_control::{Clock, Controls, Event, Finding, Observer, Step, SystemClock};
 use saccade_record::{Level, Recorder, Setup};
 
@@ -79,6 +79,7 @@ impl Outputs {
                 None => {}
             }
         }
+        files::take_backups().into_iter().for_each(|backup| self.say(backup));
         if let Some((outcome, address)) = self.viewer.take().map(finish).zip(args.viewer.as_deref()) {
             summary.dropped_viewer_records = outcome.dropped;
             if outcome.failure.is_some() {

@@ -138,3 +138,20 @@ fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
     assert!(set_delay(f64::NAN).unwrap_err().to_string().contains("was left as it is"));
     assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
 }
+
+#[test]
+fn many_updates_leave_one_backup_of_the_file_as_it_was_found() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, count) = (folder.path().join("robot.toml"), || std::fs::read_dir(&folder).unwrap().count());
+    std::fs::write(&file, untidy()).unwrap();
+    Robot::update(&file, |_| Ok(())).unwrap();
+    assert_eq!(count(), 1);
+    for baud in [9600, 115_200, 500_000] {
+        let set_baud = |robot: &mut Robot| {
+            robot.link.baud = baud;
+            Ok(())
+        };
+        assert_eq!(Robot::update(&file, set_baud).unwrap(), Robot::load(&file).unwrap());
+    }
+    assert_eq!((count(), std::fs::read_to_string(folder.path().join("robot.1.toml")).unwrap()), (2, untidy()));
+}

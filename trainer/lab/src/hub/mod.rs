@@ -52,7 +52,7 @@ struct Pull {
     /// The file to write [default: NAME.onnx, or the other file's own name]
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Replace that file if it exists
+    /// Replace that file if it exists, and keep it under a numbered name
     #[arg(long)]
     force: bool,
 }
@@ -113,9 +113,9 @@ fn pull(args: &Pull) -> Result<Pulled> {
     let bytes = downloaded.len();
     if args.file == POLICY {
         let origin = Path::new(&args.repo.to_string()).join(POLICY);
-        files::write_atomic(&file, PolicyFile::from_bytes(downloaded, &origin)?.bytes())?;
+        files::write_with_backup(&file, PolicyFile::from_bytes(downloaded, &origin)?.bytes())?;
     } else {
-        files::write_atomic(&file, &downloaded)?;
+        files::write_with_backup(&file, &downloaded)?;
         if has_ending(&file, "onnx") {
             say!("If it is another trainer's model, `saccade wrap` makes a policy file of it.");
         }

@@ -18,7 +18,7 @@ use self::draw::{Chart, Figure, Line};
 use crate::escape::{csv_of, printable};
 use crate::learner::Method;
 use crate::output::{has_ending, say};
-use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord};
+use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord, check_is_no_runs};
 use crate::statistics::{interquartile_mean, interval, mean};
 
 const MAX_CHARTS: usize = 24;
@@ -136,7 +136,7 @@ pub(crate) fn run(args: &Args) -> Result<Plotted> {
     let charts =
         tasks.iter().map(|(task, groups)| Chart { title: task.clone(), lines: groups.iter().map(line).collect() });
     let figure = Figure { charts: charts.collect(), axes: [args.x.title(), args.y.title()] };
-    files::write_atomic(&args.out, &if has_ending(&args.out, "svg") { figure.svg()? } else { figure.png()? })?;
+    files::write_with_backup(&args.out, &if has_ending(&args.out, "svg") { figure.svg()? } else { figure.png()? })?;
 
     let groups =
         || tasks.iter().flat_map(|(task, groups)| groups.iter().map(move |(label, group)| (task, label, group)));
@@ -153,7 +153,7 @@ pub(crate) fn run(args: &Args) -> Result<Plotted> {
     let runs = groups().map(|(.., group)| group.curves.len()).sum();
     let plotted = Plotted { picture: args.out.clone(), runs, scores: scores.collect() };
     if let Some(path) = &args.table {
-        files::write_atomic(path, &csv_of(plotted.rows())?)?;
+        files::write_with_backup(path, &csv_of(plotted.rows())?)?;
     }
     Ok(plotted)
 }
@@ -165,6 +165,7 @@ fn check_flags(args: &Args) -> Result<(), InputError> {
     if let Some(table) = args.table.as_ref().filter(|table| !has_ending(table, "csv")) {
         return Err(InputError::new(table.display(), "is not a name for a table", "end it in .csv"));
     }
+    args.table.iter().try_for_each(|table| check_is_no_runs(table))?;
     if args.evaluations && args.x == Across::Episodes {
         return Err(InputError::new("--evaluations", "are not counted in episodes", "use -x steps or -x time"));
     }

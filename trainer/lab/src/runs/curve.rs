@@ -5,6 +5,8 @@ use std::path::Path;
 use saccade_contract::{InputError, files};
 use saccade_learn::{CurvePoint, History};
 
+pub(super) const FILE: &str = "curve.csv";
+
 /// A figure that does not exist is an empty cell.
 pub(crate) fn write_curve(folder: &Path, history: &History) -> Result<(), InputError> {
     let cell = |figure: Option<f64>| figure.map_or_else(String::new, |figure| format!("{figure:.4}"));
@@ -16,5 +18,5 @@ pub(crate) fn write_curve(folder: &Path, history: &History) -> Result<(), InputE
     let mut table =
         "seconds,env_steps,episodes,mean_return,success_rate,noise_std,estimator_loss,stand_in\n".to_owned();
     table.extend(history.curve().iter().map(row));
-    files::write_atomic(&folder.join("curve.csv"), table.as_bytes())
+    files::write_atomic(&folder.join(FILE), table.as_bytes())
 }

@@ -10,7 +10,8 @@ use crate::episodes::Episode;
 use crate::statistics::mean;
 
 const FORMAT: u32 = 1;
-const FILE: &str = "evaluations.json";
+pub(super) const FILE: &str = "evaluations.json";
+pub(super) const ZOO_FILE: &str = "evaluations.npz";
 const MAX_BYTES: u64 = 256 << 20;
 
 /// The lists have an item for each episode.
@@ -80,7 +81,7 @@ impl Evaluations {
         let episodes = evaluation.returns.len();
         self.all.push(evaluation);
         files::write_atomic(&folder.join(FILE), &serde_json::to_vec(self).expect("it is plain data"))?;
-        files::write_atomic(&folder.join("evaluations.npz"), &self.npz(episodes).expect("memory can be written to"))
+        files::write_atomic(&folder.join(ZOO_FILE), &self.npz(episodes).expect("memory can be written to"))
     }
 
     /// Its tables must be rectangles, so it has only the evaluations of so many episodes.

@@ -4,23 +4,37 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use saccade_contract::InputError;
 use saccade_contract::escape::shell_path;
+use saccade_contract::{InputError, files};
+
+use super::{curve, evaluations, monitor, record};
 
 pub(crate) const DEFAULT_ROOT: &str = "runs";
 pub(super) const KEPT: &str = "checkpoints";
 
+const BEST: &str = "best";
+const CHECKPOINT: &str = "checkpoint.safetensors";
+const POLICY: &str = "policy.onnx";
+const SETTINGS: &str = "settings.toml";
+/// Only a run that has trained leaves these.
+const RESULTS: [&str; 5] = [CHECKPOINT, POLICY, SETTINGS, BEST, KEPT];
+const LOGS: [&str; 5] = [record::FILE, monitor::FILE, curve::FILE, evaluations::FILE, evaluations::ZOO_FILE];
+
 pub(crate) fn checkpoint_in(folder: &Path) -> PathBuf {
-    folder.join("checkpoint.safetensors")
+    folder.join(CHECKPOINT)
 }
 
 pub(crate) fn policy_in(folder: &Path) -> PathBuf {
-    folder.join("policy.onnx")
+    folder.join(POLICY)
 }
 
-/// Like each of [`kept_in`], it holds a checkpoint and a policy, so it will do wherever a run folder does.
+pub(crate) fn settings_in(folder: &Path) -> PathBuf {
+    folder.join(SETTINGS)
+}
+
+/// Like each of [`kept_in`], it holds a checkpoint and a policy, so it can be read as a run folder.
 pub(crate) fn best_in(folder: &Path) -> PathBuf {
-    folder.join("best")
+    folder.join(BEST)
 }
 
 pub(crate) fn kept_in(folder: &Path, env_steps: u64) -> PathBuf {
@@ -30,6 +44,27 @@ pub(crate) fn kept_in(folder: &Path, env_steps: u64) -> PathBuf {
 /// The policy that a command's argument means: a policy file, or the one in a run folder.
 pub(crate) fn policy_of(path: &Path) -> PathBuf {
     if path.is_dir() { policy_in(path) } else { path.to_owned() }
+}
+
+/// The run that `path` is one of the files or folders of, or would be once that run came to write it.
+fn run_owning(path: &Path) -> Option<PathBuf> {
+    // Links are followed as far as the path exists.
+    let path = std::path::absolute(path).ok()?;
+    let real =
+        path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)))?;
+    let (name, parent) = (real.file_name()?, real.parent()?);
+    let run = match parent.file_name() {
+        _ if RESULTS.iter().chain(&LOGS).any(|own| name == *own) => parent,
+        Some(folder) if folder == KEPT => parent.parent()?,
+        _ => return None,
+    };
+    [CHECKPOINT, record::FILE].iter().any(|sign| run.join(sign).exists()).then(|| run.to_owned())
+}
+
+/// Refuses a name for some other output, if a run would then read that as its own.
+pub(crate) fn check_is_no_runs(output: &Path) -> Result<(), InputError> {
+    let Some(run) = run_owning(output) else { return Ok(()) };
+    Err(InputError::new(output.display(), format!("belongs to the run in {}", run.display()), "choose another name"))
 }
 
 /// Any name as one harmless part of a path.
@@ -81,23 +116,31 @@ impl RunFolder {
         }
     }
 
-    /// A folder that holds no earlier run.
+    /// A folder that holds no earlier run. The logs of one that never began, or of another program, are set aside.
     pub(crate) fn create(path: &Path) -> Result<Self, InputError> {
+        check_is_no_runs(path)?;
         fs::create_dir_all(path).map_err(|error| unusable(path, &error))?;
         let folder = Self::open(path)?;
-        if [checkpoint_in(path), policy_in(path), folder.settings()].iter().any(|file| file.exists()) {
+        if let Some(found) = RESULTS.iter().find(|name| path.join(name).exists()) {
             return Err(InputError::new(
                 path.display(),
-                "already holds a run",
+                format!("already holds a run's {found}"),
                 "add --resume to go on with it, or choose another folder with --out",
             ));
         }
+        LOGS.iter().try_for_each(|name| files::move_to_backup(&path.join(name)))?;
         Ok(folder)
     }
 
     pub(crate) fn open(path: &Path) -> Result<Self, InputError> {
         if !path.is_dir() {
             return Err(InputError::new(path.display(), "is not a run folder", "check the path"));
+        }
+        if let Some(run) = run_owning(path) {
+            let cause = format!("is kept by the run in {}, and training would replace it", run.display());
+            let remedy =
+                format!("go on in a copy: cp -r {} NEW && saccade-lab train --resume --out NEW", shell_path(path));
+            return Err(InputError::new(path.display(), cause, remedy));
         }
         let lock = File::open(path).map_err(|error| unusable(path, &error))?;
         // Some network file systems cannot lock a folder at all, which is no reason not to train.
@@ -108,8 +151,17 @@ impl RunFolder {
         Ok(Self { path: path.to_owned(), _lock: lock })
     }
 
-    pub(crate) fn settings(&self) -> PathBuf {
-        self.path.join("settings.toml")
+    /// A resumed run changes only its budget. Any other difference is someone's editing, which is kept.
+    pub(crate) fn write_settings(&self, text: &str) -> Result<(), InputError> {
+        let path = settings_in(&self.path);
+        let without_budget = |text: &str| {
+            let mut table: toml::Table = text.parse().ok()?;
+            table.remove("budget");
+            Some(table)
+        };
+        let is_unedited = files::read_text(&path).is_ok_and(|old| without_budget(&old) == without_budget(text));
+        let write = if is_unedited { files::write_atomic } else { files::write_with_backup };
+        write(&path, text.as_bytes())
     }
 
     pub(crate) fn resume_command(&self) -> String {
@@ -127,6 +179,25 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn a_runs_own_files_and_folders_are_known_by_any_path() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |name: &str| root.path().join(name);
+        for folder in ["run", "run/best"] {
+            fs::create_dir(at(folder)).unwrap();
+            fs::write(checkpoint_in(&at(folder)), "").unwrap();
+        }
+        std::os::unix::fs::symlink(at("run/best"), at("link")).unwrap();
+        for own in
+            ["run/monitor.csv", "run/best/", "link", "link/policy.onnx", "link/../curve.csv", "run/checkpoints/5"]
+        {
+            assert!(check_is_no_runs(&at(own)).is_err(), "{own}");
+        }
+        for other in ["run", "run/scores.csv", "best", "monitor.csv", "checkpoints/5"] {
+            assert_eq!(check_is_no_runs(&at(other)), Ok(()));
+        }
+    }
 
     #[test]
     fn runs_started_together_get_their_own_numbers_above_the_largest() {

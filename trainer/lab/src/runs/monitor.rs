@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::RunRecord;
 use super::log::Log;
 
-const FILE: &str = "monitor.csv";
+pub(super) const FILE: &str = "monitor.csv";
 const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Debug, PartialEq, Deserialize)]

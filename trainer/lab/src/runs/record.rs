@@ -14,7 +14,7 @@ use crate::learner::Learner;
 use crate::train::Cadence;
 
 const FORMAT: u32 = 1;
-const FILE: &str = "run.json";
+pub(super) const FILE: &str = "run.json";
 /// How far below a folder its runs are looked for. It also ends a loop of links.
 const MAX_DEPTH: usize = 5;
 

@@ -13,7 +13,7 @@ use super::scribe::Scribe;
 use crate::cluster::Cluster;
 use crate::interrupt::Interrupt;
 use crate::learner::Learner;
-use crate::output::say;
+use crate::output::{say, tell_of_backups};
 use crate::runs::{Evaluation, best_in, checkpoint_in, kept_in, policy_in};
 
 /// Hears each evaluation with the share of the budget spent, and says whether the run should go on.
@@ -33,7 +33,12 @@ impl Course<'_> {
         // The checkpoint first: a folder that has one can be resumed, whenever the process is killed.
         self.save()?;
         if let Some(Scribe { folder, .. }) = &self.scribe {
-            files::write_atomic(&folder.settings(), self.learner.settings_toml().as_bytes())?;
+            folder.write_settings(&self.learner.settings_toml())?;
+            if self.learner.progress() < 1.0 {
+                // Should this part be killed, the policy of the last must not pass for the newest.
+                files::move_to_backup(&policy_in(&folder.path))?;
+            }
+            tell_of_backups();
             let (task, method) = (self.learner.task().name(), self.learner.method().to_string().to_uppercase());
             let ending = if self.cluster.size() > 1 { "" } else { " Ctrl-C saves and stops." };
             say!("Training {task} with {method} into {}.{ending}", folder.path.display());
@@ -118,7 +123,7 @@ impl Course<'_> {
         }
         let (run_dir, resume_command) = (scribe.folder.path.clone(), scribe.folder.resume_command());
         let policy = policy_in(&run_dir);
-        files::write_atomic(&policy, learner.export(&policy)?.file.bytes())?;
+        files::write_with_backup(&policy, learner.export(&policy)?.file.bytes())?;
         let last = scribe.evaluations.all.last().filter(|last| last.env_steps == learner.env_steps());
         let [eval_return, best_return] =
             [last, scribe.evaluations.best.as_ref()].map(|one| one.map(Evaluation::mean_return));

@@ -25,6 +25,8 @@ use crate::train::{self, Cadence, Problem};
 
 /// So many in a row point to a cause that no choice of settings will mend.
 const MAX_FAILURES: u32 = 5;
+/// Those of `trials.csv`, before the settings.
+const COLUMNS: [&str; 4] = ["number", "state", "value", "run_dir"];
 
 #[derive(clap::Args)]
 #[command(mut_arg("task", |task| task.required(true)))]
@@ -155,7 +157,10 @@ pub(crate) fn run(args: &Args) -> Result<Tuned> {
     }
 
     let (trials, table) = (study.trials()?, folder.join("trials.csv"));
-    files::write_atomic(&table, &tabulate(&trials)?)?;
+    // An earlier table of trials can be made again from its study.
+    let is_of_trials = files::read_text(&table).is_ok_and(|old| old.replace('"', "").starts_with(&COLUMNS.join(",")));
+    let write = if is_of_trials { files::write_atomic } else { files::write_with_backup };
+    write(&table, &tabulate(&trials)?)?;
     let count = |state: State| trials.iter().filter(|trial| trial.state == state).count();
     let storage = shell_path(without_secrets(&args.storage));
     Ok(Tuned {
@@ -230,10 +235,7 @@ fn as_text(value: &Value) -> String {
 
 fn tabulate(trials: &[Trial]) -> Result<Vec<u8>> {
     let names: BTreeSet<&String> = trials.iter().flat_map(|trial| trial.params.keys()).collect();
-    let header = ["number", "state", "value", "run_dir"]
-        .map(str::to_owned)
-        .into_iter()
-        .chain(names.iter().map(|&name| name.clone()));
+    let header = COLUMNS.map(str::to_owned).into_iter().chain(names.iter().map(|&name| name.clone()));
     let row = |Trial { number, state, value, run_dir, params, .. }: &Trial| {
         let drawn = names.iter().map(|&name| json!(params.get(name)));
         [json!(number), json!(state), json!(value), json!(run_dir)]

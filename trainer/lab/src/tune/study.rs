@@ -1,6 +1,8 @@
 //! An Optuna study, and the trials in it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use saccade_contract::InputError;
@@ -84,8 +86,20 @@ fn address_of(storage: &str, create: bool) -> Result<String, InputError> {
     if !create && !path.exists() {
         return Err(InputError::new(storage, "there is no such file", "give the --storage that `tune` had"));
     }
+    if has_ending(path, "log") && holds_no_journal(path) {
+        return Err(InputError::new(storage, "holds something other than Optuna's journal", "choose another name"));
+    }
     let unusable = |error| InputError::new(storage, format!("its folder cannot be made: {error}"), "check the path");
     path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(unusable).map(|()| address)
+}
+
+/// Optuna would add its records to any file before reading it.
+fn holds_no_journal(path: &Path) -> bool {
+    const FIRST_KEY: &[u8] = br#"{"op_code""#;
+    let mut start = Vec::new();
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(FIRST_KEY.len() as u64).read_to_end(&mut start)).is_ok()
+        && !FIRST_KEY.starts_with(&start)
 }
 
 /// `train`'s flags for taking a trial's settings.
