@@ -6,9 +6,10 @@
 #SBATCH --mem-per-cpu=1G
 #SBATCH --time=00:30:00
 #SBATCH --requeue
+#SBATCH --open-mode=append
 set -euo pipefail
 
-# A requeued job keeps its id, and so goes on from its checkpoint.
+# A requeued job keeps its id, and so goes on from its checkpoint and adds to its log.
 run=runs/slurm/$SLURM_JOB_ID
 resume=()
 [[ -f $run/checkpoint.safetensors ]] && resume=(--resume)
