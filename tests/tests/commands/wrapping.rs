@@ -44,6 +44,14 @@ fn infer_takes_whole_rows_or_terms_and_names_the_term_at_fault() {
     assert_eq!([&actions[0][0], &actions[1][0]], [3.0, 0.5]);
     infer(by_term(5)).expect_saying(2, &["row 1: the term `joint_velocity` has 5 numbers, and needs 6"]);
     infer(json!(vec![0; 12])).expect_saying(2, &["`heading` accounts for the difference"]);
+
+    let columns = |term: &str| (0..6).map(|joint| format!(",{term}_{joint}")).collect::<String>();
+    let table = format!("heading{}{}\n7{}\n", columns("joint_velocity"), columns("joint_position"), ",1".repeat(12));
+    fs::write(desk.path("rows.csv"), table).unwrap();
+    assert_eq!(desk.run("saccade infer model.saccade.onnx rows.csv").expect(0)["actions"][0][0], 7.0);
+    desk.edit("rows.csv", "heading", "bearing");
+    desk.run("saccade infer model.saccade.onnx rows.csv")
+        .expect_saying(2, &["rows.csv", "`bearing`", "gripper,heading"]);
 }
 
 #[test]

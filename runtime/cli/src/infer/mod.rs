@@ -1,5 +1,7 @@
 //! `saccade infer`.
 
+mod columns;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +11,7 @@ use saccade_contract::{Contract, InputError, PolicyCamera, PolicyFile, files};
 use saccade_infer::Policy;
 use serde_json::{Map, Value};
 
+use self::columns::Heading;
 use crate::console;
 
 const MAX_PICTURE_BYTES: u64 = 8 << 20;
@@ -27,7 +30,9 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let file = PolicyFile::load(&args.policy)?;
     let (contract, mut policy) = (file.contract(), Policy::new(&file)?);
     let (path, remedy) = (args.observations.display(), "correct it (see docs/wrapping.md)");
-    let rows = parse(&files::read_text(&args.observations)?).map_err(|cause| InputError::new(&path, cause, remedy))?;
+    let unusable = |cause: String| InputError::new(&path, cause, remedy);
+    let (headings, rows) = parse(&files::read_text(&args.observations)?).map_err(unusable)?;
+    let order = columns::order(contract, &headings).map_err(unusable)?;
     let folder = args.observations.parent().unwrap_or(Path::new(""));
 
     let (mut state, mut actions) = (vec![0.0; contract.state_len()], Vec::new());
@@ -40,7 +45,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
                     picture(camera, terms, folder).map(|image| camera.push_image(&image, index == 0, input))
                 })
             }),
-            _ => take_whole(contract, row, &mut state),
+            _ => take_whole(contract, row, order.as_deref(), &mut state),
         };
         read.map_err(fail)?;
         let mut action = vec![0.0; contract.action_len()];
@@ -51,9 +56,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     console::answer(json, serde_json::json!({ "actions": actions }), actions.iter().map(line))
 }
 
-fn parse(text: &str) -> Result<Vec<Value>, String> {
-    let rows = if text.trim_start().starts_with(['[', '{']) { parse_json(text)? } else { parse_table(text)? };
-    if rows.is_empty() { Err("holds no observations".to_owned()) } else { Ok(rows) }
+fn parse(text: &str) -> Result<(Vec<Heading>, Vec<Value>), String> {
+    let is_json = text.trim_start().starts_with(['[', '{']);
+    let (headings, rows) = if is_json { (Vec::new(), parse_json(text)?) } else { parse_table(text)? };
+    if rows.is_empty() { Err("holds no observations".to_owned()) } else { Ok((headings, rows)) }
 }
 
 /// One row, a list of rows, or a row on each line.
@@ -66,11 +72,12 @@ fn parse_json(text: &str) -> Result<Vec<Value>, String> {
     Ok(values.map_err(|error| format!("is not valid JSON: {error}"))?.into_iter().flat_map(rows_of).collect())
 }
 
-/// Leading lines with no number in them are a header. With semicolons or tabs between cells, a comma is a decimal mark.
-fn parse_table(text: &str) -> Result<Vec<Value>, String> {
-    let mut rows = Vec::new();
-    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with("# ")) {
-        let line = line.trim_matches(|letter: char| letter.is_whitespace() || ",;".contains(letter));
+/// Leading lines with no number in them are headings. With semicolons or tabs between cells, a comma is a decimal mark.
+fn parse_table(text: &str) -> Result<(Vec<Heading>, Vec<Value>), String> {
+    let (mut headings, mut rows) = (Vec::new(), Vec::new());
+    for (number, line) in (1..).zip(text.lines()) {
+        let comment = line.trim_start().strip_prefix("# ");
+        let line = comment.unwrap_or(line).trim_matches(|letter: char| letter.is_whitespace() || ",;".contains(letter));
         let cells: Vec<&str> = match [';', '\t', ','].into_iter().find(|&mark| line.contains(mark)) {
             Some(mark) => line.split(mark).collect(),
             None => line.split_whitespace().collect(),
@@ -79,21 +86,25 @@ fn parse_table(text: &str) -> Result<Vec<Value>, String> {
             let plain = cell.trim().trim_matches('"').trim().replace(',', ".").replace('−', "-");
             plain.parse::<f64>().ok().filter(|figure| figure.is_finite())
         };
+        let is_heading = rows.is_empty() && cells.iter().all(|cell| read(cell).is_none());
         match cells.iter().find(|cell| read(cell).is_none()) {
-            None if cells.is_empty() => {}
+            Some(_) if is_heading => {
+                let cells = cells.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect();
+                headings.push(Heading { cells, is_comment: comment.is_some() });
+            }
+            _ if comment.is_some() || cells.is_empty() => {}
             None => rows.push(cells.iter().filter_map(read).collect()),
-            Some(_) if rows.is_empty() && cells.iter().all(|cell| read(cell).is_none()) => {}
             Some(cell) => return Err(format!("line {number} has `{}`, which is not a number", cell.trim())),
         }
     }
-    Ok(rows)
+    Ok((headings, rows))
 }
 
 fn numbers(value: &Value) -> Option<Vec<f64>> {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(Value::as_f64).collect()
 }
 
-fn take_whole(contract: &Contract, row: &Value, state: &mut [f32]) -> Result<(), String> {
+fn take_whole(contract: &Contract, row: &Value, order: Option<&[usize]>, state: &mut [f32]) -> Result<(), String> {
     let given = numbers(row).ok_or("holds something other than numbers")?;
     if let Some(camera) = contract.cameras.first() {
         return Err(format!("has no picture for the camera `{}`, which only a JSON object can name", camera.name));
@@ -101,7 +112,9 @@ fn take_whole(contract: &Contract, row: &Value, state: &mut [f32]) -> Result<(),
     if given.len() != state.len() {
         return Err(format!("has {}", contract.explain_width(given.len())));
     }
-    state.iter_mut().zip(given).for_each(|(input, given)| *input = given as f32);
+    for (index, input) in state.iter_mut().enumerate() {
+        *input = given[order.map_or(index, |order| order[index])] as f32;
+    }
     Ok(())
 }
 
@@ -151,7 +164,7 @@ mod tests {
             "[[1.5, -2.0], [0.25, 1000.0]]",
             "[1.5, -2.0]\n[0.25, 1000.0]",
         ] {
-            assert_eq!(parse(text), Ok(vec![json!([1.5, -2.0]), json!([0.25, 1000.0])]), "{text}");
+            assert_eq!(parse(text).unwrap().1, [json!([1.5, -2.0]), json!([0.25, 1000.0])], "{text}");
         }
     }
 
