@@ -30,8 +30,17 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// See the fields.
-    pub fn new(contract: Contract, robot: Robot) -> Self {
+    /// Recordings get passed around, so a network camera's login and query, which may hold a password, are left out.
+    pub fn new(contract: Contract, mut robot: Robot) -> Self {
+        for camera in &mut robot.cameras {
+            if let Some((scheme, rest)) = camera.source.split_once("://") {
+                let place = rest.split('?').next().unwrap_or_default();
+                // Either part may have the other's mark in it, and then nothing can be told apart.
+                let is_ambiguous = rest[place.len()..].contains('@');
+                let place = place.rsplit('@').next().filter(|_| !is_ambiguous).unwrap_or_default();
+                camera.source = format!("{scheme}://{place}");
+            }
+        }
         Self { contract, robot }
     }
 }

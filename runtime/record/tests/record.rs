@@ -237,3 +237,17 @@ fn a_viewer_that_never_answers_costs_no_allocation_and_its_drops_are_counted() {
     let outcome = recorder.finish(1.0, Level::Info, "done");
     assert!(outcome.dropped > 0 && outcome.failure.is_some(), "{outcome:?}");
 }
+
+#[test]
+fn a_cameras_password_is_not_recorded() {
+    let Setup { contract, mut robot, .. } = Reader::open("fixtures/format-1.rrd".as_ref()).unwrap().setup().clone();
+    for (source, recorded) in [
+        ("http://cam:81/video.cgi?user=ann&pwd=secret", "http://cam:81/video.cgi"),
+        ("http://ann:se@cret@cam/stream", "http://cam/stream"),
+        ("http://ann:se?cret@cam/stream", "http://"),
+        ("/dev/video0", "/dev/video0"),
+    ] {
+        robot.cameras[0].source = source.to_owned();
+        assert_eq!(Setup::new(contract.clone(), robot.clone()).robot.cameras[0].source, recorded);
+    }
+}

@@ -75,6 +75,8 @@ fn start_viewer() -> Result<(), InputError> {
         return Err(fail("no viewer is running, and there is no display to start one on".to_owned()));
     }
     let mut command = Command::new(viewer_program());
+    // With this set it sends no analytics, which nobody has agreed to by asking for a view.
+    command.env("CI", "true");
     // In its own group, it outlives a Ctrl-C that stops the training.
     command.args(ON_LOOPBACK).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     let mut viewer =

@@ -83,12 +83,31 @@ impl Repository {
         Ok(bytes)
     }
 
-    /// Creates it if need be, and gives its address.
+    /// Creates it if need be, and gives its address. One that is to be private must be so.
     pub(super) fn create(&self, private: bool) -> Result<String, InputError> {
         let id = self.id.to_string();
-        let request =
-            self.client.create_repository().repo_id(&id).repo_type(RepoTypeModel).private(private).exist_ok(true);
-        Ok(without_secrets(&self.wait(PATIENCE, request.send())?.url))
+        let request = |exist_ok| {
+            self.client
+                .create_repository()
+                .repo_id(&id)
+                .repo_type(RepoTypeModel)
+                .private(private)
+                .exist_ok(exist_ok)
+                .send()
+        };
+        // The Hub leaves an existing repository as visible as it was.
+        let created = self.wait(PATIENCE, async {
+            match request(!private).await {
+                Err(HFError::Conflict { .. }) => {
+                    let is_private = self.client.model(&self.id.owner, &self.id.name).info().send().await?.private;
+                    if is_private == Some(true) { request(true).await.map(Some) } else { Ok(None) }
+                }
+                created => created.map(Some),
+            }
+        })?;
+        let remedy = "make it private on the Hub, name another with --repo, or publish the policy with --public";
+        let url = created.ok_or_else(|| InputError::new(&id, "exists, and is public", remedy))?.url;
+        Ok(without_secrets(&url))
     }
 
     /// One commit, so that nobody sees a card without its policy. Gives the commit's id.

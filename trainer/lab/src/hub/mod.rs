@@ -17,6 +17,7 @@ use crate::episodes::Plan;
 use crate::eval::Scores;
 use crate::output::{Report, has_ending, say};
 use crate::runs::PolicyChoice;
+use crate::task_choice::task_for;
 use crate::video::Shot;
 
 const POLICY: &str = "policy.onnx";
@@ -64,9 +65,12 @@ struct Push {
     /// The repository, which is created if need be
     #[arg(long, value_name = "OWNER/NAME")]
     repo: RepoId,
-    /// Create it as a private one
+    /// Create it as a private one, and refuse a public one [default: only for a policy that carries a photo]
     #[arg(long)]
     private: bool,
+    /// Publish even a policy that carries a photo
+    #[arg(long, conflicts_with = "private")]
+    public: bool,
     /// The licence for the card, such as mit
     #[arg(long, value_name = "ID")]
     license: Option<String>,
@@ -141,7 +145,12 @@ fn push(args: &Push) -> Result<Pushed> {
     let (file, task) = args.policy.load()?;
     let (task, repository) = (Arc::new(task), Repository::new(&args.repo)?);
     let scores = Scores::of(&Plan::new(args.episodes.into(), 0).play(&file, &task)?, &file, &task);
-    let url = repository.create(args.private)?;
+    // The file carries its own task, whichever it is scored on.
+    let guards_photo = !args.public && file.metadata().task.is_some() && task_for(&file, None)?.has_photos();
+    if guards_photo && !args.private {
+        say!("The policy carries a photo, so it goes only to a private repository. --public would publish it.");
+    }
+    let url = repository.create(args.private || guards_photo)?;
     let results = json!({
         "mean_reward": scores.mean_return,
         "std_reward": scores.std_return,

@@ -49,6 +49,10 @@ impl Assets {
         self.0.get(name).map(Vec::as_slice)
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
     /// Those that MuJoCo may read.
     pub(super) fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.0.iter().filter(|(name, _)| is_for_mujoco(name)).map(|(name, bytes)| (name.as_str(), bytes.as_slice()))

@@ -113,6 +113,10 @@ impl Source {
         source.assets.insert(photo::key(name), photo::shrunk(&Location::Disk(file.to_owned()))?).map(|()| source)
     }
 
+    pub(crate) fn has_any_photo(&self) -> bool {
+        self.assets.names().any(|name| name.starts_with(&photo::key("")))
+    }
+
     pub(crate) fn has_photo(&self, name: &str) -> bool {
         self.assets.get(&photo::key(name)).is_some()
     }

@@ -109,6 +109,11 @@ impl Task {
         Self::build(self.source.with_photo(DESK_PHOTO, file)?, self.name())
     }
 
+    /// Whether it carries a photo, such as one of its owner's desk.
+    pub fn has_photos(&self) -> bool {
+        self.source.has_any_photo()
+    }
+
     /// What it has been centred on.
     pub fn measurements(&self) -> &Measurements {
         &self.source.measurements
