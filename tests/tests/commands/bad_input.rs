@@ -97,3 +97,15 @@ fn files_made_to_swell_are_refused_within_a_gigabyte() {
         }
     }
 }
+
+#[test]
+fn training_that_would_not_fit_in_memory_is_refused_before_it_begins() {
+    let desk = Desk::new();
+    let train = |flags: &str| desk.run_within("--as=8192000000", &format!("saccade-lab train --steps 1 {flags}"));
+    let large = "--task so101-reach --set observation.size=512 --set observation.frames=16";
+    for algorithm in ["sdpg", "ppo --set n_envs=1 --set n_steps=2 --set batch_size=2"] {
+        train(&format!("{large} --algo {algorithm}")).expect_saying(2, &["GB of memory", "use smaller images"]);
+    }
+    assert!(!desk.path("runs").exists());
+    train("--task so101-reach --eval-freq 0").expect(0);
+}

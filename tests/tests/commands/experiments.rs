@@ -177,6 +177,43 @@ fn a_format_1_run_is_plotted_with_others_and_its_name_stays_text() {
 }
 
 #[test]
+fn only_runs_that_differ_in_their_seeds_alone_are_pooled() {
+    let desk = Desk::new();
+    fs::write(desk.path("short.toml"), "format = 1\nextends = 'CartPole-v1'\nname = 'CartPole-v1'\nepisode_steps = 9")
+        .unwrap();
+    for flags in ["CartPole-v1 --seed 1", "CartPole-v1 --seed 2", "CartPole-v1 --set gamma=0.5", "short.toml"] {
+        desk.run(&format!("saccade-lab train --algo ppo --steps 1 --set n_epochs=1 --task {flags}")).expect(0);
+    }
+    let plotted = desk.run("saccade-lab plot -o plot.svg").expect(0);
+    let lines: Vec<_> =
+        plotted["scores"].as_array().unwrap().iter().map(|line| json!([line["label"], line["runs"]])).collect();
+    let line = |gamma, task, runs| json!([format!("ppo, gamma={gamma}, task of runs/ppo/CartPole-v1_{task}"), runs]);
+    assert_eq!(lines, [line(0.5, 1, 1), line(0.98, 1, 2), line(0.98, 4, 1)]);
+}
+
+#[test]
+fn a_run_that_was_resumed_and_killed_is_scored_by_its_newest_weights() {
+    let desk = Desk::new();
+    for (run, train) in [("cart", CART), ("hopper", "saccade-lab train --task hopper")] {
+        desk.run(&format!("{train} --steps 600 --eval-freq 0 --out {run}")).expect(0);
+        let curve = || fs::read(desk.path(&format!("{run}/curve.csv"))).unwrap();
+        let (before, resume) = (curve(), "saccade-lab train --resume --steps 99000000 --checkpoint-seconds 0");
+        let doomed = desk.start(&format!("{resume} --out {run}"));
+        wait_until("a checkpoint", || curve().len() > before.len());
+        drop(doomed);
+        desk.run(&format!("saccade-lab export {run} -o newest.onnx")).expect(0);
+        let score = |policy: &str| {
+            desk.run(&format!("saccade-lab eval {policy} --episodes 3")).expect(0)["mean_return"].clone()
+        };
+        // The earlier policy is out of the way. A folder that still has it there is not misread either.
+        assert!(!desk.path(&format!("{run}/policy.onnx")).exists());
+        fs::rename(desk.path(&format!("{run}/policy.1.onnx")), desk.path(&format!("{run}/policy.onnx"))).unwrap();
+        let scores = desk.run(&format!("saccade-lab eval {run} --episodes 3")).expect_saying(0, &["last checkpoint"]);
+        assert_eq!(scores["mean_return"], score("newest.onnx"));
+    }
+}
+
+#[test]
 fn a_video_shows_the_policy_moving_at_its_true_speed() {
     let desk = Desk::new();
     for name in ["hop.gif", "hop.mp4"] {

@@ -45,6 +45,19 @@ fn a_trial_reaches_the_cube_and_leaves_a_whole_recording() {
 }
 
 #[test]
+fn a_trial_ends_an_episode_where_eval_does() {
+    in_real_time(|desk| {
+        let task = "format = 1\nextends = 'so101-reach'\nterminate = [{ term = 'too_fast', speed = 0.5 }]";
+        std::fs::write(desk.path("gentle.toml"), task).unwrap();
+        let [eval, trial] = ["eval", "trial"].map(|command| {
+            desk.run(&format!("saccade-lab {command} POLICY --task gentle.toml --episodes 1")).expect(0)
+        });
+        assert_eq!([&eval["success_rate"], &trial["success_rate"]], [0.0, 0.0]);
+        assert_eq!(trial["terminated"], 1);
+    });
+}
+
+#[test]
 fn the_real_image_drives_the_twin_under_emulation() {
     in_real_time(|desk| {
         let trial = desk.run("saccade-lab trial POLICY --episodes 2 --firmware qemu --bus-echo").expect(0);

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
-use saccade_learn::Trajectory;
+use saccade_learn::{Trajectory, require_memory};
 use saccade_sim::{Batch, Images, Outcome, Task};
+
+/// The drawing and ONNX Runtime's input, and two tensors of floats.
+const BYTES_PER_IMAGE_BYTE: usize = 10;
 
 /// How episodes are to be played.
 pub(crate) struct Plan {
@@ -40,7 +43,11 @@ impl Plan {
 
     pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<Episode>> {
         let mut policy = Policy::new(file)?;
-        let mut batch = Batch::new(task.clone(), self.episodes.min(self.environments), self.seed);
+        let count = self.episodes.min(self.environments);
+        let images: usize = task.contract().cameras.iter().map(|camera| camera.input_len()).sum();
+        let what = format!("playing {count} episodes side by side");
+        require_memory((count * images * BYTES_PER_IMAGE_BYTE) as u64, &what, "play fewer episodes")?;
+        let mut batch = Batch::new(task.clone(), count, self.seed);
         let mut episodes = self.wave(&mut policy, &mut batch)?;
         while episodes.len() < self.episodes {
             batch.reset_where(|_| true);

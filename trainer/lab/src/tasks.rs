@@ -65,7 +65,9 @@ struct Entry {
 
 impl Display for Listing {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let lines: Vec<_> = self.tasks.iter().map(|task| format!("{:16}{}", task.name, task.description)).collect();
+        let width = self.tasks.iter().map(|task| task.name.len()).max().unwrap_or(0);
+        let lines: Vec<_> =
+            self.tasks.iter().map(|task| format!("{:width$}  {}", task.name, task.description)).collect();
         out.write_str(&lines.join("\n"))
     }
 }
@@ -177,4 +179,15 @@ fn path_from(file: &Path, target: &Path) -> Result<String> {
     let (file, target) = (std::path::absolute(file)?, std::path::absolute(target)?);
     let within = file.parent().and_then(|folder| target.strip_prefix(folder).ok());
     Ok(within.unwrap_or(&target).to_string_lossy().into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_name_stays_apart_from_its_description() {
+        let tasks = ["ant", "MountainCarContinuous-v0"].map(|name| Entry { name, description: "Go".to_owned() }).into();
+        assert_eq!(Listing { tasks }.to_string(), "ant                       Go\nMountainCarContinuous-v0  Go");
+    }
 }

@@ -13,6 +13,7 @@ use saccade_twin::{Damage, Truth};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tempfile::NamedTempFile;
 
 use crate::interrupt::Forwarding;
 use crate::output::{AlreadyReported, say};
@@ -22,7 +23,7 @@ use crate::{runs, view};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A policy file, or a run folder that holds one
+    /// A policy file, or a run folder
     #[arg(value_name = "POLICY.onnx")]
     policy: PathBuf,
     /// How many episodes
@@ -60,6 +61,8 @@ pub(crate) struct Outcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     success_rate: Option<f64>,
     successes: u32,
+    /// Episodes that the task ended before their last step.
+    terminated: u32,
     recording: Option<PathBuf>,
     /// By the twin's own count, to compare with the robot program's `losses`.
     damage: Damage,
@@ -125,12 +128,13 @@ pub(crate) fn robot_program() -> Result<PathBuf> {
 
 pub(crate) fn run(args: &Args) -> Result<Outcome> {
     // Checked here first, so that a bad file is reported once and before anything starts.
-    let policy = runs::policy_of(&args.policy);
-    let file = PolicyFile::load(&policy)?;
+    let file = if args.policy.is_dir() { runs::newest_policy(&args.policy) } else { PolicyFile::load(&args.policy) }?;
     Policy::new(&file)?;
     task_for(&file, args.task.as_deref())?;
     let robot_program = robot_program()?;
-    let policy = std::path::absolute(policy)?;
+    // A run that is going on has no policy file, or may replace it between the two programs' starts.
+    let copy = args.policy.is_dir().then(|| copy_of(&file)).transpose()?;
+    let policy = std::path::absolute(copy.as_ref().map_or(&*args.policy, NamedTempFile::path))?;
 
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["twin", "--json", "--commands", "--policy"]).arg(&policy).args(args.hardware.flags());
@@ -154,18 +158,21 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     let _forwarding = Forwarding::to(&robot.child)?;
 
     let mut scores: Vec<Option<bool>> = Vec::new();
-    let mut result = Map::new();
+    let (mut result, mut terminated) = (Map::new(), 0);
     while let Some(line) = robot.read::<Map<String, Value>>()? {
         match line.get("event").and_then(Value::as_str) {
             // A seed of its own for each episode of each trial.
             Some("at_start") => {
                 drop(twin.ask(&format!("place {}", args.hardware.seed.rotate_left(32) ^ scores.len() as u64))?)
             }
+            Some("episode_start") => drop(twin.ask("begin")?),
             Some("episode_end") => {
-                let success = twin.ask("truth")?.success;
+                let Truth { success, terminated: ended_early, .. } = twin.ask("truth")?;
+                terminated += u32::from(ended_early);
                 scores.push(success);
                 let score = success.map_or("done", |success| if success { "success" } else { "failure" });
-                say!("Simulated episode {} of {}: {score}", scores.len(), args.episodes);
+                let why = if ended_early { ", ended early by the task's `terminate`" } else { "" };
+                say!("Simulated episode {} of {}: {score}{why}", scores.len(), args.episodes);
             }
             Some(_) => {}
             None => result = line,
@@ -179,12 +186,19 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome {
         success_rate: scores.iter().all(Option::is_some).then(|| f64::from(successes) / f64::from(args.episodes)),
         successes,
+        terminated,
         recording: args.record.clone().filter(|path| written(path) != earlier_recording),
         damage: twin.ask("truth")?.damage,
         run: result,
         asked_for: args.episodes,
         status,
     })
+}
+
+fn copy_of(file: &PolicyFile) -> Result<NamedTempFile> {
+    let mut copy = tempfile::Builder::new().prefix("policy-").suffix(".onnx").tempfile()?;
+    copy.write_all(file.bytes()).context("the policy cannot be copied to the temporary folder")?;
+    Ok(copy)
 }
 
 /// A child that cannot start says why itself, and its last line is that error. One that was killed says nothing.

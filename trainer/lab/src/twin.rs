@@ -168,13 +168,14 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
 fn obey(twin: &Twin, command: &str) -> Result<serde_json::Value> {
     match command.split_once(' ').unwrap_or((command, "")) {
         ("truth", "") => {}
+        ("begin", "") => twin.begin_episode(),
         ("mend", "") => twin.mend(),
         ("place", seed) => twin.place_objects(seed.trim().parse().context("give `place` a whole number")?),
         ("fault", fault) => twin.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
         ("person", doing) => twin.direct(doing.parse().map_err(anyhow::Error::msg)?),
         ("reveal", file) => twin.reveal().save(file.trim().as_ref())?,
         ("compare", file) => return Ok(serde_json::to_value(twin.compare(&Robot::load(file.trim().as_ref())?))?),
-        _ => bail!("`{command}` is not a command; use truth, place, fault, mend, person, reveal or compare"),
+        _ => bail!("`{command}` is not a command; use truth, place, begin, fault, mend, person, reveal or compare"),
     }
     Ok(serde_json::to_value(twin.truth())?)
 }

@@ -11,7 +11,7 @@ use tch::{Kind, Tensor};
 use crate::nn::to_vec;
 use crate::tensor_file::{FileKind, Table, TensorFile};
 
-const CHECKPOINT: FileKind = FileKind {
+pub(crate) const CHECKPOINT: FileKind = FileKind {
     format: 1,
     header_key: "saccade.checkpoint",
     max_bytes: 8 << 30,

@@ -4,14 +4,21 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use saccade_contract::{InputError, document, files};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The safetensors format's own limit.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+
+/// Good files that are easily given by mistake, by their first bytes.
+const OTHER_KINDS: [(&[u8], &str); 3] =
+    [(b"RRF2", "a Rerun recording"), (b"PAR1", "a Parquet table"), (b"\x89HDF", "an HDF5 file")];
 
 /// One of the formats that are stored this way.
 pub(crate) struct FileKind {
@@ -78,8 +85,34 @@ impl FileKind {
             && String::from_utf8_lossy(&start).contains(&format!("\"{}\"", self.header_key))
     }
 
+    /// Reads only the header, which is a small part of a large file.
+    pub(crate) fn read_header<T: DeserializeOwned>(&self, path: &Path) -> Result<T, InputError> {
+        #[derive(Deserialize)]
+        struct Header {
+            #[serde(rename = "__metadata__")]
+            entries: HashMap<String, String>,
+        }
+        let read = || -> Result<String, Box<dyn std::error::Error>> {
+            let (mut file, mut length) =
+                (BufReader::new(path.is_file().then(|| File::open(path)).ok_or("no file")??), [0; 8]);
+            file.read_exact(&mut length)?;
+            let mut header: Header =
+                serde_json::from_reader(file.take(u64::from_le_bytes(length).min(MAX_HEADER_BYTES)))?;
+            Ok(header.entries.remove(self.header_key).ok_or("its header is another kind's")?)
+        };
+        document::parse_json(&read().map_err(|error| self.damaged(path, error))?, path.display(), self.format)
+    }
+
+    fn damaged(&self, path: &Path, cause: impl Display) -> InputError {
+        InputError::new(path.display(), format!("is cut off, damaged or not {} ({cause})", self.noun), self.if_damaged)
+    }
+
     pub(crate) fn read(&'static self, path: &Path) -> Result<TensorFile, InputError> {
-        Ok(TensorFile { kind: self, path: path.to_owned(), bytes: files::read_bytes(path, self.max_bytes)? })
+        let bytes = files::read_bytes(path, self.max_bytes)?;
+        if let Some((_, other)) = OTHER_KINDS.iter().find(|(start, _)| bytes.starts_with(start)) {
+            return Err(InputError::new(path.display(), format!("is {other}, and not {}", self.noun), self.if_damaged));
+        }
+        Ok(TensorFile { kind: self, path: path.to_owned(), bytes })
     }
 }
 
@@ -93,7 +126,8 @@ impl TensorFile {
     pub(crate) fn header<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         let (_, header) = SafeTensors::read_metadata(&self.bytes).map_err(|error| self.damaged(error))?;
         let json = header.metadata().as_ref().and_then(|entries| entries.get(self.kind.header_key));
-        let json = json.ok_or_else(|| self.damaged(format!("its header has no `{}`", self.kind.header_key)))?;
+        let cause = format!("holds other tensors, and is not {}", self.kind.noun);
+        let json = json.ok_or_else(|| InputError::new(self.path.display(), cause, self.kind.if_damaged))?;
         document::parse_json(json, self.path.display(), self.kind.format)
     }
 
@@ -102,7 +136,6 @@ impl TensorFile {
     }
 
     pub(crate) fn damaged(&self, cause: impl Display) -> InputError {
-        let cause = format!("is cut off, damaged or not {} ({cause})", self.kind.noun);
-        InputError::new(self.path.display(), cause, self.kind.if_damaged)
+        self.kind.damaged(&self.path, cause)
     }
 }

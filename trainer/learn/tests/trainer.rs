@@ -100,7 +100,7 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
         "observation.kind=pixels estimator.examples=3",
         "observation.kind=pixels estimator.stand_in=0.2",
         "observation.kind=pixels estimator.stand_in=0.2 estimator.stand_in_noise=0.5",
-        "observation.kind=pixels actor.sees=features",
+        "observation.kind=pixels actor.sees=features estimator.steps=1",
         "observation.kind=pixels actor.sees=features estimator.steps=0",
     ] {
         let begin = || trainer_for("hopper", 0, &format!("{base} {options}").split_whitespace().collect::<Vec<_>>());

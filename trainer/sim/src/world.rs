@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
@@ -79,6 +80,17 @@ impl World {
     pub fn success(&mut self) -> Option<bool> {
         Sight::prepare(&self.task, &mut self.physics);
         self.task.success(Sight { task: &self.task, physics: &self.physics, episode: &self.episode })
+    }
+
+    /// Whether one of the task's `terminate` conditions holds now.
+    pub fn is_terminal(&mut self) -> bool {
+        Sight::prepare(&self.task, &mut self.physics);
+        Sight { task: &self.task, physics: &self.physics, episode: &self.episode }.is_terminal()
+    }
+
+    /// How often training tests for that.
+    pub fn control_period(&self) -> Duration {
+        Duration::from_secs_f64(self.task.contract.control_period)
     }
 
     /// What a camera would see now.

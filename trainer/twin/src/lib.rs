@@ -8,6 +8,7 @@
 mod audit;
 mod camera;
 mod description;
+mod episode;
 mod fault;
 mod firmware;
 mod lens;

@@ -13,6 +13,7 @@ use saccade_sim::{Moment, Task, World};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Audit;
+use crate::episode::Episode;
 use crate::fault::Kind;
 use crate::firmware::{self, Board, Wires};
 use crate::noise::{FramedLine, Noise, SlowLine};
@@ -35,8 +36,10 @@ pub struct Truth {
     pub powered: Vec<bool>,
     /// The state in the firmware's newest telemetry, such as `hold`. None before any, and with no board.
     pub firmware: Option<String>,
-    /// Whether the task's success test holds, if it has one.
+    /// Whether the task's success test holds, if it has one. Once an episode has terminated, whether it held then.
     pub success: Option<bool>,
+    /// Whether the task's `terminate` has ended the episode.
+    pub terminated: bool,
     /// What lossy lines have done so far.
     pub damage: Damage,
 }
@@ -79,6 +82,7 @@ pub(crate) struct Exposure {
 
 pub(crate) struct Rig {
     pub(crate) world: World,
+    episode: Episode,
     time: Duration,
     firmware: Firmware,
     board: Option<Box<dyn Board>>,
@@ -131,6 +135,7 @@ impl Rig {
             travels: (actual.joints.iter().enumerate()).map(|(at, joint)| (joint.range, world.angle(at))).collect(),
             knows_zeros: options.miscalibration.is_none() && options.robot.is_none(),
             world,
+            episode: Episode::default(),
             time: Duration::ZERO,
             firmware: options.firmware.clone(),
             board: None,
@@ -194,6 +199,7 @@ impl Rig {
         self.time += TICK;
         self.start_due_faults()?;
         self.move_arm()?;
+        self.episode.follow(&mut self.world, self.time);
         let Troubles { cable_pulled, link_delay, .. } = self.troubles;
         let (now, mut answer) = (self.time, Vec::new());
         let arrived = self.cable[0].pass(if cable_pulled { &[] } else { from_host }, now + link_delay, now);
@@ -208,6 +214,10 @@ impl Rig {
         let Troubles { camera_frozen, is_dark, frame_period, .. } = self.troubles;
         let person = (self.person.0, self.time - self.person.1);
         (!camera_frozen).then(|| Exposure { moment: self.world.moment(), is_dark, frame_period, person })
+    }
+
+    pub(crate) fn begin_episode(&mut self) {
+        self.episode = Episode::Running { last_step: self.time };
     }
 
     pub(crate) fn direct(&mut self, person: Person) {
@@ -244,7 +254,8 @@ impl Rig {
                 servo_replies: *damaged_replies,
                 wrong_commands: misread_requests + self.unaccounted_goals,
             },
-            success: self.world.success(),
+            success: self.episode.success(&mut self.world),
+            terminated: matches!(self.episode, Episode::Terminated { .. }),
         }
     }
 

@@ -90,6 +90,11 @@ impl Twin {
         self.shared.rig().world.place_objects(seed);
     }
 
+    /// Applies the task's `terminate` at each control period from now on. See [`Truth::terminated`].
+    pub fn begin_episode(&self) {
+        self.shared.rig().begin_episode();
+    }
+
     /// Makes something go wrong, now or at its time.
     pub fn inject(&self, fault: Fault) -> Result<(), InputError> {
         self.shared.rig().inject(fault)

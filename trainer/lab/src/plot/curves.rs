@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use saccade_contract::InputError;
 
 use crate::runs::{Evaluation, Evaluations, Monitor, Row};
-use crate::statistics::{interval, mean};
+use crate::statistics::{are_few, interval, mean};
 
 const POINTS: usize = 200;
 
@@ -126,7 +126,10 @@ pub(super) fn band(curves: &[Curve]) -> Vec<Point> {
         let x = start + (end - start).max(0.0) * index as f64 / POINTS as f64;
         let values: Vec<f64> = curves.iter().map(|curve| curve.at(x)).collect();
         let average = |values: &[f64]| mean(values.iter().copied());
-        Point { x, mean: average(&values), interval: interval(&values, average) }
+        // The interval of few runs is so wide that it would flatten the chart.
+        let range = [f64::min, f64::max].map(|pick| values.iter().copied().fold(values[0], pick));
+        let interval = if are_few(&values) { (values.len() > 1).then_some(range) } else { interval(&values, average) };
+        Point { x, mean: average(&values), interval }
     };
     (0..=if end > start { POINTS } else { 0 }).map(point).collect()
 }

@@ -1,6 +1,7 @@
 //! `saccade-lab plot`.
 
 mod curves;
+mod differences;
 mod draw;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use saccade_sim::ObservationKind;
 use serde::Serialize;
 
 use self::curves::{Across, Curve, Score};
+use self::differences::Conditions;
 use self::draw::{Chart, Figure, Line};
 use crate::escape::{csv_of, printable};
 use crate::learner::Method;
@@ -22,6 +24,8 @@ use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord, check_is_no_runs};
 use crate::statistics::{interquartile_mean, interval, mean};
 
 const MAX_CHARTS: usize = 24;
+/// Letters that fit across a chart.
+const MAX_LEGEND: usize = 52;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -59,9 +63,9 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Grouping {
-    /// Those of one algorithm that see the same
+    /// Those of one algorithm that differ only in their seeds
     Algo,
-    /// Those in one parent folder, which compares settings
+    /// Those in one parent folder, however they differ
     Folder,
     /// None
     Run,
@@ -129,7 +133,7 @@ pub(crate) fn run(args: &Args) -> Result<Plotted> {
     let tasks = gather(args)?;
     let labels: Vec<&String> = tasks.values().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>().into_iter().collect();
     let line = |(label, group): (&String, &Group)| Line {
-        label: if group.curves.len() > 1 { format!("{label} ({} runs)", group.curves.len()) } else { label.clone() },
+        label: legend(label, group.curves.len()),
         colour: labels.partition_point(|other| *other < label),
         points: curves::band(&group.curves),
     };
@@ -158,6 +162,15 @@ pub(crate) fn run(args: &Args) -> Result<Plotted> {
     Ok(plotted)
 }
 
+/// The table has the whole label.
+fn legend(label: &str, runs: usize) -> String {
+    let mut letters: Vec<char> = label.chars().collect();
+    if letters.len() > MAX_LEGEND {
+        letters.splice(MAX_LEGEND / 2..letters.len() - MAX_LEGEND / 2, ['…']);
+    }
+    letters.into_iter().collect::<String>() + &if runs > 1 { format!(" ({runs} runs)") } else { String::new() }
+}
+
 fn check_flags(args: &Args) -> Result<(), InputError> {
     if !["png", "svg"].iter().any(|ending| has_ending(&args.out, ending)) {
         return Err(InputError::new(args.out.display(), "is not a name for a picture", "end it in .png or .svg"));
@@ -177,19 +190,20 @@ fn check_flags(args: &Args) -> Result<(), InputError> {
 /// Each task's groups, by their labels.
 fn gather(args: &Args) -> Result<BTreeMap<String, BTreeMap<String, Group>>, InputError> {
     let mut tasks: BTreeMap<_, BTreeMap<_, Group>> = BTreeMap::new();
-    for (run, record) in chosen_runs(args)? {
-        let evaluations = Evaluations::read(&run)?;
+    let runs = chosen_runs(args)?;
+    for ((run, record), label) in runs.iter().zip(labels(&runs, args.group_by)?) {
+        let evaluations = Evaluations::read(run)?;
         let curve = if args.evaluations {
             Curve::of_evaluations(&evaluations, args.x, args.y)
         } else {
-            Curve::of_training(&run, args.x, args.y, args.window as usize)?
+            Curve::of_training(run, args.x, args.y, args.window as usize)?
         };
         let Some(curve) = curve else {
             say!("{} has no such figures, and is left out.", run.display());
             continue;
         };
         let groups = tasks.entry(printable(&record.task)).or_default();
-        let group = groups.entry(printable(&label(&run, &record, args.group_by))).or_default();
+        let group = groups.entry(printable(&label)).or_default();
         group.curves.push(curve);
         group.finals.extend(evaluations.all.last().and_then(|last| args.y.of_evaluation(last)));
     }
@@ -223,11 +237,28 @@ fn chosen_runs(args: &Args) -> Result<Vec<(PathBuf, RunRecord)>, InputError> {
     Ok(runs)
 }
 
-fn label(run: &Path, record: &RunRecord, grouping: Grouping) -> String {
+/// One for each run.
+fn labels(runs: &[(PathBuf, RunRecord)], grouping: Grouping) -> Result<Vec<String>, InputError> {
     match grouping {
-        Grouping::Algo if record.obs == ObservationKind::Pixels => format!("{}, pixels", record.algorithm),
-        Grouping::Algo => record.algorithm.clone(),
-        Grouping::Folder => run.parent().unwrap_or(run).display().to_string(),
-        Grouping::Run => run.display().to_string(),
+        Grouping::Algo => labels_by_conditions(runs),
+        Grouping::Folder => Ok(runs.iter().map(|(run, _)| run.parent().unwrap_or(run).display().to_string()).collect()),
+        Grouping::Run => Ok(runs.iter().map(|(run, _)| run.display().to_string()).collect()),
     }
+}
+
+fn labels_by_conditions(runs: &[(PathBuf, RunRecord)]) -> Result<Vec<String>, InputError> {
+    let all =
+        runs.iter().map(|(run, record)| Ok((record, Conditions::of(run)?))).collect::<Result<Vec<_>, InputError>>()?;
+    let label = |(record, own): &(&RunRecord, Conditions)| {
+        let is_peer = |other: &RunRecord| {
+            (&other.task, &other.algorithm, other.obs) == (&record.task, &record.algorithm, record.obs)
+        };
+        let peers: Vec<_> = all.iter().filter(|(other, _)| is_peer(other)).map(|(_, conditions)| conditions).collect();
+        let mut parts = vec![record.algorithm.clone()];
+        parts.extend((record.obs == ObservationKind::Pixels).then(|| "pixels".to_owned()));
+        parts.extend(record.trial.map(|number| format!("trial {number}")));
+        parts.extend(own.differences(&peers));
+        parts.join(", ")
+    };
+    Ok(all.iter().map(label).collect())
 }

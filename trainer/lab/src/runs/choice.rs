@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use saccade_contract::{InputError, PolicyFile};
+use saccade_learn::Synopsis;
 use saccade_sim::Task;
 
 use super::folder::{KEPT, folders_in, task_and_number};
 use super::{DEFAULT_ROOT, RunRecord, best_in, checkpoint_in, folder_name, kept_in, policy_in};
 use crate::learner::{Learner, Method};
 use crate::output::say;
+use crate::provenance::Provenance;
 use crate::shipped;
 use crate::task_choice::{Meshes, task_for};
 
@@ -68,12 +70,7 @@ impl PolicyChoice {
             None if self.best => best_in(run),
             None => run.to_owned(),
         };
-        let (policy, checkpoint) = (policy_in(&folder), checkpoint_in(&folder));
-        if policy.exists() || !checkpoint.exists() {
-            return PolicyFile::load(&policy);
-        }
-        say!("{} has not ended, so its last checkpoint is used.", run.display());
-        Ok(Learner::load(&checkpoint)?.export(&checkpoint)?.file)
+        newest_policy(&folder)
     }
 
     fn numbered_run(&self) -> Result<PathBuf, InputError> {
@@ -97,6 +94,20 @@ impl PolicyChoice {
         let remedy = "name a policy file or a run folder, or train one with `saccade-lab train`";
         runs.into_iter().max_by_key(age).ok_or_else(|| InputError::new(root.display(), "holds no such run", remedy))
     }
+}
+
+/// A run's policy file, unless its checkpoint has come further.
+pub(crate) fn newest_policy(run: &Path) -> Result<PolicyFile, InputError> {
+    let (policy, checkpoint) = (policy_in(run), checkpoint_in(run));
+    if policy.exists() || !checkpoint.exists() {
+        let file = PolicyFile::load(&policy)?;
+        let both = Provenance::of(&file).zip(Synopsis::read(&checkpoint).ok());
+        if both.is_none_or(|(exported, saved)| exported.env_steps >= saved.env_steps) {
+            return Ok(file);
+        }
+    }
+    say!("{} has not ended, so its last checkpoint is used.", run.display());
+    Ok(Learner::load(&checkpoint)?.export(&checkpoint)?.file)
 }
 
 fn kept_at(run: &Path, wanted: &str) -> Result<PathBuf, InputError> {

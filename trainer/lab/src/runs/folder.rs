@@ -41,11 +41,6 @@ pub(crate) fn kept_in(folder: &Path, env_steps: u64) -> PathBuf {
     folder.join(KEPT).join(env_steps.to_string())
 }
 
-/// The policy that a command's argument means: a policy file, or the one in a run folder.
-pub(crate) fn policy_of(path: &Path) -> PathBuf {
-    if path.is_dir() { policy_in(path) } else { path.to_owned() }
-}
-
 /// The run that `path` is one of the files or folders of, or would be once that run came to write it.
 fn run_owning(path: &Path) -> Option<PathBuf> {
     // Links are followed as far as the path exists.

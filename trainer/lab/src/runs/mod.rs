@@ -9,12 +9,12 @@ mod log;
 mod monitor;
 mod record;
 
-pub(crate) use choice::PolicyChoice;
+pub(crate) use choice::{PolicyChoice, newest_policy};
 pub(crate) use curve::write_curve;
 pub(crate) use evaluations::{Evaluation, Evaluations};
 pub(crate) use events::EventFile;
 pub(crate) use folder::{
-    DEFAULT_ROOT, RunFolder, best_in, check_is_no_runs, checkpoint_in, folder_name, kept_in, policy_in, policy_of,
+    DEFAULT_ROOT, RunFolder, best_in, check_is_no_runs, checkpoint_in, folder_name, kept_in, policy_in, settings_in,
 };
 pub(crate) use monitor::{Monitor, Row};
 pub(crate) use record::{RunRecord, unix_time};

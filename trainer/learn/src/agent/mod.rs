@@ -5,7 +5,6 @@ mod arena;
 mod average;
 mod core;
 mod environment;
-mod memory;
 mod network;
 mod normalisation;
 mod off_policy;
@@ -16,5 +15,6 @@ mod settings;
 
 pub use algorithm::Algorithm;
 pub use environment::{Actions, Environment, Step};
+pub(crate) use persist::CHECKPOINT;
 pub use run::Agent;
 pub use settings::AgentSettings;

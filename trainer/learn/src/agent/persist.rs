@@ -20,7 +20,7 @@ use crate::checkpoint;
 use crate::progress::History;
 use crate::tensor_file::{FileKind, TensorFile};
 
-const CHECKPOINT: FileKind = FileKind {
+pub(crate) const CHECKPOINT: FileKind = FileKind {
     format: 1,
     header_key: "saccade.agent",
     max_bytes: 8 << 30,

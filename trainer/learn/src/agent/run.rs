@@ -17,6 +17,7 @@ use super::off_policy::{self, OffPolicy};
 use super::ppo::{self, Ppo};
 use super::{Actions, AgentSettings, Environment};
 use crate::export::{self, Acts, Export, Subject};
+use crate::memory;
 use crate::nn::{Blueprint, Device, Torch, Weights, to_vec};
 use crate::progress::{self, History, Iteration};
 use crate::team::{self, Peers, Team};
@@ -74,6 +75,13 @@ impl Agent {
                 remedy,
             ));
         }
+        let check_memory = |blueprint: &Blueprint, arena: &Arena| {
+            let (contract, what) = (&arena.contract, format!("training {}", arena.name()));
+            // An environment's images before and after a step, and an off-policy batch's likewise.
+            let images = 2 * (values.n_envs + values.batch_size) as u64 * memory::of_images(contract);
+            let bytes = images + memory::of_networks(blueprint, contract, &values.convolutions, values.batch_size);
+            memory::require(bytes, &what, "use smaller images, fewer frames or --threads, or a smaller batch_size")
+        };
         let mut blueprint = Blueprint::default();
         let make_core = |mut blueprint: Blueprint, arena: Arena, eyes, policy| {
             let brain =
@@ -86,12 +94,14 @@ impl Agent {
         let (core, method) = if algorithm.family() == Family::Ppo {
             let described = ppo::describe(&mut blueprint, &arena, values);
             let (eyes, policy, plan) = blueprint.accept(described, arena.name())?;
+            check_memory(&blueprint, &arena)?;
             let core = make_core(blueprint, arena, eyes, policy);
             let method = Method::Ppo(Box::new(Ppo::new(plan, &core.weights, &core.arena, values)?));
             (core, method)
         } else {
             let described = off_policy::describe(&mut blueprint, &arena, values);
             let (eyes, policy, plan) = blueprint.accept(described, arena.name())?;
+            check_memory(&blueprint, &arena)?;
             let mut core = make_core(blueprint, arena, eyes, policy);
             let method = Method::OffPolicy(Box::new(OffPolicy::new(plan, &mut core, values)));
             (core, method)

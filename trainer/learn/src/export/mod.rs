@@ -17,7 +17,9 @@ use crate::inputs::{policy_images, policy_states};
 use crate::nn::{self, Graph, IMAGE_SHARD, Weights};
 
 /// The export is checked on this many inputs, and a few of them are stored in it.
-const PROBES: usize = 64;
+pub(crate) const PROBES: usize = 64;
+/// Of one step's images, while the probes are checked: each as bytes and as base64, in a file and read back from it.
+pub(crate) const IMAGE_COPIES: u64 = 10 * PROBES as u64;
 /// The last few probes are blank or noisy images with wild joint readings.
 const WILD_PROBES: usize = 4;
 

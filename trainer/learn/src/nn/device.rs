@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use saccade_contract::InputError;
+use tch::{Kind, Tensor};
 
 /// Where the networks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +30,23 @@ impl Device {
             let remedy = "check with nvidia-smi that there is one and that its driver supports CUDA 13";
             return Err(fail("libtorch finds no GPU".to_owned(), remedy));
         }
-        Ok(Self(tch::Device::Cuda(0)))
+        Self(tch::Device::Cuda(0)).tried_out()
+    }
+
+    /// A GPU that is too old for libtorch's kernels is found all the same, and would fail at its first operation.
+    fn tried_out(self) -> Result<Self, InputError> {
+        let compute = || {
+            let ones = Tensor::f_ones([1, 1, 2, 2], (Kind::Float, self.0))?;
+            let convolved = ones.f_conv2d(&ones, None::<Tensor>, 1, 1, 1, 1)?;
+            convolved.f_matmul(&convolved)?.f_sum(Kind::Float)?.f_double_value(&[])
+        };
+        compute().map(|_| self).map_err(|error| {
+            let cause =
+                format!("the GPU cannot run libtorch's kernels: {}", error.to_string().lines().next().unwrap_or(""));
+            let remedy =
+                "give it one of compute capability 7.5 (Turing) or later that has memory free, or use --device cpu";
+            InputError::new("CUDA", cause, remedy)
+        })
     }
 }
 
@@ -45,4 +62,16 @@ fn libtorch_folder() -> Option<PathBuf> {
 fn load(path: &std::path::Path) -> Result<(), libloading::Error> {
     // SAFETY: it comes from the same build as the libtorch in use, and is never unloaded.
     unsafe { Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL) }.map(std::mem::forget)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_that_runs_no_kernel_is_refused_with_what_is_needed() {
+        assert_eq!(Device::CPU.tried_out(), Ok(Device::CPU));
+        let message = Device(tch::Device::Cuda(100)).tried_out().unwrap_err().to_string();
+        assert!(message.contains("cannot run libtorch's kernels") && message.contains("7.5 (Turing)"), "{message}");
+    }
 }

@@ -125,7 +125,7 @@ impl Blueprint {
     }
 
     /// How many numbers the parameters hold.
-    fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.parameters.iter().map(Parameter::len).sum()
     }
 
@@ -215,4 +215,10 @@ pub(crate) fn convolved(
     }
     layers.push(Layer::Flatten);
     Some((layers, rows * columns * channels))
+}
+
+/// How many numbers the convolutions give for one of `camera`'s inputs, over all their layers.
+pub(crate) fn convolved_len(camera: &PolicyCamera, convolutions: &[Convolution]) -> usize {
+    let after = |count: usize| Some(convolved(camera, &convolutions[..count], |_, _| (0, 0))?.1);
+    (1..=convolutions.len()).filter_map(after).sum()
 }

@@ -12,7 +12,9 @@ mod weights;
 
 pub(crate) use dense::{Activations, Dense, Gradient, add_to};
 pub use device::Device;
-pub(crate) use layers::{Blueprint, Graph, Layer, NORM_EPSILON, RENORM_EPSILON, Renorm, Standardise, convolved};
+pub(crate) use layers::{
+    Blueprint, Graph, Layer, NORM_EPSILON, RENORM_EPSILON, Renorm, Standardise, convolved, convolved_len,
+};
 pub(crate) use normaliser::Normaliser;
 pub(crate) use optimiser::{Optimiser, Tuning};
 pub(crate) use shards::{IMAGE_SHARD, VECTOR_SHARD, dense_gradient, gradient, gradient_and, predict};

@@ -16,12 +16,11 @@ use super::rewards::{self, RewardScale};
 use super::rollout::{Errand, Groups, Rollout};
 use super::targets;
 use crate::export::{self, Export, Subject};
+use crate::memory;
 use crate::nn::{Blueprint, Device, Normaliser};
 use crate::progress::{self, History, Iteration};
 use crate::settings::Settings;
 use crate::team::{self, Peers, Team};
-
-const MAX_IMAGE_BYTES: usize = 8 << 30;
 
 /// One SDPG training run. With the same seed and the same calls, it gives the same policy on any number of threads.
 pub struct Trainer {
@@ -62,7 +61,7 @@ impl Trainer {
         let mut blueprint = Blueprint::default();
         let actor = Actor::describe(&mut blueprint, &task, &settings);
         let actor = blueprint.accept(actor, task.name())?;
-        check_image_memory(&task, &actor, &settings)?;
+        check_memory(&task, (&actor, &blueprint), &settings)?;
         let mut rng = Pcg32::seed_from_u64(seed);
         let policy = Policy::new(actor, blueprint, settings.actor.optimiser, &mut rng);
         let critic = Critic::new(task.privileged_len(), &settings.critic, &mut rng);
@@ -280,22 +279,20 @@ fn improve(
     losses.into()
 }
 
-fn check_image_memory(
-    task: &Task,
-    actor: &Actor,
-    Settings { rollout, estimator, .. }: &Settings,
-) -> Result<(), InputError> {
-    let kept = rollout.groups * if actor.head_sees_estimate { 1 } else { rollout.horizon };
-    let each: usize = task.contract().cameras.iter().map(|camera| camera.input_len()).sum();
-    let bytes = each.saturating_mul(kept + estimator.batch);
-    if bytes <= MAX_IMAGE_BYTES {
-        return Ok(());
-    }
-    let cause =
-        format!("an iteration's images would take {} GiB, and the limit is {}", bytes >> 30, MAX_IMAGE_BYTES >> 30);
-    Err(InputError::new(
-        task.name(),
-        cause,
-        "use smaller images, fewer frames, fewer groups or a smaller estimator.batch",
-    ))
+fn check_memory(task: &Task, (actor, blueprint): (&Actor, &Blueprint), settings: &Settings) -> Result<(), InputError> {
+    let (Settings { rollout, estimator, encoder, .. }, contract) = (settings, task.contract());
+    let nominal_steps = rollout.groups * rollout.horizon;
+    let (pictures, batch) = match (actor.head_sees_estimate, &actor.estimator_parameters) {
+        (true, _) => (rollout.groups, estimator.batch),
+        (false, Some(_)) => (nominal_steps, estimator.batch.max(nominal_steps / settings.actor.minibatches)),
+        (false, None) => (nominal_steps, nominal_steps / settings.actor.minibatches),
+    };
+    let numbers = nominal_steps * (rollout.copies + 1) * (2 * task.privileged_len() + contract.action_len() + 8);
+    // A table that grows may for a moment need twice its size.
+    let of_rollout = 2 * (pictures as u64 * memory::of_images(contract) + 4 * numbers as u64);
+    memory::require(
+        of_rollout + memory::of_networks(blueprint, contract, &encoder.convolutions, batch),
+        &format!("training {}", task.name()),
+        "use smaller images, fewer frames, groups or --threads, or a smaller estimator.batch",
+    )
 }

@@ -6,7 +6,7 @@ use saccade_contract::{InputError, document, files};
 use saccade_sim::{ObservationKind, Task};
 use serde::Deserialize;
 
-use super::{FORMAT, Settings};
+use super::{FORMAT, Sees, Settings};
 
 pub(crate) const BUILT_IN: &str = "the built-in settings";
 const BASE: &str = include_str!("../../../../models/settings/sdpg.toml");
@@ -80,7 +80,12 @@ impl Settings {
     }
 
     fn from_layers(layers: impl IntoIterator<Item = Layer>) -> Result<Self, InputError> {
-        let (settings, origin) = Self::merged(layers)?;
+        let layers: Vec<Layer> = layers.into_iter().collect();
+        let is_supervised = asks_for_supervision(&layers);
+        let (mut settings, origin) = Self::merged(layers)?;
+        if settings.actor.sees == Sees::Features && !is_supervised {
+            settings.estimator.steps = 0;
+        }
         settings.check(origin)?;
         Ok(settings)
     }
@@ -102,6 +107,16 @@ impl Settings {
         document::check_format(table.get("format").and_then(toml::Value::as_integer), FORMAT, &origin)?;
         document::from_table(table.clone(), origin)
     }
+}
+
+/// Whether the user gave `estimator.steps`, other than among settings for an actor that sees the estimate.
+fn asks_for_supervision(layers: &[Layer]) -> bool {
+    let mut sees = None;
+    layers.iter().filter(|(_, name)| name != BUILT_IN).any(|(layer, _)| {
+        let value = |table: &str, key: &str| layer.get(table)?.get(key);
+        sees = value("actor", "sees").and_then(toml::Value::as_str).or(sees);
+        value("estimator", "steps").is_some() && sees != Some("estimate")
+    })
 }
 
 pub(crate) fn users_layers(config: Option<&Path>, overrides: &[String]) -> Result<Vec<Layer>, InputError> {
@@ -141,7 +156,6 @@ fn overlay(base: &mut toml::Table, layer: toml::Table) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Sees;
 
     fn with(overrides: &[&str]) -> Result<Settings, String> {
         let overrides: Vec<String> = overrides.iter().map(|&text| text.to_owned()).collect();
@@ -161,6 +175,23 @@ mod tests {
 
         std::fs::write(&path, settings.to_toml()).unwrap();
         assert_eq!(Settings::layered(Some(&path), &[]).unwrap(), settings);
+    }
+
+    #[test]
+    fn an_actor_that_sees_features_has_an_estimator_only_if_the_user_asks() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, task) = (folder.path().join("settings.toml"), Task::load("so101-lift").unwrap());
+        let steps = |config: Option<&Path>, overrides: &str| {
+            let overrides: Vec<String> = overrides.split_whitespace().map(String::from).collect();
+            let settings = Settings::for_task(&task, None, config, &overrides).unwrap();
+            std::fs::write(&path, settings.to_toml()).unwrap();
+            settings.estimator.steps
+        };
+        assert_eq!(steps(None, "actor.sees=features"), 0);
+        assert_eq!(steps(None, "estimator.steps=3 actor.sees=features"), 3);
+        assert_eq!(steps(Some(&path), ""), 3);
+        assert_eq!(steps(None, ""), 2);
+        assert_eq!(steps(Some(&path), "actor.sees=features"), 0);
     }
 
     #[test]

@@ -84,6 +84,16 @@ fn a_faulty_dataset_is_refused_by_name() {
     }
     std::fs::write(&path, "observations").unwrap();
     assert!(refusal(rlpd(&path)).contains("steps.npz"));
+    for (file, cause) in [
+        ("../../runtime/record/fixtures/format-1.rrd", "is a Rerun recording"),
+        ("fixtures/agent-1.safetensors", "holds other tensors"),
+    ] {
+        let message = refusal(rlpd(file.as_ref()));
+        assert!(
+            message.contains(cause) && message.contains("eval --save") && !message.contains("damaged"),
+            "{message}"
+        );
+    }
     let of_another_task = refusal(agent("Pendulum-v1", "rlpd dataset=fixtures/trajectories-1.safetensors"));
     assert!(of_another_task.contains("are not those of `Pendulum-v1`"), "{of_another_task}");
 }

@@ -8,10 +8,11 @@ use saccade_sim::{Images, Outcome};
 use super::buffer::Buffer;
 use super::npz::{Archive, Array};
 use crate::Trajectory;
+use crate::agent::Actions;
 use crate::agent::arena::Observations;
 use crate::agent::core::Core;
 use crate::agent::settings::Values;
-use crate::agent::{Actions, memory};
+use crate::memory;
 
 /// The states join the running statistics, so that both halves of a batch are in their range.
 pub(super) fn load(core: &mut Core, settings: &Values) -> Result<Buffer, InputError> {

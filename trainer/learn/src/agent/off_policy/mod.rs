@@ -20,11 +20,12 @@ pub(super) use self::actor_critic::Plan;
 use self::buffer::{Buffer, Sample};
 use self::exploration::Explorer;
 pub(super) use self::persist::SavedLoop;
+use super::Actions;
 use super::arena::Arena;
 use super::core::Core;
 use super::network::{Eyes, Policy};
 use super::settings::{ActorKind, Values};
-use super::{Actions, memory};
+use crate::memory;
 use crate::nn::{Blueprint, Optimiser, ParameterId, Weights};
 use crate::progress::Iteration;
 

@@ -8,7 +8,7 @@ use saccade_contract::{InputError, files};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use crate::agent::memory;
+use crate::memory;
 
 const MAX_BYTES: u64 = 4 << 30;
 

@@ -15,11 +15,12 @@ use tch::Tensor;
 use self::loss::{Loss, Tally};
 use self::odds::Odds;
 use self::rollout::Rollout;
+use super::Actions;
 use super::arena::Arena;
 use super::core::Core;
 use super::network::{Builder, Eyes, Initialiser, Output, Percept, Policy, Projection, Stack};
 use super::settings::Values;
-use super::{Actions, memory};
+use crate::memory;
 use crate::nn::{self, Blueprint, Graph, Layer, Optimiser, ParameterId, Torch, Weights, to_vec};
 use crate::progress::Iteration;
 

@@ -1,0 +1,60 @@
+//! What tells runs of one algorithm and task apart, so that only seeds are pooled.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+
+use saccade_contract::{InputError, document, files};
+use saccade_learn::Synopsis;
+
+use crate::runs::{checkpoint_in, settings_in};
+
+/// All that shaped a run, apart from its seed.
+pub(super) struct Conditions {
+    folder: PathBuf,
+    /// By dotted key.
+    settings: BTreeMap<String, String>,
+    /// A hash of the task, with its scene and measurements. None if the checkpoint has been deleted.
+    task: Option<u64>,
+}
+
+impl Conditions {
+    pub(super) fn of(run: &Path) -> Result<Self, InputError> {
+        let (file, mut settings) = (settings_in(run), BTreeMap::new());
+        if file.exists() {
+            flatten("", document::parse_table(&files::read_text(&file)?, file.display())?, &mut settings);
+        }
+        settings.remove("format");
+        let task = Synopsis::read(&checkpoint_in(run)).ok().and_then(|synopsis| synopsis.task);
+        let task = task.map(|task| BuildHasherDefault::<DefaultHasher>::default().hash_one(task));
+        Ok(Self { folder: run.to_owned(), settings, task })
+    }
+
+    /// Each of its settings that not all of `peers` have, and whose task it had if theirs differ.
+    pub(super) fn differences(&self, peers: &[&Self]) -> Vec<String> {
+        let differs =
+            |(key, value): &(&String, &String)| peers.iter().any(|peer| peer.settings.get(*key) != Some(value));
+        let mut found: Vec<_> =
+            self.settings.iter().filter(differs).map(|(key, value)| format!("{key}={value}")).collect();
+        // What the policy sees is a setting, and part of the task too.
+        let senses = |run: &Self| -> Vec<_> {
+            run.settings.clone().into_iter().filter(|(key, _)| key.starts_with("observation.")).collect()
+        };
+        let alike = || peers.iter().filter(|peer| peer.task.is_some() && senses(peer) == senses(self));
+        if alike().any(|peer| peer.task != self.task) {
+            let first = alike().find(|peer| peer.task == self.task);
+            found.extend(first.map(|first| format!("task of {}", first.folder.display())));
+        }
+        found
+    }
+}
+
+fn flatten(prefix: &str, table: toml::Table, flat: &mut BTreeMap<String, String>) {
+    for (key, value) in table {
+        match value {
+            toml::Value::Table(inner) => flatten(&format!("{prefix}{key}."), inner, flat),
+            toml::Value::String(text) => drop(flat.insert(format!("{prefix}{key}"), text)),
+            other => drop(flat.insert(format!("{prefix}{key}"), other.to_string())),
+        }
+    }
+}
