@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
 use saccade_camera::{Decoder, Frame};
+use saccade_contract::jpeg::Unpadder;
 
 const HEAD: &str = "HTTP/1.1 200 OK\r\nContent-Type: multipart/x-mixed-replace\r\n";
 
@@ -25,6 +26,9 @@ fuzz_target!(|bytes: &[u8]| {
     let images = images_in(&stream, usize::from(choice) + 1);
     assert!(images == images_in(&stream, usize::MAX), "where the stream is cut changes what is found");
     for image in images {
+        if let Ok(clean) = Unpadder::default().unpad(&image) {
+            assert!(Unpadder::default().unpad(clean) == Ok(clean), "some padding was left in");
+        }
         let _ = Decoder::new(16, 16, 1).decode(&Frame::new(image, 0, Duration::ZERO));
     }
 });

@@ -2,7 +2,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::{ImageReader, ImageResult, Limits};
-use saccade_contract::{InputError, files};
+use saccade_contract::{InputError, files, jpeg};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_SIDE: u32 = 8192;
@@ -29,7 +29,7 @@ impl Picture {
 
     /// Reads a JPEG or PNG file as the sensor lay, whichever way up the camera was held.
     pub fn load(path: &Path) -> Result<Self, InputError> {
-        let bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
+        let bytes = jpeg::unpadded(&files::read_bytes(path, MAX_FILE_BYTES)?);
         let decode = || -> ImageResult<_> {
             let (mut reader, mut limits) = (ImageReader::new(Cursor::new(&bytes)), Limits::default());
             (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use saccade_contract::{InputError, RobotCamera};
+use saccade_contract::{CameraControls, InputError, RobotCamera};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::splitter::Part;
-use crate::{DecodeError, Decoder, Encoding, Frame, device, folder, network};
+use crate::{DecodeError, Decoder, Encoding, Frame, controls, device, folder, network};
 
 /// Some cameras start their sensor only when they are opened.
 const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(3);
@@ -29,11 +29,12 @@ struct Slot {
 #[derive(Debug)]
 pub struct Camera {
     slot: watch::Receiver<Slot>,
+    controls: CameraControls,
 }
 
 impl Camera {
-    /// Opens the source, and waits for a frame that decodes at the size in `camera`. Frames are stamped by `now`. Those
-    /// of a network camera arrive only while the calling tokio runtime is driven.
+    /// Opens the source, and waits for a frame that decodes at the size in `camera`. Then sets its controls.
+    /// Frames are stamped by `now`. Those of a network camera arrive only while the calling tokio runtime is driven.
     pub async fn open(camera: &RobotCamera, now: impl Fn() -> Duration + Send + 'static) -> Result<Self, InputError> {
         let (sender, slot) = watch::channel(Slot::default());
         let feed = Feed { slot: sender, sequence: 0, now: Box::new(now) };
@@ -47,7 +48,7 @@ impl Camera {
             device::start(camera, feed)?;
             "close other programs that use it; `saccade devices` lists its modes; if several cameras share a USB bus, use MJPEG"
         };
-        let mut opened = Self { slot };
+        let mut opened = Self { slot, controls: CameraControls::new() };
 
         let mut decoder = Decoder::new(camera.intrinsics.width, camera.intrinsics.height, 8);
         let mut cause = format!("it sent no frame within {} s", FIRST_FRAME_TIMEOUT.as_secs());
@@ -63,7 +64,8 @@ impl Camera {
             None
         };
         match timeout(FIRST_FRAME_TIMEOUT, first_picture).await.ok().flatten() {
-            Some(Ok(())) => Ok(opened),
+            // Only now, as some cameras reset their exposure when they begin to stream.
+            Some(Ok(())) => Ok(Self { controls: controls::apply_to(camera).await?, ..opened }),
             Some(Err(wrong_size)) => Err(InputError::new(
                 subject(camera),
                 wrong_size,
@@ -77,6 +79,11 @@ impl Camera {
     pub fn newest(&self) -> Result<Option<Frame>, StreamLost> {
         let slot = self.slot.borrow();
         slot.lost.clone().map_or_else(|| Ok(slot.newest.clone()), Err)
+    }
+
+    /// Its controls, as they read when it had been opened. Empty for a source that has none.
+    pub fn controls(&self) -> &CameraControls {
+        &self.controls
     }
 
     /// How many frames were dropped because they arrived incomplete.

@@ -1,3 +1,4 @@
+use saccade_contract::jpeg::Unpadder;
 use turbojpeg::{Decompressor, Image, PixelFormat, ScalingFactor};
 
 use crate::{Encoding, Frame, yuyv};
@@ -35,6 +36,8 @@ pub struct Decoder {
     reduction: u32,
     /// Made at the first JPEG, and again after a damaged one, which can leave it half-way through.
     jpeg: Option<Decompressor>,
+    /// Made at the first JPEG that libjpeg objects to, so that a camera which does not pad pays nothing.
+    unpadder: Option<Box<Unpadder>>,
     pixels: Vec<u8>,
 }
 
@@ -42,7 +45,12 @@ impl Decoder {
     /// Accepts frames of this size only, and makes each side `reduction` (1, 2, 4 or 8) times smaller, rounding up.
     pub fn new(width: u32, height: u32, reduction: u32) -> Self {
         let [columns, rows] = [width, height].map(|side| side.div_ceil(reduction) as usize);
-        Self { size: [width, height], reduction, jpeg: None, pixels: vec![0; 3 * columns * rows] }
+        Self { size: [width, height], reduction, jpeg: None, unpadder: None, pixels: vec![0; 3 * columns * rows] }
+    }
+
+    /// Pixels across and down of what [`Decoder::decode`] gives.
+    pub fn size(&self) -> [usize; 2] {
+        self.size.map(|side| side.div_ceil(self.reduction) as usize)
     }
 
     /// The frame as packed RGB rows.
@@ -61,6 +69,20 @@ impl Decoder {
     }
 
     fn decode_jpeg(&mut self, bytes: &[u8]) -> Result<(), DecodeError> {
+        if self.unpadder.is_none() {
+            match self.decompress(bytes) {
+                Err(DecodeError::Corrupt(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        let mut unpadder = self.unpadder.take().unwrap_or_default();
+        let clean = unpadder.unpad(bytes).map_err(|damage| DecodeError::Corrupt(damage.to_owned()));
+        let outcome = clean.and_then(|clean| self.decompress(clean));
+        self.unpadder = Some(unpadder);
+        outcome
+    }
+
+    fn decompress(&mut self, bytes: &[u8]) -> Result<(), DecodeError> {
         let mut jpeg = self.jpeg.take().map_or_else(Decompressor::new, Ok)?;
         let header = jpeg.read_header(bytes)?;
         if header.width == 0 {
@@ -69,7 +91,7 @@ impl Decoder {
         self.check_size([header.width as u32, header.height as u32])?;
         jpeg.set_scan_limit(MAX_SCANS)?;
         jpeg.set_scaling_factor(ScalingFactor::new(1, self.reduction as usize))?;
-        let [width, height] = self.size.map(|side| side.div_ceil(self.reduction) as usize);
+        let [width, height] = self.size();
         let image = Image { pixels: &mut self.pixels[..], width, pitch: 3 * width, height, format: PixelFormat::RGB };
         // A warning fails too: the missing part of a frame is filled with grey, which a policy would take for the scene.
         jpeg.decompress(bytes, image)?;

@@ -19,7 +19,7 @@ pub(crate) fn start(camera: &RobotCamera, feed: Feed) -> Result<(), InputError> 
     // By length first, so that 9.jpg comes before 10.jpg.
     pictures.sort_by(|one, other| (one.as_os_str().len(), one).cmp(&(other.as_os_str().len(), other)));
 
-    let period = Duration::from_secs(1) / camera.fps.max(1);
+    let period = Duration::from_secs_f64(1.0 / camera.fps.max(1.0));
     feed.fill_with(camera, move |feed| {
         let mut due = Instant::now();
         for path in pictures.iter().cycle() {

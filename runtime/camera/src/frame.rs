@@ -1,7 +1,7 @@
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use saccade_contract::jpeg;
 use turbojpeg::{Image, PixelFormat, Subsamp};
 
 use crate::{DecodeError, Decoder};
@@ -38,12 +38,12 @@ impl Frame {
         Self { bytes: jpeg.into(), encoding: Encoding::Jpeg, sequence, arrived }
     }
 
-    /// The picture as a JPEG, for keeping. Compressing an uncompressed one takes a few milliseconds.
-    pub fn to_jpeg(&self) -> Result<Cow<'_, [u8]>, DecodeError> {
-        let Encoding::Yuyv([width, height]) = self.encoding else { return Ok(Cow::Borrowed(&self.bytes)) };
+    /// The picture as a JPEG that any program reads, for keeping. Compressing an uncompressed one takes a few milliseconds.
+    pub fn to_jpeg(&self) -> Result<Vec<u8>, DecodeError> {
+        let Encoding::Yuyv([width, height]) = self.encoding else { return Ok(jpeg::unpadded(&self.bytes)) };
         let mut decoder = Decoder::new(width, height, 1);
         let (pixels, width, height) = (decoder.decode(self)?, width as usize, height as usize);
         let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
-        Ok(Cow::Owned(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec()))
+        Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
     }
 }

@@ -5,16 +5,25 @@
 
 mod camera;
 mod chunked;
+mod controls;
 mod decoder;
 mod device;
 mod folder;
 mod frame;
+mod lock;
+mod mjpg_streamer;
+mod mode;
 mod network;
 mod parser;
 mod splitter;
+mod thumbnail;
+mod v4l2;
 mod yuyv;
 
 pub use camera::{Camera, StreamLost};
 pub use decoder::{DecodeError, Decoder};
-pub use device::{Device, Mode};
+pub use device::Device;
 pub use frame::{Encoding, Frame};
+pub use lock::lock_controls;
+pub use mode::Mode;
+pub use thumbnail::Thumbnail;

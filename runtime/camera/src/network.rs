@@ -31,7 +31,7 @@ pub(crate) async fn start(camera: &RobotCamera, mut feed: Feed) -> Result<(), In
     Ok(())
 }
 
-fn parse_source(camera: &RobotCamera) -> Result<Url, InputError> {
+pub(crate) fn parse_source(camera: &RobotCamera) -> Result<Url, InputError> {
     let fail = |cause: &str, remedy: &str| InputError::new(format!("camera `{}`", camera.name), cause, remedy);
     let parsed = Url::parse(&camera.source);
     let has_login = match &parsed {

@@ -13,7 +13,7 @@ const MARKER: u8 = 0xff;
 const START_OF_IMAGE: u8 = 0xd8;
 const END_OF_IMAGE: u8 = 0xd9;
 const START_OF_SCAN: u8 = 0xda;
-const SIGNATURE: [u8; 3] = [MARKER, START_OF_IMAGE, MARKER];
+const SIGNATURE: [u8; 2] = [MARKER, START_OF_IMAGE];
 
 /// What the stream held.
 #[derive(Debug, PartialEq, Eq)]
@@ -55,26 +55,26 @@ impl Splitter {
 
     /// Takes one step, or gives `None` when that needs more bytes.
     fn advance(&mut self, found: &mut impl FnMut(Part)) -> Option<()> {
-        match self.place {
-            Place::BetweenImages => return self.find_image(),
-            Place::InScan => {
-                let rest = self.buffer.get(self.cursor..)?;
-                self.cursor += memchr(MARKER, rest).unwrap_or(rest.len());
-            }
-            Place::AtSegment => {}
+        if self.place == Place::BetweenImages {
+            return self.find_image();
         }
-        let &[first, kind] = self.buffer.get(self.cursor..)?.first_chunk()?;
-        match (first, kind) {
-            (MARKER, MARKER) => self.cursor += 1,
-            // An escaped data byte, or a restart marker.
-            (MARKER, 0x00 | 0xd0..=0xd7) if self.place == Place::InScan => self.cursor += 2,
-            (MARKER, END_OF_IMAGE) => {
+        // What lies before the next marker is a scan's data, or padding.
+        let rest = self.buffer.get(self.cursor..)?;
+        self.cursor += memchr(MARKER, rest).unwrap_or(rest.len());
+        let &[_, kind] = self.buffer[self.cursor..].first_chunk()?;
+        match kind {
+            MARKER => self.cursor += 1,
+            // An escaped data byte.
+            0x00 => self.cursor += 2,
+            // A restart marker.
+            0xd0..=0xd7 if self.place == Place::InScan => self.cursor += 2,
+            END_OF_IMAGE => {
                 self.cursor += 2;
                 found(Part::Image(&self.buffer[..self.cursor]));
                 self.leave_image();
                 self.bytes_since_image = self.buffer.len();
             }
-            (MARKER, 0xc0..=0xcf | START_OF_SCAN..) => {
+            0xc0..=0xcf | START_OF_SCAN.. => {
                 let length = u16::from_be_bytes(*self.buffer[self.cursor + 2..].first_chunk()?);
                 self.cursor += 2 + usize::from(length);
                 self.place = if kind == START_OF_SCAN { Place::InScan } else { Place::AtSegment };

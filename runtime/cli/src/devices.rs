@@ -13,7 +13,7 @@ const STABLE_PORTS: &str = "/dev/serial/by-id";
 /// A typical webcam's view from top to bottom, in radians.
 const TYPICAL_FOV: f64 = 0.85;
 const PREFERRED_SIZE: [u32; 2] = [640, 480];
-const PREFERRED_FPS: u32 = 30;
+const PREFERRED_FPS: f64 = 30.0;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -47,7 +47,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         lines.extend(robot.to_check.iter().map(|what| format!("  {what}")));
     }
     let camera = |Device { path, name, modes, .. }: &Device| {
-        let mode = |mode: &Mode| json!({ "format": mode.format, "width": mode.size[0], "height": mode.size[1], "fps": mode.fps });
+        let mode = |mode: &Mode| {
+            let fps = if mode.fps.fract() == 0.0 { json!(mode.fps as u32) } else { json!(mode.fps) };
+            json!({ "format": mode.format, "width": mode.size[0], "height": mode.size[1], "fps": fps })
+        };
         let listed: Vec<_> = modes.iter().flatten().map(mode).collect();
         json!({ "path": path.to_string_lossy(), "name": name, "modes": listed, "error": modes.as_ref().err() })
     };
@@ -88,8 +91,9 @@ fn write_robot(path: &Path, policy: &PolicyFile, cameras: &[Device], ports: &[Pa
     if !robot.link.port.contains("saccade") {
         robot.link.controller = ControllerKind::None;
     }
+    let usable: Vec<_> = cameras.iter().filter(|camera| camera.modes.is_ok()).collect();
     let wanted = policy.contract().cameras.iter().enumerate();
-    robot.cameras = wanted.map(|(index, trained)| guess_camera(trained, cameras.get(index))).collect();
+    robot.cameras = wanted.map(|(index, trained)| guess_camera(trained, usable.get(index).copied())).collect();
     robot.to_check = vec![
         "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter".to_owned(),
         "each servo's `reversed`, and a voltage range for your supply".to_owned(),
@@ -109,7 +113,7 @@ fn guess_camera(trained: &PolicyCamera, device: Option<&Device>) -> RobotCamera 
     let modes = device.into_iter().flat_map(|device| device.modes.iter().flatten());
     let distance = |mode: &&Mode| {
         (
-            mode.fps.abs_diff(PREFERRED_FPS),
+            (mode.fps - PREFERRED_FPS).abs().round() as u32,
             mode.size[0].abs_diff(PREFERRED_SIZE[0]) + mode.size[1].abs_diff(PREFERRED_SIZE[1]),
         )
     };

@@ -6,7 +6,7 @@ use std::thread;
 
 use anyhow::{Context, anyhow};
 use saccade_camera::Camera;
-use saccade_contract::{InputError, RobotCamera};
+use saccade_contract::{CameraControls, InputError, RobotCamera};
 use saccade_control::{Clock, SystemClock};
 use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
@@ -37,6 +37,11 @@ impl Streams {
         });
         opened.sort_by_key(|&(index, _)| index);
         opened.into_iter().map(|(_, camera)| camera).collect()
+    }
+
+    /// See [`saccade_camera::lock_controls`]. The camera must not be open.
+    pub(crate) fn lock_controls(&self, camera: &RobotCamera) -> Result<CameraControls, InputError> {
+        self.runtime().block_on(saccade_camera::lock_controls(camera))
     }
 
     /// Runs `work` on the control thread, while this one serves the cameras and calls `on_signal` for each of `signals`.

@@ -5,9 +5,9 @@ use saccade_protocol::Provision;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{repeated, require};
-use crate::{Inertial, InputError, Intrinsics, Joint, Pose, PoseError, Servo, document, files, servo};
+use crate::{CameraControls, Inertial, InputError, Intrinsics, Joint, Pose, PoseError, Servo, document, files, servo};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// One particular robot, as its robot file describes it: how to reach it, its joints, cameras and shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,7 +86,10 @@ pub struct RobotCamera {
     pub format: Option<FrameFormat>,
     /// The frames a second that it should deliver.
     #[serde(default = "default_fps")]
-    pub fps: u32,
+    pub fps: f64,
+    /// What it is set to when it is opened.
+    #[serde(default, skip_serializing_if = "CameraControls::is_empty")]
+    pub controls: CameraControls,
     /// Seconds from a frame's exposure to its arrival, if that has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delay: Option<f64>,
@@ -113,20 +116,31 @@ pub enum FrameFormat {
     Yuyv,
 }
 
-fn default_fps() -> u32 {
-    30
+fn default_fps() -> f64 {
+    30.0
 }
 
 impl RobotCamera {
     /// A camera fixed in the world.
     pub fn new(name: impl Into<String>, source: impl Into<String>, pose: Pose, intrinsics: Intrinsics) -> Self {
         let (name, source) = (name.into(), source.into());
-        let fps = default_fps();
-        Self { name, source, format: None, fps, delay: None, parent: None, pose, pose_error: None, intrinsics }
+        let (fps, controls) = (default_fps(), CameraControls::new());
+        Self {
+            name,
+            source,
+            format: None,
+            fps,
+            controls,
+            delay: None,
+            parent: None,
+            pose,
+            pose_error: None,
+            intrinsics,
+        }
     }
 
     fn check(&self) -> Result<(), String> {
-        require!((1..=1000).contains(&self.fps), "fps is {}, and must be 1 to 1000", self.fps);
+        require!((1.0..=1000.0).contains(&self.fps), "fps is {}, and must be 1 to 1000", self.fps);
         require!(self.delay.is_none_or(|delay| (0.0..=2.0).contains(&delay)), "its delay must be 0 to 2 seconds");
         let is_plausible =
             |error: PoseError| [error.position, error.angle].iter().all(|part| (0.0..=1.0).contains(part));
@@ -222,7 +236,8 @@ impl Robot {
     }
 
     pub(crate) fn from_toml(text: &str, origin: impl Display) -> Result<Self, InputError> {
-        let robot: Self = document::parse_toml(text, &origin, FORMAT)?;
+        // Each format only adds keys to the one before.
+        let robot = Self { format: FORMAT, ..document::parse_toml(text, &origin, FORMAT)? };
         robot.check().map_err(|cause| InputError::new(origin, cause, "correct it (see docs/robot.md)"))?;
         Ok(robot)
     }

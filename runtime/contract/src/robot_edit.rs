@@ -13,7 +13,7 @@ static BACKED_UP: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 impl Robot {
     /// Reads a robot file, lets `change` work on it, and writes it back atomically. Only the values that changed are
-    /// rewritten, so comments stay. Gives the robot as it then is.
+    /// rewritten, so comments stay, and a file that changes takes the newest format. Gives the robot as it then is.
     ///
     /// A process's first change to a file leaves [a backup](files::take_backups) of it as the command found it.
     pub fn update(path: &Path, change: impl FnOnce(&mut Self) -> Result<(), InputError>) -> Result<Self, InputError> {
@@ -44,7 +44,10 @@ impl Robot {
 
 fn edit(text: &str, before: &Robot, after: &Robot) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
-    edit_table(document.as_table_mut(), &Table::try_from(before).ok()?, &Table::try_from(after).ok()?)?;
+    let mut old = Table::try_from(before).ok()?;
+    // The text may state an older one.
+    old.remove("format");
+    edit_table(document.as_table_mut(), &old, &Table::try_from(after).ok()?)?;
     Some(document.to_string())
 }
 

@@ -81,7 +81,7 @@ impl Measurements {
             };
             model.cam_fovy_mut()[index] = widest_view(&camera.intrinsics, view.size(), model.cam_fovy()[index]);
             // On average a frame has also waited half a period when a step takes it.
-            delays.extend(camera.delay.map(|delay| delay + 0.5 / f64::from(camera.fps.max(1))));
+            delays.extend(camera.delay.map(|delay| delay + 0.5 / camera.fps.max(1.0)));
             camera.pose_error.iter().for_each(|error| cover(&mut spec.looks, &camera.name, error));
         }
         if let Some(seconds) = around(&delays) {

@@ -15,7 +15,7 @@ pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
     let describe = |trained: &PolicyCamera| {
         let mut camera = RobotCamera::new(&trained.name, "", trained.pose, camera::intrinsics(trained, options));
         (camera.parent, camera.delay) = (trained.parent.clone(), Some(options.camera_delay.as_secs_f64()));
-        camera.fps = (1.0 / options.frame_period.as_secs_f64()).round() as u32;
+        camera.fps = (1.0 / options.frame_period.as_secs_f64()).round();
         camera
     };
     robot.cameras = task.contract().cameras.iter().map(describe).collect();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saccade_calibrate::{Coverage, MAX_VIEWS, Picture, Sighting, Target, fit_lens};
-use saccade_contract::{InputError, LensModel, RobotCamera};
+use saccade_contract::{CameraControls, InputError, LensModel, Robot, RobotCamera};
 use saccade_control::{Clock, SystemClock};
 use serde_json::json;
 
@@ -53,9 +53,16 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
     let camera = robot.map(|(mut robot, path)| {
         camera_in(&robot, args.places.camera.as_deref(), path).map(|index| robot.cameras.swap_remove(index))
     });
+    let mut locked = None;
     let (Views { size, each }, origin) = match (&args.images, camera.transpose()?) {
         (Some(folder), _) => (photos(folder, &target)?, folder.clone()),
-        (None, Some(camera)) => (live(&camera, &target, args)?, format!("camera `{}`", camera.name).into()),
+        (None, Some(mut camera)) => {
+            // First, because focusing changes the lens.
+            console::note("Locking the camera's exposure, white balance and focus on what it sees.");
+            camera.controls = Streams::start()?.lock_controls(&camera)?;
+            locked = Some(camera.controls.clone());
+            (live(&camera, &target, args)?, format!("camera `{}`", camera.name).into())
+        }
         (None, None) => unreachable!("one of the two flags is required"),
     };
     let seen: Vec<Sighting> = each.iter().filter_map(|(_, view)| view.clone()).collect();
@@ -83,8 +90,22 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
     ));
     lines.extend(fit.hints.iter().map(|hint| format!("To do better, {hint}.")));
     let Answer { mut object, lines: kept } = args.places.keep_lens(fit.intrinsics, &origin)?;
+    if let Some((controls, path)) = locked.zip(args.places.robot.as_deref()) {
+        object["controls"] = json!(controls);
+        lines.push(keep_controls(controls, path, args.places.camera.as_deref())?);
+    }
     (object["rms_px"], object["images"], object["hints"]) = (fit.rms_px.into(), images.into(), fit.hints.into());
     Ok(Answer { object, lines: [lines, kept].concat() })
+}
+
+/// Gives a line that says what they are.
+fn keep_controls(controls: CameraControls, path: &Path, camera: Option<&str>) -> Result<String, InputError> {
+    let listed: Vec<_> = controls.iter().map(|(control, value)| format!("{control} = {value}")).collect();
+    Robot::update(path, |robot| camera_in(robot, camera, path).map(|index| robot.cameras[index].controls = controls))?;
+    Ok(match listed.join(", ") {
+        listed if listed.is_empty() => "The camera offers no controls to lock.".to_owned(),
+        listed => format!("The camera is locked at {listed}."),
+    })
 }
 
 fn photos(folder: &Path, target: &Target) -> Result<Views, InputError> {

@@ -135,7 +135,7 @@ fn album(survey: &Survey, frames: &[Vec<Frame>]) -> anyhow::Result<Album> {
                     lines: corners.into_iter().map(|at| vec![at]).collect(),
                 },
             ];
-            frame.to_jpeg().map(|jpeg| (jpeg.into_owned(), drawings))
+            frame.to_jpeg().map(|jpeg| (jpeg, drawings))
         };
         album.pages.push(frames.iter().enumerate().map(picture).collect::<Result<_, _>>()?);
     }

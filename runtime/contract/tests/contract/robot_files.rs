@@ -1,12 +1,13 @@
 use std::f64::consts::FRAC_PI_2;
 
 use proptest::prelude::*;
-use saccade_contract::{Binding, Contract, Joint, Robot};
+use saccade_contract::{Binding, Contract, Control, Joint, Robot};
 use saccade_protocol::{Actuator, PwmServo};
 
 use crate::{contract, seeded};
 
 const FIXTURE: &str = include_str!("../../fixtures/robot-1.toml");
+const FIXTURE_2: &str = include_str!("../../fixtures/robot-2.toml");
 
 fn read(text: &str) -> Result<Robot, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -28,6 +29,33 @@ fn a_robot_of_format_1_gives_the_same_provision_as_ever() {
     assert_eq!((tilt.actuator, provision.bus_baud), (Actuator::Pwm(pulses), 500_000));
     // A board provisioned from this file must go on matching it.
     assert_eq!(provision.calibration_hash(), 0xbdf9301d);
+}
+
+#[test]
+fn a_robot_of_format_2_has_controls_and_a_fractional_rate() {
+    let robot = read(FIXTURE_2).unwrap();
+    let camera = &robot.cameras[0];
+    assert!(camera.controls.keys().eq(&Control::ALL));
+    assert_eq!((camera.controls[&Control::ExposureTimeAbsolute], camera.fps), (156, 7.5));
+    assert_eq!(read(&robot.to_toml().unwrap()), Ok(robot));
+    let message = read(&FIXTURE_2.replace("focus_absolute", "focus_absolut")).unwrap_err();
+    assert!(message.contains("did you mean `focus_absolute`?"), "{message}");
+}
+
+#[test]
+fn a_file_of_format_1_stays_as_it_is_until_it_gains_a_key_and_then_has_format_2() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("robot.toml");
+    std::fs::write(&file, FIXTURE).unwrap();
+    Robot::update(&file, |_| Ok(())).unwrap();
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), FIXTURE);
+    let locked = Robot::update(&file, |robot| {
+        robot.cameras[0].controls.insert(Control::FocusAutomaticContinuous, 0);
+        Ok(())
+    });
+    let text = std::fs::read_to_string(&file).unwrap();
+    assert!(text.contains("users have.\nformat = 2\n") && text.contains("focus_automatic_continuous = 0"), "{text}");
+    assert_eq!(read(&text), Ok(locked.unwrap()));
 }
 
 #[test]
@@ -74,7 +102,7 @@ fn a_mistake_names_the_file_and_the_cause() {
         ("bus_baud = 500000", "bus_baud = 9600", "not 9600"),
         ("parent = \"neck\"", "parent = \"head\"", "not a body listed before it"),
         ("fx = 500", "fx = 0", "must be positive"),
-        ("format = 1", "format = 2", "from a newer saccade"),
+        ("format = 1", "format = 3", "from a newer saccade"),
     ] {
         let message = read(&FIXTURE.replacen(old, new, 1)).unwrap_err();
         assert!(message.contains("robot.toml") && message.contains(expected), "{message}");

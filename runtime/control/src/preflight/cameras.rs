@@ -72,7 +72,7 @@ impl<'a> Watch<'a> {
         let control_rate = 1.0 / self.job.period.as_secs_f64();
         let (level, against) = match fps {
             _ if fps < least => (Level::Error, format!(", and at least {least:.0} are needed")),
-            _ if fps < FULL_RATE_SHARE * f64::from(camera.fps) => (Level::Warning, format!(", not {}", camera.fps)),
+            _ if fps < FULL_RATE_SHARE * camera.fps => (Level::Warning, format!(", not {}", camera.fps)),
             _ if fps < FULL_RATE_SHARE * control_rate => {
                 (Level::Warning, format!(", and the policy takes {control_rate:.0} steps"))
             }

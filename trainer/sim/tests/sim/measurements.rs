@@ -12,7 +12,8 @@ fn measured_robot(task: &Task) -> Robot {
     let (mut robot, trained) = (task.describe_robot("/dev/secret"), &task.contract().cameras[0]);
     let pose = trained.pose.displaced([0.03, 0.0, 0.04], [0.0, 0.1, 0.0]);
     let mut camera = RobotCamera::new("front", "/dev/secret", pose, Intrinsics::pinhole(640, 480, 40_f64.to_radians()));
-    (camera.delay, camera.fps, camera.pose_error) = (Some(0.18), 25, Some(PoseError { position: 0.02, angle: 0.001 }));
+    (camera.delay, camera.fps, camera.pose_error) =
+        (Some(0.18), 25.0, Some(PoseError { position: 0.02, angle: 0.001 }));
     (robot.cameras, robot.link.command_delay) = (vec![camera], Some(0.01));
     robot.servos[1].response = Some(Response { gain: 7.0, damping: 0.9, backlash: 0.02 });
     robot.servos[0].zero_error = Some(0.1);

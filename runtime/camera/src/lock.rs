@@ -1,0 +1,357 @@
+//! Finds the manual settings that give the picture which a camera's automatic modes settle on.
+//!
+//! Many webcams do not report what those modes have chosen, and mjpg-streamer reports only what it last wrote. So each
+//! value that is read is held against the picture, and searched for if the picture disagrees.
+
+use std::time::{Duration, Instant};
+
+use saccade_contract::{CameraControls, Control, InputError, RobotCamera};
+
+use crate::camera::subject;
+use crate::controls::{self, Panel, Setting, Settings};
+use crate::{Camera, DecodeError, Decoder};
+
+/// How long the automatic modes get at least, and how many looks more while the picture still changes.
+const SETTLING: Duration = Duration::from_millis(1500);
+const SETTLING_LOOKS: usize = 8;
+/// From writing a control until frames show it.
+const TAKING_EFFECT: Duration = Duration::from_millis(350);
+const FRAME_PATIENCE: Duration = Duration::from_secs(2);
+/// As natural logarithms of ratios. Training varies the exposure by 30% and each colour by 10%.
+const BRIGHTNESS_TOLERANCE: f64 = 0.15;
+const COLOUR_TOLERANCE: f64 = 0.1;
+const SHARPNESS_TOLERANCE: f64 = 0.25;
+const GRID: [usize; 2] = [16, 12];
+const FOCUS_STOPS: i64 = 8;
+
+/// Lets the camera's automatic exposure, white balance and focus settle on what it sees, and leaves them locked there.
+/// Gives the controls that do so, for [`RobotCamera::controls`]: none for a camera that has none.
+///
+/// It opens the camera itself. It takes about 3 s, or up to 20 s where it has to search.
+pub async fn lock_controls(camera: &RobotCamera) -> Result<CameraControls, InputError> {
+    let (described, mut unlocked, began) = (camera.clone(), camera.clone(), Instant::now());
+    unlocked.controls.clear();
+    let opened = Camera::open(&unlocked, move || began.elapsed()).await?;
+    if opened.controls().is_empty() {
+        return Ok(CameraControls::new());
+    }
+    let locked = controls::beside_runtime(move || {
+        let mut panel = controls::panel_of(&described).ok_or("it has gone")?;
+        let mut decoder = Decoder::new(described.intrinsics.width, described.intrinsics.height, 1);
+        let mut look = |wait: Duration| {
+            let (since, size) = (began.elapsed() + wait, decoder.size());
+            while began.elapsed() < since + FRAME_PATIENCE {
+                let frame = opened.newest().map_err(|lost| lost.0)?.filter(|frame| frame.arrived >= since);
+                match frame.map(|frame| decoder.decode(&frame).map(|rgb| Look::of(rgb, size))) {
+                    None | Some(Err(DecodeError::Corrupt(_))) => std::thread::sleep(Duration::from_millis(10)),
+                    Some(look) => return look.map_err(|error| error.to_string()),
+                }
+            }
+            Err(format!("it sent no frame for {} s", FRAME_PATIENCE.as_secs()))
+        };
+        lock(&mut *panel, &mut look, &described)
+    });
+    locked.await.map_err(|cause| InputError::new(subject(camera), cause, "check its cable and power, and try again"))
+}
+
+fn lock(
+    panel: &mut dyn Panel,
+    look: &mut dyn FnMut(Duration) -> Result<Look, String>,
+    camera: &RobotCamera,
+) -> Result<CameraControls, String> {
+    use Control::*;
+    let settings = panel.read()?;
+    let (mut locked, mut manual) = (CameraControls::new(), Vec::new());
+    // What no automatic mode moves stays as the robot file has it, or else as it is.
+    for (control, fixed) in [(ExposureDynamicFramerate, Some(0)), (ZoomAbsolute, None), (PowerLineFrequency, None)] {
+        let Some(setting) = settings.get(&control) else { continue };
+        let value = fixed.or(camera.controls.get(&control).copied()).unwrap_or(setting.value);
+        locked.extend(panel.write(control, value).ok().map(|()| (control, value)));
+    }
+    for (mode, automatic, off) in
+        [(AutoExposure, &[3, 0][..], 1), (WhiteBalanceAutomatic, &[1], 0), (FocusAutomaticContinuous, &[1], 0)]
+    {
+        if settings.contains_key(&mode) && automatic.iter().any(|&value| panel.write(mode, value).is_ok()) {
+            manual.push((mode, off));
+        }
+    }
+    let mut settled = look(SETTLING)?;
+    for _ in 0..SETTLING_LOOKS {
+        let before = std::mem::replace(&mut settled, look(TAKING_EFFECT)?);
+        if settled.brighter_than(&before).abs() < BRIGHTNESS_TOLERANCE / 3.0
+            && settled.sharper_than(&before).abs() < SHARPNESS_TOLERANCE / 2.0
+        {
+            break;
+        }
+    }
+
+    let mut settings = panel.read()?;
+    if let Some(exposure) = settings.get_mut(&ExposureTimeAbsolute) {
+        // A longer one would lower the frame rate.
+        exposure.range[1] = exposure.range[1].min((1e4 / camera.fps) as i32).max(exposure.range[0]);
+    }
+    // A mode that cannot be switched off stays out of the robot file.
+    locked.extend(manual.into_iter().filter(|&(mode, off)| panel.write(mode, off).is_ok()));
+    let mut search = Search { panel, look, settings, settled, locked };
+    for (control, mode) in [
+        (ExposureTimeAbsolute, AutoExposure),
+        (Gain, AutoExposure),
+        (WhiteBalanceTemperature, WhiteBalanceAutomatic),
+        (FocusAbsolute, FocusAutomaticContinuous),
+    ] {
+        if let Some(setting) = search.settings.get(&control).filter(|_| search.locked.contains_key(&mode)) {
+            let value = setting.nearest(setting.value.into());
+            search.locked.extend(search.panel.write(control, value).ok().map(|()| (control, value)));
+        }
+    }
+    let mut now = (search.look)(TAKING_EFFECT)?;
+    now = search.bisect(ExposureTimeAbsolute, now, Look::brighter_than, BRIGHTNESS_TOLERANCE)?;
+    now = search.bisect(Gain, now, Look::brighter_than, BRIGHTNESS_TOLERANCE)?;
+    now = search.bisect(WhiteBalanceTemperature, now, Look::redder_than, COLOUR_TOLERANCE)?;
+    search.focus(&now)?;
+
+    // A driver may round what it is given.
+    let read = search.panel.read()?;
+    let locked = search.locked.keys().filter_map(|control| Some((*control, read.get(control)?.value))).collect();
+    controls::apply(search.panel, &locked).map(|_| locked)
+}
+
+impl Setting {
+    /// The value that it can take at or next below this one.
+    fn nearest(&self, value: i64) -> i32 {
+        let [least, most] = self.range.map(i64::from);
+        let above = (value.min(most) - least).max(0);
+        (least + above - above % i64::from(self.step.max(1))) as i32
+    }
+}
+
+struct Search<'a> {
+    panel: &'a mut dyn Panel,
+    look: &'a mut dyn FnMut(Duration) -> Result<Look, String>,
+    settings: Settings,
+    /// The picture to match.
+    settled: Look,
+    locked: CameraControls,
+}
+
+impl Search<'_> {
+    fn try_value(&mut self, control: Control, value: i32) -> Result<Look, String> {
+        self.panel.write(control, value).map_err(|cause| format!("it refused `{control}` = {value}: {cause}"))?;
+        self.locked.insert(control, value);
+        (self.look)(TAKING_EFFECT)
+    }
+
+    /// For a control that raises `excess`. Takes the picture as it is, and gives it as it is left.
+    fn bisect(
+        &mut self,
+        control: Control,
+        mut now: Look,
+        excess: fn(&Look, &Look) -> f64,
+        tolerance: f64,
+    ) -> Result<Look, String> {
+        let (Some(&setting), Some(&value)) = (self.settings.get(&control), self.locked.get(&control)) else {
+            return Ok(now);
+        };
+        let ([mut low, mut high], mut tried) = (setting.range.map(i64::from), value);
+        let mut best = (excess(&now, &self.settled).abs(), value);
+        let enough = if best.0 <= tolerance { tolerance } else { tolerance / 3.0 };
+        while best.0 > enough {
+            *(if excess(&now, &self.settled) > 0.0 { &mut high } else { &mut low }) = tried.into();
+            let next = setting.nearest((low + high) / 2);
+            if i64::from(next) <= low || i64::from(next) >= high {
+                return self.try_value(control, best.1);
+            }
+            (tried, now) = (next, self.try_value(control, next)?);
+            let error = excess(&now, &self.settled).abs();
+            if error < best.0 {
+                best = (error, next);
+            }
+        }
+        Ok(now)
+    }
+
+    /// Sharpness peaks, so its whole range is tried, and then the neighbourhood of the best.
+    fn focus(&mut self, now: &Look) -> Result<(), String> {
+        let control = Control::FocusAbsolute;
+        let (Some(&setting), Some(&value)) = (self.settings.get(&control), self.locked.get(&control)) else {
+            return Ok(());
+        };
+        let ([mut low, mut high], mut best) = (setting.range.map(i64::from), (now.sharper_than(&self.settled), value));
+        if best.0 >= -SHARPNESS_TOLERANCE {
+            return Ok(());
+        }
+        for _ in 0..2 {
+            for value in (0..=FOCUS_STOPS).map(|stop| setting.nearest(low + (high - low) * stop / FOCUS_STOPS)) {
+                let sharpness = self.try_value(control, value)?.sharper_than(&self.settled);
+                if sharpness > best.0 {
+                    best = (sharpness, value);
+                }
+            }
+            let stride = (high - low) / FOCUS_STOPS;
+            (low, high) = (i64::from(best.1) - stride, i64::from(best.1) + stride);
+        }
+        self.try_value(control, best.1).map(drop)
+    }
+}
+
+/// A picture as a grid of cells. Two are compared by their median cell, which something that passes by does not move.
+struct Look(Vec<Cell>);
+
+/// Sums over its pixels.
+#[derive(Clone, Copy)]
+struct Cell {
+    rgb: [f64; 3],
+    /// Of the squared steps in green from one pixel to the next.
+    detail: f64,
+}
+
+impl Look {
+    fn of(rgb: &[u8], [width, height]: [usize; 2]) -> Self {
+        // From one, so that every ratio exists.
+        let mut cells = vec![Cell { rgb: [1.0; 3], detail: 1.0 }; GRID[0] * GRID[1]];
+        for (y, row) in rgb.chunks_exact(3 * width).enumerate() {
+            for (x, pair) in row.as_chunks::<3>().0.windows(2).enumerate() {
+                let cell = &mut cells[y * GRID[1] / height * GRID[0] + x * GRID[0] / width];
+                cell.rgb = std::array::from_fn(|channel| cell.rgb[channel] + f64::from(pair[0][channel]));
+                cell.detail += f64::from(pair[0][1].abs_diff(pair[1][1])).powi(2);
+            }
+        }
+        Self(cells)
+    }
+
+    fn brighter_than(&self, other: &Self) -> f64 {
+        median(self.0.iter().zip(&other.0).map(|(this, that)| (this.rgb[1] / that.rgb[1]).ln()))
+    }
+
+    fn redder_than(&self, other: &Self) -> f64 {
+        let redness = |cell: &Cell| (cell.rgb[0] / cell.rgb[2]).ln();
+        median(self.0.iter().zip(&other.0).map(|(this, that)| redness(this) - redness(that)))
+    }
+
+    /// Over the half of the cells that have the most to be sharp about.
+    fn sharper_than(&self, other: &Self) -> f64 {
+        let pairs = || self.0.iter().zip(&other.0);
+        let least = median(pairs().map(|(this, that)| this.detail.min(that.detail)));
+        let detailed = pairs().filter(|(this, that)| this.detail.min(that.detail) >= least);
+        median(detailed.map(|(this, that)| (this.detail / that.detail).ln() / 2.0 - (this.rgb[1] / that.rgb[1]).ln()))
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use saccade_contract::Control::*;
+    use saccade_contract::{Intrinsics, Pose};
+
+    use super::*;
+
+    /// What the automatic modes choose: an exposure, a colour temperature and a focus.
+    const CHOSEN: [(Control, Control, i32); 3] = [
+        (AutoExposure, ExposureTimeAbsolute, 600),
+        (WhiteBalanceAutomatic, WhiteBalanceTemperature, 5400),
+        (FocusAutomaticContinuous, FocusAbsolute, 85),
+    ];
+
+    struct Webcam {
+        settings: RefCell<Settings>,
+        /// Whether it reports what its automatic modes have chosen.
+        is_candid: bool,
+    }
+
+    impl Webcam {
+        fn new(is_candid: bool) -> Self {
+            let settings = [
+                (AutoExposure, 3, [0, 3], 1),
+                (ExposureDynamicFramerate, 1, [0, 1], 1),
+                (ExposureTimeAbsolute, 156, [3, 2047], 1),
+                (Gain, 0, [0, 255], 1),
+                (WhiteBalanceAutomatic, 1, [0, 1], 1),
+                (WhiteBalanceTemperature, 4000, [2000, 6500], 10),
+                (FocusAutomaticContinuous, 1, [0, 1], 1),
+                (FocusAbsolute, 0, [0, 250], 5),
+            ];
+            let settings = settings.map(|(control, value, range, step)| (control, Setting { value, range, step }));
+            Self { settings: RefCell::new(settings.into()), is_candid }
+        }
+
+        fn value(&self, control: Control) -> i32 {
+            self.settings.borrow()[&control].value
+        }
+
+        fn is_on(&self, mode: Control) -> bool {
+            self.value(mode) != i32::from(mode == AutoExposure)
+        }
+
+        /// Its brightness, its redness and its contrast, each 1 when it is as the automatic modes have it.
+        fn picture(&self) -> [f64; 3] {
+            let [exposure, kelvins, focus] = CHOSEN
+                .map(|(mode, control, chosen)| f64::from(if self.is_on(mode) { chosen } else { self.value(control) }));
+            let gain = if self.is_on(AutoExposure) { 1.0 } else { 1.0 + f64::from(self.value(Gain)) / 64.0 };
+            [exposure / 600.0 * gain, kelvins / 5400.0, 1.0 / (1.0 + ((focus - 85.0) / 30.0).powi(2))]
+        }
+
+        fn look(&self) -> Look {
+            let [brightness, redness, contrast] = self.picture();
+            let pixel = |at: usize| {
+                let shade = brightness * (100.0 + if at.is_multiple_of(2) { 40.0 } else { -40.0 } * contrast);
+                [shade * redness, shade, shade].map(|value| value as u8)
+            };
+            Look::of(&(0..64 * 48).flat_map(pixel).collect::<Vec<_>>(), [64, 48])
+        }
+    }
+
+    impl Panel for &Webcam {
+        fn read(&mut self) -> Result<Settings, String> {
+            let mut settings = self.settings.borrow().clone();
+            for (_, control, chosen) in CHOSEN.into_iter().filter(|&(mode, ..)| self.is_candid && self.is_on(mode)) {
+                settings.get_mut(&control).unwrap().value = chosen;
+            }
+            Ok(settings)
+        }
+
+        fn write(&mut self, control: Control, value: i32) -> Result<(), String> {
+            if CHOSEN.iter().any(|&(mode, governed, _)| governed == control && self.is_on(mode)) {
+                return Err("permission denied".to_owned());
+            }
+            let mut settings = self.settings.borrow_mut();
+            let setting = settings.get_mut(&control).unwrap();
+            setting.value = setting.nearest(value.into());
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn the_locked_picture_is_the_settled_one_at_the_full_frame_rate_whatever_the_camera_reports() {
+        let described = RobotCamera::new("front", "", Pose::IDENTITY, Intrinsics::pinhole(64, 48, 1.0));
+        for is_candid in [true, false] {
+            let webcam = Webcam::new(is_candid);
+            let locked = lock(&mut &webcam, &mut |_| Ok(webcam.look()), &described).unwrap();
+            assert!(locked[&ExposureTimeAbsolute] <= 333 && locked[&ExposureDynamicFramerate] == 0, "{locked:?}");
+
+            let replugged = Webcam::new(is_candid);
+            assert_eq!(controls::apply(&mut &replugged, &locked), Ok(locked.clone()));
+            assert!(CHOSEN.iter().all(|&(mode, ..)| !replugged.is_on(mode)));
+            assert!(replugged.picture().iter().all(|share| (share - 1.0).abs() < 0.06), "{locked:?}");
+        }
+    }
+
+    #[test]
+    fn a_control_that_does_not_take_its_value_is_named() {
+        for (wanted, cause) in [
+            (vec![(ZoomAbsolute, 1)], "it has no control `zoom_absolute`"),
+            (vec![(Gain, 256)], "`gain` runs from 0 to 255"),
+            (vec![(FocusAbsolute, 30)], "refused `focus_absolute` = 30"),
+            (vec![(FocusAbsolute, 32), (FocusAutomaticContinuous, 0)], "was set to 32, but reads back as 30"),
+        ] {
+            let message = controls::apply(&mut &Webcam::new(true), &wanted.into_iter().collect()).unwrap_err();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}
