@@ -11,6 +11,8 @@ pub struct Binding {
     pub joints: Vec<usize>,
     /// The robot's joints, in its order, with the tighter of its own and the policy's limits.
     pub limits: Vec<Joint>,
+    /// For the same joints, the stricter of the robot's and the policy's share of the servo's torque.
+    pub max_torque: Vec<f64>,
     /// For each of the policy's cameras, its index in [`Robot::cameras`] and the way from its frames to the view.
     pub cameras: Vec<(usize, Resampler)>,
 }
@@ -36,11 +38,18 @@ impl Binding {
             ));
         }
         let mut limits = robot.joints.clone();
-        let joints = (contract.joints.iter().zip(&contract.start_pose))
+        let joints: Vec<usize> = (contract.joints.iter().zip(&contract.start_pose))
             .map(|(joint, &start)| bind_joint(joint, start, &mut limits))
             .collect::<Result<_, _>>()?;
+        let own_cap = |joint: &Joint| {
+            robot.servos.iter().find(|servo| servo.joint == joint.name).map_or(1.0, |servo| servo.max_torque)
+        };
+        let mut max_torque: Vec<f64> = limits.iter().map(own_cap).collect();
+        for (trained, &own) in joints.iter().enumerate() {
+            max_torque[own] = max_torque[own].min(contract.trained_torque(trained));
+        }
         let cameras = contract.cameras.iter().map(|camera| bind_camera(camera, robot)).collect::<Result<_, _>>()?;
-        Ok(Self { joints, limits, cameras })
+        Ok(Self { joints, limits, max_torque, cameras })
     }
 }
 

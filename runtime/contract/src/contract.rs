@@ -3,12 +3,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{repeated, require};
+use crate::observation::{broadcast, one_or_many};
 use crate::{
     ACTION_OUTPUT, ActionMapping, History, InputError, Joint, ObservationTerm, PolicyCamera, STATE_INPUT, UserCommand,
     document, files,
 };
 
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 const MAX_CAMERAS: usize = 8;
 
 /// Everything needed to feed a policy and to act on its output.
@@ -16,11 +17,17 @@ const MAX_CAMERAS: usize = 8;
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Contract {
-    format: u32,
+    pub(crate) format: u32,
     /// The [`crate::Robot::model`] it was trained for, if it was trained for a robot.
     pub robot: Option<String>,
     /// In the policy's order, with the limits it was trained under.
     pub joints: Vec<Joint>,
+    /// The share of its torque that each joint's servo could use in training: none, one for all, or one for each.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub max_torque: Vec<f64>,
+    /// The least and greatest gain of each joint's servo in training, in N·m/rad. Empty if the policy does not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servo_gain: Vec<[f64; 2]>,
     /// The angles from which an episode starts.
     pub start_pose: Vec<f64>,
     /// Seconds between steps.
@@ -68,6 +75,8 @@ impl Contract {
             format: FORMAT,
             robot: None,
             joints: Vec::new(),
+            max_torque: Vec::new(),
+            servo_gain: Vec::new(),
             start_pose: Vec::new(),
             control_period,
             episode_steps: None,
@@ -88,7 +97,17 @@ impl Contract {
         contract
             .check()
             .map_err(|cause| InputError::new(path.display(), cause, "correct it (see docs/wrapping.md)"))?;
-        Ok(contract)
+        Ok(Self { format: FORMAT, ..contract })
+    }
+
+    /// The share of its torque that the servo of one of [`Contract::joints`] could use in training.
+    pub fn trained_torque(&self, joint: usize) -> f64 {
+        broadcast(&self.max_torque, joint, 1.0)
+    }
+
+    /// The least and greatest gain that it had in training, in N·m/rad, if the policy says.
+    pub fn trained_gain(&self, joint: usize) -> Option<[f64; 2]> {
+        self.servo_gain.get(joint).copied()
     }
 
     /// The names of the graph's state input and action output.
@@ -103,6 +122,7 @@ impl Contract {
         require!(self.episode_steps != Some(0), "an episode has no steps");
         Joint::check_all(&self.joints)?;
 
+        self.check_servos()?;
         self.check_action()?;
         self.check_observation()?;
         require!(self.start_pose.len() == joints, "{} start angles for {joints} joints", self.start_pose.len());
@@ -117,6 +137,19 @@ impl Contract {
         let check =
             |camera: &PolicyCamera| camera.check().map_err(|cause| format!("camera `{}`: {cause}", camera.name));
         self.cameras.iter().try_for_each(check)
+    }
+
+    fn check_servos(&self) -> Result<(), String> {
+        let (joints, caps, gains) = (self.joints.len(), self.max_torque.len(), self.servo_gain.len());
+        require!([0, 1, joints].contains(&caps), "max_torque has {caps} figures for {joints} joints");
+        require!([0, joints].contains(&gains), "servo_gain has {gains} ranges for {joints} joints");
+        for share in &self.max_torque {
+            require!((0.001..=1.0).contains(share), "max_torque is {share}, and must be between 0.001 and 1");
+        }
+        for [low, high] in &self.servo_gain {
+            require!(0.0 < *low && low <= high, "servo_gain is [{low}, {high}], which must be positive and not fall");
+        }
+        Ok(())
     }
 
     /// The first part in which `other` would feed a network, or read its output, differently.

@@ -15,6 +15,7 @@ pub mod files;
 mod joint;
 pub mod jpeg;
 mod measured;
+mod migration;
 mod observation;
 mod policy_file;
 mod pose;

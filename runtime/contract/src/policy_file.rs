@@ -4,7 +4,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
-use crate::{Contract, InputError, Robot, contract, document, files};
+use crate::{Contract, InputError, Robot, contract, document, files, migration};
 
 /// The name of the graph's input for joint readings: `f32`, batch by [`Contract::state_len`].
 pub const STATE_INPUT: &str = "state";
@@ -133,8 +133,8 @@ impl PolicyFile {
         let reference = serde_json::from_str(&entry(REFERENCE_KEY).unwrap_or_default())
             .map_err(|error| fail(&format!("its reference cases are damaged: {error}")))?;
         let [task, training, robot] = [TASK_KEY, TRAINING_KEY, ROBOT_KEY].map(entry);
-        let metadata = PolicyMetadata { contract, reference, task, training, robot };
-        metadata.check().map_err(|cause| fail(&cause))?;
+        let mut metadata = PolicyMetadata { contract, reference, task, training, robot };
+        migration::migrate(&mut metadata).and_then(|()| metadata.check()).map_err(|cause| fail(&cause))?;
         Ok(Self { path: path.to_owned(), bytes, metadata })
     }
 

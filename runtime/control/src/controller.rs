@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use saccade_contract::{from_microradians, to_microradians};
 use saccade_link::{Command, CommandError, Connection, LinkError, Session, Stamped, Transport};
-use saccade_protocol::{Clamped, McuTime, PerJoint, State};
+use saccade_protocol::{Clamped, FULL_TORQUE, McuTime, PerJoint, State};
 
 use crate::losses::Tally;
 use crate::{Clock, Job, Losses, News, Parting, Stop, StopReason};
@@ -115,7 +115,9 @@ impl<'a> Controller<'a> {
             _ => return Err(Stop::new(StopReason::Refused, self.session.explain_status())),
         }
         let mut limits = self.session.hard_limits().unwrap_or_default();
-        for (limits, joint) in limits.iter_mut().zip(&self.job.binding.limits) {
+        let binding = &self.job.binding;
+        for ((limits, joint), share) in limits.iter_mut().zip(&binding.limits).zip(&binding.max_torque) {
+            limits.max_torque = limits.max_torque.min((share * f64::from(FULL_TORQUE)).round() as u16);
             limits.motion = joint.limits();
             limits.motion.max_speed = (f64::from(limits.motion.max_speed) * self.job.plan.speed).ceil() as u32;
         }

@@ -70,7 +70,11 @@ impl<'a> Thinker<'a> {
         self.goal.copy_from_slice(&self.previous_goal);
         let readings = Readings::new(&self.position, &self.target);
         contract.advance_goal(&self.action, readings, &mut self.goal).map_err(|error| error.to_string())?;
-        scatter(&self.goal, &binding.joints, goal);
+        // The robot's range may be narrower than training's, and the controller takes a goal beyond it for a fault.
+        for (&angle, &joint) in self.goal.iter().zip(&binding.joints) {
+            let [low, high] = binding.limits[joint].range;
+            goal[joint] = angle.clamp(low, high);
+        }
         Ok(())
     }
 }

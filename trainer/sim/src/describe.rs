@@ -43,7 +43,7 @@ impl Task {
         let middle = (joint.range[0] + joint.range[1]) / 2.0;
         let zero_tick = (2048.0 - middle * 4096.0 / TAU).round() as u16;
         let mut servo = Servo::new(&joint.name, Actuator::sts3215(index as u8 + 1, zero_tick));
-        servo.max_torque = self.max_torque[index];
+        servo.max_torque = self.contract.trained_torque(index);
         servo.relax_last = self.spec.robot.iter().flat_map(|robot| &robot.relax_last).any(|named| named.index == index);
         let (model, freedom) = (&self.model, self.drives[index].velocity);
         servo.mechanics = Some(Mechanics {

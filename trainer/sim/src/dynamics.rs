@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::moment::Layout;
 use crate::physics::Physics;
 use crate::stage;
-use crate::task::{Mistake, Named, Names, Span, Task};
+use crate::task::{Mistake, Named, Names, Span, Task, TaskSpec};
 use crate::terrain::Ground;
 
 /// Delay lines are kept for each environment, so their length is bounded.
@@ -58,6 +58,14 @@ impl DynamicsTerm {
             }
         }
     }
+}
+
+/// The least and greatest gain that a servo is drawn with, in N·m/rad.
+pub(crate) fn gain_range(spec: &TaskSpec, model: &MjModel, servo: usize) -> [f64; 2] {
+    let scale =
+        |term: &DynamicsTerm| if let DynamicsTerm::ServoGain { scale, .. } = term { Some(*scale) } else { None };
+    let scale = spec.dynamics.iter().rev().find_map(scale);
+    scale.map_or([1.0; 2], |scale| [scale.low, scale.high]).map(|share| share * model.actuator_gainprm()[servo][0])
 }
 
 /// One joint's departures from the model.
@@ -134,7 +142,7 @@ impl Dynamics {
     /// Every episode of a task sets the same fields, so nothing is left over from the last one.
     pub(crate) fn apply(&self, task: &Task, physics: &mut Physics) {
         for (actuator, servo) in self.servos.iter().enumerate() {
-            physics.set_servo(&task.model, actuator, servo.gain, task.max_torque[actuator]);
+            physics.set_servo(&task.model, actuator, servo.gain, task.contract.trained_torque(actuator));
         }
         for &(geom, scale) in &self.sizes {
             physics.set_geom_scale(&task.model, geom, scale);

@@ -23,6 +23,11 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
             format!("{name:<16}{low:+.2} to {high:+.2} rad, {max_speed} rad/s, starts at {start:+.2}"),
         ));
     }
+    for (index, Joint { name, .. }) in contract.joints.iter().enumerate() {
+        let gain = contract.trained_gain(index).map(|[low, high]| format!(", a gain of {low:.1} to {high:.1} N·m/rad"));
+        let torque = contract.trained_torque(index) * 100.0;
+        rows.push(("servos", format!("{name:<16}{torque:.0}% of its torque{}", gain.unwrap_or_default())));
+    }
     rows.extend(contract.cameras.iter().map(|camera| ("cameras", describe(camera))));
     for term in &contract.observation {
         let history = if term.history > 1 { format!(" × {} steps", term.history) } else { String::new() };

@@ -66,3 +66,11 @@ fn a_contract_of_format_1_still_opens() {
     contract.advance_goal(&[9.0, 1.0, 0.0, 1.0, 0.0, 0.0], Readings::new(&[], &[]), &mut goal).unwrap();
     assert_eq!(goal, [1.0, -0.2, 0.2, 1.6, 0.0, 0.6]);
 }
+
+#[test]
+fn a_contract_of_format_2_says_what_its_servos_were_and_one_of_format_1_does_not() {
+    let load = |name: &str| Contract::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)).unwrap();
+    let [first, second] = ["contract-1.toml", "contract-2.toml"].map(load);
+    assert_eq!((first.trained_torque(1), first.trained_gain(1)), (1.0, None));
+    assert_eq!((second.trained_torque(1), second.trained_gain(1)), (0.4, Some([4.5, 9.0])));
+}

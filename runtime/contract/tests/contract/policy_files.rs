@@ -21,6 +21,17 @@ fn read(bytes: &[u8]) -> Result<PolicyFile, String> {
     PolicyFile::from_bytes(bytes.to_vec(), "mine.onnx".as_ref()).map_err(|error| error.to_string())
 }
 
+fn in_format(digit: u8, metadata: &PolicyMetadata) -> Vec<u8> {
+    let mut file = file_of(metadata);
+    let version = file.windows(10).rposition(|bytes| bytes == b"\"format\":2").unwrap() + 9;
+    file[version] = digit;
+    file
+}
+
+fn fixture(name: &str) -> PolicyFile {
+    PolicyFile::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)).unwrap()
+}
+
 #[test]
 fn metadata_reads_back_exactly() {
     assert_eq!(read(&file_of(&metadata())).unwrap().metadata(), &metadata());
@@ -28,13 +39,49 @@ fn metadata_reads_back_exactly() {
 
 #[test]
 fn a_policy_of_format_1_still_opens() {
-    let file = PolicyFile::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/policy-1.onnx")).unwrap();
+    let file = fixture("policy-1.onnx");
     let contract = file.contract();
     assert_eq!((contract.robot.as_deref(), contract.control_period), (Some("so101"), 0.05));
     assert_eq!((contract.joints[5].name.as_str(), contract.cameras[0].shape()), ("gripper", [64, 64, 3]));
     let max_step = vec![0.06, 0.06, 0.06, 0.06, 0.06, 0.2];
     assert_eq!(contract.action, ActionMapping::JointDelta { max_step, max_lead: 0.2 });
     assert_eq!((contract.camera_delay, file.metadata().reference.len()), ([0.0, 0.1], 4));
+}
+
+#[test]
+fn a_policy_of_format_1_gets_its_servos_from_its_task_and_robot() {
+    let [bare, described] = ["policy-1.onnx", "policy-1-robot.onnx"].map(fixture);
+    for file in [&bare, &described] {
+        assert_eq!(file.contract().max_torque, [1.0, 1.0, 1.0, 1.0, 1.0, 0.2]);
+    }
+    assert_eq!(bare.contract().trained_gain(0), None);
+    assert_eq!(described.contract().servo_gain, [[0.7 * 17.8, 1.3 * 17.8]; 6]);
+}
+
+#[test]
+fn a_task_that_extends_another_is_migrated_as_training_read_it() {
+    let base =
+        "robot.max_torque = { default = 0.5, pan = 0.25 }\ndynamics = [{ term = 'servo_gain', scale = [0.5, 2] }]";
+    let released = fixture("policy-1-robot.onnx").metadata().robot.clone().unwrap();
+    let migrated = |own: &str| {
+        let mut metadata = metadata();
+        metadata.task = Some(serde_json::json!({ "definition": own, "bases": [base] }).to_string());
+        metadata.robot = Some(released.replace("shoulder_pan", "pan").replace("shoulder_lift", "tilt"));
+        read(&in_format(b'1', &metadata))
+            .map(|file| (file.contract().max_torque.clone(), file.contract().servo_gain[0]))
+    };
+    assert_eq!(migrated("robot.start_spread = 0"), Ok((vec![0.5, 0.25], [8.9, 35.6])));
+    assert_eq!(migrated("Robot.max_torque = 1\ndynamics = []"), Ok((vec![1.0; 2], [17.8; 2])));
+    let added = migrated("more_dynamics = [{ term = 'servo_gain', scale = [0.25, 1] }]");
+    assert_eq!(added, Ok((vec![0.5, 0.25], [4.45, 17.8])));
+    assert!(migrated("robot = ").unwrap_err().contains("its torque limits are not known"));
+}
+
+#[test]
+fn a_policy_of_format_2_still_opens() {
+    let file = fixture("policy-2.onnx");
+    let contract = file.contract();
+    assert_eq!((contract.trained_torque(5), contract.trained_gain(1)), (0.2, Some([0.3 * 17.8, 1.3 * 17.8])));
 }
 
 #[test]
@@ -48,10 +95,7 @@ fn a_file_cut_off_anywhere_is_refused_by_name() {
 
 #[test]
 fn a_newer_or_inconsistent_file_says_so() {
-    let mut newer = file_of(&metadata());
-    let version = newer.windows(10).position(|bytes| bytes == b"\"format\":1").unwrap() + 9;
-    newer[version] = b'9';
-    assert!(read(&newer).unwrap_err().contains("from a newer saccade"));
+    assert!(read(&in_format(b'9', &metadata())).unwrap_err().contains("from a newer saccade"));
 
     let mut narrow = metadata();
     narrow.reference[0].state.pop();

@@ -1,6 +1,7 @@
 //! What can be learned of a robot without moving it, and what is wrong with it.
 
 mod cameras;
+mod limits;
 mod placement;
 mod servos;
 mod timing;
@@ -158,6 +159,7 @@ impl<'a> Survey<'a> {
             Finding::new("robot_file", Level::Error, format!("not checked yet: {what}"), remedy)
         });
         let mut findings: Vec<Finding> = unchecked.collect();
+        findings.extend(limits::findings(job));
         findings.extend(controller.iter().flat_map(|controller| servos::findings(job, controller)));
         findings.extend(
             job.cameras().zip(&job.contract.cameras).filter_map(|(own, trained)| placement::finding(own, trained)),

@@ -103,8 +103,8 @@ pub(crate) struct World {
     pub(crate) action: [f32; 2],
     /// The supervisor's state and servo targets at each millisecond.
     pub(crate) trace: Vec<(State, [f64; 3])>,
-    /// The highest torque limit that any servo has been given, in thousandths.
-    pub(crate) peak_torque: u16,
+    /// The highest torque limit that each servo has been given, in thousandths.
+    pub(crate) peak_torque: [u16; 3],
     pub(crate) events: Vec<(u64, Event)>,
     pub(crate) policy_steps: Vec<Logged>,
     pub(crate) controls: Rc<Controls>,
@@ -152,7 +152,7 @@ impl World {
         }
         let drive = self.supervisor.tick(McuTime(self.ms * 1000), &sensed);
         let targets = [0, 1, 2].map(|joint| from_microradians(drive.joints[joint].goal));
-        self.peak_torque = drive.joints[..3].iter().map(|joint| joint.torque).fold(self.peak_torque, u16::max);
+        self.peak_torque = [0, 1, 2].map(|joint| drive.joints[joint].torque.max(self.peak_torque[joint]));
         self.powered = drive.joints[0].torque > 0;
         if self.powered {
             self.position = targets.map(|target| target - SAG);
@@ -187,7 +187,7 @@ impl Bench {
             faults: Faults::default(),
             action: [0.2, -0.4],
             trace: Vec::new(),
-            peak_torque: 0,
+            peak_torque: [0; 3],
             events: Vec::new(),
             policy_steps: Vec::new(),
             controls: Rc::default(),

@@ -1,7 +1,7 @@
 //! The robot file's limits hold, whatever a policy's contract claims and whatever its graph gives.
 
 use saccade_contract::{ActionMapping, Contract, Joint, Robot};
-use saccade_control::{Job, Parting, Plan, StopReason};
+use saccade_control::{Job, Level, Parting, Plan, StopReason};
 use saccade_protocol::State;
 
 use crate::bench::{Bench, World, contract, robot};
@@ -55,11 +55,39 @@ fn no_contract_or_output_takes_a_servo_past_the_robots_range_speed_acceleration_
             // Each limit is also reached. Targets are whole microradians, which blurs their differences.
             assert!(if first == then { angle == 2.0 } else { angle <= 2.0 }, "{case}");
             assert!((speed - 3.0).abs() < 0.002 && (acceleration - 30.0).abs() < 3.5, "{case}");
-            assert_eq!(world.peak_torque, 600, "{case}");
-            let reason = if then.is_finite() { StopReason::ControllerFault } else { StopReason::PolicyFailed };
+            assert_eq!(world.peak_torque, [600; 3], "{case}");
+            let reason = if then.is_finite() { StopReason::Episodes } else { StopReason::PolicyFailed };
             assert_eq!(report.stop.reason, reason, "{case}");
         }
     }
+}
+
+#[test]
+fn the_stricter_of_the_policys_and_the_robots_torque_cap_applies() {
+    // The robot file allows 0.6, and the policy's second joint is the robot's first.
+    for (trained, expected) in [(vec![0.2, 0.9], [600, 600, 200]), (vec![0.45], [450, 600, 450]), (vec![], [600; 3])] {
+        let (bench, mut contract) = (Bench::new(), contract());
+        contract.max_torque = trained;
+        assert_eq!(bench.run(contract, robot(), one_episode()).stop.reason, StopReason::Episodes);
+        assert_eq!(bench.world().peak_torque, expected);
+    }
+}
+
+#[test]
+fn goals_stop_at_the_robots_narrower_range_and_check_says_what_the_policy_misses() {
+    let (bench, mut contract) = (Bench::new(), contract());
+    (contract.joints[0], contract.joints[1].range) = (Joint::new("wrist", [-4.0, 4.0], 4.0, 20.0), [-2.0, 2.1]);
+    (contract.max_torque, contract.episode_steps) = (vec![1.0, 0.6], Some(100));
+    bench.world().action = [1.0, 0.0];
+    assert_eq!(bench.run(contract.clone(), robot(), one_episode()).stop.reason, StopReason::Episodes);
+    assert_eq!(bench.world().policy_steps[99].goal[2], 2.0);
+
+    let job = Job::new(contract, robot(), one_episode(), "a.onnx").unwrap();
+    let findings = saccade_control::check(&job, &bench, None, &[None, None], None);
+    let found = findings.iter().filter(|finding| finding.check == "policy_limits");
+    let found: Vec<_> = found.map(|finding| (finding.level, finding.message.split_once(": ").unwrap().1)).collect();
+    let wrist = "-2.00 to 2.00 rad of -4.00 to 4.00, 3 rad/s of 4, 60% torque of 100";
+    assert_eq!(found, [(Level::Warning, wrist), (Level::Good, "-2.00 to 2.00 rad of -2.00 to 2.10")]);
 }
 
 #[test]
@@ -87,6 +115,6 @@ fn a_controller_that_allows_more_than_the_robot_file_is_not_armed() {
         let report = bench.run(greedy(huge_steps()), tighter, one_episode());
         assert_eq!((report.stop.reason, report.parting), (StopReason::Refused, Parting::NeverArmed), "{report:?}");
         let world = bench.world();
-        assert_eq!((world.states(), world.peak_torque), (vec![(1, State::Disarmed)], 0));
+        assert_eq!((world.states(), world.peak_torque), (vec![(1, State::Disarmed)], [0; 3]));
     }
 }

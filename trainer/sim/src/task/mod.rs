@@ -47,7 +47,6 @@ pub struct Task {
     pub(crate) drives: Vec<Drive>,
     pub(crate) joint_spreads: Vec<JointSpread>,
     pub(crate) limits: Vec<JointLimits>,
-    pub(crate) max_torque: Vec<f64>,
     pub(crate) rest_pose: Vec<f64>,
     points: Vec<Point>,
     /// Numbers in the policy's state that a robot measures. Any others are the simulator's own terms.

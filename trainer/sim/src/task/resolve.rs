@@ -11,7 +11,7 @@ use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
 use crate::props::Props;
 use crate::source::{Layers, Source};
-use crate::{describe, measurements, stage};
+use crate::{describe, dynamics, measurements, stage};
 
 const MAX_SUBSTEPS: f64 = 1000.0;
 const MAX_EPISODE_STEPS: u32 = 1_000_000;
@@ -58,6 +58,8 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut mode
         contract.observation.extend(privileged);
     }
     let [rest_pose, max_torque] = spec.robot.as_ref().map_or(Ok(Default::default()), |robot| power(robot, &names))?;
+    contract.max_torque = max_torque;
+    contract.servo_gain = (0..drives.len()).map(|servo| dynamics::gain_range(&spec, &model, servo)).collect();
     Ok(Task {
         substeps: substeps(contract.control_period, model.opt().timestep)?,
         limits: contract.joints.iter().map(Joint::limits).collect(),
@@ -72,7 +74,6 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut mode
         contract,
         drives,
         joint_spreads,
-        max_torque,
         measured_len,
         rest_pose,
     })
