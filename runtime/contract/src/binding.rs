@@ -73,9 +73,7 @@ fn bind_joint(trained: &Joint, start: f64, limits: &mut [Joint]) -> Result<usize
             "check that joint's range in the robot file".to_owned(),
         ));
     }
-    joint.range = [low.max(trained.range[0]), high.min(trained.range[1])];
-    joint.max_speed = joint.max_speed.min(trained.max_speed);
-    joint.max_acceleration = joint.max_acceleration.min(trained.max_acceleration);
+    joint.tighten(trained);
     Ok(index)
 }
 

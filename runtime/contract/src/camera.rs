@@ -89,6 +89,12 @@ impl Intrinsics {
             .map(|(side, focal)| 2.0 * (f64::from(side) / 2.0 / focal).atan())
     }
 
+    /// The greatest x and y, either way, of the directions (x, y, 1) in the image, leaving distortion aside.
+    pub fn reach(&self) -> [f64; 2] {
+        [(self.width, self.cx, self.fx), (self.height, self.cy, self.fy)]
+            .map(|(side, axis, focal)| (axis + 0.5).max(f64::from(side) - axis - 0.5) / focal)
+    }
+
     /// The pixel that sees the direction (x, y, 1).
     pub fn project(&self, direction: [f64; 2]) -> [f64; 2] {
         let [x, y] = self.distort(direction);

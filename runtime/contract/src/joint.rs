@@ -37,6 +37,13 @@ impl Joint {
         Self { name: name.into(), range, max_speed, max_acceleration }
     }
 
+    /// Takes each of `other`'s limits that is tighter than its own.
+    pub fn tighten(&mut self, other: &Self) {
+        self.range = [self.range[0].max(other.range[0]), self.range[1].min(other.range[1])];
+        self.max_speed = self.max_speed.min(other.max_speed);
+        self.max_acceleration = self.max_acceleration.min(other.max_acceleration);
+    }
+
     /// The limits as the firmware enforces them.
     pub fn limits(&self) -> JointLimits {
         JointLimits {

@@ -122,6 +122,7 @@ impl Display for Checked {
 
 fn check(name: &str) -> Result<Checked, InputError> {
     let task = Task::load(name)?;
+    task.check_feasible()?;
     let contract = task.contract();
     Ok(Checked {
         task: task.name().to_owned(),

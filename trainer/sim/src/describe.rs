@@ -40,7 +40,7 @@ impl Task {
 
     fn describe_servo(&self, index: usize) -> Servo {
         let joint = &self.contract.joints[index];
-        let middle = (joint.range[0] + joint.range[1]) / 2.0;
+        let middle = self.drives[index].range.iter().sum::<f64>() / 2.0;
         let zero_tick = (2048.0 - middle * 4096.0 / TAU).round() as u16;
         let mut servo = Servo::new(&joint.name, Actuator::sts3215(index as u8 + 1, zero_tick));
         servo.max_torque = self.contract.trained_torque(index);

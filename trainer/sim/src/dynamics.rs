@@ -5,10 +5,11 @@ use rand::RngExt;
 use rand_pcg::Pcg32;
 use serde::{Deserialize, Serialize};
 
+use crate::measurements::JointSpread;
 use crate::moment::Layout;
 use crate::physics::Physics;
 use crate::stage;
-use crate::task::{Mistake, Named, Names, Span, Task, TaskSpec};
+use crate::task::{Mistake, Named, Names, Span, Task, TaskSpec, require_within};
 use crate::terrain::Ground;
 
 /// Delay lines are kept for each environment, so their length is bounded.
@@ -20,7 +21,9 @@ pub(crate) enum DynamicsTerm {
     Size { geom: Named, scale: Span },
     Friction { geom: Named, sliding: Span },
     Damping { scale: Span },
-    ServoGain { scale: Span },
+    ServoGain { scale: Span, spread: Option<f64> },
+    ServoTorque { scale: Span },
+    ServoAcceleration { limit: Span },
     JointOffset { degrees: Span },
     Backlash { degrees: Span },
     CommandDelay { seconds: Span },
@@ -31,7 +34,12 @@ impl DynamicsTerm {
     pub(crate) fn resolve(&mut self, names: &Names, model: &MjModel) -> Result<(), Mistake> {
         let needs_servos = matches!(
             self,
-            Self::ServoGain { .. } | Self::JointOffset { .. } | Self::Backlash { .. } | Self::CommandDelay { .. }
+            Self::ServoGain { .. }
+                | Self::ServoTorque { .. }
+                | Self::ServoAcceleration { .. }
+                | Self::JointOffset { .. }
+                | Self::Backlash { .. }
+                | Self::CommandDelay { .. }
         );
         if needs_servos && names.joints.is_empty() {
             return Err(("it is about servos, and the task has no robot".to_owned(), "take it out".to_owned()));
@@ -50,7 +58,14 @@ impl DynamicsTerm {
             Self::Friction { geom, sliding } => {
                 geom.resolve("geom", &names.geoms).and(sliding.require_within("sliding", 0.0, 100.0))
             }
-            Self::ServoGain { scale } | Self::Damping { scale } => scale.require_within("scale", 0.01, 100.0),
+            Self::ServoGain { scale, spread } => scale.require_within("scale", 0.01, 100.0).and(require_within(
+                "spread",
+                spread.unwrap_or(0.0),
+                0.0,
+                1.0,
+            )),
+            Self::ServoTorque { scale } | Self::Damping { scale } => scale.require_within("scale", 0.01, 100.0),
+            Self::ServoAcceleration { limit } => limit.require_within("limit", 0.1, 1e4),
             Self::JointOffset { degrees } => degrees.require_within("degrees", -45.0, 45.0),
             Self::Backlash { degrees } => degrees.require_within("degrees", 0.0, 45.0),
             Self::CommandDelay { seconds } | Self::CameraDelay { seconds } => {
@@ -61,10 +76,10 @@ impl DynamicsTerm {
 }
 
 /// The least and greatest gain that a servo is drawn with, in N·m/rad.
-pub(crate) fn gain_range(spec: &TaskSpec, model: &MjModel, servo: usize) -> [f64; 2] {
+pub(crate) fn gain_range(spec: &TaskSpec, model: &MjModel, servo: usize, measured: &JointSpread) -> [f64; 2] {
     let scale =
         |term: &DynamicsTerm| if let DynamicsTerm::ServoGain { scale, .. } = term { Some(*scale) } else { None };
-    let scale = spec.dynamics.iter().rev().find_map(scale);
+    let scale = measured.gain.or(spec.dynamics.iter().rev().find_map(scale));
     scale.map_or([1.0; 2], |scale| [scale.low, scale.high]).map(|share| share * model.actuator_gainprm()[servo][0])
 }
 
@@ -89,6 +104,12 @@ pub(crate) struct Dynamics {
     pub(crate) camera_delay: f64,
     #[serde(default)]
     damping: Option<f64>,
+    /// The servos' stall torque, as a share of the model's.
+    #[serde(default)]
+    torque: Option<f64>,
+    /// Of the servos' own ramp, in radians a second squared.
+    #[serde(default)]
+    pub(crate) acceleration: Option<f64>,
     #[serde(default)]
     pub(crate) commands: Vec<f64>,
     #[serde(default)]
@@ -105,7 +126,15 @@ impl Dynamics {
                 DynamicsTerm::Size { geom, scale } => drawn.sizes.push((geom.index, scale.draw(rng))),
                 DynamicsTerm::Friction { geom, sliding } => drawn.frictions.push((geom.index, sliding.draw(rng))),
                 DynamicsTerm::Damping { scale } => drawn.damping = Some(scale.draw(rng)),
-                DynamicsTerm::ServoGain { scale } => servos.for_each(|servo| servo.gain = scale.draw(rng)),
+                DynamicsTerm::ServoGain { scale, spread: None } => {
+                    servos.for_each(|servo| servo.gain = scale.draw(rng))
+                }
+                DynamicsTerm::ServoGain { scale, spread: Some(spread) } => {
+                    let (shared, own) = (scale.draw_logarithmic(rng), Span::around_zero(*spread));
+                    servos.for_each(|servo| servo.gain = (shared * (1.0 + own.draw(rng))).clamp(scale.low, scale.high));
+                }
+                DynamicsTerm::ServoTorque { scale } => drawn.torque = Some(scale.draw(rng)),
+                DynamicsTerm::ServoAcceleration { limit } => drawn.acceleration = Some(limit.draw_logarithmic(rng)),
                 DynamicsTerm::JointOffset { degrees } => {
                     servos.for_each(|servo| servo.offset = degrees.draw(rng).to_radians());
                 }
@@ -117,6 +146,7 @@ impl Dynamics {
             }
         }
         for (servo, spread) in drawn.servos.iter_mut().zip(&task.joint_spreads) {
+            servo.gain = spread.gain.map_or(servo.gain, |span| span.draw(rng));
             servo.offset = spread.offset.map_or(servo.offset, |span| span.draw(rng));
             servo.backlash = spread.backlash.map_or(servo.backlash, |span| span.draw(rng));
         }
@@ -142,7 +172,8 @@ impl Dynamics {
     /// Every episode of a task sets the same fields, so nothing is left over from the last one.
     pub(crate) fn apply(&self, task: &Task, physics: &mut Physics) {
         for (actuator, servo) in self.servos.iter().enumerate() {
-            physics.set_servo(&task.model, actuator, servo.gain, task.contract.trained_torque(actuator));
+            let strength = task.contract.trained_torque(actuator) * self.torque.unwrap_or(1.0);
+            physics.set_servo(&task.model, actuator, servo.gain, strength);
         }
         for &(geom, scale) in &self.sizes {
             physics.set_geom_scale(&task.model, geom, scale);

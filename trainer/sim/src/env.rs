@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::dynamics::Dynamics;
 use crate::moment::Moment;
 use crate::physics::Physics;
-use crate::servo::{DelayLine, through_backlash};
+use crate::servo::{DelayLine, Ramp, through_backlash};
 use crate::task::{Progress, Sight, Span, Task};
 
 /// Whether an episode goes on after a step.
@@ -55,6 +55,9 @@ pub(crate) struct EnvState {
     limiters: Vec<JointLimiter>,
     /// The limiters' output at each physics step.
     commands: DelayLine,
+    /// None unless the servos limit their own acceleration.
+    #[serde(default)]
+    ramps: Vec<Ramp>,
     /// The scene's joint positions at each control step.
     positions: DelayLine,
     #[serde(default)]
@@ -121,6 +124,7 @@ impl Env {
         for ((drive, servo), goal) in task.drives.iter().zip(&dynamics.servos).zip(&goal) {
             physics.data.qpos_mut()[drive.position] = goal - servo.offset;
         }
+        physics.settle_servos(&task.drives);
         dynamics.place_objects(task, physics, rng);
         if task.needs.forward_pass {
             physics.data.forward();
@@ -134,6 +138,7 @@ impl Env {
             last_action: vec![0.0; contract.action_len()],
             limiters: goal.iter().map(|&goal| JointLimiter::at_rest(to_microradians(goal))).collect(),
             commands: DelayLine::new(&goal, dynamics.command_delay / task.model.opt().timestep, 1),
+            ramps: goal.iter().filter(|_| dynamics.acceleration.is_some()).map(|&goal| Ramp::at_rest(goal)).collect(),
             positions: DelayLine::new(
                 physics.data.qpos(),
                 dynamics.camera_delay / contract.control_period,
@@ -194,6 +199,7 @@ impl Env {
         let (state, joints, geoms) = (&self.state, task.drives.len(), task.model.geom_size().len());
         let per_joint = [state.goal.len(), state.limiters.len(), state.dynamics.servos.len()];
         per_joint == [joints; 3]
+            && state.ramps.len() == state.dynamics.acceleration.map_or(0, |_| joints)
             && state.last_action.len() == task.contract.action_len()
             && state.physics.len() == physics.state_len()
             && state.dynamics.commands.len() == task.contract.commands.len()
@@ -211,7 +217,10 @@ impl Env {
         physics.save(&mut self.state.physics);
         let sight = Sight { task, physics, episode: &self.state.dynamics };
         let (position, target) = (self.state.measured(task, physics), self.state.applied());
-        let velocity: [f64; MAX_JOINTS] = padded(task.drives.iter().map(|drive| physics.data.qvel()[drive.velocity]));
+        let resolution = task.spec.robot.as_ref().and_then(|robot| robot.speed_resolution);
+        let reported = |speed: f64| resolution.map_or(speed, |step| (speed / step).round() * step);
+        let velocity: [f64; MAX_JOINTS] =
+            padded(task.drives.iter().map(|drive| reported(physics.data.qvel()[drive.velocity])));
         let mut readings = Readings::new(&position, &target);
         (readings.velocity, readings.last_action) = (&velocity, &self.state.last_action);
         readings.commands = &self.state.dynamics.commands;
@@ -235,7 +244,8 @@ impl Env {
 }
 
 impl EnvState {
-    /// Runs one control period in `physics`: for a robot, through its limiter, delay and backlash. False if it diverged.
+    /// Runs one control period in `physics`: for a robot, through its limiter, delay, ramp and backlash. False if it
+    /// diverged.
     fn advance(&mut self, task: &Task, physics: &mut Physics, action: &[f32]) -> bool {
         self.dynamics.apply(task, physics);
         physics.restore(&self.physics);
@@ -250,7 +260,8 @@ impl EnvState {
             equations.step(physics);
             return true;
         }
-        let elapsed_us = (task.model.opt().timestep * 1e6).round() as u32;
+        let timestep = task.model.opt().timestep;
+        let elapsed_us = (timestep * 1e6).round() as u32;
         (0..task.substeps).all(|_| {
             for ((limiter, &goal), limits) in self.limiters.iter_mut().zip(&self.goal).zip(&task.limits) {
                 limiter.advance(to_microradians(goal), elapsed_us, limits);
@@ -259,7 +270,9 @@ impl EnvState {
             self.commands.push(&applied[..self.goal.len()]);
             for (actuator, (target, servo)) in self.commands.delayed().zip(&self.dynamics.servos).enumerate() {
                 let angle = physics.data.qpos()[task.drives[actuator].position];
-                physics.data.ctrl_mut()[actuator] = through_backlash(target - servo.offset, angle, servo.backlash);
+                let ramped = |limit| self.ramps[actuator].advance(target, limit, timestep);
+                let aim = self.dynamics.acceleration.map_or(target, ramped);
+                physics.data.ctrl_mut()[actuator] = through_backlash(aim - servo.offset, angle, servo.backlash);
             }
             physics.step()
         })

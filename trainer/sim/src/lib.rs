@@ -6,10 +6,12 @@
 
 mod batch;
 mod cards;
+mod crop;
 mod describe;
 mod dynamics;
 mod env;
 mod equations;
+mod feasible;
 mod looks;
 mod measurements;
 mod moment;

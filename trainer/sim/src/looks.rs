@@ -250,9 +250,8 @@ fn draw_colour(hue_degrees: Option<Span>, saturation: Span, value: Span, rng: &m
 
 fn draw_pattern(wavelength: Span, contrast: Span, rng: &mut Pcg32) -> Pattern {
     // Logarithmic, so that fine grain is as common as broad shading.
-    let log_wavelength = Span { low: wavelength.low.ln(), high: wavelength.high.ln() };
     let waves =
-        [(); 2].map(|()| (draw_heading(rng) / log_wavelength.draw(rng).exp() as f32).extend(rng.random()).into());
+        [(); 2].map(|()| (draw_heading(rng) / wavelength.draw_logarithmic(rng) as f32).extend(rng.random()).into());
     let contrast = contrast.draw(rng) as f32 * (Vec3::splat(0.8) + draw_vector(0.2, rng));
     Pattern {
         waves,

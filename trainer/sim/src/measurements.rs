@@ -1,7 +1,7 @@
 //! Centres a task's scene and its randomisation on what was measured of one real robot.
 
 use mujoco_rs::prelude::*;
-use saccade_contract::{Intrinsics, Pose, PoseError, Response, Robot, RobotCamera};
+use saccade_contract::{ActionMapping, Contract, Intrinsics, Joint, Pose, PoseError, Response, Robot, RobotCamera};
 use serde::{Deserialize, Serialize};
 
 use crate::dynamics::DynamicsTerm;
@@ -17,18 +17,30 @@ const DESK_PHOTO_SHARE: f64 = 0.5;
 const DELAY_SPREAD: [f64; 2] = [0.25, 0.02];
 /// In radians, either way from the measured play.
 const BACKLASH_SPREAD: f64 = 0.008;
+/// A measured gain is scaled by this.
+const GAIN_SPREAD: Span = Span { low: 0.75, high: 1.3 };
+/// Metres, degrees of turn and degrees of view by which a camera is varied if the task does not know it.
+const CAMERA_SPREAD: [f64; 3] = [0.01, 1.0, 1.0];
+/// The same for a fixed camera whose pose has been measured. It is so far from the scene that, varied by more, it
+/// would tell less of where things are than calibration does.
+const MEASURED_CAMERA_SPREAD: [f64; 3] = [0.005, 0.5, 0.5];
 /// The start of the name of a geom that holds a camera. The camera's name follows.
 pub(crate) const BRACKET: &str = "saccade_bracket_";
 /// A camera farther than this from its bracket, in metres, is held in some other way.
 const OFF_BRACKET: f64 = 0.02;
 
-/// What a robot file says of one robot's cameras, servos and delays. The default changes nothing.
+/// What a robot file says of one robot's cameras, servos, limits and delays. The default changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Measurements {
     cameras: Vec<RobotCamera>,
     servos: Vec<MeasuredServo>,
     command_delay: Option<f64>,
+    #[serde(default)]
+    joints: Vec<Joint>,
+    /// Whether its cameras and spreads replace the task's. A task of format 1 kept its own, and could only widen them.
+    #[serde(default)]
+    outranks_task: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,11 +49,13 @@ struct MeasuredServo {
     joint: String,
     zero_error: Option<f64>,
     response: Option<Response>,
+    max_torque: Option<f64>,
 }
 
-/// What one joint's episodes draw from, in radians, in place of the task's own terms.
+/// What one joint's episodes draw from, in place of the task's own terms.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct JointSpread {
+    pub(crate) gain: Option<Span>,
     pub(crate) offset: Option<Span>,
     pub(crate) backlash: Option<Span>,
 }
@@ -55,26 +69,71 @@ impl Measurements {
             joint: servo.joint.clone(),
             zero_error: servo.zero_error,
             response: servo.response,
+            max_torque: Some(servo.max_torque),
         });
-        Self { cameras, servos: servos.collect(), command_delay: robot.link.command_delay }
+        let (command_delay, joints) = (robot.link.command_delay, robot.joints.clone());
+        Self { cameras, servos: servos.collect(), command_delay, joints, outranks_task: true }
     }
 
     pub(crate) fn is_default(&self) -> bool {
         *self == Self::default()
     }
 
+    /// The robot's cameras, if it has any and they take the place of the task's.
+    pub(crate) fn camera_names(&self) -> Option<Vec<String>> {
+        let names = self.cameras.iter().map(|camera| camera.name.clone());
+        (self.outranks_task && !self.cameras.is_empty()).then(|| names.collect())
+    }
+
+    /// The robot's camera of this name, with no source.
+    pub fn camera(&self, name: &str) -> Option<&RobotCamera> {
+        self.cameras.iter().find(|camera| camera.name == name)
+    }
+
+    /// Its lens, if it is fixed in the world.
+    pub(crate) fn fixed_lens(&self, name: &str) -> Option<&Intrinsics> {
+        self.camera(name).filter(|camera| camera.parent.is_none()).map(|camera| &camera.intrinsics)
+    }
+
+    /// Only where these cameras are, and their lenses.
+    pub(crate) fn of_cameras(&self, names: &[String]) -> Self {
+        let mut cameras: Vec<_> = names.iter().filter_map(|name| self.camera(name).cloned()).collect();
+        cameras.iter_mut().for_each(|camera| camera.delay = None);
+        Self { cameras, ..Self::default() }
+    }
+
+    /// Holds each joint to the robot's own limits, where those are tighter.
+    pub(crate) fn fit_limits(&self, contract: &mut Contract) -> Result<(), Mistake> {
+        for (index, joint) in contract.joints.iter_mut().enumerate() {
+            let Some(own) = self.joints.iter().find(|own| own.name == joint.name) else { continue };
+            let (name, start, [low, high]) = (&own.name, contract.start_pose[index], own.range);
+            joint.tighten(own);
+            if !(low..=high).contains(&start) || joint.range[0] >= joint.range[1] {
+                let cause = format!(
+                    "`robot.start_pose`: `{name}` starts at {start}, outside the robot's range [{low}, {high}]"
+                );
+                return Err((cause, "widen that range in the robot file, or start the task within it".to_owned()));
+            }
+            // Outputs that ask for more than the joint's speed would all do the same.
+            if let ActionMapping::JointDelta { max_step, .. } = &mut contract.action
+                && own.max_speed <= joint.max_speed
+            {
+                max_step[index] = max_step[index].min(own.max_speed * contract.control_period);
+            }
+            let cap = self.servos.iter().find(|servo| &servo.joint == name).and_then(|servo| servo.max_torque);
+            contract.max_torque[index] = contract.max_torque[index].min(cap.unwrap_or(1.0));
+        }
+        Ok(())
+    }
+
     /// Moves the cameras, and sets the ranges of the delays.
-    pub(crate) fn fit_cameras(&self, spec: &mut TaskSpec, model: &mut MjModel) -> Result<(), Mistake> {
+    pub(crate) fn fit_cameras(&self, spec: &mut TaskSpec, model: &mut MjModel) {
         let mut delays = Vec::new();
         for camera in &self.cameras {
-            let Some(index) = model.name_to_id(MjtObjBase::mjOBJ_CAMERA, &camera.name) else { continue };
-            let carrier = describe::body_name(model, model.cam_bodyid()[index] as usize);
-            if carrier != camera.parent {
-                let [here, there] = [&carrier, &camera.parent].map(|body| body.as_deref().unwrap_or("the world"));
-                let cause =
-                    format!("camera `{}` is on {here} in the scene, and on {there} in the robot file", camera.name);
-                return Err((cause, "give it the same parent in both".to_owned()));
-            }
+            let index = model.name_to_id(MjtObjBase::mjOBJ_CAMERA, &camera.name);
+            let is_same =
+                |&index: &usize| describe::body_name(model, model.cam_bodyid()[index] as usize) == camera.parent;
+            let Some(index) = index.filter(is_same) else { continue };
             move_camera(model, index, &camera.pose);
             let Some(view) = spec.observation.cameras.iter().find(|view| view.camera.name == camera.name) else {
                 continue;
@@ -82,6 +141,9 @@ impl Measurements {
             model.cam_fovy_mut()[index] = widest_view(&camera.intrinsics, view.size(), model.cam_fovy()[index]);
             // On average a frame has also waited half a period when a step takes it.
             delays.extend(camera.delay.map(|delay| delay + 0.5 / camera.fps.max(1.0)));
+            if self.outranks_task {
+                spread_camera(&mut spec.looks, camera);
+            }
             camera.pose_error.iter().for_each(|error| cover(&mut spec.looks, &camera.name, error));
         }
         if let Some(seconds) = around(&delays) {
@@ -92,10 +154,9 @@ impl Measurements {
             spec.dynamics.retain(|term| !matches!(term, DynamicsTerm::CommandDelay { .. }));
             spec.dynamics.push(DynamicsTerm::CommandDelay { seconds });
         }
-        Ok(())
     }
 
-    /// Gives the model the measured gains and damping, which the task's own terms then scale.
+    /// Gives the model the measured gains and damping.
     pub(crate) fn fit_servos(&self, spec: &TaskSpec, model: &mut MjModel, drives: &[Drive]) -> Vec<JointSpread> {
         let own_offset = |term: &DynamicsTerm| match term {
             DynamicsTerm::JointOffset { degrees } => degrees.high.to_radians(),
@@ -112,7 +173,8 @@ impl Measurements {
                 model.dof_damping_mut()[drive.velocity] = damping;
                 Span { low: (backlash - BACKLASH_SPREAD).max(0.0), high: backlash + BACKLASH_SPREAD }
             });
-            Some(JointSpread { offset, backlash })
+            let gain = (self.outranks_task && servo.response.is_some()).then_some(GAIN_SPREAD);
+            Some(JointSpread { gain, offset, backlash })
         };
         drives.iter().enumerate().map(fit).map(Option::unwrap_or_default).collect()
     }
@@ -154,6 +216,22 @@ fn widest_view(lens: &Intrinsics, [width, height]: [u32; 2], degrees: f64) -> f6
     };
     let mut narrower = (0..720).map(|step| degrees - 0.25 * f64::from(step)).take_while(|&degrees| degrees > 1.0);
     narrower.find(is_covered).unwrap_or(degrees)
+}
+
+/// Varies a camera that the task does not, and a fixed one that has been measured by less.
+fn spread_camera(looks: &mut Vec<LookTerm>, RobotCamera { name, parent, pose_error, .. }: &RobotCamera) {
+    if !looks.iter().any(|term| matches!(term, LookTerm::Camera { camera, .. } if &camera.name == name)) {
+        let [shift, turn_degrees, fov_degrees] = CAMERA_SPREAD;
+        looks.push(LookTerm::Camera { camera: name.clone().into(), shift, turn_degrees, fov_degrees });
+    }
+    for term in looks.iter_mut().filter(|_| parent.is_none() && pose_error.is_some()) {
+        if let LookTerm::Camera { camera, shift, turn_degrees, fov_degrees } = term
+            && &camera.name == name
+        {
+            let spreads = [shift, turn_degrees, fov_degrees].into_iter().zip(MEASURED_CAMERA_SPREAD);
+            spreads.for_each(|(spread, most)| *spread = spread.abs().min(most));
+        }
+    }
 }
 
 /// Widens a camera's randomisation to what its measurement may be off by.

@@ -78,7 +78,7 @@ pub struct OpenGlCamera {
 impl OpenGlCamera {
     /// Opens an EGL context.
     pub fn new(task: &Task, options: &OpenGlOptions) -> Result<Self, InputError> {
-        let mut model = task.source.compile(&append_sections(&task.source.scene, &options.mjcf()), task.name())?;
+        let mut model = task.source.compile(&append_sections(&task.scene.mjcf, &options.mjcf()), task.name())?;
 
         let camera = task.spec.observation.cameras[options.view].camera.index;
         // The task may have been fitted to a robot since its scene was written.

@@ -69,6 +69,22 @@ impl Placement {
         None
     }
 
+    /// Where the body's origin may be put: each of these shares of the way along x, y and z.
+    pub(crate) fn place_at(&self, model: &MjModel, shares: [f64; 3]) -> DVec3 {
+        let resting = model.body_pos()[self.body.index][2];
+        let z = self.z.unwrap_or(Span { low: resting, high: resting });
+        let [low, high] = [[self.x.low, self.y.low, z.low], [self.x.high, self.y.high, z.high]].map(DVec3::from);
+        low + (high - low) * DVec3::from(shares)
+    }
+
+    /// About how far the body reaches from its origin.
+    pub(crate) fn radius(&self, model: &MjModel) -> f64 {
+        let geoms =
+            (0..model.geom_bodyid().len()).filter(|&geom| model.geom_bodyid()[geom] as usize == self.body.index);
+        let reach = |geom: usize| DVec3::from(model.geom_pos()[geom]).length().hypot(model.geom_rbound()[geom]);
+        geoms.map(reach).fold(0.0, f64::max)
+    }
+
     fn draw_place(&self, physics: &Physics, rng: &mut Pcg32) -> DVec2 {
         let mut draw = || DVec2::new(self.x.draw(rng), self.y.draw(rng));
         let Some(Apart { from, distance }) = &self.apart else { return draw() };

@@ -38,7 +38,7 @@ impl Task {
         let [name, scene, camera] = [name, written_path, camera].map(quoted);
         Ok(format!(
             r#"# docs/tasks.md lists every key and term. `saccade-lab tasks check` and `preview` show what an edit does.
-format = 1
+format = 2
 name = {name}
 description = "Brings the point `hand` to the point `goal`"
 scene = {scene}
@@ -98,8 +98,7 @@ fn aim(model: &MjModel, names: &Names) -> Aim {
 
 fn robot(name: &str, model: &MjModel, drives: &[Drive]) -> String {
     let start = |drive: &Drive| {
-        let (joint, [low, high]) =
-            (model.id_to_name(MjtObjBase::mjOBJ_JOINT, drive.joint), model.jnt_range()[drive.joint]);
+        let (joint, [low, high]) = (model.id_to_name(MjtObjBase::mjOBJ_JOINT, drive.joint), drive.range);
         let angle = model.qpos0()[drive.position];
         let angle = if (low..=high).contains(&angle) { angle } else { (low + high) / 2.0 };
         format!("{} = {angle:?}", quoted(joint.unwrap_or_default()))
@@ -107,7 +106,9 @@ fn robot(name: &str, model: &MjModel, drives: &[Drive]) -> String {
     let (name, start_pose) = (quoted(name), drives.iter().map(start).collect::<Vec<_>>().join(", "));
     format!(
         r#"dynamics = [
-    {{ term = "servo_gain", scale = [0.7, 1.3] }},
+    {{ term = "servo_gain", scale = [0.3, 1.3], spread = 0.15 }},
+    {{ term = "servo_torque", scale = [0.7, 1] }},
+    {{ term = "servo_acceleration", limit = [7, 50] }},
     {{ term = "joint_offset", degrees = [-1, 1] }},
     {{ term = "backlash", degrees = [0, 1] }},
     {{ term = "command_delay", seconds = [0, 0.1] }},

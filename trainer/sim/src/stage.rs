@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use glam::{Affine3A, DMat3, DVec3, Vec2, Vec3Swizzles};
 use mujoco_rs::prelude::{MjModel, MjtGeomBase};
+use saccade_contract::Intrinsics;
 
 use crate::looks::{Looks, written_colour};
 use crate::physics::Physics;
@@ -84,17 +85,20 @@ pub(crate) fn set(scene: &mut Scene, task: &Task, physics: &Physics, looks: &Loo
     scene.backdrop.clone_from(&looks.backdrop);
 }
 
-/// The scene's camera number `index`, for an image that is `height` pixels high.
-pub(crate) fn camera(physics: &Physics, looks: &Looks, index: usize, height: usize) -> Camera {
+/// The scene's camera number `index`, with the lens `view`.
+pub(crate) fn camera(physics: &Physics, looks: &Looks, index: usize, view: &Intrinsics) -> Camera {
     let error = looks.cameras[index];
     // MuJoCo's cameras look along −z with y up.
     let optical = Affine3A::from_rotation_x(std::f32::consts::PI);
     let placed = rigid(&physics.data.cam_xmat()[index], physics.data.cam_xpos()[index]);
     let carrier = rigid(&physics.data.xmat()[physics.model().cam_bodyid()[index] as usize], [0.0; 3]);
-    let fov_y = (physics.model().cam_fovy()[index] + error.fov_degrees).to_radians();
+    // The error is that of the whole camera, of which the view may be a crop.
+    let spread = |more: f64| ((physics.model().cam_fovy()[index] + more).to_radians() / 2.0).tan();
+    let off_middle = |axis: f64, side: u32| (axis - (f64::from(side) - 1.0) / 2.0) as f32;
     Camera {
         pose: Affine3A::from_translation(carrier.transform_vector3(error.shift)) * placed * optical * error.turn,
-        focal_length: (height as f64 / 2.0 / (fov_y / 2.0).tan()) as f32,
+        focal_length: (view.fy * spread(0.0) / spread(error.fov_degrees)) as f32,
+        principal_point: Vec2::new(off_middle(view.cx, view.width), off_middle(view.cy, view.height)),
     }
 }
 

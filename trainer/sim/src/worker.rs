@@ -53,7 +53,7 @@ impl Worker {
             let first_pixel = frame.wrapping_add(shot.view as u32).wrapping_mul((rows * columns) as u32);
             self.scene.noise_seed = (shot.look_seed.unwrap_or(0) as u32).wrapping_add(first_pixel);
 
-            let camera = stage::camera(&self.physics, &self.looks, index, rows);
+            let camera = stage::camera(&self.physics, &self.looks, index, &view.view);
             match view.max_depth {
                 None => canvas.render(&self.scene, &camera, image),
                 Some(max_depth) => canvas.render_depth(&self.scene, &camera, max_depth as f32, image),

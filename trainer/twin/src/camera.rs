@@ -15,9 +15,8 @@ const NEARLY_FOLDED: f64 = 0.12;
 
 /// The twin's lens for one of a policy's views: the longest that still covers it.
 pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsics {
-    let ([width, height], view) = (options.frame_size.map(u32::from), &trained.view);
-    let focal_length =
-        (view.fx * f64::from(width) / f64::from(view.width)).min(view.fy * f64::from(height) / f64::from(view.height));
+    let ([width, height], reach) = (options.frame_size.map(u32::from), trained.view.reach());
+    let focal_length = (f64::from(width) / reach[0]).min(f64::from(height) / reach[1]) / 2.0;
     let mut lens = Intrinsics::pinhole(width, height, 2.0 * (f64::from(height) / 2.0 / focal_length).atan());
     barrel(&mut lens, options.distortion);
     lens

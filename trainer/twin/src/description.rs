@@ -13,7 +13,10 @@ pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
         robot.link.controller = ControllerKind::None;
     }
     let describe = |trained: &PolicyCamera| {
-        let mut camera = RobotCamera::new(&trained.name, "", trained.pose, camera::intrinsics(trained, options));
+        let fitted = task.measurements().camera(&trained.name);
+        let lens = fitted.and_then(|camera| camera.intrinsics.rescaled(options.frame_size.map(u32::from)));
+        let lens = lens.unwrap_or_else(|| camera::intrinsics(trained, options));
+        let mut camera = RobotCamera::new(&trained.name, "", trained.pose, lens);
         (camera.parent, camera.delay) = (trained.parent.clone(), Some(options.camera_delay.as_secs_f64()));
         camera.fps = (1.0 / options.frame_period.as_secs_f64()).round();
         camera

@@ -4,7 +4,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use saccade_contract::{Actuator, InputError, Pose, Robot, RobotCamera};
+use saccade_contract::{Actuator, InputError, Pose, PoseError, Robot, RobotCamera};
 use saccade_sim::{Holder, Measurements, Task};
 
 use crate::camera::Webcam;
@@ -67,6 +67,7 @@ impl Twin {
     /// The robot file that a perfect calibration would give.
     pub fn reveal(&self) -> Robot {
         let mut robot = self.actual.clone();
+        robot.cameras.iter_mut().for_each(|camera| camera.pose_error = Some(PoseError { position: 0.0, angle: 0.0 }));
         for (servo, now) in robot.servos.iter_mut().zip(self.shared.rig().zero_ticks()) {
             if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
                 *zero_tick = now;
@@ -173,7 +174,7 @@ impl Drop for Twin {
 fn starting_point(task: &Arc<Task>, options: &Options) -> Result<(Arc<Task>, Options), InputError> {
     let mut options = options.clone();
     if options.miscalibration.is_some() {
-        return Ok((Arc::new(task.fitted_to(&Measurements::default())?), options));
+        return Ok((Arc::new(task.unfitted()?), options));
     }
     let least = |[low, _]: [f64; 2]| Duration::from_secs_f64(low);
     options.camera_delay = options.camera_delay.max(least(task.contract().camera_delay));

@@ -249,6 +249,10 @@ impl Clock for Bench {
     fn now(&self) -> Duration {
         Duration::from_millis(self.world().ms)
     }
+
+    fn sleep(&self, duration: Duration) {
+        self.world().advance(duration.as_millis().max(1) as u64);
+    }
 }
 
 /// One device's view of the bench. The number tells cameras apart.

@@ -21,7 +21,7 @@ pub(crate) struct Problem {
     task: Option<String>,
     #[command(flatten)]
     meshes: Meshes,
-    /// Centre the cameras, servos and delays on what this robot file has measured
+    /// Train for this robot: with its cameras, within its limits, and about its measured servos and delays
     #[arg(long, value_name = "ROBOT.toml")]
     robot: Option<PathBuf>,
     /// A photo of the robot's desk, to take the table's place in half of the episodes
@@ -36,7 +36,7 @@ pub(crate) struct Problem {
     /// What the policy is given [default: the task's own, which is pixels if it has a robot]
     #[arg(long, value_enum)]
     obs: Option<Observations>,
-    /// The scene's cameras to look through, such as front,wrist [default: those that the task lists]
+    /// The cameras to look through, such as front,wrist [default: those of --robot, or else the task's]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     cameras: Vec<String>,
     /// Where the networks run
@@ -138,6 +138,7 @@ impl Problem {
             Binding::new(learner.task().contract(), robot, path.display())?;
             robot.to_check.iter().for_each(|what| say!("warning: {} has yet to check {what}", path.display()));
         }
+        learner.task().check_feasible()?;
         Ok(learner)
     }
 

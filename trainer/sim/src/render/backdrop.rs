@@ -10,7 +10,8 @@ pub(super) fn fill(canvas: &mut Canvas, scene: &Scene, camera: &Camera) {
     match &scene.backdrop {
         None => canvas.colour.fill(exposed(scene.background, scene)),
         Some(Backdrop::Sky(texture)) => each_pixel(canvas, scene, |pixel| {
-            let ray = camera.pose.matrix3 * Vec3A::from((pixel - size / 2.0).extend(camera.focal_length));
+            let ray = camera.pose.matrix3
+                * Vec3A::from((pixel - size / 2.0 - camera.principal_point).extend(camera.focal_length));
             // MuJoCo's sky has its y axis up.
             texture.towards(Vec3A::new(ray.x, ray.z, -ray.y), texture.size().x / 2.0 / camera.focal_length)
         }),

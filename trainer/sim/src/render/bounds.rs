@@ -17,13 +17,15 @@ pub(super) struct Rectangle {
 pub(super) struct Screen {
     pub(super) size: Vec2,
     pub(super) focal_length: f32,
+    /// From the top-left corner.
+    pub(super) principal_point: Vec2,
 }
 
 impl Screen {
     /// Pixels right of and below the top-left corner, and depth. Only the depth means anything behind the camera.
     #[inline(always)]
     pub(super) fn project(self, point: Vec3A) -> Vec3A {
-        (point.xy() * (self.focal_length / point.z) + self.size / 2.0).extend(point.z).into()
+        (point.xy() * (self.focal_length / point.z) + self.principal_point).extend(point.z).into()
     }
 
     /// None if it is out of sight.

@@ -122,7 +122,7 @@ mod tests {
     use super::*;
     use crate::render::{Light, Mesh, Paint, Pattern, Shape, Solid, Texture, Wrapping};
 
-    const CAMERA: Camera = Camera { pose: Affine3A::IDENTITY, focal_length: 40.0 };
+    const CAMERA: Camera = Camera { pose: Affine3A::IDENTITY, focal_length: 40.0, principal_point: glam::Vec2::ZERO };
 
     fn scene_of(solids: Vec<Solid>) -> Scene {
         let light = Light { ambient: 1.0, diffuse: 0.0, headlight: 0.0, ..Light::default() };

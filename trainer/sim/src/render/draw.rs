@@ -17,8 +17,10 @@ pub(super) fn scene<S: Simd>(simd: S, canvas: &mut Canvas, scene: &Scene, camera
     }
     canvas.depth.fill(f32::INFINITY);
 
+    let size = Vec2::new(canvas.width as f32, canvas.height as f32);
     let screen =
-        Screen { size: Vec2::new(canvas.width as f32, canvas.height as f32), focal_length: camera.focal_length };
+        Screen { size, focal_length: camera.focal_length, principal_point: size / 2.0 + camera.principal_point };
+    let middle = (-camera.principal_point / camera.focal_length).extend(1.0).into();
     let light = &scene.light;
     let sources = [Vec3A::from(light.towards) * light.diffuse, -camera.pose.z_axis * light.headlight];
     for solid in &scene.solids {
@@ -34,7 +36,7 @@ pub(super) fn scene<S: Simd>(simd: S, canvas: &mut Canvas, scene: &Scene, camera
             eye,
             right: from_camera.x_axis / camera.focal_length,
             down: from_camera.y_axis / camera.focal_length,
-            forward: from_camera.z_axis,
+            forward: from_camera.transform_vector3a(middle),
             spacing: 1.0 / camera.focal_length / (canvas.samples as f32).sqrt(),
             is_shaded,
             colour: solid.colour * scene.exposure * 255.0,

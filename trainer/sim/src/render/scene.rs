@@ -26,6 +26,8 @@ pub(crate) struct Camera {
     pub(crate) pose: Affine3A,
     /// In pixels.
     pub(crate) focal_length: f32,
+    /// Pixels from the middle of the picture to the optical axis.
+    pub(crate) principal_point: Vec2,
 }
 
 #[derive(Clone, Debug)]

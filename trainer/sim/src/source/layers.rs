@@ -2,10 +2,10 @@
 
 use saccade_contract::{InputError, document};
 
+use super::FORMAT;
 use super::blame::locate;
 use crate::task::{Mistake, TaskSpec};
 
-const FORMAT: u32 = 1;
 const MAX_LAYERS: usize = 16;
 /// Before a list's name, this adds to the list that is inherited.
 pub(super) const MORE: &str = "more_";

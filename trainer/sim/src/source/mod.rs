@@ -5,6 +5,7 @@ mod blame;
 mod layers;
 mod location;
 mod mesh;
+mod mounts;
 mod parts;
 mod photo;
 mod scene;
@@ -20,6 +21,7 @@ use self::assets::Assets;
 pub(crate) use self::layers::Layers;
 use self::location::Location;
 pub(crate) use self::location::built_in_names;
+pub(crate) use self::mounts::Mounted;
 pub(crate) use self::scene::SceneEdit;
 pub(crate) use self::xml::append_sections;
 use crate::looks::LookTerm;
@@ -28,7 +30,7 @@ use crate::physics;
 use crate::render::Texture;
 use crate::task::{Senses, TaskSpec, require_within};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// The share of its size by which simplifying may change a mesh, unless the task says otherwise.
 const MESH_TOLERANCE: f32 = 0.01;
 
@@ -88,7 +90,7 @@ impl Source {
     }
 
     pub(crate) fn from_json(json: &str, origin: &str) -> Result<Self, InputError> {
-        document::parse_json(json, origin, FORMAT)
+        Ok(Self { format: FORMAT, ..document::parse_json(json, origin, FORMAT)? })
     }
 
     pub(crate) fn layers(&self, origin: &str) -> Result<Layers, InputError> {

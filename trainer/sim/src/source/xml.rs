@@ -57,7 +57,7 @@ pub(super) fn quote_line(mjcf: &str, message: &str) -> Option<String> {
     Some(mjcf.lines().nth(number.checked_sub(1)?)?.trim().chars().take(QUOTED_LETTERS).collect())
 }
 
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
 }
 

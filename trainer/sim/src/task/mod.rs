@@ -31,12 +31,13 @@ use self::true_state::TrueState;
 pub(crate) use self::values::{Mistake, Named, Names, Span, one, require_within};
 use crate::measurements::{DESK_PHOTO, JointSpread, Measurements};
 use crate::props::Props;
-use crate::source::{self, Source};
+use crate::source::{self, Mounted, Source};
 use crate::stage;
 
 /// A task whose every name has been checked against its scene.
 pub struct Task {
     pub(crate) source: Source,
+    pub(crate) scene: Mounted,
     lineage: Vec<String>,
     pub(crate) reward_names: Vec<String>,
     pub(crate) props: Props,
@@ -61,6 +62,8 @@ pub(crate) struct Drive {
     pub(crate) joint: usize,
     pub(crate) position: usize,
     pub(crate) velocity: usize,
+    /// The angles that it can reach and be sent to.
+    pub(crate) range: [f64; 2],
 }
 
 impl Task {
@@ -100,6 +103,14 @@ impl Task {
     pub fn fitted_to(&self, measurements: &Measurements) -> Result<Self, InputError> {
         let mut source = self.source.clone();
         source.measurements = measurements.clone();
+        Self::build(source, self.name())
+    }
+
+    /// The same task and cameras, with its robot as the scene has it. Only a camera that the scene lacks stays fitted.
+    pub fn unfitted(&self) -> Result<Self, InputError> {
+        let mut source = self.source.clone();
+        source.measurements = source.measurements.of_cameras(&self.scene.cameras);
+        source.senses.cameras = Some(self.contract.cameras.iter().map(|camera| camera.name.clone()).collect());
         Self::build(source, self.name())
     }
 
@@ -221,8 +232,9 @@ impl Task {
 
     fn build(source: Source, origin: &str) -> Result<Self, InputError> {
         let layers = source.layers(origin)?;
-        let spec = layers.spec()?;
-        let model = source.compile(&source.scene, &format!("{origin}: {}", spec.scene))?;
-        resolve::task(source, &layers, spec, model).map_err(|mistake| layers.blame(mistake))
+        let mut spec = layers.spec()?;
+        source.senses.apply(&mut spec, source.measurements.camera_names()).map_err(|mistake| layers.blame(mistake))?;
+        let (scene, model) = source.compile_mounted(&spec, &format!("{origin}: {}", spec.scene))?;
+        resolve::task(source, &layers, spec, scene, model).map_err(|mistake| layers.blame(mistake))
     }
 }

@@ -10,17 +10,22 @@ use super::{Drive, ObservationKind, Task, actuation, needs};
 use crate::dynamics::DynamicsTerm;
 use crate::looks::LookTerm;
 use crate::props::Props;
-use crate::source::{Layers, Source};
-use crate::{describe, dynamics, measurements, stage};
+use crate::source::{Layers, Mounted, Source};
+use crate::{crop, describe, dynamics, measurements, stage};
 
 const MAX_SUBSTEPS: f64 = 1000.0;
 const MAX_EPISODE_STEPS: u32 = 1_000_000;
 const DEFAULT_MAX_DEPTH: f64 = 4.0;
 
-pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut model: MjModel) -> Result<Task, Mistake> {
-    source.senses.apply(&mut spec)?;
-    let drives = actuation::drives(&spec, &model)?;
-    source.measurements.fit_cameras(&mut spec, &mut model)?;
+pub(super) fn task(
+    source: Source,
+    layers: &Layers,
+    mut spec: TaskSpec,
+    scene: Mounted,
+    mut model: MjModel,
+) -> Result<Task, Mistake> {
+    let drives = actuation::drives(&spec, &mut model)?;
+    source.measurements.fit_cameras(&mut spec, &mut model);
     let joint_spreads = source.measurements.fit_servos(&spec, &mut model, &drives);
     if source.has_photo(measurements::DESK_PHOTO) {
         measurements::show_desk(&mut spec.looks);
@@ -34,6 +39,9 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut mode
     require_within("start_spread", spec.start_spread, -10.0, 10.0)?;
     let noises = spec.start_noise.iter().flat_map(|noise| [noise.position, noise.velocity, noise.velocity_deviation]);
     noises.into_iter().try_for_each(|noise| require_within("start_noise", noise, -100.0, 100.0))?;
+    let resolution = spec.robot.as_ref().and_then(|robot| robot.speed_resolution);
+    resolution.into_iter().try_for_each(|step| require_within("speed_resolution", step, 1e-6, 10.0))?;
+    require_within("crop_height", spec.observation.crop_height.unwrap_or(0.0), 0.0, 10.0)?;
     if spec.episode_steps > MAX_EPISODE_STEPS {
         return Err(("`episode_steps`: there are too many".to_owned(), format!("keep it at most {MAX_EPISODE_STEPS}")));
     }
@@ -59,7 +67,14 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut mode
     }
     let [rest_pose, max_torque] = spec.robot.as_ref().map_or(Ok(Default::default()), |robot| power(robot, &names))?;
     contract.max_torque = max_torque;
-    contract.servo_gain = (0..drives.len()).map(|servo| dynamics::gain_range(&spec, &model, servo)).collect();
+    let gain_range = |(servo, measured)| dynamics::gain_range(&spec, &model, servo, measured);
+    contract.servo_gain = joint_spreads.iter().enumerate().map(gain_range).collect();
+    source.measurements.fit_limits(&mut contract)?;
+    for camera in &mut contract.cameras {
+        let cropped =
+            source.measurements.fixed_lens(&camera.name).and_then(|lens| crop::view(&spec, &model, camera, lens));
+        cropped.into_iter().for_each(|view| camera.view = view);
+    }
     Ok(Task {
         substeps: substeps(contract.control_period, model.opt().timestep)?,
         limits: contract.joints.iter().map(Joint::limits).collect(),
@@ -69,6 +84,7 @@ pub(super) fn task(source: Source, layers: &Layers, mut spec: TaskSpec, mut mode
         lineage: layers.names(),
         reward_names: layers.term_names("reward"),
         source,
+        scene,
         spec,
         model,
         contract,

@@ -55,8 +55,8 @@ impl Senses {
         })
     }
 
-    /// Rewrites the task's list of cameras.
-    pub(super) fn apply(&self, spec: &mut TaskSpec) -> Result<(), Mistake> {
+    /// Rewrites the task's list of cameras. Unless this chooses them, a task that lists any gets the robot's own.
+    pub(super) fn apply(&self, spec: &mut TaskSpec, of_robot: Option<Vec<String>>) -> Result<(), Mistake> {
         let kind = self.kind_for(spec);
         let listed = std::mem::take(&mut spec.observation.cameras);
         if kind == ObservationKind::State {
@@ -67,7 +67,8 @@ impl Senses {
             let camera = name.clone().into();
             like.map_or_else(|| CameraSpec::square(name, DEFAULT_SIDE), |like| CameraSpec { camera, ..like })
         };
-        let mut cameras = self.cameras.as_ref().map_or(listed.clone(), |names| names.iter().map(named).collect());
+        let chosen = self.cameras.clone().or(of_robot.filter(|_| !listed.is_empty()));
+        let mut cameras = chosen.map_or(listed.clone(), |names| names.iter().map(named).collect());
         if cameras.is_empty() && spec.observation.policy.is_empty() && spec.observation.sensed.is_empty() {
             let remedy = "name one of the scene's cameras in `observation.cameras`, or train with --obs state";
             return Err(("the policy would see nothing".to_owned(), remedy.to_owned()));

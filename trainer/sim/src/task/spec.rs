@@ -89,6 +89,8 @@ pub(crate) struct RobotSpec {
     pub(super) max_acceleration: PerJoint,
     /// The share of each servo's torque that it may use. All of it, if this is left out.
     pub(super) max_torque: Option<PerJoint>,
+    /// The steps in which the servos report their speed, in radians a second.
+    pub(crate) speed_resolution: Option<f64>,
     #[serde(default)]
     pub(crate) relax_last: Vec<Named>,
     pub(super) start_pose: PerJoint,
@@ -113,6 +115,8 @@ pub(crate) struct ObservationSpec {
     pub(super) kind: Option<ObservationKind>,
     #[serde(default)]
     pub(crate) cameras: Vec<CameraSpec>,
+    /// Crops a robot file's fixed cameras to the places of `place`, and to this many metres above them.
+    pub(crate) crop_height: Option<f64>,
     #[serde(default)]
     pub(super) policy: Vec<ObservationTerm>,
     /// True state that a policy with no robot is given beside its pixels.

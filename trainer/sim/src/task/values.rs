@@ -127,6 +127,11 @@ impl Span {
         self.low + (self.high - self.low) * rng.random::<f64>()
     }
 
+    /// Each doubling is as likely as any other.
+    pub(crate) fn draw_logarithmic(self, rng: &mut Pcg32) -> f64 {
+        Self { low: self.low.ln(), high: self.high.ln() }.draw(rng).exp()
+    }
+
     pub(crate) fn require_within(self, what: &str, least: f64, most: f64) -> Result<(), Mistake> {
         if least <= self.low && self.high <= most {
             return Ok(());

@@ -8,6 +8,7 @@ mod planar;
 mod renderer;
 mod scenes;
 mod senses;
+mod servos;
 mod task_files;
 mod terms;
 

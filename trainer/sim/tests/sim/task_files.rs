@@ -36,7 +36,7 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         ("type=\"plane\"", "type=\"plain\"", "plain"),
         ("policy = [", "policy = [{ term = \"position\" }, ", "unknown name `position`"),
         (
-            "kind = \"joint_delta\"\nmax_step = { default = 0.06, gripper = 0.2 }\nmax_lead = 0.2",
+            "kind = \"joint_delta\"\nmax_step = { default = 0.06, gripper = 0.01 }\nmax_lead = 0.2",
             "kind = \"direct\"",
             "[robot]",
         ),
@@ -130,7 +130,7 @@ proptest! {
     ) {
         let is_numeric = |letter: char| letter.is_ascii_digit() || "-.".contains(letter);
         let starts: Vec<usize> =
-            (1..REACH.len()).filter(|&at| REACH[at..].starts_with(is_numeric) && REACH[..at].ends_with([' ', '['])).collect();
+            REACH.char_indices().map(|(at, _)| at).filter(|&at| REACH[at..].starts_with(is_numeric) && REACH[..at].ends_with([' ', '['])).collect();
         let start = *which.get(&starts);
         let changed = format!("{}{number}{}", &REACH[..start], REACH[start..].trim_start_matches(is_numeric));
         match edited(&[(REACH, &changed)]) {
