@@ -22,10 +22,11 @@ def main(programs: Path, policy: Path, folder: Path) -> None:
         ready = json.loads(twin.stdout.readline())
         answer(saccade, "check", "--json", "--robot", ready["robot_file"], "--snapshots", folder / "frames")
         # From here on the twin only runs the arm, for ours and the peer's alike, and both get the one picture.
+        # Neither writes a setpoint, as no robot is driven on a picture that repeats.
         print("fault frozen-camera", file=twin.stdin, flush=True)
         robot.write_text(Path(ready["robot_file"]).read_text().replace(ready["camera"], str(folder / "frames")))
-        record = ("--record", folder / "ours.rrd")
-        ours = answer(saccade, "run", policy, "--json", "--robot", robot, "--episodes", str(EPISODES), *record)
+        flags = ("--dry-run", "--record", folder / "ours.rrd")
+        ours = answer(saccade, "run", policy, "--json", "--robot", robot, "--episodes", str(EPISODES), *flags)
         frame, peer_script = next((folder / "frames").iterdir()), Path(__file__).with_name("step.py")
         peer = answer(sys.executable, peer_script, policy, robot, frame, folder / "peer.rrd", str(ours["steps"]))
     ours["image_ms"] = answer(saccade, "inspect", "--json", folder / "ours.rrd")["image_ms"]

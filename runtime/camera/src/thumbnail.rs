@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hasher};
 
 /// A 640×480 frame gets one pixel for each of JPEG's blocks.
-const MAX_WIDTH: usize = 80;
+const LEAST_WIDTH: usize = 80;
 
 /// What the checks on a camera's pictures look at. Filling it again allocates nothing.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Thumbnail {
 impl Thumbnail {
     /// A black one, for pictures of this width and height.
     pub fn new([width, height]: [usize; 2]) -> Self {
-        let side = width.div_ceil(MAX_WIDTH).min(height);
+        let side = (width / LEAST_WIDTH).clamp(1, height);
         let size = [width / side, height / side];
         let (grey, sums) = (vec![0.0; size[0] * size[1]], vec![0; 3 * width]);
         Self { size, source_width: width, side, grey, colour: [0.0; 3], fingerprint: 0, sums }

@@ -261,9 +261,16 @@ impl Robot {
     /// Forward kinematics: the world pose of each of [`Robot::bodies`], for `angles` in the order of
     /// [`Robot::joints`].
     pub fn body_poses(&self, angles: &[f64]) -> Vec<Pose> {
-        let mut poses: Vec<Pose> = Vec::with_capacity(self.bodies.len());
+        let mut poses = Vec::with_capacity(self.bodies.len());
+        self.place_bodies(angles, &mut poses);
+        poses
+    }
+
+    /// [`Robot::body_poses`] into a buffer that can be used again.
+    pub fn place_bodies(&self, angles: &[f64], poses: &mut Vec<Pose>) {
+        poses.clear();
         for body in &self.bodies {
-            let parent = self.bodies.iter().zip(&poses).find(|(other, _)| Some(&other.name) == body.parent.as_ref());
+            let parent = self.bodies.iter().zip(&*poses).find(|(other, _)| Some(&other.name) == body.parent.as_ref());
             let mut pose = parent.map_or(&Pose::IDENTITY, |(_, pose)| pose).then(&body.pose);
             if let Some(hinge) = &body.hinge
                 && let Some((_, &angle)) = self.joints.iter().zip(angles).find(|(joint, _)| joint.name == hinge.joint)
@@ -272,7 +279,6 @@ impl Robot {
             }
             poses.push(pose);
         }
-        poses
     }
 
     fn check(&self) -> Result<(), String> {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use saccade_camera::{Camera, Frame, StreamLost};
+use saccade_contract::Control;
 use saccade_infer::Policy;
 use saccade_link::Transport;
 
@@ -56,11 +57,20 @@ impl Clock for SystemClock {
 pub trait FrameSource {
     /// The newest frame, if there has been one. This must not wait.
     fn newest(&self) -> Result<Option<Frame>, StreamLost>;
+
+    /// Whether the camera says that it is focusing by itself.
+    fn has_autofocus_on(&self) -> bool {
+        false
+    }
 }
 
 impl FrameSource for Camera {
     fn newest(&self) -> Result<Option<Frame>, StreamLost> {
         Camera::newest(self)
+    }
+
+    fn has_autofocus_on(&self) -> bool {
+        self.controls().get(&Control::FocusAutomaticContinuous) == Some(&1)
     }
 }
 

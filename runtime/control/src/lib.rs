@@ -8,6 +8,7 @@ mod approach;
 mod controller;
 mod controls;
 mod devices;
+mod guard;
 mod job;
 mod losses;
 mod observer;
@@ -21,6 +22,7 @@ mod vision;
 
 pub use controls::Controls;
 pub use devices::{Actor, Clock, Devices, FrameSource, SystemClock};
+pub use guard::{Blank, Freshness};
 pub use job::{Job, Plan};
 pub use losses::Losses;
 pub use observer::{Decision, Event, Observer, Step};

@@ -19,10 +19,12 @@ pub enum StopReason {
     NoController,
     /// The controller does not match the robot file, or would not arm.
     Refused,
-    /// An image was too old to act on.
+    /// An image was too old to act on, as newer frames were missing, damaged, blank or repeated.
     StaleImage,
     /// A camera's stream ended or changed size.
     CameraLost,
+    /// A camera's source shows another camera's picture.
+    WrongCamera,
     /// The policy gave NaN or infinity, could not be run, or took too long.
     PolicyFailed,
     /// The link failed, or telemetry stopped coming.
@@ -50,8 +52,11 @@ impl StopReason {
                 "check `port` and `baud` in the robot file, and that the board runs saccade's firmware"
             }
             Self::Refused => "put that right on the robot; if you changed the robot file, run `saccade provision`",
-            Self::StaleImage => "check the camera, its frame rate and its network, and the load on this computer",
+            Self::StaleImage => "check the camera, its light, frame rate and network, and the load on this computer",
             Self::CameraLost => "check the camera's power, settings and network",
+            Self::WrongCamera => {
+                "give each camera its own `source` in the robot file; `saccade check --snapshots DIR` shows what each sees"
+            }
             Self::PolicyFailed => "train or export the policy again; if it was slow, check the load on this computer",
             Self::LinkLost => "check the controller's cable and power, and that no other program uses its port",
             Self::ControllerReset => "check the controller's power supply",

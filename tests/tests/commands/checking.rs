@@ -42,6 +42,7 @@ fn each_fault_is_named_and_no_other_and_run_refuses_to_arm() {
     for (fault, check) in [
         ("slow-camera=7", "frame_rate"),
         ("dark-image", "brightness"),
+        ("grey-image", "contrast"),
         ("voltage=12", "servo_voltage"),
         ("wrong-mode=2", "servo_mode"),
         ("silent-servo=4", "servo_missing"),

@@ -5,6 +5,7 @@
 mod algorithms;
 mod bad_input;
 mod calibrating;
+mod cameras;
 mod checking;
 #[cfg(feature = "mpi")]
 mod clusters;

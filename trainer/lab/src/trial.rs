@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// How many episodes
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     episodes: u32,
+    /// Seconds for which the robot stands still before each episode [default: as for `saccade run`]
+    #[arg(long, value_name = "SECONDS")]
+    pause: Option<f64>,
     #[command(flatten)]
     hardware: Hardware,
     /// A task to use in place of the one inside the policy file
@@ -47,6 +50,7 @@ impl Args {
         Self {
             policy: policy.to_owned(),
             episodes,
+            pause: None,
             hardware: Hardware::default(),
             task: None,
             record: Some(record),
@@ -151,6 +155,7 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     if let Some(record) = &args.record {
         command.arg("--record").arg(std::path::absolute(record)?);
     }
+    command.args(args.pause.iter().map(|seconds| format!("--pause={seconds}")));
     command.args(args.viewer.iter().map(|address| format!("--viewer={address}")));
     let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let earlier_recording = args.record.as_deref().and_then(written);

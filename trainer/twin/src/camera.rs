@@ -1,15 +1,22 @@
-//! A simulated webcam: OpenGL, then a lens, then JPEG.
+//! A simulated webcam: OpenGL, then a lens, a sensor and JPEG.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use anyhow::Result;
 use jpeg_encoder::{ColorType, Encoder};
-use saccade_contract::{InputError, Intrinsics, PolicyCamera, Pose, RobotCamera};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+use saccade_contract::{CameraControls, InputError, Intrinsics, PolicyCamera, Pose, RobotCamera};
 use saccade_sim::{Holder, Moment, OpenGlCamera, OpenGlOptions, Task};
 
+use crate::camera_fault::Flaw;
 use crate::lens::Lens;
+use crate::sensor::{self, Response, Sensor};
 use crate::{Options, person, room};
 
 /// As if the lamp had been switched off.
-const DARKENING: u8 = 16;
+const DARKENING: f64 = 16.0;
 /// The image folds at the radius r where −k1·r² is 4/27.
 const NEARLY_FOLDED: f64 = 0.12;
 
@@ -31,7 +38,13 @@ pub(crate) fn barrel(lens: &mut Intrinsics, k1: f64) {
 pub(crate) struct Webcam {
     renderer: OpenGlCamera,
     lens: Lens,
+    sensor: Sensor,
+    /// Its stream sets them.
+    pub(crate) controls: Arc<Mutex<CameraControls>>,
+    switched_on: Instant,
+    rng: Pcg32,
     frame: Vec<u8>,
+    jpeg: Vec<u8>,
     size: [u16; 2],
     jpeg_quality: u8,
 }
@@ -47,30 +60,84 @@ impl Webcam {
         (look.fov_y, look.cards) = (Some(lens.source_fov_y), person::cards());
         (look.lights, look.surface) = (Some(room::LIGHTS.to_owned()), Some(room::wood()));
         let renderer = OpenGlCamera::new(task, &look)?;
-        Ok(Self { renderer, lens, frame: Vec::new(), size: options.frame_size, jpeg_quality: options.jpeg_quality })
+        let seed = options.seed.wrapping_add(view as u64);
+        Ok(Self {
+            renderer,
+            lens,
+            sensor: Sensor::new(options.frame_size.map(usize::from), seed),
+            controls: Arc::new(Mutex::new(sensor::first_controls())),
+            switched_on: Instant::now(),
+            rng: Pcg32::seed_from_u64(seed),
+            frame: Vec::new(),
+            jpeg: Vec::new(),
+            size: options.frame_size,
+            jpeg_quality: options.jpeg_quality,
+        })
     }
 
-    /// Packed RGB rows, as the sensor has them.
+    /// Packed RGB rows, as they fall on the sensor.
     pub(crate) fn expose(&mut self, moment: &Moment, cards: &[(Holder, Pose)]) -> Result<&[u8]> {
         self.renderer.hold_cards(cards);
         self.lens.apply(self.renderer.draw(moment)?, &mut self.frame);
         Ok(&self.frame)
     }
 
-    pub(crate) fn photograph(&mut self, moment: &Moment, cards: &[(Holder, Pose)], is_dark: bool) -> Result<Vec<u8>> {
-        self.expose(moment, cards)?;
-        if is_dark {
-            self.frame.iter_mut().for_each(|value| *value /= DARKENING);
+    pub(crate) fn photograph(
+        &mut self,
+        moment: &Moment,
+        cards: &[(Holder, Pose)],
+        flaw: Option<Flaw>,
+    ) -> Result<Vec<u8>> {
+        let mut quality = self.jpeg_quality;
+        match flaw {
+            Some(Flaw::Repeated) if !self.jpeg.is_empty() => return Ok(self.jpeg.clone()),
+            Some(Flaw::Reencoded) if !self.jpeg.is_empty() => quality = self.rng.random_range(60..=95),
+            _ => {
+                self.expose(moment, cards)?;
+                let controls = self.controls.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let mut response = Response::at(self.switched_on.elapsed().as_secs_f64(), &controls);
+                match flaw {
+                    Some(Flaw::Dark) => response.gains = response.gains.map(|gain| gain / DARKENING),
+                    Some(Flaw::Uniform(shade)) => self.frame.fill(shade),
+                    _ => {}
+                }
+                self.sensor.develop(&mut self.frame, &response);
+            }
         }
         let mut jpeg = Vec::new();
-        Encoder::new(&mut jpeg, self.jpeg_quality).encode(&self.frame, self.size[0], self.size[1], ColorType::Rgb)?;
-        Ok(jpeg)
+        let mut encoder = Encoder::new(&mut jpeg, quality);
+        encoder.set_restart_interval(self.size[0].div_ceil(16));
+        encoder.encode(&self.frame, self.size[0], self.size[1], ColorType::Rgb)?;
+        self.jpeg = padded(&jpeg, &mut self.rng);
+        Ok(self.jpeg.clone())
     }
+}
+
+/// With a few stray bytes before each restart marker and the end, as users of Logitech's C270 and C910 report.
+fn padded(jpeg: &[u8], rng: &mut Pcg32) -> Vec<u8> {
+    let (mut padded, mut copied) = (Vec::with_capacity(jpeg.len() + 512), 0);
+    for at in (0..jpeg.len() - 1).filter(|&at| matches!(jpeg[at..], [0xff, 0xd0..=0xd7 | 0xd9, ..])) {
+        padded.extend_from_slice(&jpeg[copied..at]);
+        padded.extend((0..rng.random_range(1..=9)).map(|_| rng.random_range(0..0xff_u8)));
+        copied = at;
+    }
+    padded.extend_from_slice(&jpeg[copied..]);
+    padded
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_restart_marker_has_padding_before_it() {
+        let mut jpeg = Vec::new();
+        let mut encoder = Encoder::new(&mut jpeg, 80);
+        encoder.set_restart_interval(1);
+        encoder.encode(&[90; 64 * 16 * 3], 64, 16, ColorType::Rgb).unwrap();
+        let padded = padded(&jpeg, &mut Pcg32::seed_from_u64(0));
+        assert!(padded.len() >= jpeg.len() + 4 && saccade_contract::jpeg::unpadded(&padded) == jpeg);
+    }
 
     #[test]
     fn a_wide_view_gets_a_lens_that_does_not_fold_or_gets_none() {

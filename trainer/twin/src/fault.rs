@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use saccade_contract::document::suggest;
 
+use crate::camera_fault::{CameraFault, Flaw};
+
 /// Something that goes wrong, and when. Parse one from text such as `silent-servo=3@2.5`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -23,9 +25,7 @@ pub(crate) enum Kind {
     CablePulled,
     /// Each way.
     SlowLink(Duration),
-    FrozenCamera,
-    SlowCamera(Duration),
-    DarkImage,
+    Camera(CameraFault),
     WrongJointCount,
     WrongFirmware,
     ControllerReset,
@@ -52,13 +52,21 @@ enum Form {
     OfServo(Ailment),
 }
 
-const FORMS: [(&str, Form); 19] = [
+const FORMS: [(&str, Form); 24] = [
     ("loss", Form::Number("SHARE", 0.0..=1.0, Kind::Loss)),
     ("cable-pulled", Form::Plain(Kind::CablePulled)),
     ("slow-link", Form::Number("MS", 0.0..=1000.0, |ms| Kind::SlowLink(Duration::from_secs_f64(ms / 1e3)))),
-    ("frozen-camera", Form::Plain(Kind::FrozenCamera)),
-    ("slow-camera", Form::Number("FPS", 1.0..=30.0, |fps| Kind::SlowCamera(Duration::from_secs_f64(1.0 / fps)))),
-    ("dark-image", Form::Plain(Kind::DarkImage)),
+    ("frozen-camera", Form::Plain(Kind::Camera(CameraFault::Frozen))),
+    (
+        "slow-camera",
+        Form::Number("FPS", 1.0..=30.0, |fps| Kind::Camera(CameraFault::Slow(Duration::from_secs_f64(1.0 / fps)))),
+    ),
+    ("dark-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Dark)))),
+    ("black-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Uniform(0))))),
+    ("grey-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Uniform(128))))),
+    ("white-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Uniform(255))))),
+    ("repeated-frame", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Repeated)))),
+    ("reencoded-frame", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Reencoded)))),
     ("wrong-joint-count", Form::Plain(Kind::WrongJointCount)),
     ("wrong-firmware", Form::Plain(Kind::WrongFirmware)),
     ("controller-reset", Form::Plain(Kind::ControllerReset)),

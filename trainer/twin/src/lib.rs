@@ -7,6 +7,7 @@
 
 mod audit;
 mod camera;
+mod camera_fault;
 mod description;
 mod episode;
 mod fault;
@@ -19,6 +20,7 @@ mod person;
 mod qemu;
 mod rig;
 mod room;
+mod sensor;
 mod serial;
 mod servo;
 mod servo_bus;

@@ -13,6 +13,7 @@ use saccade_sim::{Moment, Task, World};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Audit;
+use crate::camera_fault::CameraFaults;
 use crate::episode::Episode;
 use crate::fault::Kind;
 use crate::firmware::{self, Board, Wires};
@@ -65,17 +66,14 @@ pub struct Damage {
 struct Troubles {
     cable_pulled: bool,
     link_delay: Duration,
-    camera_frozen: bool,
-    frame_period: Option<Duration>,
-    is_dark: bool,
+    cameras: CameraFaults,
     volts: Option<f64>,
 }
 
 /// What the cameras photograph, and what ails them.
 pub(crate) struct Exposure {
     pub(crate) moment: Moment,
-    pub(crate) is_dark: bool,
-    pub(crate) frame_period: Option<Duration>,
+    pub(crate) faults: CameraFaults,
     /// What the person is doing, and for how long they have been.
     pub(crate) person: (Person, Duration),
 }
@@ -211,9 +209,9 @@ impl Rig {
 
     /// None while the cameras are frozen.
     pub(crate) fn exposure(&self) -> Option<Exposure> {
-        let Troubles { camera_frozen, is_dark, frame_period, .. } = self.troubles;
+        let faults = self.troubles.cameras;
         let person = (self.person.0, self.time - self.person.1);
-        (!camera_frozen).then(|| Exposure { moment: self.world.moment(), is_dark, frame_period, person })
+        (!faults.is_frozen).then(|| Exposure { moment: self.world.moment(), faults, person })
     }
 
     pub(crate) fn begin_episode(&mut self) {
@@ -266,7 +264,7 @@ impl Rig {
             match kind {
                 Kind::Loss(share) => self.noise.share = share,
                 Kind::CablePulled => self.troubles.cable_pulled = true,
-                Kind::FrozenCamera => self.troubles.camera_frozen = true,
+                Kind::Camera(fault) => self.troubles.cameras.add(fault),
                 Kind::ControllerReset => self.board.iter_mut().try_for_each(|board| board.reset(self.time))?,
                 Kind::StopButton => self.wires.stop_button = true,
                 Kind::Voltage(volts) => self.troubles.volts = Some(volts),
@@ -275,8 +273,6 @@ impl Rig {
                     ailing.for_each(|servo| servo.ailment = Some(ailment));
                 }
                 Kind::SlowLink(delay) => self.troubles.link_delay = delay,
-                Kind::SlowCamera(period) => self.troubles.frame_period = Some(period),
-                Kind::DarkImage => self.troubles.is_dark = true,
                 Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware => {}
             }
         }

@@ -136,12 +136,13 @@ impl Twin {
         let laid_out = person::laid_out(&self.actual, options.miscalibration.unwrap_or(options.seed));
 
         let (frames, delayed) = mpsc::channel();
-        let (task, options) = (task.clone(), options.clone());
+        let (task, options, controls) = (task.clone(), options.clone(), stream.controls.clone());
         self.spawn("twin-camera", move |shared| {
             let mut webcam = Webcam::new(&task, view, &camera, &options)?;
+            webcam.controls = controls;
             // The first picture is slow, and only shows that the camera works.
             let moment = shared.rig().world.moment();
-            frames.send((Instant::now(), webcam.photograph(&moment, &[], false)?))?;
+            frames.send((Instant::now(), webcam.photograph(&moment, &[], None)?))?;
             run_camera(shared, webcam, (&camera, &laid_out), &options, &frames)
         })?;
         if delayed.recv().is_err() {
@@ -149,7 +150,7 @@ impl Twin {
         }
         self.spawn("twin-stream", move |_| {
             for (due, jpeg) in delayed {
-                sleep_until(due);
+                stream.serve_until(due);
                 stream.publish(&jpeg);
             }
             Ok(())
@@ -211,16 +212,16 @@ fn run_camera(
     let mut due = Instant::now();
     while shared.is_running() {
         let (exposure, exposed) = (shared.rig().exposure(), Instant::now());
-        if let Some(Exposure { moment, is_dark, person, .. }) = &exposure {
+        if let Some(Exposure { moment, faults, person }) = &exposure {
             let cards = match *person {
                 (Person::Wave, elapsed) => person::waved(&camera.intrinsics, elapsed),
                 (Person::Cards, _) => laid_out.to_vec(),
                 _ => Vec::new(),
             };
             let delay = Duration::from_secs_f64(camera.delay.unwrap_or_default());
-            frames.send((exposed + delay, webcam.photograph(moment, &cards, *is_dark)?))?;
+            frames.send((exposed + delay, webcam.photograph(moment, &cards, faults.flaw)?))?;
         }
-        let period = exposure.and_then(|exposure| exposure.frame_period).unwrap_or(options.frame_period);
+        let period = exposure.and_then(|exposure| exposure.faults.frame_period).unwrap_or(options.frame_period);
         due = Instant::now().max(due + period);
         sleep_until(due);
     }

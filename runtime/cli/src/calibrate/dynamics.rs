@@ -7,6 +7,7 @@ use serde_json::{Map, json};
 
 use super::Answer;
 use super::eye::Eye;
+use super::lookout::Lookout;
 use super::pilot::{Outing, Pilot, Supervision};
 use crate::streams::Streams;
 use crate::{console, marks};
@@ -28,10 +29,11 @@ pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
     let (mut exercises, streams) = (Exercise::all(&robot, path.display())?, Streams::start()?);
     let cameras = streams.open(&robot.cameras, clock).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut eyes: Vec<_> = robot.cameras.iter().zip(&cameras).map(|(it, camera)| Eye::new(it, camera, 8)).collect();
+    let mut lookout = Lookout::new(&robot, robot.cameras.iter().zip(&cameras))?;
 
     let outing =
         Outing { supervision, robot: robot.clone(), notice: NOTICE, step_by_step: false, streams: &streams, clock };
-    let films = outing.run(|pilot| exercise(pilot, &robot, &mut exercises, &mut eyes))?;
+    let films = outing.run(|pilot| exercise(pilot, &robot, &mut exercises, &mut eyes, &mut lookout))?;
     let fit = fit_servos(&robot, &exercises, path.display())?;
     let delays: Vec<_> =
         robot.cameras.iter().zip(&films).map(|(it, film)| (&it.name, camera_delay(&exercises, film))).collect();
@@ -73,6 +75,7 @@ fn exercise(
     robot: &Robot,
     exercises: &mut [Exercise],
     eyes: &mut [Eye],
+    lookout: &mut Lookout,
 ) -> anyhow::Result<Vec<Film>> {
     let mut films = vec![Film::new(); eyes.len()];
     for Exercise { joint, is_held_out, steps, samples, .. } in exercises {
@@ -84,11 +87,13 @@ fn exercise(
         for (goal, lasting) in steps.iter().cloned() {
             pilot.go(Leg::Step(goal, lasting), |sample| {
                 samples.push(sample.clone());
+                lookout.watch(sample);
                 for (eye, film) in eyes.iter_mut().zip(&mut films) {
                     film.extend(eye.look()?.map(|(frame, picture)| (frame.arrived.as_secs_f64(), picture)));
                 }
                 Ok(())
             })?;
+            lookout.verdict()?;
         }
     }
     Ok(films)

@@ -7,6 +7,7 @@ mod exchange;
 mod eye;
 mod joints;
 mod keep;
+mod lookout;
 mod pilot;
 mod pose;
 mod sheet;

@@ -10,6 +10,7 @@ use saccade_record::{Album, Drawing, Venue};
 use serde_json::{Map, json};
 
 use super::eye::Eye;
+use super::lookout::Lookout;
 use super::pilot::{Outing, Pilot, Supervision};
 use super::{Answer, camera_in, keep};
 use crate::streams::Streams;
@@ -73,13 +74,14 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
     let mut survey = Survey::new(&robot, &chosen, board_pose(&robot, args.board_at), path.display())?;
     let (streams, described) = (Streams::start()?, chosen.iter().map(|&index| &robot.cameras[index]));
     let cameras = streams.open(described.clone(), clock).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut lookout = Lookout::new(&robot, described.clone().zip(&cameras))?;
     let mut eyes: Vec<_> = described.clone().zip(&cameras).map(|(it, camera)| Eye::new(it, camera, 1)).collect();
     let first = eyes.iter_mut().filter_map(|eye| eye.look().transpose()).collect::<Result<Vec<_>, _>>()?;
     survey.check_first_pictures(&first.into_iter().map(|(_, picture)| picture).collect::<Vec<_>>())?;
 
     let (supervision, step_by_step) = (&args.supervision, args.step);
     let outing = Outing { supervision, robot: robot.clone(), notice: NOTICE, step_by_step, streams: &streams, clock };
-    let frames = outing.run(|pilot| visit(pilot, &mut survey, &mut eyes, args.poses))?;
+    let frames = outing.run(|pilot| visit(pilot, &mut survey, &mut eyes, &mut lookout, args.poses))?;
     let fit = survey.finish();
 
     let answer = fit.as_ref().map(|fit| describe(fit, &robot));
@@ -102,7 +104,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
 }
 
 /// Gives each camera's frame at each pose.
-fn visit(pilot: &mut Pilot, survey: &mut Survey, eyes: &mut [Eye], poses: u8) -> anyhow::Result<Vec<Vec<Frame>>> {
+fn visit(
+    pilot: &mut Pilot,
+    survey: &mut Survey,
+    eyes: &mut [Eye],
+    lookout: &mut Lookout,
+    poses: u8,
+) -> anyhow::Result<Vec<Vec<Frame>>> {
     let mut all = Vec::new();
     loop {
         pilot.settle(STILL_FOR)?;
@@ -113,9 +121,13 @@ fn visit(pilot: &mut Pilot, survey: &mut Survey, eyes: &mut [Eye], poses: u8) ->
         let seen = survey.look(&pilot.sample.position, &pictures)?;
         console::note(format_args!("pose {} of {poses}: {seen} sightings", all.len()));
         match (all.len() < usize::from(poses)).then(|| survey.next_pose(&pilot.goal)).flatten() {
-            Some(pose) => pilot.go(Leg::Glide(pose), |_| Ok(()))?,
+            Some(pose) => pilot.go(Leg::Glide(pose), |sample| {
+                lookout.watch(sample);
+                Ok(())
+            })?,
             None => return Ok(all),
         }
+        lookout.verdict()?;
     }
 }
 

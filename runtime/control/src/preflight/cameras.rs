@@ -1,15 +1,14 @@
 use std::time::Duration;
 
-use saccade_camera::{DecodeError, Decoder, Frame};
-use saccade_contract::{RobotCamera, brightness};
+use saccade_camera::{DecodeError, Decoder, Frame, Thumbnail};
+use saccade_contract::{PolicyCamera, RobotCamera, brightness};
 
 use super::{Finding, Level};
-use crate::{Clock, FrameSource, Job};
+use crate::guard::usual_brightness;
+use crate::{Blank, Clock, FrameSource, Job};
 
 /// A camera that delivers less than this share of its rate is worth a warning.
 const FULL_RATE_SHARE: f64 = 0.85;
-/// What an image is held to when the policy does not say what it was trained on.
-const PLAUSIBLE_BRIGHTNESS: [f64; 2] = [0.08, 0.95];
 
 pub(super) struct Watch<'a> {
     job: &'a Job,
@@ -49,13 +48,23 @@ impl<'a> Watch<'a> {
         };
 
         let mut decoder = Decoder::new(camera.intrinsics.width, camera.intrinsics.height, resampler.reduction());
-        let (mut image, began) = (vec![0; trained.image_len()], clock.now());
-        let decoded = decoder.decode(&newest).map(|pixels| resampler.apply(pixels, &mut image));
+        let (mut image, mut thumbnail) = (vec![0; trained.image_len()], Thumbnail::new(decoder.size()));
+        let began = clock.now();
+        let decoded = decoder.decode(&newest).map(|pixels| {
+            resampler.apply(pixels, &mut image);
+            thumbnail.fill(pixels);
+        });
         let image_time = clock.now() - began;
         match decoded {
-            Ok(()) => findings.push(exposure(name, brightness(&image), trained.brightness)),
+            Ok(()) => findings.push(exposure(camera, trained, &thumbnail, brightness(&image))),
             Err(error @ DecodeError::Corrupt(_)) => broken(Level::Warning, error.to_string()),
             Err(error) => broken(Level::Error, error.to_string()),
+        }
+
+        if self.source.has_autofocus_on() {
+            let message = format!("camera `{name}` has autofocus on, which blurs its picture and changes its lens");
+            let remedy = "lock its focus, exposure and colour with `saccade calibrate camera`";
+            findings.push(Finding::new("autofocus", Level::Warning, message, remedy));
         }
 
         let (first_sequence, since) =
@@ -84,15 +93,20 @@ impl<'a> Watch<'a> {
     }
 }
 
-fn exposure(name: &str, found: f64, trained: Option<[f64; 2]>) -> Finding {
-    let [low, high] = trained.unwrap_or(PLAUSIBLE_BRIGHTNESS);
-    let (level, remedy) = match found {
-        _ if found < low / 2.0 => (Level::Error, "switch a light on, and take off any lens cover"),
+fn exposure(camera: &RobotCamera, trained: &PolicyCamera, thumbnail: &Thumbnail, found: f64) -> Finding {
+    let (name, [low, high]) = (&camera.name, usual_brightness(Some(trained)));
+    let (level, remedy) = match Blank::of(thumbnail, found, camera, Some(trained)) {
+        Some(Blank::Dark) => (Level::Error, "switch a light on, and take off any lens cover"),
+        Some(uniform) => {
+            let message = format!("camera `{name}`'s picture is {}", uniform.describe());
+            let remedy = "take off any lens cover, point it at the desk, and check its exposure";
+            return Finding::new("contrast", Level::Error, message, remedy);
+        }
         _ if found < low => (Level::Warning, "add light, or raise the camera's exposure"),
         _ if found > high => (Level::Warning, "lower the light or the camera's exposure"),
         _ => (Level::Good, ""),
     };
-    let against = if trained.is_some() { "training's were" } else { "a usable one is" };
+    let against = if trained.brightness.is_some() { "training's were" } else { "a usable one is" };
     let [found, low, high] = [found, low, high].map(|share| share * 100.0);
     let message = format!("camera `{name}`'s image is {found:.0}% bright, and {against} {low:.0} to {high:.0}%");
     Finding::new("brightness", level, message, remedy)

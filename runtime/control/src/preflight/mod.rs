@@ -60,7 +60,12 @@ impl Finding {
         Self::new(check, Level::Error, error.problem(), error.remedy())
     }
 
-    fn new(check: &'static str, level: Level, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub(crate) fn new(
+        check: &'static str,
+        level: Level,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
         Self { check, level, message: message.into(), remedy: (level != Level::Good).then(|| remedy.into()) }
     }
 }

@@ -1,5 +1,6 @@
 //! The order of a run: connect, check, arm, and then episode after episode.
 
+mod sources;
 pub(crate) mod tour;
 
 use std::convert::Infallible;
@@ -109,6 +110,7 @@ impl<'a> Runner<'a> {
         self.preflight(cameras, has_policy)?;
         self.ready = Some(self.clock.now());
         if !plan.dry_run {
+            self.vision.is_strict = true;
             while !self.controller.arm()? {
                 self.idle()?;
                 self.image_age()?;
@@ -125,7 +127,7 @@ impl<'a> Runner<'a> {
         self.get_ready(cameras, true)?;
         while plan.episodes.is_none_or(|planned| self.episodes < planned) {
             if !plan.dry_run {
-                self.move_to_start()?;
+                if self.episodes == 0 { self.move_to_first_start() } else { self.move_to_start() }?;
                 self.announce(Event::AtStart(self.episodes));
                 self.stream(|elapsed, _| elapsed >= plan.pause)?;
             }
@@ -143,7 +145,7 @@ impl<'a> Runner<'a> {
             self.wait_until(self.clock.now() + TICK)?;
         }
         let give_up = self.clock.now() + FIRST_IMAGE_TIMEOUT;
-        self.vision.refresh()?;
+        self.look()?;
         // Arming needs half a second of setpoints, which move nothing. The checks take the same half second.
         while !survey.advance(Some(&mut self.controller)) || (self.image_age().is_err() && self.clock.now() < give_up) {
             self.controller.send_present_pose()?;
@@ -162,19 +164,19 @@ impl<'a> Runner<'a> {
 
     fn idle(&mut self) -> Result<(), Stop> {
         self.wait_until(self.clock.now() + TICK)?;
-        self.vision.refresh()
+        self.look()
     }
 
     fn move_to_start(&mut self) -> Result<(), Stop> {
         let mut start = self.goal.clone();
         scatter(&self.job.contract.start_pose, &self.job.binding.joints, &mut start);
-        self.glide_to(start)
+        self.glide_to(start, self.job.plan.step_by_step)
     }
 
-    fn glide_to(&mut self, pose: Vec<f64>) -> Result<(), Stop> {
+    fn glide_to(&mut self, pose: Vec<f64>, asks: bool) -> Result<(), Stop> {
         let (Job { binding, plan, .. }, controls) = (self.job, self.controls);
         loop {
-            self.wait_for_person()?;
+            self.wait_for_person(asks)?;
             let approach = Approach::new(self.goal.clone(), pose.clone(), &binding.limits);
             self.stream(|elapsed, goal| controls.is_paused() || approach.sample(elapsed.mul_f64(plan.speed), goal))?;
             if self.goal == pose {
@@ -183,9 +185,9 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Holds still while the run is paused, or until the next move is confirmed. True if it had to.
-    fn wait_for_person(&mut self) -> Result<bool, Stop> {
-        let (controls, mut may_move, mut waited) = (self.controls, !self.job.plan.step_by_step, false);
+    /// Holds still while the run is paused, or if it `asks`, until the next move is confirmed. True if it had to.
+    fn wait_for_person(&mut self, asks: bool) -> Result<bool, Stop> {
+        let (controls, mut may_move, mut waited) = (self.controls, !asks, false);
         while controls.is_paused() || !may_move {
             if controls.is_paused() {
                 self.goal.copy_from_slice(&self.controller.target);
@@ -215,7 +217,7 @@ impl<'a> Runner<'a> {
             let began = self.wait_until(ticks.due())?;
             let starts_period = began >= periods.due();
             if starts_period || self.image_age().is_err() {
-                self.vision.refresh()?;
+                self.look()?;
             }
             self.image_age()?;
             let finished = path(began - start, &mut self.goal);
@@ -237,7 +239,7 @@ impl<'a> Runner<'a> {
         let mut finished = schedule.due();
         for number in 0..self.job.contract.episode_steps.map_or(u64::MAX, u64::from) {
             let mut began = self.hold_until(schedule.due())?;
-            if self.wait_for_person()? {
+            if self.wait_for_person(self.job.plan.step_by_step)? {
                 began = self.clock.now();
                 schedule = Schedule::new(began, period);
             }
@@ -251,7 +253,7 @@ impl<'a> Runner<'a> {
     }
 
     fn policy_step(&mut self, number: u64, began: Duration) -> Result<(), Stop> {
-        self.vision.refresh()?;
+        self.look()?;
         let seen = self.clock.now();
         let failed = |cause: String| Stop::new(StopReason::PolicyFailed, cause);
         let senses = (&self.controller, &self.vision.images[..], self.controls);
@@ -297,6 +299,10 @@ impl<'a> Runner<'a> {
                 return Ok(woke);
             }
         }
+    }
+
+    fn look(&mut self) -> Result<(), Stop> {
+        self.vision.refresh(&self.controller.position, self.clock.now())
     }
 
     fn image_age(&self) -> Result<Option<Duration>, Stop> {

@@ -82,9 +82,9 @@ impl Runner<'_> {
                 }
             })?;
             match next.take() {
-                Some(Leg::Glide(to)) => self.glide_to(self.within_range(&to))?,
+                Some(Leg::Glide(to)) => self.glide_to(self.within_range(&to), self.job.plan.step_by_step)?,
                 Some(Leg::Step(to, lasting)) => {
-                    self.wait_for_person()?;
+                    self.wait_for_person(self.job.plan.step_by_step)?;
                     self.goal = self.within_range(&to);
                     let controls = self.controls;
                     self.stream(|elapsed, _| elapsed >= lasting || controls.is_paused())?;

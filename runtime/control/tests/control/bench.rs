@@ -53,9 +53,12 @@ pub(crate) fn contract() -> Contract {
     contract
 }
 
-pub(crate) fn grey_jpeg(side: u16, shade: u8) -> Vec<u8> {
+/// Its top left quarter has `shade`. The others keep it from being blank, or the same as another `sequence`'s.
+pub(crate) fn grey_jpeg(side: u16, shade: u8, sequence: u64) -> Vec<u8> {
     let mut jpeg = Vec::new();
-    let pixels = vec![shade; usize::from(side * side)];
+    let quarters = [[shade, 255], [(sequence / 256) as u8, (sequence * 7) as u8]];
+    let pixel = |at: u16| quarters[usize::from(at / side * 2 / side)][usize::from(at % side * 2 / side)];
+    let pixels: Vec<u8> = (0..side * side).map(pixel).collect();
     Encoder::new(&mut jpeg, 100).encode(&pixels, side, side, ColorType::Luma).unwrap();
     jpeg
 }
@@ -95,6 +98,8 @@ pub(crate) struct Logged {
 }
 
 pub(crate) type Keypress = fn(&Controls);
+/// Gives both cameras' JPEGs, for a frame's number and the joints' angles.
+type Photographer = Box<dyn FnMut(u64, [f64; 3]) -> [Vec<u8>; 2]>;
 type Sabotage = Box<dyn FnOnce(&mut World)>;
 
 pub(crate) struct World {
@@ -110,6 +115,7 @@ pub(crate) struct World {
     pub(crate) controls: Rc<Controls>,
     /// Something that a person does, and when.
     pub(crate) person: Vec<(u64, Keypress)>,
+    pub(crate) photographer: Option<Photographer>,
     supervisor: Supervisor,
     position: [f64; 3],
     powered: bool,
@@ -168,9 +174,13 @@ impl World {
         if self.ms.is_multiple_of(FRAME_PERIOD_MS) {
             let sequence = self.ms / FRAME_PERIOD_MS;
             let frame = |jpeg| Some(Frame::new(jpeg, sequence, Duration::from_millis(self.ms)));
-            self.frames[0] = frame(self.faults.bad_frames.pop_front().unwrap_or_else(|| grey_jpeg(16, sequence as u8)));
+            let [first, second] = match &mut self.photographer {
+                Some(photograph) => photograph(sequence, self.position),
+                None => [sequence as u8, 250].map(|shade| grey_jpeg(16, shade, sequence)),
+            };
+            self.frames[0] = frame(self.faults.bad_frames.pop_front().unwrap_or(first));
             if !self.faults.camera_frozen {
-                self.frames[1] = frame(grey_jpeg(16, 250));
+                self.frames[1] = frame(second);
             }
         }
     }
@@ -192,6 +202,7 @@ impl Bench {
             policy_steps: Vec::new(),
             controls: Rc::default(),
             person: Vec::new(),
+            photographer: None,
             supervisor: supervisor(Boot::new(1, ResetCause::PowerOn)),
             position: RESTING,
             powered: false,

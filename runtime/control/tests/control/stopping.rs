@@ -56,7 +56,7 @@ fn a_camera_that_sends_only_damaged_frames_stops_the_robot() {
 fn a_camera_that_closes_or_changes_size_stops_the_robot() {
     let report = break_mid_episode(51, |world| world.faults.camera_closed = true);
     assert_ended(&report, StopReason::CameraLost, "camera `front`: it closed", Holding);
-    let report = break_mid_episode(51, |world| world.faults.bad_frames = vec![grey_jpeg(8, 0); 9].into());
+    let report = break_mid_episode(51, |world| world.faults.bad_frames = vec![grey_jpeg(8, 0, 0); 9].into());
     assert_ended(&report, StopReason::CameraLost, "8×8", Holding);
 }
 
