@@ -194,12 +194,14 @@ impl Search<'_> {
     }
 }
 
-/// A picture as a grid of cells. Two are compared by their median cell, which something that passes by does not move.
+/// A picture as a grid of cells. Two are compared by what most cells agree on, which a board that is waved about does
+/// not change.
 struct Look(Vec<Cell>);
 
 /// Sums over its pixels.
 #[derive(Clone, Copy)]
 struct Cell {
+    pixels: f64,
     rgb: [f64; 3],
     /// Of the squared steps in green from one pixel to the next.
     detail: f64,
@@ -208,39 +210,51 @@ struct Cell {
 impl Look {
     fn of(rgb: &[u8], [width, height]: [usize; 2]) -> Self {
         // From one, so that every ratio exists.
-        let mut cells = vec![Cell { rgb: [1.0; 3], detail: 1.0 }; GRID[0] * GRID[1]];
+        let mut cells = vec![Cell { pixels: 1.0, rgb: [1.0; 3], detail: 1.0 }; GRID[0] * GRID[1]];
         for (y, row) in rgb.chunks_exact(3 * width).enumerate() {
             for (x, pair) in row.as_chunks::<3>().0.windows(2).enumerate() {
                 let cell = &mut cells[y * GRID[1] / height * GRID[0] + x * GRID[0] / width];
                 cell.rgb = std::array::from_fn(|channel| cell.rgb[channel] + f64::from(pair[0][channel]));
+                cell.pixels += 1.0;
                 cell.detail += f64::from(pair[0][1].abs_diff(pair[1][1])).powi(2);
             }
         }
         Self(cells)
     }
 
+    /// Cells that are black or white in `other` tell nothing, so they are left out unless there are no others.
+    fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a Cell, &'a Cell)> {
+        let is_clipped = |cell: &Cell| !(16.0..240.0).contains(&(cell.rgb[1] / cell.pixels));
+        let are_all_clipped = other.0.iter().all(is_clipped);
+        self.0.iter().zip(&other.0).filter(move |(_, that)| are_all_clipped || !is_clipped(that))
+    }
+
     fn brighter_than(&self, other: &Self) -> f64 {
-        median(self.0.iter().zip(&other.0).map(|(this, that)| (this.rgb[1] / that.rgb[1]).ln()))
+        commonest(self.pairs(other).map(|(this, that)| (this.rgb[1] / that.rgb[1]).ln()))
     }
 
     fn redder_than(&self, other: &Self) -> f64 {
         let redness = |cell: &Cell| (cell.rgb[0] / cell.rgb[2]).ln();
-        median(self.0.iter().zip(&other.0).map(|(this, that)| redness(this) - redness(that)))
+        commonest(self.pairs(other).map(|(this, that)| redness(this) - redness(that)))
     }
 
     /// Over the half of the cells that have the most to be sharp about.
     fn sharper_than(&self, other: &Self) -> f64 {
-        let pairs = || self.0.iter().zip(&other.0);
-        let least = median(pairs().map(|(this, that)| this.detail.min(that.detail)));
-        let detailed = pairs().filter(|(this, that)| this.detail.min(that.detail) >= least);
-        median(detailed.map(|(this, that)| (this.detail / that.detail).ln() / 2.0 - (this.rgb[1] / that.rgb[1]).ln()))
+        let mut pairs: Vec<_> = self.pairs(other).collect();
+        pairs.sort_by_key(|(this, that)| this.detail.min(that.detail) as u64);
+        let gain =
+            |(this, that): &(&Cell, &Cell)| (this.detail / that.detail).ln() / 2.0 - (this.rgb[1] / that.rgb[1]).ln();
+        commonest(pairs[pairs.len() / 2..].iter().map(gain))
     }
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
+/// The middle of the quarter of `values` that lie closest together. There must be one at least.
+fn commonest(values: impl Iterator<Item = f64>) -> f64 {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    let spread = |run: &[f64]| run[run.len() - 1] - run[0];
+    let closest = values.windows(values.len().div_ceil(4)).min_by(|one, other| spread(one).total_cmp(&spread(other)));
+    closest.map_or(0.0, |run| run[run.len() / 2])
 }
 
 #[cfg(test)]
