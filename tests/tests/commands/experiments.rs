@@ -189,6 +189,12 @@ fn only_runs_that_differ_in_their_seeds_alone_are_pooled() {
         plotted["scores"].as_array().unwrap().iter().map(|line| json!([line["label"], line["runs"]])).collect();
     let line = |gamma, task, runs| json!([format!("ppo, gamma={gamma}, task of runs/ppo/CartPole-v1_{task}"), runs]);
     assert_eq!(lines, [line(0.5, 1, 1), line(0.98, 1, 2), line(0.98, 4, 1)]);
+
+    // As if it had been killed after an early evaluation.
+    let evaluations = desk.path("runs/ppo/CartPole-v1_2/evaluations.json");
+    fs::write(&evaluations, fs::read_to_string(&evaluations).unwrap().replace(":256,", ":0,")).unwrap();
+    let plotted = desk.run("saccade-lab plot runs/ppo/CartPole-v1_1 runs/ppo/CartPole-v1_2 -o plot.svg").expect(0);
+    assert_eq!([0, 1].map(|line| &plotted["scores"][line]["label"]), ["ppo", "ppo, unfinished"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use saccade_contract::{InputError, document, files};
 use saccade_learn::Synopsis;
 
-use crate::runs::{checkpoint_in, settings_in};
+use crate::runs::{Evaluations, checkpoint_in, settings_in};
 
 /// All that shaped a run, apart from its seed.
 pub(super) struct Conditions {
@@ -16,6 +16,8 @@ pub(super) struct Conditions {
     settings: BTreeMap<String, String>,
     /// A hash of the task, with its scene and measurements. None if the checkpoint has been deleted.
     task: Option<u64>,
+    /// Whether its last evaluation came before the end of its budget, and so is no final score.
+    is_unfinished: bool,
 }
 
 impl Conditions {
@@ -27,10 +29,15 @@ impl Conditions {
         settings.remove("format");
         let task = Synopsis::read(&checkpoint_in(run)).ok().and_then(|synopsis| synopsis.task);
         let task = task.map(|task| BuildHasherDefault::<DefaultHasher>::default().hash_one(task));
-        Ok(Self { folder: run.to_owned(), settings, task })
+        let is_unfinished = Evaluations::read(run)?.all.last().is_some_and(|last| {
+            let reached = [("budget.steps", last.env_steps as f64), ("budget.minutes", last.seconds / 60.0)];
+            let is_short = |(key, spent): (&str, f64)| Some(spent < settings.get(key)?.parse::<f64>().ok()?);
+            reached.into_iter().filter_map(is_short).reduce(|first, second| first && second) == Some(true)
+        });
+        Ok(Self { folder: run.to_owned(), settings, task, is_unfinished })
     }
 
-    /// Each of its settings that not all of `peers` have, and whose task it had if theirs differ.
+    /// Each of its settings that not all of `peers` have, whose task it had if theirs differ, and if it fell short.
     pub(super) fn differences(&self, peers: &[&Self]) -> Vec<String> {
         let differs =
             |(key, value): &(&String, &String)| peers.iter().any(|peer| peer.settings.get(*key) != Some(value));
@@ -44,6 +51,9 @@ impl Conditions {
         if alike().any(|peer| peer.task != self.task) {
             let first = alike().find(|peer| peer.task == self.task);
             found.extend(first.map(|first| format!("task of {}", first.folder.display())));
+        }
+        if self.is_unfinished && peers.iter().any(|peer| !peer.is_unfinished) {
+            found.push("unfinished".to_owned());
         }
         found
     }
