@@ -65,8 +65,9 @@ fn drive(runs: &[Vec<u8>]) {
             let mut count = 0;
             Parser::default().receive(bytes, |packet| {
                 count += 1;
-                assert_eq!(packet.id, BROADCAST);
-                check_request(Request::decode(&packet).unwrap());
+                let request = Request::decode(&packet).unwrap();
+                assert_eq!(packet.id == BROADCAST, request != Request::ClearTurns);
+                check_request(request);
             });
             assert_eq!(count, 1);
         }
@@ -75,12 +76,13 @@ fn drive(runs: &[Vec<u8>]) {
 
 fn check_request(request: Request<'_>) {
     let Request::SyncWrite { address, count, entries } = request else {
-        return assert!(matches!(request, Request::SyncRead { .. }));
+        return assert!(matches!(request, Request::SyncRead { .. } | Request::ClearTurns));
     };
     let word = |low, high| u16::from_le_bytes([low, high]);
     for entry in entries.chunks(usize::from(count) + 1) {
         match (address, &entry[1..]) {
             (register::TORQUE_ENABLE, [0 | 1]) => {}
+            (register::TORQUE_LIMIT, &[low, high]) => assert!(word(low, high) <= MAX_TORQUE),
             (register::GOAL_POSITION, &[low, high]) => assert!(word(low, high) < 4096),
             (register::ACCELERATION, &[0, low, high, 0, 0, 0, 0, torque_low, torque_high]) => {
                 assert!(word(low, high) < 4096 && word(torque_low, torque_high) <= MAX_TORQUE);

@@ -31,6 +31,7 @@ pub struct JointConfig {
     /// The hard limits, which a host can tighten but not widen.
     pub limits: SafetyLimits,
     /// Keeps its torque until the other joints have nearly lost theirs, so that a gripper lets go near the table.
+    /// Such a joint also eases off when it stalls, where another faults.
     pub relax_last: bool,
 }
 

@@ -58,6 +58,7 @@ enum Answer {
     Stored { calibration_hash: u32 },
     Part { offset: u16 },
     Servos,
+    ServoSettings,
 }
 
 impl<S: Storage> Controller<S> {
@@ -96,6 +97,7 @@ impl<S: Storage> Controller<S> {
                 HostMessage::StoreBlock(length) => self.to_store = Some((sequence, length)),
                 HostMessage::ReadBlock(offset) => self.answer = Some(Answer::Part { offset }),
                 HostMessage::ReadServos => self.answer = Some(Answer::Servos),
+                HostMessage::ReadServoSettings => self.answer = Some(Answer::ServoSettings),
                 _ => return None,
             }
             Some(Ok(()))
@@ -123,21 +125,14 @@ impl<S: Storage> Controller<S> {
 
     /// Writes the next frame for the host into `buffer`. Call it whenever the line has room, until it returns `None`.
     pub fn next_host_frame<'a>(&mut self, buffer: &'a mut [u8; MAX_FRAME_BYTES]) -> Option<&'a [u8]> {
-        let message = match self.answer.take() {
-            None => return self.supervisor.next_frame(buffer),
-            Some(Answer::Staged { length }) => ControllerMessage::BlockStaged(length),
-            Some(Answer::Stored { calibration_hash }) => ControllerMessage::BlockStored(calibration_hash),
-            Some(Answer::Part { offset }) => ControllerMessage::Block(self.store.read(offset)),
-            Some(Answer::Servos) => {
-                let joints = (0..self.joint_count).map(|joint| self.bus.identity(joint)).collect();
-                ControllerMessage::Servos(Servos { joints })
-            }
-        };
-        self.supervisor.frame(message, buffer)
+        match self.answer.take() {
+            Some(answer) => self.frame_answer(answer, buffer),
+            None => self.supervisor.next_frame(buffer),
+        }
     }
 
     /// Writes the next packet for the servo bus into `buffer`. Call it after each tick until it returns `None`, which
-    /// is after three packets at most.
+    /// is after four packets at most.
     pub fn next_bus_packet<'a>(&mut self, now: McuTime, buffer: &'a mut [u8; MAX_PACKET_BYTES]) -> Option<&'a [u8]> {
         self.bus.next_packet(now, buffer)
     }
@@ -147,7 +142,7 @@ impl<S: Storage> Controller<S> {
         self.pwm.pulse_us(channel)
     }
 
-    // These four are kept out of line so that a small board's stack never holds the buffers of two at once.
+    // These five are kept out of line so that a small board's stack never holds the buffers of two at once.
     #[inline(never)]
     fn unloaded(board: Board, storage: S) -> Self {
         Self {
@@ -173,7 +168,26 @@ impl<S: Storage> Controller<S> {
     }
 
     #[inline(never)]
+    fn frame_answer<'a>(&mut self, answer: Answer, buffer: &'a mut [u8; MAX_FRAME_BYTES]) -> Option<&'a [u8]> {
+        let message = match answer {
+            Answer::Staged { length } => ControllerMessage::BlockStaged(length),
+            Answer::Stored { calibration_hash } => ControllerMessage::BlockStored(calibration_hash),
+            Answer::Part { offset } => ControllerMessage::Block(self.store.read(offset)),
+            Answer::Servos => {
+                let joints = (0..self.joint_count).map(|joint| self.bus.servo(joint)?.identity()).collect();
+                ControllerMessage::Servos(Servos { joints })
+            }
+            Answer::ServoSettings => {
+                let joints = (0..self.joint_count).map(|joint| self.bus.servo(joint)?.settings());
+                ControllerMessage::ServoSettings(joints.collect())
+            }
+        };
+        self.supervisor.frame(message, buffer)
+    }
+
+    #[inline(never)]
     fn load(&mut self) {
+        self.supervisor.announce_start();
         if self.store.load()
             && let Ok((provision, _)) = &self.store.decode()
             && self.check_outputs(provision).is_ok()

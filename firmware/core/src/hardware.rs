@@ -38,13 +38,17 @@ pub struct Reading {
     pub velocity: i32,
     /// Whether its torque is on. A servo found powered after a restart is held, so that the arm does not drop.
     pub powered: bool,
+    /// Where it is pulling to, in microradians, if it says. One that is found powered is held there.
+    pub goal: Option<i32>,
+    /// Whether it has lost its torque unasked. That is a fault at once, and the joint stays off.
+    pub cut_out: bool,
     /// What it says is wrong.
     pub faults: ServoFaults,
     /// In degrees Celsius.
     pub temperature: Option<u8>,
     /// In millivolts.
     pub voltage: Option<u16>,
-    /// Signed effort, in percent of its torque.
+    /// Effort, in percent of its torque. Its sign may follow the joint's direction, or oppose it.
     pub load: Option<i8>,
 }
 
@@ -57,8 +61,8 @@ impl Reading {
 
 /// What the servos must do until the next tick.
 ///
-/// Write nothing to a servo before its first answer, as it may be holding the arm up. After that, write its goal before
-/// its torque, so that a goal left in the servo from earlier is never acted on.
+/// Write nothing to a servo before its first answer, as it may be holding the arm up. After that, it must have its
+/// limit and this goal before its torque comes on, so that a goal left in it from earlier is never acted on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Drive {

@@ -3,8 +3,9 @@
 use saccade_protocol::{Cause, Clamped, ControlMode, JointTelemetry, McuTime, SafetyLimits};
 
 use crate::events::Trigger;
+use crate::load::LoadWatch;
 use crate::servo::Servo;
-use crate::{JointConfig, JointDrive, JointLimiter, Poll};
+use crate::{JointConfig, JointDrive, JointLimiter, Poll, Reading};
 
 /// How long the torque takes to ramp to zero.
 pub(crate) const RELAX_US: u64 = 3_000_000;
@@ -28,6 +29,7 @@ pub(crate) struct Joint {
     pub(crate) powered: bool,
     /// Blocked, and so held at half torque.
     yielding: bool,
+    load: LoadWatch,
     clamped: Clamped,
     off_target: Spell,
     out_of_range: Spell,
@@ -47,6 +49,7 @@ impl Joint {
             goal: 0,
             powered: false,
             yielding: false,
+            load: LoadWatch::default(),
             clamped: Clamped::NONE,
             off_target: Spell::default(),
             out_of_range: Spell::default(),
@@ -66,16 +69,29 @@ impl Joint {
         if returned || !self.powered {
             self.rest_where_measured();
         }
-        first && self.servo.reading.powered
+        let Reading { powered, position, goal, .. } = self.servo.reading;
+        let found_powered = first && powered;
+        // A loaded joint sags below its goal, and would sag as far again from a goal at its position.
+        if let Some(goal) =
+            goal.filter(|goal| found_powered && goal.abs_diff(position) <= self.limits.max_tracking_error)
+        {
+            self.rest_at(goal);
+        }
+        found_powered
     }
 
     /// The fault that has arisen since the previous call, if one has.
     pub(crate) fn new_fault(&mut self, now: McuTime, relaxing: bool) -> Option<Trigger> {
         let (cause, value) = self.fault(now, relaxing).filter(|&(cause, _)| self.raised != Some(cause))?;
         self.raised = Some(cause);
-        if cause == Cause::TrackingError {
-            self.rest_where_measured();
-            self.yielding = true;
+        match cause {
+            Cause::TrackingError | Cause::Stalled => {
+                self.rest_where_measured();
+                self.yielding = true;
+            }
+            // Any goal would switch the one on again, and drive the other further.
+            Cause::CutOut | Cause::Runaway => self.switch_off(),
+            _ => {}
         }
         Some(Trigger { cause, joint: Some(self.index), value })
     }
@@ -89,10 +105,17 @@ impl Joint {
         let highest = self.limits.motion.max.max(target).saturating_add(RANGE_MARGIN);
         let out_of_range_us = self.out_of_range.update(now, !(lowest..=highest).contains(&self.goal));
 
-        if let Some(ailment) = self.servo.lasting_ailment(now, &self.limits) {
+        let Reading { cut_out, faults, load, .. } = self.servo.reading;
+        if cut_out {
+            Some((Cause::CutOut, faults.bits().into()))
+        } else if self.load.is_running_away() {
+            Some((Cause::Runaway, error.into()))
+        } else if let Some(ailment) = self.servo.lasting_ailment(now, &self.limits) {
             Some((ailment.cause, ailment.found))
         } else if off_target_us >= MAX_TRACKING_ERROR_US {
             Some((Cause::TrackingError, error.into()))
+        } else if self.load.is_stalled() {
+            Some((Cause::Stalled, load.unwrap_or(0).unsigned_abs().into()))
         } else if out_of_range_us >= MAX_OUT_OF_RANGE_US {
             Some((Cause::TargetOutOfRange, self.goal.into()))
         } else {
@@ -107,6 +130,7 @@ impl Joint {
         }
         self.yielding = false;
         self.raised = None;
+        self.load.forgive();
         self.off_target = Spell::default();
         self.out_of_range = Spell::default();
     }
@@ -121,8 +145,11 @@ impl Joint {
     }
 
     fn rest_where_measured(&mut self) {
-        self.goal = self.servo.reading.position;
-        self.limiter = JointLimiter::at_rest(self.goal);
+        self.rest_at(self.servo.reading.position);
+    }
+
+    fn rest_at(&mut self, goal: i32) {
+        (self.goal, self.limiter) = (goal, JointLimiter::at_rest(goal));
     }
 
     /// Moves the target on by `elapsed_us`. `relaxed_us` is how far the torque ramp has run, or zero.
@@ -133,9 +160,11 @@ impl Joint {
             (true, true) => self.limits.max_torque / 2,
             (true, false) => self.limits.max_torque,
         };
+        let target = self.limiter.position();
+        let torque = self.load.watch(&self.servo.reading, target, torque, self.config.relax_last, elapsed_us);
         let ramp_us = if self.config.relax_last { RELAX_LAST_US } else { RELAX_US };
         let left_us = RELAX_US.saturating_sub(relaxed_us).min(ramp_us);
-        JointDrive { goal: self.limiter.position(), torque: (u64::from(torque) * left_us / ramp_us) as u16 }
+        JointDrive { goal: target, torque: (u64::from(torque) * left_us / ramp_us) as u16 }
     }
 
     /// Reports the joint and starts collecting clamp flags afresh.

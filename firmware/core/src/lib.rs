@@ -46,6 +46,7 @@ mod hardware;
 mod joint;
 mod limiter;
 mod link;
+mod load;
 mod machine;
 mod outbox;
 mod servo;

@@ -38,7 +38,7 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub(crate) fn new() -> Self {
-        let mut machine = Self {
+        Self {
             joints: PerJoint::new(),
             events: EventRing::default(),
             stop_button: false,
@@ -46,9 +46,7 @@ impl Machine {
             latch: None,
             why: Cause::Started.into(),
             changes: 0,
-        };
-        machine.record(McuTime(0), machine.why);
-        machine
+        }
     }
 
     /// Only while the output is off.

@@ -59,6 +59,7 @@ impl Outbox {
     }
 
     /// Answers go first: they are rare, and a line too slow for all the telemetry must not starve them.
+    #[inline(never)]
     pub(crate) fn next(&mut self, machine: &mut Machine, counters: Counters) -> Option<ControllerMessage> {
         (self.welcome.take().map(ControllerMessage::Welcome))
             .or_else(|| self.pong.take().map(ControllerMessage::Pong))

@@ -74,6 +74,7 @@ impl Supervisor {
     /// A disarmed supervisor with no link.
     pub fn new(config: Config, boot: Boot) -> Self {
         let mut supervisor = Self::unprovisioned(boot);
+        supervisor.announce_start();
         supervisor.configure(config.joints.iter().copied(), config.calibration_hash);
         supervisor
     }
@@ -111,6 +112,11 @@ impl Supervisor {
         let joints = provision.joints.iter();
         let configs = joints.map(|joint| JointConfig { limits: joint.limits, relax_last: joint.relax_last });
         self.configure(configs, provision.calibration_hash());
+    }
+
+    /// Apart from building it, as changing a value before it is returned costs a board a copy of it.
+    pub(crate) fn announce_start(&mut self) {
+        self.machine.record(McuTime(0), Cause::Started.into());
     }
 
     pub(crate) fn announce_provision(&mut self, now: McuTime) {
@@ -173,17 +179,13 @@ impl Supervisor {
     }
 
     /// Writes the next frame for the host into `buffer`. Call it whenever the line has room, until it returns `None`.
+    #[inline(never)]
     pub fn next_frame<'a>(&mut self, buffer: &'a mut [u8; MAX_FRAME_BYTES]) -> Option<&'a [u8]> {
         let Welcome { boot_id, reset_cause, .. } = self.identity;
-        if let Some(link_id) = self.stranger.take() {
-            return Some(self.encode(
-                link_id,
-                ControllerMessage::UnknownLink(UnknownLink { boot_id, reset_cause }),
-                buffer,
-            ));
-        }
-        let link_id = self.link.id()?;
-        let message = self.outbox.next(&mut self.machine, self.counters)?;
+        let (link_id, message) = match self.stranger.take() {
+            Some(link_id) => (link_id, ControllerMessage::UnknownLink(UnknownLink { boot_id, reset_cause })),
+            None => (self.link.id()?, self.outbox.next(&mut self.machine, self.counters)?),
+        };
         Some(self.encode(link_id, message, buffer))
     }
 

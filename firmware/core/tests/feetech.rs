@@ -70,7 +70,8 @@ fn worked_replies() {
 
 #[test]
 fn malformed_requests_are_none() {
-    let cases: [(u8, &[u8]); 6] = [(1, &[0]), (2, &[56]), (3, &[]), (0x82, &[56]), (0x83, &[42, 2, 1, 0]), (0x0a, &[])];
+    let cases: [(u8, &[u8]); 6] =
+        [(1, &[0]), (2, &[56]), (3, &[]), (0x82, &[56]), (0x83, &[42, 2, 1, 0]), (0x0a, &[0])];
     for (code, parameters) in cases {
         assert_eq!(Request::decode(&Packet { id: 1, code, parameters }), None);
     }

@@ -2,9 +2,9 @@
 
 use core::fmt;
 
-use crate::frame::{CRC_32C, read_payload, write_payload};
+use crate::frame::{CRC_32C, write_payload};
 use crate::wire::records;
-use crate::{JointLimits, Provision, ProvisionError};
+use crate::{JointLimits, PerJoint, Provision, ProvisionError};
 
 /// The longest block that a controller stores.
 pub const MAX_BLOCK_BYTES: usize = 1016;
@@ -73,9 +73,22 @@ impl Provision {
         if format != FORMAT {
             return Err(BlockError::Format(format));
         }
-        let provision: Self = read_payload(payload).map_err(|_| BlockError::Damaged)?;
+        let mut provision = Self { bus_baud: 0, joints: PerJoint::new() };
+        provision.read(payload).ok_or(BlockError::Damaged)?;
         provision.check().map_err(BlockError::Unusable)?;
         Ok((provision, HEADER_BYTES + payload.len() + CRC_BYTES))
+    }
+
+    /// Joint by joint, because deserialising the whole list takes four copies of it on a board's stack.
+    fn read(&mut self, payload: &[u8]) -> Option<()> {
+        let ((bus_baud, joints), mut rest) = postcard::take_from_bytes::<(u32, u32)>(payload).ok()?;
+        self.bus_baud = bus_baud;
+        for _ in 0..joints {
+            let (joint, after) = postcard::take_from_bytes(rest).ok()?;
+            self.joints.push(joint).ok()?;
+            rest = after;
+        }
+        rest.is_empty().then_some(())
     }
 
     /// The hash that a host must name to arm a controller with this provision.

@@ -39,6 +39,9 @@ codes! {
         FutureSetpoint = 21 "a setpoint echoed a time in the future",
         UnusableSetpoint = 22 "a setpoint had the wrong number of joints or an unsupported control mode",
         Provisioned = 23 "the host provisioned it",
+        CutOut = 24 "the servo cut out, from too much current or a dip in its supply",
+        Runaway = 25 "the servo drove away from its goal, and was switched off",
+        Stalled = 26 "the joint stayed under a heavy load without moving",
     }
 
     /// Why the controller refused a request.

@@ -1,6 +1,6 @@
 //! What the controller sends.
 
-use crate::wire::{messages, records};
+use crate::wire::{Fixed, messages, records};
 use crate::{BlockPart, Cause, Health, McuTime, PerJoint, Reason, ResetCause, SafetyLimits, Sensors, State, Telemetry};
 
 messages! {
@@ -34,6 +34,8 @@ messages! {
         Block(part: BlockPart) = 0x8d,
         /// The answer to ReadServos.
         Servos(servos: Servos) = 0x8e,
+        /// The answer to ReadServoSettings: for each joint, none if its servo has not answered, or cannot.
+        ServoSettings(joints: PerJoint<Option<ServoSettings>>) = 0x8f,
     }
 }
 
@@ -149,6 +151,20 @@ records! {
         pub min_voltage: u16,
         /// The highest supply that it accepts, in millivolts.
         pub max_voltage: u16,
+    }
+
+    /// What a Feetech servo keeps in its EEPROM that decides where and how it moves.
+    #[derive(Copy)]
+    pub struct ServoSettings {
+        /// The ticks that it takes from its encoder's reading.
+        pub homing_offset: i16,
+        /// Its position loop's proportional gain.
+        pub p_gain: u8,
+        /// Its Phase register.
+        pub phase: u8,
+        /// How fast it can speed up, in microradians per second squared. Zero if it has no limit, or did not say.
+        #[serde(with = "postcard::fixint::le")]
+        pub max_acceleration: u32 as Fixed<u32>,
     }
 
     /// Tells a newer host not to wait for an answer.

@@ -43,6 +43,8 @@ messages! {
         ReadBlock(offset: u16) = 0x0f,
         /// Asks what the servos are.
         ReadServos = 0x10,
+        /// Asks what the servos are set to.
+        ReadServoSettings = 0x11,
     }
 }
 

@@ -30,8 +30,8 @@ mod wire;
 pub use block::{BLOCK_PART_BYTES, BlockError, BlockPart, MAX_BLOCK_BYTES};
 pub use codes::{Cause, Clamped, ControlMode, Reason, ResetCause, SensorKind, ServoFaults, State};
 pub use controller::{
-    ControllerMessage, Event, Events, LimitsReport, Pong, Refusal, ServoIdentity, Servos, UnknownLink, Unsupported,
-    Welcome,
+    ControllerMessage, Event, Events, LimitsReport, Pong, Refusal, ServoIdentity, ServoSettings, Servos, UnknownLink,
+    Unsupported, Welcome,
 };
 pub use frame::{Decoder, Frame, FrameError, MAX_FRAME_BYTES, Message, is_newer};
 pub use host::{Activation, EXPIRY_MS, Hello, HostMessage, JointTarget, Setpoint, Tighten};

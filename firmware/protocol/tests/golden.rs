@@ -59,6 +59,7 @@ fn host_messages() {
         HostMessage::StoreBlock(300),
         HostMessage::ReadBlock(256),
         HostMessage::ReadServos,
+        HostMessage::ReadServoSettings,
     ];
     assert_pinned(messages, include_str!("golden/host.hex"));
 }
@@ -91,6 +92,7 @@ fn controller_messages() {
         min_voltage: 4_000,
         max_voltage: 9_000,
     };
+    let settings = ServoSettings { homing_offset: -1480, p_gain: 16, phase: 0x0c, max_acceleration: 38_963_092 };
     let event = Event { time: TIME, cause: Cause::TrackingError, state: State::Fault, joint: Some(1), value: 300_001 };
     let messages = vec![
         ControllerMessage::Welcome(Welcome {
@@ -133,6 +135,7 @@ fn controller_messages() {
         ControllerMessage::BlockStored(0x1234_5678),
         ControllerMessage::Block(BlockPart { offset: 128, bytes: [1, 0, 255].into() }),
         ControllerMessage::Servos(Servos { joints: [None, Some(identity)].into() }),
+        ControllerMessage::ServoSettings([None, Some(settings)].into()),
     ];
     assert_pinned(messages, include_str!("golden/controller.hex"));
 }
@@ -176,7 +179,7 @@ fn codes_and_flags() {
     assert_codes::<Cause>(
         "Started Armed Resumed Paused Disarmed Cleared SetpointExpired NewLink HostSilent StopMessage StopButton
          TrackingError TargetOutOfRange ServoSilent ServoFault Overheated Undervoltage Overvoltage FoundPowered LateTick
-         LateSetpoint FutureSetpoint UnusableSetpoint Provisioned",
+         LateSetpoint FutureSetpoint UnusableSetpoint Provisioned CutOut Runaway Stalled",
     );
     assert_codes::<Reason>(
         "StateChanged WrongState Schema JointCount Limits Calibration Expiry StopButton ServoSilent ServoFault

@@ -1,12 +1,13 @@
-//! The Feetech bus, driven in rounds: write the goals, write the torque switches, then read every servo.
+//! The Feetech bus, driven in rounds: read every servo, and then at once write limits, goals and torque switches.
 //!
-//! Every request is a broadcast, so no servo's silence or fault holds up a write to another, and an echo cannot pass
+//! Reads and writes are broadcasts, so no servo's silence or fault holds up a write to another, and an echo cannot pass
 //! for a reply. A reply counts whenever it comes, so a slow adapter delays readings but loses none.
 
-use saccade_protocol::{Actuator, JointProvision, MAX_JOINTS, McuTime, PerJoint, ServoIdentity};
+use saccade_protocol::{Actuator, JointProvision, MAX_JOINTS, McuTime, PerJoint};
 
 use super::Actuators;
-use super::bus_servo::{BusServo, Query};
+use super::bus_reply::Query;
+use super::bus_servo::{BusServo, Goal};
 use crate::feetech::{BROADCAST, MAX_PACKET_BYTES, OVERHEAD_BYTES, Parser, Request, register};
 use crate::{Drive, Sensed};
 
@@ -18,15 +19,14 @@ const QUIET_US: u64 = 300;
 const MAX_OVERRUN_US: u64 = 20_000;
 /// A reply that has not come this long after it was given up counts as lost.
 const LATE_US: u64 = 50_000;
-/// Settings that are as they should be are still read in one round of this many.
-const SETTINGS_EVERY: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
+    Ask,
+    Listen,
+    Limits,
     Goals,
     Switches,
-    Read,
-    Listen,
 }
 
 #[derive(Debug)]
@@ -38,11 +38,12 @@ pub(crate) struct Bus {
     /// The time that one byte takes on the wire.
     byte_us: u64,
     step: Step,
-    query: Query,
-    /// Counts rounds, with wrap-around.
+    /// Whether this round reads the servos' states, as at least every other one does.
+    reads_state: bool,
+    /// Counts those rounds, with wrap-around.
     round: u8,
     started: McuTime,
-    /// Sent in this round, and expected in reply.
+    /// Sent since the last replies, and expected in reply.
     round_bytes: usize,
     /// The id whose reply ends the round, until it has come.
     last_asked: Option<u8>,
@@ -57,8 +58,8 @@ impl Bus {
             parser: Parser::for_replies(Query::Setup.count()),
             period_us: period_us.into(),
             byte_us: 0,
-            step: Step::Listen,
-            query: Query::State,
+            step: Step::Ask,
+            reads_state: false,
             round: 0,
             started: McuTime(0),
             round_bytes: 0,
@@ -80,8 +81,8 @@ impl Bus {
         self.byte_us = 10_000_000u32.div_ceil(baud.max(1)).into();
     }
 
-    pub(crate) fn identity(&self, joint: u8) -> Option<ServoIdentity> {
-        self.servos.iter().find(|servo| servo.joint == joint)?.identity()
+    pub(crate) fn servo(&self, joint: u8) -> Option<&BusServo> {
+        self.servos.iter().find(|servo| servo.joint == joint)
     }
 
     pub(crate) fn receive(&mut self, now: McuTime, bytes: &[u8]) {
@@ -89,8 +90,9 @@ impl Bus {
             self.heard = now;
         }
         self.parser.receive(bytes, |reply| {
-            if let Some(servo) = self.servos.iter_mut().find(|servo| servo.config.id == reply.id) {
-                servo.take_reply(&reply);
+            if let Some(servo) = self.servos.iter_mut().find(|servo| servo.config.id == reply.id)
+                && servo.take_reply(&reply)
+            {
                 self.last_asked.take_if(|id| *id == reply.id && !servo.awaited);
             }
         });
@@ -99,14 +101,16 @@ impl Bus {
     pub(crate) fn next_packet<'a>(&mut self, now: McuTime, buffer: &'a mut [u8; MAX_PACKET_BYTES]) -> Option<&'a [u8]> {
         loop {
             let (length, next) = match self.step {
-                Step::Listen if self.servos.is_empty() || !self.is_round_over(now) => return None,
+                Step::Ask if self.servos.is_empty() || !self.may_ask(now) => return None,
+                Step::Ask => (self.ask(now, buffer), Step::Listen),
+                Step::Listen if !self.has_listened(now) => return None,
                 Step::Listen => {
-                    self.start_round(now);
-                    (None, Step::Goals)
+                    self.give_up_on_replies(now);
+                    (None, Step::Limits)
                 }
+                Step::Limits => (self.write_limits(buffer), Step::Goals),
                 Step::Goals => (self.write_goals(buffer), Step::Switches),
-                Step::Switches => (self.write_switches(buffer), Step::Read),
-                Step::Read => (self.read(buffer), Step::Listen),
+                Step::Switches => (self.write_switches(buffer), Step::Ask),
             };
             self.step = next;
             if let Some(length) = length {
@@ -116,15 +120,26 @@ impl Bus {
         }
     }
 
-    fn is_round_over(&self, now: McuTime) -> bool {
-        let elapsed_us = now.micros_since(self.started);
-        let timeout_us = self.round_bytes as u64 * self.byte_us + PATIENCE_US;
-        let answered = self.last_asked.is_none() || elapsed_us >= timeout_us;
-        let clear = now.micros_since(self.heard) >= QUIET_US || elapsed_us >= timeout_us + MAX_OVERRUN_US;
-        elapsed_us >= self.period_us && answered && clear
+    fn wire_us(&self) -> u64 {
+        self.round_bytes as u64 * self.byte_us
     }
 
-    fn start_round(&mut self, now: McuTime) {
+    fn is_line_clear(&self, now: McuTime) -> bool {
+        let has_overrun = now.micros_since(self.started) >= self.wire_us() + PATIENCE_US + MAX_OVERRUN_US;
+        now.micros_since(self.heard) >= QUIET_US || has_overrun
+    }
+
+    fn may_ask(&self, now: McuTime) -> bool {
+        now.micros_since(self.started) >= self.period_us && self.is_line_clear(now)
+    }
+
+    fn has_listened(&self, now: McuTime) -> bool {
+        // A slow adapter may hand over the last round's replies while this round's are still on the wire.
+        let patience_us = if self.last_asked.is_some() { PATIENCE_US } else { 0 };
+        now.micros_since(self.started) >= self.wire_us() + patience_us && self.is_line_clear(now)
+    }
+
+    fn give_up_on_replies(&mut self, now: McuTime) {
         if now.micros_since(self.written_off) >= LATE_US {
             self.written_off = now;
             self.servos.iter_mut().for_each(BusServo::write_off_overdue);
@@ -138,28 +153,31 @@ impl Bus {
                 }
             }
         }
-        self.round = self.round.wrapping_add(1);
-        self.started = now;
         self.round_bytes = 0;
     }
 
+    fn write_limits(&self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
+        self.write(register::TORQUE_LIMIT, |servo| Some(servo.limit()?.to_le_bytes()), buffer)
+    }
+
     fn write_goals(&self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
-        let goals_suffice = self.servos.iter().all(|servo| servo.goal().is_none() || servo.is_settled());
-        if goals_suffice {
-            return self.write(register::GOAL_POSITION, |servo| Some(servo.goal()?.0.to_le_bytes()), buffer);
+        if !self.servos.iter().filter_map(BusServo::goal).any(|goal| goal.with_settings) {
+            return self.write(register::GOAL_POSITION, |servo| Some(servo.goal()?.tick.to_le_bytes()), buffer);
         }
-        // One packet, so that a limit never rises on an old goal. It also zeroes the acceleration, time and speed that
-        // another program may have left, which would make the servo lag the limiter.
+        // This zeroes the acceleration, time and speed that another program may have left, which would make the servo
+        // lag the limiter.
         let settings = |servo: &BusServo| {
-            let (goal, torque) = servo.goal()?;
-            let ([goal_low, goal_high], [torque_low, torque_high]) = (goal.to_le_bytes(), torque.to_le_bytes());
+            let Goal { tick, torque_limit, .. } = servo.goal()?;
+            let ([goal_low, goal_high], [torque_low, torque_high]) = (tick.to_le_bytes(), torque_limit.to_le_bytes());
             Some([0, goal_low, goal_high, 0, 0, 0, 0, torque_low, torque_high])
         };
         self.write(register::ACCELERATION, settings, buffer)
     }
 
-    fn write_switches(&self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
-        self.write(register::TORQUE_ENABLE, |servo| Some([servo.switch()?.into()]), buffer)
+    fn write_switches(&mut self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
+        let length = self.write(register::TORQUE_ENABLE, |servo| Some([servo.switch()?.into()]), buffer);
+        self.servos.iter_mut().for_each(|servo| servo.fresh = false);
+        length
     }
 
     /// Returns the packet's length, or `None` if `data` has nothing for any servo.
@@ -181,24 +199,51 @@ impl Bus {
         request.encode(BROADCAST, buffer).filter(|_| !entries.is_empty()).map(<[u8]>::len)
     }
 
-    fn read(&mut self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
-        // A setup is read again now and then while the servo is off, so that what arming checks is recent.
-        let wants_setup = |servo: &BusServo| servo.needs_setup() || self.round == 0 && servo.is_off();
-        self.query = if self.query != Query::Setup && self.servos.iter().any(wants_setup) {
-            Query::Setup
-        } else if self.round.is_multiple_of(SETTINGS_EVERY) || !self.servos.iter().all(BusServo::is_settled) {
-            Query::Settings
-        } else {
-            Query::State
-        };
-
-        let mut ids = PerJoint::new();
-        for servo in self.servos.iter_mut().filter(|servo| self.query != Query::Setup || wants_setup(servo)) {
-            servo.awaited = true;
-            ids.push(servo.config.id).ok()?;
+    /// Starts a round.
+    fn ask(&mut self, now: McuTime, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
+        self.started = now;
+        if core::mem::take(&mut self.reads_state)
+            && let Some(length) = self.ask_seldom(buffer)
+        {
+            return Some(length);
         }
-        self.last_asked = ids.last().copied();
-        let (address, count) = (self.query.address(), self.query.count());
+        (self.round, self.reads_state) = (self.round.wrapping_add(1), true);
+        self.read(Query::State, |_| true, buffer)
+    }
+
+    /// Whatever else some servo is due to be asked.
+    fn ask_seldom(&mut self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
+        // Not a broadcast, which would switch off every servo on the bus. Each answers, so one is asked at a time.
+        if let Some(servo) = self.servos.iter_mut().find(|servo| servo.needs_clearing()) {
+            servo.clears_left -= 1;
+            self.last_asked = Some(servo.config.id);
+            return Request::ClearTurns.encode(servo.config.id, buffer).map(<[u8]>::len);
+        }
+        // A setup is read again now and then while the servo is off, so that what arming checks is recent.
+        let refreshes = self.round == 0;
+        let take_try = |servo: &mut BusServo| {
+            servo.acceleration_tries.checked_sub(1).map(|left| servo.acceleration_tries = left).is_some()
+        };
+        self.read(Query::Setup, |servo| servo.needs_setup() || refreshes && servo.is_off(), buffer)
+            .or_else(|| self.read(Query::Acceleration, take_try, buffer))
+    }
+
+    /// Returns the packet's length, or `None` if no servo is chosen.
+    fn read(
+        &mut self,
+        query: Query,
+        choose: impl Fn(&mut BusServo) -> bool,
+        buffer: &mut [u8; MAX_PACKET_BYTES],
+    ) -> Option<usize> {
+        let mut ids = PerJoint::new();
+        for servo in &mut self.servos {
+            if choose(servo) {
+                servo.awaited = true;
+                ids.push(servo.config.id).ok()?;
+            }
+        }
+        self.last_asked = Some(*ids.last()?);
+        let (address, count) = (query.address(), query.count());
         self.round_bytes += ids.len() * (usize::from(count) + OVERHEAD_BYTES);
         Request::SyncRead { address, count, ids: &ids }.encode(BROADCAST, buffer).map(<[u8]>::len)
     }

@@ -1,108 +1,54 @@
 //! One servo on the bus: what it last said, and what it must be told next.
 //!
 //! Broadcast writes get no reply. So each setting is read back, and is written again for as long as it differs.
+//!
+//! Any goal switches a servo on, even one that has cut out. So one that is off has its turns cleared and its limit
+//! read back before its first goal, and one that is on gets a goal only just after it has been seen to be on.
 
-use saccade_protocol::{FeetechServo, ServoFaults, ServoIdentity};
+use saccade_protocol::{FeetechServo, ServoFaults, ServoIdentity, ServoSettings};
 
-use crate::feetech::Packet;
-use crate::feetech::register::{self, from_sign_magnitude};
-use crate::{JointDrive, Poll, Reading};
+use super::bus_reply::{Query, Reply, Setup, State};
+use crate::feetech::{Packet, Request};
+use crate::{JointDrive, Poll};
 
 /// A poll is missed when this many requests in a row get no reply.
 const TRIES_PER_POLL: u8 = 3;
 /// After this many the servo may have lost power or been replaced, so everything about it is read again.
 const TRIES_TO_FORGET: u8 = 3 * TRIES_PER_POLL;
+/// For the requests that a healthy servo may never answer: it may be set not to, or have no such register.
+const OPTIONAL_TRIES: u8 = 2;
 /// Torque comes on only with the servo's own goal this close to its position: 0.7°.
 const MAX_SEED_ERROR_TICKS: u16 = 8;
 /// A servo that shows other settings than it was sent in this many replies in a row is faulty.
 const MAX_DISOBEYED: u8 = 20;
-const MICRORADIANS_PER_TICK: i32 = 1534;
 
-const FAULT_BITS: [(u8, ServoFaults); 5] = [
-    (register::FAULT_VOLTAGE, ServoFaults::VOLTAGE),
-    (register::FAULT_ENCODER, ServoFaults::ENCODER),
-    (register::FAULT_OVERHEAT, ServoFaults::OVERHEAT),
-    (register::FAULT_OVERCURRENT, ServoFaults::OVERCURRENT),
-    (register::FAULT_OVERLOAD, ServoFaults::OVERLOAD),
-];
-
-/// A run of registers to read. Only its length tells which of them a reply holds, so the lengths are far apart: a
-/// flipped bit cannot turn one into another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Query {
-    /// Position, speed, load, voltage and temperature.
-    State,
-    /// The same, after the torque switch, goal and torque limit.
-    Settings,
-    /// Version, model, voltage limits, phase and mode.
-    Setup,
-}
-
-impl Query {
-    pub(super) const fn address(self) -> u8 {
-        match self {
-            Self::State => register::POSITION,
-            Self::Settings => register::TORQUE_ENABLE,
-            Self::Setup => register::FIRMWARE_VERSION,
-        }
-    }
-
-    pub(super) const fn count(self) -> u8 {
-        match self {
-            Self::State => 8,
-            Self::Settings => 25,
-            Self::Setup => 34,
-        }
-    }
-}
-
-/// A reply's data, by register.
-struct Table<'a> {
-    query: Query,
-    data: &'a [u8],
-}
-
-impl Table<'_> {
-    fn byte(&self, address: u8) -> u8 {
-        self.data.get(usize::from(address.wrapping_sub(self.query.address()))).copied().unwrap_or(0)
-    }
-
-    fn millivolts(&self, address: u8) -> u16 {
-        u16::from(self.byte(address)) * 100
-    }
-
-    fn word(&self, address: u8) -> u16 {
-        u16::from_le_bytes([self.byte(address), self.byte(address.wrapping_add(1))])
-    }
-}
-
+/// A goal to write.
 #[derive(Clone, Copy, Debug)]
-struct Setup {
-    faults: ServoFaults,
-    fine_speed: bool,
-    identity: ServoIdentity,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Settings {
-    on: bool,
-    goal: i16,
-    torque_limit: u16,
+pub(super) struct Goal {
+    pub(super) tick: i16,
+    pub(super) torque_limit: u16,
+    /// Whether the limit and the other settings must go in the same packet.
+    pub(super) with_settings: bool,
 }
 
 #[derive(Debug)]
-pub(super) struct BusServo {
+pub(crate) struct BusServo {
     pub(super) joint: u8,
     pub(super) config: FeetechServo,
-    /// Whether it has been sent a request since its last reply.
+    /// Whether it has been sent a query since its last reply.
     pub(super) awaited: bool,
+    /// Whether it has shown its state since the last round's writes.
+    pub(super) fresh: bool,
+    /// How often it may still be told to clear its turns, before it is switched on regardless.
+    pub(super) clears_left: u8,
+    /// How often it may still be asked for its acceleration.
+    pub(super) acceleration_tries: u8,
     unanswered_tries: u8,
     /// Unanswered requests whose replies may only be late: since the last write-off, and before it.
     overdue: [u8; 2],
     lost: u8,
     setup: Option<Setup>,
-    settings: Option<Settings>,
-    position: i16,
+    state: Option<State>,
     poll: Poll,
     /// Whether the supervisor has had a reading since the servo was last forgotten, so that `drive` allows for it.
     reported: bool,
@@ -110,6 +56,8 @@ pub(super) struct BusServo {
     drive: Option<JointDrive>,
     /// Whether it has shown its torque on since it was last meant to be off.
     engaged: bool,
+    /// Whether it has since shown it off, or too much current.
+    cut_out: bool,
     disobeyed: u8,
 }
 
@@ -119,96 +67,81 @@ impl BusServo {
             joint,
             config,
             awaited: false,
+            fresh: false,
+            clears_left: OPTIONAL_TRIES,
+            acceleration_tries: 0,
             unanswered_tries: 0,
             overdue: [0; 2],
             lost: 0,
             setup: None,
-            settings: None,
-            position: 0,
+            state: None,
             poll: Poll::Skipped,
             reported: false,
             drive: None,
             engaged: false,
+            cut_out: false,
             disobeyed: 0,
         }
     }
 
-    pub(super) fn take_reply(&mut self, reply: &Packet<'_>) {
-        let fits = |query: &Query| usize::from(query.count()) == reply.parameters.len();
-        let Some(query) = [Query::State, Query::Settings, Query::Setup].into_iter().find(fits) else { return };
+    /// Returns whether the packet is an answer, and not an echo.
+    pub(super) fn take_reply(&mut self, packet: &Packet<'_>) -> bool {
+        let Some(reply) = Reply::new(packet) else {
+            let has_cleared = packet.parameters.is_empty() && Request::decode(packet) != Some(Request::ClearTurns);
+            if has_cleared {
+                self.clears_left = 0;
+            }
+            return has_cleared;
+        };
         if !core::mem::take(&mut self.awaited)
             && let Some(overdue) = self.overdue.iter_mut().find(|count| **count > 0)
         {
             *overdue -= 1;
         }
         self.unanswered_tries = 0;
-
-        let table = Table { query, data: reply.parameters };
-        match query {
-            Query::Setup => return self.setup = Some(self.read_setup(&table)),
-            Query::Settings => self.take_settings(&table),
-            Query::State => {}
+        match reply.query {
+            Query::State => self.take_state(&reply),
+            Query::Setup => {
+                let max_acceleration = self.setup.map_or(0, |setup| setup.settings.max_acceleration);
+                self.setup = Some(reply.setup(&self.config, max_acceleration));
+                self.acceleration_tries = OPTIONAL_TRIES;
+            }
+            Query::Acceleration => {
+                self.setup.iter_mut().for_each(|setup| setup.settings.max_acceleration = reply.max_acceleration());
+                self.acceleration_tries = 0;
+            }
         }
-        self.position = from_sign_magnitude(table.word(register::POSITION), 15);
-        if let Some((setup, settings)) = self.setup.zip(self.settings) {
-            self.poll = Poll::Answered(self.reading(&table, reply.code, setup, settings));
+        true
+    }
+
+    fn take_state(&mut self, reply: &Reply<'_>) {
+        let state = reply.state();
+        (self.state, self.fresh) = (Some(state), true);
+        self.engaged |= state.on && self.powered_drive().is_some();
+        self.cut_out |= self.engaged && (!state.on || reply.faults().contains(ServoFaults::OVERCURRENT));
+        let is_excused = self.drive.is_none() || self.needs_clearing() || self.is_settled();
+        self.disobeyed = if is_excused { 0 } else { self.disobeyed.saturating_add(1) };
+        if let Some(setup) = &self.setup {
+            let mut reading = reply.reading(&self.config, setup);
+            reading.cut_out = self.cut_out;
+            if self.disobeyed >= MAX_DISOBEYED {
+                reading.faults |= ServoFaults::MODE;
+            }
+            self.poll = Poll::Answered(reading);
         }
     }
 
-    fn read_setup(&self, table: &Table<'_>) -> Setup {
-        let phase = table.byte(register::PHASE);
-        let faults = flags_where([
-            (table.word(register::MODEL) != self.config.model, ServoFaults::MODEL),
-            (table.byte(register::MODE) != 0, ServoFaults::MODE),
-            (phase & register::PHASE_MULTI_TURN != 0, ServoFaults::MULTI_TURN),
-        ]);
-        let [firmware_major, firmware_minor] = table.word(register::FIRMWARE_VERSION).to_le_bytes();
-        let identity = ServoIdentity {
-            model: table.word(register::MODEL),
-            firmware_major,
-            firmware_minor,
-            mode: table.byte(register::MODE),
-            min_voltage: table.millivolts(register::MIN_VOLTAGE),
-            max_voltage: table.millivolts(register::MAX_VOLTAGE),
-        };
-        Setup { faults, fine_speed: phase & register::PHASE_FINE_SPEED != 0, identity }
-    }
-
-    pub(super) fn identity(&self) -> Option<ServoIdentity> {
+    pub(crate) fn identity(&self) -> Option<ServoIdentity> {
         self.setup.map(|setup| setup.identity)
     }
 
-    fn take_settings(&mut self, table: &Table<'_>) {
-        let on = table.byte(register::TORQUE_ENABLE) != 0;
-        let goal = from_sign_magnitude(table.word(register::GOAL_POSITION), 15);
-        self.settings = Some(Settings { on, goal, torque_limit: table.word(register::TORQUE_LIMIT) });
-        self.engaged |= on && self.powered_drive().is_some();
-        self.disobeyed = if self.drive.is_none() || self.is_settled() { 0 } else { self.disobeyed.saturating_add(1) };
+    /// None until its acceleration has been read too, or given up on.
+    pub(crate) fn settings(&self) -> Option<ServoSettings> {
+        let settings = self.setup.map(|setup| setup.settings);
+        settings.filter(|settings| settings.max_acceleration > 0 || self.acceleration_tries == 0)
     }
 
-    fn reading(&self, table: &Table<'_>, fault_bits: u8, setup: Setup, settings: Settings) -> Reading {
-        let mut faults = setup.faults;
-        faults |= flags_where(FAULT_BITS.map(|(bit, fault)| (fault_bits & bit != 0, fault)));
-        faults |= flags_where([
-            (!(0..4096).contains(&self.position), ServoFaults::ENCODER),
-            (self.disobeyed >= MAX_DISOBEYED || self.engaged && !settings.on, ServoFaults::MODE),
-        ]);
-        let direction = if self.config.reversed { -1 } else { 1 };
-        let speed_unit = if setup.fine_speed { MICRORADIANS_PER_TICK } else { 50 * MICRORADIANS_PER_TICK };
-        let speed = i32::from(from_sign_magnitude(table.word(register::SPEED), 15));
-        let load = i32::from(from_sign_magnitude(table.word(register::LOAD), 10));
-        Reading {
-            position: self.config.angle(self.position),
-            velocity: (speed * direction).saturating_mul(speed_unit),
-            powered: settings.on,
-            faults,
-            temperature: Some(table.byte(register::TEMPERATURE)),
-            voltage: Some(table.millivolts(register::VOLTAGE)),
-            load: Some((load * direction / 10) as i8),
-        }
-    }
-
-    /// Gives up waiting for the reply to the newest request.
+    /// Gives up waiting for the reply to the newest query.
     pub(super) fn give_up(&mut self) {
         self.awaited = false;
         self.unanswered_tries += 1;
@@ -218,8 +151,7 @@ impl BusServo {
             self.overdue[0] = self.overdue[0].saturating_add(1);
         }
         if self.unanswered_tries == TRIES_TO_FORGET {
-            let Self { overdue, lost, poll, drive, .. } = *self;
-            *self = Self { overdue, lost, poll, drive, ..Self::new(self.joint, self.config) };
+            (self.unanswered_tries, self.setup, self.state, self.reported) = (0, None, None, false);
         }
     }
 
@@ -242,49 +174,66 @@ impl BusServo {
         if self.drive.is_none_or(|previous| previous.torque != drive.torque) {
             self.disobeyed = 0;
         }
-        if drive.torque == 0 && self.powered_drive().is_some() {
-            // What it was last sent may have switched it on since it was last read.
-            self.settings.iter_mut().for_each(|settings| settings.on = true);
+        if drive.torque == 0 {
+            if self.powered_drive().is_some() {
+                // What it was last sent may have switched it on since it was last read.
+                self.state.iter_mut().for_each(|state| state.on = true);
+            }
+            (self.engaged, self.cut_out, self.clears_left) = (false, false, OPTIONAL_TRIES);
         }
-        self.engaged &= drive.torque > 0;
         self.drive = Some(drive);
     }
 
     pub(super) fn needs_setup(&self) -> bool {
-        self.settings.is_some() && self.setup.is_none()
+        self.state.is_some() && self.setup.is_none()
+    }
+
+    /// Clearing the turns would switch a powered servo off, so only one that is about to be switched on needs it.
+    pub(super) fn needs_clearing(&self) -> bool {
+        self.clears_left > 0 && self.is_off() && self.powered_drive().is_some()
     }
 
     pub(super) fn is_off(&self) -> bool {
-        self.settings.is_some_and(|settings| !settings.on)
+        self.state.is_some_and(|state| !state.on)
     }
 
     /// Whether it has shown the torque switch and limit that it is meant to have.
-    pub(super) fn is_settled(&self) -> bool {
+    fn is_settled(&self) -> bool {
         match self.drive.filter(|drive| drive.torque > 0) {
-            Some(drive) => self.settings.is_some_and(|settings| settings.on && settings.torque_limit == drive.torque),
+            Some(drive) => self.state.is_some_and(|state| state.on && state.torque_limit == drive.torque),
             None => self.is_off(),
         }
     }
 
-    /// The goal tick and torque limit to write. A servo that is off is told to stay where it is.
-    pub(super) fn goal(&self) -> Option<(i16, u16)> {
-        let drive = self.powered_drive()?;
-        match self.settings?.on {
-            true => Some((self.config.tick(drive.goal), drive.torque)),
-            // It switched itself off, and may have fallen since.
-            false if self.engaged => None,
-            false => Some((self.position.clamp(0, 4095), drive.torque)),
-        }
+    /// The torque limit to write by itself: before the first goal, and whenever it falls.
+    pub(super) fn limit(&self) -> Option<u16> {
+        let (drive, state) = self.powered_drive().zip(self.state)?;
+        let is_due = if state.on { drive.torque < state.torque_limit } else { drive.torque != state.torque_limit };
+        is_due.then_some(drive.torque)
     }
 
-    /// The torque switch to write. It comes on only once the servo has shown a goal at its position, and its limit.
+    /// The goal to write. One that it has already is not written again, as that could hide a cut-out.
+    pub(super) fn goal(&self) -> Option<Goal> {
+        let (JointDrive { goal, torque }, state) = self.powered_drive().zip(self.state)?;
+        if !self.fresh || self.cut_out || self.needs_clearing() {
+            return None;
+        }
+        if !state.on {
+            let stay = Goal { tick: state.position.clamp(0, 4095), torque_limit: torque, with_settings: true };
+            return (state.torque_limit == torque).then_some(stay);
+        }
+        // A limit must never rise on an old goal.
+        let (tick, rises) = (self.config.tick(goal), torque > state.torque_limit);
+        (rises || tick != state.goal).then_some(Goal { tick, torque_limit: torque, with_settings: rises })
+    }
+
+    /// The torque switch to write. For a servo that a goal does not switch on, it follows once that has been read back.
     pub(super) fn switch(&self) -> Option<bool> {
         if self.drive?.torque == 0 {
             return (!self.is_off()).then_some(false);
         }
-        let ((_, torque), settings) = self.goal().zip(self.settings)?;
-        let seeded = settings.goal.abs_diff(self.position) <= MAX_SEED_ERROR_TICKS;
-        (!settings.on && seeded && settings.torque_limit == torque).then_some(true)
+        let state = self.goal().and(self.state)?;
+        (!state.on && state.goal.abs_diff(state.position) <= MAX_SEED_ERROR_TICKS).then_some(true)
     }
 
     /// What it must do, if that is to hold a goal and it is known to understand one.
@@ -292,10 +241,4 @@ impl BusServo {
         let understood = self.reported && self.setup.is_some_and(|setup| setup.faults == ServoFaults::NONE);
         self.drive.filter(|drive| drive.torque > 0 && understood)
     }
-}
-
-fn flags_where<const N: usize>(flags: [(bool, ServoFaults); N]) -> ServoFaults {
-    let mut all = ServoFaults::NONE;
-    flags.into_iter().filter(|(set, _)| *set).for_each(|(_, flag)| all |= flag);
-    all
 }

@@ -1,6 +1,7 @@
 //! The kinds of servo, behind one trait.
 
 mod bus;
+mod bus_reply;
 mod bus_servo;
 mod pwm;
 

@@ -43,7 +43,7 @@ impl Bench {
 
     pub(crate) fn armed(mut self) -> Self {
         assert_eq!(self.arm(), None);
-        self.stay(100);
+        self.stay(200);
         self
     }
 }
@@ -52,7 +52,7 @@ impl<S: Storage> Bench<S> {
     /// With a link, and before the first tick.
     pub(crate) fn with_storage(storage: S) -> Self {
         let mut board = Board::new(Boot::new(1, ResetCause::PowerOn));
-        board.pwm_channels = 2;
+        board.pwm_channels = 3;
         let mut bus = ServoBus::default();
         bus.servos = [1, 2, 6].into_iter().zip(START_TICKS).map(|(id, tick)| Servo::new(id, tick)).collect();
         let mut bench = Self {

@@ -85,6 +85,22 @@ fn an_unprovisioned_board_answers_but_arms_only_once_provisioned() {
 }
 
 #[test]
+fn a_board_provisioned_by_the_first_release_keeps_its_limits() {
+    let hex = include_str!("../../../protocol/tests/golden/block.hex").trim_end();
+    let block = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap());
+    let mut flash = Flash::new();
+    // Generation 0, and its complement.
+    let slot = [0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff].into_iter().chain(block);
+    flash.slots[0].iter_mut().zip(slot).for_each(|(place, byte)| *place = byte);
+
+    let mut bench = Bench::with_storage(&mut flash);
+    assert_eq!((bench.hello().joint_count, bench.hello().calibration_hash), (2, 0x72b2_5d17));
+    let Some(ControllerMessage::Limits(report)) = bench.ask(HostMessage::ReadLimits(0)) else { panic!() };
+    assert_eq!((report.hard.motion.max, report.hard.max_torque, report.hard.min_voltage), (1_500_000, 500, 6_000));
+    assert_eq!(flash.writes, 0);
+}
+
+#[test]
 fn a_block_is_stored_only_while_disarmed() {
     let new = block(&with_grip(1000));
     for command in [HostMessage::Ping, HostMessage::Pause, HostMessage::Disarm, HostMessage::Stop] {
@@ -106,7 +122,7 @@ fn a_bad_block_leaves_the_old_one() {
     damaged[20] ^= 1;
     let mut foreign = arm();
     foreign.joints[1].actuator =
-        Actuator::Pwm(PwmServo { channel: 2, zero_pulse_us: 1500, nanoseconds_per_radian: 1, rest: 0 });
+        Actuator::Pwm(PwmServo { channel: 3, zero_pulse_us: 1500, nanoseconds_per_radian: 1, rest: 0 });
     let cases = [
         (damaged, Reason::BadBlock),
         (block(&arm())[..60].to_vec(), Reason::BadBlock),

@@ -7,7 +7,7 @@ use saccade_firmware::feetech::{MAX_PACKET_BYTES, Packet, Parser, Request};
 
 pub(crate) struct Servo {
     pub(crate) id: u8,
-    table: [u8; 70],
+    table: [u8; 87],
     pub(crate) fault_bits: u8,
     pub(crate) deaf: bool,
     pub(crate) mute: bool,
@@ -15,13 +15,29 @@ pub(crate) struct Servo {
     pub(crate) stuck: Option<u8>,
     /// Whether being given a goal switches its torque on.
     pub(crate) goal_enables: bool,
+    /// Hidden: it steers for a goal this many turns from the one that it was given.
+    pub(crate) turns: i16,
+    /// Whether it clears its turns and says so, and tells its acceleration.
+    pub(crate) knows_everything: bool,
+    /// The torque limit that it had when its first goal came.
+    pub(crate) limit_at_first_goal: Option<u16>,
 }
 
 impl Servo {
     /// Off, and with a stale goal far from where it is.
     pub(crate) fn new(id: u8, position: u16) -> Self {
-        let mut servo =
-            Self { id, table: [0; 70], fault_bits: 0, deaf: false, mute: false, stuck: None, goal_enables: false };
+        let mut servo = Self {
+            id,
+            table: [0; 87],
+            fault_bits: 0,
+            deaf: false,
+            mute: false,
+            stuck: None,
+            goal_enables: true,
+            turns: 0,
+            knows_everything: true,
+            limit_at_first_goal: None,
+        };
         for (address, word) in [(MODEL, 777), (GOAL_POSITION, 100), (TORQUE_LIMIT, 1000), (POSITION, position)] {
             servo.set_word(address, word);
         }
@@ -55,12 +71,16 @@ impl Servo {
             if self.stuck != Some(address) {
                 self.set(address, byte);
             }
-            if address == GOAL_POSITION && self.goal_enables {
-                self.set(TORQUE_ENABLE, 1);
+            if address == GOAL_POSITION {
+                self.limit_at_first_goal.get_or_insert(self.word(TORQUE_LIMIT));
+                if self.goal_enables {
+                    self.set(TORQUE_ENABLE, 1);
+                }
             }
         }
         if self.is_on() {
-            self.set_word(POSITION, self.word(GOAL_POSITION));
+            let reached = self.word(GOAL_POSITION).saturating_add_signed(-4096 * self.turns);
+            self.set_word(POSITION, reached.min(4095));
         }
     }
 }
@@ -80,6 +100,10 @@ pub(crate) struct ServoBus {
     pub(crate) writes_to_lose: u32,
     /// The start address of every write that was sent.
     pub(crate) writes: Vec<u8>,
+    /// The id of every servo that was told to clear its turns.
+    pub(crate) clears: Vec<u8>,
+    /// The time and start address of every read.
+    pub(crate) reads: Vec<(u64, u8)>,
     random: u64,
     in_flight: VecDeque<(u64, Vec<u8>)>,
 }
@@ -92,7 +116,7 @@ impl ServoBus {
             self.in_flight.push_back((due_us, request.clone()));
         }
         let mut replies = Vec::new();
-        Parser::default().receive(&request, |packet| replies = self.obey(&packet));
+        Parser::default().receive(&request, |packet| replies = self.obey(now_us, &packet));
         for reply in replies {
             let reply = self.damage(&reply);
             self.in_flight.push_back((due_us, reply));
@@ -104,12 +128,14 @@ impl ServoBus {
         self.in_flight.drain(..count).flat_map(|(_, bytes)| bytes).collect()
     }
 
-    fn obey(&mut self, packet: &Packet<'_>) -> Vec<Vec<u8>> {
+    fn obey(&mut self, now_us: u64, packet: &Packet<'_>) -> Vec<Vec<u8>> {
         let mut replies = Vec::new();
         match Request::decode(packet) {
             Some(Request::SyncRead { address, count, ids }) => {
+                self.reads.push((now_us, address));
                 for &id in ids {
                     match self.servos.iter().find(|servo| servo.id == id && !servo.deaf && !servo.mute) {
+                        Some(servo) if address == MAX_ACCELERATION && !servo.knows_everything => {}
                         Some(servo) => {
                             let parameters = &servo.table[address.into()..][..count.into()];
                             let reply = Packet { id, code: servo.fault_bits, parameters };
@@ -118,6 +144,17 @@ impl ServoBus {
                         None if self.chained => break,
                         None => {}
                     }
+                }
+            }
+            Some(Request::ClearTurns) if self.writes_to_lose > 0 => self.writes_to_lose -= 1,
+            Some(Request::ClearTurns) => {
+                self.clears.push(packet.id);
+                let addressed = |servo: &&mut Servo| servo.id == packet.id && !servo.deaf && servo.knows_everything;
+                for servo in self.servos.iter_mut().filter(addressed) {
+                    servo.turns = 0;
+                    servo.set(TORQUE_ENABLE, 0);
+                    let reply = Packet { id: servo.id, code: servo.fault_bits, parameters: &[] };
+                    replies.push(reply.encode(&mut [0; MAX_PACKET_BYTES]).unwrap().to_vec());
                 }
             }
             Some(Request::SyncWrite { .. }) if self.writes_to_lose > 0 => self.writes_to_lose -= 1,

@@ -227,6 +227,27 @@ fn servos_found_powered_at_start_are_held_and_then_relaxed() {
 }
 
 #[test]
+fn a_servo_found_powered_is_held_at_its_own_goal_unless_that_is_far_away() {
+    for (powered, lead, kept) in [(true, 300_000, 300_000), (true, -300_001, 0), (false, 100_000, 0)] {
+        let mut bench = Bench::booted();
+        (bench.servos[0].powered, bench.servos[0].goal) = (powered, Some(START[0] + lead));
+        bench.wait(1);
+        assert_eq!(bench.goals()[0], START[0] + kept);
+    }
+}
+
+#[test]
+fn a_servo_that_cuts_out_is_left_off_while_the_others_hold() {
+    let mut bench = Bench::active();
+    bench.servos[0].cut_out = true;
+    bench.wait(1);
+    bench.servos[0].cut_out = false;
+    bench.wait(4_000);
+    assert_eq!((bench.state(), bench.torques()), ((State::Fault, Cause::CutOut), [0, 500]));
+    assert_eq!((bench.clear(), bench.torques()), (None, [0, 500]));
+}
+
+#[test]
 fn a_servo_switched_on_by_something_else_while_disarmed_is_not_held() {
     let mut bench = Bench::linked();
     bench.servos[0].powered = true;

@@ -3,6 +3,7 @@
 mod arming;
 mod bench;
 mod faults;
+mod load;
 mod properties;
 mod reports;
 mod setpoints;
