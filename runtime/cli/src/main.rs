@@ -6,6 +6,7 @@ mod check;
 mod clear;
 mod console;
 mod devices;
+mod guardian;
 mod infer;
 mod inspect;
 mod marks;
@@ -89,6 +90,9 @@ enum Command {
 struct Refused(String);
 
 fn main() -> ExitCode {
+    if let Some(status) = guardian::run() {
+        return status;
+    }
     let has_codes = env::args_os().any(|argument| argument.to_string_lossy().contains(char::is_control));
     let Cli { json, command } = match Cli::try_parse() {
         Ok(cli) => cli,

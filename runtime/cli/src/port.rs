@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use saccade_contract::{ControllerKind, InputError, Robot};
-use saccade_link::{HostedController, OpenError, SerialPort, Transport};
+use saccade_link::{Guardian, OpenError, SerialPort, Transport};
 use saccade_protocol::Provision;
 
 pub(crate) fn open(robot: &Robot, robot_file: &Path) -> Result<SerialPort, InputError> {
@@ -40,7 +40,7 @@ pub(crate) fn open_board(robot_file: &Path, otherwise: &str) -> Result<(Robot, P
 /// The way to the supervisor, wherever it runs.
 pub(crate) enum Line {
     Board(SerialPort),
-    Hosted(HostedController),
+    Guardian(Box<Guardian>),
 }
 
 impl Line {
@@ -49,23 +49,22 @@ impl Line {
             return Ok(Self::Board(port));
         }
         let provision = robot.provision().map_err(|cause| anyhow!(cause))?;
-        Ok(Self::Hosted(HostedController::start(port, &provision).context("the supervisor's thread cannot start")?))
+        let guardian = Guardian::start(port, &provision, crate::guardian::program);
+        Ok(Self::Guardian(Box::new(guardian.context("the guardian process cannot start")?)))
     }
 
     pub(crate) fn transport(&mut self) -> &mut dyn Transport {
         match self {
             Self::Board(port) => port,
-            Self::Hosted(controller) => controller,
+            Self::Guardian(guardian) => &mut **guardian,
         }
     }
 
     /// Without a board, this lasts until the robot has relaxed.
     pub(crate) fn close(self, mut say: impl FnMut(String)) {
-        let Self::Hosted(controller) = self else { return };
-        if controller.is_powered() {
-            say("Waiting up to 8 s while the powered servos hold and then relax. Support the robot.".to_owned());
-        }
-        if let Err(error) = controller.finish() {
+        let Self::Guardian(guardian) = self else { return };
+        let waiting = "Waiting up to 8 s while the powered servos hold and then relax. Support the robot.";
+        if let Err(error) = guardian.finish(|| say(waiting.to_owned())) {
             say(format!("warning: the servos may still be powered: {error}"));
         }
     }

@@ -40,7 +40,9 @@ impl EventReader {
 pub(crate) fn measurement(&Event { cause, value, .. }: &Event) -> String {
     let (scale, unit) = match cause {
         Cause::ServoFault => return format!(": {}", fault_names(value)),
-        Cause::TrackingError | Cause::TargetOutOfRange => (1e6, "rad"),
+        Cause::CutOut if value != 0 => return format!(": {}", fault_names(value)),
+        Cause::Stalled => (1.0, "% load"),
+        Cause::TrackingError | Cause::TargetOutOfRange | Cause::Runaway => (1e6, "rad"),
         Cause::Overheated => (1.0, "°C"),
         Cause::Undervoltage | Cause::Overvoltage => (1e3, "V"),
         Cause::LateTick | Cause::LateSetpoint | Cause::FutureSetpoint => (1e3, "ms"),

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use saccade_protocol::{Frame, Health, SCHEMA_HASH, Sensors, Servos, Telemetry, VERSION, Welcome};
+use saccade_protocol::{Frame, Health, SCHEMA_HASH, Sensors, Telemetry, VERSION, Welcome};
 
 use crate::clock::ClockSync;
 use crate::events::EventReader;
 use crate::limits::LimitsSync;
-use crate::retry::Retry;
+use crate::servos::ServoReader;
 use crate::{Config, Mismatch};
 
 #[derive(Debug)]
@@ -23,10 +23,7 @@ pub(crate) struct Peer {
     pub(crate) telemetry: Option<(Duration, Telemetry)>,
     pub(crate) sensors: Option<Sensors>,
     pub(crate) health: Option<Health>,
-    pub(crate) servos: Option<Servos>,
-    /// While a description of the servos is wanted.
-    pub(crate) wants_servos: bool,
-    pub(crate) servos_retry: Retry,
+    pub(crate) servos: ServoReader,
     version: u8,
 }
 
@@ -42,9 +39,7 @@ impl Peer {
             telemetry: None,
             sensors: None,
             health: None,
-            servos: None,
-            wants_servos: false,
-            servos_retry: Retry::default(),
+            servos: ServoReader::default(),
             version: frame.version,
         }
     }

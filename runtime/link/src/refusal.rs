@@ -12,7 +12,10 @@ const FAULT_NAMES: [(ServoFaults, &str); 8] = [
     (ServoFaults::OVERHEAT, "overheating"),
     (ServoFaults::OVERCURRENT, "overcurrent"),
     (ServoFaults::OVERLOAD, "overload"),
-    (ServoFaults::MODE, "operating mode: a Feetech servo needs 0 in register 33, and must keep its torque settings"),
+    (
+        ServoFaults::MODE,
+        "operating mode: a Feetech servo needs 0 in register 33 and bit 3 set in register 18, and must keep its torque settings",
+    ),
     (ServoFaults::MODEL, "another model than was provisioned: check the servo's id"),
     (ServoFaults::MULTI_TURN, "multi-turn feedback: clear bit 4 of register 18 and calibrate again"),
 ];

@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -54,7 +55,7 @@ impl OpenFailure {
     pub fn remedy(&self) -> &'static str {
         match self {
             Self::Missing => "plug the controller in, and look in /dev/serial/by-id for its name",
-            Self::Busy => "close that program (`fuser -v` on the port names it)",
+            Self::Busy => "close that program (`fuser -v` on the port names it); after a run that was killed, wait 8 s",
             Self::NotATerminal => "give a device such as /dev/ttyACM0",
             Self::PermissionDenied => {
                 "join the group that owns it (usually `sudo usermod -aG dialout $USER`) and log in again"
@@ -94,35 +95,52 @@ impl SerialPort {
         }
     }
 
-    /// Turns "not now" into zero bytes, and names the port in anything worse.
-    fn transferred(&self, result: io::Result<usize>) -> io::Result<usize> {
-        result.or_else(|error| match error.kind() {
-            ErrorKind::WouldBlock | ErrorKind::Interrupted => Ok(0),
-            kind => {
-                let path = self.path.display();
-                Err(io::Error::new(kind, format!("lost the serial port {path}: {error}; check the controller's cable")))
-            }
-        })
+    /// The same open port, lock and all, for another process.
+    pub(crate) fn share(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
+    /// What that process makes of it.
+    pub(crate) fn shared(file: File) -> io::Result<Self> {
+        Ok(Self { path: std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?, file })
+    }
+
+    fn lost(&self, error: &io::Error) -> io::Error {
+        let path = self.path.display();
+        io::Error::new(error.kind(), format!("lost the serial port {path}: {error}; check the controller's cable"))
     }
 }
 
 impl Transport for SerialPort {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.transferred((&self.file).write(bytes))
+        without_waiting((&self.file).write(bytes)).map_err(|error| self.lost(&error))
     }
 
     fn read(&mut self, buffer: &mut [u8], timeout: Duration) -> io::Result<usize> {
-        let timeout = Timespec::try_from(timeout).ok();
-        let result = match poll(&mut [PollFd::new(&self.file, PollFlags::IN)], timeout.as_ref()) {
-            Ok(0) => Ok(0),
-            Ok(_) => match (&self.file).read(buffer) {
-                Ok(0) if !buffer.is_empty() => Err(io::Error::new(ErrorKind::UnexpectedEof, "the device has gone")),
-                other => other,
-            },
-            Err(errno) => Err(errno.into()),
-        };
-        self.transferred(result)
+        read_within(&self.file, buffer, timeout).map_err(|error| self.lost(&error))
     }
+}
+
+/// Turns "not now" into zero bytes.
+pub(crate) fn without_waiting(moved: io::Result<usize>) -> io::Result<usize> {
+    moved.or_else(|error| match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::Interrupted => Ok(0),
+        _ => Err(error),
+    })
+}
+
+/// [`Transport::read`] for anything that can be polled.
+pub(crate) fn read_within(mut source: impl AsFd + Read, buffer: &mut [u8], timeout: Duration) -> io::Result<usize> {
+    let timeout = Timespec::try_from(timeout).ok();
+    let ready = poll(&mut [PollFd::new(&source, PollFlags::IN)], timeout.as_ref());
+    without_waiting(match ready {
+        Ok(0) => Ok(0),
+        Ok(_) => match source.read(buffer) {
+            Ok(0) if !buffer.is_empty() => Err(io::Error::new(ErrorKind::UnexpectedEof, "the device has gone")),
+            other => other,
+        },
+        Err(errno) => Err(errno.into()),
+    })
 }
 
 impl Drop for SerialPort {

@@ -5,8 +5,8 @@ mod traffic;
 use std::time::Duration;
 
 use saccade_protocol::{
-    ControlMode, Decoder, Event, Health, JointTarget, McuTime, SafetyLimits, Sensors, ServoIdentity, Setpoint, Status,
-    Telemetry, Welcome,
+    ControlMode, Decoder, Event, Health, JointTarget, McuTime, SafetyLimits, Sensors, ServoIdentity, ServoSettings,
+    Setpoint, Status, Telemetry, Welcome,
 };
 
 use crate::command::Commander;
@@ -214,14 +214,19 @@ impl Session {
         self.peer.as_ref()?.health.as_ref()
     }
 
-    /// Starts asking what the servos are, for [`Self::servos`].
+    /// Starts asking what the servos are, for [`Self::servos`] and [`Self::servo_settings`].
     pub fn request_servos(&mut self) {
-        self.peer.iter_mut().for_each(|peer| peer.wants_servos = true);
+        self.peer.iter_mut().for_each(|peer| peer.servos.request());
     }
 
     /// For each joint, what its servo last said of itself. A servo that has said nothing has `None`.
     pub fn servos(&self) -> Option<&[Option<ServoIdentity>]> {
-        Some(&self.peer.as_ref()?.servos.as_ref()?.joints)
+        self.peer.as_ref()?.servos.identities.as_deref()
+    }
+
+    /// For each joint, what its servo is set to. Empty if the controller's firmware is too old to say.
+    pub fn servo_settings(&self) -> Option<&[Option<ServoSettings>]> {
+        self.peer.as_ref()?.servos.settings.as_deref()
     }
 
     /// Who the controller says it is.

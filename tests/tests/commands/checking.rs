@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::harness::wait_until;
+use crate::harness::{project, wait_until};
 use crate::real_time::in_real_time;
 
 const CHECK: &str = "saccade check POLICY --robot robot.toml";
@@ -25,7 +25,7 @@ fn a_healthy_robot_passes_with_each_servo_described_and_nothing_powered() {
             let mut twin = desk.twin(&format!("--firmware {firmware}"));
             let report = desk.run(&format!("{CHECK} --snapshots seen")).expect(0);
             let passed = report["passed"].to_string();
-            assert_eq!(passed.matches("model 777, firmware 3.10, mode 0, 7.4 V").count(), 6, "{report}");
+            assert_eq!(passed.matches("model 777, firmware 3.10, mode 0, 5.0 V").count(), 6, "{report}");
             assert!(passed.contains("delay is 40 ms") && passed.contains("training's were"), "{report}");
             assert!(report["ok"] == true && desk.path("seen/front.jpg").exists());
 
@@ -45,6 +45,7 @@ fn each_fault_is_named_and_no_other_and_run_refuses_to_arm() {
         ("grey-image", "contrast"),
         ("voltage=12", "servo_voltage"),
         ("wrong-mode=2", "servo_mode"),
+        ("zero-speed-stops=2", "servo_mode"),
         ("silent-servo=4", "servo_missing"),
         ("wrong-joint-count", "joint_count"),
         ("slow-link=75", "link_latency"),
@@ -58,6 +59,32 @@ fn each_fault_is_named_and_no_other_and_run_refuses_to_arm() {
             assert_eq!(twin.powered_servos(), 0);
         });
     }
+}
+
+#[test]
+fn the_servos_settings_are_held_against_the_robot_file_and_the_policy() {
+    in_real_time(|desk| {
+        std::fs::copy(project("runtime/contract/fixtures/policy-1-robot.onnx"), desk.path("stiff.onnx")).unwrap();
+        let stiff = "saccade check stiff.onnx --robot robot.toml";
+        for (flags, gain, warnings) in [("", "6.0", vec![]), ("--servos factory", "12.0", vec!["servo_acceleration"])] {
+            let _twin = desk.twin(flags);
+            let report = desk.run(CHECK).expect(0);
+            let of_servos = checks(&report, "warning").into_iter().filter(|check| check.starts_with("servo"));
+            assert_eq!(of_servos.collect::<Vec<_>>(), warnings);
+            assert!(report["passed"].to_string().contains(&format!("a gain of {gain} N·m/rad, from P")), "{report}");
+            desk.run(stiff).expect(if flags.is_empty() { 3 } else { 0 });
+        }
+
+        let mut twin = desk.twin("--firmware none");
+        assert_eq!(checks(&desk.run(stiff).expect(3), "error"), ["servo_gain"]);
+        let mut robot = saccade_contract::Robot::load(&desk.path("robot.toml")).unwrap();
+        robot.servos[1].sweep.as_mut().unwrap().homing_offset += 200;
+        robot.servos[2].response = Some(saccade_contract::Response { gain: 40.0, damping: 0.6, backlash: 0.0 });
+        robot.save(&desk.path("robot.toml")).unwrap();
+        assert_eq!(checks(&desk.run(CHECK).expect(3), "error"), ["homing_offset", "servo_gain"]);
+        desk.run("saccade run POLICY --robot robot.toml").expect_saying(3, &["not armed", "18° apart", "as measured"]);
+        assert_eq!(twin.powered_servos(), 0);
+    });
 }
 
 #[test]

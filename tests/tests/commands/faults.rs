@@ -1,8 +1,10 @@
 //! Faults in the middle of a run, through the serial port and the camera stream.
 
-use rustix::process::Signal;
+use std::process::Command;
 
-use crate::harness::wait_until;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::harness::{output_of, wait_until};
 use crate::real_time::in_real_time;
 
 #[test]
@@ -72,18 +74,37 @@ fn a_silent_servo_latches_a_fault_that_only_clear_releases() {
 }
 
 #[test]
-fn with_no_board_the_program_stays_to_relax_the_arm_unless_it_is_killed() {
+fn with_no_board_the_arm_holds_and_then_relaxes_however_the_program_ends_or_stalls() {
+    for signal in [Signal::HUP, Signal::KILL, Signal::STOP, Signal::QUIT] {
+        in_real_time(|desk| {
+            let mut twin = desk.twin("--firmware none");
+            let run = desk.drive();
+            run.signal(signal);
+            twin.assert_holds();
+            wait_until("the arm to relax", || twin.powered_servos() == 0);
+            if signal == Signal::STOP {
+                run.signal(Signal::CONT);
+                run.finish().expect(3);
+                assert_eq!(twin.powered_servos(), 0);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_guardian_outlasts_a_request_to_end_and_one_that_is_killed_is_replaced() {
     in_real_time(|desk| {
         let mut twin = desk.twin("--firmware none");
-        let run = desk.drive();
-        run.signal(Signal::HUP);
+        let mut run = desk.drive();
+        let guardian = output_of(Command::new("sh").arg("-c").arg(format!("cat /proc/{}/task/*/children", run.id())));
+        let guardian = Pid::from_raw(guardian.trim().parse().unwrap()).unwrap();
+        kill_process(guardian, Signal::TERM).unwrap();
+        twin.pass(0.5);
+        assert!(!run.has_ended());
+        assert_eq!(std::fs::read_to_string(format!("/proc/{guardian}/comm")).unwrap(), "servo-guardian\n");
+        kill_process(guardian, Signal::KILL).unwrap();
         twin.assert_holds();
-        run.finish().expect(0);
-        assert_eq!(twin.powered_servos(), 0);
-
-        desk.drive().signal(Signal::KILL);
-        twin.assert_holds();
-        desk.run("saccade run POLICY --robot robot.toml").expect_saying(3, &["not armed", "Support the robot"]);
+        run.finish().expect_saying(3, &["the guardian process has ended", "Support the robot"]);
         assert_eq!(twin.powered_servos(), 0);
     });
 }

@@ -153,7 +153,6 @@ impl Running {
         self.0.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
-    #[cfg(feature = "mpi")]
     pub(crate) fn id(&self) -> u32 {
         self.0.id()
     }
@@ -168,7 +167,7 @@ impl Running {
         line
     }
 
-    fn has_ended(&mut self) -> bool {
+    pub(crate) fn has_ended(&mut self) -> bool {
         self.0.try_wait().unwrap().is_some()
     }
 

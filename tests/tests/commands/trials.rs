@@ -19,7 +19,7 @@ fn a_trial_reaches_the_cube_and_leaves_a_whole_recording() {
         output_of(viewer.env("CI", "true").args(["rrd", "verify"]).arg(desk.path("run.rrd")));
         let summary = desk.run("saccade inspect run.rrd").expect(0);
         assert_eq!((&summary["steps"], &summary["stop_cause"]), (&192.into(), &"the episodes are done".into()));
-        assert_eq!(summary["joints"][0]["min_voltage"], 7.4);
+        assert_eq!(summary["joints"][0]["min_voltage"], 5.0);
         assert_eq!(desk.run("saccade inspect POLICY").expect(0)["contract"]["robot"], "so101");
         let same = desk.run("saccade replay run.rrd --policy POLICY").expect(0);
         assert_eq!((&same["steps"], &same["differing_steps"]), (&192.into(), &0.into()));

@@ -28,9 +28,9 @@ use crate::port::{self, Line};
 use crate::streams::Streams;
 
 pub(crate) const NO_BOARD: &str =
-    "warning: this robot has no microcontroller, so its limits and fault checks run in this program.
-  There is no watchdog and no stop button. If this program is killed, the computer freezes or the cable is
-  pulled, the servos keep pulling towards their last goal until you cut their power.";
+    "warning: this robot has no microcontroller, so its limits and fault checks run on this computer.
+  There is no watchdog and no stop button. If the computer freezes or the cable is pulled, the servos keep
+  pulling towards their last goal until you cut their power.";
 /// Below the kernel's interrupt threads, which are at 50.
 const CONTROL_PRIORITY: u8 = 20;
 
@@ -83,14 +83,14 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
 
 /// The signals that end a run with the robot holding.
 pub(crate) fn stop_signals(robot: &Robot) -> Vec<SignalKind> {
-    // A board stops the robot when the terminal closes and takes this program with it. Without one, we have to.
+    // With no board the port is busy until the robot has relaxed, so this program stays as long.
     let hangup = (robot.link.controller == ControllerKind::None).then(SignalKind::hangup);
     [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).collect()
 }
 
 /// Makes the calling thread the control thread. Also says whether it got real-time priority.
 pub(crate) fn real_time_line(port: SerialPort, robot: &Robot) -> anyhow::Result<(Line, bool)> {
-    // A supervisor that runs here inherits this priority, so a policy that hangs cannot starve it.
+    // A guardian inherits this priority, so a policy that hangs cannot starve it.
     set_real_time_priority(CONTROL_PRIORITY + 1);
     Ok((Line::new(port, robot)?, set_real_time_priority(CONTROL_PRIORITY)))
 }

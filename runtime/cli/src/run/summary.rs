@@ -104,7 +104,7 @@ pub(crate) fn ending(report: &Report, controller: ControllerKind) -> Vec<String>
             Some("The controller has stopped the robot and will relax it. Support it if it could fall.")
         }
         _ if controller == ControllerKind::None => {
-            Some("The servos may still be powered. Support the robot and cut their power.")
+            Some("The stop was not confirmed. Support the robot, and cut the power if it does not relax.")
         }
         _ => Some(
             "The controller did not confirm the stop. Without setpoints it holds, then relaxes. If not, cut power.",

@@ -4,6 +4,7 @@ mod cameras;
 mod limits;
 mod placement;
 mod servos;
+mod settings;
 mod timing;
 
 use std::fmt;

@@ -1,4 +1,5 @@
 use saccade_contract::{Actuator, Joint, Servo};
+use saccade_firmware::feetech::register::PHASE_ZERO_IS_FASTEST;
 use saccade_link::Session;
 use saccade_protocol::{ServoFaults, ServoHealth, ServoIdentity};
 
@@ -13,11 +14,14 @@ const SUSPECT_FIRMWARE: (u8, u8) = (3, 9);
 
 /// Whether the controller has described every bus servo that answers it.
 pub(super) fn are_identified(job: &Job, session: &Session) -> bool {
-    let (Some(health), Some(identities)) = (session.health(), session.servos()) else { return false };
-    (job.robot.joints.iter().zip(&health.servos).zip(identities)).all(|((joint, health), identity)| {
-        let on_bus = servo_of(job, joint).is_some_and(|servo| matches!(servo.actuator, Actuator::Feetech { .. }));
-        identity.is_some() || !health.answering || !on_bus
-    })
+    let (Some(health), Some(settings)) = (session.health(), session.servo_settings()) else { return false };
+    let identities = session.servos().unwrap_or_default();
+    (job.robot.joints.iter().zip(&health.servos).zip(identities).zip(settings)).all(
+        |(((joint, health), identity), settings)| {
+            let on_bus = servo_of(job, joint).is_some_and(|servo| matches!(servo.actuator, Actuator::Feetech { .. }));
+            identity.is_some() && settings.is_some() || !health.answering || !on_bus
+        },
+    )
 }
 
 pub(super) fn findings(job: &Job, controller: &Controller) -> Vec<Finding> {
@@ -31,8 +35,13 @@ pub(super) fn findings(job: &Job, controller: &Controller) -> Vec<Finding> {
     for (index, (joint, &health)) in job.robot.joints.iter().zip(healths).enumerate() {
         let Some(servo) = servo_of(job, joint) else { continue };
         let identity = identities.get(index).copied().flatten();
-        findings.extend(Examination { joint, servo, health, identity, angle: controller.position[index] }.findings());
+        let phase = session.servo_settings().and_then(|all| Some((*all.get(index)?)?.phase));
+        findings.extend(
+            Examination { joint, servo, health, identity, phase, angle: controller.position[index] }.findings(),
+        );
     }
+
+    findings.extend(super::settings::findings(job, session));
 
     let mut versions: Vec<_> =
         identities.iter().flatten().map(|servo| (servo.firmware_major, servo.firmware_minor)).collect();
@@ -48,7 +57,7 @@ pub(super) fn findings(job: &Job, controller: &Controller) -> Vec<Finding> {
     findings
 }
 
-fn servo_of<'a>(job: &'a Job, joint: &Joint) -> Option<&'a Servo> {
+pub(super) fn servo_of<'a>(job: &'a Job, joint: &Joint) -> Option<&'a Servo> {
     job.robot.servos.iter().find(|servo| servo.joint == joint.name)
 }
 
@@ -57,13 +66,14 @@ struct Examination<'a> {
     servo: &'a Servo,
     health: ServoHealth,
     identity: Option<ServoIdentity>,
+    phase: Option<u8>,
     angle: f64,
 }
 
 impl Examination<'_> {
     /// What it is, and then each thing that is wrong with it.
     fn findings(&self) -> Vec<Finding> {
-        let Self { joint, servo, health, identity, angle } = *self;
+        let Self { joint, servo, health, identity, phase, angle } = *self;
         let Actuator::Feetech { id, model, .. } = servo.actuator else {
             let message = format!("`{}` reports nothing: it jumps to its rest pose at arming", joint.name);
             return vec![Finding::new("servo_blind", Level::Warning, message, "put it there by hand first")];
@@ -84,11 +94,16 @@ impl Examination<'_> {
                 error("servo_model", &format!("is not model {model}"), "correct its `id` or `model` in the robot file")
             }),
             has(ServoFaults::MODE).then(|| {
-                error(
-                    "servo_mode",
-                    "is not in position mode, or ignores its torque settings",
-                    "write 0 to its register 33",
-                )
+                let (problem, remedy) = match (identity, phase) {
+                    (Some(ServoIdentity { mode: 1.., .. }), _) => {
+                        ("is not in position mode", "write 0 to its register 33")
+                    }
+                    (_, Some(phase)) if phase & PHASE_ZERO_IS_FASTEST == 0 => {
+                        ("takes a goal speed of 0 for a stop", "set bit 3 of its register 18, Phase")
+                    }
+                    _ => ("ignores its torque settings", "switch the motor supply off and on"),
+                };
+                error("servo_mode", problem, remedy)
             }),
             has(ServoFaults::MULTI_TURN).then(|| {
                 error("servo_mode", "counts whole turns", "clear bit 4 of its register 18, and find its zero again")
@@ -141,6 +156,6 @@ impl Examination<'_> {
     }
 }
 
-fn volts(millivolts: u16) -> f64 {
+pub(super) fn volts(millivolts: u16) -> f64 {
     f64::from(millivolts) / 1e3
 }

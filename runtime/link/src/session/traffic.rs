@@ -96,9 +96,7 @@ impl Session {
             .or_else(|| peer.clock.ping(now, sequence, silent).then_some(HostMessage::Ping))
             .or_else(|| peer.limits.next(now, active))
             .or_else(|| peer.events.as_mut()?.next(now))
-            .or_else(|| {
-                (peer.wants_servos && peer.servos_retry.fire(now, RETRY_INTERVAL)).then_some(HostMessage::ReadServos)
-            })
+            .or_else(|| peer.servos.next(now))
     }
 
     fn handle(&mut self, now: Duration, frame: Frame<ControllerMessage>) {
@@ -133,15 +131,11 @@ impl Session {
             }
             ControllerMessage::Sensors(sensors) => peer.sensors = Some(sensors),
             ControllerMessage::Health(health) => peer.health = Some(health),
-            ControllerMessage::Servos(servos) => (peer.servos, peer.wants_servos) = (Some(servos), false),
-            ControllerMessage::Unsupported(unsupported) if unsupported.kind == HostMessage::ReadServos.kind() => {
-                peer.wants_servos = false;
-            }
             ControllerMessage::Pong(pong) => peer.clock.pong(now, pong),
             ControllerMessage::Limits(report) => peer.limits.report(&report),
             ControllerMessage::Events(page) => peer.events.iter_mut().for_each(|reader| reader.page(&page)),
             ControllerMessage::Refusal(refusal) => self.commander.refusal(refusal, &self.config),
-            _ => {}
+            other => peer.servos.take_in(other),
         }
     }
 
