@@ -12,7 +12,7 @@ use clap::ValueEnum;
 use saccade_contract::escape::shell_path;
 use saccade_contract::{Robot, files};
 use saccade_sim::ObservationKind;
-use saccade_twin::{Fault, Options, Twin};
+use saccade_twin::{Fault, Options, Preset, Twin};
 use serde::{Deserialize, Serialize};
 
 use crate::interrupt::Interrupt;
@@ -42,6 +42,9 @@ pub(crate) struct Hardware {
     /// What stands between the twin's serial port and its servos
     #[arg(long, value_enum, default_value_t)]
     firmware: Firmware,
+    /// What the servos hold in their EEPROM. Both kinds have a 5 V supply
+    #[arg(long, value_enum, default_value_t)]
+    servos: Servos,
     #[arg(long = "fault", value_name = "FAULT[@SECONDS]", help = fault_help())]
     faults: Vec<Fault>,
     /// Let whoever sends on the servo bus hear its own bytes, as on a plain half-duplex line
@@ -76,9 +79,19 @@ enum Firmware {
     None,
 }
 
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Servos {
+    /// As LeRobot leaves them: P 16, and an acceleration of 39 rad/s²
+    #[default]
+    Stock,
+    /// As they come from Feetech: P 32, and 7.7 rad/s²
+    Factory,
+}
+
 impl Hardware {
     pub(crate) fn flags(&self) -> Vec<OsString> {
         let firmware = self.firmware.to_possible_value().map(|value| format!("--firmware={}", value.get_name()));
+        let servos = self.servos.to_possible_value().map(|value| format!("--servos={}", value.get_name()));
         let faults = self.faults.iter().map(|fault| format!("--fault={fault}"));
         let others =
             self.bus_echo.then(|| "--bus-echo".to_owned()).into_iter().chain([format!("--seed={}", self.seed)]);
@@ -86,7 +99,7 @@ impl Hardware {
         let paths = [("--meshes=", &self.meshes.folder), ("--robot=", &self.robot)].into_iter();
         let paths =
             paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].into_iter().collect()));
-        firmware.into_iter().chain(faults).chain(others).map(OsString::from).chain(paths).collect()
+        firmware.into_iter().chain(servos).chain(faults).chain(others).map(OsString::from).chain(paths).collect()
     }
 
     fn options(&self) -> Result<Options> {
@@ -94,6 +107,10 @@ impl Hardware {
         (options.seed, options.faults, options.bus_echo) = (self.seed, self.faults.clone(), self.bus_echo);
         (options.miscalibration, options.robot) =
             (self.miscalibrate, self.robot.as_deref().map(Robot::load).transpose()?);
+        options.preset = match self.servos {
+            Servos::Stock => Preset::Stock,
+            Servos::Factory => Preset::Factory,
+        };
         options.firmware = match self.firmware {
             Firmware::Native => saccade_twin::Firmware::Native,
             Firmware::None => saccade_twin::Firmware::None,
@@ -170,12 +187,15 @@ fn obey(twin: &Twin, command: &str) -> Result<serde_json::Value> {
         ("truth", "") => {}
         ("begin", "") => twin.begin_episode(),
         ("mend", "") => twin.mend(),
+        ("power-cycle", "") => twin.power_cycle(),
         ("place", seed) => twin.place_objects(seed.trim().parse().context("give `place` a whole number")?),
         ("fault", fault) => twin.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
         ("person", doing) => twin.direct(doing.parse().map_err(anyhow::Error::msg)?),
         ("reveal", file) => twin.reveal().save(file.trim().as_ref())?,
         ("compare", file) => return Ok(serde_json::to_value(twin.compare(&Robot::load(file.trim().as_ref())?))?),
-        _ => bail!("`{command}` is not a command; use truth, place, begin, fault, mend, person, reveal or compare"),
+        _ => bail!(
+            "`{command}` is not a command; use truth, place, begin, fault, mend, power-cycle, person, reveal or compare"
+        ),
     }
     Ok(serde_json::to_value(twin.truth())?)
 }

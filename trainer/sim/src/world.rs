@@ -15,7 +15,6 @@ pub struct World {
     task: Arc<Task>,
     physics: Physics,
     episode: Dynamics,
-    servo_gain: f64,
     backlash: f64,
 }
 
@@ -28,17 +27,17 @@ impl World {
             physics.data.qpos_mut()[drive.position] = angle;
             physics.set_servo(&task.model, actuator, 1.0, 0.0);
         }
-        Self { episode: Dynamics::as_written(&task), task, physics, servo_gain: 1.0, backlash: 0.0 }
+        Self { episode: Dynamics::as_written(&task), task, physics, backlash: 0.0 }
     }
 
-    /// Scales every servo's stiffness by `gain`, and gives its gears `backlash` radians of play.
-    pub fn set_servo_traits(&mut self, gain: f64, backlash: f64) {
-        (self.servo_gain, self.backlash) = (gain, backlash.abs());
+    /// Gives every servo's gears so many radians of play.
+    pub fn set_backlash(&mut self, backlash: f64) {
+        self.backlash = backlash.abs();
     }
 
-    /// Sets what one servo does in the next step: pull towards `goal` with at most this share of its torque.
-    pub fn drive(&mut self, joint: usize, goal: f64, torque: f64) {
-        self.physics.set_servo(&self.task.model, joint, self.servo_gain, torque);
+    /// Sets what one servo does in the next step: pull towards `goal` with these shares of the model's gain and torque.
+    pub fn drive(&mut self, joint: usize, goal: f64, gain: f64, torque: f64) {
+        self.physics.set_servo(&self.task.model, joint, gain, torque);
         self.physics.data.ctrl_mut()[joint] = through_backlash(goal, self.angle(joint), self.backlash);
     }
 
@@ -65,7 +64,7 @@ impl World {
         self.physics.data.qvel()[self.task.drives[joint].velocity]
     }
 
-    /// The share of its whole torque that a servo gave in the last step, with a sign. Zero if it has no limit.
+    /// The share of the model's torque that a servo gave in the last step, with a sign. Zero if it has no limit.
     pub fn load(&self, joint: usize) -> f64 {
         let [_, most] = self.task.model.actuator_forcerange()[joint];
         if most > 0.0 { self.physics.data.actuator_force()[joint] / most } else { 0.0 }

@@ -10,8 +10,8 @@ use crate::servo::RADIANS_PER_TICK;
 
 /// A setpoint can account for a goal this long after it was sent: its expiry, and the braking after that.
 const MEMORY: Duration = Duration::from_millis(500);
-/// Goals and readings are each rounded to a tick.
-const SLACK: f64 = 2.0 * RADIANS_PER_TICK;
+/// Goals and readings are each rounded to a tick, and readings have a tick of noise.
+const SLACK: f64 = 3.0 * RADIANS_PER_TICK;
 
 #[derive(Default)]
 pub(crate) struct Audit {

@@ -1,14 +1,22 @@
 //! The twin's robot twice over: as its robot file has it, and as it really is.
 
-use saccade_contract::{ControllerKind, InputError, PolicyCamera, Response, Robot, RobotCamera};
+use saccade_contract::{ControllerKind, InputError, Mechanics, PolicyCamera, Response, Robot, RobotCamera};
 use saccade_sim::Task;
 
-use crate::{Firmware, Options, camera, miscalibration, servo};
+use crate::{Firmware, Options, assembly, camera, miscalibration, preset};
 
 /// What a careful owner would write. The cameras have no sources yet.
 pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
     let mut robot = task.describe_robot(port);
-    robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(servo::SAFE_VOLTS));
+    for servo in &mut robot.servos {
+        servo.voltage = Some(preset::SAFE_VOLTS);
+        // Its registers say nothing of a servo that is not an STS3215, so its owner has measured it.
+        let other = servo.mechanics.filter(|model| options.preset.gain(model).is_none());
+        servo.response = other.map(|model| response(&model, options));
+    }
+    if options.miscalibration.is_none() {
+        assembly::record_sweeps(&mut robot, options);
+    }
     if options.firmware == Firmware::None {
         robot.link.controller = ControllerKind::None;
     }
@@ -25,22 +33,23 @@ pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
     robot
 }
 
-/// Its zeros are those of servos with no homing offset.
+fn response(model: &Mechanics, options: &Options) -> Response {
+    let gain = options.preset.gain(model).unwrap_or(model.gain * options.servo_gain);
+    Response { gain, damping: model.damping, backlash: options.backlash.abs() }
+}
+
+/// Its zeros are those of servos that have been centred.
 pub(crate) fn actual(nominal: &Robot, options: &Options) -> Robot {
-    let (mut robot, mut gain, mut extra_delay) = (nominal.clone(), options.servo_gain, 0.0);
+    let (mut robot, mut extra_delay) = (nominal.clone(), 0.0);
+    robot.servos.iter_mut().for_each(|servo| servo.response = servo.mechanics.map(|model| response(&model, options)));
     if let Some(seed) = options.miscalibration {
         miscalibration::apply(&mut robot, seed);
-        (gain, extra_delay) = (gain * miscalibration::GAIN_SHARE, miscalibration::EXTRA_DELAY.as_secs_f64());
+        extra_delay = miscalibration::EXTRA_DELAY.as_secs_f64();
     } else {
         robot.cameras.iter_mut().for_each(|camera| camera.pose = camera.pose.displaced(options.camera_shift, [0.0; 3]));
     }
     robot.cameras.iter_mut().for_each(|camera| camera.delay = camera.delay.map(|delay| delay + extra_delay));
     robot.link.command_delay = Some(options.command_delay.as_secs_f64() + extra_delay);
-    for servo in &mut robot.servos {
-        let backlash = options.backlash.abs();
-        servo.response =
-            servo.mechanics.map(|model| Response { gain: model.gain * gain, damping: model.damping, backlash });
-    }
     robot
 }
 

@@ -33,6 +33,7 @@ pub(crate) enum Kind {
     StopButton,
     Voltage(f64),
     Servo(u8, Ailment),
+    Mishap(u8, Mishap),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,16 +44,26 @@ pub(crate) enum Ailment {
     Overloaded,
     WrongMode,
     MultiTurn,
+    ZeroSpeedStops,
     OldFirmware,
+}
+
+/// What happens to a servo once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mishap {
+    ExtraTurn,
+    Overcurrent,
+    Brownout,
 }
 
 enum Form {
     Plain(Kind),
     Number(&'static str, RangeInclusive<f64>, fn(f64) -> Kind),
     OfServo(Ailment),
+    ToServo(Mishap),
 }
 
-const FORMS: [(&str, Form); 24] = [
+const FORMS: &[(&str, Form)] = &[
     ("loss", Form::Number("SHARE", 0.0..=1.0, Kind::Loss)),
     ("cable-pulled", Form::Plain(Kind::CablePulled)),
     ("slow-link", Form::Number("MS", 0.0..=1000.0, |ms| Kind::SlowLink(Duration::from_secs_f64(ms / 1e3)))),
@@ -79,6 +90,10 @@ const FORMS: [(&str, Form); 24] = [
     ("overloaded-servo", Form::OfServo(Ailment::Overloaded)),
     ("wrong-mode", Form::OfServo(Ailment::WrongMode)),
     ("multi-turn", Form::OfServo(Ailment::MultiTurn)),
+    ("zero-speed-stops", Form::OfServo(Ailment::ZeroSpeedStops)),
+    ("extra-turn", Form::ToServo(Mishap::ExtraTurn)),
+    ("over-current", Form::ToServo(Mishap::Overcurrent)),
+    ("brown-out", Form::ToServo(Mishap::Brownout)),
     ("old-servo-firmware", Form::OfServo(Ailment::OldFirmware)),
 ];
 
@@ -88,7 +103,7 @@ impl Fault {
         FORMS.iter().map(|(name, form)| match form {
             Form::Plain(_) => (*name).to_owned(),
             Form::Number(unit, ..) => format!("{name}={unit}"),
-            Form::OfServo(_) => format!("{name}=ID"),
+            Form::OfServo(_) | Form::ToServo(_) => format!("{name}=ID"),
         })
     }
 }
@@ -102,16 +117,18 @@ impl FromStr for Fault {
         let Some((_, form)) = FORMS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
             return Err(format!("there is no fault `{name}`; {}", suggest(name, FORMS.iter().map(|(name, _)| name))));
         };
+        let id = || {
+            let id = value.and_then(|id| id.parse().ok());
+            id.ok_or_else(|| format!("write {name}=ID, with a servo's id such as 3"))
+        };
         let kind = match form {
             Form::Plain(kind) if value.is_none() => *kind,
             Form::Plain(_) => return Err(format!("`{name}` takes no value")),
             Form::Number(unit, range, kind) => kind(number(value, range).ok_or_else(|| {
                 format!("write {name}={unit}, with a number from {} to {}", range.start(), range.end())
             })?),
-            Form::OfServo(ailment) => {
-                let id = value.and_then(|id| id.parse().ok());
-                Kind::Servo(id.ok_or_else(|| format!("write {name}=ID, with a servo's id such as 3"))?, *ailment)
-            }
+            Form::OfServo(ailment) => Kind::Servo(id()?, *ailment),
+            Form::ToServo(mishap) => Kind::Mishap(id()?, *mishap),
         };
         let seconds = when.map(|_| number(when, &(0.0..=1e6)).ok_or("after `@`, give seconds such as 2.5"));
         Ok(Self { kind, after_arming: seconds.transpose()?.map(Duration::from_secs_f64), text: text.trim().to_owned() })

@@ -5,6 +5,7 @@
 //! in a room that training never shows, and its servos are not the nominal ones. Success here is evidence that a
 //! policy transfers, but it is still simulated.
 
+mod assembly;
 mod audit;
 mod camera;
 mod camera_fault;
@@ -17,6 +18,7 @@ mod miscalibration;
 mod noise;
 mod options;
 mod person;
+mod preset;
 mod qemu;
 mod rig;
 mod room;
@@ -31,5 +33,6 @@ pub use fault::Fault;
 pub use miscalibration::Comparison;
 pub use options::{Firmware, Options};
 pub use person::Person;
+pub use preset::Preset;
 pub use rig::{Damage, Truth};
 pub use twin::Twin;

@@ -19,19 +19,24 @@ const CAMERA_SHIFT: f64 = 0.05;
 const CAMERA_TURN_DEGREES: f64 = 8.0;
 const FIELD_OF_VIEW_SHARE: f64 = 0.1;
 const MAX_OFFSET_DEGREES: f64 = 7.0;
-pub(crate) const GAIN_SHARE: f64 = 0.5;
+/// Each servo's gain differs from its usual one by up to this share.
+const GAIN_SPREAD: f64 = 0.15;
 /// On the commands, and on the pictures too.
 pub(crate) const EXTRA_DELAY: Duration = Duration::from_millis(60);
 
-/// Moves each camera, changes its lens, and turns each servo on its joint.
+/// By name, so that a part is off in the same way whichever others there are.
+pub(crate) fn rng_for(name: &str, seed: u64) -> Pcg32 {
+    Pcg32::seed_from_u64(name.bytes().fold(seed, |hash, byte| hash.wrapping_mul(257).wrapping_add(byte.into())))
+}
+
+/// Moves each camera, changes its lens, turns each servo on its joint, and changes its gain.
 pub(crate) fn apply(robot: &mut Robot, seed: u64) {
-    // By name, so that a camera is off in the same way whichever others there are.
-    let rng_for = |name: &str| {
-        Pcg32::seed_from_u64(name.bytes().fold(seed, |hash, byte| hash.wrapping_mul(257).wrapping_add(byte.into())))
-    };
-    robot.cameras.iter_mut().for_each(|camera| disturb(&mut rng_for(&camera.name), camera));
+    robot.cameras.iter_mut().for_each(|camera| disturb(&mut rng_for(&camera.name, seed), camera));
     for servo in &mut robot.servos {
-        let offset = rng_for(&servo.joint).random_range(-MAX_OFFSET_DEGREES..MAX_OFFSET_DEGREES).to_radians();
+        let mut rng = rng_for(&servo.joint, seed);
+        let offset = rng.random_range(-MAX_OFFSET_DEGREES..MAX_OFFSET_DEGREES).to_radians();
+        let gain = 1.0 + rng.random_range(-GAIN_SPREAD..GAIN_SPREAD);
+        servo.response.iter_mut().for_each(|response| response.gain *= gain);
         if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
             *zero_tick = zero_tick.saturating_add_signed((offset / RADIANS_PER_TICK) as i16);
         }

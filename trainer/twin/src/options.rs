@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use saccade_contract::Robot;
 
-use crate::Fault;
+use crate::{Fault, Preset};
 
 /// What stands between the twin's serial port and its servo bus.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub struct Options {
     pub seed: u64,
     /// What runs the servo bus.
     pub firmware: Firmware,
+    /// What the servos hold in their EEPROM.
+    pub preset: Preset,
     /// What goes wrong, and when.
     pub faults: Vec<Fault>,
     /// Whether whoever sends on the servo bus hears its own bytes, as on a plain half-duplex line.
@@ -49,7 +51,7 @@ pub struct Options {
     pub(crate) camera_shift: [f64; 3],
     /// From the firmware's output to the servos.
     pub(crate) command_delay: Duration,
-    /// The servos' stiffness, as a share of the model's.
+    /// The servos' stiffness, as a share of the model's, where that is not the STS3215's published one.
     pub(crate) servo_gain: f64,
     /// The whole width of the gears' play, in radians.
     pub(crate) backlash: f64,
@@ -64,6 +66,7 @@ impl Default for Options {
         Self {
             seed: 0,
             firmware: Firmware::Native,
+            preset: Preset::Stock,
             faults: Vec::new(),
             bus_echo: false,
             frame_size: [640, 480],

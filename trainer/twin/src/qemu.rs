@@ -1,5 +1,8 @@
 //! The real STM32F405 image under QEMU, with its two serial ports on pipes. It keeps its own time.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -30,7 +33,9 @@ pub(crate) struct Qemu {
     host: Pipes,
     bus: Pipes,
     monitor: Pipes,
-    _folder: TempDir,
+    /// Its working folder, which goes when it does.
+    #[cfg_attr(not(test), expect(dead_code))]
+    folder: TempDir,
 }
 
 impl Qemu {
@@ -51,7 +56,7 @@ impl Qemu {
         command.current_dir(&folder).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null());
         let process = command.spawn().context("cannot start QEMU")?;
 
-        let mut qemu = Self { process, host, bus, monitor, _folder: folder };
+        let mut qemu = Self { process, host, bus, monitor, folder };
         let started = Instant::now();
         let answered = match provision {
             Some(provision) => saccade_link::write_provision(&mut qemu.host, provision, || started.elapsed()),

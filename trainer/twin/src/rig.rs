@@ -8,19 +8,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use saccade_contract::{Actuator, InputError, Robot};
+use saccade_contract::{InputError, Robot};
 use saccade_sim::{Moment, Task, World};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Audit;
 use crate::camera_fault::CameraFaults;
 use crate::episode::Episode;
-use crate::fault::Kind;
+use crate::fault::{Ailment, Kind};
 use crate::firmware::{self, Board, Wires};
 use crate::noise::{FramedLine, Noise, SlowLine};
-use crate::servo::{Effort, NOMINAL_VOLTS, Servo, Surroundings};
+use crate::preset::SUPPLY_VOLTS;
+use crate::servo::{Effort, Servo, Surroundings};
 use crate::servo_bus::ServoBus;
-use crate::{Fault, Firmware, Options, Person, person};
+use crate::{Fault, Firmware, Options, Person, assembly, person};
 
 /// The firmware's tick, and the physics step.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
@@ -114,17 +115,9 @@ impl Rig {
         let mut provision = robot.provision().map_err(|cause| {
             InputError::new(task.name(), format!("the twin cannot be built: {cause}"), "correct the scene's joints")
         })?;
-        let servos = actual.servos.iter().filter_map(|actual| {
-            let Actuator::Feetech { id, zero_tick, .. } = actual.actuator else { return None };
-            // A real servo keeps what an earlier calibration wrote to it.
-            let sweep = robot.servos.iter().find(|servo| servo.joint == actual.joint).and_then(|servo| servo.sweep);
-            let mut servo = Servo::new(id, zero_tick);
-            servo.set_homing_offset(sweep.map_or(0, |sweep| sweep.homing_offset));
-            Some(servo)
-        });
         let mut world = World::new(task, TICK.as_secs_f64());
-        let gain = actual.servos.iter().find_map(|servo| Some(servo.response?.gain / servo.mechanics?.gain));
-        world.set_servo_traits(gain.unwrap_or(options.servo_gain), options.backlash);
+        let resting: Vec<f64> = (0..actual.joints.len()).map(|joint| world.angle(joint)).collect();
+        world.set_backlash(options.backlash);
         world.place_objects(options.seed);
         let delay = actual.link.command_delay.map_or(options.command_delay, Duration::from_secs_f64);
         let (joints, delay_ticks) = (robot.joints.len(), delay.div_duration_f64(TICK).round() as usize);
@@ -140,7 +133,7 @@ impl Rig {
             wires: Wires::default(),
             link: Default::default(),
             cable: Default::default(),
-            bus: ServoBus::new(servos.collect(), options.bus_echo),
+            bus: ServoBus::new(assembly::servos(robot, actual, &resting, options), options.bus_echo),
             noise: Noise::new(options.seed),
             in_transit: vec![vec![Effort::default(); joints]; delay_ticks].into(),
             waiting_faults: Vec::new(),
@@ -166,7 +159,7 @@ impl Rig {
     pub(crate) fn inject(&mut self, fault: Fault) -> Result<(), InputError> {
         let is_built_in = matches!(fault.kind, Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware);
         let (cause, remedy) = match fault.kind {
-            Kind::Servo(id, _) if self.bus.servos.iter().all(|servo| servo.id() != id) => {
+            Kind::Servo(id, _) | Kind::Mishap(id, _) if self.bus.servos.iter().all(|servo| servo.id() != id) => {
                 ("there is no such servo", format!("use an id from 1 to {}", self.bus.servos.len()))
             }
             kind if (is_built_in || kind == Kind::ControllerReset) && self.firmware == Firmware::None => {
@@ -224,9 +217,9 @@ impl Rig {
         }
     }
 
-    /// What each servo now reports with its joint at zero.
-    pub(crate) fn zero_ticks(&self) -> Vec<u16> {
-        self.bus.servos.iter().map(Servo::zero_tick).collect()
+    /// In the order of the robot's joints.
+    pub(crate) fn servos(&mut self) -> &mut [Servo] {
+        &mut self.bus.servos
     }
 
     /// A hand does not fight powered servos. False if any is.
@@ -272,6 +265,9 @@ impl Rig {
                     let ailing = self.bus.servos.iter_mut().filter(|servo| servo.id() == id);
                     ailing.for_each(|servo| servo.ailment = Some(ailment));
                 }
+                Kind::Mishap(id, mishap) => {
+                    self.bus.servos.iter_mut().filter(|servo| servo.id() == id).for_each(|servo| servo.suffer(mishap))
+                }
                 Kind::SlowLink(delay) => self.troubles.link_delay = delay,
                 Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware => {}
             }
@@ -280,18 +276,21 @@ impl Rig {
     }
 
     fn move_arm(&mut self) -> Result<()> {
-        let (world, volts) = (&mut self.world, self.troubles.volts.unwrap_or(NOMINAL_VOLTS));
+        let (world, volts) = (&mut self.world, self.troubles.volts.unwrap_or(SUPPLY_VOLTS));
         let decide = |(joint, servo): (usize, &mut Servo)| {
             let (angle, speed, load) = (world.angle(joint), world.speed(joint), world.load(joint));
             servo.step(&Surroundings { angle, speed, load, volts }, TICK.as_secs_f64())
         };
         self.in_transit.push_back(self.bus.servos.iter_mut().enumerate().map(decide).collect());
         for (joint, effort) in self.in_transit.pop_front().into_iter().flatten().enumerate() {
-            world.drive(joint, effort.goal, effort.torque);
+            world.drive(joint, effort.goal, effort.gain, effort.torque);
         }
         let (person, elapsed) = (self.person.0, self.time - self.person.1);
         let is_held = person == Person::Sweep && self.turn_by_hand(|stops, _| person::swept(stops, elapsed));
+        let jammed = self.bus.servos.iter().enumerate().filter(|(_, servo)| servo.ailment == Some(Ailment::Jammed));
+        let jammed: Vec<_> = jammed.map(|(joint, _)| (joint, self.world.angle(joint))).collect();
         ensure!(is_held || self.world.step(), "the simulation diverged; check the scene's masses, gains and contacts");
+        jammed.into_iter().for_each(|(joint, angle)| self.world.turn_by_hand(joint, angle));
         Ok(())
     }
 

@@ -1,201 +1,298 @@
-//! One STS3215's register table, and what it makes of reads and writes.
+//! One STS3215: what it makes of reads and writes, and how it drives its joint. Position mode is all that moves.
 //!
-//! Position mode is all that moves. The acceleration and gain registers are stored but have no effect.
+//! It follows Feetech's memory table and protocol and, where they are silent, what users have measured.
+
+mod profile;
+mod protection;
+pub(crate) mod table;
+#[cfg(test)]
+mod tests;
 
 use std::f64::consts::TAU;
 
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
 use saccade_firmware::feetech::register::*;
 
-use crate::fault::Ailment;
+use self::profile::Profile;
+use self::protection::Protection;
+use self::table::*;
+use crate::fault::{Ailment, Mishap};
+use crate::preset::{MOTOR_CONSTANT, MOTOR_OHMS, Motor, SUPPLY_VOLTS};
 
-pub(crate) const NOMINAL_VOLTS: f64 = 7.4;
-/// What the twin's robot file allows.
-pub(crate) const SAFE_VOLTS: [f64; 2] = [6.0, 8.4];
-const TICKS_PER_TURN: i32 = 4096;
-pub(crate) const RADIANS_PER_TICK: f64 = TAU / TICKS_PER_TURN as f64;
-
-// The registers that the firmware has no use for.
-const REPLY_LEVEL: u8 = 8;
-const MAX_TEMPERATURE: u8 = 13;
-const MAX_TORQUE: u8 = 16;
-const GOAL_SPEED: u8 = 46;
-const FAULTS: u8 = 65;
-const MOVING: u8 = 66;
+const TICKS_PER_TURN: f64 = 4096.0;
+pub(crate) const RADIANS_PER_TICK: f64 = TAU / TICKS_PER_TURN;
+/// The encoder's noise, in ticks either way.
+const JITTER: f64 = 0.7;
+/// Ticks a second.
+const SPEED_STEP: i16 = 50;
+/// Ticks a second squared.
+const ACCELERATION_STEP: f64 = 100.0;
 /// Written to the torque switch, it makes the present position read 2048.
 const RECENTRE: u8 = 128;
+/// How long it hears nothing after a dip in its supply.
+const RESTART_SECONDS: f64 = 0.008;
 
-pub(crate) struct Servo {
-    table: [u8; 256],
+/// How a servo sits on its joint.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mounting {
     /// What the encoder reads with the joint at zero, before the homing offset.
-    mounting_tick: i32,
-    /// Where the servo pulls to, in reported ticks. It trails the goal when a goal speed is set.
-    aim: f64,
-    pub(crate) ailment: Option<Ailment>,
-    /// The angle at which it jammed.
-    jammed_at: Option<f64>,
+    pub(crate) tick: i32,
+    pub(crate) reversed: bool,
 }
 
-/// What a joint does in the physics: pull towards an angle with at most this share of its torque.
+pub(crate) struct Servo {
+    table: Table,
+    /// What the table holds at power-up.
+    stored: Table,
+    mounting: Mounting,
+    motor: Motor,
+    /// The encoder at the last step, without wrapping.
+    encoder: f64,
+    /// Crossings of the seam since power-up. It steers by them, whether or not it reports them.
+    turns: f64,
+    profile: Profile,
+    protection: Protection,
+    restarting_for: f64,
+    noise: Pcg32,
+    pub(crate) ailment: Option<Ailment>,
+}
+
+/// What a joint does in the physics: pull towards an angle, with these shares of the model's gain and torque.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Effort {
     pub(crate) goal: f64,
+    pub(crate) gain: f64,
     pub(crate) torque: f64,
 }
 
 /// What the servo can measure.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Surroundings {
     pub(crate) angle: f64,
     pub(crate) speed: f64,
-    /// The share of its torque in use, with a sign.
+    /// The share of the model's torque in use, with a sign.
     pub(crate) load: f64,
     pub(crate) volts: f64,
 }
 
 impl Servo {
-    /// Switched off, with a stale goal: the middle of its travel, wherever the joint may be.
-    pub(crate) fn new(id: u8, mounting_tick: u16) -> Self {
-        let mounting_tick = mounting_tick.into();
-        let mut servo = Self { table: [0; 256], mounting_tick, aim: 0.0, ailment: None, jammed_at: None };
-        servo.table[FIRMWARE_VERSION.into()..][..2].copy_from_slice(&[3, 10]);
-        for (address, byte) in [
-            (ID, id),
-            (REPLY_LEVEL, 1),
-            (MAX_TEMPERATURE, 70),
-            (MAX_VOLTAGE, 90),
-            (MIN_VOLTAGE, 40),
-            (PHASE, 0x0c),
-            (LOCK, 1),
-        ] {
-            servo.table[usize::from(address)] = byte;
-        }
-        for (address, word) in
-            [(MODEL, 777), (MAX_POSITION, 4095), (MAX_TORQUE, 1000), (TORQUE_LIMIT, 1000), (GOAL_POSITION, 2048)]
-        {
-            servo.set_word(address, word);
-        }
+    /// Powered up with its joint at `angle`. It is off, with a stale goal: the middle of its travel.
+    pub(crate) fn new(stored: Table, mounting: Mounting, motor: Motor, angle: f64) -> Self {
+        let mut servo = Self {
+            table: stored,
+            stored,
+            mounting,
+            motor,
+            encoder: 0.0,
+            turns: 0.0,
+            profile: Profile::default(),
+            protection: Protection::default(),
+            restarting_for: 0.0,
+            noise: Pcg32::seed_from_u64(stored.byte(ID).into()),
+            ailment: None,
+        };
+        servo.encoder = servo.encoder_at(angle);
+        servo.power_up();
         servo
+    }
+
+    /// Only what was written to its EEPROM while that was unlocked is kept.
+    pub(crate) fn power_up(&mut self) {
+        (self.table, self.turns, self.protection) = (self.stored, 0.0, Protection::default());
+        self.table.set_word(TORQUE_LIMIT, self.table.word(MAX_TORQUE));
+        self.table.set_word(GOAL_POSITION, 2048);
+        self.table.set_word(POSITION, self.within_turn() as u16);
+        self.profile = Profile::at_rest(self.steered_position());
+    }
+
+    pub(crate) fn suffer(&mut self, mishap: Mishap) {
+        match mishap {
+            Mishap::ExtraTurn => {
+                self.turns += 1.0;
+                self.profile.position += TICKS_PER_TURN;
+            }
+            Mishap::Overcurrent => self.protection.cut_out(&mut self.table),
+            Mishap::Brownout => {
+                self.power_up();
+                self.restarting_for = RESTART_SECONDS;
+            }
+        }
     }
 
     /// Whether it hears requests to `id`.
     pub(crate) fn answers_to(&self, id: u8) -> bool {
-        self.id() == id && self.ailment != Some(Ailment::Silent)
+        self.id() == id && self.ailment != Some(Ailment::Silent) && self.restarting_for <= 0.0
     }
 
     pub(crate) fn id(&self) -> u8 {
-        self.byte(ID)
+        self.table.byte(ID)
     }
 
     pub(crate) fn acknowledges_writes(&self) -> bool {
-        self.byte(REPLY_LEVEL) != 0
+        self.table.byte(REPLY_LEVEL) != 0
     }
 
     pub(crate) fn fault_bits(&self) -> u8 {
-        self.byte(FAULTS)
+        self.table.byte(FAULTS)
     }
 
     pub(crate) fn is_on(&self) -> bool {
-        self.byte(TORQUE_ENABLE) != 0
+        self.table.byte(TORQUE_ENABLE) != 0
     }
 
-    /// The angle that its goal register stands for.
+    /// The angle that its goal register is meant to stand for.
     pub(crate) fn goal(&self) -> f64 {
-        self.angle_of(self.signed(GOAL_POSITION, 15).into())
+        (f64::from(self.table.signed(GOAL_POSITION, 15)) - f64::from(self.zero_tick())) * self.radians_per_tick()
+    }
+
+    /// What it reports with the joint at zero.
+    pub(crate) fn zero_tick(&self) -> u16 {
+        (f64::from(self.mounting.tick) - self.homing_offset()).rem_euclid(TICKS_PER_TURN) as u16
+    }
+
+    pub(crate) fn homing_offset(&self) -> f64 {
+        self.table.signed(HOMING_OFFSET, 11).into()
     }
 
     /// None if the run of registers leaves the table.
     pub(crate) fn read(&self, address: u8, count: u8) -> Option<Vec<u8>> {
-        let mut table = self.table;
-        match self.ailment {
-            Some(Ailment::WrongMode) => table[usize::from(MODE)] = 1,
-            Some(Ailment::MultiTurn) => table[usize::from(PHASE)] |= PHASE_MULTI_TURN,
-            Some(Ailment::OldFirmware) => table[usize::from(FIRMWARE_VERSION) + 1] = 9,
-            _ => {}
-        }
-        Some(table[address.into()..].get(..count.into())?.to_vec())
+        Some(self.settings().run(address, count)?.to_vec())
     }
 
     /// The version, the model and the measurements cannot be written.
     pub(crate) fn write(&mut self, start: u8, data: &[u8]) {
         for (address, &byte) in (start..=u8::MAX).zip(data) {
             if (address, byte) == (TORQUE_ENABLE, RECENTRE) {
-                let offset = self.signed(HOMING_OFFSET, 11) + self.signed(POSITION, 15) - 2048;
-                let wrapped = (offset + 2048).rem_euclid(4096) - 2048;
-                self.set_word(HOMING_OFFSET, to_sign_magnitude(wrapped, 11));
-            } else if (ID..=LOCK).contains(&address) {
-                self.table[usize::from(address)] = byte;
+                let offset = self.encoder.round().rem_euclid(TICKS_PER_TURN) - 2048.0;
+                self.write(HOMING_OFFSET, &to_sign_magnitude(offset as i16, 11).to_le_bytes());
+            } else if matches!(address, ID..=LOCK | MAX_ACCELERATION | ACCELERATION_MULTIPLIER) {
+                self.table.set_byte(address, byte);
+                if !(TORQUE_ENABLE..=LOCK).contains(&address) && self.table.byte(LOCK) == 0 {
+                    self.stored.set_byte(address, byte);
+                }
+                if address == GOAL_POSITION && self.settings().byte(MODE) == 0 {
+                    self.table.set_byte(TORQUE_ENABLE, 1);
+                }
             }
         }
     }
 
+    /// Firmware older than 3.10 is not known to have this instruction, so here it does not. False if it was ignored.
+    pub(crate) fn clear_turns(&mut self) -> bool {
+        let is_known = self.ailment != Some(Ailment::OldFirmware);
+        if is_known {
+            self.turns = 0.0;
+            self.table.set_byte(TORQUE_ENABLE, 0);
+        }
+        is_known
+    }
+
     /// Takes its measurements, and says what it does for the next `seconds`.
     pub(crate) fn step(&mut self, now: &Surroundings, seconds: f64) -> Effort {
-        self.measure(now);
-        if self.ailment == Some(Ailment::Jammed) {
-            return Effort { goal: *self.jammed_at.get_or_insert(now.angle), torque: 1.0 };
-        }
-        self.jammed_at = None;
-        if !self.is_on() || self.byte(MODE) != 0 || self.ailment == Some(Ailment::WrongMode) {
-            self.aim = self.signed(POSITION, 15).into();
+        self.restarting_for -= seconds;
+        self.measure(now, seconds);
+        let (table, position) = (self.settings(), self.steered_position());
+        if !self.is_on() || table.byte(MODE) != 0 {
+            self.profile = Profile::at_rest(position);
             return Effort::default();
         }
-        let [low, high] = [MIN_POSITION, MAX_POSITION].map(|address| f64::from(self.word(address)));
-        let goal = f64::from(self.signed(GOAL_POSITION, 15)).min(high).max(low);
-        let reach = match self.signed(GOAL_SPEED, 15).unsigned_abs() {
-            0 => f64::INFINITY,
-            ticks_per_second => f64::from(ticks_per_second) * seconds,
-        };
-        self.aim += (goal - self.aim).clamp(-reach, reach);
-        Effort { goal: self.angle_of(self.aim), torque: f64::from(self.word(TORQUE_LIMIT).min(1000)) / 1000.0 }
-    }
+        let [low, high] = [MIN_POSITION, MAX_POSITION].map(|address| f64::from(table.word(address)));
+        let goal = f64::from(table.signed(GOAL_POSITION, 15)).min(high).max(low);
+        self.profile.advance(goal, max_speed(&table), acceleration(&table), seconds);
 
-    fn measure(&mut self, &Surroundings { angle, speed, load, volts }: &Surroundings) {
-        let position = (angle / RADIANS_PER_TICK).round() as i32 + i32::from(self.zero_tick());
-        self.set_word(POSITION, position.rem_euclid(TICKS_PER_TURN) as u16);
-        let speed = (speed / RADIANS_PER_TICK).round() as i16;
-        let speed_unit = if self.byte(PHASE) & PHASE_FINE_SPEED == 0 { 50 } else { 1 };
-        self.set_word(SPEED, to_sign_magnitude(speed / speed_unit, 15));
-        self.set_word(LOAD, to_sign_magnitude((load * 1000.0).round() as i16, 10));
-
-        let (decivolts, hot) = ((volts * 10.0).round() as u8, self.ailment == Some(Ailment::Hot));
-        let degrees = if hot { 68 } else { 35 };
-        let faults = [
-            (!(self.byte(MIN_VOLTAGE)..=self.byte(MAX_VOLTAGE)).contains(&decivolts), FAULT_VOLTAGE),
-            (degrees > self.byte(MAX_TEMPERATURE), FAULT_OVERHEAT),
-            (self.ailment == Some(Ailment::Overloaded), FAULT_OVERLOAD),
-        ];
-        let faults = faults.into_iter().filter_map(|(set, bit)| set.then_some(bit)).sum();
-        let moving = (speed.unsigned_abs() > 10).into();
-        for (address, byte) in [(VOLTAGE, decivolts), (TEMPERATURE, degrees), (FAULTS, faults), (MOVING, moving)] {
-            self.table[usize::from(address)] = byte;
+        let holding = if self.protection.overloaded { 10 * u16::from(table.byte(HOLDING_TORQUE)) } else { 1000 };
+        let (duty, supply) = (f64::from(table.word(TORQUE_LIMIT).min(holding)) / 1000.0, now.volts / SUPPLY_VOLTS);
+        Effort {
+            goal: now.angle + (self.profile.position - position) * self.radians_per_tick(),
+            gain: self.motor.gain * f64::from(table.byte(P_GAIN)) * supply,
+            torque: self.motor.strength * duty * supply,
         }
     }
 
-    pub(crate) fn set_homing_offset(&mut self, ticks: i16) {
-        self.set_word(HOMING_OFFSET, to_sign_magnitude(ticks, 11));
+    fn measure(&mut self, &Surroundings { angle, speed, load, volts }: &Surroundings, seconds: f64) {
+        let (encoder, offset) = (self.encoder_at(angle), self.homing_offset());
+        let turn_of = |encoder: f64| ((encoder - offset) / TICKS_PER_TURN).floor();
+        self.turns += turn_of(encoder) - turn_of(std::mem::replace(&mut self.encoder, encoder));
+
+        let phase = self.settings().byte(PHASE);
+        let position = (self.steered_position() + self.noise.random_range(-JITTER..JITTER)).round();
+        let position = if phase & PHASE_MULTI_TURN == 0 { position.rem_euclid(TICKS_PER_TURN) } else { position };
+        self.table.set_word(POSITION, to_sign_magnitude(position as i16, 15));
+        let steps = (speed / self.radians_per_tick() / f64::from(SPEED_STEP)).round() as i16;
+        let unit = if phase & PHASE_FINE_SPEED == 0 { 1 } else { SPEED_STEP };
+        self.table.set_word(SPEED, to_sign_magnitude(steps.saturating_mul(unit), 15));
+
+        let stall = self.motor.strength * volts / SUPPLY_VOLTS;
+        let duty = if stall > 0.0 { load / stall } else { 0.0 };
+        // BAM reads the direction bit as set while the ticks are driven upward.
+        let signed_duty = if self.mounting.reversed { duty } else { -duty };
+        self.table.set_word(LOAD, to_sign_magnitude((signed_duty * 1000.0).round() as i16, 10));
+        let amps = if self.is_on() { (duty * volts - MOTOR_CONSTANT * speed) / MOTOR_OHMS } else { 0.0 };
+        self.protection.watch(&mut self.table, encoder, duty, amps, seconds);
+
+        let (decivolts, table) = ((volts * 10.0).round() as u8, &mut self.table);
+        let degrees = if self.ailment == Some(Ailment::Hot) { 68 } else { 35 };
+        let faults = [
+            (!(table.byte(MIN_VOLTAGE)..=table.byte(MAX_VOLTAGE)).contains(&decivolts), FAULT_VOLTAGE),
+            (degrees > table.byte(MAX_TEMPERATURE), FAULT_OVERHEAT),
+            (self.protection.overcurrent, FAULT_OVERCURRENT),
+            (self.protection.overloaded || self.ailment == Some(Ailment::Overloaded), FAULT_OVERLOAD),
+        ];
+        let faults = faults.into_iter().filter_map(|(set, bit)| set.then_some(bit)).sum();
+        let bytes = [(VOLTAGE, decivolts), (TEMPERATURE, degrees), (FAULTS, faults), (MOVING, (steps != 0).into())];
+        bytes.into_iter().for_each(|(address, byte)| table.set_byte(address, byte));
     }
 
-    /// What it reports with the joint at zero.
-    pub(crate) fn zero_tick(&self) -> u16 {
-        (self.mounting_tick - i32::from(self.signed(HOMING_OFFSET, 11))).rem_euclid(TICKS_PER_TURN) as u16
+    /// Its table, with whatever setting ails it.
+    fn settings(&self) -> Table {
+        let (mut table, phase) = (self.table, self.table.byte(PHASE));
+        match self.ailment {
+            Some(Ailment::WrongMode) => table.set_byte(MODE, 1),
+            Some(Ailment::MultiTurn) => table.set_byte(PHASE, phase | PHASE_MULTI_TURN),
+            Some(Ailment::ZeroSpeedStops) => table.set_byte(PHASE, phase & !PHASE_ZERO_IS_FASTEST),
+            Some(Ailment::OldFirmware) => table.set_byte(FIRMWARE_VERSION + 1, 9),
+            _ => {}
+        }
+        table
     }
 
-    fn angle_of(&self, reported_ticks: f64) -> f64 {
-        (reported_ticks - f64::from(self.zero_tick())) * RADIANS_PER_TICK
+    fn radians_per_tick(&self) -> f64 {
+        if self.mounting.reversed { -RADIANS_PER_TICK } else { RADIANS_PER_TICK }
     }
 
-    fn byte(&self, address: u8) -> u8 {
-        self.table[usize::from(address)]
+    fn encoder_at(&self, angle: f64) -> f64 {
+        f64::from(self.mounting.tick) + angle / self.radians_per_tick()
     }
 
-    fn word(&self, address: u8) -> u16 {
-        u16::from_le_bytes([self.byte(address), self.byte(address + 1)])
+    fn within_turn(&self) -> f64 {
+        (self.encoder - self.homing_offset()).rem_euclid(TICKS_PER_TURN)
     }
 
-    fn signed(&self, address: u8, sign_bit: u8) -> i16 {
-        from_sign_magnitude(self.word(address), sign_bit)
+    /// A new homing offset moves the seam, but leaves the turns as they were counted.
+    fn steered_position(&self) -> f64 {
+        self.within_turn() + self.turns * TICKS_PER_TURN
     }
+}
 
-    fn set_word(&mut self, address: u8, word: u16) {
-        self.table[address.into()..][..2].copy_from_slice(&word.to_le_bytes());
+/// In ticks a second.
+fn max_speed(table: &Table) -> f64 {
+    let phase = table.byte(PHASE);
+    match f64::from(table.signed(GOAL_SPEED, 15).unsigned_abs()) {
+        0.0 if phase & PHASE_ZERO_IS_FASTEST != 0 => f64::INFINITY,
+        speed if phase & PHASE_FINE_SPEED == 0 => speed * f64::from(SPEED_STEP),
+        speed => speed,
     }
+}
+
+/// In ticks a second squared.
+fn acceleration(table: &Table) -> f64 {
+    let [asked, ceiling, multiplier] =
+        [ACCELERATION, MAX_ACCELERATION, ACCELERATION_MULTIPLIER].map(|address| f64::from(table.byte(address)));
+    let steps = match (asked, ceiling) {
+        (0.0, _) => ceiling * multiplier,
+        (_, 0.0) => asked,
+        _ => asked.min(ceiling),
+    };
+    if steps == 0.0 { f64::INFINITY } else { steps * ACCELERATION_STEP }
 }

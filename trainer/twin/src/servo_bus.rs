@@ -61,6 +61,11 @@ impl ServoBus {
                 write(servos, packet.id, address, data);
                 Vec::from_iter(reply)
             }
+            Some(Request::ClearTurns) => {
+                let clear = |servo: &mut Servo| servo.clear_turns() && servo.acknowledges_writes();
+                let answering = addressed(servos, packet.id).map(clear).filter(|&answers| answers).count();
+                Vec::from_iter(read(servos, packet.id, 0, 0).filter(|_| answering > 0))
+            }
             Some(Request::SyncWrite { address, count, entries }) if packet.id == BROADCAST => {
                 entries.chunks(usize::from(count) + 1).for_each(|entry| write(servos, entry[0], address, &entry[1..]));
                 Vec::new()
@@ -70,9 +75,12 @@ impl ServoBus {
     }
 }
 
+fn addressed(servos: &mut [Servo], id: u8) -> impl Iterator<Item = &mut Servo> {
+    servos.iter_mut().filter(move |servo| servo.answers_to(if id == BROADCAST { servo.id() } else { id }))
+}
+
 fn write(servos: &mut [Servo], id: u8, address: u8, data: &[u8]) {
-    let addressed = servos.iter_mut().filter(|servo| servo.answers_to(if id == BROADCAST { servo.id() } else { id }));
-    addressed.for_each(|servo| servo.write(address, data));
+    addressed(servos, id).for_each(|servo| servo.write(address, data));
 }
 
 /// Empty if the packet is too long to send.
@@ -83,20 +91,24 @@ fn bytes_of(packet: &Packet) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Preset;
     use crate::fault::Ailment;
-    use crate::servo::{RADIANS_PER_TICK, Surroundings};
+    use crate::preset::Motor;
+    use crate::servo::{Mounting, RADIANS_PER_TICK};
 
+    /// Just powered up, so that the readings have no noise yet.
     fn bus_at(angle: f64, echo: bool) -> ServoBus {
-        let mut bus = ServoBus::new((1..=6).map(|id| Servo::new(id, 2048)).collect(), echo);
-        settle(&mut bus, angle);
-        bus
+        let (mounting, motor) = (Mounting { tick: 2048, reversed: false }, Motor { gain: 1.0, strength: 1.0 });
+        ServoBus::new(
+            (1..=6).map(|id| Servo::new(Preset::Factory.table(id, false), mounting, motor, angle)).collect(),
+            echo,
+        )
     }
 
-    fn settle(bus: &mut ServoBus, angle: f64) {
-        let still = Surroundings { angle, speed: 0.0, load: 0.0, volts: 7.4 };
-        for servo in &mut bus.servos {
-            servo.step(&still, 0.001);
-        }
+    /// Takes a step, and gives the position that one servo then reports.
+    fn settled(bus: &mut ServoBus, servo: usize) -> u16 {
+        bus.servos[servo].step(&crate::servo::Surroundings { angle: 0.0, speed: 0.0, load: 0.0, volts: 5.0 }, 0.001);
+        u16::from_le_bytes(bus.servos[servo].read(56, 2).unwrap().try_into().unwrap())
     }
 
     fn ask(bus: &mut ServoBus, request: &str) -> String {
@@ -115,9 +127,12 @@ mod tests {
         assert_eq!(ask(bus, "FF FF FE 0A 83 2A 02 01 00 08 02 E8 03 52"), "");
         assert_eq!((bus.servos[0].goal(), bus.servos[1].goal()), (0.0, -1048.0 * RADIANS_PER_TICK));
 
+        assert_eq!(ask(bus, "FF FF 01 02 0A F2"), "FF FF 01 02 00 FC");
+        assert_eq!((bus.servos[0].is_on(), bus.servos[1].is_on()), (false, true));
+
         bus.servos[..5].iter_mut().for_each(|servo| servo.ailment = Some(Ailment::Silent));
         bus.servos[5].ailment = Some(Ailment::Overloaded);
-        settle(bus, -RADIANS_PER_TICK);
+        assert!((0..100).any(|_| settled(bus, 5) == 2047));
         assert_eq!(ask(bus, "FF FF FE 0A 82 38 02 01 02 03 04 05 06 26"), "FF FF 06 04 20 FF 07 CF");
     }
 
@@ -125,11 +140,9 @@ mod tests {
     fn the_homing_offset_is_taken_from_what_it_reports() {
         let bus = &mut bus_at(0.0, false);
         assert_eq!(ask(bus, "FF FF 02 05 03 1F C8 0D 01"), "FF FF 02 02 00 FB");
-        settle(bus, 0.0);
-        assert_eq!(bus.servos[1].read(56, 2).unwrap(), (2048 + 1480_u16).to_le_bytes());
+        assert!(settled(bus, 1).abs_diff(2048 + 1480) <= 1);
         bus.servos[1].write(40, &[128]);
-        settle(bus, 0.0);
-        assert_eq!((bus.servos[1].read(56, 2).unwrap(), bus.servos[1].is_on()), (vec![0, 8], false));
+        assert!(settled(bus, 1).abs_diff(2048) <= 1 && !bus.servos[1].is_on());
     }
 
     #[test]

@@ -10,6 +10,7 @@ use saccade_sim::{Holder, Measurements, Task};
 use crate::camera::Webcam;
 use crate::rig::{Exposure, Rig, TICK, Truth};
 use crate::serial::Pty;
+use crate::servo::Servo;
 use crate::stream::Stream;
 use crate::{Comparison, Fault, Options, Person, description, miscalibration, person};
 
@@ -68,10 +69,11 @@ impl Twin {
     pub fn reveal(&self) -> Robot {
         let mut robot = self.actual.clone();
         robot.cameras.iter_mut().for_each(|camera| camera.pose_error = Some(PoseError { position: 0.0, angle: 0.0 }));
-        for (servo, now) in robot.servos.iter_mut().zip(self.shared.rig().zero_ticks()) {
+        for (servo, now) in robot.servos.iter_mut().zip(self.shared.rig().servos()) {
             if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
-                *zero_tick = now;
+                *zero_tick = now.zero_tick();
             }
+            servo.sweep.iter_mut().for_each(|sweep| sweep.homing_offset = now.homing_offset() as i16);
         }
         robot
     }
@@ -94,6 +96,11 @@ impl Twin {
     /// Applies the task's `terminate` at each control period from now on. See [`Truth::terminated`].
     pub fn begin_episode(&self) {
         self.shared.rig().begin_episode();
+    }
+
+    /// Switches the servos' supply off and on.
+    pub fn power_cycle(&self) {
+        self.shared.rig().servos().iter_mut().for_each(Servo::power_up);
     }
 
     /// Makes something go wrong, now or at its time.

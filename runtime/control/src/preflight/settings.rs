@@ -11,7 +11,7 @@ const STS3215: u16 = 777;
 /// Its gain in N·m/rad for each unit of P and each volt, from Rhoban's fit of the 7.4 V type (BAM).
 const GAIN_PER_P_VOLT: f64 = 0.166 * 1.2116 / 2.676;
 /// A gain this many times outside the trained range is worth a warning, and then a refusal.
-const GAIN_MARGINS: [f64; 2] = [1.1, 1.5];
+const GAIN_MARGINS: [f64; 2] = [1.1, 2.5];
 /// LeRobot's setting gives 39 rad/s², which is as good as a limit of 40.
 const ACCELERATION_MARGIN: f64 = 1.05;
 

@@ -67,7 +67,7 @@ fn refusals_name_the_joint_and_the_figures() {
         (
             |rig| rig.robot.servos[0].faults = ServoFaults::MODE,
             "joint `elbow`: the servo reports a fault (bits 0x20, operating mode: a Feetech servo needs 0 in register \
-             33, and must keep its torque settings)",
+             33 and bit 3 set in register 18, and must keep its torque settings)",
         ),
         (
             |rig| rig.policy = Policy::GoTo(FAR),

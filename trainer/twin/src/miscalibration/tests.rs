@@ -77,7 +77,9 @@ fn the_hidden_errors_are_as_large_as_the_manual_says() {
         assert_eq!(found.map(f64::round), [50.0, 8.0, 10.0, -60.0]);
     }
     assert!((4.0..=7.0).contains(&joints.iter().map(|joint| joint.zero_degrees.abs()).fold(0.0, f64::max)));
-    assert_eq!(actual.servos[0].response.unwrap().gain, 17.8 * 0.8 * 0.5);
+    let shares: Vec<f64> =
+        actual.servos.iter().map(|servo| (servo.response.unwrap().gain / 6.01 - 1.0).abs()).collect();
+    assert!((0.08..0.15).contains(&shares.into_iter().fold(0.0, f64::max)));
 }
 
 #[test]
@@ -104,7 +106,7 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
 /// Makes the steps in MuJoCo, with commands this many milliseconds late. A `jammed` joint does not hear them.
 fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<Exercise> {
     let (mut world, middle) = (World::new(task.clone(), 0.001), Clearance::new(believed).middle());
-    world.set_servo_traits(0.4, 0.01);
+    world.set_backlash(0.01);
     middle.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
     // The bus's own 5 ms come on top of a servo's delay.
     let (mut target, mut on_the_way, mut ms) = (middle.clone(), VecDeque::from(vec![middle.clone(); delay_ms + 5]), 0);
@@ -117,7 +119,7 @@ fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: 
                 on_the_way.push_back(target.clone());
                 for (joint, heard) in on_the_way.pop_front().unwrap().into_iter().enumerate() {
                     let goal = if jammed == Some(joint) { middle[joint] } else { heard };
-                    world.drive(joint, goal, believed.servos[joint].max_torque);
+                    world.drive(joint, goal, 0.4, believed.servos[joint].max_torque);
                 }
                 assert!(world.step());
                 ms += 1;

@@ -6,6 +6,9 @@ use saccade_link::{Command, CommandError, Config, Connection, LinkError, Session
 use saccade_protocol::{Cause, MAX_FRAME_BYTES, State};
 
 use super::*;
+use crate::{Preset, description};
+
+mod servos;
 
 const RAISED: [f64; 6] = [0.3, -0.45, 0.2, 1.5, 0.2, 0.6];
 const ONE_DEGREE: f64 = std::f64::consts::PI / 180.0;
@@ -13,35 +16,47 @@ const ONE_DEGREE: f64 = std::f64::consts::PI / 180.0;
 struct Bench {
     rig: Rig,
     session: Session,
-    /// Where the host is leading the arm, at 1 rad/s. Without one it asks for the present pose.
+    /// Where the host is leading the arm. Without one it asks for the present pose.
     destination: Option<[f64; 6]>,
+    /// Radians for each setpoint, of which there are 20 a second.
+    pace: f64,
+    /// How far a goal may be from its joint.
+    max_lead: f64,
     host_alive: bool,
 }
 
 impl Bench {
     /// Connected, with the arm settled on the table.
     fn new(faults: &[&str]) -> Self {
+        Self::with(options(Preset::Stock, faults), |_| ())
+    }
+
+    /// `edit` changes the robot file.
+    fn with(options: Options, edit: impl FnOnce(&mut Robot)) -> Self {
         let task = Arc::new(Task::load("so101-reach").unwrap());
-        let mut robot = task.describe_robot("memory");
-        robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(crate::servo::SAFE_VOLTS));
-        let faults = faults.iter().map(|fault| fault.parse().unwrap()).collect();
-        let rig = Rig::new(task, &robot, &robot, &Options { faults, bus_echo: true, ..Options::default() }).unwrap();
+        let mut robot = description::nominal(&task, "memory", &options);
+        let actual = description::actual(&robot, &options);
+        edit(&mut robot);
+        let rig = Rig::new(task, &robot, &actual, &options).unwrap();
         let joints = robot.joints.iter().map(|joint| (&joint.name, joint.limits()));
         let config = Config::new(joints, robot.provision().unwrap().calibration_hash(), Duration::from_millis(50));
         let session = Session::new(config.unwrap().with_nonce(1), Duration::ZERO);
-        let mut bench = Self { rig, session, destination: None, host_alive: true };
+        let mut bench = Self { rig, session, destination: None, pace: 0.05, max_lead: f64::INFINITY, host_alive: true };
         bench.run(3000);
         assert_eq!(bench.session.check(bench.rig.time), Ok(Connection::Ready));
         bench
     }
 
     fn raised(faults: &[&str]) -> Self {
-        let mut bench = Self::new(faults);
-        bench.command(Command::Arm).unwrap();
-        bench.destination = Some(RAISED);
-        bench.run(3000);
-        assert!(farthest(&bench.angles(), &RAISED) < 0.08, "{:?}", bench.angles());
-        bench
+        Self::new(faults).raise()
+    }
+
+    fn raise(mut self) -> Self {
+        self.command(Command::Arm).unwrap();
+        self.destination = Some(RAISED);
+        self.run(3000);
+        assert!(farthest(&self.angles(), &RAISED) < 0.12, "{:?} {:?}", self.angles(), self.state());
+        self
     }
 
     fn command(&mut self, command: Command) -> Result<(), CommandError> {
@@ -78,7 +93,9 @@ impl Bench {
         let Some(telemetry) = self.session.telemetry().map(|stamped| stamped.value.clone()) else { return };
         let next = |(index, joint): (usize, &saccade_protocol::JointTelemetry)| {
             let target = from_microradians(joint.target);
-            to_microradians(target + self.destination.map_or(0.0, |pose| (pose[index] - target).clamp(-0.05, 0.05)))
+            let step = self.destination.map_or(0.0, |pose| (pose[index] - target).clamp(-self.pace, self.pace));
+            let position = from_microradians(joint.position);
+            to_microradians((target + step).clamp(position - self.max_lead, position + self.max_lead))
         };
         let targets: Vec<i32> = telemetry.joints.iter().enumerate().map(next).collect();
         let _ = self.session.send_setpoint(telemetry.time, &targets);
@@ -90,6 +107,15 @@ impl Bench {
 
     fn state(&self) -> (State, Cause, Option<u8>) {
         self.rig.audit.status.map(|status| (status.state, status.cause, status.joint)).unwrap()
+    }
+}
+
+fn options(preset: Preset, faults: &[&str]) -> Options {
+    Options {
+        preset,
+        faults: faults.iter().map(|fault| fault.parse().unwrap()).collect(),
+        bus_echo: true,
+        ..Options::default()
     }
 }
 
@@ -145,7 +171,7 @@ fn after_a_reset_the_arm_is_held_where_it_is() {
     bench.run(4000);
     assert!(matches!(bench.session.check(bench.rig.time), Err(LinkError::Restarted(_))));
     assert_eq!(bench.rig.truth().powered, [true; 6]);
-    assert!(farthest(&bench.angles(), &before) < 3.0 * ONE_DEGREE, "{:?} {before:?}", bench.angles());
+    assert!(farthest(&bench.angles(), &before) < ONE_DEGREE, "{:?} {before:?}", bench.angles());
     bench.run(4300);
     assert_eq!(bench.rig.truth().powered, [false; 6]);
 }
@@ -157,7 +183,7 @@ fn each_servo_fault_stops_the_arm_and_is_blamed_on_its_joint() {
         ("jammed-servo=1", State::Fault, Cause::TrackingError, Some(0)),
         ("hot-servo=2", State::Fault, Cause::Overheated, Some(1)),
         ("overloaded-servo=6", State::Fault, Cause::ServoFault, Some(5)),
-        ("voltage=5", State::Fault, Cause::Undervoltage, Some(0)),
+        ("voltage=4.2", State::Fault, Cause::Undervoltage, Some(0)),
         ("voltage=12", State::Fault, Cause::Overvoltage, Some(0)),
         ("stop-button", State::EStop, Cause::StopButton, None),
     ] {
@@ -174,9 +200,12 @@ fn each_servo_fault_stops_the_arm_and_is_blamed_on_its_joint() {
 
 #[test]
 fn a_servo_that_is_set_up_wrongly_is_named_and_nothing_is_powered() {
-    for (fault, remedy) in
-        [("wrong-mode=4", "register 33"), ("multi-turn=4", "register 18"), ("silent-servo=4", "cable")]
-    {
+    for (fault, remedy) in [
+        ("wrong-mode=4", "register 33"),
+        ("multi-turn=4", "register 18"),
+        ("zero-speed-stops=4", "bit 3"),
+        ("silent-servo=4", "cable"),
+    ] {
         let mut bench = Bench::new(&[fault]);
         let refusal = bench.command(Command::Arm).unwrap_err().to_string();
         assert!(refusal.contains("`wrist_flex`") && refusal.contains(remedy), "{refusal}");
