@@ -182,13 +182,15 @@ impl Joint {
 /// Times a condition for as long as it holds without a break.
 #[derive(Debug, Default)]
 struct Spell {
-    since: Option<McuTime>,
+    /// The time's low half, which lasts over an hour and spares a board's RAM.
+    since: Option<u32>,
 }
 
 impl Spell {
     /// Microseconds for which the condition has held.
     fn update(&mut self, now: McuTime, holds: bool) -> u64 {
+        let now = now.0 as u32;
         self.since = holds.then(|| self.since.unwrap_or(now));
-        self.since.map_or(0, |since| now.micros_since(since))
+        self.since.map_or(0, |since| now.wrapping_sub(since).into())
     }
 }

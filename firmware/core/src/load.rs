@@ -26,6 +26,8 @@ const STILL: u32 = 20_000;
 const ON_TARGET: u32 = 10_000;
 /// ...for longer than its own ramp takes to catch up.
 const MAX_STRAIN_US: u32 = 400_000;
+/// In microradians: beyond a reading's noise, and within [`ON_TARGET`] by as much, so that the two leave no gap.
+const STRAYED: i32 = 5_000;
 
 /// In percent: above the 38 that holds an outstretched SO-101 at 5 V, and below the 53 of one that is blocked.
 const STALL_LOAD: u8 = 45;
@@ -97,7 +99,7 @@ impl LoadWatch {
         let is_driven = load >= MIN_LOAD && drives_away.unwrap_or(just_armed);
         let has_fled = self.follow_flight(now, distance, heading < 0 && is_driven);
         // A joint that is merely blocked stays between where it was and its target.
-        let has_strayed = self.armed_at.saturating_sub(now.position).saturating_mul(side) > ON_TARGET as i32;
+        let has_strayed = self.armed_at.saturating_sub(now.position).saturating_mul(side) > STRAYED;
 
         if now.position.abs_diff(self.still_at) > STILL {
             (self.still_at, self.strain_us, self.stall_us) = (now.position, 0, 0);

@@ -97,7 +97,7 @@ fn for_a_second_after_arming_any_load_counts_as_driving() {
 #[test]
 fn just_after_arming_a_joint_that_pushes_into_its_stop_is_switched_off_and_a_blocked_one_is_not() {
     for (offset, lead, state) in
-        [(-10_001, 0, RUNAWAY), (10_001, -100_000, RUNAWAY), (-10_000, 100_000, ACTIVE), (50_000, 200_000, ACTIVE)]
+        [(-50_000, 0, RUNAWAY), (5_001, -100_000, RUNAWAY), (-5_000, 100_000, ACTIVE), (50_000, 200_000, ACTIVE)]
     {
         let mut bench = Bench::active();
         show(&mut bench, ARM, (0, 0, 0), 1);

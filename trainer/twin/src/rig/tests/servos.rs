@@ -29,7 +29,8 @@ fn turns_left_by_another_program_move_nothing_at_arming() {
 /// The joint must be off for good, having gone no further than this from `from`, and the others must hold.
 fn assert_switched_off(bench: &mut Bench, joint: usize, from: f64, most: f64) {
     bench.run(1000);
-    assert_eq!(bench.state(), (State::Fault, Cause::Runaway, Some(joint as u8)));
+    let (angles, load) = (bench.angles(), bench.rig.world.load(joint));
+    assert_eq!(bench.state(), (State::Fault, Cause::Runaway, Some(joint as u8)), "{from} {angles:?} {load}");
     assert_eq!(bench.rig.truth().powered, (0..6).map(|other| other != joint).collect::<Vec<_>>());
     assert!((bench.angles()[joint] - from).abs() < most, "{from} {:?}", bench.angles());
 }
