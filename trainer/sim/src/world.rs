@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mujoco_rs::prelude::MjtDisableBit;
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
 
@@ -23,6 +24,8 @@ impl World {
     pub fn new(task: Arc<Task>, timestep: f64) -> Self {
         let mut physics = Physics::new(&task.model);
         physics.data.model_opt_mut().timestep = timestep;
+        // A real servo knows nothing of its joint's range, and pushes into the stop.
+        physics.data.model_opt_mut().disableflags |= MjtDisableBit::mjDSBL_CLAMPCTRL as i32;
         for (actuator, (drive, &angle)) in task.drives.iter().zip(&task.rest_pose).enumerate() {
             physics.data.qpos_mut()[drive.position] = angle;
             physics.set_servo(&task.model, actuator, 1.0, 0.0);
