@@ -1,12 +1,10 @@
 # shellcheck shell=bash
 # Keeps one twin running beside a script, and calibrates it as its owner would.
 
-# start_twin ROBOT.toml FLAGS...: copies the twin's robot file to ROBOT.toml.
+# start_twin FLAGS...: leaves the twin's first line of JSON in $ready.
 start_twin() {
-    local ready
-    coproc twin { exec saccade-lab twin --task so101-lift --cameras front,wrist --commands --json "${@:2}"; }
+    coproc twin { exec saccade-lab twin --task so101-lift --commands --json "$@"; }
     read -r ready <&"${twin[0]}" || fail "the twin did not start"
-    cp "$(json_field robot_file <<<"$ready")" "$1"
 }
 
 # Gives the twin a command, and leaves its answer in $answer.
@@ -44,4 +42,48 @@ calibrate_twin() {
     ask_twin person idle
     provision_when_relaxed "$1"
     saccade calibrate dynamics --robot "$1" --yes
+}
+
+# as_its_owner saccade setup FLAGS...: reads what set-up says, has the twin's person do it, and answers. The owner has
+# one camera, on a tripod.
+as_its_owner() {
+    local folder line keyboard reply
+    folder=$(mktemp -d)
+    mkfifo "$folder/keyboard"
+    exec {keyboard}<>"$folder/keyboard"
+    while IFS= read -r line; do
+        if [[ $line == "exit status "* ]]; then break; fi
+        printf '%s\n' "$line" >&2
+        reply=
+        case $line in
+            *"Take off the marker"*) ask_twin person idle && continue ;;
+            "Show the camera the board"*) ask_twin person wave && continue ;;
+            "> "*"camera that is on the wrist"*) reply=no ;;
+            "> Turn "*"from one stop to the other"*) ask_twin person sweep && sleep 4 && ask_twin person idle ;;
+            "> "*"Unplug the servos' power"*) sleep 1 && ask_twin power-cycle ;;
+            "> \`"*) ask_twin person turn "$(movement_for "$line")" && sleep 0.6 ;;
+            "> Have the board ready"*) ask_twin person idle && sleep 1 ;;
+            "> Lay out the board"*) ask_twin person cards && sleep 1 ;;
+            "> "*[Tt]"ype yes"*) reply=yes ;;
+            "> "*) fail "the owner does not know what to answer" ;;
+            *) continue ;;
+        esac
+        printf '%s\n' "$reply" >&2
+        echo "$reply" >&"$keyboard"
+    done < <("$@" <"$folder/keyboard" 2>&1 {keyboard}>&- && echo "exit status 0" || echo "exit status $?")
+    exec {keyboard}>&-
+    rm -r "$folder"
+    [[ $line == "exit status 0" ]] || fail "set-up ended with $line"
+}
+
+# What set-up's words for a movement mean on an SO-101: the joint's number, and the way that its angle goes.
+movement_for() {
+    case $1 in
+        *"base, clockwise"*) echo 1 + ;; *"base, anticlockwise"*) echo 1 - ;;
+        *"arm forwards"*) echo 2 + ;; *"arm backwards"*) echo 2 - ;;
+        *"Fold the elbow"*) echo 3 + ;; *"Unfold the elbow"*) echo 3 - ;;
+        *"gripper down"*) echo 4 + ;; *"gripper up"*) echo 4 - ;;
+        *"gripper clockwise"*) echo 5 + ;; *"gripper anticlockwise"*) echo 5 - ;;
+        *"Open the jaws"*) echo 6 + ;; *"Close the jaws"*) echo 6 - ;;
+    esac
 }

@@ -7,6 +7,11 @@ use saccade_contract::{Geometry, Pose, Robot, Shape};
 const ABOVE_DESK: f64 = 0.08;
 const BETWEEN_PARTS: f64 = 0.015;
 const AROUND_FIXED_CAMERA: f64 = 0.12;
+/// A fixed camera is taken to stand on something this thick, unless it looks down more steeply than this sine or is
+/// this near the robot's own foot. It then hangs from something that cannot be guessed.
+const AROUND_STAND: f64 = 0.07;
+const STEEPEST_ON_STAND: f64 = 0.87;
+const NEAREST_STAND: f64 = 0.2;
 /// For what the robot carries but its file does not draw.
 const CARRIED_CAMERA: f64 = 0.025;
 const CARRIED_MARKER: f64 = 0.045;
@@ -51,7 +56,10 @@ impl Clearance {
         parts.extend(marker);
         for camera in &robot.cameras {
             let body = robot.bodies.iter().position(|body| Some(&body.name) == camera.parent.as_ref());
-            parts.push(ball(body, camera.pose.position.into(), body.map_or(AROUND_FIXED_CAMERA, |_| CARRIED_CAMERA)));
+            let mut part =
+                ball(body, camera.pose.position.into(), body.map_or(AROUND_FIXED_CAMERA, |_| CARRIED_CAMERA));
+            part.balls.extend(stand(robot, &camera.pose).filter(|_| body.is_none()));
+            parts.push(part);
         }
         let pairs = (0..parts.len()).flat_map(|one| (0..one).map(Some).chain([None]).map(move |other| (one, other)));
         let mut clearance = Self { robot: robot.clone(), pairs: pairs.collect(), parts };
@@ -71,7 +79,7 @@ impl Clearance {
     }
 
     /// Whether nothing is too near anything else.
-    pub(crate) fn is_clear(&self, angles: &[f64]) -> bool {
+    pub fn is_clear(&self, angles: &[f64]) -> bool {
         self.shortfalls(angles).iter().all(|&short| short == 0.0)
     }
 
@@ -138,6 +146,15 @@ impl Clearance {
 /// The most that any joint turns between two poses.
 pub(crate) fn farthest(from: &[f64], to: &[f64]) -> f64 {
     from.iter().zip(to).map(|(from, to)| (to - from).abs()).fold(0.0, f64::max)
+}
+
+/// A column of balls from a fixed camera down to the desk.
+fn stand(robot: &Robot, camera: &Pose) -> impl Iterator<Item = (DVec3, f64)> {
+    let (top, foot) = (DVec3::from(camera.position), robot.bodies.first().map_or([0.0; 3], |base| base.pose.position));
+    let looks_down = top.z - camera.apply([0.0, 0.0, 1.0])[2];
+    let stands = looks_down < STEEPEST_ON_STAND && (top - DVec3::from(foot)).truncate().length() > NEAREST_STAND;
+    let count = if stands { (top.z / AROUND_STAND).clamp(0.0, 30.0) as u8 } else { 0 };
+    (1..=count).map(move |step| (top - DVec3::Z * AROUND_STAND * f64::from(step), AROUND_STAND))
 }
 
 fn placed<'a>(part: &'a Part, bodies: &'a [Pose]) -> impl Iterator<Item = (DVec3, f64)> {

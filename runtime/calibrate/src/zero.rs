@@ -16,12 +16,19 @@ const LOPSIDED: f64 = 0.3;
 /// Published arms' zeros are up to 7° from the middle of their sweeps. A closed gripper is a surer mark.
 const MIDDLE_ERROR_DEGREES: f64 = 7.0;
 const STOP_ERROR_DEGREES: f64 = 2.0;
+/// A program that samples a joint as it passes from tick 4095 to 0 records ends within this many ticks of those.
+const SEAM: u16 = 20;
+/// A servo that stands still reports ticks this far apart.
+const NOISE: f64 = 4.0;
+/// A movement shows a direction once it is this many ticks long: 20°.
+const CLEAR_MOVEMENT: i32 = 228;
 
 /// Follows a servo that is turned by hand, across the place where its ticks wrap from 4095 to 0.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Travel {
     /// The newest, lowest and highest position, counting whole turns.
     seen: Option<[i32; 3]>,
+    first: i32,
 }
 
 impl Travel {
@@ -29,7 +36,21 @@ impl Travel {
     pub fn add(&mut self, tick: i32) {
         let [last, low, high] = self.seen.unwrap_or([tick.rem_euclid(TURN); 3]);
         let now = last + (tick - last + TURN / 2).rem_euclid(TURN) - TURN / 2;
-        self.seen = Some([now, low.min(now), high.max(now)]);
+        if self.seen.replace([now, low.min(now), high.max(now)]).is_none() {
+            self.first = now;
+        }
+    }
+
+    /// Whether the ticks rose. None unless the joint ended well away from its start, and about as far as it ever got.
+    pub fn rose(&self) -> Option<bool> {
+        let [last, low, high] = self.seen?;
+        let (moved, farthest) = (last - self.first, if last > self.first { high } else { low });
+        (moved.abs() >= CLEAR_MOVEMENT && 5 * (farthest - last).abs() <= high - low).then_some(moved > 0)
+    }
+
+    /// Whether it is too short so far to be `joint`'s from stop to stop.
+    pub fn falls_short(&self, Joint { range: [least, most], .. }: &Joint) -> bool {
+        self.width() < PLAUSIBLE_SHARE[0] * (most - least)
     }
 
     /// From end to end so far, in radians.
@@ -37,10 +58,10 @@ impl Travel {
         self.seen.map_or(0.0, |[_, low, high]| f64::from(high - low) * RADIANS_PER_TICK)
     }
 
-    /// The lowest and highest tick as the servo reports them now. None if they wrap in between.
+    /// The lowest and highest tick as the servo reports them now. None if they reach the place where ticks wrap.
     pub fn ticks(&self) -> Option<[u16; 2]> {
         let [_, low, high] = self.seen?;
-        (low >= 0 && high < TURN).then_some([low as u16, high as u16])
+        (low >= 0 && high < TURN).then_some([low as u16, high as u16]).filter(|&ticks| not_stops(ticks).is_none())
     }
 
     /// The homing offset that puts the middle of the travel at tick 2047, given the one that the servo has now.
@@ -52,6 +73,15 @@ impl Travel {
         let reported = (middle - offset).rem_euclid(TURN);
         let ticks = [low, high].map(|end| (reported + end - middle).clamp(0, TURN - 1) as u16);
         Sweep { homing_offset: offset as i16, ticks }
+    }
+}
+
+/// Why these cannot be a joint's two stops, whatever the joint.
+pub(crate) fn not_stops([low, high]: [u16; 2]) -> Option<&'static str> {
+    match [low < SEAM, high >= TURN as u16 - SEAM] {
+        [true, true] => Some("its travel is the encoder's whole turn, so it was not swept from stop to stop"),
+        [false, false] => None,
+        _ => Some("its travel ends at the encoder's end, not at a stop"),
     }
 }
 
@@ -85,7 +115,9 @@ impl JointZero {
         if !(PLAUSIBLE_SHARE[0]..=PLAUSIBLE_SHARE[1]).contains(&share) {
             let [found, wanted] = [(high - low) * RADIANS_PER_TICK, most - least].map(f64::to_degrees);
             return Err(match share {
-                0.0 => format!("`{name}` has a zero-width range: it starts and ends at tick {low}"),
+                _ if (high - low).abs() <= NOISE => {
+                    format!("`{name}` has a zero-width range: it starts and ends at tick {low}")
+                }
                 _ => {
                     format!("`{name}` travels {found:.0}° (ticks {low} to {high}), and this arm's travels {wanted:.0}°")
                 }
@@ -107,6 +139,26 @@ impl JointZero {
         Ok(Self { name, id: None, zero_tick: tick.round() as u16, reversed, zero_error, sweep: None })
     }
 
+    /// Why its `zero_tick` was not measured, though it has a `sweep`.
+    pub fn why_unswept(&self) -> Option<&'static str> {
+        not_stops(self.sweep?.ticks)
+    }
+
+    /// Why no robot should be armed on its word.
+    pub fn doubt(&self) -> Option<&'static str> {
+        self.why_unswept().or(self.sweep.is_none().then_some("the servo's homing offset was not recorded with it"))
+    }
+
+    /// The same measurement, for a servo that runs this way. It decides which stop a gripper is measured from.
+    pub fn turned(&self, joint: &Joint, reversed: bool) -> Result<Self, String> {
+        match self.sweep {
+            Some(sweep) if reversed != self.reversed && self.why_unswept().is_none() => {
+                Ok(Self { id: self.id, sweep: self.sweep, ..Self::between(joint, sweep.ticks, reversed)? })
+            }
+            _ => Ok(Self { reversed, ..self.clone() }),
+        }
+    }
+
     /// What a robot file says of each of its bus servos, in the order of its joints.
     pub fn all_of(robot: &Robot) -> Vec<Self> {
         let of_joint = |Joint { name, .. }: &Joint| {
@@ -118,7 +170,7 @@ impl JointZero {
         robot.joints.iter().filter_map(of_joint).collect()
     }
 
-    /// Puts it into `robot`, or says why that robot has no place for it.
+    /// Puts it into `robot`, or says why that robot has no place for it. An unswept one leaves `zero_tick` alone.
     pub fn apply(&self, robot: &mut Robot) -> Result<(), String> {
         let nearest = document::suggest(&self.name, robot.joints.iter().map(|joint| &joint.name));
         let servo = robot.servos.iter_mut().find(|servo| servo.joint == self.name);
@@ -126,7 +178,10 @@ impl JointZero {
         let Actuator::Feetech { id, zero_tick, reversed, .. } = &mut servo.actuator else {
             return Err(format!("it is for another arm: this one's `{}` is not a bus servo", self.name));
         };
-        (*id, *zero_tick, *reversed) = (self.id.unwrap_or(*id), self.zero_tick, self.reversed);
+        (*id, *reversed) = (self.id.unwrap_or(*id), self.reversed);
+        if self.why_unswept().is_none() {
+            *zero_tick = self.zero_tick;
+        }
         (servo.zero_error, servo.sweep) = (self.zero_error, self.sweep);
         keep_within_stops(robot);
         Ok(())
@@ -155,6 +210,9 @@ fn keep_within_stops(robot: &mut Robot) {
     for JointZero { name, zero_tick, reversed, sweep, .. } in JointZero::all_of(robot) {
         let joint = robot.joints.iter_mut().find(|joint| joint.name == name);
         let Some((Joint { range, .. }, Sweep { ticks, .. })) = joint.zip(sweep) else { continue };
+        if not_stops(ticks).is_some() {
+            continue;
+        }
         let [one, other] =
             ticks.map(|tick| sign(reversed) * (f64::from(tick) - f64::from(zero_tick)) * RADIANS_PER_TICK);
         if range[0] < one.min(other) - 1_f64.to_radians() {

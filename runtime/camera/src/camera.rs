@@ -36,6 +36,35 @@ impl Camera {
     /// Opens the source, and waits for a frame that decodes at the size in `camera`. Then sets its controls.
     /// Frames are stamped by `now`. Those of a network camera arrive only while the calling tokio runtime is driven.
     pub async fn open(camera: &RobotCamera, now: impl Fn() -> Duration + Send + 'static) -> Result<Self, InputError> {
+        Self::open_if_sized(camera, now).await?.map_err(|wrong_size| {
+            let remedy = "set the camera to that size, or give the robot file the intrinsics for the size it sends";
+            InputError::new(subject(camera), wrong_size, remedy)
+        })
+    }
+
+    /// Opens the source for one frame, at whatever size it sends. Gives that size too.
+    pub async fn first_frame(camera: &RobotCamera) -> Result<([u32; 2], Frame), InputError> {
+        let (mut camera, now) = (camera.clone(), || Duration::ZERO);
+        let opened = match Self::open_if_sized(&camera, now).await? {
+            Ok(opened) => opened,
+            Err(error) => {
+                if let DecodeError::WrongSize { found, .. } = error {
+                    [camera.intrinsics.width, camera.intrinsics.height] = found;
+                }
+                let fail = |cause| InputError::new(subject(&camera), cause, "set it to a smaller size");
+                camera.intrinsics.check().map_err(fail)?;
+                Self::open(&camera, now).await?
+            }
+        };
+        let lost = || InputError::new(subject(&camera), "it stopped after one frame", "check its cable and power");
+        Ok(([camera.intrinsics.width, camera.intrinsics.height], opened.newest().ok().flatten().ok_or_else(lost)?))
+    }
+
+    /// The inner error is a frame of another size.
+    async fn open_if_sized(
+        camera: &RobotCamera,
+        now: impl Fn() -> Duration + Send + 'static,
+    ) -> Result<Result<Self, DecodeError>, InputError> {
         let (sender, slot) = watch::channel(Slot::default());
         let feed = Feed { slot: sender, sequence: 0, now: Box::new(now) };
         let remedy = if camera.source.contains("://") {
@@ -65,12 +94,8 @@ impl Camera {
         };
         match timeout(FIRST_FRAME_TIMEOUT, first_picture).await.ok().flatten() {
             // Only now, as some cameras reset their exposure when they begin to stream.
-            Some(Ok(())) => Ok(Self { controls: controls::apply_to(camera).await?, ..opened }),
-            Some(Err(wrong_size)) => Err(InputError::new(
-                subject(camera),
-                wrong_size,
-                "set the camera to that size, or give the robot file the intrinsics for the size it sends",
-            )),
+            Some(Ok(())) => Ok(Ok(Self { controls: controls::apply_to(camera).await?, ..opened })),
+            Some(Err(wrong_size)) => Ok(Err(wrong_size)),
             None => Err(InputError::new(subject(camera), cause, remedy)),
         }
     }

@@ -26,6 +26,16 @@ pub(crate) struct Args {
 
 /// Gives the exit status. Only a file that cannot be read is an error: the rest are findings.
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
+    examine(args, |findings| report(findings, json))
+}
+
+/// What `saccade check` finds with no policy.
+pub(crate) fn of_robot_alone(robot: &Path) -> anyhow::Result<Vec<Finding>> {
+    examine(&Args { policy: None, robot: robot.to_owned(), snapshots: None }, Ok)
+}
+
+/// `then` gets the findings before the line is closed, which can take a while.
+fn examine<T>(args: &Args, then: impl FnOnce(Vec<Finding>) -> anyhow::Result<T>) -> anyhow::Result<T> {
     let (clock, robot) = (SystemClock::start(), Robot::load(&args.robot)?);
     let file = args.policy.as_deref().map(PolicyFile::load).transpose()?;
     let mut findings = Vec::new();
@@ -50,13 +60,18 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     }
 
     findings.sort_by_key(|finding| finding.level);
+    let outcome = then(findings);
+    line.into_iter().for_each(|line| line.close(console::note));
+    outcome
+}
+
+fn report(findings: Vec<Finding>, json: bool) -> anyhow::Result<u8> {
     let ok = findings.iter().all(|finding| finding.level != Level::Error);
     let messages: Vec<String> = findings.iter().map(escape::message).collect();
     let mut lines: Vec<&str> = messages.iter().flat_map(|message| message.lines()).collect();
     lines.push(if ok { "Nothing stands in the way of arming." } else { "The robot would not be armed." });
     let (passed, findings): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.level == Level::Good);
     console::answer(json, serde_json::json!({ "ok": ok, "findings": findings, "passed": passed }), lines)?;
-    line.into_iter().for_each(|line| line.close(console::note));
     Ok(if ok { DONE } else { STOPPED_FOR_SAFETY })
 }
 

@@ -4,16 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use saccade_camera::{Device, Mode};
-use saccade_contract::{ControllerKind, InputError, Intrinsics, PolicyCamera, PolicyFile, Robot, RobotCamera, files};
+use saccade_contract::{ControllerKind, InputError, PolicyFile, Robot, escape};
 use serde_json::json;
 
-use crate::{console, marks};
+use crate::{console, draft};
 
 const STABLE_PORTS: &str = "/dev/serial/by-id";
-/// A typical webcam's view from top to bottom, in radians.
-const TYPICAL_FOV: f64 = 0.85;
-const PREFERRED_SIZE: [u32; 2] = [640, 480];
-const PREFERRED_FPS: f64 = 30.0;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -41,8 +37,9 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     if let Some((path, policy)) = args.write.as_ref().zip(args.policy.as_ref()) {
         let robot = write_robot(path, &PolicyFile::load(policy)?, &cameras, &ports)?;
         lines.push(format!(
-            "Wrote {}. It will not arm until you have checked, and taken out of `to_check`:",
-            path.display()
+            "Wrote {}. It will not arm until `saccade setup --robot {}`, or you, have checked:",
+            path.display(),
+            escape::shell_path(path)
         ));
         lines.extend(robot.to_check.iter().map(|what| format!("  {what}")));
     }
@@ -66,7 +63,7 @@ fn describe(modes: &[Mode]) -> String {
 }
 
 /// USB serial ports, by the names that survive replugging where there are such.
-fn ports() -> Vec<PathBuf> {
+pub(crate) fn ports() -> Vec<PathBuf> {
     let entries = |folder: &str| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let stable: Vec<PathBuf> = entries(STABLE_PORTS).collect();
     let is_usb =
@@ -83,46 +80,15 @@ fn write_robot(path: &Path, policy: &PolicyFile, cameras: &[Device], ports: &[Pa
     if path.symlink_metadata().is_ok() {
         return Err(InputError::new(path.display(), "already exists", "choose another name, or move it away"));
     }
-    let Some(mut robot) = policy.robot()? else {
-        let remedy = "write the robot file by hand (see docs/robot.md)";
-        return Err(InputError::new(policy.path().display(), "does not describe its robot", remedy));
-    };
-    robot.link.port = ports.first().map_or("/dev/ttyACM0".into(), |port| port.to_string_lossy().into_owned());
-    if !robot.link.port.contains("saccade") {
-        robot.link.controller = ControllerKind::None;
+    let mut robot = draft::of_policy(policy)?;
+    if let Some(port) = ports.first() {
+        robot.link.port = port.to_string_lossy().into_owned();
     }
-    let usable: Vec<_> = cameras.iter().filter(|camera| camera.modes.is_ok()).collect();
-    let wanted = policy.contract().cameras.iter().enumerate();
-    robot.cameras = wanted.map(|(index, trained)| guess_camera(trained, usable.get(index).copied())).collect();
-    robot.to_check = vec![
-        "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter".to_owned(),
-        "each servo's `reversed`, and a voltage range for your supply".to_owned(),
-        "each joint's range, speed and acceleration, and each servo's max_torque: they are the policy's".to_owned(),
-        marks::ZEROS.to_owned(),
-    ];
-    robot
-        .to_check
-        .extend(robot.cameras.iter().flat_map(|camera| [marks::lens(&camera.name), marks::pose(&camera.name)]));
-
-    let text = robot.to_toml().map_err(|cause| InputError::new(policy.path().display(), cause, "export it again"))?;
-    files::write_atomic(path, format!("# docs/robot.md explains each key.\n{text}").as_bytes())?;
-    Ok(robot)
-}
-
-fn guess_camera(trained: &PolicyCamera, device: Option<&Device>) -> RobotCamera {
-    let modes = device.into_iter().flat_map(|device| device.modes.iter().flatten());
-    let distance = |mode: &&Mode| {
-        (
-            (mode.fps - PREFERRED_FPS).abs().round() as u32,
-            mode.size[0].abs_diff(PREFERRED_SIZE[0]) + mode.size[1].abs_diff(PREFERRED_SIZE[1]),
-        )
-    };
-    let ([width, height], fps) =
-        modes.min_by_key(distance).map_or((PREFERRED_SIZE, PREFERRED_FPS), |mode| (mode.size, mode.fps));
-    let [_, needed_fov] = trained.view.field_of_view();
-    let lens = Intrinsics::pinhole(width, height, TYPICAL_FOV.max(needed_fov));
-    let source = device.map_or("/dev/video0".into(), |device| device.path.to_string_lossy());
-    let mut camera = RobotCamera::new(&trained.name, source, trained.pose, lens);
-    (camera.fps, camera.parent) = (fps, trained.parent.clone());
-    camera
+    if robot.link.port.contains("saccade") {
+        robot.link.controller = ControllerKind::Board;
+    }
+    for (camera, device) in robot.cameras.iter_mut().zip(cameras.iter().filter(|camera| camera.modes.is_ok())) {
+        draft::attach(camera, &device.path.to_string_lossy(), draft::preferred_mode(device));
+    }
+    draft::write(&robot, path).map(|()| robot)
 }

@@ -6,6 +6,7 @@ mod check;
 mod clear;
 mod console;
 mod devices;
+mod draft;
 mod guardian;
 mod infer;
 mod inspect;
@@ -14,6 +15,7 @@ mod port;
 mod provision;
 mod replay;
 mod run;
+mod setup;
 mod streams;
 mod wrap;
 
@@ -45,9 +47,12 @@ struct Cli {
     command: Command,
 }
 
-/// Only `run`, `calibrate pose` and `calibrate dynamics` ever move the robot.
+/// Only `run`, `setup`, `calibrate pose` and `calibrate dynamics` ever move the robot.
 #[derive(Subcommand)]
 enum Command {
+    /// Go from a plugged-in arm to a robot file that is ready to arm, step by step.
+    #[command(after_help = "Example: saccade setup")]
+    Setup(setup::Args),
     /// List cameras and serial ports, and write a robot file to start from.
     #[command(after_help = "Example: saccade devices --write robot.toml --policy policy.onnx")]
     Devices(devices::Args),
@@ -107,6 +112,7 @@ fn main() -> ExitCode {
     let status = match command {
         Command::Run(args) => run::run(&args, json),
         Command::Check(args) => check::run(&args, json),
+        Command::Setup(args) => setup::run(&args, json),
         Command::Devices(args) => devices::run(&args, json).map(|()| DONE),
         Command::Calibrate(command) => calibrate::run(&command, json).map(|()| DONE),
         Command::Provision(args) => provision::run(&args, json).map(|()| DONE),

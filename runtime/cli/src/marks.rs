@@ -1,10 +1,22 @@
-//! The entries of a robot file's `to_check` that a calibration takes out again.
+//! The entries of a robot file's `to_check` that setting it up takes out again. Stored files hold these very words.
 
 use std::path::Path;
 
-use saccade_contract::escape::shell_path;
+use saccade_calibrate::JointZero;
+use saccade_contract::Robot;
+use saccade_contract::escape::{shell_path, shell_word};
 
+pub(crate) const LINK: &str =
+    "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter";
+pub(crate) const CAMERAS: &str = "which camera is which (`saccade setup`)";
+pub(crate) const SUPPLY: &str = "a voltage range for your supply (`saccade setup`)";
 pub(crate) const ZEROS: &str = "each servo's id and zero_tick, which are guesses (`saccade calibrate joints`)";
+pub(crate) const POWER_CYCLE: &str = "that the servos' power has been off since they were centred (`saccade setup`)";
+pub(crate) const DIRECTIONS: &str = "each servo's `reversed` (`saccade calibrate directions`)";
+pub(crate) const LIMITS: &str =
+    "each joint's range, speed and acceleration, and each servo's max_torque: they are the policy's";
+/// In some stored files, this one stands for two.
+const DIRECTIONS_AND_SUPPLY: &str = "each servo's `reversed`, and a voltage range for your supply";
 /// The start of the entry that stands while servos are being written to.
 pub(crate) const HALF_WRITTEN: &str = "the servos' EEPROM, which may be half written";
 
@@ -19,6 +31,64 @@ pub(crate) fn lens(camera: &str) -> String {
 
 pub(crate) fn pose(camera: &str) -> String {
     format!("camera `{camera}`: that it stands at its pose (`saccade calibrate pose`)")
+}
+
+pub(crate) fn has(robot: &Robot, mark: &str) -> bool {
+    robot.to_check.iter().any(|other| other == mark)
+}
+
+pub(crate) fn add(robot: &mut Robot, mark: &str) {
+    if !has(robot, mark) {
+        robot.to_check.push(mark.to_owned());
+    }
+}
+
+pub(crate) fn remove(robot: &mut Robot, mark: &str) {
+    robot.to_check.retain(|other| other != mark);
+}
+
+pub(crate) fn split_old_entry(robot: &mut Robot) {
+    if has(robot, DIRECTIONS_AND_SUPPLY) {
+        remove(robot, DIRECTIONS_AND_SUPPLY);
+        [DIRECTIONS, SUPPLY].into_iter().for_each(|mark| add(robot, mark));
+    }
+}
+
+/// The start of the entry for one joint's zero. The reason follows.
+fn zero(joint: &str) -> String {
+    format!("joint `{joint}`: its zero_tick, as ")
+}
+
+/// The joints with bus servos whose zeros have yet to be measured.
+pub(crate) fn unmeasured_joints(robot: &Robot) -> Vec<String> {
+    let is_marked = |name: &String| robot.to_check.iter().any(|mark| mark == ZEROS || mark.starts_with(&zero(name)));
+    JointZero::all_of(robot).into_iter().map(|zero| zero.name).filter(is_marked).collect()
+}
+
+/// Notes that one joint's zero has been measured, or why it is in doubt.
+pub(crate) fn set_zero(robot: &mut Robot, joint: &str, doubt: Option<&str>) {
+    if has(robot, ZEROS) {
+        let all = unmeasured_joints(robot);
+        remove(robot, ZEROS);
+        all.iter().for_each(|each| set_zero(robot, each, Some("it is a guess")));
+    }
+    robot.to_check.retain(|mark| !mark.starts_with(&zero(joint)));
+    let mark = |doubt| format!("{}{doubt} (`saccade calibrate joints --joint {}`)", zero(joint), shell_word(joint));
+    robot.to_check.extend(doubt.map(mark));
+}
+
+pub(crate) fn is_of_zeros(robot: &Robot, mark: &str) -> bool {
+    mark == ZEROS || robot.joints.iter().any(|joint| mark.starts_with(&zero(&joint.name)))
+}
+
+/// A line for each zero that keeps the robot from arming.
+pub(crate) fn about_zeros(robot: &Robot) -> Vec<String> {
+    robot
+        .to_check
+        .iter()
+        .filter(|mark| is_of_zeros(robot, mark))
+        .map(|mark| format!("Still to check: {mark}"))
+        .collect()
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! `saccade provision`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use saccade_contract::{Robot, escape, from_microradians};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
-use saccade_protocol::{Actuator, JointProvision, Provision};
+use saccade_protocol::{Actuator, JointProvision, Provision, Reason, State};
 
 use crate::{Refused, console, port};
 
@@ -20,8 +21,31 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
+    let approve = |_, lines: Vec<String>| review(&lines, args.yes);
+    let (changed, joints) = store(&args.robot, Duration::ZERO, approve)?;
+    let words = if changed { "Stored on the board, and read back." } else { "The board already has these settings." };
+    console::answer(json, serde_json::json!({ "changed": changed, "joints": joints }), [words])
+}
+
+/// Shows what will change, and asks.
+pub(crate) fn review(lines: &[String], is_confirmed: bool) -> anyhow::Result<()> {
+    lines.iter().map(escape::line).for_each(console::note);
+    if !is_confirmed {
+        console::prompt("A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:");
+        console::confirm("provision", "the board is unchanged")?;
+    }
+    Ok(())
+}
+
+/// Gives the board the robot file's settings, waiting this long for it to disarm. If they differ from its own, `approve`
+/// is told whether it has any, and what will change. Gives whether they did, and the number of joints.
+pub(crate) fn store(
+    robot_file: &Path,
+    patience: Duration,
+    approve: impl FnOnce(bool, Vec<String>) -> anyhow::Result<()>,
+) -> anyhow::Result<(bool, usize)> {
     let otherwise = "nothing needs provisioning: `saccade run` reads the limits from the file";
-    let (robot, wanted, mut port) = port::open_board(&args.robot, otherwise)?;
+    let (robot, wanted, mut port) = port::open_board(robot_file, otherwise)?;
     let clock = SystemClock::start();
     let refused = |error: ProvisioningError| Refused(format!("{}: {error}", robot.link.port));
     let stored = match read_provision(&mut port, || clock.now()) {
@@ -32,16 +56,20 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 
     let changed = stored.as_ref() != Some(&wanted);
     if changed {
-        comparison(&robot, stored.as_ref(), &wanted).iter().map(escape::line).for_each(console::note);
-        if !args.yes {
-            console::note("A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:");
-            console::confirm("provision", "the board is unchanged")?;
+        approve(stored.is_some(), comparison(&robot, stored.as_ref(), &wanted))?;
+        let until = clock.now() + patience;
+        let is_relaxing = |error: &ProvisioningError| {
+            matches!(error, ProvisioningError::Refused(refusal)
+                if refusal.reason == Reason::WrongState && !State::from(refusal.found as u8).is_latched())
+        };
+        while let Err(error) = write_provision(&mut port, &wanted, || clock.now()) {
+            if clock.now() >= until || !is_relaxing(&error) {
+                return Err(refused(error).into());
+            }
+            clock.sleep(Duration::from_millis(250));
         }
-        write_provision(&mut port, &wanted, || clock.now()).map_err(refused)?;
     }
-    let object = serde_json::json!({ "changed": changed, "joints": wanted.joints.len() });
-    let words = if changed { "Stored on the board, and read back." } else { "The board already has these settings." };
-    console::answer(json, object, [words])
+    Ok((changed, wanted.joints.len()))
 }
 
 /// Each joint as it will be, and as it was where that differs.

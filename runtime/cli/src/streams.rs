@@ -1,17 +1,43 @@
 //! Opens cameras, and serves them and signals while another thread does a command's work.
 
 use std::future::poll_fn;
+use std::sync::Mutex;
 use std::task::Poll;
 use std::thread;
 
 use anyhow::{Context, anyhow};
-use saccade_camera::Camera;
+use saccade_camera::{Camera, Frame};
 use saccade_contract::{CameraControls, InputError, RobotCamera};
 use saccade_control::{Clock, SystemClock};
 use tokio::runtime::{self, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+
+/// Held while some work deals with signals itself.
+static BUSY: Mutex<()> = Mutex::new(());
+
+/// From now on Ctrl-C and its like end the program with the status that `farewell` gives, except during
+/// [`Streams::serve`]. A signal that has been caught once never gets its default action back, so a command that goes on
+/// after such work needs this.
+pub(crate) fn exit_on_interrupt(farewell: impl Fn() -> u8 + Send + 'static) -> anyhow::Result<()> {
+    let streams = Streams::start()?;
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let mut listeners = streams.listen(&kinds)?;
+    thread::Builder::new().name("signals".to_owned()).spawn(move || {
+        streams.runtime().block_on(poll_fn(|context| -> Poll<()> {
+            for listener in &mut listeners {
+                while listener.poll_recv(context) == Poll::Ready(Some(())) {
+                    if let Ok(_idle) = BUSY.try_lock() {
+                        std::process::exit(farewell().into());
+                    }
+                }
+            }
+            Poll::Pending
+        }))
+    })?;
+    Ok(())
+}
 
 /// The tokio runtime that receives network cameras and signals.
 pub(crate) struct Streams(Option<Runtime>);
@@ -23,6 +49,16 @@ impl Streams {
 
     fn runtime(&self) -> &Runtime {
         self.0.as_ref().expect("it is only taken when dropped")
+    }
+
+    fn listen(&self, signals: &[SignalKind]) -> anyhow::Result<Vec<Signal>> {
+        let _entered = self.runtime().enter();
+        signals.iter().map(|&kind| signal(kind)).collect::<Result<_, _>>().context("signals cannot be caught")
+    }
+
+    /// See [`Camera::first_frame`].
+    pub(crate) fn first_frame(&self, camera: &RobotCamera) -> Result<([u32; 2], Frame), InputError> {
+        self.runtime().block_on(Camera::first_frame(camera))
     }
 
     /// All at once, as each may take a second to start. The results are in the same order.
@@ -52,8 +88,8 @@ impl Streams {
         work: impl FnOnce() -> T + Send,
     ) -> anyhow::Result<T> {
         let _entered = self.runtime().enter();
-        let listeners = signals.iter().map(|&kind| signal(kind)).collect::<Result<Vec<_>, _>>();
-        let mut listeners = listeners.context("signals cannot be caught")?;
+        let mut listeners = self.listen(signals)?;
+        let _busy = (!signals.is_empty()).then(|| BUSY.lock());
         // Nothing is sent: the channel closes when the thread ends, even by a panic.
         let (running, mut ended) = oneshot::channel::<()>();
         thread::scope(|scope| {

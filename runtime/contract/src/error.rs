@@ -17,6 +17,11 @@ impl InputError {
         Self { subject: showable(subject), cause: showable(cause), remedy: showable(remedy) }
     }
 
+    /// The same fault, with another remedy.
+    pub fn with_remedy(&self, remedy: impl Display) -> Self {
+        Self { remedy: showable(remedy), ..self.clone() }
+    }
+
     /// What is at fault and why, without the remedy.
     pub fn problem(&self) -> String {
         format!("{}: {}", self.subject, self.cause)

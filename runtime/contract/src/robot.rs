@@ -235,7 +235,8 @@ impl Robot {
         Self::from_toml(&files::read_text(path)?, path.display())
     }
 
-    pub(crate) fn from_toml(text: &str, origin: impl Display) -> Result<Self, InputError> {
+    /// Parses and checks the text of a robot file. Errors name `origin`.
+    pub fn from_toml(text: &str, origin: impl Display) -> Result<Self, InputError> {
         // Each format only adds keys to the one before.
         let robot = Self { format: FORMAT, ..document::parse_toml(text, &origin, FORMAT)? };
         robot.check().map_err(|cause| InputError::new(origin, cause, "correct it (see docs/robot.md)"))?;

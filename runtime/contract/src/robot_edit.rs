@@ -12,6 +12,11 @@ use crate::{InputError, Robot, files};
 static BACKED_UP: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 impl Robot {
+    /// Says that this process has just written the file, so that [`Robot::update`] has nothing to keep of it.
+    pub fn mark_as_new(path: &Path) {
+        BACKED_UP.lock().unwrap_or_else(PoisonError::into_inner).extend(path.canonicalize());
+    }
+
     /// Reads a robot file, lets `change` work on it, and writes it back atomically. Only the values that changed are
     /// rewritten, so comments stay, and a file that changes takes the newest format. Gives the robot as it then is.
     ///

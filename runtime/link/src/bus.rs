@@ -14,6 +14,7 @@ const ATTEMPTS: usize = 5;
 const HIGHEST_ID: u8 = 252;
 const EEPROM_BYTES: u8 = register::TORQUE_ENABLE;
 const OFFSET_SIGN_BIT: u8 = 11;
+const TICKS_PER_DEGREE: u16 = 11;
 
 /// Why a servo could not be read or changed.
 #[derive(Debug, Error)]
@@ -60,6 +61,14 @@ impl Homing {
     pub fn changed(self, offset: i16, limits: [u16; 2]) -> Self {
         Self { offset, limits, phase: self.phase & !register::PHASE_MULTI_TURN }
     }
+
+    /// Whether its readings stay within one turn, and it goes to within a degree of both these ticks.
+    pub fn reaches(&self, [low, high]: [u16; 2]) -> bool {
+        let is_single_turn = self.phase & register::PHASE_MULTI_TURN == 0;
+        is_single_turn
+            && self.limits[0] <= low + TICKS_PER_DEGREE
+            && high <= self.limits[1].saturating_add(TICKS_PER_DEGREE)
+    }
 }
 
 /// A bus with no supervisor on it. Nothing here switches a servo on or gives it a goal.
@@ -101,15 +110,48 @@ impl<T: Transport, Clock: FnMut() -> Duration> ServoBus<T, Clock> {
         self.write(id, id, register::TORQUE_ENABLE, &[0])
     }
 
-    /// Stores `homing`, with the torque off first, as a powered servo would jump.
+    /// Its supply, and the lowest and highest that it is rated for, in volts.
+    pub fn supply(&mut self, id: u8) -> Result<[f64; 3], BusError> {
+        let mut volts = |address| self.read(id, address, 1).map(|tenths| f64::from(tenths[0]) / 10.0);
+        Ok([volts(register::VOLTAGE)?, volts(register::MIN_VOLTAGE)?, volts(register::MAX_VOLTAGE)?])
+    }
+
+    /// Its highest acceleration and that one's multiplier, as its registers hold them.
+    pub fn acceleration(&mut self, id: u8) -> Result<[u8; 2], BusError> {
+        self.read(id, register::MAX_ACCELERATION, 2).map(|bytes| [bytes[0], bytes[1]])
+    }
+
+    /// Stores what [`Self::acceleration`] reads.
+    pub fn store_acceleration(&mut self, id: u8, registers: [u8; 2]) -> Result<(), BusError> {
+        self.unlock(id)?;
+        let written = self.write(id, id, register::MAX_ACCELERATION, &registers);
+        written.and(self.write(id, id, register::LOCK, &[1]))
+    }
+
+    /// Stores `homing`, with the torque off first, as a powered servo would jump. Then clears its count of turns, even
+    /// after a failure: that outlasts a new offset, and would put the next goal a whole turn away.
     pub fn store_homing(&mut self, id: u8, homing: &Homing) -> Result<(), BusError> {
         self.unlock(id)?;
-        self.write(id, id, register::PHASE, &[homing.phase])?;
         let offset = register::to_sign_magnitude(homing.offset, OFFSET_SIGN_BIT);
-        self.write(id, id, register::HOMING_OFFSET, &offset.to_le_bytes())?;
-        self.write(id, id, register::MIN_POSITION, &homing.limits[0].to_le_bytes())?;
-        self.write(id, id, register::MAX_POSITION, &homing.limits[1].to_le_bytes())?;
-        self.write(id, id, register::LOCK, &[1])
+        let writes: [(u8, &[u8]); 5] = [
+            (register::PHASE, &[homing.phase]),
+            (register::HOMING_OFFSET, &offset.to_le_bytes()),
+            (register::MIN_POSITION, &homing.limits[0].to_le_bytes()),
+            (register::MAX_POSITION, &homing.limits[1].to_le_bytes()),
+            (register::LOCK, &[1]),
+        ];
+        let written = writes.into_iter().try_for_each(|(address, data)| self.write(id, id, address, data));
+        written.and(self.clear_turns(id))
+    }
+
+    /// The count cannot be read back, so a servo that does not acknowledge is told several times.
+    fn clear_turns(&mut self, id: u8) -> Result<(), BusError> {
+        for _ in 0..ATTEMPTS {
+            if self.ask(id, Request::ClearTurns, 0)?.is_some() {
+                return Ok(());
+            }
+        }
+        self.position(id).map(drop)
     }
 
     /// Stores a new id.
@@ -162,5 +204,65 @@ impl<T: Transport, Clock: FnMut() -> Duration> ServoBus<T, Clock> {
             });
         }
         Ok(reply)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use saccade_firmware::feetech::Packet;
+
+    use super::*;
+
+    /// One servo that counts a turn at each new offset, which is the worst that a real one does.
+    struct Servo {
+        table: [u8; 256],
+        turns: u8,
+        /// A register that keeps nothing.
+        stuck: Option<u8>,
+        instructions: Vec<u8>,
+        replies: VecDeque<u8>,
+    }
+
+    impl Transport for &mut Servo {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            Parser::default().receive(bytes, |packet| {
+                self.instructions.push(packet.code);
+                let mut parameters = Vec::new();
+                match Request::decode(&packet) {
+                    Some(Request::Read { address, count }) => {
+                        parameters.extend(&self.table[address.into()..][..count.into()])
+                    }
+                    Some(Request::Write { address, data }) if Some(address) != self.stuck => {
+                        assert!(address != register::GOAL_POSITION, "a goal switches the torque on");
+                        self.table[address.into()..][..data.len()].copy_from_slice(data);
+                        self.turns += u8::from(address == register::HOMING_OFFSET);
+                    }
+                    Some(Request::ClearTurns) => self.turns = 0,
+                    _ => {}
+                }
+                let reply = Packet { id: packet.id, code: 0, parameters: &parameters };
+                self.replies.extend(reply.encode(&mut [0; MAX_PACKET_BYTES]).unwrap());
+            });
+            Ok(bytes.len())
+        }
+
+        fn read(&mut self, buffer: &mut [u8], _: Duration) -> io::Result<usize> {
+            io::Read::read(&mut self.replies, buffer)
+        }
+    }
+
+    #[test]
+    fn a_new_offset_is_followed_by_clearing_the_turns_even_if_a_later_write_fails() {
+        for stuck in [None, Some(register::MAX_POSITION)] {
+            let mut servo =
+                Servo { table: [0; 256], turns: 1, stuck, instructions: Vec::new(), replies: VecDeque::new() };
+            let homing = Homing::of(&servo.table).unwrap().changed(-1480, [900, 3100]);
+            let stored = ServoBus::new(&mut servo, || Duration::ZERO).store_homing(2, &homing);
+            assert_eq!((stored.is_ok(), Homing::of(&servo.table).unwrap().offset), (stuck.is_none(), -1480));
+            assert_eq!((servo.turns, servo.instructions.last()), (0, Some(&0x0a)));
+            assert!(!servo.instructions.contains(&0x06));
+        }
     }
 }

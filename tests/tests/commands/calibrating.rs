@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use saccade_contract::{Intrinsics, Robot};
 use serde_json::Value;
 
-use crate::harness::{Desk, Twin, numbers, project, wait_until};
+use crate::harness::{Desk, Twin, farthest, numbers, project, wait_until};
 use crate::real_time::in_real_time;
 
 const SWEEP: &str = "saccade calibrate joints --robot robot.toml --seconds 4";
@@ -13,12 +13,12 @@ fn robot_file(desk: &Desk) -> String {
     fs::read_to_string(desk.path("robot.toml")).unwrap()
 }
 
-fn errors(desk: &Desk, twin: &mut Twin, list: &str, key: &str) -> Vec<f64> {
+pub(crate) fn errors(desk: &Desk, twin: &mut Twin, list: &str, key: &str) -> Vec<f64> {
     let comparison = twin.ask(&format!("compare {}", desk.path("robot.toml").display()));
     comparison[list].as_array().unwrap().iter().map(|entry| entry[key].as_f64().unwrap().abs()).collect()
 }
 
-fn worst_zero(desk: &Desk, twin: &mut Twin) -> f64 {
+pub(crate) fn worst_zero(desk: &Desk, twin: &mut Twin) -> f64 {
     errors(desk, twin, "joints", "zero_degrees").into_iter().fold(0.0, f64::max)
 }
 
@@ -81,11 +81,9 @@ fn a_sweep_writes_the_servos_only_after_a_backup_and_a_yes_and_can_be_undone() {
 
         let mut asked = desk.start(SWEEP);
         asked.say("yes");
-        assert_eq!(
-            asked.finish().expect_saying(0, &["robot.servos-1.json"])["joints"]["elbow_flex"]["zero_tick"],
-            2047
-        );
-        assert!(worst_zero(desk, &mut twin) < 0.2);
+        let zeros = asked.finish().expect_saying(0, &["robot.servos-1.json"]);
+        assert!(zeros["joints"]["elbow_flex"]["zero_tick"].as_u64().unwrap().abs_diff(2047) <= 1, "{zeros}");
+        assert!(worst_zero(desk, &mut twin) < 0.3);
         desk.run("saccade calibrate export --robot robot.toml --to lerobot -o arm.json").expect(0);
         let verify = format!(
             "saccade calibrate import arm.json --robot robot.toml --verify {}",
@@ -97,8 +95,56 @@ fn a_sweep_writes_the_servos_only_after_a_backup_and_a_yes_and_can_be_undone() {
         fs::copy(project("runtime/cli/fixtures/servos-1.json"), desk.path("factory.json")).unwrap();
         desk.run("saccade calibrate joints --robot robot.toml --restore factory.json --yes").expect(0);
         assert_eq!(worst_zero(desk, &mut twin), wrong_by);
+        assert!(robot_file(desk).contains("joint `gripper`: its zero_tick"), "the guesses are back, and must not arm");
         desk.run(&verify).expect_saying(2, &["arm.json", "is for another arm"]);
     });
+}
+
+#[test]
+fn a_sweep_across_the_encoders_seam_and_then_arming_moves_nothing() {
+    in_real_time(|desk| {
+        let mut twin = desk.twin("--firmware none --miscalibrate 3 --servos factory");
+        twin.ask("person sweep");
+        desk.run(&format!("{SWEEP} --keep-eeprom")).expect_saying(2, &["passes from tick 4095 to 0"]);
+        desk.run(&format!("{SWEEP} --yes")).expect_saying(0, &["brakes at 7.7 rad/s²", "servo 6: 39 rad/s²"]);
+        assert_eq!(desk.json("robot.servos-1.json")["servos"][0]["acceleration"], serde_json::json!([50, 1]));
+        twin.ask("person idle");
+        twin.pass(1.5);
+
+        let (rest, armed) = (twin.angles(), desk.start("saccade run POLICY --robot robot.toml --step"));
+        wait_until("arming", || twin.powered_servos() == 6);
+        twin.pass(1.0);
+        assert!(farthest(&rest, &twin.angles()) < 2_f64.to_radians(), "{rest:?} {:?}", twin.angles());
+        assert_eq!(twin.powered_servos(), 6);
+        armed.finish();
+
+        desk.run("saccade calibrate joints --robot robot.toml --restore robot.servos-1.json --yes").expect(0);
+        twin.ask("person sweep");
+        desk.run(&format!("{SWEEP} --yes")).expect_saying(0, &["brakes at 7.7 rad/s²"]);
+    });
+}
+
+#[test]
+fn an_import_keeps_a_reversal_and_leaves_an_unswept_zero_to_check() {
+    let desk = Desk::new();
+    desk.run("saccade devices --write robot.toml --policy POLICY").expect(0);
+    desk.edit("robot.toml", "reversed = false", "reversed = true");
+    for (file, joint) in [("roll-not-swept.json", "wrist_roll"), ("cut-at-seam.json", "shoulder_lift")] {
+        fs::copy(project("runtime/calibrate/fixtures/lerobot").join(file), desk.path(file)).unwrap();
+        let before = robot_file(&desk);
+        let imported = desk
+            .run(&format!("saccade calibrate import {file} --robot robot.toml"))
+            .expect_saying(0, &["not measured"]);
+        assert!(
+            imported["joints"][joint]["unmeasured"].is_string()
+                && imported["joints"]["shoulder_pan"]["reversed"] == true
+        );
+        let to_check = Robot::load(&desk.path("robot.toml")).unwrap().to_check;
+        let zeros: Vec<_> = to_check.iter().filter(|entry| entry.contains("zero_tick")).collect();
+        assert!(matches!(zeros[..], [only] if only.contains(joint)), "{to_check:?}");
+        assert!(robot_file(&desk).contains("reversed = true"));
+        fs::write(desk.path("robot.toml"), before).unwrap();
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod odd_names;
 mod own_tasks;
 mod provisioning;
 mod real_time;
+mod setting_up;
 mod sharing;
 mod training;
 mod trials;

@@ -4,7 +4,7 @@ use mujoco_rs::prelude::MjtJoint;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
-use saccade_contract::{ActionMapping, Readings, from_microradians, to_microradians};
+use saccade_contract::{ActionMapping, Ramp, Readings, from_microradians, to_microradians};
 use saccade_firmware::JointLimiter;
 use saccade_protocol::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::dynamics::Dynamics;
 use crate::moment::Moment;
 use crate::physics::Physics;
-use crate::servo::{DelayLine, Ramp, through_backlash};
+use crate::servo::{DelayLine, through_backlash};
 use crate::task::{Progress, Sight, Span, Task};
 
 /// Whether an episode goes on after a step.

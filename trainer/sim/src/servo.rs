@@ -7,29 +7,6 @@ pub(crate) fn through_backlash(target: f64, angle: f64, backlash: f64) -> f64 {
     target - (target - angle).clamp(-backlash / 2.0, backlash / 2.0)
 }
 
-/// Where a servo that limits its own acceleration is aiming, on its way to its target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ramp {
-    aim: f64,
-    speed: f64,
-}
-
-impl Ramp {
-    pub(crate) fn at_rest(aim: f64) -> Self {
-        Self { aim, speed: 0.0 }
-    }
-
-    /// It always keeps room to stop at the target, so it trails a moving one by its braking distance.
-    pub(crate) fn advance(&mut self, target: f64, acceleration: f64, seconds: f64) -> f64 {
-        let (left, change) = (target - self.aim, acceleration * seconds);
-        let stoppable = (2.0 * acceleration * left.abs() + change * change / 4.0).sqrt() - change / 2.0;
-        let wanted = stoppable.min(left.abs() / seconds).copysign(left);
-        self.speed += (wanted - self.speed).clamp(-change, change);
-        self.aim += self.speed * seconds;
-        self.aim
-    }
-}
-
 /// The latest few values of a vector, taken at regular ticks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DelayLine {
@@ -75,15 +52,6 @@ mod tests {
             (1..=5).for_each(|tick| line.push(&[f64::from(tick), -f64::from(tick)]));
             assert_eq!(line.delayed().collect::<Vec<_>>(), [expected, -expected]);
         }
-    }
-
-    #[test]
-    fn a_ramp_takes_as_long_as_its_acceleration_needs_and_stops_at_its_target() {
-        let mut ramp = Ramp::at_rest(0.0);
-        let aims: Vec<f64> = (0..150).map(|_| ramp.advance(2.0, 8.0, 0.01)).collect();
-        // Two radians at 8 rad/s² take a second, with half the way done in half of it.
-        assert!((aims[49] - 1.0).abs() < 0.03 && aims[89] < 1.98, "{aims:?}");
-        assert!(aims.iter().all(|&aim| aim < 2.001) && (aims[105] - 2.0).abs() < 1e-9, "{aims:?}");
     }
 
     #[test]

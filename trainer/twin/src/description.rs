@@ -44,6 +44,9 @@ pub(crate) fn actual(nominal: &Robot, options: &Options) -> Robot {
     robot.servos.iter_mut().for_each(|servo| servo.response = servo.mechanics.map(|model| response(&model, options)));
     if let Some(seed) = options.miscalibration {
         miscalibration::apply(&mut robot, seed);
+        if options.firmware == Firmware::None {
+            miscalibration::reverse_one(&mut robot, seed);
+        }
         extra_delay = miscalibration::EXTRA_DELAY.as_secs_f64();
     } else {
         robot.cameras.iter_mut().for_each(|camera| camera.pose = camera.pose.displaced(options.camera_shift, [0.0; 3]));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use glam::DVec3;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Actuator, Robot, RobotCamera};
+use saccade_contract::{Actuator, Robot, RobotCamera, Servo};
 use serde::Serialize;
 
 use crate::camera::barrel;
@@ -40,6 +40,15 @@ pub(crate) fn apply(robot: &mut Robot, seed: u64) {
         if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
             *zero_tick = zero_tick.saturating_add_signed((offset / RADIANS_PER_TICK) as i16);
         }
+    }
+}
+
+/// Mounts one servo the other way round. A gripper's fits only one way.
+pub(crate) fn reverse_one(robot: &mut Robot, seed: u64) {
+    let mut servos: Vec<_> = robot.servos.iter_mut().filter(|servo| !servo.relax_last).collect();
+    let chosen = (seed % servos.len().max(1) as u64) as usize;
+    if let Some(Actuator::Feetech { reversed, .. }) = servos.get_mut(chosen).map(|servo| &mut servo.actuator) {
+        *reversed = true;
     }
 }
 
@@ -87,6 +96,7 @@ struct CameraError {
 struct JointError {
     name: String,
     zero_degrees: f64,
+    wrong_direction: bool,
     gain_percent: Option<f64>,
     damping_percent: Option<f64>,
     backlash_degrees: Option<f64>,
@@ -112,10 +122,12 @@ pub(crate) fn compare(believed: &Robot, actual: &Robot) -> Comparison {
             Actuator::Feetech { zero_tick, .. } => Some(f64::from(zero_tick) * RADIANS_PER_TICK),
             _ => None,
         });
+        let is_reversed = |servo: &Servo| matches!(servo.actuator, Actuator::Feetech { reversed: true, .. });
         let responses = believed.response.zip(actual.response);
         Some(JointError {
             name: actual.joint.clone(),
             zero_degrees: (believed_zero? - actual_zero?).to_degrees(),
+            wrong_direction: is_reversed(believed) != is_reversed(actual),
             gain_percent: responses.map(|(believed, actual)| percent(believed.gain, actual.gain)),
             damping_percent: responses.map(|(believed, actual)| percent(believed.damping, actual.damping)),
             backlash_degrees: responses.map(|(believed, actual)| (believed.backlash - actual.backlash).to_degrees()),

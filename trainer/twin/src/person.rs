@@ -9,12 +9,15 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_calibrate::{Target, board_pose};
 use saccade_contract::{Geometry, Intrinsics, Pose, Robot};
-use saccade_sim::{Card, Holder};
+use saccade_sim::{Card, Holder, World};
 
 /// How long the board is held in each place.
 const HOLD: Duration = Duration::from_millis(450);
 /// From one stop to the other and back.
 const SWEEP_SECONDS: f64 = 3.0;
+/// How far a joint is turned to show its direction, in radians, and how fast a hand is at most.
+const TURN: f64 = 0.8;
+const HAND_SPEED: f64 = 10.0;
 /// How far the board's line is from the base along x and y, in metres, and how far it is turned, in radians.
 const BOARD_SLIP: [f64; 3] = [0.001, 0.001, 0.002];
 
@@ -27,6 +30,13 @@ pub enum Person {
     Idle,
     /// Turning every unpowered joint from stop to stop, again and again.
     Sweep,
+    /// Turning one unpowered joint a good way, and holding the arm there.
+    Turn {
+        /// Its index.
+        joint: usize,
+        /// Whether its angle rises.
+        rises: bool,
+    },
     /// Showing the board to every camera, in one place after another.
     Wave,
     /// Nothing, having laid the board against the base and taped the marker to the gripper.
@@ -37,9 +47,59 @@ impl FromStr for Person {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if let ["turn", number, sign @ ("+" | "-")] = text.split_whitespace().collect::<Vec<_>>()[..]
+            && let Ok(number @ 1..) = number.parse::<usize>()
+        {
+            return Ok(Self::Turn { joint: number - 1, rises: sign == "+" });
+        }
         let all = [("idle", Self::Idle), ("sweep", Self::Sweep), ("wave", Self::Wave), ("cards", Self::Cards)];
         let known = all.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
-        known.map(|(_, person)| person).ok_or("give `person` one of idle, sweep, wave and cards".to_owned())
+        known
+            .map(|(_, person)| person)
+            .ok_or("give `person` one of idle, sweep, wave, cards and a turn such as `turn 2 +`".to_owned())
+    }
+}
+
+/// The person's hold on an unpowered arm. It moves without jumps, as a servo counts each pass of its encoder's seam.
+pub(crate) struct Hand {
+    /// Each joint's stops, and where it rests.
+    travels: Vec<([f64; 2], f64)>,
+    /// Where the joints were when the person began what they are doing. None once they have let go.
+    began: Option<Vec<f64>>,
+}
+
+impl Hand {
+    pub(crate) fn new(travels: Vec<([f64; 2], f64)>) -> Self {
+        Self { travels, began: None }
+    }
+
+    pub(crate) fn begin(&mut self, person: Person, world: &World) {
+        if matches!(person, Person::Sweep | Person::Turn { .. }) {
+            self.began = Some((0..self.travels.len()).map(|joint| world.angle(joint)).collect());
+        }
+    }
+
+    /// Moves the joints for these `seconds`, or gives false. Having done, the person lays the arm down and lets go.
+    pub(crate) fn guide(&mut self, (person, elapsed): (Person, Duration), seconds: f64, world: &mut World) -> bool {
+        let Some(began) = &self.began else { return false };
+        let mut is_there = true;
+        for (index, (&(stops @ [low, high], rest), &began)) in self.travels.iter().zip(began).enumerate() {
+            let wanted = match person {
+                Person::Sweep => swept(stops, elapsed),
+                Person::Turn { joint, rises } if joint == index => {
+                    (began + if rises { TURN } else { -TURN }).clamp(low, high)
+                }
+                Person::Turn { .. } => began,
+                _ => rest,
+            };
+            let (left, reach) = (wanted - world.angle(index), HAND_SPEED * seconds);
+            world.turn_by_hand(index, wanted - left + left.clamp(-reach, reach));
+            is_there &= left.abs() <= reach;
+        }
+        if is_there && !matches!(person, Person::Sweep | Person::Turn { .. }) {
+            self.began = None;
+        }
+        true
     }
 }
 
@@ -51,7 +111,7 @@ pub(crate) fn cards() -> Vec<Card> {
 }
 
 /// Where a swept joint is. It rests a moment at each stop.
-pub(crate) fn swept([low, high]: [f64; 2], elapsed: Duration) -> f64 {
+fn swept([low, high]: [f64; 2], elapsed: Duration) -> f64 {
     let share = (1.1 * (elapsed.as_secs_f64() * TAU / SWEEP_SECONDS).sin()).clamp(-1.0, 1.0);
     (low + high + share * (high - low)) / 2.0
 }

@@ -18,10 +18,11 @@ use crate::episode::Episode;
 use crate::fault::{Ailment, Kind};
 use crate::firmware::{self, Board, Wires};
 use crate::noise::{FramedLine, Noise, SlowLine};
+use crate::person::Hand;
 use crate::preset::SUPPLY_VOLTS;
 use crate::servo::{Effort, Servo, Surroundings};
 use crate::servo_bus::ServoBus;
-use crate::{Fault, Firmware, Options, Person, assembly, person};
+use crate::{Fault, Firmware, Options, Person, assembly};
 
 /// The firmware's tick, and the physics step.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
@@ -105,8 +106,7 @@ pub(crate) struct Rig {
     knows_zeros: bool,
     /// What they are doing, and since when.
     person: (Person, Duration),
-    /// Each joint's stops, and where it rests.
-    travels: Vec<([f64; 2], f64)>,
+    hand: Hand,
 }
 
 impl Rig {
@@ -123,7 +123,9 @@ impl Rig {
         let (joints, delay_ticks) = (robot.joints.len(), delay.div_duration_f64(TICK).round() as usize);
         let mut rig = Self {
             person: (Person::Idle, Duration::ZERO),
-            travels: (actual.joints.iter().enumerate()).map(|(at, joint)| (joint.range, world.angle(at))).collect(),
+            hand: Hand::new(
+                actual.joints.iter().enumerate().map(|(at, joint)| (joint.range, world.angle(at))).collect(),
+            ),
             knows_zeros: options.miscalibration.is_none() && options.robot.is_none(),
             world,
             episode: Episode::default(),
@@ -212,23 +214,13 @@ impl Rig {
     }
 
     pub(crate) fn direct(&mut self, person: Person) {
-        if std::mem::replace(&mut self.person, (person, self.time)).0 == Person::Sweep {
-            self.turn_by_hand(|_, rest| rest);
-        }
+        self.person = (person, self.time);
+        self.hand.begin(person, &self.world);
     }
 
     /// In the order of the robot's joints.
     pub(crate) fn servos(&mut self) -> &mut [Servo] {
         &mut self.bus.servos
-    }
-
-    /// A hand does not fight powered servos. False if any is.
-    fn turn_by_hand(&mut self, angle: impl Fn([f64; 2], f64) -> f64) -> bool {
-        let is_limp = !self.bus.servos.iter().any(Servo::is_on);
-        for (joint, &(stops, rest)) in self.travels.iter().enumerate().filter(|_| is_limp) {
-            self.world.turn_by_hand(joint, angle(stops, rest));
-        }
-        is_limp
     }
 
     pub(crate) fn truth(&mut self) -> Truth {
@@ -285,8 +277,9 @@ impl Rig {
         for (joint, effort) in self.in_transit.pop_front().into_iter().flatten().enumerate() {
             world.drive(joint, effort.goal, effort.gain, effort.torque);
         }
-        let (person, elapsed) = (self.person.0, self.time - self.person.1);
-        let is_held = person == Person::Sweep && self.turn_by_hand(|stops, _| person::swept(stops, elapsed));
+        // A hand does not fight powered servos.
+        let (is_limp, doing) = (!self.bus.servos.iter().any(Servo::is_on), (self.person.0, self.time - self.person.1));
+        let is_held = is_limp && self.hand.guide(doing, TICK.as_secs_f64(), &mut self.world);
         let jammed = self.bus.servos.iter().enumerate().filter(|(_, servo)| servo.ailment == Some(Ailment::Jammed));
         let jammed: Vec<_> = jammed.map(|(joint, _)| (joint, self.world.angle(joint))).collect();
         ensure!(is_held || self.world.step(), "the simulation diverged; check the scene's masses, gains and contacts");

@@ -1,7 +1,7 @@
 //! One joint on its own, as the training simulator models it.
 
 use glam::DVec3;
-use saccade_contract::{Mechanics, Pose, Response, Robot};
+use saccade_contract::{Mechanics, Pose, Ramp, Response, Robot};
 
 use super::Exercise;
 
@@ -19,6 +19,8 @@ pub(super) struct Trial<'a> {
     inertia: f64,
     /// Gravity's torque at each sample.
     weight: Vec<f64>,
+    /// What the servo pulls towards, at each [`STEP`] from the first sample, if it had no delay.
+    aims: Vec<f64>,
 }
 
 impl<'a> Trial<'a> {
@@ -32,7 +34,14 @@ impl<'a> Trial<'a> {
             max_torque: mechanics.stall_torque.map_or(f64::INFINITY, |most| most * servo.max_torque),
             inertia: (loads.get(1)?[0] + mechanics.armature).max(1e-6),
             weight: loads.iter().map(|[_, torque]| *torque).collect(),
+            aims: aims(exercise),
         })
+    }
+
+    fn aim_at(&self, time: f64) -> f64 {
+        let place = ((time - self.exercise.samples[0].time) / STEP).clamp(0.0, (self.aims.len() - 1) as f64);
+        let [before, after] = [place.floor(), place.ceil()].map(|index| self.aims[index as usize]);
+        before + (after - before) * place.fract()
     }
 
     /// For each sample, the simulated angle less the measured one. The simulation sees only the targets.
@@ -43,7 +52,7 @@ impl<'a> Trial<'a> {
         let miss = |(sample, weight): (&super::Sample, &f64)| {
             while time < sample.time - 1e-9 {
                 let step = STEP.min(sample.time - time);
-                let lag = exercise.at(time + step / 2.0 - delay - BUS_PERIOD, |sample| &sample.target) - angle;
+                let lag = self.aim_at(time + step / 2.0 - delay - BUS_PERIOD) - angle;
                 let pull = (response.gain * (lag - lag.clamp(-play, play))).clamp(-self.max_torque, self.max_torque);
                 // Friction takes what momentum it can, and damping is implicit, so both are stable.
                 let (momentum, grip) = (inertia * speed + (pull + weight) * step, self.mechanics.friction * step);
@@ -54,6 +63,15 @@ impl<'a> Trial<'a> {
         };
         exercise.samples.iter().zip(&self.weight).map(miss).collect()
     }
+}
+
+/// A servo's aim trails a moving target by its braking distance. That would otherwise pass for delay and damping.
+fn aims(exercise: &Exercise) -> Vec<f64> {
+    let (first, last) = (&exercise.samples[0], &exercise.samples[exercise.samples.len() - 1]);
+    let (mut ramp, most) = (Ramp::at_rest(first.target[exercise.joint]), exercise.max_acceleration);
+    let targets = (0..=((last.time - first.time) / STEP) as u32)
+        .map(|step| exercise.at(first.time + f64::from(step) * STEP, |sample| &sample.target));
+    targets.map(|target| if most.is_finite() { ramp.advance(target, most, STEP) } else { target }).collect()
 }
 
 /// The inertia about a joint of all that it carries, and gravity's torque on it.

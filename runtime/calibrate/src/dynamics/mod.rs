@@ -41,6 +41,8 @@ pub struct Exercise {
     pub is_held_out: bool,
     /// Each setpoint, and how long it lasts.
     pub steps: Vec<(Vec<f64>, Duration)>,
+    /// For its user to read from the servo: how fast that lets its aim speed up, in radians per second squared.
+    pub max_acceleration: f64,
     /// For its user to fill while making the steps.
     pub samples: Vec<Sample>,
 }
@@ -77,7 +79,13 @@ impl Exercise {
                 };
                 let mut steps: Vec<_> = (0..count).map(&mut step).collect();
                 steps.push((at(0.0), Duration::from_millis(700)));
-                all.push(Self { joint: index, is_held_out, steps, samples: Vec::new() });
+                all.push(Self {
+                    joint: index,
+                    is_held_out,
+                    steps,
+                    max_acceleration: f64::INFINITY,
+                    samples: Vec::new(),
+                });
             }
         }
         if all.is_empty() {

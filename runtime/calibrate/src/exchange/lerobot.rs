@@ -1,12 +1,14 @@
 //! LeRobot's calibration files: those since June 2025, and the older ones.
 
+use std::path::{Path, PathBuf};
+
 use saccade_contract::{Joint, Robot, Sweep};
 use serde_json::{Value, json};
 
 use super::tree::{key_of, whole};
 use super::{Calibration, ImportOptions, Imported, Mistake};
 use crate::JointZero;
-use crate::zero::RADIANS_PER_TICK;
+use crate::zero::{RADIANS_PER_TICK, not_stops};
 
 const AGAIN: &str = "calibrate that arm again, moving every joint from stop to stop";
 const CORRECT_IT: &str = "correct it, or copy it again from LeRobot's folder";
@@ -23,6 +25,30 @@ const SO101: [(&str, [f64; 2], f64, bool); 6] = [
 /// The old format's poses were set by eye.
 const OLD_ERROR_DEGREES: f64 = 7.0;
 
+/// What comes before an arm's joint names: nothing, or this on LeKiwi, whose wheels are in the same file.
+const PREFIXES: [&str; 2] = ["", "arm_"];
+/// The one joint that LeRobot itself leaves unswept, and the one whose `drive_mode` it obeys by default.
+const FULL_TURN_JOINT: &str = "wrist_roll";
+const GRIPPER: &str = "gripper";
+
+/// The robots' calibration files in LeRobot's folder, newest first. `variable` reads a path from the environment.
+pub fn lerobot_files(variable: impl Fn(&str) -> Option<PathBuf>) -> Vec<PathBuf> {
+    let places = [
+        ("HF_LEROBOT_CALIBRATION", "robots"),
+        ("HF_LEROBOT_HOME", "calibration/robots"),
+        ("HF_HOME", "lerobot/calibration/robots"),
+        ("XDG_CACHE_HOME", "huggingface/lerobot/calibration/robots"),
+        ("HOME", ".cache/huggingface/lerobot/calibration/robots"),
+    ];
+    let robots = places.into_iter().find_map(|(name, below)| Some(variable(name)?.join(below)));
+    let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let kinds = robots.iter().flat_map(|robots| entries(robots));
+    let mut files: Vec<PathBuf> = kinds.flat_map(|kind| entries(&kind)).collect();
+    files.retain(|file| file.extension().is_some_and(|ending| ending == "json"));
+    files.sort_by_cached_key(|file| std::cmp::Reverse(file.metadata().and_then(|it| it.modified()).ok()));
+    files
+}
+
 /// None if the tree is not one of LeRobot's.
 pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Imported, Mistake>> {
     let so101 = SO101.map(|(name, degrees, ..)| Joint::new(name, degrees.map(f64::to_radians), 1.0, 1.0));
@@ -35,21 +61,34 @@ pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Impor
     let is_servo = |entry: &Value| entry.get("homing_offset").or(entry.get("range_min")).is_some();
     entries.values().any(is_servo).then(|| {
         let joints = options.joints.as_deref().unwrap_or(&so101);
-        check_names(&entries.keys().map(String::as_str).collect::<Vec<_>>(), joints)?;
-        let zeros = joints.iter().map(|joint| read_servo(&tree[key_of(&joint.name)], joint));
-        let zeros = zeros.collect::<Result<Vec<_>, _>>()?;
-        check_ids(&zeros).map(|()| Imported::new("lerobot", Calibration::Joints(zeros)))
+        let key = |prefix: &str, joint: &Joint| format!("{prefix}{}", key_of(&joint.name));
+        let has_all = |prefix: &&str| joints.iter().all(|joint| entries.contains_key(&key(prefix, joint)));
+        let Some(prefix) = PREFIXES.into_iter().find(has_all) else {
+            return Err(of_another_arm(&entries.keys().map(String::as_str).collect::<Vec<_>>(), joints));
+        };
+        let zeros = joints.iter().map(|joint| read_servo(&tree[key(prefix, joint)], joint));
+        let mut zeros = zeros.collect::<Result<Vec<_>, _>>()?;
+        check_ids(&zeros)?;
+        options.keep_directions(&mut zeros)?;
+
+        let mut imported = Imported::new("lerobot", Calibration::Joints(zeros));
+        let others = entries.keys().filter(|name| joints.iter().all(|joint| key(prefix, joint) != **name));
+        if let others @ [_, ..] = &others.map(String::as_str).collect::<Vec<_>>()[..] {
+            imported.notes.push(format!("these servos are not the arm's, and were left out: {}", others.join(", ")));
+        }
+        Ok(imported)
     })
 }
 
 pub(super) fn check_names(names: &[&str], joints: &[Joint]) -> Result<(), Mistake> {
     let is_named = |joint: &Joint| names.iter().any(|name| key_of(name) == key_of(&joint.name));
-    if names.len() == joints.len() && joints.iter().all(is_named) {
-        return Ok(());
-    }
+    if names.len() == joints.len() && joints.iter().all(is_named) { Ok(()) } else { Err(of_another_arm(names, joints)) }
+}
+
+fn of_another_arm(names: &[&str], joints: &[Joint]) -> Mistake {
     let wanted: Vec<_> = joints.iter().map(|joint| joint.name.as_str()).collect();
     let cause = format!("is for another arm: it has {}, and this arm has {}", names.join(", "), wanted.join(", "));
-    Err((cause, "give this arm's own file, or name the right robot file with --robot"))
+    (cause, "give this arm's own file, or name the right robot file with --robot")
 }
 
 pub(super) fn check_ids(zeros: &[JointZero]) -> Result<(), Mistake> {
@@ -77,7 +116,13 @@ fn read_servo(entry: &Value, joint: &Joint) -> Result<JointZero, Mistake> {
     let get = |key: &str, range: [i64; 2]| number(&entry[key], &joint.name, key, range);
     let ticks = [get("range_min", [0, 4095])? as u16, get("range_max", [0, 4095])? as u16];
     let sweep = Sweep { homing_offset: get("homing_offset", [-2047, 2047])? as i16, ticks };
-    let zero = JointZero::between(joint, ticks, get("drive_mode", [0, 1])? == 1).map_err(|cause| (cause, AGAIN))?;
+    let ([low, high], reversed) = (ticks, get("drive_mode", [0, 1])? == 1);
+    let zero = if low < high && not_stops(ticks).is_some() {
+        let (name, zero_tick) = (joint.name.clone(), (low + high).div_ceil(2));
+        JointZero { name, id: None, zero_tick, reversed, zero_error: None, sweep: None }
+    } else {
+        JointZero::between(joint, ticks, reversed).map_err(|cause| (cause, AGAIN))?
+    };
     Ok(JointZero { id: Some(get("id", [0, 252])? as u8), sweep: Some(sweep), ..zero })
 }
 
@@ -104,22 +149,29 @@ fn read_old(tree: &Value, so101: &[Joint]) -> Result<Imported, Mistake> {
     };
     let zeros = SO101.into_iter().map(read_joint).collect::<Result<_, _>>()?;
     let mut imported = Imported::new("lerobot-old", Calibration::Joints(zeros));
-    imported.notes.push("a file of this age holds only if the arm has not been calibrated since".to_owned());
+    let note = "a file of this age does not record the servos' homing offsets, so nothing shows that it still holds";
+    imported.notes.push(note.to_owned());
     Ok(imported)
 }
 
-/// A LeRobot calibration file for the robot's bus servos, or why there can be none.
-pub fn to_lerobot(robot: &Robot) -> Result<String, String> {
-    let entry = |JointZero { name, id, reversed, sweep, .. }: JointZero| {
+/// A LeRobot calibration file for the robot's bus servos and what LeRobot will get wrong, or why there can be none.
+pub fn to_lerobot(robot: &Robot) -> Result<(String, Vec<String>), String> {
+    let entry = |JointZero { name, id, reversed, sweep, .. }: &JointZero| {
+        let sweep = sweep.filter(|sweep| name == FULL_TURN_JOINT || not_stops(sweep.ticks).is_none());
         let Sweep { homing_offset, ticks: [low, high] } = sweep.ok_or(format!("`{name}` has no recorded `sweep`"))?;
-        let (id, drive_mode) = (id.unwrap_or_default(), u8::from(reversed));
+        let (id, drive_mode) = (id.unwrap_or_default(), u8::from(*reversed));
         let fields = json!({
             "id": id, "drive_mode": drive_mode, "homing_offset": homing_offset, "range_min": low, "range_max": high
         });
-        Ok(format!("    {}: {fields}", Value::from(name)))
+        Ok(format!("    {}: {fields}", Value::from(name.as_str())))
     };
-    match JointZero::all_of(robot).into_iter().map(entry).collect::<Result<Vec<_>, String>>()? {
+    let zeros = JointZero::all_of(robot);
+    let warning = |JointZero { name, .. }: &JointZero| {
+        format!("`{name}` is reversed, and in degrees, its default, LeRobot ignores that and turns it the wrong way")
+    };
+    let warnings = zeros.iter().filter(|zero| zero.reversed && zero.name != GRIPPER).map(warning).collect();
+    match zeros.iter().map(entry).collect::<Result<Vec<_>, String>>()? {
         entries if entries.is_empty() => Err("it has no bus servos".to_owned()),
-        entries => Ok(format!("{{\n{}\n}}\n", entries.join(",\n"))),
+        entries => Ok((format!("{{\n{}\n}}\n", entries.join(",\n")), warnings)),
     }
 }

@@ -6,12 +6,12 @@ mod tree;
 
 use std::path::Path;
 
-use saccade_contract::{InputError, Intrinsics, Joint, document, files};
+use saccade_contract::{InputError, Intrinsics, Joint, Robot, document, files};
 use serde::{Deserialize, Serialize};
 
 pub use self::camera::to_ros;
-pub use self::lerobot::to_lerobot;
-use crate::JointZero;
+pub use self::lerobot::{lerobot_files, to_lerobot};
+use crate::{JointZero, whole_joints};
 
 const FORMAT: u32 = 1;
 
@@ -63,6 +63,26 @@ pub struct ImportOptions {
     pub fisheye: bool,
     /// The joints that the arm must have. Otherwise the SO-101's.
     pub joints: Option<Vec<Joint>>,
+    /// Those of them that are known to be reversed.
+    reversed: Vec<String>,
+}
+
+impl ImportOptions {
+    /// For a file that is to go into this robot.
+    pub fn for_robot(robot: &Robot) -> Self {
+        let reversed = JointZero::all_of(robot).into_iter().filter(|zero| zero.reversed).map(|zero| zero.name);
+        Self { joints: Some(whole_joints(robot)), reversed: reversed.collect(), ..Self::default() }
+    }
+
+    /// A sweep cannot tell a direction, so a file that does not call a joint reversed says nothing of it.
+    fn keep_directions(&self, zeros: &mut [JointZero]) -> Result<(), Mistake> {
+        for joint in self.joints.iter().flatten().filter(|joint| self.reversed.contains(&joint.name)) {
+            for zero in zeros.iter_mut().filter(|zero| zero.name == joint.name) {
+                *zero = zero.turned(joint, true).map_err(|cause| (cause, "measure that joint again"))?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A calibration, and where it came from.
@@ -95,7 +115,10 @@ impl Imported {
     }
 
     fn new(format: &'static str, calibration: Calibration) -> Self {
-        Self { format, calibration, has_size: true, notes: Vec::new() }
+        let zeros = if let Calibration::Joints(zeros) = &calibration { &zeros[..] } else { &[] };
+        let note =
+            |zero: &JointZero| Some(format!("the zero of `{}` was not measured: {}", zero.name, zero.why_unswept()?));
+        Self { format, notes: zeros.iter().filter_map(note).collect(), calibration, has_size: true }
     }
 }
 
@@ -104,10 +127,11 @@ fn own(stored: Stored, options: &ImportOptions) -> Result<Imported, Mistake> {
         Stored { lens: Some(lens), joints, .. } if joints.is_empty() => {
             lens.check().map(|()| Calibration::Lens(lens)).map_err(|cause| (cause, "correct it"))?
         }
-        Stored { lens: None, joints, .. } if !joints.is_empty() => {
+        Stored { lens: None, mut joints, .. } if !joints.is_empty() => {
             lerobot::check_ids(&joints)?;
             let names: Vec<_> = joints.iter().map(|joint| joint.name.as_str()).collect();
             options.joints.iter().try_for_each(|wanted| lerobot::check_names(&names, wanted))?;
+            options.keep_directions(&mut joints)?;
             Calibration::Joints(joints)
         }
         _ => return Err(("must hold either a `lens` or `joints`".to_owned(), "keep each in a file of its own")),

@@ -15,7 +15,7 @@ use self::planner::Planner;
 pub use self::report::{CameraFit, PoseFit};
 use crate::clearance::half_size;
 use crate::print::BASE_LINE_GAP;
-use crate::{Picture, Sighting, Target};
+use crate::{Clearance, Picture, Sighting, Target};
 
 /// Corners that miss a flat target by more than this, in pixels, were misread.
 const MAX_FLAT_ERROR: f64 = 1.5;
@@ -75,11 +75,30 @@ impl Survey {
         Ok(Self { setting, subject: subject.to_string(), planner, stations: Vec::new(), views: Vec::new(), estimate })
     }
 
-    /// Refuses, before anything moves, fixed cameras of which none sees the board.
-    pub fn check_first_pictures(&self, pictures: &[Picture]) -> Result<(), InputError> {
-        let can_move = self.setting.cameras.iter().any(|(_, carrier)| carrier.is_some());
-        let is_seen = pictures.iter().any(|picture| Target::board().find(picture).is_some());
-        if can_move || is_seen { Ok(()) } else { Err(self.no_board()) }
+    /// Takes one picture from each camera before anything moves, and finds the fixed ones from the board: a tripod
+    /// stands anywhere. Gives the robot with its cameras there, which is what all moves must keep clear of.
+    pub fn find_fixed_cameras(&mut self, pictures: &[Picture]) -> Result<Robot, InputError> {
+        for (camera, picture) in pictures.iter().enumerate().take(self.setting.cameras.len()) {
+            let ((index, None), lens) = (self.setting.cameras[camera], self.setting.lens(camera)) else { continue };
+            let name = &self.setting.robot.cameras[index].name;
+            let Some(sighting) = Target::board().find(picture) else {
+                let remedy = "lay the sheet from `saccade calibrate board` flat before the base, well lit, and aim the \
+                              camera down at it from 40 to 60 cm away";
+                return Err(InputError::new(&self.subject, format!("camera `{name}` has no board in view"), remedy));
+            };
+            let Some(seen) = sighting.locate(lens).filter(|&seen| sighting.error(lens, seen) <= MAX_FLAT_ERROR) else {
+                let cause = format!("camera `{name}` sees a board that is bent, or its lens is not as the file says");
+                return Err(InputError::new(&self.subject, cause, "tape it flat, or run `saccade calibrate camera`"));
+            };
+            self.setting.robot.cameras[index].pose = self.setting.board.then(&seen.inverse());
+        }
+        let (robot, clearance) = (&self.setting.robot, Clearance::new(&self.setting.robot));
+        if !clearance.is_clear(&clearance.middle()) {
+            let cause = "a fixed camera or its stand is where the robot would be in the middle of its joints' ranges";
+            return Err(InputError::new(&self.subject, cause, "move the camera 10 cm back or to one side"));
+        }
+        (self.planner, self.estimate) = (Planner::new(robot), Estimate::as_written(&self.setting));
+        Ok(robot.clone())
     }
 
     /// Takes one picture from each camera, with the robot still at `angles`. Gives the number of targets seen.

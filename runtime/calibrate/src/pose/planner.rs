@@ -32,6 +32,9 @@ const NEW_AIM: f64 = 0.3;
 /// What the detector needs: a square of this many pixels, at no more than this slant.
 const MIN_SQUARE_PIXELS: f64 = 19.0;
 const MAX_TILT: f64 = 0.9;
+/// Where the marker is sought: within this slope of a camera's axis, and with squares of this many times the least
+/// size. The second is for a camera that stands too far off for the first.
+const MARKER_WINDOWS: [[f64; 2]; 2] = [[0.22, 1.2], [0.35, 0.9]];
 /// Settling and taking the pictures lasts about as long as turning a joint by this many radians.
 const STOP_COST: f64 = 0.8;
 
@@ -71,8 +74,10 @@ impl Planner {
         poses.sort_by(|one, other| farthest(from, one).total_cmp(&farthest(from, other)));
 
         let mut scored = if stations.len() <= BOARD_SEARCH_POSES { self.by_aim(survey, &poses) } else { Vec::new() };
-        if scored.is_empty() && !survey.has_seen(Paper::Marker) && stations.len() <= MARKER_SEARCH_POSES {
-            scored = self.by_novelty(survey, &poses);
+        for window in MARKER_WINDOWS {
+            if scored.is_empty() && !survey.has_seen(Paper::Marker) && stations.len() <= MARKER_SEARCH_POSES {
+                scored = self.by_novelty(survey, &poses, window);
+            }
         }
         if scored.is_empty() {
             scored = self.by_information(survey, &poses);
@@ -135,7 +140,12 @@ impl Planner {
     }
 
     /// Poses that show a fixed camera the last body, by how new the side is that they show.
-    fn by_novelty<'a>(&self, survey: &Survey, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
+    fn by_novelty<'a>(
+        &self,
+        survey: &Survey,
+        poses: &'a [Vec<f64>],
+        [slope, size]: [f64; 2],
+    ) -> Vec<(f64, &'a Vec<f64>)> {
         let Survey { setting, estimate, stations, .. } = survey;
         let Some(camera) = setting.cameras.iter().position(|(_, carrier)| carrier.is_none()) else { return Vec::new() };
         let (eye, lens) = (&estimate.cameras[camera], setting.lens(camera));
@@ -143,8 +153,8 @@ impl Planner {
             let bodies = estimate.bodies(setting, angles);
             let (last, ends) = (&bodies[bodies.len() - 1], [None, Some(bodies.len() - 1)]);
             let point = eye.inverse().apply(last.position);
-            let is_central = (0..2).all(|axis| point[axis].abs() < 0.22 * point[2]);
-            let is_near = lens.fx * Target::marker().side / point[2] > 1.2 * MIN_SQUARE_PIXELS;
+            let is_central = (0..2).all(|axis| point[axis].abs() < slope * point[2]);
+            let is_near = lens.fx * Target::marker().side / point[2] > size * MIN_SQUARE_PIXELS;
             let is_hidden = || self.clearance.hides(&bodies, [eye.position, last.position].map(DVec3::from), ends);
             (is_central && is_near && !is_hidden()).then(|| DVec3::from(last.inverse().apply(eye.position)))
         };

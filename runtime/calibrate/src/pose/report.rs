@@ -130,6 +130,10 @@ impl Survey {
         if !self.has_seen(Paper::Board) {
             return Err(self.no_board());
         }
+        // A fixed camera that the marker cannot be brought near has only the board, which is the same at every pose.
+        if !self.has_seen(Paper::Marker) && self.setting.cameras.iter().all(|(_, carrier)| carrier.is_none()) {
+            return Ok(());
+        }
         let shows_something = |station: &usize| self.views.iter().any(|view| view.station == *station);
         match (0..self.stations.len()).filter(shows_something).count() {
             count @ ..MIN_POSES => {

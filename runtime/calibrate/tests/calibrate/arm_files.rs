@@ -1,4 +1,6 @@
-use saccade_calibrate::{Calibration, Imported, JointZero, to_lerobot};
+use std::path::{Path, PathBuf};
+
+use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero, builtin_robot, lerobot_files, to_lerobot};
 use saccade_contract::{Actuator, Joint, Robot, Servo, Sweep};
 
 use crate::{expect_refusal, import, import_with, public_data, read};
@@ -58,9 +60,70 @@ fn an_imported_arm_exports_as_it_came_and_keeps_within_its_stops() {
     assert!(to_lerobot(&robot).unwrap_err().contains("no recorded `sweep`"));
     zeros.iter().for_each(|zero| zero.apply(&mut robot).unwrap());
     let parse = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(parse(&to_lerobot(&robot).unwrap()), parse(CURRENT));
+    let (exported, warnings) = to_lerobot(&robot).unwrap();
+    assert_eq!(parse(&exported), parse(CURRENT));
+    assert!(matches!(&warnings[..], [only] if only.contains("`elbow_flex` is reversed")), "{warnings:?}");
     // The wrist's stop is 1,000 ticks from its zero.
     assert_eq!([0, 3].map(|joint| (robot.joints[joint].range[1] * 1e3).round()), [1660.0, 1534.0]);
+}
+
+fn case(name: &str) -> Imported {
+    read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/lerobot").join(name))
+}
+
+#[test]
+fn a_travel_that_reaches_the_encoders_end_measures_no_zero_and_narrows_no_range() {
+    for (file, joint, reason) in [("roll-not-swept.json", 4, "not swept"), ("cut-at-seam.json", 1, "not at a stop")] {
+        let (imported, mut robot) = (case(file), builtin_robot());
+        let name = robot.joints[joint].name.clone();
+        assert!(matches!(&imported.notes[..], [note] if note.contains(&name) && note.contains(reason)), "{imported:?}");
+        let zeros = zeros_in(imported);
+        assert_eq!(zeros.iter().filter(|zero| zero.doubt().is_some()).collect::<Vec<_>>(), [&zeros[joint]]);
+        assert_eq!(zeros[joint].zero_error, None);
+
+        zeros.iter().for_each(|zero| zero.apply(&mut robot).unwrap());
+        assert_eq!(robot.joints[joint], builtin_robot().joints[joint]);
+        assert_eq!(JointZero::all_of(&robot)[joint].zero_tick, 2048);
+    }
+}
+
+#[test]
+fn an_arm_is_read_out_of_a_file_that_has_other_servos_too() {
+    for (file, left_out) in [("on-wheels.json", "base_left_wheel"), ("shared-bus.json", "neck")] {
+        let imported = case(file);
+        assert!(
+            matches!(&imported.notes[..], [note] if note.contains("left out") && note.contains(left_out)),
+            "{imported:?}"
+        );
+        assert_eq!(ticks(&zeros_in(imported)), [2050, 2050, 2050, 2050, 2050, 2114].map(|tick| (tick, false)));
+    }
+}
+
+#[test]
+fn a_file_that_measured_no_direction_keeps_the_robots_and_a_narrowed_range_moves_no_zero() {
+    let mut robot = builtin_robot();
+    for joint in [0, 5] {
+        let Actuator::Feetech { reversed, .. } = &mut robot.servos[joint].actuator else { panic!() };
+        *reversed = true;
+    }
+    robot.joints[3].range = [-0.2, 1.0];
+    let zeros = zeros_in(import_with(CURRENT, |options| *options = ImportOptions::for_robot(&robot)).unwrap());
+    assert_eq!(ticks(&zeros), [(2000, true), (2050, false), (1900, true), (2100, false), (2048, false), (3286, true)]);
+}
+
+#[test]
+fn lerobots_files_are_looked_for_where_its_variables_say() {
+    let home = tempfile::tempdir().unwrap();
+    let usual = home.path().join(".cache/huggingface/lerobot/calibration/robots/so_follower/mine.json");
+    let moved = home.path().join("calibration/robots/so101_follower/mine.json");
+    for file in [&usual, &moved, &usual.with_extension("txt")] {
+        saccade_contract::files::write_atomic(file, b"{}").unwrap();
+    }
+    let with = |set: &[&str]| lerobot_files(|name| set.contains(&name).then(|| home.path().to_owned()));
+    assert_eq!(
+        [with(&["HOME"]), with(&["HOME", "HF_LEROBOT_HOME"]), with(&[])],
+        [vec![usual], vec![moved], Vec::<PathBuf>::new()]
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod arm_files;
 mod camera_files;
+mod directions;
 mod lenses;
 mod odd_names;
 mod zeros;

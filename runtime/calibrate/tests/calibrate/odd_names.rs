@@ -17,7 +17,7 @@ fn a_joints_name_comes_back_from_lerobots_file_and_from_saccades() {
     zero.apply(&mut robot).unwrap();
     let calibration = Calibration::Joints(vec![zero]);
 
-    let imported = import_with(&to_lerobot(&robot).unwrap(), |options| options.joints = Some(joints));
+    let imported = import_with(&to_lerobot(&robot).unwrap().0, |options| options.joints = Some(joints));
     assert_eq!(imported.unwrap().calibration, calibration);
     let folder = tempfile::tempdir().unwrap();
     calibration.save(&folder.path().join("zeros.toml")).unwrap();

@@ -14,7 +14,7 @@ fn a_centred_servo_reports_its_travel_unbroken_at_every_mounting() {
         assert!(homing_offset.abs() <= 2047 && ticks[1] - ticks[0] == 2 * half as u16, "{mounting}");
 
         let [low, high] = [-half, half].map(|end| reported(end, old_offset) as u16);
-        assert_eq!(travel.ticks(), (low < high).then_some([low, high]), "{mounting}");
+        assert_eq!(travel.ticks(), (20 <= low && low < high && high < 4076).then_some([low, high]), "{mounting}");
     }
 }
 

@@ -5,10 +5,10 @@ use saccade_contract::{Response, Robot};
 use saccade_control::{Leg, SystemClock};
 use serde_json::{Map, json};
 
-use super::Answer;
 use super::eye::Eye;
 use super::lookout::Lookout;
 use super::pilot::{Outing, Pilot, Supervision};
+use super::{Answer, arm};
 use crate::streams::Streams;
 use crate::{console, marks};
 
@@ -27,6 +27,10 @@ pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
     let is_unneeded = |mark: &String, name: &str| [marks::lens(name), marks::pose(name)].contains(mark);
     robot.to_check.retain(|mark| !robot.cameras.iter().any(|camera| is_unneeded(mark, &camera.name)));
     let (mut exercises, streams) = (Exercise::all(&robot, path.display())?, Streams::start()?);
+    for (name, condition) in arm::conditions_of(&robot, path)? {
+        let own = exercises.iter_mut().filter(|exercise| robot.joints[exercise.joint].name == name);
+        own.for_each(|exercise| exercise.max_acceleration = condition.max_acceleration);
+    }
     let cameras = streams.open(&robot.cameras, clock).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut eyes: Vec<_> = robot.cameras.iter().zip(&cameras).map(|(it, camera)| Eye::new(it, camera, 8)).collect();
     let mut lookout = Lookout::new(&robot, robot.cameras.iter().zip(&cameras))?;

@@ -11,21 +11,31 @@ use saccade_link::{BusError, Homing, SerialPort, ServoBus};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::SignalKind;
 
-use super::keep;
+use super::{acceleration, keep};
 use crate::streams::Streams;
 use crate::{console, marks};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
-pub(super) type Bus = ServoBus<SerialPort, Box<dyn FnMut() -> Duration + Send>>;
+pub(crate) type Bus = ServoBus<SerialPort, Box<dyn FnMut() -> Duration + Send>>;
 
-pub(super) fn bus_on(port: SerialPort) -> Bus {
+pub(crate) fn bus_on(port: SerialPort) -> Bus {
     let clock = SystemClock::start();
     ServoBus::new(port, Box::new(move || clock.now()))
 }
 
 pub(super) fn id_of(servo: &JointZero) -> u8 {
     servo.id.expect("a robot file's servos have ids")
+}
+
+/// Asks first if any is powered.
+pub(super) fn relax(bus: &mut Bus, ids: &[u8], is_confirmed: bool) -> anyhow::Result<()> {
+    let powered = ids.iter().map(|&id| bus.is_powered(id)).collect::<Result<Vec<_>, _>>()?;
+    if powered.contains(&true) && !is_confirmed {
+        console::prompt("The servos are powered, and the arm may fall. Support it, and type yes to switch them off:");
+        console::confirm("the calibration", "the servos are still powered")?;
+    }
+    Ok(ids.iter().try_for_each(|&id| bus.relax(id))?)
 }
 
 /// Two arms of one kind differ in nothing but what their servos hold.
@@ -48,10 +58,13 @@ pub(super) fn verify(bus: &mut Bus, zeros: &[JointZero], file: &Path) -> anyhow:
 /// What some servos held, and the zeros that went with that.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Backup {
+pub(crate) struct Backup {
     format: u32,
     servos: Vec<Saved>,
     pub(super) zeros: Vec<JointZero>,
+    /// Where it has been saved.
+    #[serde(skip)]
+    file: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,13 +72,26 @@ pub(super) struct Backup {
 struct Saved {
     id: u8,
     eeprom: Vec<u8>,
+    /// Registers 85 and 86, since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    acceleration: Option<[u8; 2]>,
+}
+
+impl Saved {
+    fn read(bus: &mut Bus, id: u8) -> Result<Self, BusError> {
+        Ok(Self { id, eeprom: bus.eeprom(id)?, acceleration: acceleration::read(bus, id)? })
+    }
 }
 
 impl Backup {
-    pub(super) fn take(bus: &mut Bus, ids: &[u8], zeros: &[JointZero]) -> Result<Self, BusError> {
-        let servos =
-            ids.iter().map(|&id| bus.eeprom(id).map(|eeprom| Saved { id, eeprom })).collect::<Result<_, _>>()?;
-        Ok(Self { format: FORMAT, servos, zeros: zeros.to_vec() })
+    pub(super) fn take(bus: &mut Bus, zeros: &[JointZero]) -> Result<Self, BusError> {
+        let servos = zeros.iter().map(|zero| Saved::read(bus, id_of(zero))).collect::<Result<_, _>>()?;
+        Ok(Self { format: FORMAT, servos, zeros: zeros.to_vec(), file: None })
+    }
+
+    /// For a servo that may be none of the arm's yet.
+    pub(super) fn of_one(bus: &mut Bus, id: u8) -> Result<Self, BusError> {
+        Ok(Self { format: FORMAT, servos: vec![Saved::read(bus, id)?], zeros: Vec::new(), file: None })
     }
 
     pub(super) fn load(path: &Path) -> Result<Self, InputError> {
@@ -83,13 +109,29 @@ impl Backup {
         !self.zeros.is_empty() && ids.eq(self.zeros.iter().map(|zero| zero.id))
     }
 
-    /// Beside the robot file, under a name that no earlier backup has.
-    pub(super) fn save(&self, robot_file: &Path) -> anyhow::Result<PathBuf> {
+    /// Beside the robot file, under a name that no earlier backup has. Only the first call writes.
+    pub(super) fn save(&mut self, robot_file: &Path) -> anyhow::Result<PathBuf> {
+        if let Some(path) = &self.file {
+            return Ok(path.clone());
+        }
         let mut names = (1..).map(|number| robot_file.with_extension(format!("servos-{number}.json")));
         let path = names.find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
         files::write_atomic(&path, &serde_json::to_vec(self)?)?;
         console::note(format_args!("What the servos hold now is saved in {}.", path.display()));
-        Ok(path)
+        Ok(self.file.insert(path).clone())
+    }
+
+    pub(super) fn homing(&self, id: u8) -> Option<Homing> {
+        Homing::of(&self.servos.iter().find(|servo| servo.id == id)?.eeprom)
+    }
+
+    pub(super) fn restore_accelerations(&self, bus: &mut Bus) -> Result<(), BusError> {
+        for (id, registers) in self.servos.iter().filter_map(|servo| Some((servo.id, servo.acceleration?))) {
+            if acceleration::read(bus, id)?.is_some_and(|held| held != registers) {
+                bus.store_acceleration(id, registers)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn homings(&self) -> Vec<(u8, Homing)> {
@@ -103,13 +145,16 @@ pub(super) struct Change<'a> {
     pub(super) zeros: &'a [JointZero],
     pub(super) robot_file: &'a Path,
     pub(super) is_confirmed: bool,
+    /// Goes into `to_check` together with the zeros.
+    pub(super) then_check: Option<&'a str>,
 }
 
 impl Change<'_> {
     /// The servos and the robot file change together or not at all. If even that cannot be had, as when the power
     /// fails, the file is left with a note that keeps the robot from arming.
-    pub(super) fn make(&self, bus: &mut Bus, before: &Backup) -> anyhow::Result<Robot> {
-        let (path, old) = (self.robot_file, before.homings());
+    pub(super) fn make(&self, bus: &mut Bus, before: &mut Backup) -> anyhow::Result<Robot> {
+        let old: Vec<_> = self.homings.iter().filter_map(|&(id, _)| Some((id, before.homing(id)?))).collect();
+        let (path, is_whole_arm) = (self.robot_file, old.len() == before.servos.len());
         keep::apply_zeros(&mut Robot::load(path)?, self.zeros, path)?;
         for ((id, new), (_, old)) in self.homings.iter().zip(&old) {
             let [old, new] =
@@ -117,10 +162,10 @@ impl Change<'_> {
             console::note(format_args!("servo {id}: {new} (was {old})"));
         }
         if !self.is_confirmed {
-            console::note(
+            console::prompt(
                 "Other programs' calibrations of this arm will no longer hold. Type yes to write to the servos:",
             );
-            console::confirm("calibrate joints", "the servos and the robot file are unchanged")?;
+            console::confirm("the calibration", "the servos and the robot file are unchanged")?;
         }
         let mark = marks::half_written(&before.save(path)?, path);
         let mut store =
@@ -132,7 +177,10 @@ impl Change<'_> {
             })?;
             let written = store(&self.homings).map_err(anyhow::Error::from).and_then(|()| {
                 Ok(Robot::update(path, |robot| {
-                    robot.to_check.retain(|other| !other.starts_with(marks::HALF_WRITTEN));
+                    robot
+                        .to_check
+                        .retain(|other| *other != mark && !(is_whole_arm && other.starts_with(marks::HALF_WRITTEN)));
+                    self.then_check.into_iter().for_each(|mark| marks::add(robot, mark));
                     keep::apply_zeros(robot, self.zeros, path)
                 })?)
             });
@@ -157,6 +205,14 @@ impl Change<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn backups_of_both_formats_open() {
+        for (file, acceleration) in [("servos-1.json", None), ("servos-2.json", Some([50, 1]))] {
+            let backup = Backup::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(file)).unwrap();
+            assert_eq!((backup.homings().len(), backup.servos[5].acceleration), (6, acceleration));
+        }
+    }
 
     #[test]
     fn a_backup_is_whole_only_with_each_zeros_own_servo() {

@@ -34,9 +34,9 @@ pub(crate) struct Import {
 }
 
 pub(super) fn import(args: &Import) -> anyhow::Result<Answer> {
-    let (Import { file, places, .. }, robot, mut options) = (args, args.places.check()?, ImportOptions::default());
+    let (Import { file, places, .. }, robot) = (args, args.places.check()?);
+    let mut options = robot.as_ref().map(ImportOptions::for_robot).unwrap_or_default();
     (options.camera, options.calibrated_at, options.fisheye) = (args.from.clone(), args.calibrated_at, args.fisheye);
-    options.joints = robot.as_ref().map(|robot| robot.joints.clone());
     let Imported { format, calibration, has_size, notes, .. } = Imported::read(file, &options)?;
     notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
 
@@ -58,7 +58,9 @@ pub(super) fn import(args: &Import) -> anyhow::Result<Answer> {
                 let mut bus = eeprom::bus_on(port::open_adapter(adapter, "--verify", &robot)?);
                 eeprom::verify(&mut bus, &zeros, file)?;
             }
-            places.keep_zeros(zeros, file)?
+            let mut answer = places.keep_zeros(zeros, file)?;
+            answer.object["notes"] = notes.into();
+            answer
         }
         _ => anyhow::bail!("{} holds a kind of calibration that this command lacks", file.display()),
     };
@@ -91,10 +93,10 @@ enum Format {
 
 pub(super) fn export(args: &Export) -> anyhow::Result<Answer> {
     let robot = Robot::load(&args.robot)?;
-    let text = match args.to {
+    let (text, warnings) = match args.to {
         Format::Ros => {
             let camera = &robot.cameras[camera_in(&robot, args.camera.as_deref(), &args.robot)?];
-            to_ros(&camera.name, &camera.intrinsics)
+            (to_ros(&camera.name, &camera.intrinsics), Vec::new())
         }
         Format::Lerobot => to_lerobot(&robot).map_err(|cause| {
             InputError::new(args.robot.display(), cause, "run `saccade calibrate joints` through a bus adapter")
@@ -106,8 +108,9 @@ pub(super) fn export(args: &Export) -> anyhow::Result<Answer> {
         );
     }
     files::write_with_backup(&args.out, text.as_bytes())?;
+    warnings.iter().for_each(|warning| console::note(format_args!("warning: {warning}")));
     Ok(Answer {
-        object: json!({ "file": args.out.to_string_lossy() }),
+        object: json!({ "file": args.out.to_string_lossy(), "warnings": warnings }),
         lines: vec![format!("Wrote {}.", args.out.display())],
     })
 }

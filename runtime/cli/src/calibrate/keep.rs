@@ -8,6 +8,8 @@ use saccade_contract::{ControllerKind, InputError, Intrinsics, Robot};
 use super::{Answer, camera_in, show};
 use crate::marks;
 
+pub(crate) const PROVISION: &str = " The board will not arm until `saccade provision` has given it the new zeros.";
+
 #[derive(clap::Args)]
 pub(super) struct Places {
     /// Write the result as a calibration file, which `import` reads
@@ -61,6 +63,7 @@ impl Places {
         let mut answer = show::zeros(&zeros);
         if let Some(path) = &self.robot {
             answer.lines.push(save_zeros(path, &zeros, origin)?);
+            answer.lines.extend(marks::about_zeros(&Robot::load(path)?));
         }
         answer.lines.extend(self.write(&Calibration::Joints(zeros))?);
         Ok(answer)
@@ -90,8 +93,23 @@ pub(super) fn rescaled(
     })
 }
 
+/// A zero that is in doubt leaves its joint in `to_check`, as does a direction that differs from the robot's.
 pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path) -> Result<(), InputError> {
-    robot.to_check.retain(|mark| mark != marks::ZEROS);
+    let (before, unmeasured) = (JointZero::all_of(robot), marks::unmeasured_joints(robot));
+    let old = |zero: &JointZero| before.iter().find(|old| old.name == zero.name);
+    // The robot's own zero is better than none, while the servo has the offset that it was measured under.
+    let adds_nothing = |zero: &JointZero| {
+        let setting = |zero: &JointZero| (zero.id, zero.reversed, zero.sweep.map(|sweep| sweep.homing_offset));
+        let holds = |old: &JointZero| setting(old) == setting(zero) && !unmeasured.contains(&old.name);
+        zero.why_unswept().is_some() && old(zero).is_some_and(holds)
+    };
+    let zeros: Vec<_> = zeros.iter().filter(|zero| !adds_nothing(zero)).collect();
+    for zero in &zeros {
+        marks::set_zero(robot, &zero.name, zero.doubt());
+        if old(zero).is_some_and(|old| old.reversed != zero.reversed) {
+            marks::add(robot, marks::DIRECTIONS);
+        }
+    }
     let applied = zeros.iter().try_for_each(|zero| zero.apply(robot)).and_then(|()| robot.provision());
     applied
         .map(drop)
@@ -99,11 +117,14 @@ pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path)
 }
 
 /// Gives a line that says what to do next.
-pub(super) fn save_zeros(path: &Path, zeros: &[JointZero], origin: &Path) -> Result<String, InputError> {
+pub(crate) fn save_zeros(path: &Path, zeros: &[JointZero], origin: &Path) -> Result<String, InputError> {
     Robot::update(path, |robot| apply_zeros(robot, zeros, origin)).map(|robot| saved_zeros(&robot, path))
 }
 
 pub(super) fn saved_zeros(robot: &Robot, path: &Path) -> String {
-    let next = " The board will not arm until `saccade provision` has given it the new zeros.";
-    format!("Saved in {}.{}", path.display(), if robot.link.controller == ControllerKind::Board { next } else { "" })
+    format!(
+        "Saved in {}.{}",
+        path.display(),
+        if robot.link.controller == ControllerKind::Board { PROVISION } else { "" }
+    )
 }

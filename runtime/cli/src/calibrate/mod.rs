@@ -1,12 +1,15 @@
 //! `saccade calibrate`. Each command changes the robot file atomically, with a backup, and only when it has an answer.
 
+pub(crate) mod acceleration;
+pub(crate) mod arm;
 mod camera;
+mod directions;
 mod dynamics;
-mod eeprom;
+pub(crate) mod eeprom;
 mod exchange;
 mod eye;
-mod joints;
-mod keep;
+pub(crate) mod joints;
+pub(crate) mod keep;
 mod lookout;
 mod pilot;
 mod pose;
@@ -37,6 +40,9 @@ pub(crate) enum Command {
     /// Find the joints' zeros while you turn them by hand, or set a servo's id.
     #[command(after_help = "Example: saccade calibrate joints --robot robot.toml")]
     Joints(joints::Args),
+    /// Find which way each servo counts, while you turn its joint by hand.
+    #[command(after_help = "Example: saccade calibrate directions --robot robot.toml")]
+    Directions(directions::Args),
     /// Measure where the cameras are, and refine the zeros. The robot moves.
     #[command(after_help = "Example: saccade calibrate pose --robot robot.toml --record pose.rrd")]
     Pose(pose::Args),
@@ -46,22 +52,27 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(command: &Command, json: bool) -> anyhow::Result<()> {
-    let Answer { object, lines } = match command {
+    let Answer { object, lines } = answer(command)?;
+    console::answer(json, object, lines)
+}
+
+pub(crate) fn answer(command: &Command) -> anyhow::Result<Answer> {
+    match command {
         Command::Import(args) => exchange::import(args),
         Command::Export(args) => exchange::export(args),
         Command::Board(args) => sheet::run(args),
         Command::Camera(args) => camera::run(args),
         Command::Joints(args) => joints::run(args),
+        Command::Directions(args) => directions::run(args),
         Command::Pose(args) => pose::run(args),
         Command::Dynamics(args) => dynamics::run(args),
-    }?;
-    console::answer(json, object, lines)
+    }
 }
 
 /// A command's result, for programs and for people.
-struct Answer {
-    object: serde_json::Value,
-    lines: Vec<String>,
+pub(crate) struct Answer {
+    pub(crate) object: serde_json::Value,
+    pub(crate) lines: Vec<String>,
 }
 
 /// Reads `640x480`.

@@ -162,7 +162,7 @@ impl Outing<'_> {
         }
         console::note(self.notice);
         if !supervision.yes {
-            console::note(
+            console::prompt(
                 "It knows nothing of what else is on the desk. Keep a hand near the power. Type yes to start:",
             );
             console::confirm("the calibration", "nothing moved")?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use saccade_calibrate::{Overlay, PoseFit, Survey, board_pose};
 use saccade_camera::Frame;
-use saccade_contract::Robot;
+use saccade_contract::{InputError, Robot, Sweep};
 use saccade_control::{Leg, SystemClock};
 use saccade_record::{Album, Drawing, Venue};
 use serde_json::{Map, json};
@@ -12,14 +12,14 @@ use serde_json::{Map, json};
 use super::eye::Eye;
 use super::lookout::Lookout;
 use super::pilot::{Outing, Pilot, Supervision};
-use super::{Answer, camera_in, keep};
+use super::{Answer, arm, camera_in, keep};
 use crate::streams::Streams;
 use crate::{console, marks};
 
 /// The robot must have been still for longer than any camera's delay, in seconds.
 const STILL_FOR: f64 = 0.45;
-const NOTICE: &str = "The robot will move slowly through its whole reach for a minute or two. Lay the board against its \
-                      base, tape the marker to the outside of the moving jaw, and clear everything else away.";
+const NOTICE: &str = "The robot will move slowly through its whole reach for a minute or two. The board belongs against \
+                      its base, the marker on the outside of the moving jaw, and everything else out of the way.";
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -76,11 +76,12 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
     let cameras = streams.open(described.clone(), clock).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut lookout = Lookout::new(&robot, described.clone().zip(&cameras))?;
     let mut eyes: Vec<_> = described.clone().zip(&cameras).map(|(it, camera)| Eye::new(it, camera, 1)).collect();
-    let first = eyes.iter_mut().filter_map(|eye| eye.look().transpose()).collect::<Result<Vec<_>, _>>()?;
-    survey.check_first_pictures(&first.into_iter().map(|(_, picture)| picture).collect::<Vec<_>>())?;
+    let first = eyes.iter_mut().map(|eye| Ok(eye.look_after(0.0)?.1)).collect::<Result<Vec<_>, InputError>>()?;
+    let found = survey.find_fixed_cameras(&first)?;
+    let conditions = arm::conditions_of(&robot, path)?;
 
     let (supervision, step_by_step) = (&args.supervision, args.step);
-    let outing = Outing { supervision, robot: robot.clone(), notice: NOTICE, step_by_step, streams: &streams, clock };
+    let outing = Outing { supervision, robot: found, notice: NOTICE, step_by_step, streams: &streams, clock };
     let frames = outing.run(|pilot| visit(pilot, &mut survey, &mut eyes, &mut lookout, args.poses))?;
     let fit = survey.finish();
 
@@ -96,6 +97,11 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
     let fit = fit?;
     let robot = Robot::update(path, |robot| {
         fit.apply(robot);
+        // A zero holds only under the offset that it was measured under. The whole turn stands for unknown stops.
+        for servo in robot.servos.iter_mut().filter(|servo| servo.sweep.is_none()) {
+            let condition = conditions.iter().find(|(name, _)| *name == servo.joint);
+            servo.sweep = condition.map(|(_, it)| Sweep { homing_offset: it.homing_offset, ticks: [0, 4095] });
+        }
         robot.to_check.retain(|mark| fit.cameras.iter().all(|camera| *mark != marks::pose(&camera.name)));
         Ok(())
     })?;

@@ -22,10 +22,18 @@ pub(super) fn lens(lens: &Intrinsics, has_size: bool) -> Answer {
 }
 
 pub(super) fn zeros(zeros: &[JointZero]) -> Answer {
-    let line = |JointZero { name, zero_tick, reversed, sweep, .. }: &JointZero| {
+    let line = |zero @ JointZero { name, zero_tick, reversed, sweep, .. }: &JointZero| {
+        if zero.why_unswept().is_some() {
+            return format!("{name:<16}zero not measured");
+        }
         let travel = sweep.map_or(String::new(), |sweep| format!(", travels {} to {}", sweep.ticks[0], sweep.ticks[1]));
         format!("{name:<16}zero at tick {zero_tick}{travel}{}", if *reversed { ", reversed" } else { "" })
     };
-    let joints: Map<_, _> = zeros.iter().map(|zero| (zero.name.clone(), json!(zero))).collect();
+    let entry = |zero: &JointZero| {
+        let mut entry = json!(zero);
+        entry["unmeasured"] = zero.why_unswept().into();
+        (zero.name.clone(), entry)
+    };
+    let joints: Map<_, _> = zeros.iter().map(entry).collect();
     Answer { object: json!({ "joints": joints }), lines: zeros.iter().map(line).collect() }
 }

@@ -1,8 +1,11 @@
 //! The keyboard during a run.
 
-use std::io::{self, Read};
+use std::io::{self, PipeReader, PipeWriter};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use saccade_control::Controls;
 
@@ -12,6 +15,8 @@ const NUDGE: f64 = 0.1;
 /// While this lives, a terminal passes on each key as it is pressed.
 pub(crate) struct Keyboard {
     original: Option<Termios>,
+    /// Closing the pipe ends the thread, which then takes no answer that is meant for a later question.
+    listener: Option<(PipeWriter, JoinHandle<()>)>,
 }
 
 impl Keyboard {
@@ -19,7 +24,7 @@ impl Keyboard {
     pub(crate) fn listen(controls: &Arc<Controls>, insist: bool) -> io::Result<Self> {
         let input = io::stdin();
         let is_foreground = termios::tcgetpgrp(&input) == Ok(rustix::process::getpgrp());
-        let keyboard = Self { original: termios::tcgetattr(&input).ok().filter(|_| is_foreground) };
+        let mut keyboard = Self { original: termios::tcgetattr(&input).ok().filter(|_| is_foreground), listener: None };
         if let Some(mut mode) = keyboard.original.clone() {
             mode.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
             mode.special_codes[SpecialCodeIndex::VMIN] = 1;
@@ -31,13 +36,16 @@ impl Keyboard {
         } else if !insist {
             return Ok(keyboard);
         }
-        let controls = controls.clone();
-        std::thread::Builder::new().name("keys".to_owned()).spawn(move || {
+        let (controls, (closed, open)) = (controls.clone(), io::pipe()?);
+        let thread = std::thread::Builder::new().name("keys".to_owned()).spawn(move || {
             let mut selected = 0;
-            input.lock().bytes().map_while(Result::ok).for_each(|key| press(key, &controls, &mut selected));
+            while let Some(keys) = next_keys(&closed) {
+                keys.into_iter().for_each(|key| press(key, &controls, &mut selected));
+            }
             // Nobody is left to confirm a step or to end a pause.
             controls.interrupt();
         })?;
+        keyboard.listener = Some((open, thread));
         Ok(keyboard)
     }
 
@@ -48,10 +56,35 @@ impl Keyboard {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
+        if let Some((open, thread)) = self.listener.take() {
+            drop(open);
+            let _ = thread.join();
+        }
         if let Some(original) = &self.original {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, original);
         }
     }
+}
+
+/// None once standard input has ended, or the pipe has closed.
+fn next_keys(closed: &PipeReader) -> Option<Vec<u8>> {
+    let input = io::stdin();
+    let mut keys = Vec::new();
+    while keys.is_empty() {
+        let mut ready = [PollFd::new(closed, PollFlags::IN), PollFd::new(&input, PollFlags::IN)];
+        match poll(&mut ready, None) {
+            Err(Errno::INTR) => continue,
+            Ok(_) if ready[0].revents().is_empty() => {}
+            _ => return None,
+        }
+        let mut buffer = [0; 64];
+        match rustix::io::read(&input, &mut buffer) {
+            Err(Errno::INTR | Errno::AGAIN) => {}
+            Ok(count @ 1..) => keys.extend(&buffer[..count]),
+            _ => return None,
+        }
+    }
+    Some(keys)
 }
 
 pub(crate) fn help(controls: &Controls) -> String {

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use glam::{DMat3, DQuat, DVec3};
 use saccade_calibrate::{Clearance, Exercise, Film, Picture, Sample, Survey, board_pose, camera_delay, fit_servos};
-use saccade_contract::{Actuator, InputError, Robot};
+use saccade_contract::{Actuator, InputError, Pose, Ramp, Robot};
 use saccade_sim::{Measurements, Senses, Task, World};
 
 use super::{Comparison, compare};
@@ -49,7 +50,12 @@ fn survey(
         cameras.iter().map(|&at| Webcam::new(&scene, at, &actual.cameras[at], options).unwrap()).collect();
     let (mut world, cards) = (World::new(task.clone(), 0.001), person::laid_out(actual, 0));
     let mut survey = Survey::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
-    let mut pose = Clearance::new(believed).middle();
+    let mut photograph = |world: &World| -> Vec<Picture> {
+        let picture =
+            |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.moment(), &cards).unwrap());
+        webcams.iter_mut().map(picture).collect()
+    };
+    let mut pose = Clearance::new(&survey.find_fixed_cameras(&photograph(&world))?).middle();
     for _ in 0..poses {
         let angles =
             pose.iter().zip(zeros(believed)).zip(zeros(actual)).map(|((read, own), true_one)| read + own - true_one);
@@ -57,10 +63,16 @@ fn survey(
         let lowest = actual.body_poses(&angles)[4..].iter().map(|body| body.position[2]).fold(1.0, f64::min);
         assert!(lowest > 0.04, "{pose:?} comes within {lowest} m of the desk");
         angles.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
-        let picture =
-            |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.moment(), &cards).unwrap());
-        survey.look(&pose, &webcams.iter_mut().map(picture).collect::<Vec<_>>())?;
-        pose = survey.next_pose(&pose).unwrap();
+        for camera in actual.cameras.iter().filter(|camera| camera.parent.is_none()) {
+            let (top, jaw) =
+                (DVec3::from(camera.pose.position), actual.body_poses(&angles)[6].apply([0.0, -0.08, 0.0]));
+            let is_overhead = camera.pose.apply([0.0, 0.0, 1.0])[2] < top.z - 0.9;
+            let on_tripod = if is_overhead { top } else { top.with_z(jaw[2].min(top.z)) };
+            assert!(on_tripod.distance(jaw.into()) > 0.06, "{pose:?} reaches the camera or its tripod");
+        }
+        survey.look(&pose, &photograph(&world))?;
+        let Some(next) = survey.next_pose(&pose) else { break };
+        pose = next;
     }
     let fit = survey.finish()?;
     fit.apply(believed);
@@ -90,6 +102,32 @@ fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
     assert!(warnings.iter().any(|warning| warning.contains("cannot determine the zero of `gripper`")), "{warnings:?}");
 }
 
+/// With its one camera at `place`, looking at the desk before the arm. The robot file has it where the scene does.
+fn with_tripod_at(place: [f64; 3]) -> Setting {
+    let mut setting = setting(&["front"], 11);
+    let ahead = (DVec3::new(0.19, 0.0, 0.04) - DVec3::from(place)).normalize();
+    let right = ahead.cross(DVec3::Z).normalize();
+    let turn = DQuat::from_mat3(&DMat3::from_cols(right, ahead.cross(right), ahead));
+    setting.actual.cameras[0].pose = Pose { position: place, orientation: [turn.w, turn.x, turn.y, turn.z] };
+    setting
+}
+
+#[test]
+fn a_tripod_is_found_and_avoided_wherever_it_stands() {
+    // Within the arm's reach on the other side, and overhead.
+    for place in [[0.2, -0.33, 0.3], [0.22, 0.01, 0.6]] {
+        let (errors, _) = survey(&mut with_tripod_at(place), 12).unwrap();
+        assert!(errors.cameras[0].position_mm < 3.0 && errors.cameras[0].angle_degrees < 0.5, "{errors:?}");
+        assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
+    }
+}
+
+#[test]
+fn a_tripod_in_the_arms_way_is_refused_before_anything_moves() {
+    let error = survey(&mut with_tripod_at([0.46, 0.03, 0.33]), 0).unwrap_err().to_string();
+    assert!(error.contains("move the camera"), "{error}");
+}
+
 #[test]
 fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() {
     // With the first, few poses show the board. With the second, the obvious ones put it behind the fingers.
@@ -103,7 +141,8 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
     }
 }
 
-/// Makes the steps in MuJoCo, with commands this many milliseconds late. A `jammed` joint does not hear them.
+/// Makes the steps in MuJoCo, with commands this many milliseconds late, and servos that accelerate as they come from
+/// the factory. A `jammed` joint does not hear the commands.
 fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<Exercise> {
     let (mut world, middle) = (World::new(task.clone(), 0.001), Clearance::new(believed).middle());
     world.set_backlash(0.01);
@@ -111,14 +150,17 @@ fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: 
     // The bus's own 5 ms come on top of a servo's delay.
     let (mut target, mut on_the_way, mut ms) = (middle.clone(), VecDeque::from(vec![middle.clone(); delay_ms + 5]), 0);
     let mut exercises = Exercise::all(believed, "robot").unwrap();
-    for Exercise { steps, samples, .. } in &mut exercises {
+    let mut ramps: Vec<_> = middle.iter().map(|&angle| Ramp::at_rest(angle)).collect();
+    for Exercise { steps, samples, max_acceleration, .. } in &mut exercises {
+        *max_acceleration = 7.7;
         let settling = (middle.clone(), std::time::Duration::from_millis(600));
         for (index, (goal, lasting)) in [&settling].into_iter().chain(&*steps).enumerate() {
             for _ in 0..lasting.as_millis() {
                 target.iter_mut().zip(goal).for_each(|(target, goal)| *target += (goal - *target).clamp(-8e-4, 8e-4));
                 on_the_way.push_back(target.clone());
                 for (joint, heard) in on_the_way.pop_front().unwrap().into_iter().enumerate() {
-                    let goal = if jammed == Some(joint) { middle[joint] } else { heard };
+                    let goal =
+                        if jammed == Some(joint) { middle[joint] } else { ramps[joint].advance(heard, 7.7, 0.001) };
                     world.drive(joint, goal, 0.4, believed.servos[joint].max_torque);
                 }
                 assert!(world.step());

@@ -1,0 +1,172 @@
+//! An unpowered arm's bus servos, read on a bare bus or through a board.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use saccade_calibrate::JointZero;
+use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_link::{BusError, Homing, SerialPort};
+use saccade_protocol::{Actuator, FeetechServo, Provision, State};
+
+use super::acceleration;
+use super::eeprom::{self, Bus, id_of};
+use crate::board::Board;
+use crate::{Refused, console, port};
+
+/// A board that has just been provisioned has yet to hear from its servos.
+const INTRODUCTIONS: Duration = Duration::from_secs(2);
+/// Longer than a supervisor holds and then relaxes.
+pub(crate) const RELAXING: Duration = Duration::from_secs(12);
+
+pub(crate) struct Arm {
+    pub(crate) port: String,
+    /// As the robot file has them, in the order of its joints.
+    pub(crate) servos: Vec<JointZero>,
+    line: Line,
+}
+
+enum Line {
+    Bus(Bus),
+    Board(Box<(Board, Provision)>),
+}
+
+/// What a servo says of itself.
+pub(crate) struct Condition {
+    pub(crate) homing_offset: i16,
+    pub(crate) volts: f64,
+    /// The lowest and highest supply that it accepts.
+    pub(crate) rating: [f64; 2],
+    /// In radians per second squared.
+    pub(crate) max_acceleration: f64,
+}
+
+impl Arm {
+    /// On the robot file's own port.
+    pub(crate) fn open(robot: &Robot, path: &Path) -> anyhow::Result<Self> {
+        let line = if robot.link.controller == ControllerKind::Board {
+            let (_, provision, port) = port::open_board(path, "give --bus")?;
+            Line::Board(Box::new((Board::new(robot, &provision, port)?, provision)))
+        } else {
+            Line::Bus(eeprom::bus_on(port::open(robot, path)?))
+        };
+        Ok(Self { port: robot.link.port.clone(), servos: bus_servos(robot, path)?, line })
+    }
+
+    /// On a bus adapter that is wired in a board's place.
+    pub(crate) fn on_adapter(robot: &Robot, path: &Path, name: &str, port: SerialPort) -> anyhow::Result<Self> {
+        Ok(Self { port: name.to_owned(), servos: bus_servos(robot, path)?, line: Line::Bus(eeprom::bus_on(port)) })
+    }
+
+    /// None behind a board, which never writes to EEPROM.
+    pub(crate) fn bus(&mut self) -> Option<&mut Bus> {
+        if let Line::Bus(bus) = &mut self.line { Some(bus) } else { None }
+    }
+
+    /// Switches the torque off, after asking if any is on. A board does that by itself, and is waited for.
+    pub(crate) fn relax(&mut self, is_confirmed: bool) -> anyhow::Result<()> {
+        let ids: Vec<u8> = self.servos.iter().map(id_of).collect();
+        let relaxed = match &mut self.line {
+            Line::Bus(bus) => eeprom::relax(bus, &ids, is_confirmed),
+            Line::Board(board) => wait_until_relaxed(&mut board.0),
+        };
+        relaxed.map_err(|error| refusal(&self.port, error))
+    }
+
+    pub(crate) fn ticks(&mut self) -> anyhow::Result<Vec<i16>> {
+        let ticks = match &mut self.line {
+            Line::Bus(bus) => self.servos.iter().map(|servo| Ok(bus.position(id_of(servo))?)).collect(),
+            // A board reports angles, from which its provision gives back the ticks.
+            Line::Board(board) => ask_board(board, |board, index, servo| {
+                Some(servo.tick(board.session.telemetry()?.value.joints.get(index)?.position))
+            }),
+        };
+        ticks.map_err(|error| refusal(&self.port, error))
+    }
+
+    pub(crate) fn conditions(&mut self) -> anyhow::Result<Vec<Condition>> {
+        let conditions = match &mut self.line {
+            Line::Bus(bus) => self.servos.iter().map(|servo| Ok(condition(bus, id_of(servo))?)).collect(),
+            Line::Board(board) => ask_board(board, |board, index, _| {
+                let (own, health) =
+                    ((*board.session.servos()?.get(index)?)?, board.session.health()?.servos.get(index)?);
+                let [volts, low, high] =
+                    [health.voltage?, own.min_voltage, own.max_voltage].map(|it| f64::from(it) / 1e3);
+                let settings = (*board.session.servo_settings()?.get(index)?)?;
+                let most = Some(settings.max_acceleration).filter(|&most| most > 0);
+                let max_acceleration = most.map_or(f64::INFINITY, |most| f64::from(most) / 1e6);
+                Some(Condition { homing_offset: settings.homing_offset, volts, rating: [low, high], max_acceleration })
+            }),
+        };
+        conditions.map_err(|error| refusal(&self.port, error))
+    }
+}
+
+/// Each bus servo's, by its joint's name. The port is closed again afterwards.
+pub(super) fn conditions_of(robot: &Robot, path: &Path) -> anyhow::Result<Vec<(String, Condition)>> {
+    let names: Vec<_> = JointZero::all_of(robot).into_iter().map(|servo| servo.name).collect();
+    let conditions = if names.is_empty() { Vec::new() } else { Arm::open(robot, path)?.conditions()? };
+    Ok(names.into_iter().zip(conditions).collect())
+}
+
+/// Makes a failure of the bus or the board the robot's refusal, and names its port.
+pub(crate) fn refusal(port: &str, error: anyhow::Error) -> anyhow::Error {
+    if error.is::<InputError>() || error.is::<Refused>() { error } else { Refused(format!("{port}: {error:#}")).into() }
+}
+
+fn bus_servos(robot: &Robot, path: &Path) -> Result<Vec<JointZero>, InputError> {
+    Some(JointZero::all_of(robot)).filter(|servos| !servos.is_empty()).ok_or_else(|| {
+        let remedy = "a PWM servo reports nothing, so set its zero_pulse_us by eye, and run `saccade calibrate pose`";
+        InputError::new(path.display(), "has no bus servos", remedy)
+    })
+}
+
+fn condition(bus: &mut Bus, id: u8) -> Result<Condition, BusError> {
+    let (homing, [volts, low, high]) = (Homing::of(&bus.eeprom(id)?), bus.supply(id)?);
+    let max_acceleration = acceleration::read(bus, id)?.map_or(f64::INFINITY, acceleration::given_by);
+    Ok(Condition { homing_offset: homing.map_or(0, |it| it.offset), volts, rating: [low, high], max_acceleration })
+}
+
+fn wait_until_relaxed(board: &mut Board) -> anyhow::Result<()> {
+    let (until, mut has_warned) = (board.now() + RELAXING, false);
+    loop {
+        board.poll()?;
+        match board.session.status() {
+            Some(status) if !status.powered && status.state != State::Active => return Ok(()),
+            _ if board.now() > until => {
+                bail!("the servos are powered; support the arm, and wait until they have relaxed")
+            }
+            Some(_) if !std::mem::replace(&mut has_warned, true) => {
+                console::note("The servos are powered, and will relax in a few seconds. Support the arm.");
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Polls until `read` has an answer for each bus servo.
+fn ask_board<T>(
+    (board, provision): &mut (Board, Provision),
+    read: impl Fn(&Board, usize, FeetechServo) -> Option<T>,
+) -> anyhow::Result<Vec<T>> {
+    let mut until = None;
+    loop {
+        board.poll()?;
+        if board.session.servo_settings().is_some_and(<[_]>::is_empty) {
+            bail!("the board does not report its servos' settings; flash the image that was built with this saccade");
+        }
+        let answers = provision.joints.iter().enumerate().filter_map(|(index, joint)| {
+            let Actuator::Feetech(servo) = joint.actuator else { return None };
+            let health = board.session.health().and_then(|health| health.servos.get(index));
+            let answer = health.filter(|health| health.answering).and_then(|_| read(board, index, servo));
+            Some(answer.ok_or(BusError::Silent(servo.id)))
+        });
+        match answers.collect() {
+            Ok(answers) => return Ok(answers),
+            Err(error) if board.now() > *until.get_or_insert(board.now() + INTRODUCTIONS) => {
+                return Err(anyhow!(error));
+            }
+            Err(_) => board.session.request_servos(),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! `saccade calibrate directions`.
+
+use std::path::PathBuf;
+
+use saccade_calibrate::{JointZero, Movement, Travel, whole_joints};
+use saccade_contract::{InputError, Robot};
+use serde_json::{Map, json};
+
+use super::arm::Arm;
+use super::sweep::{self, Until};
+use super::{Answer, keep};
+use crate::{console, marks};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The robot's port, joints and servos. The directions are saved in it
+    #[arg(long, value_name = "ROBOT.toml")]
+    robot: PathBuf,
+}
+
+pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Answer> {
+    let robot = Robot::load(path)?;
+    let (mut arm, joints, mut flipped) = (Arm::open(&robot, path)?, whole_joints(&robot), Vec::new());
+    arm.relax(false)?;
+    console::note("The torque is off. Make each movement by hand, by 30° or more, and hold the joint there.");
+    for (index, servo) in arm.servos.clone().into_iter().enumerate() {
+        let fail =
+            |cause: &str, remedy: &str| InputError::new(path.display(), format!("`{}` {cause}", servo.name), remedy);
+        let both = Movement::both(&robot, &servo.name).ok_or_else(|| {
+            fail("turns none of the file's bodies, so its direction cannot be described", "set its `reversed` by hand")
+        })?;
+        let reversed = Movement::measure(&both, servo.reversed, |way| watch(&mut arm, index, way, *way == both[0]))?;
+        let reversed = reversed.ok_or_else(|| {
+            fail("was not seen to turn as asked", "check that its servo has the id that the file gives it")
+        })?;
+        if let Some(joint) = joints.iter().find(|joint| joint.name == servo.name).filter(|_| reversed != servo.reversed)
+        {
+            flipped.push(servo.turned(joint, reversed).map_err(|cause| fail(&cause, "sweep it again"))?);
+        }
+    }
+    let robot = Robot::update(path, |robot| {
+        marks::split_old_entry(robot);
+        robot.to_check.retain(|mark| mark != marks::DIRECTIONS);
+        let applied = flipped.iter().try_for_each(|zero| zero.apply(robot));
+        applied.map_err(|cause| InputError::new(path.display(), cause, "measure again"))
+    })?;
+
+    let (mut lines, mut joints) = (Vec::new(), Map::new());
+    for JointZero { name, reversed, .. } in JointZero::all_of(&robot) {
+        lines.push(format!("{name:<16}{}", if reversed { "reversed" } else { "as modelled" }));
+        joints.insert(name, json!({ "reversed": reversed }));
+    }
+    let saved =
+        if flipped.is_empty() { format!("Saved in {}.", path.display()) } else { keep::saved_zeros(&robot, path) };
+    Ok(Answer { object: json!({ "joints": joints }), lines: [lines, vec![saved]].concat() })
+}
+
+/// Whether the servo's ticks rose, if that was clear.
+fn watch(arm: &mut Arm, index: usize, movement: &Movement, is_first: bool) -> anyhow::Result<Option<bool>> {
+    let (name, mut travels) = (arm.servos[index].name.clone(), vec![Travel::default(); arm.servos.len()]);
+    let until = Until::Enter { remedy: "run it from a terminal" };
+    sweep::follow(arm, &format!("`{name}`: {}", movement.words), until, &mut travels, &[index])?;
+    let rose = travels[index].rose();
+    let other = arm.servos.iter().zip(&travels).find(|(_, travel)| travel.rose().is_some());
+    match (rose, other) {
+        (None, Some((other, _))) => {
+            console::note(format_args!("The servo of `{}` turned, and not that of `{name}`.", other.name))
+        }
+        (None, None) => console::note(format_args!("`{name}` did not end far enough from where it began.")),
+        (Some(rose), _) if is_first && (rose != movement.rises) != arm.servos[index].reversed => {
+            console::note(format_args!(
+                "`{name}` counted the other way than the robot file says. It takes two movements to be sure."
+            ));
+        }
+        _ => {}
+    }
+    Ok(rose)
+}

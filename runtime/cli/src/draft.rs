@@ -1,0 +1,71 @@
+//! A robot file to start from, with all that is a guess listed in `to_check`.
+
+use std::path::Path;
+
+use saccade_camera::{Device, Mode};
+use saccade_contract::{ControllerKind, InputError, Intrinsics, PolicyCamera, PolicyFile, Robot, RobotCamera, files};
+
+use crate::marks;
+
+/// A typical webcam's view from top to bottom, in radians.
+const TYPICAL_FOV: f64 = 0.85;
+const PREFERRED_SIZE: [u32; 2] = [640, 480];
+const PREFERRED_FPS: f64 = 30.0;
+
+/// A camera's frame size and rate.
+pub(crate) type Delivery = ([u32; 2], f64);
+pub(crate) const USUAL_DELIVERY: Delivery = (PREFERRED_SIZE, PREFERRED_FPS);
+
+pub(crate) fn builtin() -> Robot {
+    with_guesses(saccade_calibrate::builtin_robot())
+}
+
+pub(crate) fn of_policy(policy: &PolicyFile) -> Result<Robot, InputError> {
+    let Some(mut robot) = policy.robot()? else {
+        let remedy = "write the robot file by hand (see docs/robot.md)";
+        return Err(InputError::new(policy.path().display(), "does not describe its robot", remedy));
+    };
+    let guess = |trained: &PolicyCamera| {
+        let ([width, height], [_, needed_fov]) = (PREFERRED_SIZE, trained.view.field_of_view());
+        let lens = Intrinsics::pinhole(width, height, TYPICAL_FOV.max(needed_fov));
+        let mut camera = RobotCamera::new(&trained.name, "", trained.pose, lens);
+        camera.parent.clone_from(&trained.parent);
+        camera
+    };
+    robot.cameras = policy.contract().cameras.iter().map(guess).collect();
+    Ok(with_guesses(robot))
+}
+
+fn with_guesses(mut robot: Robot) -> Robot {
+    (robot.link.port, robot.link.controller) = ("/dev/ttyACM0".to_owned(), ControllerKind::None);
+    robot.to_check =
+        [marks::LINK, marks::SUPPLY, marks::ZEROS, marks::DIRECTIONS, marks::LIMITS].map(str::to_owned).into();
+    for camera in &mut robot.cameras {
+        camera.source = "/dev/video0".to_owned();
+        robot.to_check.extend([marks::lens(&camera.name), marks::pose(&camera.name)]);
+    }
+    robot
+}
+
+pub(crate) fn preferred_mode(device: &Device) -> Delivery {
+    let distance = |mode: &&Mode| {
+        (
+            (mode.fps - PREFERRED_FPS).abs().round() as u32,
+            mode.size[0].abs_diff(PREFERRED_SIZE[0]) + mode.size[1].abs_diff(PREFERRED_SIZE[1]),
+        )
+    };
+    device.modes.iter().flatten().min_by_key(distance).map_or(USUAL_DELIVERY, |mode| (mode.size, mode.fps))
+}
+
+/// Gives `camera` a source, and a guess at its lens for that size.
+pub(crate) fn attach(camera: &mut RobotCamera, source: &str, ([width, height], fps): Delivery) {
+    let [_, fov] = camera.intrinsics.field_of_view();
+    let parent = camera.parent.take();
+    *camera = RobotCamera::new(&camera.name, source, camera.pose, Intrinsics::pinhole(width, height, fov));
+    (camera.fps, camera.parent) = (fps, parent);
+}
+
+pub(crate) fn write(robot: &Robot, path: &Path) -> Result<(), InputError> {
+    let text = robot.to_toml().map_err(|cause| InputError::new(path.display(), cause, "export the policy again"))?;
+    files::write_atomic(path, format!("# docs/robot.md explains each key.\n{text}").as_bytes())
+}

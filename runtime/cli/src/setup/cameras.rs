@@ -1,0 +1,177 @@
+//! Finds the cameras, and asks which is which.
+
+use std::path::{Path, PathBuf};
+
+use saccade_camera::Device;
+use saccade_contract::{InputError, Robot, RobotCamera, files};
+
+use super::owner::Owner;
+use crate::draft::{self, Delivery};
+use crate::streams::Streams;
+use crate::{console, marks};
+
+/// A camera that delivers pictures.
+pub(super) struct Found {
+    source: String,
+    delivery: Delivery,
+}
+
+/// Opens each of `sources`, or with none each camera on this computer, and lists those that work.
+pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Result<Vec<Found>> {
+    let is_local = |source: &String| source.starts_with("/dev/");
+    let devices = if sources.is_empty() || sources.iter().any(is_local) { Device::all() } else { Vec::new() };
+    let listed: Vec<_> = devices.iter().map(|device| device.path.to_string_lossy().into_owned()).collect();
+    let (mut found, wanted) = (Vec::<Found>::new(), if sources.is_empty() { &listed } else { sources });
+    for (index, source) in wanted.iter().enumerate().filter(|&(index, source)| !wanted[..index].contains(source)) {
+        let node = Path::new(source).canonicalize().ok();
+        let device = devices.iter().find(|device| node.is_some() && device.path.canonicalize().ok() == node);
+        let mut camera = places(robot).swap_remove(0);
+        camera.name = (index + 1).to_string();
+        draft::attach(&mut camera, source, device.map_or(draft::USUAL_DELIVERY, draft::preferred_mode));
+        // With one camera there is nothing to tell apart.
+        let picture = (wanted.len() > 1).then(|| path.with_extension(format!("camera-{}.jpg", found.len() + 1)));
+        match look(&camera, picture.as_deref()) {
+            Ok(size @ [width, height]) => {
+                found.push(Found { source: source.clone(), delivery: (size, camera.fps) });
+                let name = device.map_or(String::new(), |device| format!("{}, ", device.name));
+                let sees = picture.map_or(String::new(), |file| format!("; what it sees is in {}", file.display()));
+                console::note(format_args!("  {}. {source} ({name}{width}×{height}){sees}", found.len()));
+            }
+            Err(error) if sources.is_empty() => console::note(format_args!("warning: {error:#}")),
+            Err(error) => return Err(error),
+        }
+    }
+    if found.is_empty() {
+        let remedy = "plug one in, or name a device or an http:// stream with --camera";
+        return Err(InputError::new("the cameras", "none was found that delivers pictures", remedy).into());
+    }
+    Ok(found)
+}
+
+/// Gives the size of the camera's frames, and saves one as `picture`.
+fn look(camera: &RobotCamera, picture: Option<&Path>) -> anyhow::Result<[u32; 2]> {
+    let (size, frame) = Streams::start()?.first_frame(camera)?;
+    if let Some(file) = picture {
+        files::write_with_backup(file, &frame.to_jpeg()?)?;
+    }
+    Ok(size)
+}
+
+/// Saves what each camera sees beside the robot file, for an owner who has no other view of it.
+pub(super) fn save_views(robot: &Robot, path: &Path) -> Vec<PathBuf> {
+    let save = |(number, camera): (usize, &RobotCamera)| {
+        let file = path.with_extension(format!("camera-{number}.jpg"));
+        look(camera, Some(&file)).ok().map(|_| file)
+    };
+    (1..).zip(&robot.cameras).filter_map(save).collect()
+}
+
+/// The cameras that this robot can have, the carried ones first.
+pub(super) fn places(robot: &Robot) -> Vec<RobotCamera> {
+    let (mut places, builtin) = (robot.cameras.clone(), draft::builtin());
+    let is_missing = |place: &RobotCamera| {
+        let fits = place.parent.as_ref().is_none_or(|parent| robot.bodies.iter().any(|body| &body.name == parent));
+        builtin.model == robot.model && fits && robot.cameras.iter().all(|own| own.name != place.name)
+    };
+    places.extend(builtin.cameras.iter().filter(|place| is_missing(place)).cloned());
+    places.sort_by_key(|place| place.parent.is_none());
+    places
+}
+
+/// Gives `robot` the cameras that its owner points out, and no others. One that is as it was keeps its calibration.
+pub(super) fn assign(owner: &mut Owner, robot: &mut Robot, found: &[Found]) -> Result<(), InputError> {
+    let (places, mut free, mut cameras) = (places(robot), Vec::from_iter(0..found.len()), Vec::new());
+    for (index, place) in places.iter().enumerate() {
+        let name = &place.name;
+        let whereabouts = match &place.parent {
+            Some(_) if name == "wrist" => "is on the wrist".to_owned(),
+            Some(body) => format!("is on the robot's `{body}`"),
+            None => format!("stands still and looks at the robot, as `{name}`"),
+        };
+        let chosen = match (found.len(), &free[..]) {
+            (_, []) => None,
+            (1, _) if index + 1 == places.len() => Some(0),
+            (1, _) => owner.agrees(&format!("Is this the camera that {whereabouts}?"))?.then_some(0),
+            _ => {
+                owner.choose(&format!("Which camera {whereabouts}? Type its number, or just Enter for none."), &free)?
+            }
+        };
+        let Some(Found { source, delivery }) = chosen.map(|at| &found[at]) else {
+            [marks::lens(name), marks::pose(name)].iter().for_each(|mark| marks::remove(robot, mark));
+            continue;
+        };
+        free.retain(|&at| Some(at) != chosen);
+        let mut camera = place.clone();
+        let is_calibrated = robot.cameras.iter().any(|own| &own.name == name) && !marks::has(robot, &marks::lens(name));
+        let is_same_size = [camera.intrinsics.width, camera.intrinsics.height] == delivery.0;
+        let question = format!("`{name}` was at {}. Is this the same camera, unmoved?", camera.source);
+        if is_calibrated && (&camera.source == source || is_same_size && owner.agrees(&question)?) {
+            camera.source.clone_from(source);
+        } else {
+            draft::attach(&mut camera, source, *delivery);
+            [marks::lens(name), marks::pose(name)].iter().for_each(|mark| marks::add(robot, mark));
+        }
+        console::note(format_args!("Camera `{name}` is {source}."));
+        cameras.push(camera);
+    }
+    if cameras.is_empty() {
+        return Err(InputError::new("the cameras", "none was chosen", "choose at least one: a policy sees through it"));
+    }
+    robot.cameras = cameras;
+    marks::remove(robot, marks::CAMERAS);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assigned(
+        robot: &mut Robot,
+        sources: &[&str],
+        script: &[(&'static str, &'static str)],
+    ) -> Result<Vec<String>, InputError> {
+        let found: Vec<_> =
+            sources.iter().map(|&source| Found { source: source.into(), delivery: ([800, 600], 25.0) }).collect();
+        assign(&mut Owner::scripted(script), robot, &found)?;
+        Ok(robot.cameras.iter().map(|it| format!("{} {} {:?}", it.name, it.source, it.parent)).collect())
+    }
+
+    fn camera_marks(robot: &Robot) -> Vec<&str> {
+        robot.to_check.iter().map(String::as_str).filter(|mark| mark.starts_with("camera")).collect()
+    }
+
+    #[test]
+    fn a_single_camera_is_the_wrists_or_the_fixed_one() {
+        for (answer, name, expected) in
+            [("yes", "wrist", r#"wrist a Some("gripper")"#), ("no", "front", "front a None")]
+        {
+            let mut robot = draft::builtin();
+            assert_eq!(assigned(&mut robot, &["a"], &[("on the wrist", answer)]).unwrap(), [expected]);
+            assert_eq!(camera_marks(&robot), [marks::lens(name), marks::pose(name)]);
+            assert_eq!((robot.cameras[0].intrinsics.width, robot.cameras[0].fps), (800, 25.0));
+        }
+    }
+
+    #[test]
+    fn of_several_cameras_each_is_used_once_or_not_at_all() {
+        let (sources, script) = (["laptop", "b", "c"], [("wrist", "3"), ("stands", "3"), ("stands", "2")]);
+        let both = assigned(&mut draft::builtin(), &sources, &script).unwrap();
+        assert_eq!(both, [r#"wrist c Some("gripper")"#, "front b None"]);
+        assert!(assigned(&mut draft::builtin(), &sources, &[("wrist", ""), ("stands", "")]).is_err());
+    }
+
+    #[test]
+    fn a_calibration_follows_a_camera_to_a_new_address_only_if_it_is_the_same_one() {
+        let mut robot = draft::builtin();
+        assigned(&mut robot, &["a"], &[("wrist", "no")]).unwrap();
+        (robot.to_check, robot.cameras[0].intrinsics.fx) = (Vec::new(), 777.0);
+        assigned(&mut robot, &["b"], &[("wrist", "no"), ("same camera", "yes")]).unwrap();
+        assert_eq!(
+            (robot.cameras[0].intrinsics.fx, robot.cameras[0].source.as_str(), robot.to_check.len()),
+            (777.0, "b", 0)
+        );
+        assigned(&mut robot, &["c"], &[("wrist", "no"), ("same camera", "no")]).unwrap();
+        assert_eq!(camera_marks(&robot), [marks::lens("front"), marks::pose("front")]);
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds the robot's port, and what is on it.
+
+use std::path::{Path, PathBuf};
+
+use saccade_calibrate::JointZero;
+use saccade_contract::escape::shell_path;
+use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_control::{Clock, SystemClock};
+use saccade_link::{BusError, LinkError, ProvisioningError, read_provision};
+
+use super::owner::Owner;
+use crate::calibrate::eeprom;
+use crate::{Refused, console, port};
+
+/// Nothing is sent to a port before its owner has agreed that it is the robot's. `ports` lists those that there are.
+pub(super) fn choose_port(owner: &mut Owner, mut ports: impl FnMut() -> Vec<PathBuf>) -> Result<String, InputError> {
+    let fail = |cause: &str| InputError::new("the robot's port", cause, "check its USB cable, or name it with --port");
+    if ports().is_empty() {
+        owner.wait("No USB serial port was found. Plug in the robot's USB cable and its power supply.")?;
+    }
+    let found = ports();
+    let port = match &found[..] {
+        [] => return Err(fail("was not found")),
+        [only] if owner.agrees(&format!("The only USB serial port is {}. Is that the robot's?", only.display()))? => {
+            only
+        }
+        [_] => return Err(fail("was not found")),
+        _ => {
+            (1..).zip(&found).for_each(|(number, port)| console::note(format_args!("  {number}. {}", port.display())));
+            let question = "Which is the robot's port? Type its number, or unplug its USB cable and press Enter.";
+            match owner.choose(question, &Vec::from_iter(0..found.len()))? {
+                Some(index) => &found[index],
+                None => {
+                    let left = ports();
+                    let [gone] = found.iter().filter(|port| !left.contains(port)).collect::<Vec<_>>()[..] else {
+                        return Err(fail("cannot be told, as not just one went away"));
+                    };
+                    owner.wait("Plug it in again.")?;
+                    let back = ports().into_iter().find(|port| !left.contains(port));
+                    return Ok(back.as_ref().unwrap_or(gone).to_string_lossy().into_owned());
+                }
+            }
+        }
+    };
+    Ok(port.to_string_lossy().into_owned())
+}
+
+/// What answers on the robot's port. It only reads, and tries first what the file expects.
+pub(super) fn probe(robot: &Robot, path: &Path) -> anyhow::Result<ControllerKind> {
+    let mut kinds = [ControllerKind::None, ControllerKind::Board];
+    kinds.sort_by_key(|&kind| kind != robot.link.controller);
+    for kind in kinds {
+        if if kind == ControllerKind::Board { has_board(robot, path)? } else { has_servos(robot, path)? } {
+            return Ok(kind);
+        }
+    }
+    let remedy = "switch on the servos' own power supply, as USB does not power them, and check the cable to the first \
+                  servo; on Waveshare's adapter, set both jumpers to B";
+    Err(InputError::new(&robot.link.port, "has neither servos nor a saccade board that answer", remedy).into())
+}
+
+fn has_board(robot: &Robot, path: &Path) -> anyhow::Result<bool> {
+    let clock = SystemClock::start();
+    match read_provision(&mut port::open(robot, path)?, || clock.now()) {
+        Ok(_) | Err(ProvisioningError::Unreadable(_)) => Ok(true),
+        Err(ProvisioningError::Link(LinkError::NoAnswer { .. })) => Ok(false),
+        Err(error) => Err(Refused(format!("{}: {error}", robot.link.port)).into()),
+    }
+}
+
+fn has_servos(robot: &Robot, path: &Path) -> anyhow::Result<bool> {
+    let mut bus = eeprom::bus_on(port::open_adapter(&robot.link.port, "--port", robot)?);
+    let (servos, mut silent) = (JointZero::all_of(robot), Vec::new());
+    for (name, id) in servos.iter().filter_map(|servo| Some((&servo.name, servo.id?))) {
+        match bus.position(id) {
+            Err(BusError::Silent(_)) => silent.push(format!("{id} (`{name}`)")),
+            answer => drop(answer?),
+        }
+    }
+    if silent.is_empty() || silent.len() == servos.len() {
+        return Ok(silent.len() < servos.len());
+    }
+    let remedy = format!(
+        "check the cables between the servos. New ones all have id 1: connect each alone, and run `saccade calibrate \
+         joints --robot {} --set-id ID`",
+        shell_path(path)
+    );
+    Err(InputError::new(&robot.link.port, format!("has no answer from servo {}", silent.join(", ")), remedy).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ports are each of `lists` in turn.
+    fn chosen(script: &[(&'static str, &'static str)], lists: &[&[&str]]) -> Result<String, String> {
+        let mut lists = lists.iter();
+        let ports = || lists.next().unwrap().iter().map(PathBuf::from).collect();
+        choose_port(&mut Owner::scripted(script), ports).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_port_is_used_only_once_its_owner_has_picked_it() {
+        let (none, one, two): (&[&str], &[&str], &[&str]) = (&[], &["leader"], &["follower", "leader"]);
+        assert_eq!(chosen(&[("Plug in", ""), ("is leader", "yes")], &[none, one]).unwrap(), "leader");
+        assert!(chosen(&[("is leader", "no")], &[one, one]).unwrap_err().contains("--port"));
+        assert!(chosen(&[("Plug in", "")], &[none, none]).unwrap_err().contains("was not found"));
+        assert_eq!(chosen(&[("Which", "2")], &[two, two]).unwrap(), "leader");
+        assert_eq!(
+            chosen(&[("unplug", ""), ("again", "")], &[two, two, one, &["leader", "renamed"]]).unwrap(),
+            "renamed"
+        );
+        assert!(chosen(&[("unplug", "")], &[two, two, two]).unwrap_err().contains("cannot be told"));
+    }
+}

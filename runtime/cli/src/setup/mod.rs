@@ -1,0 +1,367 @@
+//! `saccade setup`: the single commands one after another, with words for each, from where the robot file has got to.
+
+mod cameras;
+mod limits;
+mod link;
+mod owner;
+mod steps;
+mod zeros;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use clap::Parser;
+use saccade_contract::escape::{self, shell_path};
+use saccade_contract::{ControllerKind, InputError, PolicyFile, Robot, files};
+use saccade_control::Level;
+use serde_json::json;
+
+use self::owner::Owner;
+use self::steps::Step;
+use crate::calibrate::arm::{self, Arm};
+use crate::calibrate::{self, Answer, acceleration, keep};
+use crate::{DONE, STOPPED_FOR_SAFETY, check, console, devices, draft, marks, provision, streams};
+
+const STAND: &str = "Stand the camera where it will stay: in front of the arm or to one side, some 40 cm from the middle \
+                     of the\n     space in which the arm works, 30 cm up, and looking down at that space.";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The robot file to write. If it exists, set-up goes on from where that has got to
+    #[arg(long, value_name = "ROBOT.toml", default_value = "robot.toml")]
+    robot: PathBuf,
+    /// Start a new file from the robot that this policy was trained for [default: an SO-101]
+    #[arg(long, value_name = "POLICY.onnx")]
+    policy: Option<PathBuf>,
+    /// The robot's serial port [default: the robot file's, or else one that is found]
+    #[arg(long, value_name = "PORT")]
+    port: Option<String>,
+    /// A camera's device or http:// stream, in place of those that are found; may be repeated
+    #[arg(long = "camera", value_name = "SOURCE")]
+    cameras: Vec<String>,
+}
+
+/// Gives the exit status.
+pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
+    let path = &args.robot;
+    let wanted = args.policy.as_deref().map(|policy| draft::of_policy(&PolicyFile::load(policy)?)).transpose()?;
+    if path.symlink_metadata().is_ok() {
+        let model = Robot::load(path)?.model;
+        if let Some(other) = wanted.filter(|wanted| wanted.model != model) {
+            let cause = format!("is for the robot `{model}`, and the policy is for `{}`", other.model);
+            return Err(InputError::new(path.display(), cause, "name another file with --robot").into());
+        }
+        console::note(format_args!("Going on from what {} says.", path.display()));
+    } else {
+        let robot = wanted.unwrap_or_else(draft::builtin);
+        draft::write(&robot, path)?;
+        Robot::mark_as_new(path);
+        console::note(format_args!(
+            "Setting up the robot `{}` in {}. Clamp its base to the desk, and plug in its USB cable, its power supply\n\
+             and its cameras. Nothing moves before you are asked. Ctrl-C stops, and the same command goes on from there.",
+            robot.model,
+            path.display()
+        ));
+    }
+
+    let resume = format!("What is done is saved in {}. The same command goes on from there.", path.display());
+    let farewell = resume.clone();
+    streams::exit_on_interrupt(move || {
+        files::take_backups().into_iter().for_each(console::note);
+        console::note("");
+        console::note(format_args!("Stopped. {farewell}"));
+        if json {
+            console::print_json(json!({ "error": "set-up was stopped" })).ok();
+        }
+        STOPPED_FOR_SAFETY
+    })?;
+    let mut setup = Setup { args, path, owner: Owner::at_keyboard(), may_provision: false };
+    setup.walk().map_err(|error| with_next_step(error, &resume))?;
+    finish(path, json)
+}
+
+/// Adds `resume` to an error's remedy, and keeps its exit status.
+fn with_next_step(error: anyhow::Error, resume: &str) -> anyhow::Error {
+    match error.downcast_ref::<InputError>().filter(|_| error.chain().count() == 1) {
+        Some(input) => {
+            // Set-up has none of the single commands' flags.
+            let has_flag = [console::TYPE_YES, calibrate::joints::GIVE_SECONDS].contains(&input.remedy());
+            let remedy = if has_flag { "answer each line that starts with >" } else { input.remedy() };
+            input.with_remedy(format!("{remedy}\n{resume}")).into()
+        }
+        None if error.is::<crate::Refused>() => crate::Refused(format!("{error:#}\n{resume}")).into(),
+        None => anyhow!("{error:#}\n{resume}"),
+    }
+}
+
+struct Setup<'a> {
+    args: &'a Args,
+    path: &'a Path,
+    owner: Owner,
+    /// Whether the board is known to hold this robot file's settings, and not another robot's.
+    may_provision: bool,
+}
+
+impl Setup<'_> {
+    fn walk(&mut self) -> anyhow::Result<()> {
+        heading("The robot's port");
+        self.connect()?;
+        let mut last = None;
+        while let [step, later @ ..] = &Step::all_left(&self.robot()?)[..] {
+            if last.replace(step.clone()).as_ref() == Some(step) {
+                let cause = format!("still has this to check: {}", self.robot()?.to_check.join("; "));
+                return Err(InputError::new(self.path.display(), cause, "see to the warnings above").into());
+            }
+            heading(&match later.len() {
+                // How many are left depends on the cameras.
+                _ if *step == Step::Cameras => step.title(),
+                0 => format!("{} (the last step)", step.title()),
+                count => format!("{} ({count} more after this)", step.title()),
+            });
+            self.take(step)?;
+        }
+        self.provision()
+    }
+
+    fn take(&mut self, step: &Step) -> anyhow::Result<()> {
+        let mut robot = self.robot()?;
+        match step {
+            Step::Cameras => {
+                let found = cameras::find(&self.args.cameras, &robot, self.path)?;
+                cameras::assign(&mut self.owner, &mut robot, &found)?;
+                self.update(|own| *own = robot)
+            }
+            Step::Supply => {
+                let (volts, range @ [low, high]) = limits::supply(&self.arm()?.conditions()?, &robot.link.port)?;
+                console::note(format_args!(
+                    "The supply is {volts:.1} V. The robot will stop outside {low} to {high} V."
+                ));
+                robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(range));
+                self.settle(robot, marks::SUPPLY)
+            }
+            Step::Zeros => self.zeros(),
+            Step::PowerCycle => {
+                console::note("The servos count whole turns, and only a loss of power is sure to clear that count.");
+                self.owner
+                    .wait("Lay the arm down. Unplug the servos' power supply, count to three, and plug it in again.")?;
+                zeros::doubt_changed(&mut robot, &zeros::offsets(&mut self.arm()?)?);
+                self.settle(robot, marks::POWER_CYCLE)
+            }
+            Step::Directions => self.provision().and_then(|()| self.calibrate(&["directions"]).map(show)),
+            Step::Limits => self.limits(robot),
+            Step::Note(note) if self.owner.agrees(&format!("The robot file says to check: {note}. Have you?"))? => {
+                self.settle(robot, note)
+            }
+            Step::Note(note) => {
+                Err(InputError::new(self.path.display(), format!("says to check: {note}"), "do that").into())
+            }
+            Step::Lens(name) => self.lens(&robot, name),
+            Step::Pose => self.pose(&robot),
+            Step::Dynamics => self.provision().and_then(|()| self.calibrate(&["dynamics"]).map(show)),
+        }
+    }
+
+    /// Comes first every time, as a robot may have been plugged in elsewhere, or calibrated by another program.
+    fn connect(&mut self) -> anyhow::Result<()> {
+        let mut robot = self.robot()?;
+        marks::split_old_entry(&mut robot);
+        let (is_new, has_place) = (marks::has(&robot, marks::LINK), !cameras::places(&robot).is_empty());
+        let is_unknown = |source: &String| robot.cameras.iter().all(|camera| &camera.source != source);
+        if is_new && !robot.cameras.is_empty() || has_place && self.args.cameras.iter().any(is_unknown) {
+            marks::add(&mut robot, marks::CAMERAS);
+        }
+        match &self.args.port {
+            Some(port) => robot.link.port.clone_from(port),
+            None if !is_new && Path::new(&robot.link.port).exists() => {}
+            None => robot.link.port = link::choose_port(&mut self.owner, devices::ports)?,
+        }
+        if is_new {
+            // The remedy for a servo with the wrong id needs the port.
+            self.update(|own| own.link.port.clone_from(&robot.link.port))?;
+        }
+        let found = link::probe(&robot, self.path)?;
+        if (robot.link.controller, found) == (ControllerKind::Board, ControllerKind::None) {
+            robot.link.baud = robot.link.bus_baud;
+        }
+        robot.link.controller = found;
+        let what =
+            if found == ControllerKind::Board { "a saccade board" } else { "a bus adapter, and every servo answers" };
+        console::note(format_args!("{} is {what}.", robot.link.port));
+        self.settle(robot.clone(), marks::LINK)?;
+        if robot.servos.iter().any(|servo| servo.sweep.is_some()) {
+            let held = zeros::offsets(&mut self.arm()?)?;
+            self.update(|robot| zeros::doubt_changed(robot, &held))?;
+        }
+        Ok(())
+    }
+
+    fn zeros(&mut self) -> anyhow::Result<()> {
+        // A sweep undoes what pictures had found of the zeros.
+        self.update(|robot| {
+            robot.cameras.clone().iter().for_each(|camera| marks::add(robot, &marks::pose(&camera.name)))
+        })?;
+        let (held, robot) = (zeros::offsets(&mut self.arm()?)?, self.robot()?);
+        if marks::unmeasured_joints(&robot).len() == held.len() && !zeros::is_half_written(&robot) {
+            zeros::offer_lerobot(&mut self.owner, self.path, &held)?;
+        }
+        let robot = self.robot()?;
+        if Step::all_left(&robot).contains(&Step::Zeros) {
+            let swept = zeros::sweep(&mut self.arm()?, &robot, self.path);
+            show(swept.map_err(|error| arm::refusal(&robot.link.port, error))?);
+        }
+        Ok(())
+    }
+
+    fn limits(&mut self, mut robot: Robot) -> anyhow::Result<()> {
+        console::note("No policy can take a joint beyond these. The ranges are counted from each joint's zero.");
+        limits::confirm(&mut self.owner, &mut robot)?;
+        if robot.link.controller == ControllerKind::None {
+            let mut arm = self.arm()?;
+            acceleration::offer(&mut arm, (&robot, self.path), None, |question| Ok(self.owner.agrees(question)?))
+                .map_err(|error| arm::refusal(&robot.link.port, error))?;
+        }
+        self.settle(robot, marks::LIMITS)
+    }
+
+    fn lens(&mut self, robot: &Robot, name: &str) -> anyhow::Result<()> {
+        let is_fixed = robot.cameras.iter().any(|camera| camera.name == name && camera.parent.is_none());
+        console::note(format_args!(
+            "You will show the camera a printed board, about 30 cm away, in every part of its picture in turn.\n\
+             1. Print {} at 100%, not fitted to the page. Tape its first page, the board, to something flat.\n\
+             2. {}\n\
+             3. Light the desk as it will be lit, and if the lens has a focus ring, set it. Both are then kept as they are.",
+            self.sheet()?.display(),
+            if is_fixed { STAND } else { "Turn the arm by hand so that the camera looks at the desk." }
+        ));
+        self.owner.wait(&format!("Have the board ready, out of the sight of camera `{name}`."))?;
+        let mut answer = self.calibrate(&["camera", &format!("--camera={name}")])?;
+        answer.lines.drain(..answer.object["images"].as_array().map_or(0, Vec::len));
+        show(answer);
+        Ok(())
+    }
+
+    fn pose(&mut self, robot: &Robot) -> anyhow::Result<()> {
+        console::note(format_args!(
+            "The robot will move by itself in this step. You need both pages of {}.\n  \
+             1. Fold the board on its line. Tape it to the desk, square, with the line against the front of the base and\n     \
+             the arrow at its middle.\n  \
+             2. Cut out the marker, glue it to card, and tape it to the outside of the gripper's moving jaw.\n  \
+             3. Fold the arm into its rest, and clear the desk within its reach.",
+            self.sheet()?.display()
+        ));
+        if robot.cameras.iter().any(|camera| camera.parent.is_none()) {
+            console::note(
+                "  4. The fixed camera must see the board. If it is moved later, run `saccade calibrate pose`.",
+            );
+        }
+        self.owner.wait("Lay out the board and the marker.")?;
+        self.provision()?;
+        self.calibrate(&["pose"]).map(show).inspect_err(|error| {
+            let is_of_view =
+                error.downcast_ref::<InputError>().is_some_and(|error| error.remedy() != console::TYPE_YES);
+            for file in if is_of_view { cameras::save_views(robot, self.path) } else { Vec::new() } {
+                console::note(format_args!("{} shows what a camera sees.", file.display()));
+            }
+        })
+    }
+
+    /// Writes the board and the marker beside the robot file.
+    fn sheet(&self) -> anyhow::Result<PathBuf> {
+        let file = self.path.with_file_name("board.pdf");
+        single(["board".into(), flag("--out=", &file)]).map(|_| file)
+    }
+
+    fn calibrate(&self, words: &[&str]) -> anyhow::Result<Answer> {
+        single(words.iter().map(OsString::from).chain([flag("--robot=", self.path)]))
+    }
+
+    /// Brings a board up to date. Settings that it came with are replaced only with its owner's consent.
+    fn provision(&mut self) -> anyhow::Result<()> {
+        if self.robot()?.link.controller == ControllerKind::Board {
+            let may_provision = std::mem::replace(&mut self.may_provision, true);
+            let approve = |has_own: bool, lines: Vec<String>| match has_own && !may_provision {
+                true => provision::review(&lines, false),
+                false => Ok(()),
+            };
+            if provision::store(self.path, arm::RELAXING, approve)?.0 {
+                console::note("The board has been given the robot file's settings.");
+            }
+        }
+        Ok(())
+    }
+
+    fn arm(&mut self) -> anyhow::Result<Arm> {
+        self.provision().and_then(|()| Arm::open(&self.robot()?, self.path))
+    }
+
+    fn robot(&self) -> Result<Robot, InputError> {
+        Robot::load(self.path)
+    }
+
+    /// Saves `robot` without this entry of `to_check`.
+    fn settle(&self, mut robot: Robot, mark: &str) -> anyhow::Result<()> {
+        marks::remove(&mut robot, mark);
+        self.update(|own| *own = robot)
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Robot)) -> anyhow::Result<()> {
+        Robot::update(self.path, |robot| {
+            change(robot);
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+/// Runs `saccade calibrate` with these words, and so with all its defaults.
+fn single(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Answer> {
+    #[derive(Parser)]
+    #[command(no_binary_name = true)]
+    struct Calibrate {
+        #[command(subcommand)]
+        command: calibrate::Command,
+    }
+    calibrate::answer(&Calibrate::try_parse_from(words)?.command)
+}
+
+fn flag(name: &str, value: &Path) -> OsString {
+    [name.as_ref(), value.as_os_str()].into_iter().collect()
+}
+
+fn heading(title: &str) {
+    console::note("");
+    console::note(format_args!("== {title} =="));
+}
+
+fn show(answer: Answer) {
+    // Set-up provisions a board by itself.
+    answer.lines.iter().for_each(|line| console::note(escape::line(line.trim_end_matches(keep::PROVISION))));
+}
+
+/// Checks the robot as `saccade check` does, and says what comes next.
+fn finish(path: &Path, json: bool) -> anyhow::Result<u8> {
+    heading("The check");
+    let mut findings = check::of_robot_alone(path)?;
+    findings.retain(|finding| finding.level != Level::Good);
+    findings.iter().for_each(console::note);
+    let ok = findings.iter().all(|finding| finding.level != Level::Error);
+    let task = if Robot::load(path)?.model == draft::builtin().model { "so101-lift" } else { "YOUR_TASK.toml" };
+    let (verdict, next) = match ok {
+        true => (
+            "is ready. Next, train a policy for it",
+            format!("saccade-lab train --task {task} --robot {} --out runs/mine", shell_path(path)),
+        ),
+        false => (
+            "would not be armed. See to the errors above, and then",
+            format!("saccade check --robot {}", shell_path(path)),
+        ),
+    };
+    let lines = [format!("The robot of {} {verdict}:", path.display()), format!("  {next}")];
+    console::answer(
+        json,
+        json!({ "ok": ok, "robot_file": path.to_string_lossy(), "findings": findings, "next": next }),
+        lines,
+    )?;
+    Ok(if ok { DONE } else { STOPPED_FOR_SAFETY })
+}

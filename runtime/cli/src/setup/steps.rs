@@ -1,0 +1,105 @@
+//! What is left to do. The robot file alone says that, so stopping loses nothing but the step in hand.
+
+use saccade_calibrate::JointZero;
+use saccade_contract::{Actuator, Robot, Servo};
+
+use crate::marks;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    Cameras,
+    Supply,
+    Zeros,
+    PowerCycle,
+    Directions,
+    Limits,
+    /// An entry of `to_check` that only a person can settle.
+    Note(String),
+    Lens(String),
+    Pose,
+    Dynamics,
+}
+
+impl Step {
+    /// In order. Nothing moves under power before `Pose`.
+    pub(super) fn all_left(robot: &Robot) -> Vec<Self> {
+        let (mut steps, mut notes) = (Vec::new(), robot.to_check.clone());
+        let mut take = |is_its: &dyn Fn(&str) -> bool| notes.extract_if(.., |mark| is_its(mark)).count() > 0;
+        steps.extend(take(&|mark| mark == marks::CAMERAS).then_some(Self::Cameras));
+        if !JointZero::all_of(robot).is_empty() {
+            let is_of_zeros = |mark: &str| marks::is_of_zeros(robot, mark) || mark.starts_with(marks::HALF_WRITTEN);
+            steps.extend(take(&|mark| mark == marks::SUPPLY).then_some(Self::Supply));
+            steps.extend(take(&is_of_zeros).then_some(Self::Zeros));
+            steps.extend(take(&|mark| mark == marks::POWER_CYCLE).then_some(Self::PowerCycle));
+            steps.extend(take(&|mark| mark == marks::DIRECTIONS).then_some(Self::Directions));
+        }
+        steps.extend(take(&|mark| mark == marks::LIMITS).then_some(Self::Limits));
+        let names = || robot.cameras.iter().map(|camera| &camera.name);
+        let lenses: Vec<_> = names().filter(|name| take(&|mark| mark == marks::lens(name))).cloned().collect();
+        let needs_pose = take(&|mark| names().any(|name| mark == marks::pose(name)));
+        steps.extend(notes.into_iter().map(Self::Note).chain(lenses.into_iter().map(Self::Lens)));
+        steps.extend(needs_pose.then_some(Self::Pose));
+
+        let on_bus = || robot.servos.iter().filter(|servo| matches!(servo.actuator, Actuator::Feetech { .. }));
+        let is_modelled =
+            on_bus().all(|servo| servo.mechanics.is_some()) && robot.bodies.iter().any(|body| body.inertial.is_some());
+        steps.extend((is_modelled && on_bus().any(|servo: &Servo| servo.response.is_none())).then_some(Self::Dynamics));
+        steps
+    }
+
+    pub(super) fn title(&self) -> String {
+        match self {
+            Self::Cameras => "Cameras",
+            Self::Supply => "Power supply",
+            Self::Zeros => "Joints",
+            Self::PowerCycle => "Power off and on",
+            Self::Directions => "Directions",
+            Self::Limits => "Limits",
+            Self::Note(_) => "A note in the robot file",
+            Self::Lens(name) => return format!("The lens of camera `{name}`"),
+            Self::Pose => "Where the cameras are",
+            Self::Dynamics => "How the servos respond",
+        }
+        .to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use saccade_contract::Response;
+
+    use super::*;
+    use crate::draft;
+
+    #[test]
+    fn a_new_file_has_every_step_and_a_finished_one_has_none() {
+        let mut robot = draft::builtin();
+        robot.to_check.retain(|mark| mark != marks::LINK);
+        robot.to_check.insert(0, "that the cable is long enough".to_owned());
+        let [front, wrist] = ["front", "wrist"].map(|name| Step::Lens(name.to_owned()));
+        let note = Step::Note("that the cable is long enough".to_owned());
+        let all =
+            [Step::Supply, Step::Zeros, Step::Directions, Step::Limits, note, front, wrist, Step::Pose, Step::Dynamics];
+        assert_eq!(Step::all_left(&robot), all);
+
+        robot.to_check.clear();
+        robot
+            .servos
+            .iter_mut()
+            .for_each(|servo| servo.response = Some(Response { gain: 6.0, damping: 0.6, backlash: 0.0 }));
+        assert_eq!(Step::all_left(&robot), []);
+        marks::set_zero(&mut robot, "wrist_roll", Some("it was not swept"));
+        assert_eq!(
+            (Step::all_left(&robot), marks::unmeasured_joints(&robot)),
+            (vec![Step::Zeros], vec!["wrist_roll".into()])
+        );
+    }
+
+    #[test]
+    fn a_stored_files_one_entry_for_directions_and_supply_leads_to_both_steps() {
+        let mut robot = draft::builtin();
+        robot.to_check = vec!["each servo's `reversed`, and a voltage range for your supply".to_owned()];
+        marks::split_old_entry(&mut robot);
+        assert_eq!(Step::all_left(&robot), [Step::Supply, Step::Directions, Step::Dynamics]);
+    }
+}

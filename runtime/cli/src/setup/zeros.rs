@@ -1,0 +1,98 @@
+//! The joints' zeros: LeRobot's where it has measured them, and a sweep of the rest.
+
+use std::path::Path;
+
+use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero, lerobot_files};
+use saccade_contract::{InputError, Robot, files};
+
+use super::owner::Owner;
+use crate::calibrate::arm::Arm;
+use crate::calibrate::joints::{Centring, Sweeping};
+use crate::calibrate::{Answer, keep};
+use crate::{console, marks};
+
+/// Each servo's id and homing offset.
+pub(super) type Offsets = Vec<(Option<u8>, i16)>;
+
+pub(super) fn offsets(arm: &mut Arm) -> anyhow::Result<Offsets> {
+    let conditions = arm.conditions()?;
+    Ok(arm.servos.iter().zip(conditions).map(|(servo, condition)| (servo.id, condition.homing_offset)).collect())
+}
+
+/// Puts back into `to_check` each zero whose servo holds another offset than it was measured under.
+pub(super) fn doubt_changed(robot: &mut Robot, held: &Offsets) {
+    let unmeasured = marks::unmeasured_joints(robot);
+    for (JointZero { name, sweep, .. }, &(_, offset)) in JointZero::all_of(robot).iter().zip(held) {
+        if sweep.is_some_and(|sweep| sweep.homing_offset != offset) && !unmeasured.contains(name) {
+            console::note(format_args!(
+                "The servo of `{name}` has another homing offset than its zero was measured under."
+            ));
+            marks::set_zero(robot, name, Some("its servo's homing offset has changed"));
+        }
+    }
+}
+
+/// Offers the newest of LeRobot's files whose offsets these servos hold. Another arm's has others.
+pub(super) fn offer_lerobot(owner: &mut Owner, path: &Path, held: &Offsets) -> Result<(), InputError> {
+    let (options, candidates) = (ImportOptions::for_robot(&Robot::load(path)?), lerobot_files(files::path_variable));
+    for file in &candidates {
+        let Ok(Imported { calibration: Calibration::Joints(zeros), notes, .. }) = Imported::read(file, &options) else {
+            continue;
+        };
+        if !zeros
+            .iter()
+            .map(|zero| zero.sweep.map(|sweep| (zero.id, sweep.homing_offset)))
+            .eq(held.iter().copied().map(Some))
+        {
+            continue;
+        }
+        console::note(format_args!(
+            "LeRobot has calibrated this arm: the servos hold the offsets in {}.",
+            file.display()
+        ));
+        if owner.agrees("Use that calibration?")? {
+            notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
+            keep::save_zeros(path, &zeros, file)?;
+        }
+        return Ok(());
+    }
+    if !candidates.is_empty() {
+        console::note("LeRobot's folder has no usable calibration that matches what these servos hold.");
+    }
+    Ok(())
+}
+
+pub(super) fn is_half_written(robot: &Robot) -> bool {
+    robot.to_check.iter().any(|mark| mark.starts_with(marks::HALF_WRITTEN))
+}
+
+pub(super) fn sweep(arm: &mut Arm, robot: &Robot, path: &Path) -> anyhow::Result<Answer> {
+    let (joints, centring) = match is_half_written(robot) {
+        true => (Vec::new(), Centring::Always),
+        false => (marks::unmeasured_joints(robot), Centring::WhereNeeded),
+    };
+    console::note(
+        "A joint's zero is found from its two stops. Hold the arm in one hand, and turn one joint at a time with the \
+         other,\nuntil it will go no further each way. Do not force it, and mind the cables.",
+    );
+    let after_writing = Some(marks::POWER_CYCLE);
+    let sweeping = Sweeping { path, joints: &joints, until: None, centring, is_confirmed: false, after_writing };
+    Ok(sweeping.run(arm, robot)?.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use saccade_contract::Sweep;
+
+    use super::*;
+    use crate::draft;
+
+    #[test]
+    fn only_a_zero_whose_offset_has_changed_is_measured_again() {
+        let mut robot = draft::builtin();
+        robot.to_check.clear();
+        robot.servos.iter_mut().for_each(|servo| servo.sweep = Some(Sweep { homing_offset: 7, ticks: [900, 3100] }));
+        doubt_changed(&mut robot, &(1..).map(Some).zip([7, 7, -200, 7, 7, 7]).collect());
+        assert_eq!(marks::unmeasured_joints(&robot), ["elbow_flex"]);
+    }
+}
