@@ -13,6 +13,8 @@ const MAX_DELAY: f64 = 0.25;
 const MIN_TRAVEL: f64 = 0.02;
 /// A fit is refused if it misses held-out motion by this share of that motion.
 const MAX_MISS_SHARE: f64 = 0.35;
+/// Where each joint's parameters start. A weak servo does, as the fit learns nothing of a limit that is never reached.
+const START: [f64; 4] = [0.0, 0.0, 0.005, -0.4];
 
 /// One servo's measured response.
 #[derive(Clone, Debug)]
@@ -56,6 +58,15 @@ fn response_of(trial: &Trial, parameters: &[f64]) -> Response {
     Response { gain: trial.mechanics.gain * gain, damping: model_damping * damping, backlash: parameters[2].abs() }
 }
 
+/// The fourth parameter is the logarithm of the servo's strength. On a low supply a capped gripper runs out of torque,
+/// which would otherwise pass for damping.
+fn misses(trial: &Trial, parameters: &[f64], delay: f64) -> Vec<f64> {
+    let mut misses = trial.misses(response_of(trial, parameters), parameters[3].clamp(-2.0, 2.0).exp(), delay);
+    // This only keeps a strength that nothing shows where it is.
+    misses.push(1e-4 * (parameters[3] - START[3]));
+    misses
+}
+
 /// Takes the exercises of [`Exercise::all`], with their samples. Errors name `subject`.
 pub fn fit_servos(robot: &Robot, exercises: &[Exercise], subject: impl Display) -> Result<ServoFit, InputError> {
     let fail = |exercise: &Exercise, what: String| {
@@ -70,12 +81,12 @@ pub fn fit_servos(robot: &Robot, exercises: &[Exercise], subject: impl Display) 
     let (held_out, fitted): (Vec<_>, Vec<_>) = trials.iter().partition(|trial| trial.exercise.is_held_out);
 
     let residuals = |all: &[f64]| {
-        let own = fitted.iter().zip(all[1..].chunks(3));
-        own.flat_map(|(trial, own)| trial.misses(response_of(trial, own), all[0])).collect::<Vec<_>>()
+        let own = fitted.iter().zip(all[1..].chunks(START.len()));
+        own.flat_map(|(trial, own)| misses(trial, own, all[0])).collect::<Vec<_>>()
     };
     // Delay and damping both make a joint late, so there can be several valleys.
     let with_delay = |delay: f64| {
-        let alone = |trial: &&Trial| minimise(&[0.0, 0.0, 0.005], &|own| trial.misses(response_of(trial, own), delay));
+        let alone = |trial: &&Trial| minimise(&START, &|own| misses(trial, own, delay));
         let all: Vec<f64> = [delay].into_iter().chain(fitted.iter().flat_map(alone)).collect();
         (root_mean_square(residuals(&all)), all)
     };
@@ -84,9 +95,9 @@ pub fn fit_servos(robot: &Robot, exercises: &[Exercise], subject: impl Display) 
     let best = minimise(&start, &residuals);
 
     let mut joints = Vec::new();
-    for ((trial, own), held_out) in fitted.iter().zip(best[1..].chunks(3)).zip(held_out) {
+    for ((trial, own), held_out) in fitted.iter().zip(best[1..].chunks(START.len())).zip(held_out) {
         let (response, model) = (response_of(trial, own), trial.mechanics);
-        let held_out_error = root_mean_square(held_out.misses(response, best[0]));
+        let held_out_error = root_mean_square(misses(held_out, own, best[0]));
         if held_out_error > MAX_MISS_SHARE * spread(held_out.exercise) {
             let what =
                 format!("does not move as a servo would: the best fit misses by {:.1}°", held_out_error.to_degrees());
@@ -94,7 +105,7 @@ pub fn fit_servos(robot: &Robot, exercises: &[Exercise], subject: impl Display) 
         }
         let as_modelled = Response { gain: model.gain, damping: model.damping, backlash: 0.0 };
         let (name, model_error) =
-            (&robot.joints[trial.exercise.joint].name, root_mean_square(held_out.misses(as_modelled, 0.0)));
+            (&robot.joints[trial.exercise.joint].name, root_mean_square(held_out.misses(as_modelled, 1.0, 0.0)));
         joints.push(JointFit { name: name.clone(), response, held_out_error, model_error });
     }
     Ok(ServoFit { joints, command_delay: best[0].max(0.0) })

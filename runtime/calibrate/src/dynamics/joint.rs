@@ -44,16 +44,17 @@ impl<'a> Trial<'a> {
         before + (after - before) * place.fract()
     }
 
-    /// For each sample, the simulated angle less the measured one. The simulation sees only the targets.
-    pub(super) fn misses(&self, response: Response, delay: f64) -> Vec<f64> {
+    /// For each sample, the simulated angle less the measured one. The simulation sees only the targets. `strength`
+    /// is the share of the model's stall torque that the servo has.
+    pub(super) fn misses(&self, response: Response, strength: f64, delay: f64) -> Vec<f64> {
         let (Self { exercise, inertia, .. }, play) = (self, response.backlash.abs() / 2.0);
-        let first = &exercise.samples[0];
+        let (first, most) = (&exercise.samples[0], self.max_torque * strength);
         let (mut time, mut angle, mut speed) = (first.time, first.position[exercise.joint], 0.0_f64);
         let miss = |(sample, weight): (&super::Sample, &f64)| {
             while time < sample.time - 1e-9 {
                 let step = STEP.min(sample.time - time);
                 let lag = self.aim_at(time + step / 2.0 - delay - BUS_PERIOD) - angle;
-                let pull = (response.gain * (lag - lag.clamp(-play, play))).clamp(-self.max_torque, self.max_torque);
+                let pull = (response.gain * (lag - lag.clamp(-play, play))).clamp(-most, most);
                 // Friction takes what momentum it can, and damping is implicit, so both are stable.
                 let (momentum, grip) = (inertia * speed + (pull + weight) * step, self.mechanics.friction * step);
                 speed = (momentum - momentum.clamp(-grip, grip)) / (inertia + response.damping * step);

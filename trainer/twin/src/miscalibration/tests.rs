@@ -116,9 +116,9 @@ fn with_tripod_at(place: [f64; 3]) -> Setting {
 fn a_tripod_is_found_and_avoided_wherever_it_stands() {
     // Within the arm's reach on the other side, and overhead.
     for place in [[0.2, -0.33, 0.3], [0.22, 0.01, 0.6]] {
-        let (errors, _) = survey(&mut with_tripod_at(place), 12).unwrap();
+        let (errors, warnings) = survey(&mut with_tripod_at(place), 20).unwrap();
         assert!(errors.cameras[0].position_mm < 3.0 && errors.cameras[0].angle_degrees < 0.5, "{errors:?}");
-        assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
+        assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{place:?} {warnings:?}");
     }
 }
 
@@ -142,7 +142,7 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
 }
 
 /// Makes the steps in MuJoCo, with commands this many milliseconds late, and servos that accelerate as they come from
-/// the factory. A `jammed` joint does not hear the commands.
+/// the factory and are as weak as at 5 V. A `jammed` joint does not hear the commands.
 fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<Exercise> {
     let (mut world, middle) = (World::new(task.clone(), 0.001), Clearance::new(believed).middle());
     world.set_backlash(0.01);
@@ -161,7 +161,7 @@ fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: 
                 for (joint, heard) in on_the_way.pop_front().unwrap().into_iter().enumerate() {
                     let goal =
                         if jammed == Some(joint) { middle[joint] } else { ramps[joint].advance(heard, 7.7, 0.001) };
-                    world.drive(joint, goal, 0.4, believed.servos[joint].max_torque);
+                    world.drive(joint, goal, 0.4, 0.75 * believed.servos[joint].max_torque);
                 }
                 assert!(world.step());
                 ms += 1;
