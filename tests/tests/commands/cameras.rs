@@ -69,8 +69,10 @@ fn measuring_a_lens_locks_its_camera_at_the_picture_that_it_settles_on() {
         robot.save(&path).unwrap();
         desk.run(check).expect(0);
 
+        let mut calibration = desk.start("saccade calibrate camera --robot robot.toml --views 5 --seconds 18");
+        assert!((0..9).any(|_| calibration.read_message().contains("Show the camera the board")));
         twin.ask("person wave");
-        desk.run("saccade calibrate camera --robot robot.toml --views 5 --seconds 12").expect(0);
+        calibration.finish().expect(0);
         let controls = Robot::load(&path).unwrap().cameras.remove(0).controls;
         assert!((130..185).contains(&controls[&Control::ExposureTimeAbsolute]), "{controls:?}");
         assert_eq!((controls[&Control::FocusAutomaticContinuous], controls[&Control::FocusAbsolute]), (0, 30));

@@ -58,7 +58,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
         (Some(folder), _) => (photos(folder, &target)?, folder.clone()),
         (None, Some(mut camera)) => {
             // First, because focusing changes the lens.
-            console::note("Locking the camera's exposure, white balance and focus on what it sees.");
+            console::note("Locking the camera's exposure, white balance and focus on what it sees. Keep that still.");
             camera.controls = Streams::start()?.lock_controls(&camera)?;
             locked = Some(camera.controls.clone());
             (live(&camera, &target, args)?, format!("camera `{}`", camera.name).into())
@@ -104,7 +104,7 @@ fn keep_controls(controls: CameraControls, path: &Path, camera: Option<&str>) ->
     Robot::update(path, |robot| camera_in(robot, camera, path).map(|index| robot.cameras[index].controls = controls))?;
     Ok(match listed.join(", ") {
         listed if listed.is_empty() => "The camera offers no controls to lock.".to_owned(),
-        listed => format!("The camera is locked at {listed}."),
+        listed => format!("The camera is set to {listed}."),
     })
 }
 

@@ -1,12 +1,15 @@
 //! Finds the manual settings that give the picture which a camera's automatic modes settle on.
 //!
 //! Many webcams do not report what those modes have chosen, and mjpg-streamer reports only what it last wrote. So each
-//! value that is read is held against the picture, and searched for if the picture disagrees.
+//! value that is read is held against the picture, and searched for if the picture disagrees. That takes a still scene.
+
+mod look;
 
 use std::time::{Duration, Instant};
 
 use saccade_contract::{CameraControls, Control, InputError, RobotCamera};
 
+use self::look::Look;
 use crate::camera::subject;
 use crate::controls::{self, Panel, Setting, Settings};
 use crate::{Camera, DecodeError, Decoder};
@@ -21,11 +24,16 @@ const FRAME_PATIENCE: Duration = Duration::from_secs(2);
 const BRIGHTNESS_TOLERANCE: f64 = 0.15;
 const COLOUR_TOLERANCE: f64 = 0.1;
 const SHARPNESS_TOLERANCE: f64 = 0.25;
-const GRID: [usize; 2] = [16, 12];
+/// What can still be told of the brightness while the scene changes, from the mean of this many looks.
+const ROUGH_TOLERANCE: f64 = 0.35;
+const ROUGH_LOOKS: usize = 5;
 const FOCUS_STOPS: i64 = 8;
 
 /// Lets the camera's automatic exposure, white balance and focus settle on what it sees, and leaves them locked there.
 /// Gives the controls that do so, for [`RobotCamera::controls`]: none for a camera that has none.
+///
+/// If the scene keeps changing, the camera's own figures are taken. Where those give another brightness, exposure and
+/// white balance stay automatic.
 ///
 /// It opens the camera itself. It takes about 3 s, or up to 20 s where it has to search.
 pub async fn lock_controls(camera: &RobotCamera) -> Result<CameraControls, InputError> {
@@ -61,7 +69,7 @@ fn lock(
 ) -> Result<CameraControls, String> {
     use Control::*;
     let settings = panel.read()?;
-    let (mut locked, mut manual) = (CameraControls::new(), Vec::new());
+    let (mut locked, mut manual, mut modes_on) = (CameraControls::new(), Vec::new(), Vec::new());
     // What no automatic mode moves stays as the robot file has it, or else as it is.
     for (control, fixed) in [(ExposureDynamicFramerate, Some(0)), (ZoomAbsolute, None), (PowerLineFrequency, None)] {
         let Some(setting) = settings.get(&control) else { continue };
@@ -71,14 +79,18 @@ fn lock(
     for (mode, automatic, off) in
         [(AutoExposure, &[3, 0][..], 1), (WhiteBalanceAutomatic, &[1], 0), (FocusAutomaticContinuous, &[1], 0)]
     {
-        if settings.contains_key(&mode) && automatic.iter().any(|&value| panel.write(mode, value).is_ok()) {
+        if settings.contains_key(&mode)
+            && let Some(&on) = automatic.iter().find(|&&value| panel.write(mode, value).is_ok())
+        {
             manual.push((mode, off));
+            modes_on.push((mode, on));
         }
     }
     let mut settled = look(SETTLING)?;
     for _ in 0..SETTLING_LOOKS {
         let before = std::mem::replace(&mut settled, look(TAKING_EFFECT)?);
-        if settled.brighter_than(&before).abs() < BRIGHTNESS_TOLERANCE / 3.0
+        if settled.shows_same_scene_as(&before)
+            && settled.brighter_than(&before).abs() < BRIGHTNESS_TOLERANCE / 3.0
             && settled.sharper_than(&before).abs() < SHARPNESS_TOLERANCE / 2.0
         {
             break;
@@ -92,7 +104,7 @@ fn lock(
     }
     // A mode that cannot be switched off stays out of the robot file.
     locked.extend(manual.into_iter().filter(|&(mode, off)| panel.write(mode, off).is_ok()));
-    let mut search = Search { panel, look, settings, settled, locked };
+    let mut search = Search { panel, look, settings, settled, locked, has_scene_changed: false };
     for (control, mode) in [
         (ExposureTimeAbsolute, AutoExposure),
         (Gain, AutoExposure),
@@ -104,11 +116,16 @@ fn lock(
             search.locked.extend(search.panel.write(control, value).ok().map(|()| (control, value)));
         }
     }
-    let mut now = (search.look)(TAKING_EFFECT)?;
+    let reported = search.locked.clone();
+    let mut now = search.look()?;
     now = search.bisect(ExposureTimeAbsolute, now, Look::brighter_than, BRIGHTNESS_TOLERANCE)?;
     now = search.bisect(Gain, now, Look::brighter_than, BRIGHTNESS_TOLERANCE)?;
     now = search.bisect(WhiteBalanceTemperature, now, Look::redder_than, COLOUR_TOLERANCE)?;
     search.focus(&now)?;
+    if search.has_scene_changed {
+        modes_on.retain(|(mode, _)| *mode != FocusAutomaticContinuous);
+        search.fall_back(reported, &modes_on)?;
+    }
 
     // A driver may round what it is given.
     let read = search.panel.read()?;
@@ -132,13 +149,38 @@ struct Search<'a> {
     /// The picture to match.
     settled: Look,
     locked: CameraControls,
+    /// It ends the search.
+    has_scene_changed: bool,
 }
 
 impl Search<'_> {
     fn try_value(&mut self, control: Control, value: i32) -> Result<Look, String> {
         self.panel.write(control, value).map_err(|cause| format!("it refused `{control}` = {value}: {cause}"))?;
         self.locked.insert(control, value);
-        (self.look)(TAKING_EFFECT)
+        self.look()
+    }
+
+    fn look(&mut self) -> Result<Look, String> {
+        let look = (self.look)(TAKING_EFFECT)?;
+        self.has_scene_changed |= !look.shows_same_scene_as(&self.settled);
+        Ok(look)
+    }
+
+    /// Takes the `reported` values if they give about the brightness that the `automatic` modes do, and else those modes.
+    fn fall_back(&mut self, reported: CameraControls, automatic: &[(Control, i32)]) -> Result<(), String> {
+        let mut unlocked = reported.clone();
+        let governed = [Control::ExposureTimeAbsolute, Control::Gain, Control::WhiteBalanceTemperature];
+        unlocked.retain(|control, _| !governed.contains(control));
+        unlocked.extend(automatic.iter().copied());
+        let mut brightness = |controls: &CameraControls| {
+            controls.iter().try_for_each(|(&control, &value)| self.panel.write(control, value))?;
+            (0..ROUGH_LOOKS)
+                .map(|_| Ok((self.look)(TAKING_EFFECT)?.brightness() / ROUGH_LOOKS as f64))
+                .sum::<Result<f64, String>>()
+        };
+        let is_close = (brightness(&unlocked)? - brightness(&reported)?).abs() < ROUGH_TOLERANCE;
+        self.locked = if is_close { reported } else { unlocked };
+        self.locked.iter().try_for_each(|(&control, &value)| self.panel.write(control, value))
     }
 
     /// For a control that raises `excess`. Takes the picture as it is, and gives it as it is left.
@@ -155,7 +197,7 @@ impl Search<'_> {
         let ([mut low, mut high], mut tried) = (setting.range.map(i64::from), value);
         let mut best = (excess(&now, &self.settled).abs(), value);
         let enough = if best.0 <= tolerance { tolerance } else { tolerance / 3.0 };
-        while best.0 > enough {
+        while best.0 > enough && !self.has_scene_changed {
             *(if excess(&now, &self.settled) > 0.0 { &mut high } else { &mut low }) = tried.into();
             let next = setting.nearest((low + high) / 2);
             if i64::from(next) <= low || i64::from(next) >= high {
@@ -177,7 +219,7 @@ impl Search<'_> {
             return Ok(());
         };
         let ([mut low, mut high], mut best) = (setting.range.map(i64::from), (now.sharper_than(&self.settled), value));
-        if best.0 >= -SHARPNESS_TOLERANCE {
+        if best.0 >= -SHARPNESS_TOLERANCE || self.has_scene_changed {
             return Ok(());
         }
         for _ in 0..2 {
@@ -192,69 +234,6 @@ impl Search<'_> {
         }
         self.try_value(control, best.1).map(drop)
     }
-}
-
-/// A picture as a grid of cells. Two are compared by what most cells agree on, which a board that is waved about does
-/// not change.
-struct Look(Vec<Cell>);
-
-/// Sums over its pixels.
-#[derive(Clone, Copy)]
-struct Cell {
-    pixels: f64,
-    rgb: [f64; 3],
-    /// Of the squared steps in green from one pixel to the next.
-    detail: f64,
-}
-
-impl Look {
-    fn of(rgb: &[u8], [width, height]: [usize; 2]) -> Self {
-        // From one, so that every ratio exists.
-        let mut cells = vec![Cell { pixels: 1.0, rgb: [1.0; 3], detail: 1.0 }; GRID[0] * GRID[1]];
-        for (y, row) in rgb.chunks_exact(3 * width).enumerate() {
-            for (x, pair) in row.as_chunks::<3>().0.windows(2).enumerate() {
-                let cell = &mut cells[y * GRID[1] / height * GRID[0] + x * GRID[0] / width];
-                cell.rgb = std::array::from_fn(|channel| cell.rgb[channel] + f64::from(pair[0][channel]));
-                cell.pixels += 1.0;
-                cell.detail += f64::from(pair[0][1].abs_diff(pair[1][1])).powi(2);
-            }
-        }
-        Self(cells)
-    }
-
-    /// Cells that are black or white in `other` tell nothing, so they are left out unless there are no others.
-    fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a Cell, &'a Cell)> {
-        let is_clipped = |cell: &Cell| !(16.0..240.0).contains(&(cell.rgb[1] / cell.pixels));
-        let are_all_clipped = other.0.iter().all(is_clipped);
-        self.0.iter().zip(&other.0).filter(move |(_, that)| are_all_clipped || !is_clipped(that))
-    }
-
-    fn brighter_than(&self, other: &Self) -> f64 {
-        commonest(self.pairs(other).map(|(this, that)| (this.rgb[1] / that.rgb[1]).ln()))
-    }
-
-    fn redder_than(&self, other: &Self) -> f64 {
-        let redness = |cell: &Cell| (cell.rgb[0] / cell.rgb[2]).ln();
-        commonest(self.pairs(other).map(|(this, that)| redness(this) - redness(that)))
-    }
-
-    /// Over the half of the cells that have the most to be sharp about.
-    fn sharper_than(&self, other: &Self) -> f64 {
-        let mut pairs: Vec<_> = self.pairs(other).collect();
-        pairs.sort_by_key(|(this, that)| this.detail.min(that.detail) as u64);
-        let gain =
-            |(this, that): &(&Cell, &Cell)| (this.detail / that.detail).ln() / 2.0 - (this.rgb[1] / that.rgb[1]).ln();
-        commonest(pairs[pairs.len() / 2..].iter().map(gain))
-    }
-}
-
-/// The middle of the quarter of `values` that lie closest together. There must be one at least.
-fn commonest(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    let spread = |run: &[f64]| run[run.len() - 1] - run[0];
-    let closest = values.windows(values.len().div_ceil(4)).min_by(|one, other| spread(one).total_cmp(&spread(other)));
-    closest.map_or(0.0, |run| run[run.len() / 2])
 }
 
 #[cfg(test)]
@@ -311,10 +290,13 @@ mod tests {
             [exposure / 600.0 * gain, kelvins / 5400.0, 1.0 / (1.0 + ((focus - 85.0) / 30.0).powi(2))]
         }
 
-        fn look(&self) -> Look {
+        /// A white board hides `board` columns.
+        fn look(&self, board: std::ops::Range<usize>) -> Look {
             let [brightness, redness, contrast] = self.picture();
             let pixel = |at: usize| {
-                let shade = brightness * (100.0 + if at.is_multiple_of(2) { 40.0 } else { -40.0 } * contrast);
+                let shade = brightness
+                    * (if board.contains(&(at % 64)) { 200.0 } else { 100.0 }
+                        + if (at + at / 64).is_multiple_of(2) { 40.0 } else { -40.0 } * contrast);
                 [shade * redness, shade, shade].map(|value| value as u8)
             };
             Look::of(&(0..64 * 48).flat_map(pixel).collect::<Vec<_>>(), [64, 48])
@@ -346,13 +328,24 @@ mod tests {
         let described = RobotCamera::new("front", "", Pose::IDENTITY, Intrinsics::pinhole(64, 48, 1.0));
         for is_candid in [true, false] {
             let webcam = Webcam::new(is_candid);
-            let locked = lock(&mut &webcam, &mut |_| Ok(webcam.look()), &described).unwrap();
+            let locked = lock(&mut &webcam, &mut |_| Ok(webcam.look(0..0)), &described).unwrap();
             assert!(locked[&ExposureTimeAbsolute] <= 333 && locked[&ExposureDynamicFramerate] == 0, "{locked:?}");
 
             let replugged = Webcam::new(is_candid);
             assert_eq!(controls::apply(&mut &replugged, &locked), Ok(locked.clone()));
             assert!(CHOSEN.iter().all(|&(mode, ..)| !replugged.is_on(mode)));
             assert!(replugged.picture().iter().all(|share| (share - 1.0).abs() < 0.06), "{locked:?}");
+        }
+    }
+
+    #[test]
+    fn a_scene_that_keeps_changing_never_locks_a_wrong_exposure() {
+        let mut described = RobotCamera::new("front", "", Pose::IDENTITY, Intrinsics::pinhole(64, 48, 1.0));
+        described.fps = 15.0;
+        for (is_candid, mode) in [(true, 1), (false, 3)] {
+            let (webcam, mut places) = (Webcam::new(is_candid), [0..36, 28..64, 14..50].into_iter().cycle());
+            let locked = lock(&mut &webcam, &mut |_| Ok(webcam.look(places.next().unwrap())), &described).unwrap();
+            assert_eq!((locked[&AutoExposure], locked[&FocusAutomaticContinuous], webcam.picture()[0]), (mode, 0, 1.0));
         }
     }
 
