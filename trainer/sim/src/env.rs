@@ -124,7 +124,7 @@ impl Env {
         for ((drive, servo), goal) in task.drives.iter().zip(&dynamics.servos).zip(&goal) {
             physics.data.qpos_mut()[drive.position] = goal - servo.offset;
         }
-        physics.settle_servos(&task.drives);
+        (0..task.drives.len()).for_each(|servo| physics.settle_servo(servo));
         dynamics.place_objects(task, physics, rng);
         if task.needs.forward_pass {
             physics.data.forward();

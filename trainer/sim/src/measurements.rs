@@ -75,6 +75,15 @@ impl Measurements {
         Self { cameras, servos: servos.collect(), command_delay, joints, outranks_task: true }
     }
 
+    /// Without whatever `earlier` is too old to hold, so that the two can be compared.
+    pub fn in_format_of(mut self, earlier: &Self) -> Self {
+        if !earlier.outranks_task {
+            (self.joints, self.outranks_task) = (Vec::new(), false);
+            self.servos.iter_mut().for_each(|servo| servo.max_torque = None);
+        }
+        self
+    }
+
     pub(crate) fn is_default(&self) -> bool {
         *self == Self::default()
     }

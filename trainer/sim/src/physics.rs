@@ -10,7 +10,6 @@ use mujoco_rs::wrappers::{MjContact, MjVfs};
 use saccade_contract::Pose;
 
 use crate::moment::Moment;
-use crate::task::Drive;
 use crate::terrain::TerrainTerm;
 
 /// Everything that a step reads, including the solver's warm start, so that a restored state replays exactly.
@@ -149,14 +148,17 @@ impl Physics {
         let model = self.parameters();
         set_stiffness(model, actuator, stiffness);
         model.actuator_forcerange_mut()[actuator] = original.actuator_forcerange()[actuator].map(|f| f * strength);
+        if strength <= 0.0 {
+            self.settle_servo(actuator);
+        }
     }
 
     /// A servo that filters its control would otherwise start out pulling towards zero.
-    pub(crate) fn settle_servos(&mut self, drives: &[Drive]) {
-        for (actuator, drive) in drives.iter().enumerate() {
-            if let Ok(address) = usize::try_from(self.model().actuator_actadr()[actuator]) {
-                self.data.act_mut()[address] = self.data.qpos()[drive.position];
-            }
+    pub(crate) fn settle_servo(&mut self, actuator: usize) {
+        let model = self.model();
+        let position = model.jnt_qposadr()[model.actuator_trnid()[actuator][0] as usize] as usize;
+        if let Ok(address) = usize::try_from(model.actuator_actadr()[actuator]) {
+            self.data.act_mut()[address] = self.data.qpos()[position];
         }
     }
 

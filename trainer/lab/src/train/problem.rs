@@ -129,7 +129,7 @@ impl Problem {
 
     pub(crate) fn begin(&self) -> Result<Learner, InputError> {
         let robot = self.robot.as_deref().map(Robot::load).transpose()?;
-        let task = Arc::new(self.setting_out(self.chosen_task()?, robot.as_ref())?);
+        let task = Arc::new(self.setting_out(self.chosen_task()?, robot.as_ref().map(Measurements::of))?);
         task.try_out()?;
         let mut learner = Learner::new(self.method(), task, &self.recipe(), self.seed())?;
         self.apply_budget(&mut learner)?;
@@ -154,10 +154,10 @@ impl Problem {
     }
 
     /// The task with the meshes, measurements and photo that the flags give.
-    fn setting_out(&self, task: Task, robot: Option<&Robot>) -> Result<Task, InputError> {
+    fn setting_out(&self, task: Task, robot: Option<Measurements>) -> Result<Task, InputError> {
         let mut task = self.meshes.put_on(task)?;
         if let Some(robot) = robot {
-            task = task.fitted_to(&Measurements::of(robot))?;
+            task = task.fitted_to(&robot)?;
         }
         self.photo.iter().try_fold(task, |task, photo| task.with_desk_photo(photo))
     }
@@ -167,8 +167,12 @@ impl Problem {
         let mut learner = Learner::load(&checkpoint_in(folder))?;
         let began = learner.task().clone();
         let robot = self.robot.as_deref().map(Robot::load).transpose()?;
-        let task = self.task.as_deref().map_or_else(|| began.sensing(began.senses()), Task::load)?;
-        let task = self.setting_out(task, robot.as_ref())?.sensing(began.senses())?;
+        let robot = robot.map(|robot| Measurements::of(&robot).in_format_of(began.measurements()));
+        // A built-in task may have changed with the program. The run keeps the one that it began with.
+        let is_own = |name: &str| name == began.name() && Task::built_in_names().any(|known| known == name);
+        let named = self.task.as_deref().filter(|name| !is_own(name));
+        let task = named.map_or_else(|| began.sensing(began.senses()), Task::load)?;
+        let task = self.setting_out(task, robot)?.sensing(began.senses())?;
         let cameras = began.contract().cameras.iter().map(|camera| &camera.name);
         let has_settings =
             self.preset.is_some() || self.config.is_some() || !self.overrides.is_empty() || self.dataset.is_some();

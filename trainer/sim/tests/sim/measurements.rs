@@ -204,6 +204,19 @@ fn a_fitted_task_of_either_format_opens_as_it_was_trained() {
 }
 
 #[test]
+fn a_run_of_format_1_knows_its_robot_again() {
+    let began = Task::from_json(include_str!("../../fixtures/task-1-fitted.json"), "checkpoint").unwrap();
+    let (mut robot, earlier) = (reach().describe_robot(""), began.measurements());
+    robot.cameras = vec![earlier.camera("front").unwrap().clone()];
+    robot.link.command_delay = Some(0.01 + 0.06);
+    let response = Response { gain: 5.2, damping: 0.6, backlash: 0.5_f64.to_radians() };
+    robot.servos.iter_mut().for_each(|servo| servo.response = Some(response));
+    assert_eq!(&Measurements::of(&robot).in_format_of(earlier), earlier);
+    robot.servos[0].response = None;
+    assert_ne!(&Measurements::of(&robot).in_format_of(earlier), earlier);
+}
+
+#[test]
 fn a_desks_photo_takes_the_tables_place_in_about_half_of_the_episodes() {
     let folder = Folder::new();
     let path = folder.0.path().join("desk.png");
