@@ -36,7 +36,7 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         ("type=\"plane\"", "type=\"plain\"", "plain"),
         ("policy = [", "policy = [{ term = \"position\" }, ", "unknown name `position`"),
         (
-            "kind = \"joint_delta\"\nmax_step = { default = 0.06, gripper = 0.01 }\nmax_lead = 0.2",
+            "kind = \"joint_delta\"\nmax_step = { default = 0.03, gripper = 0.002 }\nmax_lead = 0.2",
             "kind = \"direct\"",
             "[robot]",
         ),

@@ -1,0 +1,46 @@
+//! The arm's shipped policies, in the tasks that are built in.
+
+use std::path::Path;
+
+use saccade_contract::PolicyFile;
+use saccade_infer::Policy;
+use saccade_sim::{Batch, Images, Task};
+
+const EPISODES: usize = 40;
+
+/// How many episodes succeed, and each one's gripper angle at every step.
+fn play(name: &str) -> (usize, Vec<Vec<f32>>) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../models/policies/{name}.onnx"));
+    let (file, task) = (PolicyFile::load(&path).unwrap(), Task::load(name).unwrap());
+    let (trained, built_in) = (file.contract(), task.contract());
+    assert_eq!((trained.difference(built_in), &trained.servo_gain), (None, &built_in.servo_gain));
+
+    let (mut policy, mut batch) = (Policy::new(&file).unwrap(), Batch::new(task.into(), EPISODES, 0));
+    let (mut images, mut actions) = (Images::default(), [0.0; 6 * EPISODES]);
+    let (mut successes, mut grippers) = (0, vec![Vec::new(); EPISODES]);
+    for _ in 0..batch.task().episode_steps() {
+        batch.render(&Vec::from_iter(0..EPISODES), &mut images);
+        let states: Vec<f32> = batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect();
+        grippers.iter_mut().zip(batch.envs()).for_each(|(angles, env)| angles.push(env.policy_state()[5]));
+        policy.act(&images.rgb, &states, &mut actions).unwrap();
+        successes = batch.step(&actions).iter().filter(|step| step.success == Some(true)).count();
+    }
+    (successes, grippers)
+}
+
+#[test]
+fn lift_succeeds_on_servos_from_the_softest_to_the_stiffest() {
+    let (successes, _) = play("so101-lift");
+    assert!(successes >= 34, "{successes} of {EPISODES}");
+}
+
+#[test]
+fn reach_succeeds_and_does_not_pulse_its_gripper() {
+    let (successes, grippers) = play("so101-reach");
+    assert!(successes >= 36, "{successes} of {EPISODES}");
+    for angles in grippers {
+        // What it travels besides the way from its first angle to its last.
+        let travel: f32 = angles.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum();
+        assert!(travel - (angles[angles.len() - 1] - angles[0]).abs() < 0.1, "{angles:?}");
+    }
+}
