@@ -23,8 +23,8 @@ fn a_trial_reaches_the_cube_and_leaves_a_whole_recording() {
         assert_eq!(desk.run("saccade inspect POLICY").expect(0)["contract"]["robot"], "so101");
         let same = desk.run("saccade replay run.rrd --policy POLICY").expect(0);
         assert_eq!((&same["steps"], &same["differing_steps"]), (&192.into(), &0.into()));
-        std::fs::copy(project("runtime/contract/fixtures/policy-1.onnx"), desk.path("other.onnx")).unwrap();
-        let other = desk.run("saccade replay run.rrd --policy other.onnx").expect(0);
+        desk.run("saccade-lab train --task so101-reach --steps 1 --out other").expect(0);
+        let other = desk.run("saccade replay run.rrd --policy other/policy.onnx").expect(0);
         assert!(other["differing_steps"] == 192 && other["first"]["step"] == 0, "{other}");
 
         let reader = Reader::open(&desk.path("run.rrd")).unwrap();
