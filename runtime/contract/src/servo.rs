@@ -47,6 +47,9 @@ pub struct Servo {
     /// How it follows its target, if that has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub response: Option<Response>,
+    /// The P gain that the servo held when that was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub p_gain: Option<u8>,
 }
 
 /// A kind of servo, with its address and calibration.
@@ -118,6 +121,7 @@ impl Servo {
             sweep: None,
             mechanics: None,
             response: None,
+            p_gain: None,
         }
     }
 

@@ -100,6 +100,11 @@ impl<T: Transport, Clock: FnMut() -> Duration> ServoBus<T, Clock> {
         Ok(register::from_sign_magnitude(u16::from_le_bytes([bytes[0], bytes[1]]), 15))
     }
 
+    /// Its position loop's proportional gain.
+    pub fn p_gain(&mut self, id: u8) -> Result<u8, BusError> {
+        Ok(self.read(id, register::P_GAIN, 1)?[0])
+    }
+
     /// Whether its torque is on.
     pub fn is_powered(&mut self, id: u8) -> Result<bool, BusError> {
         Ok(self.read(id, register::TORQUE_ENABLE, 1)? != [0])

@@ -209,6 +209,7 @@ fn another_robots_dynamics_are_measured_and_training_centres_on_them() {
         let mut twin = desk.twin_of("track.toml", "--miscalibrate 4");
         let measured = desk.run("saccade calibrate dynamics --robot robot.toml --yes").expect(0);
         assert!(errors(desk, &mut twin, "joints", "gain_percent").iter().all(|&error| error < 15.0), "{measured}");
+        assert!(desk.holds("p_gain = "));
 
         twin.ask(&format!("reveal {}", desk.path("true.toml").display()));
         let train = "saccade-lab train --task track.toml --steps 1";

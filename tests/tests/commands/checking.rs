@@ -79,10 +79,12 @@ fn the_servos_settings_are_held_against_the_robot_file_and_the_policy() {
         assert_eq!(checks(&desk.run(stiff).expect(3), "error"), ["servo_gain"]);
         let mut robot = saccade_contract::Robot::load(&desk.path("robot.toml")).unwrap();
         robot.servos[1].sweep.as_mut().unwrap().homing_offset += 200;
-        robot.servos[2].response = Some(saccade_contract::Response { gain: 40.0, damping: 0.6, backlash: 0.0 });
+        let response = Some(saccade_contract::Response { gain: 12.0, damping: 0.6, backlash: 0.0 });
+        (robot.servos[2].response, robot.servos[2].p_gain) = (response, Some(4));
         robot.save(&desk.path("robot.toml")).unwrap();
         assert_eq!(checks(&desk.run(CHECK).expect(3), "error"), ["homing_offset", "servo_gain"]);
-        desk.run("saccade run POLICY --robot robot.toml").expect_saying(3, &["not armed", "18° apart", "as measured"]);
+        desk.run("saccade run POLICY --robot robot.toml")
+            .expect_saying(3, &["not armed", "18° apart", "48.0 N·m/rad, as its P has gone from 4 to 16"]);
         assert_eq!(twin.powered_servos(), 0);
     });
 }

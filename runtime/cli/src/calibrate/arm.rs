@@ -34,6 +34,7 @@ enum Line {
 /// What a servo says of itself.
 pub(crate) struct Condition {
     pub(crate) homing_offset: i16,
+    pub(crate) p_gain: u8,
     pub(crate) volts: f64,
     /// The lowest and highest supply that it accepts.
     pub(crate) rating: [f64; 2],
@@ -95,7 +96,13 @@ impl Arm {
                 let settings = (*board.session.servo_settings()?.get(index)?)?;
                 let most = Some(settings.max_acceleration).filter(|&most| most > 0);
                 let max_acceleration = most.map_or(f64::INFINITY, |most| f64::from(most) / 1e6);
-                Some(Condition { homing_offset: settings.homing_offset, volts, rating: [low, high], max_acceleration })
+                Some(Condition {
+                    homing_offset: settings.homing_offset,
+                    p_gain: settings.p_gain,
+                    volts,
+                    rating: [low, high],
+                    max_acceleration,
+                })
             }),
         };
         conditions.map_err(|error| refusal(&self.port, error))
@@ -103,7 +110,7 @@ impl Arm {
 }
 
 /// Each bus servo's, by its joint's name. The port is closed again afterwards.
-pub(super) fn conditions_of(robot: &Robot, path: &Path) -> anyhow::Result<Vec<(String, Condition)>> {
+pub(crate) fn conditions_of(robot: &Robot, path: &Path) -> anyhow::Result<Vec<(String, Condition)>> {
     let names: Vec<_> = JointZero::all_of(robot).into_iter().map(|servo| servo.name).collect();
     let conditions = if names.is_empty() { Vec::new() } else { Arm::open(robot, path)?.conditions()? };
     Ok(names.into_iter().zip(conditions).collect())
@@ -122,9 +129,15 @@ fn bus_servos(robot: &Robot, path: &Path) -> Result<Vec<JointZero>, InputError> 
 }
 
 fn condition(bus: &mut Bus, id: u8) -> Result<Condition, BusError> {
-    let (homing, [volts, low, high]) = (Homing::of(&bus.eeprom(id)?), bus.supply(id)?);
+    let (homing, p_gain, [volts, low, high]) = (Homing::of(&bus.eeprom(id)?), bus.p_gain(id)?, bus.supply(id)?);
     let max_acceleration = acceleration::read(bus, id)?.map_or(f64::INFINITY, acceleration::given_by);
-    Ok(Condition { homing_offset: homing.map_or(0, |it| it.offset), volts, rating: [low, high], max_acceleration })
+    Ok(Condition {
+        homing_offset: homing.map_or(0, |it| it.offset),
+        p_gain,
+        volts,
+        rating: [low, high],
+        max_acceleration,
+    })
 }
 
 fn wait_until_relaxed(board: &mut Board) -> anyhow::Result<()> {

@@ -27,8 +27,9 @@ pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
     let is_unneeded = |mark: &String, name: &str| [marks::lens(name), marks::pose(name)].contains(mark);
     robot.to_check.retain(|mark| !robot.cameras.iter().any(|camera| is_unneeded(mark, &camera.name)));
     let (mut exercises, streams) = (Exercise::all(&robot, path.display())?, Streams::start()?);
-    for (name, condition) in arm::conditions_of(&robot, path)? {
-        let own = exercises.iter_mut().filter(|exercise| robot.joints[exercise.joint].name == name);
+    let conditions = arm::conditions_of(&robot, path)?;
+    for (name, condition) in &conditions {
+        let own = exercises.iter_mut().filter(|exercise| robot.joints[exercise.joint].name == *name);
         own.for_each(|exercise| exercise.max_acceleration = condition.max_acceleration);
     }
     let cameras = streams.open(&robot.cameras, clock).into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -43,6 +44,9 @@ pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
         robot.cameras.iter().zip(&films).map(|(it, film)| (&it.name, camera_delay(&exercises, film))).collect();
     Robot::update(path, |robot| {
         fit.apply(robot);
+        for servo in robot.servos.iter_mut().filter(|servo| fit.joints.iter().any(|fit| fit.name == servo.joint)) {
+            servo.p_gain = conditions.iter().find(|(name, _)| *name == servo.joint).map(|(_, held)| held.p_gain);
+        }
         for camera in &mut robot.cameras {
             camera.delay =
                 delays.iter().find(|(name, _)| **name == camera.name).and_then(|(_, delay)| *delay).or(camera.delay);

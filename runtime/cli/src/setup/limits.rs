@@ -106,7 +106,8 @@ mod tests {
     #[test]
     fn each_supply_gets_a_range_around_it_and_one_beyond_the_rating_is_refused() {
         let range = |volts: f64, most: f64| {
-            let condition = Condition { homing_offset: 0, volts, rating: [4.0, most], max_acceleration: 39.0 };
+            let condition =
+                Condition { homing_offset: 0, p_gain: 16, volts, rating: [4.0, most], max_acceleration: 39.0 };
             supply(&[condition], "port").map(|(_, range)| range)
         };
         let ranges = [4.9, 6.0, 7.4, 12.2].map(|volts| range(volts, 14.0).unwrap());

@@ -19,7 +19,7 @@ use serde_json::json;
 
 use self::owner::Owner;
 use self::steps::Step;
-use crate::calibrate::arm::{self, Arm};
+use crate::calibrate::arm::{self, Arm, Condition};
 use crate::calibrate::{self, Answer, acceleration, keep};
 use crate::{DONE, STOPPED_FOR_SAFETY, check, console, devices, draft, marks, provision, streams};
 
@@ -191,7 +191,11 @@ impl Setup<'_> {
         self.settle(robot.clone(), marks::LINK)?;
         if robot.servos.iter().any(|servo| servo.sweep.is_some()) {
             let held = zeros::offsets(&mut self.arm()?)?;
-            self.update(|robot| zeros::doubt_changed(robot, &held))?;
+            let conditions = arm::conditions_of(&robot, self.path)?;
+            self.update(|robot| {
+                zeros::doubt_changed(robot, &held);
+                forget_changed_responses(robot, &conditions);
+            })?;
         }
         Ok(())
     }
@@ -314,6 +318,17 @@ impl Setup<'_> {
     }
 }
 
+/// A response holds only under the P gain that it was measured with, which LeRobot changes whenever it connects.
+fn forget_changed_responses(robot: &mut Robot, conditions: &[(String, Condition)]) {
+    for servo in &mut robot.servos {
+        let held = conditions.iter().find(|(name, _)| *name == servo.joint).map(|(_, held)| held.p_gain);
+        if servo.p_gain.is_some() && servo.p_gain != held {
+            console::note(format_args!("The servo of `{}` has another P gain than it was measured with.", servo.joint));
+            (servo.response, servo.p_gain) = (None, None);
+        }
+    }
+}
+
 /// Runs `saccade calibrate` with these words, and so with all its defaults.
 fn single(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Answer> {
     #[derive(Parser)]
@@ -364,4 +379,24 @@ fn finish(path: &Path, json: bool) -> anyhow::Result<u8> {
         lines,
     )?;
     Ok(if ok { DONE } else { STOPPED_FOR_SAFETY })
+}
+
+#[cfg(test)]
+mod tests {
+    use saccade_contract::Response;
+
+    use super::*;
+
+    #[test]
+    fn only_a_servo_whose_p_gain_has_changed_is_measured_again() {
+        let (mut robot, response) = (draft::builtin(), Some(Response { gain: 12.0, damping: 0.6, backlash: 0.0 }));
+        for (servo, p_gain) in robot.servos.iter_mut().zip([Some(32), Some(16), None]) {
+            (servo.response, servo.p_gain) = (response, p_gain);
+        }
+        let held =
+            || Condition { homing_offset: 0, p_gain: 16, volts: 5.0, rating: [4.0, 8.0], max_acceleration: 39.0 };
+        let conditions: Vec<_> = robot.joints.iter().map(|joint| (joint.name.clone(), held())).collect();
+        forget_changed_responses(&mut robot, &conditions);
+        assert_eq!([0, 1, 2].map(|at| robot.servos[at].response), [None, response, response]);
+    }
 }

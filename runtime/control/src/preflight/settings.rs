@@ -11,7 +11,7 @@ const STS3215: u16 = 777;
 /// Its gain in N·m/rad for each unit of P and each volt, from Rhoban's fit of the 7.4 V type (BAM).
 const GAIN_PER_P_VOLT: f64 = 0.166 * 1.2116 / 2.676;
 /// A gain this many times outside the trained range is worth a warning, and then a refusal.
-const GAIN_MARGINS: [f64; 2] = [1.1, 2.5];
+const GAIN_MARGINS: [f64; 2] = [1.1, 1.5];
 /// LeRobot's setting gives 39 rad/s², which is as good as a limit of 40.
 const ACCELERATION_MARGIN: f64 = 1.05;
 
@@ -58,7 +58,13 @@ fn gain(job: &Job, known: &[Known]) -> Option<Finding> {
     let judge = |Known { index, servo, settings, volts }: &Known| {
         let [low, high] = job.contract.trained_gain(job.binding.joints.iter().position(|bound| bound == index)?)?;
         let (gain, source) = match (servo.response, servo.actuator) {
-            (Some(response), _) => (response.gain, "as measured".to_owned()),
+            (Some(response), _) => match (servo.p_gain, settings.p_gain) {
+                (Some(then @ 1..), now) if then != now => (
+                    response.gain * f64::from(now) / f64::from(then),
+                    format!("as its P has gone from {then} to {now}"),
+                ),
+                _ => (response.gain, "as measured".to_owned()),
+            },
             (None, Actuator::Feetech { model: STS3215, .. }) => {
                 let (p_gain, volts) = (settings.p_gain, (*volts)?);
                 (GAIN_PER_P_VOLT * f64::from(p_gain) * volts, format!("from P {p_gain} at {volts:.1} V"))
