@@ -1,9 +1,11 @@
 //! The way from off to on.
 
+use saccade_firmware::RamStorage;
 use saccade_firmware::feetech::register::*;
 use saccade_protocol::*;
 
 use crate::bench::*;
+use crate::servos::Servo;
 
 fn assert_arms_in_place(bench: &mut Bench) {
     assert_eq!(bench.arm(), None);
@@ -80,4 +82,16 @@ fn the_switch_waits_for_a_goal_within_eight_ticks() {
         bench.stay(100);
         assert_eq!(bench.torques_on()[2], switched_on);
     }
+}
+
+#[test]
+fn waiting_for_fifteen_others_to_be_cleared_is_no_disobedience() {
+    let joint = |id| JointProvision::new(Actuator::Feetech(FeetechServo::sts3215(id, 2048)), LIMITS);
+    let mut bench =
+        Bench::with_storage(RamStorage::holding(&Provision::new(&Vec::from_iter((1..=16).map(joint))).unwrap()));
+    bench.bus.servos = (1..=16).map(|id| Servo::new(id, 2048)).collect();
+    bench.bus.servos.iter_mut().for_each(|servo| servo.knows_everything = false);
+    assert_eq!(bench.arm(), None);
+    bench.stay(800);
+    assert!(bench.state().0 == State::Active && bench.bus.servos.iter().all(Servo::is_on), "{:?}", bench.state());
 }

@@ -93,11 +93,15 @@ fn a_gripper_that_does_not_take_its_torque_cap_is_never_switched_on() {
 }
 
 #[test]
-fn a_torque_limit_that_changes_by_itself_is_put_back() {
+fn a_torque_limit_that_changes_by_itself_is_put_back_or_is_a_fault() {
     let mut bench = Bench::new().armed();
     bench.bus.servos[2].set_word(TORQUE_LIMIT, 1000);
     bench.stay(50);
     assert_eq!((bench.state(), bench.registers(TORQUE_LIMIT)), (ACTIVE, [1000, 1000, 400]));
+    bench.bus.servos[2].set_word(TORQUE_LIMIT, 1000);
+    bench.bus.servos[2].stuck = Some(TORQUE_LIMIT + 1);
+    bench.stay(150);
+    assert_eq!(bench.state(), (State::Fault, Cause::ServoFault, Some(2)));
 }
 
 /// Leaves the second joint on its way somewhere, just after a round's writes.
