@@ -86,7 +86,10 @@ fn steps_come_back_exactly() {
 #[test]
 fn a_recording_of_format_1_still_reads() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1.rrd");
-    assert_eq!(read(&path), (0..4).map(step).collect::<Vec<_>>());
+    let (reader, mut written) = (Reader::open(&path).unwrap(), setup());
+    (written.contract.format, written.robot.format) = (1, 1);
+    assert_eq!(reader.setup(), &written);
+    assert_eq!(reader.collect::<Result<Vec<_>, _>>().unwrap(), (0..4).map(step).collect::<Vec<_>>());
 }
 
 #[test]

@@ -93,7 +93,11 @@ fn the_makers_sdk_pings_reads_and_moves_the_twins_servos() {
         assert_eq!((numbers(&seen["models"]), &seen["seventh_answers"]), (vec![777.0; 6], &false.into()));
         let goals = numbers(&goals.parse().unwrap());
         assert!(farthest(&numbers(&seen["before"]), &goals) > 500.0, "{seen}");
-        assert!(farthest(&numbers(&seen["after"]), &goals) < 40.0, "{seen}");
+        // Stock servos have no integral term, so the shoulder and the elbow sag about 4° under the arm's weight.
+        let after = numbers(&seen["after"]);
+        for (joint, sag) in [0.0, 45.0, 45.0, 10.0, 0.0, 0.0].into_iter().enumerate() {
+            assert!((after[joint] - goals[joint] - sag).abs() < 15.0, "joint {joint}: {seen}");
+        }
         assert!((twin.angles()[0] - 252.0 * std::f64::consts::TAU / 4096.0).abs() < 0.02);
     });
 }
