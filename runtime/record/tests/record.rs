@@ -86,9 +86,9 @@ fn steps_come_back_exactly() {
 #[test]
 fn a_recording_of_format_1_still_reads() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1.rrd");
-    let (reader, mut written) = (Reader::open(&path).unwrap(), setup());
-    (written.contract.format, written.robot.format) = (1, 1);
-    assert_eq!(reader.setup(), &written);
+    let reader = Reader::open(&path).unwrap();
+    // The contract and the robot file keep the format numbers that they were written with.
+    assert_eq!(format!("{:?}", reader.setup()), format!("{:?}", setup()).replace("format: 2", "format: 1"));
     assert_eq!(reader.collect::<Result<Vec<_>, _>>().unwrap(), (0..4).map(step).collect::<Vec<_>>());
 }
 
