@@ -4,6 +4,7 @@
 # start_twin FLAGS...: leaves the twin's first line of JSON in $ready.
 start_twin() {
     coproc twin { exec saccade-lab twin --task so101-lift --commands --json "$@"; }
+    # shellcheck disable=SC2034 # The scripts that source this one read it.
     read -r ready <&"${twin[0]}" || fail "the twin did not start"
 }
 
