@@ -78,7 +78,12 @@ fn edit_table(written: &mut dyn TableLike, before: &Table, after: &Table) -> Opt
                 *value = new.to_string().parse().ok()?;
                 *value.decor_mut() = comments;
             }
-            _ => drop(written.insert(&as_typed(key), Item::Value(new.to_string().parse().ok()?))),
+            _ => {
+                // A list of tables, such as the cameras, would be unreadable on one line.
+                let item = Item::Value(new.to_string().parse().ok()?);
+                written
+                    .insert(&as_typed(key), item.into_array_of_tables().map_or_else(|item| item, Item::ArrayOfTables));
+            }
         }
     }
     Some(())

@@ -59,6 +59,23 @@ fn a_file_of_format_1_stays_as_it_is_until_it_gains_a_key_and_then_has_format_2(
 }
 
 #[test]
+fn an_added_camera_is_written_as_a_table_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("robot.toml");
+    std::fs::write(&file, FIXTURE).unwrap();
+    let robot = Robot::update(&file, |robot| {
+        let mut camera = robot.cameras[0].clone();
+        (camera.name, camera.source) = ("spare".to_owned(), "/dev/video9".to_owned());
+        robot.cameras.push(camera);
+        Ok(())
+    });
+    let (robot, text) = (robot.unwrap(), std::fs::read_to_string(&file).unwrap());
+    assert_eq!(text.lines().filter(|line| *line == "[[cameras]]").count(), robot.cameras.len(), "{text}");
+    assert!(text.contains("users have.\n") && text.contains("\nname = \"spare\"\n"), "{text}");
+    assert_eq!(read(&text), Ok(robot));
+}
+
+#[test]
 fn a_saved_robot_reads_back_the_same() {
     let (robot, folder) = (read(FIXTURE).unwrap(), tempfile::tempdir().unwrap());
     robot.save(&folder.path().join("saved.toml")).unwrap();
