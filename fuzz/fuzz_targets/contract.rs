@@ -3,7 +3,8 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use saccade_contract::{Contract, PolicyFile, PolicyMetadata, Readings, document};
+use saccade_contract::{Contract, PolicyFile, PolicyMetadata, Readings};
+use saccade_support::document;
 
 /// Larger states are accepted, but filling them would slow the search.
 const MAX_TRIED_LEN: usize = 10_000;

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use saccade_contract::{CameraControls, InputError, RobotCamera};
+use saccade_contract::{CameraControls, RobotCamera};
+use saccade_support::InputError;
 use tokio::sync::watch;
 use tokio::time::timeout;
 

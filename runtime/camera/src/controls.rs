@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use saccade_contract::{CameraControls, Control, InputError, RobotCamera};
+use saccade_contract::{CameraControls, Control, RobotCamera};
+use saccade_support::InputError;
 
 use crate::camera::subject;
 use crate::mjpg_streamer::MjpgStreamer;

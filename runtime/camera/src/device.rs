@@ -5,7 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use saccade_contract::{FrameFormat, InputError, RobotCamera};
+use saccade_contract::{FrameFormat, RobotCamera};
+use saccade_support::InputError;
 use v4l::io::traits::CaptureStream;
 use v4l::prelude::MmapStream;
 use v4l::{buffer, capability};

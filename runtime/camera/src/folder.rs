@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use saccade_contract::{InputError, RobotCamera, files};
+use saccade_contract::RobotCamera;
+use saccade_support::{InputError, files};
 
 use crate::Encoding;
 use crate::camera::{Feed, subject};

@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use saccade_contract::{InputError, RobotCamera};
+use saccade_contract::RobotCamera;
+use saccade_support::InputError;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use saccade_camera::Camera;
-use saccade_contract::{InputError, PolicyFile, Robot, RobotCamera, escape, files};
+use saccade_contract::{PolicyFile, Robot, RobotCamera};
 use saccade_control::{Actor, Finding, FrameSource, Job, Level, Plan, SystemClock};
 use saccade_infer::Policy;
+use saccade_support::{InputError, escape, files};
 
 use crate::port::{self, Line};
 use crate::streams::Streams;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::Context;
-use saccade_contract::{InputError, escape};
+use saccade_support::{InputError, escape};
 use serde::Serialize;
 
 const MAX_LINE_BYTES: usize = 200;

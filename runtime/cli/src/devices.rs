@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use saccade_camera::{Device, Mode};
-use saccade_contract::{ControllerKind, InputError, PolicyFile, Robot, escape};
+use saccade_contract::{ControllerKind, PolicyFile, Robot};
+use saccade_support::{InputError, escape};
 use serde_json::json;
 
 use crate::{console, draft};

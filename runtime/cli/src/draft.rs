@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use saccade_camera::{Device, Mode};
-use saccade_contract::{ControllerKind, InputError, Intrinsics, PolicyCamera, PolicyFile, Robot, RobotCamera, files};
+use saccade_contract::{ControllerKind, Intrinsics, PolicyCamera, PolicyFile, Robot, RobotCamera};
+use saccade_support::{InputError, files};
 
 use crate::marks;
 

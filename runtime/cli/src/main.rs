@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, getrlimit};
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 
 const DONE: u8 = 0;
 const FAILED: u8 = 1;

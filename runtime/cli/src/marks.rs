@@ -4,7 +4,7 @@ use std::path::Path;
 
 use saccade_calibrate::JointZero;
 use saccade_contract::Robot;
-use saccade_contract::escape::{shell_path, shell_word};
+use saccade_support::escape::{shell_path, shell_word};
 
 pub(crate) const LINK: &str =
     "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter";

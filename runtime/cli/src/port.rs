@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_contract::{ControllerKind, Robot};
 use saccade_link::{Guardian, OpenError, SerialPort, Transport};
 use saccade_protocol::Provision;
+use saccade_support::InputError;
 
 pub(crate) fn open(robot: &Robot, robot_file: &Path) -> Result<SerialPort, InputError> {
     open_named(&robot.link.port, robot.link.baud, format_args!("the port in {}", robot_file.display()))

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use saccade_contract::{Robot, escape, from_microradians};
+use saccade_contract::{Robot, from_microradians};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
 use saccade_protocol::{Actuator, JointProvision, Provision, Reason, State};
+use saccade_support::escape;
 
 use crate::{Refused, console, port};
 

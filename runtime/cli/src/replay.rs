@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::{Contract, InputError, PolicyFile};
+use saccade_contract::{Contract, PolicyFile};
 use saccade_infer::Policy;
 use saccade_record::Reader;
+use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::console;

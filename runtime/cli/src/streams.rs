@@ -7,8 +7,9 @@ use std::thread;
 
 use anyhow::{Context, anyhow};
 use saccade_camera::{Camera, Frame};
-use saccade_contract::{CameraControls, InputError, RobotCamera};
+use saccade_contract::{CameraControls, RobotCamera};
 use saccade_control::{Clock, SystemClock};
+use saccade_support::InputError;
 use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::{InputError, PolicyFile, files};
+use saccade_contract::PolicyFile;
+use saccade_support::{InputError, files};
 
 use crate::console;
 

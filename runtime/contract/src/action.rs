@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
 use crate::observation::{broadcast, one_or_many};
+use crate::validation::require;
 use crate::{Contract, Readings};
 
 /// How the policy's output becomes a command. A list has one figure for all the joints, or one for each.

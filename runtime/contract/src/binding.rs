@@ -1,7 +1,9 @@
 use std::fmt::Display;
 
-use crate::document::suggest;
-use crate::{Contract, InputError, Joint, PolicyCamera, Resampler, Robot};
+use saccade_support::InputError;
+use saccade_support::document::suggest;
+
+use crate::{Contract, Joint, PolicyCamera, Resampler, Robot};
 
 /// A policy's joints and cameras, matched by name to a robot's.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 use glam::{DMat2, DVec2};
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
+use crate::validation::require;
 
 const MAX_SIDE_PIXELS: u32 = 8192;
 

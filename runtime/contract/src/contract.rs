@@ -1,13 +1,11 @@
 use std::path::Path;
 
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{repeated, require};
 use crate::observation::{broadcast, one_or_many};
-use crate::{
-    ACTION_OUTPUT, ActionMapping, History, InputError, Joint, ObservationTerm, PolicyCamera, STATE_INPUT, UserCommand,
-    document, files,
-};
+use crate::validation::{repeated, require};
+use crate::{ACTION_OUTPUT, ActionMapping, History, Joint, ObservationTerm, PolicyCamera, STATE_INPUT, UserCommand};
 
 pub(crate) const FORMAT: u32 = 2;
 const MAX_CAMERAS: usize = 8;

@@ -1,7 +1,7 @@
 use saccade_protocol::{JointLimits, MAX_JOINTS};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{repeated, require};
+use crate::validation::{repeated, require};
 
 /// The link carries angles, speeds and accelerations as 32-bit millionths, which reach a little beyond this.
 const MAX_MAGNITUDE: f64 = 2000.0;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Pose;
-use crate::error::require;
+use crate::validation::require;
 
 /// A body's mass, and how that is spread.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
 //! Brings a policy of format 1 up to date. Its contract says nothing of its servos, but its task and robot do.
 
+use saccade_support::document;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::{Contract, Joint, PolicyMetadata, Robot, contract, document};
+use crate::{Contract, Joint, PolicyMetadata, Robot, contract};
 
 /// The task's own file, and those that it extends, nearest first.
 #[derive(Deserialize)]

@@ -1,10 +1,10 @@
 //! The state input: its terms, their scaling, and their history.
 
+use saccade_support::document::suggest;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Contract;
-use crate::document::suggest;
-use crate::error::require;
+use crate::validation::require;
 
 const MAX_HISTORY: usize = 1024;
 const MAX_STATE_LEN: usize = 1 << 20;

@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use prost::Message;
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
-use crate::{Contract, InputError, Robot, contract, document, files, migration};
+use crate::validation::require;
+use crate::{Contract, Robot, contract, migration};
 
 /// The name of the graph's input for joint readings: `f32`, batch by [`Contract::state_len`].
 pub const STATE_INPUT: &str = "state";

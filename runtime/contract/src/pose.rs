@@ -1,7 +1,7 @@
 use glam::{DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
+use crate::validation::require;
 
 /// Where a frame is in its parent frame.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,10 +2,11 @@ use std::fmt::Display;
 use std::path::Path;
 
 use saccade_protocol::Provision;
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{repeated, require};
-use crate::{CameraControls, Inertial, InputError, Intrinsics, Joint, Pose, PoseError, Servo, document, files, servo};
+use crate::validation::{repeated, require};
+use crate::{CameraControls, Inertial, Intrinsics, Joint, Pose, PoseError, Servo, servo};
 
 const FORMAT: u32 = 2;
 

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use saccade_support::{InputError, files};
 use toml::{Table, Value};
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use crate::{InputError, Robot, files};
+use crate::Robot;
 
 /// The robot files that this process has made a backup of.
 static BACKED_UP: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());

@@ -1,10 +1,10 @@
 //! The robot file's servos, and the provision that a controller gets from them.
 
 use saccade_protocol::{FULL_TORQUE, FeetechServo, JointProvision, Provision, PwmServo, SafetyLimits};
+use saccade_support::document::suggest;
 use serde::{Deserialize, Serialize};
 
-use crate::document::suggest;
-use crate::error::{repeated, require};
+use crate::validation::{repeated, require};
 use crate::{ControllerKind, Joint, Mechanics, Response, Robot, Sweep, to_microradians};
 
 /// The link carries a supply as 16 bits of millivolts.

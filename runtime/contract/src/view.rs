@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
 use crate::observation::{is_one, one};
+use crate::validation::require;
 use crate::{Intrinsics, Pose};
 
 const MAX_VIEW_PIXELS: u32 = 512;

@@ -3,10 +3,9 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use saccade_contract::{
-    ActionMapping, Binding, Contract, InputError, Intrinsics, PolicyCamera, Pose, Robot, RobotCamera,
-};
+use saccade_contract::{ActionMapping, Binding, Contract, Intrinsics, PolicyCamera, Pose, Robot, RobotCamera};
 use saccade_link::Config;
+use saccade_support::InputError;
 
 const SLOWEST: f64 = 0.01;
 /// What a robot is checked for when there is no policy to say.

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use ort::session::{IoBinding, Session};
 use ort::value::{Outlet, PrimitiveTensorElementType, Tensor, TensorElementType};
-use saccade_contract::document::suggest;
-use saccade_contract::{Contract, InputError, Tensors};
+use saccade_contract::{Contract, Tensors};
+use saccade_support::InputError;
+use saccade_support::document::suggest;
 
 use crate::{InferenceError, library, screening};
 

@@ -1,7 +1,7 @@
 //! Runs a policy file with ONNX Runtime.
 //!
 //! ONNX Runtime is loaded when the first [`Policy`] is made: from `ORT_DYLIB_PATH` if that is set, and otherwise from
-//! [`saccade_contract::files::native_folder`].
+//! [`saccade_support::files::native_folder`].
 
 mod graph;
 mod library;

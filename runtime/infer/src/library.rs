@@ -4,8 +4,8 @@ use std::env;
 use std::sync::OnceLock;
 
 use ort::environment::Environment;
-use saccade_contract::InputError;
-use saccade_contract::files::{native_folder, path_variable};
+use saccade_support::InputError;
+use saccade_support::files::{native_folder, path_variable};
 
 /// The process's one ONNX Runtime.
 pub(crate) fn environment() -> Result<&'static Environment, InputError> {

@@ -1,4 +1,5 @@
-use saccade_contract::{Contract, InputError, PolicyFile};
+use saccade_contract::{Contract, PolicyFile};
+use saccade_support::InputError;
 
 use crate::graph::{Buffers, Graph};
 

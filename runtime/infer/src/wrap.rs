@@ -4,7 +4,8 @@ use std::path::Path;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Contract, InputError, PolicyFile, PolicyMetadata, ReferenceCase};
+use saccade_contract::{Contract, PolicyFile, PolicyMetadata, ReferenceCase};
+use saccade_support::InputError;
 
 use crate::Policy;
 use crate::graph::Graph;

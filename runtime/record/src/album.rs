@@ -5,7 +5,7 @@ use std::thread;
 
 use rerun::blueprint::{Blueprint, ContainerLike, Horizontal, Spatial2DView, TextDocumentView};
 use rerun::{Color, EncodedImage, LineStrips2D, MediaType, Points2D, Radius, TextDocument};
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use crate::destination::Destination;
 use crate::outlet::{self, DISK_PATIENCE, Outlet, WriteResult};

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use rerun::external::re_uri::ProxyUri;
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 
 use crate::sink::Output;
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rerun::blueprint::{Blueprint, ContainerLike, Grid, Horizontal, Spatial2DView, Spatial3DView, TimeSeriesView};
 use rerun::{EntityPath, RecordingStream, RecordingStreamResult, Scalars, SeriesLines, ViewCoordinates};
-use saccade_contract::{InputError, PolicyCamera, Shape};
+use saccade_contract::{PolicyCamera, Shape};
+use saccade_support::InputError;
 
 use crate::destination::Destination;
 use crate::outlet::{self, DISK_PATIENCE, Outlet, VIEWER_PATIENCE, WriteResult};

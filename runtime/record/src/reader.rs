@@ -8,7 +8,8 @@ use rerun::components::{Blob, Text};
 use rerun::external::re_log_encoding::{DecodeError, DecoderApp};
 use rerun::log::{Chunk, LogMsg};
 use rerun::{EntityPath, StoreKind};
-use saccade_contract::{InputError, PolicyCamera, document};
+use saccade_contract::PolicyCamera;
+use saccade_support::{InputError, document};
 
 use crate::entities::{EVENT_RECORDS, IMAGES_COMPONENT, JSON_COMPONENT, SETUP_RECORD, STEP_RECORDS};
 use crate::step::FORMAT;

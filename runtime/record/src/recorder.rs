@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use crate::destination::{self, Destination};
 use crate::outlet::{self, DISK_PATIENCE, VIEWER_PATIENCE, WriteResult};

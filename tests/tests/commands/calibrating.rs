@@ -130,7 +130,7 @@ fn an_import_keeps_a_reversal_and_leaves_an_unswept_zero_to_check() {
     desk.run("saccade devices --write robot.toml --policy POLICY").expect(0);
     desk.edit("robot.toml", "reversed = false", "reversed = true");
     for (file, joint) in [("roll-not-swept.json", "wrist_roll"), ("cut-at-seam.json", "shoulder_lift")] {
-        fs::copy(project("runtime/calibrate/fixtures/lerobot").join(file), desk.path(file)).unwrap();
+        fs::copy(project("calibration/fixtures/lerobot").join(file), desk.path(file)).unwrap();
         let before = robot_file(&desk);
         let imported = desk
             .run(&format!("saccade calibrate import {file} --robot robot.toml"))

@@ -3,8 +3,9 @@
 use std::fs;
 
 use rustix::process::Signal;
-use saccade_contract::{Intrinsics, PolicyCamera, Robot, RobotCamera, files};
+use saccade_contract::{Intrinsics, PolicyCamera, Robot, RobotCamera};
 use saccade_sim::{Senses, Task};
+use saccade_support::files;
 
 use crate::calibrating::worst_zero;
 use crate::harness::{Desk, Running, Twin, project};

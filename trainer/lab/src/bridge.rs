@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use saccade_contract::InputError;
 use saccade_learn::Team;
+use saccade_support::InputError;
 
 /// How Open MPI's `mpirun`, Slurm's `srun` and MPICH's launchers say how many processes they started.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE"];

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 use serde::Serialize;
 
 use crate::learner::Learner;

@@ -6,9 +6,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_contract::{InputError, document};
 use saccade_learn::{Agent, AgentSettings, Algorithm, Device, Export, History, Iteration, Settings, Team, Trainer};
 use saccade_sim::Task;
+use saccade_support::{InputError, document};
 
 const SDPG: &str = "sdpg";
 

@@ -34,7 +34,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use crate::cluster::Cluster;
 use crate::output::{AlreadyReported, Report, say};

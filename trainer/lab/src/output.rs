@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use saccade_contract::{escape, files};
+use saccade_support::{escape, files};
 use serde::Serialize;
 
 /// A command's result, for people as its `Display` and for programs as JSON.
@@ -34,7 +34,7 @@ pub(crate) struct AlreadyReported {
 /// `eprintln!`, except that a closed terminal does not end a training run.
 macro_rules! say {
     ($($format:tt)+) => {{
-        let line = saccade_contract::escape::lines(format_args!($($format)+)) + "\n";
+        let line = saccade_support::escape::lines(format_args!($($format)+)) + "\n";
         let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
     }};
 }

@@ -9,8 +9,9 @@ use anyhow::Result;
 use image::{ImageFormat, Rgb, RgbImage};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{InputError, PolicyCamera, files};
+use saccade_contract::PolicyCamera;
 use saccade_sim::{Batch, Images, ObservationKind, Outcome, Task};
+use saccade_support::{InputError, files};
 use serde::Serialize;
 
 use crate::output::has_ending;

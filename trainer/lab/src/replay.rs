@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use saccade_contract::InputError;
 use saccade_learn::Trajectory;
 use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
 use saccade_sim::Batch;
+use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::frames::glimpse;

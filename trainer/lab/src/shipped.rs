@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use saccade_contract::{InputError, PolicyFile, document, files};
+use saccade_contract::PolicyFile;
+use saccade_support::{InputError, document, files};
 use serde::Serialize;
 
 use crate::output::Report;

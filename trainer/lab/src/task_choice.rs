@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::{Contract, InputError, PolicyFile};
+use saccade_contract::{Contract, PolicyFile};
 use saccade_sim::Task;
+use saccade_support::InputError;
 
 #[derive(clap::Args)]
 pub(crate) struct TaskOrPolicy {

@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use saccade_contract::escape::shell_path;
-use saccade_contract::{InputError, files};
 use saccade_sim::{Task, TryOut};
+use saccade_support::escape::shell_path;
+use saccade_support::{InputError, files};
 use serde::Serialize;
 
 use crate::output::Report;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
-use saccade_contract::{InputError, PolicyFile};
+use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
+use saccade_support::InputError;
 use saccade_twin::{Damage, Truth};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use saccade_contract::escape::shell_path;
-use saccade_contract::{Robot, files};
+use saccade_contract::Robot;
 use saccade_sim::ObservationKind;
+use saccade_support::escape::shell_path;
+use saccade_support::files;
 use saccade_twin::{Fault, Options, Preset, Twin};
 use serde::{Deserialize, Serialize};
 

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use saccade_contract::{InputError, PolicyFile, files};
+use saccade_contract::PolicyFile;
 use saccade_sim::{Batch, Images, Moment, ObservationKind, Task};
+use saccade_support::{InputError, files};
 use serde::Serialize;
 
 use crate::episodes::Plan;

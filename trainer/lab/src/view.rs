@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use saccade_contract::escape::shell_path;
-use saccade_contract::{InputError, files};
 use saccade_record::Venue;
+use saccade_support::escape::shell_path;
+use saccade_support::{InputError, files};
 
 pub(crate) const FORMS: &str = "HOST:PORT|FILE.rrd";
 const LOCAL_VIEWER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9876));

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use saccade_contract::{Contract, InputError};
+use saccade_contract::Contract;
+use saccade_support::InputError;
 
 use crate::export;
 use crate::nn::{Blueprint, IMAGE_SHARD, convolved_len};
@@ -81,7 +82,7 @@ mod tests {
     fn what_is_left_under_each_kind_of_limit_counts() {
         let root = tempfile::tempdir().unwrap();
         let with = |file: &str, text: &str| {
-            saccade_contract::files::write_atomic(&root.path().join(file), text.as_bytes()).unwrap();
+            saccade_support::files::write_atomic(&root.path().join(file), text.as_bytes()).unwrap();
             available(root.path())
         };
         assert_eq!(with("proc/self/cgroup", "4:memory:/slurm/job_7\n3:cpu:/\n0::/job/step\n"), None);

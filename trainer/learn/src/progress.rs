@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use saccade_contract::InputError;
 use saccade_sim::Env;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 const RECENT_EPISODES: usize = 100;

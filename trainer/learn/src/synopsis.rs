@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::Deserialize;
 
 use crate::{Agent, agent, checkpoint};

@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tch::Tensor;

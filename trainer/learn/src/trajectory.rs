@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use saccade_contract::{InputError, files};
 use saccade_sim::{Env, Moment, Outcome, Task, Transition};
+use saccade_support::{InputError, files};
 use serde::{Deserialize, Serialize};
 
 use crate::tensor_file::{FileKind, floats};

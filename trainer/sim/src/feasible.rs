@@ -1,6 +1,7 @@
 //! What would make training a waste of time, though the task loads and runs.
 
-use saccade_contract::{ActionMapping, InputError};
+use saccade_contract::ActionMapping;
+use saccade_support::InputError;
 
 use crate::crop;
 use crate::physics::Physics;

@@ -2,7 +2,8 @@
 
 use mujoco_rs::prelude::*;
 use mujoco_rs::renderer::MjRenderer;
-use saccade_contract::{InputError, Pose};
+use saccade_contract::Pose;
+use saccade_support::InputError;
 
 use crate::cards::{self, Card, Holder};
 use crate::looks::LookTerm;

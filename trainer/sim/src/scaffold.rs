@@ -4,7 +4,7 @@ use std::path::Path;
 
 use glam::DVec3;
 use mujoco_rs::prelude::{MjModel, MjtObjBase};
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use crate::placement::free_joint;
 use crate::source::Source;

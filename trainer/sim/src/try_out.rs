@@ -3,7 +3,7 @@
 use mujoco_rs::prelude::MjtObjBase;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::env::{Env, Outcome};

@@ -7,8 +7,9 @@ use anyhow::Result;
 use jpeg_encoder::{ColorType, Encoder};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{CameraControls, InputError, Intrinsics, PolicyCamera, Pose, RobotCamera};
+use saccade_contract::{CameraControls, Intrinsics, PolicyCamera, Pose, RobotCamera};
 use saccade_sim::{Holder, Moment, OpenGlCamera, OpenGlOptions, Task};
+use saccade_support::InputError;
 
 use crate::camera_fault::Flaw;
 use crate::lens::Lens;

@@ -1,7 +1,8 @@
 //! The twin's robot twice over: as its robot file has it, and as it really is.
 
-use saccade_contract::{ControllerKind, InputError, Mechanics, PolicyCamera, Response, Robot, RobotCamera};
+use saccade_contract::{ControllerKind, Mechanics, PolicyCamera, Response, Robot, RobotCamera};
 use saccade_sim::Task;
+use saccade_support::InputError;
 
 use crate::{Firmware, Options, assembly, camera, miscalibration, preset};
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use saccade_contract::document::suggest;
+use saccade_support::document::suggest;
 
 use crate::camera_fault::{CameraFault, Flaw};
 

@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, Mode, OFlags};
-use saccade_contract::InputError;
 use saccade_link::Transport;
 use saccade_protocol::Provision;
+use saccade_support::InputError;
 use tempfile::TempDir;
 
 use crate::firmware::{Board, Wires};

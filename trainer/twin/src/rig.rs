@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use saccade_contract::{InputError, Robot};
+use saccade_contract::Robot;
 use saccade_sim::{Moment, Task, World};
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Audit;

@@ -4,8 +4,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use saccade_contract::{Actuator, InputError, Pose, PoseError, Robot, RobotCamera};
+use saccade_contract::{Actuator, Pose, PoseError, Robot, RobotCamera};
 use saccade_sim::{Holder, Measurements, Task};
+use saccade_support::InputError;
 
 use crate::camera::Webcam;
 use crate::rig::{Exposure, Rig, TICK, Truth};

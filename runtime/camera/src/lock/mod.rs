@@ -7,7 +7,8 @@ mod look;
 
 use std::time::{Duration, Instant};
 
-use saccade_contract::{CameraControls, Control, InputError, RobotCamera};
+use saccade_contract::{CameraControls, Control, RobotCamera};
+use saccade_support::InputError;
 
 use self::look::Look;
 use crate::camera::subject;

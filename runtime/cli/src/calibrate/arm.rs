@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use saccade_calibrate::JointZero;
-use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_contract::{ControllerKind, Robot};
 use saccade_link::{BusError, Homing, SerialPort};
 use saccade_protocol::{Actuator, FeetechServo, Provision, State};
+use saccade_support::InputError;
 
 use super::acceleration;
 use super::eeprom::{self, Bus, id_of};

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saccade_calibrate::{Coverage, MAX_VIEWS, Picture, Sighting, Target, fit_lens};
-use saccade_contract::{CameraControls, InputError, LensModel, Robot, RobotCamera};
+use saccade_contract::{CameraControls, LensModel, Robot, RobotCamera};
 use saccade_control::{Clock, SystemClock};
+use saccade_support::InputError;
 use serde_json::json;
 
 use super::eye::Eye;

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use saccade_calibrate::{JointZero, Movement, Travel, whole_joints};
-use saccade_contract::{InputError, Robot};
+use saccade_contract::Robot;
+use saccade_support::InputError;
 use serde_json::{Map, json};
 
 use super::arm::Arm;

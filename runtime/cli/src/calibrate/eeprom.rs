@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use saccade_calibrate::JointZero;
-use saccade_contract::{InputError, Robot, document, files};
+use saccade_contract::Robot;
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{BusError, Homing, SerialPort, ServoBus};
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::SignalKind;
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use saccade_calibrate::{Calibration, ImportOptions, Imported, to_lerobot, to_ros};
-use saccade_contract::{InputError, Robot, files};
+use saccade_contract::Robot;
+use saccade_support::{InputError, files};
 use serde_json::json;
 
 use super::keep::{self, Places};

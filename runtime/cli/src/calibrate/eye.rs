@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use saccade_calibrate::Picture;
 use saccade_camera::{Camera, DecodeError, Decoder, Frame};
-use saccade_contract::{InputError, RobotCamera};
+use saccade_contract::RobotCamera;
+use saccade_support::InputError;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use saccade_calibrate::{JointZero, Travel, whole_joints};
-use saccade_contract::{ControllerKind, InputError, Joint, Robot, Sweep, document};
+use saccade_contract::{ControllerKind, Joint, Robot, Sweep};
 use saccade_link::{BusError, Homing};
+use saccade_support::{InputError, document};
 
 use super::arm::{self, Arm};
 use super::eeprom::{self, Backup, Bus, Change, id_of};

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero};
-use saccade_contract::{ControllerKind, InputError, Intrinsics, Robot};
+use saccade_contract::{ControllerKind, Intrinsics, Robot};
+use saccade_support::InputError;
 
 use super::{Answer, camera_in, show};
 use crate::marks;

@@ -19,7 +19,8 @@ mod sweep;
 
 use std::path::Path;
 
-use saccade_contract::{InputError, Robot, document};
+use saccade_contract::Robot;
+use saccade_support::{InputError, document};
 
 use crate::console;
 

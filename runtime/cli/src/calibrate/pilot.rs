@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use saccade_calibrate::{Clearance, Sample};
-use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_contract::{ControllerKind, Robot};
 use saccade_control::{
     Clock, Controls, Event, Finding, Guide, Job, Leg, News, Observer, Plan, Step, StopReason, SystemClock,
 };
+use saccade_support::InputError;
 
 use crate::run::{self, keys, summary};
 use crate::streams::Streams;

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use saccade_calibrate::{Overlay, PoseFit, Survey, board_pose};
 use saccade_camera::Frame;
-use saccade_contract::{InputError, Robot, Sweep};
+use saccade_contract::{Robot, Sweep};
 use saccade_control::{Leg, SystemClock};
 use saccade_record::{Album, Drawing, Venue};
+use saccade_support::InputError;
 use serde_json::{Map, json};
 
 use super::eye::Eye;

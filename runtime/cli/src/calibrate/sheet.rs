@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use saccade_calibrate::{Printout, Target, printable};
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 
 use super::{Answer, pair};
 

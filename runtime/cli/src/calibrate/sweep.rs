@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::bail;
 use saccade_calibrate::Travel;
-use saccade_contract::{InputError, escape};
 use saccade_control::{Clock, SystemClock};
+use saccade_support::{InputError, escape};
 
 use super::arm::Arm;
 use crate::console;

@@ -98,7 +98,7 @@ fn by_number(cells: &[String]) -> Option<Vec<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use saccade_contract::document;
+    use saccade_support::document;
 
     use super::*;
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saccade_camera::{Decoder, Frame};
-use saccade_contract::document::suggest;
-use saccade_contract::{Contract, InputError, PolicyCamera, PolicyFile, files};
+use saccade_contract::{Contract, PolicyCamera, PolicyFile};
 use saccade_infer::Policy;
+use saccade_support::document::suggest;
+use saccade_support::{InputError, files};
 use serde_json::{Map, Value};
 
 use self::columns::Heading;

@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use saccade_contract::{ActionMapping, InputError, Joint, PolicyCamera, PolicyFile};
+use saccade_contract::{ActionMapping, Joint, PolicyCamera, PolicyFile};
+use saccade_support::InputError;
 use serde_json::{Value, json};
 
 use super::Row;

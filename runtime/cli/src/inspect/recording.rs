@@ -1,7 +1,7 @@
 use std::path::Path;
 
-use saccade_contract::InputError;
 use saccade_record::{Level, Reader, Step};
+use saccade_support::InputError;
 use serde::Serialize;
 use serde_json::{Value, json};
 

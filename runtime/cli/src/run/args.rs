@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use saccade_contract::{InputError, document};
 use saccade_control::{Controls, Plan};
+use saccade_support::{InputError, document};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]

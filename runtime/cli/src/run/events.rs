@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use saccade_contract::InputError;
 use saccade_control::Event;
+use saccade_support::InputError;
 
 use super::line_writer::LineWriter;
 

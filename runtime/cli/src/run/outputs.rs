@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_contract::{escape, files};
 use saccade_control::{Clock, Controls, Event, Finding, Observer, Step, SystemClock};
 use saccade_record::{Level, Recorder, Setup};
+use saccade_support::{escape, files};
 
 use super::line_writer::LineWriter;
 use super::status::StatusLine;

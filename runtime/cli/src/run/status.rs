@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use saccade_contract::escape;
 use saccade_control::{Controls, Step};
 use saccade_protocol::{Clamped, State};
+use saccade_support::escape;
 
 const REFRESH: Duration = Duration::from_millis(200);
 const ERASE_LINE: &str = "\r\x1b[K";

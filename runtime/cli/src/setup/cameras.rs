@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use saccade_camera::Device;
-use saccade_contract::{InputError, Robot, RobotCamera, files};
+use saccade_contract::{Robot, RobotCamera};
+use saccade_support::{InputError, files};
 
 use super::owner::Owner;
 use crate::draft::{self, Delivery};

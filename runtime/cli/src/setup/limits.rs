@@ -1,6 +1,7 @@
 //! The limits that the controller holds the robot to: its supply, and each joint's range, speed and torque.
 
-use saccade_contract::{InputError, Joint, Robot, document};
+use saccade_contract::{Joint, Robot};
+use saccade_support::{InputError, document};
 
 use super::owner::Owner;
 use crate::calibrate::arm::Condition;

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use saccade_calibrate::JointZero;
-use saccade_contract::escape::shell_path;
-use saccade_contract::{ControllerKind, InputError, Robot};
+use saccade_contract::{ControllerKind, Robot};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{BusError, LinkError, ProvisioningError, read_provision};
+use saccade_support::InputError;
+use saccade_support::escape::shell_path;
 
 use super::owner::Owner;
 use crate::calibrate::eeprom;

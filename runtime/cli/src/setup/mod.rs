@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use clap::Parser;
-use saccade_contract::escape::{self, shell_path};
-use saccade_contract::{ControllerKind, InputError, PolicyFile, Robot, files};
+use saccade_contract::{ControllerKind, PolicyFile, Robot};
 use saccade_control::Level;
+use saccade_support::escape::{self, shell_path};
+use saccade_support::{InputError, files};
 use serde_json::json;
 
 use self::owner::Owner;

@@ -1,6 +1,6 @@
 //! The questions that the robot's owner is asked.
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use crate::console;
 

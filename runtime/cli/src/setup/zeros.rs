@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero, lerobot_files};
-use saccade_contract::{InputError, Robot, files};
+use saccade_contract::Robot;
+use saccade_support::{InputError, files};
 
 use super::owner::Owner;
 use crate::calibrate::arm::Arm;

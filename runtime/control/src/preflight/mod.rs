@@ -10,8 +10,8 @@ mod timing;
 use std::fmt;
 use std::time::Duration;
 
-use saccade_contract::InputError;
 use saccade_link::{Connection, LinkError, Mismatch, Transport};
+use saccade_support::InputError;
 use serde::Serialize;
 
 use self::cameras::Watch;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use hf_hub::repository::CommitOperation;
 use hf_hub::{HFClient, HFError, HFResult, RepoTypeModel};
-use saccade_contract::{InputError, PolicyFile};
+use saccade_contract::PolicyFile;
+use saccade_support::InputError;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use saccade_contract::{InputError, PolicyFile, files};
+use saccade_contract::PolicyFile;
+use saccade_support::{InputError, files};
 use serde::Serialize;
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use crate::runs::{Evaluation, Evaluations, Monitor, Row};
 use crate::statistics::{are_few, interval, mean};

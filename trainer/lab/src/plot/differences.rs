@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
-use saccade_contract::{InputError, document, files};
 use saccade_learn::Synopsis;
+use saccade_support::{InputError, document, files};
 
 use crate::runs::{Evaluations, checkpoint_in, settings_in};
 

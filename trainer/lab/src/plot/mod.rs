@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use saccade_contract::{InputError, files};
 use saccade_sim::ObservationKind;
+use saccade_support::{InputError, files};
 use serde::Serialize;
 
 use self::curves::{Across, Curve, Score};

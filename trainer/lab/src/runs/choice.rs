@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use saccade_contract::{InputError, PolicyFile};
+use saccade_contract::PolicyFile;
 use saccade_learn::Synopsis;
 use saccade_sim::Task;
+use saccade_support::InputError;
 
 use super::folder::{KEPT, folders_in, task_and_number};
 use super::{DEFAULT_ROOT, RunRecord, best_in, checkpoint_in, folder_name, kept_in, policy_in};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use saccade_contract::{InputError, files};
 use saccade_learn::{CurvePoint, History};
+use saccade_support::{InputError, files};
 
 pub(super) const FILE: &str = "curve.csv";
 

@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 use std::path::Path;
 
-use saccade_contract::{InputError, document, files};
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use crate::episodes::Episode;

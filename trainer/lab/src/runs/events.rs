@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crc::{CRC_32_ISCSI, Crc};
 use prost::Message;
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use super::log::Log;
 use super::unix_time;

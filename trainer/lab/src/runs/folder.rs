@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use saccade_contract::escape::shell_path;
-use saccade_contract::{InputError, files};
+use saccade_support::escape::shell_path;
+use saccade_support::{InputError, files};
 
 use super::{curve, evaluations, monitor, record};
 

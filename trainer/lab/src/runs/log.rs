@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 pub(super) struct Log {
     path: PathBuf,

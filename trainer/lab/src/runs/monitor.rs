@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use saccade_contract::{InputError, files};
 use saccade_learn::EpisodeResult;
+use saccade_support::{InputError, files};
 use serde::Deserialize;
 
 use super::RunRecord;

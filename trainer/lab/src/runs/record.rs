@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use saccade_contract::escape::shell_word;
-use saccade_contract::{InputError, document, files};
 use saccade_sim::ObservationKind;
+use saccade_support::escape::shell_word;
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use super::folder::folders_in;

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use saccade_contract::{InputError, PolicyFile, files};
+use saccade_contract::PolicyFile;
 use saccade_infer::peak_memory_mb;
+use saccade_support::{InputError, files};
 
 use super::Trained;
 use super::cadence::{Cadence, Mark};

@@ -12,7 +12,7 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::Serialize;
 
 pub(crate) use self::cadence::Cadence;

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use saccade_contract::escape::shell_path;
-use saccade_contract::{Binding, InputError, Robot};
+use saccade_contract::{Binding, Robot};
 use saccade_learn::{AgentSettings, Device};
 use saccade_sim::{Measurements, ObservationKind, Task};
+use saccade_support::InputError;
+use saccade_support::escape::shell_path;
 
 use crate::learner::{Learner, Method, Recipe};
 use crate::output::say;

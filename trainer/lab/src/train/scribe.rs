@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use saccade_contract::InputError;
 use saccade_learn::Iteration;
+use saccade_support::InputError;
 
 use super::cadence::Mark;
 use super::progress::Progress;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde_json::{Value, json};
 
 use crate::bridge::Bridge;

@@ -1,9 +1,9 @@
 //! `train --view`: chosen environments and the curves, sent to Rerun without ever holding training up.
 
-use saccade_contract::InputError;
 use saccade_learn::Iteration;
 use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
 use saccade_sim::Batch;
+use saccade_support::InputError;
 
 use crate::frames::{glimpse, steps_per_frame};
 use crate::learner::Learner;

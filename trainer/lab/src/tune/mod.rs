@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use saccade_contract::escape::{shell_path, shell_word};
-use saccade_contract::{InputError, files};
+use saccade_support::escape::{shell_path, shell_word};
+use saccade_support::{InputError, files};
 use serde::Serialize;
 use serde_json::{Value, json};
 

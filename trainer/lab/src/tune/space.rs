@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Context;
-use saccade_contract::{InputError, document, files};
+use saccade_support::{InputError, document, files};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

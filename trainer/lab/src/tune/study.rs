@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

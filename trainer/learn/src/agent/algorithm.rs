@@ -1,7 +1,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use saccade_contract::{InputError, document};
+use saccade_support::{InputError, document};
 use serde::{Deserialize, Serialize};
 
 /// What an [`crate::Agent`] learns by. Within a family they differ only in their default settings.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{ActionMapping, Contract, InputError, ObservationTerm, Quantity};
+use saccade_contract::{ActionMapping, Contract, ObservationTerm, Quantity};
 use saccade_sim::{Batch, Images, Outcome, Snapshot, Task};
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 use super::{Actions, Environment};

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use super::arena::{Arena, Observations, Stepped};
 use super::network::Brain;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rand_pcg::Pcg32;
-use saccade_contract::InputError;
 use saccade_sim::Task;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 

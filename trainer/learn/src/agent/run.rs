@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::InputError;
 use saccade_sim::Task;
+use saccade_support::InputError;
 
 use super::algorithm::Family;
 use super::arena::{self, Arena};

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Contract, InputError, PolicyCamera, PolicyFile, PolicyMetadata, ReferenceCase, brightness};
+use saccade_contract::{Contract, PolicyCamera, PolicyFile, PolicyMetadata, ReferenceCase, brightness};
 use saccade_infer::Policy;
 use saccade_sim::{Batch, Task};
+use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::inputs::{policy_images, policy_states};

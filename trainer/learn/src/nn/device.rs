@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use tch::{Kind, Tensor};
 
 /// Where the networks run.

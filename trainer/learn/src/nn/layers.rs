@@ -1,6 +1,7 @@
 //! The layers that networks are described in, and the blueprint that collects their parameters.
 
-use saccade_contract::{InputError, PolicyCamera};
+use saccade_contract::PolicyCamera;
+use saccade_support::InputError;
 
 use super::weights::{Initial, Parameter, ParameterId};
 use crate::settings::Convolution;

@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 use super::limits;

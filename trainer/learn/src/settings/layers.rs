@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use saccade_contract::{InputError, document, files};
 use saccade_sim::{ObservationKind, Task};
+use saccade_support::{InputError, document, files};
 use serde::Deserialize;
 
 use super::{FORMAT, Sees, Settings};

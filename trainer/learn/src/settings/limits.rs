@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use super::{Convolution, Settings};
 

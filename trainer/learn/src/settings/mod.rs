@@ -7,8 +7,8 @@ pub(crate) mod layers;
 pub(crate) mod limits;
 mod schedule;
 
-use saccade_contract::InputError;
 use saccade_sim::Senses;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::budget::Budget;

@@ -2,8 +2,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use saccade_contract::InputError;
 use saccade_learn::{Actions, Agent, Environment, Outcome, Step};
+use saccade_support::InputError;
 
 use crate::{agent, refusal, small_settings};
 

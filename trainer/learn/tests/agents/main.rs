@@ -7,9 +7,9 @@ mod zoo_files;
 
 use std::sync::Arc;
 
-use saccade_contract::InputError;
 use saccade_learn::{Agent, AgentSettings};
 use saccade_sim::Task;
+use saccade_support::InputError;
 
 /// `line` is an algorithm and then settings, parted by spaces. They overlay some that make a run quick.
 fn small_settings(line: &str) -> Result<AgentSettings, InputError> {

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use saccade_contract::InputError;
-use saccade_contract::document;
 use saccade_learn::{Agent, AgentSettings, Algorithm};
 use saccade_sim::Task;
+use saccade_support::InputError;
+use saccade_support::document;
 
 use crate::refusal;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use roxmltree::{Document, Node};
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 use serde::{Deserialize, Serialize};
 
 use super::location::Location;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 

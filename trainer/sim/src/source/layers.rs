@@ -1,6 +1,6 @@
 //! A task file on top of those that it extends.
 
-use saccade_contract::{InputError, document};
+use saccade_support::{InputError, document};
 
 use super::FORMAT;
 use super::blame::locate;

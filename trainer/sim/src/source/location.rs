@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::{Component, Path, PathBuf};
 
-use saccade_contract::{InputError, document, files};
+use saccade_support::{InputError, document, files};
 
 /// A path that starts so is among the models that set-up takes from the `gymnasium` package.
 const GYMNASIUM: &str = "gymnasium:";

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::io::Cursor;
 
 use meshopt::{SimplifyOptions, VertexDataAdapter};
-use saccade_contract::files::decode_text;
+use saccade_support::files::decode_text;
 
 /// A mesh of no more triangles than this is cheap enough as it is.
 const LIGHT: usize = 200;

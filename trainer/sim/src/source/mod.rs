@@ -14,7 +14,7 @@ mod xml;
 use std::path::Path;
 
 use mujoco_rs::prelude::MjModel;
-use saccade_contract::{InputError, document};
+use saccade_support::{InputError, document};
 use serde::{Deserialize, Serialize};
 
 use self::assets::Assets;

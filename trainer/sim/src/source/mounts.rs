@@ -2,7 +2,8 @@
 
 use mujoco_rs::prelude::{MjModel, MjtObjBase};
 use roxmltree::Node;
-use saccade_contract::{InputError, RobotCamera, document};
+use saccade_contract::RobotCamera;
+use saccade_support::{InputError, document};
 
 use super::Source;
 use super::xml::{self, Changes};

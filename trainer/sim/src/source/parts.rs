@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use saccade_contract::{InputError, document};
+use saccade_support::{InputError, document};
 use serde::Deserialize;
 
 use super::assets::Assets;

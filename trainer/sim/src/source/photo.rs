@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits};
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 
 use super::location::Location;
 use crate::render::Texture;

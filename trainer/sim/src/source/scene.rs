@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use roxmltree::{Document, Node};
-use saccade_contract::{InputError, document};
+use saccade_support::{InputError, document};
 use serde::Deserialize;
 
 use super::location::Location;

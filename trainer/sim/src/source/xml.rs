@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use roxmltree::{Document, Node};
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 const QUOTED_LETTERS: usize = 120;
 

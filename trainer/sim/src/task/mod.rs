@@ -16,8 +16,9 @@ mod values;
 use std::path::Path;
 
 use mujoco_rs::prelude::{MjModel, MjtCamLight, MjtObjBase};
-use saccade_contract::{Contract, InputError};
+use saccade_contract::Contract;
 use saccade_protocol::JointLimits;
+use saccade_support::InputError;
 
 pub(crate) use self::actuation::servo_drive;
 use self::condition::Condition;

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use mujoco_rs::prelude::{MjModel, MjtJoint, MjtObjBase};
 use rand::RngExt;
 use rand_pcg::Pcg32;
-use saccade_contract::document::suggest;
+use saccade_support::document::suggest;
 use serde::Deserialize;
 
 /// A cause and its remedy. The caller knows the file, and finds the line by what the cause has in backticks.

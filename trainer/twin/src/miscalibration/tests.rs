@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use glam::{DMat3, DQuat, DVec3};
 use saccade_calibrate::{Clearance, Exercise, Film, Picture, Sample, Survey, board_pose, camera_delay, fit_servos};
-use saccade_contract::{Actuator, InputError, Pose, Ramp, Robot};
+use saccade_contract::{Actuator, Pose, Ramp, Robot};
 use saccade_sim::{Measurements, Senses, Task, World};
+use saccade_support::InputError;
 
 use super::{Comparison, compare};
 use crate::camera::Webcam;

@@ -1,8 +1,8 @@
 //! The image's stack, with as many joints as it takes.
 
-use saccade_contract::files;
 use saccade_link::{Command, Config, Connection, Session};
 use saccade_protocol::*;
+use saccade_support::files;
 
 use super::*;
 use crate::Preset;

@@ -3,8 +3,9 @@
 
 use rand::RngExt;
 use rand_pcg::Pcg32;
-use saccade_contract::{Contract, InputError};
+use saccade_contract::Contract;
 use saccade_sim::Outcome;
+use saccade_support::InputError;
 
 use crate::agent::arena::Observations;
 use crate::agent::settings::Values;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use saccade_contract::InputError;
 use saccade_sim::{Images, Outcome};
+use saccade_support::InputError;
 
 use super::buffer::Buffer;
 use super::npz::{Archive, Array};

@@ -11,8 +11,8 @@ mod shift;
 
 use std::ops::Range;
 
-use saccade_contract::InputError;
 use saccade_sim::Outcome;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 use self::actor_critic::ActorCritic;

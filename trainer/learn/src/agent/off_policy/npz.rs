@@ -4,7 +4,7 @@
 use std::io::{Cursor, Read};
 use std::path::Path;
 
-use saccade_contract::{InputError, files};
+use saccade_support::{InputError, files};
 use zip::ZipArchive;
 use zip::result::ZipError;
 

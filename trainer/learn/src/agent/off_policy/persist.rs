@@ -1,6 +1,6 @@
 //! What a checkpoint holds of the off-policy loop.
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 

@@ -8,7 +8,7 @@ mod rollout;
 use std::ops::Range;
 
 use rand::seq::SliceRandom;
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 

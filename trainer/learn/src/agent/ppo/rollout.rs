@@ -1,8 +1,8 @@
 //! Collects PPO's steps, and works out what it should learn from each.
 
 use rand::RngExt;
-use saccade_contract::InputError;
 use saccade_sim::Outcome;
+use saccade_support::InputError;
 use tch::Tensor;
 
 use super::Value;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use saccade_contract::{InputError, document};
 use saccade_sim::{ObservationKind, Task};
+use saccade_support::{InputError, document};
 use serde::Deserialize;
 
 use super::{AgentSettings, FORMAT, PolicyKind, Values, spelling, zoo};

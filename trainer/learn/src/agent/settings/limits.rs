@@ -1,6 +1,6 @@
 //! The range of each setting, and the combinations that cannot work.
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 use super::{ActorKind, PolicyKind, Values};
 use crate::agent::Algorithm;

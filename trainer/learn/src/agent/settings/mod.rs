@@ -8,7 +8,7 @@ mod spelling;
 mod values;
 mod zoo;
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 
 pub(super) use self::values::{Activation, ActorKind, Consensus, NoiseKind, PolicyKind, Values};
 use super::Algorithm;

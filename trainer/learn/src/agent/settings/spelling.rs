@@ -1,6 +1,6 @@
 //! Brings the several ways in which RL Zoo's users write a setting to the one that is stored.
 
-use saccade_contract::InputError;
+use saccade_support::InputError;
 use toml::{Table, Value};
 
 use super::python;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use saccade_contract::{InputError, document, files};
+use saccade_support::{InputError, document, files};
 use serde_json::Value as Yaml;
 
 use crate::settings::layers::Layer;

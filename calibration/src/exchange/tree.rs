@@ -1,7 +1,7 @@
 //! JSON, YAML and OpenCV's XML, as one kind of tree with lower-case keys.
 
 use roxmltree::{Document, Node};
-use saccade_contract::document;
+use saccade_support::document;
 use serde_json::Value;
 
 use super::Mistake;

@@ -1,6 +1,7 @@
 //! What a survey comes to, and how far it can be trusted.
 
-use saccade_contract::{InputError, Pose, PoseError, Robot};
+use saccade_contract::{Pose, PoseError, Robot};
+use saccade_support::InputError;
 
 use super::Survey;
 use super::estimate::{PIXEL_NOISE, Paper, View, ZERO_PRIOR};

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use saccade_contract::{InputError, Response, Robot};
+use saccade_contract::{Response, Robot};
+use saccade_support::InputError;
 
 use super::Exercise;
 use super::joint::Trial;

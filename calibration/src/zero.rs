@@ -2,7 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use saccade_contract::{Actuator, Joint, Robot, Sweep, document};
+use saccade_contract::{Actuator, Joint, Robot, Sweep};
+use saccade_support::document;
 use serde::{Deserialize, Serialize};
 
 const TURN: i32 = 4096;

@@ -8,7 +8,7 @@ use crate::Movement;
 
 /// The SO-101 as its model has it, with each camera that it may have. The zeros, lenses and poses are guesses.
 pub fn builtin_robot() -> Robot {
-    Robot::from_toml(include_str!("../../../models/robots/so101.toml"), "the built-in robot").expect("a test reads it")
+    Robot::from_toml(include_str!("../../models/robots/so101.toml"), "the built-in robot").expect("a test reads it")
 }
 
 /// The robot's joints with their ranges from stop to stop, as far as those are known. Its file may have narrowed a
@@ -23,6 +23,6 @@ pub fn whole_joints(robot: &Robot) -> Vec<Joint> {
 /// None for any other robot.
 pub(crate) fn movements(robot: &Robot, joint: &str) -> Option<[Movement; 2]> {
     let mut all: HashMap<String, [Movement; 2]> =
-        toml::from_str(include_str!("../../../models/robots/so101-movements.toml")).expect("a test reads it");
+        toml::from_str(include_str!("../../models/robots/so101-movements.toml")).expect("a test reads it");
     all.remove(joint).filter(|_| robot.model == builtin_robot().model)
 }

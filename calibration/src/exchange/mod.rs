@@ -6,7 +6,8 @@ mod tree;
 
 use std::path::Path;
 
-use saccade_contract::{InputError, Intrinsics, Joint, Robot, document, files};
+use saccade_contract::{Intrinsics, Joint, Robot};
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 pub use self::camera::to_ros;

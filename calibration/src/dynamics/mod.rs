@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Actuator, InputError, Robot};
+use saccade_contract::{Actuator, Robot};
+use saccade_support::InputError;
 
 pub use self::film::{Film, camera_delay};
 pub use self::fit::{JointFit, ServoFit, fit_servos};

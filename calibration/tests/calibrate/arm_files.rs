@@ -117,7 +117,7 @@ fn lerobots_files_are_looked_for_where_its_variables_say() {
     let usual = home.path().join(".cache/huggingface/lerobot/calibration/robots/so_follower/mine.json");
     let moved = home.path().join("calibration/robots/so101_follower/mine.json");
     for file in [&usual, &moved, &usual.with_extension("txt")] {
-        saccade_contract::files::write_atomic(file, b"{}").unwrap();
+        saccade_support::files::write_atomic(file, b"{}").unwrap();
     }
     let with = |set: &[&str]| lerobot_files(|name| set.contains(&name).then(|| home.path().to_owned()));
     assert_eq!(

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use saccade_contract::{InputError, Intrinsics, LensModel, Pose};
+use saccade_contract::{Intrinsics, LensModel, Pose};
+use saccade_support::InputError;
 
 use crate::solve::{deviations, information, median, minimise, root_mean_square, three};
 use crate::{Coverage, Sighting};

@@ -7,7 +7,8 @@ mod report;
 
 use std::fmt::Display;
 
-use saccade_contract::{InputError, Pose, Robot};
+use saccade_contract::{Pose, Robot};
+use saccade_support::InputError;
 
 use self::estimate::{Estimate, Paper, View};
 pub use self::overlay::Overlay;

@@ -43,23 +43,6 @@ fn showable(text: impl Display) -> String {
     letters.into_iter().collect()
 }
 
-/// Returns early with a formatted cause unless the condition holds. For checks whose caller names the file.
-macro_rules! require {
-    ($condition:expr, $($cause:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err(format!($($cause)+));
-        }
-    };
-}
-pub(crate) use require;
-
-/// The first name that occurs twice.
-pub(crate) fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
-    let mut seen = std::collections::HashSet::new();
-    names.into_iter().find(|name| !seen.insert(*name))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,8 @@
 //! A joint's or a camera's name stays mere text in every file that is written.
 
 use saccade_calibrate::{Calibration, JointZero, to_lerobot, to_ros};
-use saccade_contract::{Actuator, Intrinsics, Joint, Robot, Servo, Sweep, document};
+use saccade_contract::{Actuator, Intrinsics, Joint, Robot, Servo, Sweep};
+use saccade_support::document;
 
 use crate::{import, import_with, read};
 
