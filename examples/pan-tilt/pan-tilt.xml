@@ -1,4 +1,4 @@
-<!-- Two servos that turn a webcam, and a ball that drifts in front of them. -->
+<!-- A webcam on a pan-tilt mount with two servos, and a ball that drifts in front of it. -->
 <mujoco model="pan-tilt">
   <compiler angle="radian"/>
   <option timestep="0.01" integrator="implicitfast"/>
@@ -27,7 +27,7 @@
       </body>
     </body>
 
-    <!-- It has no weight, as if someone were holding it. -->
+    <!-- The ball floats, as if held by hand. -->
     <body name="ball" pos="0.6 0 0.2" gravcomp="1">
       <freejoint/>
       <geom name="ball" type="sphere" size="0.035" rgba="0.1 0.8 0.2 1"/>

@@ -1,7 +1,7 @@
 <!--
-  The SO-101 arm. Joint frames, ranges, masses and inertias are the figures published by The Robot Studio and
-  MuJoCo Menagerie. Zero is the middle of each joint's travel. The shapes are boxes and cylinders that stand in
-  for the printed parts, and only the two finger pads collide.
+  The SO-101 arm. Joint frames, ranges, masses and inertias are those published by The Robot Studio and
+  MuJoCo Menagerie. Zero is the middle of each joint's travel. Box and cylinder geoms approximate
+  the printed parts, and only the two finger pads collide.
 -->
 <mujoco model="so101">
   <compiler angle="radian" autolimits="true"/>
@@ -9,7 +9,7 @@
   <default>
     <default class="so101">
       <joint type="hinge" axis="0 0 1" damping="0.6" frictionloss="0.052" armature="0.028"/>
-      <!-- Published gains for this servo run from 17.8 to 998. Its measured sag under load implies 20 to 50. -->
+      <!-- Published kp values for this servo range from 17.8 to 998. Its measured deflection under load implies 20 to 50. -->
       <position kp="17.8" forcerange="-2.94 2.94" inheritrange="1"/>
       <geom type="box" material="plastic" contype="0" conaffinity="0"/>
       <default class="servo">
@@ -79,7 +79,7 @@
                 <geom pos="-0.021 0 -0.059" size="0.008 0.012 0.02"/>
                 <geom name="fixed_pad" class="pad" pos="-0.013 0 -0.09" size="0.005 0.007 0.014"/>
                 <site name="fingertips" pos="0.012 -0.000218 -0.098127" group="3"/>
-                <!-- Where the maker's bracket holds a camera. Its field of view is that of a wide lens. -->
+                <!-- A wide-angle camera on the official wrist mount. -->
                 <camera name="wrist" pos="0 0.055 -0.045" euler="-0.57 0 0" fovy="75"/>
 
                 <body name="jaw" pos="0.0202 0.0188 -0.0234" quat="1 1 0 0">

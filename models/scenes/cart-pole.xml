@@ -1,4 +1,4 @@
-<!-- Holds and draws the state of CartPole-v1, which its own equations move. -->
+<!-- Stores and renders the state of CartPole-v1. Its dynamics are Gymnasium's equations, not MuJoCo's. -->
 <mujoco model="cart-pole">
   <option timestep="0.02"/>
   <worldbody>

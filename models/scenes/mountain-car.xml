@@ -1,4 +1,4 @@
-<!-- Holds and draws the state of the mountain cars, which their own equations move. The hill is 0.45 sin 3x. -->
+<!-- Stores and renders the MountainCar state. Its dynamics are Gymnasium's equations. The hill is 0.45 sin 3x. -->
 <mujoco model="mountain-car">
   <option timestep="0.0333333333"/>
   <default>

@@ -1,4 +1,4 @@
-<!-- Holds and draws the state of Pendulum-v1, which its own equations move. -->
+<!-- Stores and renders the state of Pendulum-v1. Its dynamics are Gymnasium's equations, not MuJoCo's. -->
 <mujoco model="pendulum">
   <option timestep="0.05"/>
   <worldbody>

@@ -1,7 +1,7 @@
-<!-- What the planar creatures share: two Euler steps to a control step, a floor, and hinges about −y. -->
+<!-- Shared by hopper and walker: two Euler steps per control step, a floor, and hinges about −y. -->
 <mujoco>
   <option timestep="0.005" integrator="Euler" solver="Newton" iterations="4" ls_iterations="8">
-    <!-- One creature is one island, so looking for more only costs time. -->
+    <!-- There is only one constraint island, so island discovery would only cost time. -->
     <flag island="disable"/>
   </option>
 

@@ -14,7 +14,7 @@
 
   <worldbody>
     <body name="tray" pos="0.22 0.1 0" childclass="tray">
-      <!-- The table bears the cube, so the tray's floor is only drawn. -->
+      <!-- The tray's floor is visual only: the table supports the cube. -->
       <geom size="0.04 0.04 0.0005" conaffinity="0"/>
       <geom pos="0.0385 0 0.006" size="0.0015 0.04 0.006"/>
       <geom pos="-0.0385 0 0.006" size="0.0015 0.04 0.006"/>
