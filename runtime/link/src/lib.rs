@@ -45,6 +45,7 @@
 mod bus;
 mod clock;
 mod command;
+mod commander;
 mod config;
 mod error;
 mod events;

@@ -9,7 +9,7 @@ use saccade_protocol::{
     Setpoint, Status, Telemetry, Welcome,
 };
 
-use crate::command::Commander;
+use crate::commander::Commander;
 use crate::events::{self, EventReader};
 use crate::peer::Peer;
 use crate::retry::Retry;
