@@ -2,7 +2,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::{ImageReader, ImageResult, Limits};
-use saccade_contract::jpeg;
+use saccade_support::jpeg;
 use saccade_support::{InputError, files};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;

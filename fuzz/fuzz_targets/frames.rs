@@ -20,7 +20,9 @@ fuzz_target!(|runs: Vec<(bool, &[u8])>| {
 
 fn seal(body: &[u8]) -> Vec<u8> {
     let checked = [body, &CRC_32C.checksum(body).to_le_bytes()].concat();
-    [&[0], &cobs::encode_vec(&checked)[..], &[0]].concat()
+    let mut encoded = vec![0; cobs::max_encoding_length(checked.len())];
+    let length = cobs::encode(&checked, &mut encoded);
+    [&[0], &encoded[..length], &[0]].concat()
 }
 
 /// Whatever decodes must survive a round trip, and no input may cost the frame that follows it.

@@ -1,4 +1,4 @@
-//! The slot that holds a camera's newest frame: a source fills it through a `Feed`, and a [`Camera`] reads it.
+//! Opens a source, and reads its newest frame.
 
 use std::path::Path;
 use std::time::Duration;
@@ -8,23 +8,11 @@ use saccade_support::InputError;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::splitter::Part;
-use crate::{DecodeError, Decoder, Encoding, Frame, controls, device, folder, network};
+use crate::slot::{FrameSender, Slot, subject};
+use crate::{DecodeError, Decoder, Frame, StreamLost, controls, device, folder, network};
 
 /// Some cameras start their sensor only when they are opened.
 const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// The camera will send no more frames. Holds the cause.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct StreamLost(pub String);
-
-#[derive(Debug, Default)]
-struct Slot {
-    newest: Option<Frame>,
-    broken_frames: u64,
-    lost: Option<StreamLost>,
-}
 
 /// A running camera. It can be read from any thread, and closes when dropped.
 #[derive(Debug)]
@@ -66,23 +54,22 @@ impl Camera {
         camera: &RobotCamera,
         now: impl Fn() -> Duration + Send + 'static,
     ) -> Result<Result<Self, DecodeError>, InputError> {
-        let (sender, slot) = watch::channel(Slot::default());
-        let feed = Feed { slot: sender, sequence: 0, now: Box::new(now) };
+        let (sender, slot) = FrameSender::new(now);
         let remedy = if camera.source.contains("://") {
-            network::start(camera, feed).await?;
+            network::start(camera, sender).await?;
             "set its `source` to the address of the MJPEG stream itself, with no password"
         } else if Path::new(&camera.source).is_dir() {
-            folder::start(camera, feed)?;
+            folder::start(camera, sender)?;
             "check the pictures in that folder"
         } else {
-            device::start(camera, feed)?;
+            device::start(camera, sender)?;
             "close other programs that use it; `saccade devices` lists its modes; if several cameras share a USB bus, use MJPEG"
         };
         let mut opened = Self { slot, controls: CameraControls::new() };
 
         let mut decoder = Decoder::new(camera.intrinsics.width, camera.intrinsics.height, 8);
         let mut cause = format!("it sent no frame within {} s", FIRST_FRAME_TIMEOUT.as_secs());
-        let first_picture = async {
+        let first_frame = async {
             while opened.slot.changed().await.is_ok() {
                 match opened.newest().map(|frame| frame.map(|frame| decoder.decode(&frame).map(drop))) {
                     Ok(Some(Err(error @ DecodeError::Corrupt(_)))) => cause = error.to_string(),
@@ -93,7 +80,7 @@ impl Camera {
             }
             None
         };
-        match timeout(FIRST_FRAME_TIMEOUT, first_picture).await.ok().flatten() {
+        match timeout(FIRST_FRAME_TIMEOUT, first_frame).await.ok().flatten() {
             // Only now, as some cameras reset their exposure when they begin to stream.
             Some(Ok(())) => Ok(Ok(Self { controls: controls::apply_to(camera).await?, ..opened })),
             Some(Err(wrong_size)) => Ok(Err(wrong_size)),
@@ -115,59 +102,5 @@ impl Camera {
     /// How many frames were dropped because they arrived incomplete.
     pub fn broken_frames(&self) -> u64 {
         self.slot.borrow().broken_frames
-    }
-}
-
-pub(crate) fn subject(camera: &RobotCamera) -> String {
-    format!("camera `{}` at {}", camera.name, camera.source)
-}
-
-/// A source's end of a camera's slot.
-pub(crate) struct Feed {
-    slot: watch::Sender<Slot>,
-    sequence: u64,
-    now: Box<dyn Fn() -> Duration + Send>,
-}
-
-impl Feed {
-    /// `age` is how long the frame has already been on this computer.
-    pub(crate) fn take(&mut self, bytes: &[u8], encoding: Encoding, age: Duration) {
-        let arrived = (self.now)().saturating_sub(age);
-        // Copied first, so that a reader never waits for more than a swap.
-        let frame = Frame { bytes: bytes.into(), encoding, sequence: self.sequence, arrived };
-        self.slot.send_modify(|slot| slot.newest = Some(frame));
-        self.sequence += 1;
-    }
-
-    pub(crate) fn take_part(&mut self, part: &Part, age: Duration) {
-        match part {
-            Part::Image(jpeg) => self.take(jpeg, Encoding::Jpeg, age),
-            Part::Broken => self.slot.send_modify(|slot| slot.broken_frames += 1),
-        }
-    }
-
-    pub(crate) fn end(&self, cause: String) {
-        self.slot.send_modify(|slot| slot.lost = Some(StreamLost(cause)));
-    }
-
-    pub(crate) fn is_wanted(&self) -> bool {
-        !self.slot.is_closed()
-    }
-
-    /// Completes once the camera has been dropped.
-    pub(crate) fn abandoned(&self) -> impl Future<Output = ()> + use<> {
-        let slot = self.slot.clone();
-        async move { slot.closed().await }
-    }
-
-    /// Runs a source that blocks on a thread of its own, which is not waited for, as a device may never answer.
-    pub(crate) fn fill_with(
-        mut self,
-        camera: &RobotCamera,
-        source: impl FnOnce(&mut Self) -> Result<(), String> + Send + 'static,
-    ) -> Result<(), InputError> {
-        let work = move || source(&mut self).unwrap_or_else(|cause| self.end(cause));
-        let spawned = std::thread::Builder::new().name("camera".to_owned()).spawn(work);
-        spawned.map(drop).map_err(|error| InputError::new(subject(camera), error, "close some other programs"))
     }
 }

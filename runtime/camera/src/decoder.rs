@@ -1,12 +1,13 @@
-use saccade_contract::jpeg::Unpadder;
-use turbojpeg::{Decompressor, Image, PixelFormat, ScalingFactor};
+use saccade_support::jpeg::{self, Unpadder};
+use turbojpeg::{Decompressor, Image, PixelFormat, ScalingFactor, Subsamp};
 
 use crate::{Encoding, Frame, yuyv};
 
 /// A camera's JPEG has one scan. Thousands would take seconds to decode.
 const MAX_SCANS: u32 = 32;
+const JPEG_QUALITY: i32 = 85;
 
-/// Why a frame gave no picture.
+/// Why a frame could not be decoded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DecodeError {
@@ -48,7 +49,7 @@ impl Decoder {
         Self { size: [width, height], reduction, jpeg: None, unpadder: None, pixels: vec![0; 3 * columns * rows] }
     }
 
-    /// Pixels across and down of what [`Decoder::decode`] gives.
+    /// The width and height of what [`Decoder::decode`] gives.
     pub fn size(&self) -> [usize; 2] {
         self.size.map(|side| side.div_ceil(self.reduction) as usize)
     }
@@ -101,5 +102,16 @@ impl Decoder {
 
     fn check_size(&self, found: [u32; 2]) -> Result<(), DecodeError> {
         if found == self.size { Ok(()) } else { Err(DecodeError::WrongSize { found, expected: self.size }) }
+    }
+}
+
+impl Frame {
+    /// The frame as a standard JPEG file. Encoding a YUYV frame takes a few milliseconds.
+    pub fn to_jpeg(&self) -> Result<Vec<u8>, DecodeError> {
+        let Encoding::Yuyv([width, height]) = self.encoding else { return Ok(jpeg::unpadded(&self.bytes)) };
+        let mut decoder = Decoder::new(width, height, 1);
+        let (pixels, width, height) = (decoder.decode(self)?, width as usize, height as usize);
+        let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
+        Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
     }
 }

@@ -11,11 +11,11 @@ use v4l::io::traits::CaptureStream;
 use v4l::prelude::MmapStream;
 use v4l::{buffer, capability};
 
-use crate::camera::{Feed, subject};
+use crate::slot::{FrameSender, subject};
 use crate::splitter::{Part, Splitter};
 use crate::{Encoding, Mode, mode, v4l2};
 
-const STABLE_NAMES: &str = "/dev/v4l/by-id";
+const BY_ID: &str = "/dev/v4l/by-id";
 /// A time stamp older than this is from another clock.
 const MAX_PLAUSIBLE_AGE: Duration = Duration::from_secs(5);
 
@@ -25,7 +25,7 @@ const MAX_PLAUSIBLE_AGE: Duration = Duration::from_secs(5);
 pub struct Device {
     /// Its name in `/dev/v4l/by-id`, which survives replugging, or else `/dev/videoN`.
     pub path: PathBuf,
-    /// What it calls itself.
+    /// Its V4L2 card name.
     pub name: String,
     /// What it can deliver, or why it cannot be used.
     pub modes: Result<Vec<Mode>, String>,
@@ -35,12 +35,12 @@ impl Device {
     /// Every V4L2 camera, working or not. Nodes that capture no video, such as a camera's metadata, are left out.
     pub fn all() -> Vec<Self> {
         let stable: Vec<PathBuf> =
-            fs::read_dir(STABLE_NAMES).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+            fs::read_dir(BY_ID).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         let describe = |node: v4l::context::Node| {
             let path = node.path().to_owned();
             path.to_str()?.strip_prefix("/dev/video")?.parse::<u32>().ok()?;
             let modes = match connect(&path) {
-                Ok(device) => mode::offered(&device?),
+                Ok(device) => mode::enumerate(&device?),
                 Err((cause, remedy)) => Err(format!("{cause}; {remedy}")),
             };
             let alias = stable.iter().find(|alias| alias.canonicalize().is_ok_and(|target| target == path));
@@ -52,7 +52,7 @@ impl Device {
     }
 }
 
-pub(crate) fn start(camera: &RobotCamera, feed: Feed) -> Result<(), InputError> {
+pub(crate) fn start(camera: &RobotCamera, sender: FrameSender) -> Result<(), InputError> {
     let path = Path::new(&camera.source);
     let fail = |(cause, remedy)| InputError::new(subject(camera), cause, remedy);
     let is_node = path.canonicalize().unwrap_or_default().to_string_lossy().starts_with("/dev/video");
@@ -61,28 +61,28 @@ pub(crate) fn start(camera: &RobotCamera, feed: Feed) -> Result<(), InputError> 
         return Err(fail(("is not a camera".to_owned(), "give a device, an http:// address or a folder as `source`")));
     };
     let wanted = camera.clone();
-    feed.fill_with(camera, move |feed| capture(&device, &wanted, feed))
+    sender.spawn(camera, move |sender| capture(&device, &wanted, sender))
 }
 
 /// None for a node that captures no video.
 fn connect(path: &Path) -> Result<Option<v4l::Device>, (String, &'static str)> {
     let opened = v4l::Device::with_path(path).and_then(|device| Ok((device.query_caps()?, device)));
-    let (can, device) = opened.map_err(|error| match error.kind() {
+    let (caps, device) = opened.map_err(|error| match error.kind() {
         ErrorKind::NotFound => ("does not exist".to_owned(), "plug it in; `saccade devices` lists the cameras"),
         ErrorKind::PermissionDenied => {
             ("permission is denied".to_owned(), "run `sudo usermod -aG video $USER`, and log in again")
         }
         _ => (error.to_string(), "unplug it and plug it in again"),
     })?;
-    Ok(can.capabilities.contains(capability::Flags::VIDEO_CAPTURE).then_some(device))
+    Ok(caps.capabilities.contains(capability::Flags::VIDEO_CAPTURE).then_some(device))
 }
 
-fn capture(device: &v4l::Device, wanted: &RobotCamera, feed: &mut Feed) -> Result<(), String> {
+fn capture(device: &v4l::Device, wanted: &RobotCamera, sender: &mut FrameSender) -> Result<(), String> {
     let mode = mode::set(device, wanted)?;
     let mut stream =
         MmapStream::new(device, buffer::Type::VideoCapture).map_err(|error| format!("it refused {mode}: {error}"))?;
-    while feed.is_wanted() {
-        let (buffer, about) = match stream.next() {
+    while sender.is_open() {
+        let (buffer, metadata) = match stream.next() {
             Ok(next) => next,
             Err(error) => {
                 // v4l panics when it cannot stop a stream that has failed.
@@ -90,28 +90,28 @@ fn capture(device: &v4l::Device, wanted: &RobotCamera, feed: &mut Feed) -> Resul
                 return Err(format!("it stopped delivering frames: {error}"));
             }
         };
-        let bytes = buffer.get(..about.bytesused as usize).unwrap_or(buffer);
-        let age = v4l2::monotonic_time().checked_sub(about.timestamp.into()).filter(|&age| age < MAX_PLAUSIBLE_AGE);
+        let bytes = buffer.get(..metadata.bytesused as usize).unwrap_or(buffer);
+        let age = v4l2::monotonic_time().checked_sub(metadata.timestamp.into()).filter(|&age| age < MAX_PLAUSIBLE_AGE);
         match mode.format {
-            _ if about.flags.contains(buffer::Flags::ERROR) => feed.take_part(&Part::Broken, Duration::ZERO),
-            FrameFormat::Mjpeg => take_picture(bytes, |part| feed.take_part(part, age.unwrap_or_default())),
-            _ => feed.take(bytes, Encoding::Yuyv(mode.size), age.unwrap_or_default()),
+            _ if metadata.flags.contains(buffer::Flags::ERROR) => sender.send_part(&Part::Broken, Duration::ZERO),
+            FrameFormat::Mjpeg => first_image(bytes, |part| sender.send_part(part, age.unwrap_or_default())),
+            _ => sender.send(bytes, Encoding::Yuyv(mode.size), age.unwrap_or_default()),
         }
     }
     Ok(())
 }
 
-/// Some cameras begin a picture twice in one buffer, and some leave the rest of an older one behind it.
-fn take_picture(buffer: &[u8], mut take: impl FnMut(&Part)) {
-    let mut is_taken = false;
+/// Some cameras begin a image twice in one buffer, and some leave the rest of an older one behind it.
+fn first_image(buffer: &[u8], mut on_part: impl FnMut(&Part)) {
+    let mut is_found = false;
     let _ = Splitter::default().push(buffer, &mut |part| {
-        if !is_taken && part != Part::Broken {
-            is_taken = true;
-            take(&part);
+        if !is_found && part != Part::Broken {
+            is_found = true;
+            on_part(&part);
         }
     });
-    if !is_taken {
-        take(&Part::Broken);
+    if !is_found {
+        on_part(&Part::Broken);
     }
 }
 
@@ -120,16 +120,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_buffer_gives_its_first_whole_picture_or_counts_as_broken() {
-        let picture = [0xff, 0xd8, 0xff, 0xda, 0, 2, 1, 2, 3, 0xff, 0xd9];
+    fn a_buffer_gives_its_first_whole_image_or_counts_as_broken() {
+        let image = [0xff, 0xd8, 0xff, 0xda, 0, 2, 1, 2, 3, 0xff, 0xd9];
         for (buffer, expected) in [
-            ([&picture[..], &[4, 5, 0xff, 0xd9], &[0; 99_000]].concat(), Part::Image(&picture)),
-            ([&picture[..8], &picture, &picture].concat(), Part::Image(&picture)),
-            ([&picture[..8], &[0; 99_000]].concat(), Part::Broken),
+            ([&image[..], &[4, 5, 0xff, 0xd9], &[0; 99_000]].concat(), Part::Image(&image)),
+            ([&image[..8], &image, &image].concat(), Part::Image(&image)),
+            ([&image[..8], &[0; 99_000]].concat(), Part::Broken),
         ] {
-            let mut taken = Vec::new();
-            take_picture(&buffer, |part| taken.push(*part == expected));
-            assert_eq!(taken, [true]);
+            let mut found = Vec::new();
+            first_image(&buffer, |part| found.push(*part == expected));
+            assert_eq!(found, [true]);
         }
     }
 }

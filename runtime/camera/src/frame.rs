@@ -1,18 +1,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_contract::jpeg;
-use turbojpeg::{Image, PixelFormat, Subsamp};
-
-use crate::{DecodeError, Decoder};
-
-const JPEG_QUALITY: i32 = 85;
-
-/// One picture, as the camera sent it.
+/// One image, as the camera sent it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Frame {
-    /// The picture.
+    /// The encoded image.
     pub bytes: Arc<[u8]>,
     /// How to read them.
     pub encoding: Encoding,
@@ -22,7 +15,7 @@ pub struct Frame {
     pub arrived: Duration,
 }
 
-/// How a [`Frame`]'s bytes hold its picture.
+/// How a [`Frame`]'s bytes are encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Encoding {
@@ -36,14 +29,5 @@ impl Frame {
     /// A JPEG frame.
     pub fn new(jpeg: impl Into<Arc<[u8]>>, sequence: u64, arrived: Duration) -> Self {
         Self { bytes: jpeg.into(), encoding: Encoding::Jpeg, sequence, arrived }
-    }
-
-    /// The picture as a JPEG that any program reads, for keeping. Compressing an uncompressed one takes a few milliseconds.
-    pub fn to_jpeg(&self) -> Result<Vec<u8>, DecodeError> {
-        let Encoding::Yuyv([width, height]) = self.encoding else { return Ok(jpeg::unpadded(&self.bytes)) };
-        let mut decoder = Decoder::new(width, height, 1);
-        let (pixels, width, height) = (decoder.decode(self)?, width as usize, height as usize);
-        let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
-        Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
     }
 }

@@ -24,7 +24,7 @@ const RATE_TOLERANCE: f64 = 0.01;
 pub struct Mode {
     /// Their encoding.
     pub format: FrameFormat,
-    /// Pixels across and down.
+    /// Width and height.
     pub size: [u32; 2],
     /// Frames a second, to two decimals.
     pub fps: f64,
@@ -49,11 +49,11 @@ fn is_near(rate: f64, wanted: f64) -> bool {
 }
 
 /// What saccade can use, MJPEG first. It changes nothing, so it works on a camera that another program is using.
-pub(crate) fn offered(device: &impl Capture) -> Result<Vec<Mode>, String> {
-    offered_with(device, None)
+pub(crate) fn enumerate(device: &impl Capture) -> Result<Vec<Mode>, String> {
+    enumerate_with(device, None)
 }
 
-fn offered_with(device: &impl Capture, wanted: Option<&RobotCamera>) -> Result<Vec<Mode>, String> {
+fn enumerate_with(device: &impl Capture, wanted: Option<&RobotCamera>) -> Result<Vec<Mode>, String> {
     let formats = device.enum_formats().map_err(|error| format!("it does not list its formats: {error}"))?;
     let (mut modes, mut failure) = (Vec::new(), None);
     for (format, fourcc) in FORMATS.map(|(format, code)| (format, FourCC::new(code))) {
@@ -121,7 +121,7 @@ fn choose(modes: &[Mode], wanted: &RobotCamera) -> Result<Mode, String> {
 
 /// Puts the device into the robot file's mode, and reads that back.
 pub(crate) fn set(device: &impl Capture, wanted: &RobotCamera) -> Result<Mode, String> {
-    let mode = choose(&offered_with(device, Some(wanted))?, wanted)?;
+    let mode = choose(&enumerate_with(device, Some(wanted))?, wanted)?;
     let refused = |error: std::io::Error| format!("it refused {mode}: {error}");
     // The size first, as a new one resets the rate.
     let format = device.set_format(&Format::new(mode.size[0], mode.size[1], mode.fourcc)).map_err(refused)?;
@@ -156,8 +156,7 @@ mod tests {
         formats: &'static [&'static [u8; 4]],
         intervals: &'static [[u32; 2]],
         state: Cell<(Format, Fraction)>,
-        /// Whether it ignores a new rate.
-        is_stubborn: bool,
+        ignores_rate: bool,
     }
 
     fn webcam() -> Webcam {
@@ -165,7 +164,7 @@ mod tests {
             formats: &[b"YUYV", b"H264", b"MJPG"],
             intervals: &[[1, 60], [1001, 30_000], [1, 15], [2, 15]],
             state: Cell::new((Format::new(1920, 1080, FourCC::new(b"H264")), Fraction::new(2, 15))),
-            is_stubborn: false,
+            ignores_rate: false,
         }
     }
 
@@ -211,7 +210,7 @@ mod tests {
         }
 
         fn set_params(&self, parameters: &Parameters) -> io::Result<Parameters> {
-            if !self.is_stubborn {
+            if !self.ignores_rate {
                 self.state.set((self.state.get().0, parameters.interval));
             }
             self.params()
@@ -226,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_camera_left_in_h264_at_a_fractional_rate_lists_its_true_rates_and_is_set() {
-        let modes = offered(&webcam()).unwrap();
+        let modes = enumerate(&webcam()).unwrap();
         assert_eq!(modes.iter().map(|mode| mode.fps).collect::<Vec<_>>(), [7.5, 15.0, 29.97, 60.0].repeat(2));
         assert_eq!(modes[0].to_string(), "MJPEG 640×480 at 7.5 fps");
         for (format, fps, code, interval) in [
@@ -244,13 +243,13 @@ mod tests {
     #[test]
     fn a_camera_that_fails_says_why() {
         assert!(
-            offered(&Webcam { formats: &[b"H264"], ..webcam() })
+            enumerate(&Webcam { formats: &[b"H264"], ..webcam() })
                 .unwrap_err()
                 .contains("nor YUYV among its formats (H264)")
         );
-        assert!(offered(&Webcam { intervals: &[], ..webcam() }).unwrap_err().contains("broken pipe"));
-        let stubborn = set(&Webcam { is_stubborn: true, ..webcam() }, &wanted(None, 15.0));
-        assert!(stubborn.unwrap_err().contains("reads back as MJPG 640×480 at 60 fps"));
+        assert!(enumerate(&Webcam { intervals: &[], ..webcam() }).unwrap_err().contains("broken pipe"));
+        let ignored = set(&Webcam { ignores_rate: true, ..webcam() }, &wanted(None, 15.0));
+        assert!(ignored.unwrap_err().contains("reads back as MJPG 640×480 at 60 fps"));
         assert!(set(&webcam(), &wanted(None, 25.0)).unwrap_err().contains("YUYV 640×480 at 7.5 fps"));
         let mut wider = wanted(None, 30.0);
         wider.intrinsics.width = 641;

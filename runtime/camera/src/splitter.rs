@@ -24,7 +24,7 @@ pub(crate) enum Part<'a> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Place {
+enum State {
     #[default]
     BetweenImages,
     /// Segments state their length, so a thumbnail inside one is stepped over.
@@ -38,15 +38,15 @@ pub(crate) struct Splitter {
     buffer: Vec<u8>,
     /// The next byte to examine. It lies beyond the buffer while a segment is arriving.
     cursor: usize,
-    place: Place,
+    state: State,
     bytes_since_image: usize,
 }
 
 impl Splitter {
-    pub(crate) fn push(&mut self, bytes: &[u8], found: &mut impl FnMut(Part)) -> Result<(), String> {
+    pub(crate) fn push(&mut self, bytes: &[u8], on_part: &mut impl FnMut(Part)) -> Result<(), String> {
         self.buffer.extend_from_slice(bytes);
         self.bytes_since_image += bytes.len();
-        while self.advance(found).is_some() {}
+        while self.advance(on_part).is_some() {}
         if self.bytes_since_image > MAX_FRAME_BYTES {
             return Err(format!("it sent {} MiB without a whole JPEG frame", MAX_FRAME_BYTES >> 20));
         }
@@ -54,8 +54,8 @@ impl Splitter {
     }
 
     /// Takes one step, or gives `None` when that needs more bytes.
-    fn advance(&mut self, found: &mut impl FnMut(Part)) -> Option<()> {
-        if self.place == Place::BetweenImages {
+    fn advance(&mut self, on_part: &mut impl FnMut(Part)) -> Option<()> {
+        if self.state == State::BetweenImages {
             return self.find_image();
         }
         // What lies before the next marker is a scan's data, or padding.
@@ -67,20 +67,20 @@ impl Splitter {
             // An escaped data byte.
             0x00 => self.cursor += 2,
             // A restart marker.
-            0xd0..=0xd7 if self.place == Place::InScan => self.cursor += 2,
+            0xd0..=0xd7 if self.state == State::InScan => self.cursor += 2,
             END_OF_IMAGE => {
                 self.cursor += 2;
-                found(Part::Image(&self.buffer[..self.cursor]));
+                on_part(Part::Image(&self.buffer[..self.cursor]));
                 self.leave_image();
                 self.bytes_since_image = self.buffer.len();
             }
             0xc0..=0xcf | START_OF_SCAN.. => {
                 let length = u16::from_be_bytes(*self.buffer[self.cursor + 2..].first_chunk()?);
                 self.cursor += 2 + usize::from(length);
-                self.place = if kind == START_OF_SCAN { Place::InScan } else { Place::AtSegment };
+                self.state = if kind == START_OF_SCAN { State::InScan } else { State::AtSegment };
             }
             _ => {
-                found(Part::Broken);
+                on_part(Part::Broken);
                 self.leave_image();
             }
         }
@@ -91,11 +91,11 @@ impl Splitter {
         let start = memmem::find(&self.buffer, &SIGNATURE);
         // With no image in sight, keep only what could be the beginning of a signature.
         self.buffer.drain(..start.unwrap_or(self.buffer.len().saturating_sub(SIGNATURE.len() - 1)));
-        start.map(|_| (self.cursor, self.place) = (2, Place::AtSegment))
+        start.map(|_| (self.cursor, self.state) = (2, State::AtSegment))
     }
 
     fn leave_image(&mut self) {
         self.buffer.drain(..self.cursor);
-        self.place = Place::BetweenImages;
+        self.state = State::BetweenImages;
     }
 }

@@ -3,15 +3,15 @@
 use std::hash::{DefaultHasher, Hasher};
 
 /// A 640×480 frame gets one pixel for each of JPEG's blocks.
-const LEAST_WIDTH: usize = 80;
+const MIN_WIDTH: usize = 80;
 
-/// What the checks on a camera's pictures look at. Filling it again allocates nothing.
+/// What the checks on a camera's frames look at. Filling it again allocates nothing.
 #[derive(Clone, Debug)]
 pub struct Thumbnail {
     size: [usize; 2],
     source_width: usize,
-    /// How many of the source's pixels lie along each of its own.
-    side: usize,
+    /// The downscaling factor.
+    factor: usize,
     /// Rows of luma, from 0 to 255.
     grey: Vec<f32>,
     colour: [f32; 3],
@@ -21,25 +21,25 @@ pub struct Thumbnail {
 }
 
 impl Thumbnail {
-    /// A black one, for pictures of this width and height.
+    /// A black one, for frames of this width and height.
     pub fn new([width, height]: [usize; 2]) -> Self {
-        let side = (width / LEAST_WIDTH).clamp(1, height);
-        let size = [width / side, height / side];
+        let factor = (width / MIN_WIDTH).clamp(1, height);
+        let size = [width / factor, height / factor];
         let (grey, sums) = (vec![0.0; size[0] * size[1]], vec![0; 3 * width]);
-        Self { size, source_width: width, side, grey, colour: [0.0; 3], fingerprint: 0, sums }
+        Self { size, source_width: width, factor, grey, colour: [0.0; 3], fingerprint: 0, sums }
     }
 
     /// From packed RGB rows.
     pub fn fill(&mut self, rgb: &[u8]) {
-        let (row_bytes, area) = (3 * self.source_width, (self.side * self.side) as f32);
+        let (row_bytes, area) = (3 * self.source_width, (self.factor * self.factor) as f32);
         let (mut hasher, mut whole) = (DefaultHasher::new(), [0_u64; 3]);
-        for (band, grey) in rgb.chunks_exact(row_bytes * self.side).zip(self.grey.chunks_exact_mut(self.size[0])) {
+        for (band, grey) in rgb.chunks_exact(row_bytes * self.factor).zip(self.grey.chunks_exact_mut(self.size[0])) {
             self.sums.fill(0);
             for row in band.chunks_exact(row_bytes) {
                 self.sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += u16::from(value));
             }
             let mut digest = 0_u64;
-            for (grey, square) in grey.iter_mut().zip(self.sums.as_chunks::<3>().0.chunks_exact(self.side)) {
+            for (grey, square) in grey.iter_mut().zip(self.sums.as_chunks::<3>().0.chunks_exact(self.factor)) {
                 let total = [0, 1, 2].map(|channel| square.iter().map(|sum| u32::from(sum[channel])).sum::<u32>());
                 let luma = 77 * total[0] + 150 * total[1] + 29 * total[2];
                 *grey = luma as f32 / (256.0 * area);
@@ -52,13 +52,13 @@ impl Thumbnail {
         self.fingerprint = hasher.finish();
     }
 
-    /// Becomes the same as another one of its size.
+    /// Copies another of the same size, without allocating.
     pub fn copy_from(&mut self, other: &Self) {
         self.grey.copy_from_slice(&other.grey);
         (self.colour, self.fingerprint) = (other.colour, other.fingerprint);
     }
 
-    /// Pixels across and down.
+    /// Width and height.
     pub fn size(&self) -> [usize; 2] {
         self.size
     }
@@ -73,7 +73,7 @@ impl Thumbnail {
         self.colour
     }
 
-    /// The same for frames that decode to the same pixels. The least sensor noise changes it.
+    /// A hash of the pixels. The least sensor noise changes it.
     pub fn fingerprint(&self) -> u64 {
         self.fingerprint
     }

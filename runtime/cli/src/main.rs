@@ -4,7 +4,6 @@ mod board;
 mod calibrate;
 mod check;
 mod clear;
-mod console;
 mod devices;
 mod draft;
 mod guardian;
@@ -19,17 +18,13 @@ mod setup;
 mod streams;
 mod wrap;
 
-use std::env;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use clap::{CommandFactory, Parser, Subcommand};
-use rustix::process::{Resource, getrlimit};
-use saccade_support::{InputError, files};
+use clap::{Parser, Subcommand};
+use saccade_support::console::{self, FAILED};
+use saccade_support::process;
 
 const DONE: u8 = 0;
-const FAILED: u8 = 1;
-const BAD_INPUT: u8 = 2;
 const STOPPED_FOR_SAFETY: u8 = 3;
 
 /// Runs a trained policy on a robot.
@@ -98,17 +93,8 @@ fn main() -> ExitCode {
     if let Some(status) = guardian::run() {
         return status;
     }
-    let has_codes = env::args_os().any(|argument| argument.to_string_lossy().contains(char::is_control));
-    let Cli { json, command } = match Cli::try_parse() {
-        Ok(cli) => cli,
-        // clap would pass them on to the terminal when it quotes the argument, which may be any file's name.
-        Err(error) if has_codes && error.use_stderr() => {
-            console::note(error.to_string().trim_end());
-            return ExitCode::from(BAD_INPUT);
-        }
-        Err(error) => error.exit(),
-    };
-    survive_size_limit();
+    let Cli { json, command } = console::parse_args();
+    process::survive_size_limit();
     let status = match command {
         Command::Run(args) => run::run(&args, json),
         Command::Check(args) => check::run(&args, json),
@@ -121,33 +107,11 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args, json).map(|()| DONE),
         Command::Wrap(args) => wrap::run(&args, json).map(|()| DONE),
         Command::Infer(args) => infer::run(&args, json).map(|()| DONE),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "saccade", &mut script);
-            let script = String::from_utf8_lossy(&script);
-            console::answer(json, serde_json::json!({ "script": script }), script.split('\n')).map(|()| DONE)
-        }
+        Command::Completions { shell } => console::print_completions::<Cli>(shell, json).map(|()| DONE),
     };
-    files::take_backups().into_iter().for_each(console::note);
-    ExitCode::from(status.unwrap_or_else(|error| {
-        // Unlike `{:?}`, this never adds a backtrace.
-        let message = format!("{error:#}");
-        console::note(format_args!("error: {message}"));
-        if json {
-            console::print_json(serde_json::json!({ "error": message })).ok();
-        }
-        match error {
-            _ if error.is::<InputError>() => BAD_INPUT,
-            _ if error.is::<Refused>() => STOPPED_FOR_SAFETY,
-            _ => FAILED,
-        }
+    console::report_backups();
+    ExitCode::from(status.unwrap_or_else(|error| match console::report_error(&error, json) {
+        FAILED if error.is::<Refused>() => STOPPED_FOR_SAFETY,
+        status => status,
     }))
-}
-
-/// Makes a write past `ulimit -f` fail as one to a full disk does. Otherwise SIGXFSZ ends the program in mid-move.
-fn survive_size_limit() {
-    // With no limit only `kill` sends the signal, and it keeps its meaning.
-    if getrlimit(Resource::Fsize).current.is_some() {
-        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default()).expect("it can be caught");
-    }
 }

@@ -9,7 +9,6 @@ mod camera;
 mod contract;
 mod controls;
 mod joint;
-pub mod jpeg;
 mod measured;
 mod migration;
 mod observation;

@@ -1,6 +1,6 @@
 //! Brings a policy of format 1 up to date. Its contract says nothing of its servos, but its task and robot do.
 
-use saccade_support::document;
+use saccade_support::document::{self, get_any_case};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -31,11 +31,12 @@ pub(crate) fn migrate(metadata: &mut PolicyMetadata) -> Result<(), String> {
 
 fn task_files(json: &str) -> Option<Vec<Table>> {
     let TaskFiles { definition, bases } = serde_json::from_str(json).ok()?;
-    [definition].iter().chain(&bases).map(|text| document::parse_table(text, "").ok()).collect()
+    [definition].iter().chain(&bases).map(|text| document::parse_keeping_case(text, "").ok()).collect()
 }
 
 fn max_torque(files: &[Table], joint: &str) -> f64 {
-    let share = match files.iter().find_map(|file| file.get("robot")?.get("max_torque")) {
+    let share = match files.iter().find_map(|file| get_any_case(get_any_case(file, "robot")?.as_table()?, "max_torque"))
+    {
         Some(Value::Table(by_joint)) => by_joint.get(joint).or(by_joint.get("default")),
         for_all => for_all,
     };
@@ -44,11 +45,14 @@ fn max_torque(files: &[Table], joint: &str) -> f64 {
 
 /// The last `servo_gain` term holds. A file's `dynamics` replaces what it inherits, and `more_dynamics` adds to that.
 fn gain_scale(files: &[Table]) -> Option<[f64; 2]> {
-    let counted = files.iter().position(|file| file.contains_key("dynamics")).map_or(files, |last| &files[..=last]);
-    let lists = counted.iter().flat_map(|file| ["more_dynamics", "dynamics"].map(|key| file.get(key)?.as_array()));
-    let mut terms = lists.flatten().flat_map(|list| list.iter().rev());
-    match terms.find(|term| term.get("term").and_then(Value::as_str) == Some("servo_gain")) {
-        Some(term) => term.get("scale")?.clone().try_into().ok(),
+    let replaces = |file: &Table| get_any_case(file, "dynamics").is_some();
+    let counted = files.iter().position(replaces).map_or(files, |last| &files[..=last]);
+    let lists =
+        counted.iter().flat_map(|file| ["more_dynamics", "dynamics"].map(|key| get_any_case(file, key)?.as_array()));
+    let mut terms = lists.flatten().flat_map(|list| list.iter().rev()).filter_map(Value::as_table);
+    let is_gain = |name: &str| name.eq_ignore_ascii_case("servo_gain");
+    match terms.find(|term| get_any_case(term, "term").and_then(Value::as_str).is_some_and(is_gain)) {
+        Some(term) => get_any_case(term, "scale")?.clone().try_into().ok(),
         None => Some([1.0; 2]),
     }
 }

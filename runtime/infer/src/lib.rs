@@ -5,11 +5,9 @@
 
 mod graph;
 mod library;
-mod memory;
 mod policy;
 mod screening;
 mod wrap;
 
-pub use memory::peak_memory_mb;
 pub use policy::{InferenceError, Policy};
 pub use wrap::wrap;

@@ -14,12 +14,12 @@ pub struct InputError {
 impl InputError {
     /// `subject` names the file, flag or device at fault.
     pub fn new(subject: impl Display, cause: impl Display, remedy: impl Display) -> Self {
-        Self { subject: showable(subject), cause: showable(cause), remedy: showable(remedy) }
+        Self { subject: sanitised(subject), cause: sanitised(cause), remedy: sanitised(remedy) }
     }
 
     /// The same fault, with another remedy.
     pub fn with_remedy(&self, remedy: impl Display) -> Self {
-        Self { remedy: showable(remedy), ..self.clone() }
+        Self { remedy: sanitised(remedy), ..self.clone() }
     }
 
     /// What is at fault and why, without the remedy.
@@ -33,8 +33,8 @@ impl InputError {
     }
 }
 
-/// A message quotes the user's file, which may hold megabytes on one line, or codes that a terminal would obey.
-fn showable(text: impl Display) -> String {
+/// A message quotes the user's file, which may hold megabytes on one line, or a terminal's escape sequences.
+fn sanitised(text: impl Display) -> String {
     const KEPT_AT_EACH_END: usize = 1000;
     let mut letters: Vec<char> = escape::lines(text).chars().collect();
     if letters.len() > 2 * KEPT_AT_EACH_END {
@@ -48,7 +48,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_message_is_short_and_gives_a_terminal_no_orders() {
+    fn a_message_is_short_and_has_no_escape_sequence() {
         let message = InputError::new("a\u{1b}[2J.toml", format!("`{}` is unknown", "é".repeat(9000)), "").to_string();
         assert!(message.starts_with("a\u{fffd}[2J.toml: `éé") && message.contains("é` is unknown"), "{message}");
         assert!(message.chars().count() < 2100);

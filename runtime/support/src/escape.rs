@@ -1,10 +1,12 @@
-//! Keeps names from users' files as mere text: on a terminal, in JSON, and in a command to paste.
+//! Escapes users' text for a terminal, for JSON, and for a shell command to paste.
 
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::path::Path;
 
-/// Text on one line, with no code that a terminal would obey.
+use shell_quote::{Bash, Quote};
+
+/// Text on one line, with no control characters.
 pub fn line(text: impl Display) -> String {
     text.to_string().replace(|letter: char| letter.is_control() && letter != '\t', "\u{fffd}")
 }
@@ -28,13 +30,10 @@ pub fn json(text: &str) -> String {
 
 /// Text as one word of a shell command.
 pub fn shell_word(text: impl AsRef<OsStr>) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "/._-+".contains(letter);
-    let is_invisible = |letter: char| letter.is_control() || (letter.is_whitespace() && letter != ' ');
-    match text.as_ref().to_str() {
-        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
-        Some(text) if !text.contains(is_invisible) => format!("'{}'", text.replace('\'', r"'\''")),
-        // These could not be shown, or copied, as they are.
-        _ => format!("$'{}'", text.as_ref().as_encoded_bytes().escape_ascii()),
+    // As a string, letters beyond ASCII stay legible. As bytes, they and every control character are escaped.
+    match text.as_ref().to_str().filter(|text| !text.contains(char::is_control)) {
+        Some(text) => Bash::quote(text),
+        None => Bash::quote(text.as_ref()),
     }
 }
 
@@ -55,7 +54,7 @@ mod tests {
     const ODD: &str = "é \"a\" <b>\u{1b}[2J\u{9b}\r\nok: armed";
 
     #[test]
-    fn a_name_gives_a_terminal_no_orders_and_starts_no_line() {
+    fn a_name_has_no_escape_sequence_and_starts_no_line() {
         assert_eq!(line(ODD), "é \"a\" <b>\u{fffd}[2J\u{fffd}\u{fffd}\u{fffd}ok: armed");
         assert_eq!(
             message(format_args!("{ODD}\n  remedy: none")),
@@ -80,6 +79,6 @@ mod tests {
             let printed = Command::new("bash").arg("-c").arg(format!("printf %s {word}")).output().unwrap();
             assert_eq!(printed.stdout, path, "{word}");
         }
-        assert_eq!(["a/-b.json", "-a", "-a b"].map(shell_path), ["a/-b.json", "./-a", "'./-a b'"]);
+        assert_eq!(["a/-b.json", "-a", "-a b"].map(shell_path), ["a/-b.json", "./-a", "$'./-a b'"]);
     }
 }

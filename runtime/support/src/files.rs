@@ -8,12 +8,17 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
 pub use self::backup::{Backup, take_backups};
 pub use self::write::{create_with_backup, move_to_backup, write_atomic, write_with_backup};
 use crate::InputError;
 
 /// Settings, task, scene and robot files are a few kilobytes; anything past this is some other file.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
+/// Detecting an encoding is slow from the first byte that is not ASCII, and a mesh may have a hundred megabytes more.
+const DETECTION_BYTES: usize = 64 << 10;
 
 /// The folder of the native libraries, the Rerun viewer and Gymnasium's models.
 ///
@@ -25,11 +30,8 @@ pub fn native_folder() -> PathBuf {
 
 /// The per-user folder into which `scripts/setup` installs. `SACCADE_HOME` moves it.
 pub fn user_folder() -> PathBuf {
-    let home = path_variable("SACCADE_HOME").unwrap_or_else(|| {
-        let data = path_variable("XDG_DATA_HOME");
-        data.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share")).join("saccade")
-    });
-    home.join("native")
+    let default = || dirs::data_dir().unwrap_or_default().join("saccade");
+    path_variable("SACCADE_HOME").unwrap_or_else(default).join("native")
 }
 
 /// An environment variable that holds a path, unless it is unset or empty.
@@ -58,7 +60,7 @@ pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, InputError> {
     Ok(bytes)
 }
 
-/// Reads a text file of at most 4 MiB, as editors save them: UTF-8, UTF-16 or Windows-1252, with any line ending.
+/// Reads a text file of at most 4 MiB, with any line ending: UTF-8, UTF-16 with a byte-order mark, or a code page.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
     decode_text(&read_bytes(path, MAX_TEXT_BYTES)?)
         .ok_or_else(|| InputError::new(path.display(), "is not a text file", "check the path, or save it as UTF-8"))
@@ -66,15 +68,10 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
 
 /// As [`read_text`] decodes a file. None if the bytes are not text.
 pub fn decode_text(bytes: &[u8]) -> Option<String> {
-    let encoding = match (encoding_rs::Encoding::for_bom(bytes), bytes) {
-        (Some((encoding, _)), _) => encoding,
-        // These files start with an ASCII character, which gives away UTF-16 that has no byte-order mark.
-        (None, [1..=127, 0, ..]) => encoding_rs::UTF_16LE,
-        (None, [0, 1..=127, ..]) => encoding_rs::UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
-        _ => encoding_rs::WINDOWS_1252,
-    };
-    let (text, malformed) = encoding.decode_with_bom_removal(bytes);
+    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + DETECTION_BYTES)];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, sample.len() == bytes.len());
+    let (text, _, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
     // Some Windows tools end a file with Ctrl-Z, and text pasted from a web page has no-break spaces.
     let text = text.trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     (!malformed && !text.contains('\0')).then_some(text)
@@ -94,7 +91,7 @@ mod tests {
         let utf16 = |to_bytes: fn(u16) -> [u8; 2], mark: &str| -> Vec<u8> {
             format!("{mark}{clean}").encode_utf16().flat_map(to_bytes).collect()
         };
-        let saved: [Vec<u8>; 9] = [
+        let saved: [Vec<u8>; 8] = [
             format!("\u{feff}{clean}").into(),
             clean.replace('\n', "\r\n").into(),
             clean.replace('\n', "\r").into(),
@@ -103,11 +100,11 @@ mod tests {
             b"name = \"caf\xe9\"\nrate = 20\n".into(),
             utf16(u16::to_le_bytes, "\u{feff}"),
             utf16(u16::to_be_bytes, "\u{feff}"),
-            utf16(u16::to_le_bytes, ""),
         ];
         for bytes in saved {
             assert_eq!(decode_text(&bytes).as_deref(), Some(clean), "{bytes:?}");
         }
+        assert_eq!(decode_text(&utf16(u16::to_le_bytes, "")), None);
         assert_eq!(decode_text(b"\x89PNG\0\0\0\r"), None);
     }
 

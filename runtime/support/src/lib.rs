@@ -1,9 +1,11 @@
-//! What every other crate needs of files and messages: input errors, bounded reads, atomic writes and versioned documents.
+//! Plumbing for every other crate: input errors, bounded reads, atomic writes, versioned documents and console output.
 
+pub mod console;
 pub mod document;
 mod error;
 pub mod escape;
 pub mod files;
-mod spelling;
+pub mod jpeg;
+pub mod process;
 
 pub use error::InputError;

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_infer::peak_memory_mb;
 use saccade_learn::{Settings, Trainer};
 use saccade_sim::{
     Batch, Images, Moment, ObservationKind, OpenGlCamera, OpenGlOptions, Outcome, Sampling, Senses, Task,
 };
 use saccade_support::InputError;
+use saccade_support::process::peak_memory_mb;
 use serde::Serialize;
 
 use crate::task_choice::Meshes;

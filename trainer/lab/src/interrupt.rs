@@ -5,13 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
-
-/// Makes a write past `ulimit -f` an error that names its file, as one to a full disk is.
-pub(crate) fn survive_size_limit() -> std::io::Result<()> {
-    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
-}
 
 /// While this lives, the first SIGINT or SIGTERM only sets a flag. Any later one ends the process as usual.
 pub(crate) struct Interrupt(Arc<AtomicBool>);

@@ -33,11 +33,11 @@ mod view;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
-use saccade_support::InputError;
+use clap::{Parser, Subcommand};
+use saccade_support::{console, process};
 
 use crate::cluster::Cluster;
-use crate::output::{AlreadyReported, Report, say};
+use crate::output::{AlreadyReported, Report};
 
 /// It replaces libtorch's malloc too. Under glibc's, tensors and small long-lived values fragment the heap.
 #[global_allocator]
@@ -114,26 +114,22 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli: Cli = console::parse_args();
     let json = cli.json;
     let ended = run(cli);
-    output::tell_of_backups();
+    console::report_backups();
     let Err(error) = ended else { return ExitCode::SUCCESS };
     if let Some(AlreadyReported { status, answer }) = error.downcast_ref() {
         if let Some(answer) = answer.as_ref().filter(|_| json) {
-            let _ = answer.print(true);
+            console::print_json(answer).ok();
         }
         return ExitCode::from(*status);
     }
-    say!("error: {error:#}");
-    if json {
-        let _ = serde_json::json!({ "error": format!("{error:#}") }).print(true);
-    }
-    ExitCode::from(if error.is::<InputError>() { 2 } else { 1 })
+    ExitCode::from(console::report_error(&error, json))
 }
 
 fn run(Cli { command, json, threads }: Cli) -> Result<()> {
-    interrupt::survive_size_limit()?;
+    process::survive_size_limit();
     let threads = threads.map_or(usize::from(cluster::is_launched()), usize::from);
     // The calling thread is one of the pool, so handing out work never waits for a sleeping thread to wake.
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
@@ -165,12 +161,6 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
         Command::Hub(args) => hub::run(&args, json),
         Command::Bridge => bridge::install()?.print(json),
         Command::Bench(args) => bench::run(&args)?.print(json),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "saccade-lab", &mut script);
-            // clap_complete 4.6 spells a name with a hyphen in two ways for bash, which then completes no flag.
-            let script = String::from_utf8_lossy(&script).replace("saccade__subcmd__lab", "saccade__lab");
-            if json { serde_json::json!({ "script": script }).print(true) } else { script.print(false) }
-        }
+        Command::Completions { shell } => console::print_completions::<Cli>(shell, json),
     }
 }

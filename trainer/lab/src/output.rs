@@ -1,22 +1,16 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use saccade_support::{escape, files};
+use saccade_support::console;
 use serde::Serialize;
 
 /// A command's result, for people as its `Display` and for programs as JSON.
 pub(crate) trait Report: Serialize + Display {
     fn print(&self, json: bool) -> Result<()> {
-        let text = if json { escape::json(&serde_json::to_string(self)?) } else { escape::lines(self) };
-        match writeln!(std::io::stdout(), "{text}") {
-            // The reader, such as `head`, has all it wants.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
-        }
+        console::answer(json, self, self.to_string().split('\n'))
     }
 }
 
@@ -33,16 +27,9 @@ pub(crate) struct AlreadyReported {
 
 /// `eprintln!`, except that a closed terminal does not end a training run.
 macro_rules! say {
-    ($($format:tt)+) => {{
-        let line = saccade_support::escape::lines(format_args!($($format)+)) + "\n";
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
-    }};
+    ($($format:tt)+) => { saccade_support::console::note(format_args!($($format)+)) };
 }
 pub(crate) use say;
-
-pub(crate) fn tell_of_backups() {
-    files::take_backups().iter().for_each(|backup| say!("{backup}"));
-}
 
 /// Whether a file's name ends in this, in either case.
 pub(crate) fn has_ending(path: &Path, ending: &str) -> bool {

@@ -137,7 +137,7 @@ mod tests {
         encoder.set_restart_interval(1);
         encoder.encode(&[90; 64 * 16 * 3], 64, 16, ColorType::Rgb).unwrap();
         let padded = padded(&jpeg, &mut Pcg32::seed_from_u64(0));
-        assert!(padded.len() >= jpeg.len() + 4 && saccade_contract::jpeg::unpadded(&padded) == jpeg);
+        assert!(padded.len() >= jpeg.len() + 4 && saccade_support::jpeg::unpadded(&padded) == jpeg);
     }
 
     #[test]

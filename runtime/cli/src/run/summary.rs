@@ -46,7 +46,7 @@ impl Summary {
             findings: report.findings,
             ready_seconds: report.ready.map(|ready| ready.as_secs_f64()),
             real_time_priority,
-            peak_memory_mb: saccade_infer::peak_memory_mb(),
+            peak_memory_mb: saccade_support::process::peak_memory_mb(),
             dropped_records: 0,
             dropped_viewer_records: 0,
             output_errors: Vec::new(),

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::folder_of;
 
-static UNTOLD: Mutex<Vec<Backup>> = Mutex::new(Vec::new());
+static UNREPORTED: Mutex<Vec<Backup>> = Mutex::new(Vec::new());
 
 /// A file that was in the way, and where it is now.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Display for Backup {
 
 /// Those that any thread has made since the last call. A program tells its user of each.
 pub fn take_backups() -> Vec<Backup> {
-    std::mem::take(&mut UNTOLD.lock().unwrap_or_else(PoisonError::into_inner))
+    std::mem::take(&mut UNREPORTED.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// `path` stays, so that it never goes missing before its successor is renamed over it.
@@ -62,18 +62,21 @@ fn numbered(path: &Path, keep: impl Fn(&Path) -> io::Result<()>) -> io::Result<(
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             Err(error) => return Err(error),
             Ok(()) => {
-                UNTOLD.lock().unwrap_or_else(PoisonError::into_inner).push(Backup { original: path.to_owned(), kept });
+                UNREPORTED
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(Backup { original: path.to_owned(), kept });
                 return Ok(());
             }
         }
     }
 }
 
-/// The ending stays last, so that whatever opened the file opens its backup.
+/// The extension stays last, so that whatever opened the file opens its backup.
 fn with_number(path: &Path, number: u64) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
     name.push(format!(".{number}"));
-    path.extension().into_iter().flat_map(|ending| [".".as_ref(), ending]).for_each(|part| name.push(part));
+    path.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]).for_each(|part| name.push(part));
     path.with_file_name(name)
 }
 

@@ -14,12 +14,12 @@ use crate::InputError;
 /// A link stays a link, and what it leads to is written. After a crash the file is either the old one or the new one.
 pub fn write_with_backup(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
     let write = || -> io::Result<()> {
-        let path = &followed(path)?;
+        let path = &follow_link(path)?;
         let is_as_long = fs::metadata(path).is_ok_and(|old| old.is_file() && old.len() == bytes.len() as u64);
         if is_as_long && fs::read(path).is_ok_and(|old| old == bytes) {
             return Ok(());
         }
-        let mut new = staged(path, bytes)?;
+        let mut new = write_temporary(path, bytes)?;
         if !path.exists() {
             // Another process may get there first.
             let Err(refused) = new.persist_noclobber(path) else { return Ok(()) };
@@ -35,12 +35,14 @@ pub fn write_with_backup(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
 
 /// Replaces one of a program's own files, such as a checkpoint. For any that a user names, use [`write_with_backup`].
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
-    staged(path, bytes).and_then(|new| Ok(new.persist(path).map(drop)?)).map_err(|error| unwritable(path, &error))
+    write_temporary(path, bytes)
+        .and_then(|new| Ok(new.persist(path).map(drop)?))
+        .map_err(|error| unwritable(path, &error))
 }
 
 /// Creates a file that will grow, such as a recording. One that is there gets [a backup](super::take_backups).
 pub fn create_with_backup(path: &Path) -> io::Result<File> {
-    let path = &followed(path)?;
+    let path = &follow_link(path)?;
     let old = permissions_of(path)?;
     if old.is_some() {
         backup::rename(path)?;
@@ -58,7 +60,7 @@ pub fn move_to_backup(path: &Path) -> Result<(), InputError> {
         .map_err(|error| unwritable(path, &error))
 }
 
-fn followed(path: &Path) -> io::Result<PathBuf> {
+fn follow_link(path: &Path) -> io::Result<PathBuf> {
     if !path.is_symlink() {
         return Ok(path.to_owned());
     }
@@ -82,7 +84,7 @@ fn inherit(file: &File, old: Option<fs::Permissions>) {
 }
 
 /// The whole new file, on the disk beside `path`, whose folder is created.
-fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+fn write_temporary(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let old = permissions_of(path)?;
     fs::create_dir_all(folder_of(path))?;
     // `File::create_new` honours the umask, where a temporary file would be private to its owner.
@@ -140,8 +142,8 @@ mod tests {
             folder.path(),
             &[("a.7.2.onnx", "two"), ("a.7.3.onnx", "six"), ("a.7.onnx", "ten"), ("a.1", "bare")],
         );
-        let told = format!("The earlier {} is kept as {}.", at("a").display(), at("a.1").display());
-        assert!(backup::take_backups().iter().any(|backup| backup.to_string() == told));
+        let message = format!("The earlier {} is kept as {}.", at("a").display(), at("a.1").display());
+        assert!(backup::take_backups().iter().any(|backup| backup.to_string() == message));
     }
 
     #[test]

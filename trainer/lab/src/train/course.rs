@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use saccade_contract::PolicyFile;
-use saccade_infer::peak_memory_mb;
+use saccade_support::process::peak_memory_mb;
 use saccade_support::{InputError, files};
 
 use super::Trained;
@@ -14,7 +14,7 @@ use super::scribe::Scribe;
 use crate::cluster::Cluster;
 use crate::interrupt::Interrupt;
 use crate::learner::Learner;
-use crate::output::{say, tell_of_backups};
+use crate::output::say;
 use crate::runs::{Evaluation, best_in, checkpoint_in, kept_in, policy_in};
 
 /// Hears each evaluation with the share of the budget spent, and says whether the run should go on.
@@ -39,7 +39,7 @@ impl Course<'_> {
                 // Should this part be killed, the policy of the last must not pass for the newest.
                 files::move_to_backup(&policy_in(&folder.path))?;
             }
-            tell_of_backups();
+            saccade_support::console::report_backups();
             let (task, method) = (self.learner.task().name(), self.learner.method().to_string().to_uppercase());
             let ending = if self.cluster.size() > 1 { "" } else { " Ctrl-C saves and stops." };
             say!("Training {task} with {method} into {}.{ending}", folder.path.display());

@@ -107,7 +107,7 @@ impl Space {
             };
             let methods: Vec<Method> = algo.iter().map(parse).collect::<Result<_, _>>()?;
             if methods.is_empty() || methods.contains(&method) {
-                dimensions.extend(settings);
+                dimensions.extend(settings.into_iter().map(|(key, dimension)| (key.to_lowercase(), dimension)));
             }
         }
         if let Some((key, (cause, remedy))) =

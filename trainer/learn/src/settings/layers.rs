@@ -115,7 +115,7 @@ fn asks_for_supervision(layers: &[Layer]) -> bool {
     layers.iter().filter(|(_, name)| name != BUILT_IN).any(|(layer, _)| {
         let value = |table: &str, key: &str| layer.get(table)?.get(key);
         sees = value("actor", "sees").and_then(toml::Value::as_str).or(sees);
-        value("estimator", "steps").is_some() && sees != Some("estimate")
+        value("estimator", "steps").is_some() && !sees.is_some_and(|sees| sees.eq_ignore_ascii_case("estimate"))
     })
 }
 

@@ -29,7 +29,13 @@ impl Layers {
             let cause = format!("extends itself, or more than {MAX_LAYERS} files in a row");
             return Err(InputError::new(&self.0[0].origin, cause, "check each file's `extends`"));
         }
-        let table = document::parse_table(&text, &origin)?;
+        // The keys that merging compares, apart from the user's names for points and measures.
+        let mut table = document::lowercase_keys(document::parse_keeping_case(&text, &origin)?, &origin)?;
+        for key in ["robot", "observation"] {
+            if let Some(toml::Value::Table(inner)) = table.get_mut(key) {
+                *inner = document::lowercase_keys(std::mem::take(inner), &origin)?;
+            }
+        }
         document::check_format(table.get("format").and_then(toml::Value::as_integer), FORMAT, &origin)?;
         let base = table.get("extends").and_then(toml::Value::as_str).map(str::to_owned);
         self.0.push(Layer { origin, text, table });
@@ -54,7 +60,9 @@ impl Layers {
     pub(crate) fn term_names(&self, key: &str) -> Vec<String> {
         let merged = self.merged().unwrap_or_default();
         let entries = merged.get(key).and_then(toml::Value::as_array);
-        entries.into_iter().flatten().filter_map(|entry| entry.get("term")?.as_str().map(str::to_owned)).collect()
+        let name =
+            |entry: &toml::Value| Some(document::get_any_case(entry.as_table()?, "term")?.as_str()?.to_lowercase());
+        entries.into_iter().flatten().filter_map(name).collect()
     }
 
     pub(crate) fn spec(&self) -> Result<TaskSpec, InputError> {

@@ -40,7 +40,7 @@ pub(super) fn texture(jpeg: &[u8]) -> Option<Texture> {
 }
 
 fn decode(bytes: &[u8]) -> ImageResult<DynamicImage> {
-    let bytes = saccade_contract::jpeg::unpadded(bytes);
+    let bytes = saccade_support::jpeg::unpadded(bytes);
     let (mut reader, mut limits) = (ImageReader::new(Cursor::new(bytes)).with_guessed_format()?, Limits::default());
     (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
     reader.limits(limits);

@@ -1,5 +1,6 @@
 //! The library of conditions, for success, termination and rewards.
 
+use saccade_support::document::any_case;
 use serde::Deserialize;
 
 use super::Sight;
@@ -8,19 +9,61 @@ use super::values::{Mistake, Named, Names};
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Condition {
-    Within { from: Named, to: Named, distance: f64 },
-    Beyond { from: Named, to: Named, distance: f64 },
-    Below { point: Named, height: f64 },
-    Above { point: Named, height: f64 },
-    Touching { geom: Named, by: Vec<Named> },
-    Outside { joint: Named, low: Option<f64>, high: Option<f64> },
-    TooFast { speed: f64 },
-    Touched { geom: Named },
-    Inside { point: Named, of: Named, half_size: [f64; 3] },
-    Still { point: Named, speed: f64 },
-    Aimed { from: Named, to: Named, degrees: f64 },
-    Tilted { point: Named, degrees: f64 },
-    None { of: Vec<Condition> },
+    Within {
+        from: Named,
+        to: Named,
+        distance: f64,
+    },
+    Beyond {
+        from: Named,
+        to: Named,
+        distance: f64,
+    },
+    Below {
+        point: Named,
+        height: f64,
+    },
+    Above {
+        point: Named,
+        height: f64,
+    },
+    Touching {
+        geom: Named,
+        by: Vec<Named>,
+    },
+    Outside {
+        joint: Named,
+        low: Option<f64>,
+        high: Option<f64>,
+    },
+    TooFast {
+        speed: f64,
+    },
+    Touched {
+        geom: Named,
+    },
+    Inside {
+        point: Named,
+        of: Named,
+        half_size: [f64; 3],
+    },
+    Still {
+        point: Named,
+        speed: f64,
+    },
+    Aimed {
+        from: Named,
+        to: Named,
+        degrees: f64,
+    },
+    Tilted {
+        point: Named,
+        degrees: f64,
+    },
+    None {
+        #[serde(deserialize_with = "any_case")]
+        of: Vec<Condition>,
+    },
 }
 
 impl Condition {

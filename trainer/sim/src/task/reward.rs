@@ -1,5 +1,6 @@
 //! The library of reward terms.
 
+use saccade_support::document::any_case;
 use serde::Deserialize;
 
 use super::Sight;
@@ -18,7 +19,7 @@ pub(crate) enum Reward {
         from: Named,
         to: Named,
         sharpness: f64,
-        #[serde(default)]
+        #[serde(default, deserialize_with = "any_case")]
         when: Vec<Condition>,
         weight: f64,
     },
@@ -38,7 +39,7 @@ pub(crate) enum Reward {
         command: Named,
         joint: Option<Named>,
         point: Option<Named>,
-        #[serde(default)]
+        #[serde(default, deserialize_with = "any_case")]
         motion: Motion,
         sharpness: f64,
         weight: f64,
@@ -50,7 +51,7 @@ pub(crate) enum Reward {
     },
     Action {
         joint: Named,
-        #[serde(default)]
+        #[serde(default, deserialize_with = "any_case")]
         when: Vec<Condition>,
         weight: f64,
     },
@@ -72,14 +73,14 @@ pub(crate) enum Reward {
         weight: f64,
     },
     Bonus {
-        #[serde(default)]
+        #[serde(default, deserialize_with = "any_case")]
         when: Vec<Condition>,
         weight: f64,
     },
     Rise {
         point: Named,
         heights: Span,
-        #[serde(default)]
+        #[serde(default, deserialize_with = "any_case")]
         when: Vec<Condition>,
         weight: f64,
     },
@@ -104,7 +105,7 @@ pub(crate) enum Reward {
         from: f64,
         #[serde(default = "one")]
         unit: f64,
-        #[serde(default)]
+        #[serde(default, deserialize_with = "any_case")]
         when: Vec<Condition>,
         weight: f64,
     },

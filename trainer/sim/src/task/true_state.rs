@@ -3,6 +3,7 @@
 use glam::{DVec2, DVec3};
 use mujoco_rs::prelude::MjModel;
 use saccade_contract::Contract;
+use saccade_support::document::any_case;
 use serde::Deserialize;
 
 use super::condition::Condition;
@@ -96,6 +97,7 @@ pub(crate) enum TrueState {
     },
     Progress {},
     Holds {
+        #[serde(deserialize_with = "any_case")]
         when: Vec<Condition>,
     },
     Ground {
@@ -114,6 +116,7 @@ pub(crate) enum TrueState {
     },
     HurdlesCleared {},
     Mujoco {
+        #[serde(deserialize_with = "any_case")]
         field: Field,
         #[serde(default)]
         skip: usize,

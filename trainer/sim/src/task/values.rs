@@ -1,13 +1,14 @@
 //! The kinds of value that a task file's terms are made of.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use mujoco_rs::prelude::{MjModel, MjtJoint, MjtObjBase};
 use rand::RngExt;
 use rand_pcg::Pcg32;
 use saccade_support::document::suggest;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::{Deserialize, de};
 
 /// A cause and its remedy. The caller knows the file, and finds the line by what the cause has in backticks.
 pub(crate) type Mistake = (String, String);
@@ -141,11 +142,33 @@ impl Span {
 }
 
 /// One number for all joints, or a table by joint name with an optional `default`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "expected a number, or a table of numbers by joint name")]
+#[derive(Clone, Debug)]
 pub(super) enum PerJoint {
     All(f64),
     ByName(BTreeMap<String, f64>),
+}
+
+/// Not derived: an untagged enum's keys would be taken for fields, and the joints' names would lose their case.
+impl<'de> Deserialize<'de> for PerJoint {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = PerJoint;
+            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                out.write_str("a number, or a table of numbers by joint name")
+            }
+            fn visit_i64<E>(self, value: i64) -> Result<PerJoint, E> {
+                Ok(PerJoint::All(value as f64))
+            }
+            fn visit_f64<E>(self, value: f64) -> Result<PerJoint, E> {
+                Ok(PerJoint::All(value))
+            }
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<PerJoint, A::Error> {
+                Deserialize::deserialize(MapAccessDeserializer::new(map)).map(PerJoint::ByName)
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
 }
 
 impl PerJoint {

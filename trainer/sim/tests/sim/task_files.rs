@@ -63,7 +63,8 @@ fn letter_case_counts_in_the_users_own_names_and_nowhere_else() {
         Action = { Kind = 'Joint_Delta', max_step = { Pan = 0.1, tilt = 0.2 }, max_lead = 0.2 }
         Points.Ball = { Body = 'ball' }
         Measures.Place = { Term = 'DISTANCE', from = 'Ball', to = 'Ball' }
-        reward = [{ term = 'Near', from = 'Ball', to = 'Ball', sharpness = 1, weight = 1 }]
+        reward = [{ term = 'Near', from = 'Ball', to = 'Ball', sharpness = 1, weight = 1 },
+            { term = 'bonus', weight = 1, When = [{ TERM = 'None', OF = [{ Term = 'Too_Fast', Speed = 9 }] }] }]
         Observation.Policy = [{ term = 'JOINT_POSITION' }]\n";
     let task = folder.task(&format!("{text}{}", by_joint.concat())).unwrap();
     let (contract, pan) = (task.contract(), &task.contract().joints[0]);

@@ -1,5 +1,7 @@
 //! The camera client against servers on loopback, and the decoder against real JPEGs.
 
+mod padding;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -31,7 +33,7 @@ fn part(jpeg: &[u8]) -> Vec<u8> {
     [b"--frame\r\nContent-Type: image/jpeg\r\n\r\n", jpeg, b"\r\n"].concat()
 }
 
-fn described(source: &str) -> RobotCamera {
+fn camera_at(source: &str) -> RobotCamera {
     RobotCamera::new("front", source, Pose::IDENTITY, Intrinsics::pinhole(32, 24, 1.0))
 }
 
@@ -52,7 +54,7 @@ async fn serve(first: Vec<u8>) -> (RobotCamera, mpsc::UnboundedSender<Vec<u8>>) 
             socket.write_all(&bytes).await.unwrap();
         }
     });
-    (described(&format!("http://{address}/video?size=small")), sender)
+    (camera_at(&format!("http://{address}/video?size=small")), sender)
 }
 
 async fn until(condition: impl Fn() -> bool) {
@@ -98,22 +100,22 @@ async fn each_of_two_cameras_keeps_its_newest_frame_with_its_arrival_time() {
 #[tokio::test]
 async fn a_source_that_cannot_be_used_is_refused_with_its_cause() {
     for source in ["rtsp://127.0.0.1/live", "https://127.0.0.1/"] {
-        assert!(error_of(&described(source)).await.contains("only http:// MJPEG"));
+        assert!(error_of(&camera_at(source)).await.contains("only http:// MJPEG"));
     }
 
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("notes.txt"), "").unwrap();
     for (name, cause) in [("", "holds no JPEG files"), ("notes.txt", "is not a camera"), ("absent", "does not exist")] {
-        assert!(error_of(&described(folder.path().join(name).to_str().unwrap())).await.contains(cause));
+        assert!(error_of(&camera_at(folder.path().join(name).to_str().unwrap())).await.contains(cause));
     }
 
     // Bound and not listening, so that the port is ours and refuses.
     let closed = TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = closed.local_addr().unwrap();
-    assert!(error_of(&described(&format!("http://{address}/"))).await.contains("cannot be reached"));
+    assert!(error_of(&camera_at(&format!("http://{address}/"))).await.contains("cannot be reached"));
     for password in ["sesame", "sesame#1", "sesame/1"] {
-        let message = error_of(&described(&format!("http://admin:{password}@{address}/"))).await;
+        let message = error_of(&camera_at(&format!("http://admin:{password}@{address}/"))).await;
         assert!(message.contains("password") && !message.contains("sesame"), "{message}");
     }
 
@@ -182,16 +184,16 @@ fn jpeg_and_yuyv_frames_shrink_to_the_same_colours() {
 }
 
 #[tokio::test]
-async fn a_folder_plays_its_pictures_in_order_round_and_round() {
+async fn a_folder_plays_its_images_in_order_in_a_loop() {
     let folder = tempfile::tempdir().unwrap();
-    let pictures = [plain([200, 0, 0]), plain([0, 200, 0]), plain([0, 0, 200])];
-    for (name, picture) in ["1.JPG", "9.jpg", "10.jpg", "._1.jpg"].iter().zip(pictures.iter().cycle()) {
-        std::fs::write(folder.path().join(name), picture).unwrap();
+    let images = [plain([200, 0, 0]), plain([0, 200, 0]), plain([0, 0, 200])];
+    for (name, image) in ["1.JPG", "9.jpg", "10.jpg", "._1.jpg"].iter().zip(images.iter().cycle()) {
+        std::fs::write(folder.path().join(name), image).unwrap();
     }
-    let camera = Camera::open(&described(folder.path().to_str().unwrap()), || Duration::ZERO).await.unwrap();
+    let camera = Camera::open(&camera_at(folder.path().to_str().unwrap()), || Duration::ZERO).await.unwrap();
     until(|| {
         let frame = camera.newest().unwrap().unwrap();
-        assert_eq!(*frame.bytes, *pictures[frame.sequence as usize % 3]);
+        assert_eq!(*frame.bytes, *images[frame.sequence as usize % 3]);
         frame.sequence > 4
     })
     .await;

@@ -1,35 +1,35 @@
-//! A picture as a grid of cells, each with its colour and its sharpness.
+//! A frame's statistics for exposure, white balance and focus: a grid of cells, each with its colour and sharpness.
 
 const GRID: [usize; 2] = [16, 12];
 /// Below this level a cell shows little but noise.
 const DARK: f64 = 16.0;
-/// The correlation of two pictures of one scene.
+/// The correlation of two frames of one scene.
 const SAME_SCENE: f64 = 0.95;
-/// A variance that is shared by any two, so that plain pictures are alike.
-const PLAIN: f64 = 0.002;
+/// Added to variances and covariances, so that featureless frames are alike.
+const VARIANCE_FLOOR: f64 = 0.002;
 
 /// Two are compared by their median cell. Each comparison is the natural logarithm of a ratio.
-pub(super) struct Look(Vec<Cell>);
+pub(super) struct FrameStats(Vec<Cell>);
 
 /// Sums over its pixels.
 #[derive(Clone, Copy)]
 struct Cell {
     pixels: f64,
     rgb: [f64; 3],
-    /// Of the squared steps in green from one pixel to the next.
-    detail: f64,
+    /// Of the squared horizontal differences in green.
+    gradient_energy: f64,
 }
 
-impl Look {
+impl FrameStats {
     pub(super) fn of(rgb: &[u8], [width, height]: [usize; 2]) -> Self {
         // From one, so that every ratio exists.
-        let mut cells = vec![Cell { pixels: 1.0, rgb: [1.0; 3], detail: 1.0 }; GRID[0] * GRID[1]];
+        let mut cells = vec![Cell { pixels: 1.0, rgb: [1.0; 3], gradient_energy: 1.0 }; GRID[0] * GRID[1]];
         for (y, row) in rgb.chunks_exact(3 * width).enumerate() {
             for (x, pair) in row.as_chunks::<3>().0.windows(2).enumerate() {
                 let cell = &mut cells[y * GRID[1] / height * GRID[0] + x * GRID[0] / width];
                 cell.rgb = std::array::from_fn(|channel| cell.rgb[channel] + f64::from(pair[0][channel]));
                 cell.pixels += 1.0;
-                cell.detail += f64::from(pair[0][1].abs_diff(pair[1][1])).powi(2);
+                cell.gradient_energy += f64::from(pair[0][1].abs_diff(pair[1][1])).powi(2);
             }
         }
         Self(cells)
@@ -37,13 +37,13 @@ impl Look {
 
     /// Whether the two show the same things in the same places, whatever the exposure.
     pub(super) fn shows_same_scene_as(&self, other: &Self) -> bool {
-        let [this, that] = [self, other].map(|look| {
-            let logarithms = || look.0.iter().map(|cell| (cell.rgb[1] / cell.pixels + DARK).ln());
-            let mean = logarithms().sum::<f64>() / look.0.len() as f64;
+        let [this, that] = [self, other].map(|stats| {
+            let logarithms = || stats.0.iter().map(|cell| (cell.rgb[1] / cell.pixels + DARK).ln());
+            let mean = logarithms().sum::<f64>() / stats.0.len() as f64;
             logarithms().map(|value| value - mean).collect::<Vec<_>>()
         });
         let product = |one: &[f64], other: &[f64]| {
-            one.iter().zip(other).map(|(a, b)| a * b).sum::<f64>() / one.len() as f64 + PLAIN
+            one.iter().zip(other).map(|(a, b)| a * b).sum::<f64>() / one.len() as f64 + VARIANCE_FLOOR
         };
         product(&this, &that) > SAME_SCENE * (product(&this, &this) * product(&that, &that)).sqrt()
     }
@@ -69,12 +69,13 @@ impl Look {
         median(self.pairs(other).map(|(this, that)| redness(this) - redness(that)))
     }
 
-    /// Over the half of the cells that have the most to be sharp about.
+    /// Over the half of the cells with the most texture.
     pub(super) fn sharper_than(&self, other: &Self) -> f64 {
         let mut pairs: Vec<_> = self.pairs(other).collect();
-        pairs.sort_by_key(|(this, that)| this.detail.min(that.detail) as u64);
-        let gain =
-            |(this, that): &(&Cell, &Cell)| (this.detail / that.detail).ln() / 2.0 - (this.rgb[1] / that.rgb[1]).ln();
+        pairs.sort_by_key(|(this, that)| this.gradient_energy.min(that.gradient_energy) as u64);
+        let gain = |(this, that): &(&Cell, &Cell)| {
+            (this.gradient_energy / that.gradient_energy).ln() / 2.0 - (this.rgb[1] / that.rgb[1]).ln()
+        };
         median(pairs[pairs.len() / 2..].iter().map(gain))
     }
 }

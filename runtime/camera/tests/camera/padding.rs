@@ -8,8 +8,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use saccade_camera::{Camera, DecodeError, Decoder, Frame};
-use saccade_contract::jpeg::Unpadder;
 use saccade_contract::{Intrinsics, Pose, RobotCamera};
+use saccade_support::jpeg::Unpadder;
 use tokio::io::AsyncWriteExt;
 
 const SIZE: [u16; 2] = [52, 37];
@@ -112,15 +112,14 @@ async fn a_stream_of_padded_frames_without_huffman_tables_opens_and_is_kept_as_w
     pad(&mut parts, &[vec![0; 3], vec![0x55; 40]]);
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let lens = Intrinsics::pinhole(SIZE[0].into(), SIZE[1].into(), 1.0);
-    let described =
-        RobotCamera::new("eye", format!("http://{}/", listener.local_addr().unwrap()), Pose::IDENTITY, lens);
+    let config = RobotCamera::new("front", format!("http://{}/", listener.local_addr().unwrap()), Pose::IDENTITY, lens);
     let serve = async {
         let (mut socket, _) = listener.accept().await.unwrap();
         let head = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace\r\n\r\n";
         socket.write_all(&[head, &parts.concat()[..]].concat()).await.unwrap();
         socket
     };
-    let (camera, _socket) = tokio::join!(Camera::open(&described, || Duration::ZERO), serve);
+    let (camera, _socket) = tokio::join!(Camera::open(&config, || Duration::ZERO), serve);
     let kept = camera.unwrap().newest().unwrap().unwrap().to_jpeg().unwrap();
     assert_eq!(decode(&kept), Ok(decode(&jpeg).unwrap()));
     assert!(self::parts(&kept).iter().any(|part| part[1] == 0xc4) && kept.len() <= jpeg.len());

@@ -1,4 +1,4 @@
-//! Takes the padding out of a webcam's JPEG.
+//! Removes the padding from a webcam's JPEG.
 //!
 //! Logitech's C270 and C910 put bytes between the end of the data and the next marker. Decoders either lose their
 //! place there or warn, and libjpeg reports only its first warning, which would hide later damage. Only reading every
