@@ -30,11 +30,10 @@ pub fn json(text: &str) -> String {
 
 /// Text as one word of a shell command.
 pub fn shell_word(text: impl AsRef<OsStr>) -> String {
-    // As a string, letters beyond ASCII stay legible. As bytes, they and every control character are escaped.
-    match text.as_ref().to_str().filter(|text| !text.contains(char::is_control)) {
-        Some(text) => Bash::quote(text),
-        None => Bash::quote(text.as_ref()),
-    }
+    // Every shell reads POSIX quotes, but they have no escapes for what cannot be shown or copied. Bash's `$'…'` has.
+    let is_invisible = |letter: char| letter.is_control() || (letter.is_whitespace() && letter != ' ');
+    let printable = text.as_ref().to_str().filter(|text| !text.contains(is_invisible));
+    printable.and_then(|text| shlex::try_quote(text).ok()).map_or_else(|| Bash::quote(text.as_ref()), String::from)
 }
 
 /// As [`shell_word`], for a path, which the command must not take for a flag.
@@ -79,6 +78,6 @@ mod tests {
             let printed = Command::new("bash").arg("-c").arg(format!("printf %s {word}")).output().unwrap();
             assert_eq!(printed.stdout, path, "{word}");
         }
-        assert_eq!(["a/-b.json", "-a", "-a b"].map(shell_path), ["a/-b.json", "./-a", "$'./-a b'"]);
+        assert_eq!(["a/-b.json", "-a", "-a b"].map(shell_path), ["a/-b.json", "./-a", "'./-a b'"]);
     }
 }
