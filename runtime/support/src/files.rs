@@ -19,6 +19,8 @@ use crate::InputError;
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 /// Detecting an encoding is slow from the first byte that is not ASCII, and a mesh may have a hundred megabytes more.
 const DETECTION_BYTES: usize = 64 << 10;
+/// chardetng takes its prior from a top-level domain. A few accents prove little, and are most often Windows-1252.
+const WESTERN_DOMAIN: &[u8] = b"fr";
 
 /// The folder of the native libraries, the Rerun viewer and Gymnasium's models.
 ///
@@ -71,7 +73,7 @@ pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + DETECTION_BYTES)];
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(sample, sample.len() == bytes.len());
-    let (text, _, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    let (text, _, malformed) = detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow).decode(bytes);
     // Some Windows tools end a file with Ctrl-Z, and text pasted from a web page has no-break spaces.
     let text = text.trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     (!malformed && !text.contains('\0')).then_some(text)
@@ -106,6 +108,19 @@ mod tests {
         }
         assert_eq!(decode_text(&utf16(u16::to_le_bytes, "")), None);
         assert_eq!(decode_text(b"\x89PNG\0\0\0\r"), None);
+    }
+
+    #[test]
+    fn a_few_letters_in_a_code_page_are_read_in_it() {
+        use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+        for (text, encoding) in [
+            ("file = 'pièce.stl'", WINDOWS_1252),
+            ("# 20 °C, 5 µm", WINDOWS_1252),
+            ("name = 'камера слева'", WINDOWS_1251),
+            ("# 左のカメラです", SHIFT_JIS),
+        ] {
+            assert_eq!(decode_text(&encoding.encode(text).0).as_deref(), Some(text));
+        }
     }
 
     #[test]

@@ -45,7 +45,7 @@ fn as_saved(text: &str) -> [Vec<u8>; 7] {
         text.into(),
         text.replace('\n', "\r").into(),
         text.chars().map(|letter| letter as u8).collect(),
-        utf16(text, u16::to_le_bytes),
+        utf16(&format!("\u{feff}{text}"), u16::to_le_bytes),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
         windows.into(),
