@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 use saccade_contract::{Intrinsics, PolicyCamera, Robot, RobotCamera};
-use saccade_sim::{Senses, Task};
+use saccade_sim::{ObservationConfig, Task};
 use saccade_support::files;
 
 use crate::calibrating::worst_zero;
@@ -79,9 +79,9 @@ fn assert_only_pictures_are_left(desk: &Desk, twin: &mut Twin) {
 
 #[test]
 fn the_built_in_robot_is_the_models() {
-    let mut senses = Senses::default();
+    let mut senses = ObservationConfig::default();
     senses.cameras = Some(vec!["front".to_owned(), "wrist".to_owned()]);
-    let task = Task::load("so101-lift").unwrap().sensing(&senses).unwrap();
+    let task = Task::load("so101-lift").unwrap().with_observation(&senses).unwrap();
     let describe = |trained: &PolicyCamera| {
         let lens = Intrinsics::pinhole(640, 480, trained.view.field_of_view()[1].max(0.85));
         let mut camera = RobotCamera::new(&trained.name, "/dev/video0", trained.pose, lens);

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_learn::{Settings, Trainer};
 use saccade_sim::{
-    Batch, Images, Moment, ObservationKind, OpenGlCamera, OpenGlOptions, Outcome, Sampling, Senses, Task,
+    Batch, Images, ObservationConfig, ObservationKind, OpenGlCamera, OpenGlOptions, Outcome, Sampling, SceneState, Task,
 };
 use saccade_support::InputError;
 use saccade_support::process::peak_memory_mb;
@@ -96,9 +96,9 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
         return Err(InputError::new("--seconds", format!("is {}", args.seconds), "keep it between 0.01 and 600").into());
     }
     let own = args.meshes.put_on(Task::load(&args.task)?)?;
-    let mut pixels = Senses::default();
+    let mut pixels = ObservationConfig::default();
     (pixels.kind, pixels.frames) = (Some(ObservationKind::Pixels), Some(1));
-    let task = Arc::new(own.sensing(&pixels)?);
+    let task = Arc::new(own.with_observation(&pixels)?);
     let cameras = &task.contract().cameras;
     let [camera] = cameras.as_slice() else {
         let cause = format!("has {} cameras", cameras.len());
@@ -107,13 +107,13 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
 
     let (physics, mut batch) = race_physics(&task, args.seconds)?;
 
-    let moments: Vec<Moment> = batch.envs().iter().map(|env| env.moment()).collect();
+    let moments: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
     let draw = |batch: &Batch, randomised: bool| {
         let shots: Vec<_> =
             moments.iter().zip(0..).map(|(moment, seed)| (moment, randomised.then_some(seed))).collect();
         let mut images = Images::default();
         per_second(args.seconds, || {
-            batch.render_moments(&shots, &mut images);
+            batch.render_states(&shots, &mut images);
             Ok(shots.len())
         })
     };

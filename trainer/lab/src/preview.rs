@@ -90,10 +90,10 @@ pub(crate) fn run(args: &Args) -> Result<Preview> {
 
 fn seen_task(args: &Args) -> Result<Task, InputError> {
     let task = args.meshes.put_on(args.task.load()?)?;
-    let mut senses = task.senses().clone();
+    let mut senses = task.observation_config().clone();
     senses.kind = Some(ObservationKind::Pixels);
     senses.cameras = Some(args.cameras.clone()).filter(|names| !names.is_empty()).or(senses.cameras);
-    let task = task.sensing(&senses)?;
+    let task = task.with_observation(&senses)?;
     if task.contract().cameras.is_empty() {
         return Err(InputError::new(
             task.name(),

@@ -73,8 +73,9 @@ pub(crate) fn run(args: &Args) -> Result<Shown> {
     for frame in 0..frames {
         let mut exhibit = Exhibit::default();
         (exhibit.time, exhibit.steps) = (frame as f64 * studio.task().contract().control_period, frame as u64);
-        let glimpse_of =
-            |index: usize| Some(glimpse(&studio, index, &episodes[index].moment(frame)?, episodes[index].look_seed()));
+        let glimpse_of = |index: usize| {
+            Some(glimpse(&studio, index, &episodes[index].scene_state(frame)?, episodes[index].visual_seed()))
+        };
         exhibit.glimpses = (0..episodes.len()).filter_map(glimpse_of).collect();
         let reward = |episode: &&Trajectory| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
         exhibit.values = vec![(0, episodes.iter().map(reward).collect())];

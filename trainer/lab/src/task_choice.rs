@@ -46,7 +46,9 @@ pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, 
     let origin = file.path().display().to_string();
     let own = file.metadata().task.as_ref().map(|embedded| Task::from_json(embedded, &origin)).transpose()?;
     let task = match (chosen, own) {
-        (Some(chosen), Some(own)) => Task::load(chosen)?.sensing(own.senses())?.fitted_to(own.measurements())?,
+        (Some(chosen), Some(own)) => {
+            Task::load(chosen)?.with_observation(own.observation_config())?.fitted_to(own.measurements())?
+        }
         (Some(chosen), None) => Task::load(chosen)?,
         (None, Some(own)) => own,
         (None, None) => return Err(InputError::new(origin, "holds no task", "name one with --task")),

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use saccade_sim::{Task, TryOut};
+use saccade_sim::{EnvCheck, Task};
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 use serde::Serialize;
@@ -93,7 +93,7 @@ struct Checked {
     privileged: usize,
     estimate: usize,
     triangles: usize,
-    random_actions: TryOut,
+    random_actions: EnvCheck,
 }
 
 impl Display for Checked {
@@ -110,7 +110,7 @@ impl Display for Checked {
         if *triangles > 0 {
             writeln!(out, "Its meshes are drawn with {triangles} triangles.")?;
         }
-        let TryOut { episodes, steps, terminated, diverged, successes, rewards, .. } = &self.random_actions;
+        let EnvCheck { episodes, steps, terminated, diverged, successes, rewards, .. } = &self.random_actions;
         write!(
             out,
             "In {steps} random steps over {episodes} episodes, {terminated} ended early, {diverged} diverged "
@@ -135,7 +135,7 @@ fn check(name: &str) -> Result<Checked, InputError> {
         privileged: task.privileged_len(),
         estimate: task.estimate_len(),
         triangles: task.triangles(),
-        random_actions: task.try_out()?,
+        random_actions: task.check_env()?,
     })
 }
 

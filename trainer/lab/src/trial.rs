@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
 use saccade_support::InputError;
-use saccade_twin::{Damage, Truth};
+use saccade_twin::{Damage, GroundTruth};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -173,7 +173,7 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
             }
             Some("episode_start") => drop(twin.ask("begin")?),
             Some("episode_end") => {
-                let Truth { success, terminated: ended_early, .. } = twin.ask("truth")?;
+                let GroundTruth { success, terminated: ended_early, .. } = twin.ask("truth")?;
                 terminated += u32::from(ended_early);
                 scores.push(success);
                 let score = success.map_or("done", |success| if success { "success" } else { "failure" });
@@ -234,7 +234,7 @@ impl Process {
         self.lines.next().map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
     }
 
-    fn ask(&mut self, command: &str) -> Result<Truth> {
+    fn ask(&mut self, command: &str) -> Result<GroundTruth> {
         let sent = self.child.stdin.as_mut().is_some_and(|input| writeln!(input, "{command}").is_ok());
         match if sent { self.read()? } else { None } {
             Some(truth) => Ok(truth),

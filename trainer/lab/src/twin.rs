@@ -147,11 +147,11 @@ impl Display for Ready {
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     let mut task = args.hardware.meshes.put_on(args.task.load()?)?;
     if !args.cameras.is_empty() {
-        let mut senses = task.senses().clone();
+        let mut senses = task.observation_config().clone();
         (senses.kind, senses.cameras) = (Some(ObservationKind::Pixels), Some(args.cameras.clone()));
-        task = task.sensing(&senses)?;
+        task = task.with_observation(&senses)?;
     }
-    task.try_out()?;
+    task.check_env()?;
     let interrupt = Interrupt::watch()?;
     let twin = Twin::start(&Arc::new(task), &args.hardware.options()?)?;
 
@@ -187,12 +187,12 @@ fn obey(twin: &Twin, command: &str) -> Result<serde_json::Value> {
     match command.split_once(' ').unwrap_or((command, "")) {
         ("truth", "") => {}
         ("begin", "") => twin.begin_episode(),
-        ("mend", "") => twin.mend(),
+        ("mend", "") => twin.clear_faults(),
         ("power-cycle", "") => twin.power_cycle(),
         ("place", seed) => twin.place_objects(seed.trim().parse().context("give `place` a whole number")?),
         ("fault", fault) => twin.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
-        ("person", doing) => twin.direct(doing.parse().map_err(anyhow::Error::msg)?),
-        ("reveal", file) => twin.reveal().save(file.trim().as_ref())?,
+        ("person", doing) => twin.set_operator(doing.parse().map_err(anyhow::Error::msg)?),
+        ("reveal", file) => twin.actual_robot().save(file.trim().as_ref())?,
         ("compare", file) => return Ok(serde_json::to_value(twin.compare(&Robot::load(file.trim().as_ref())?))?),
         _ => bail!(
             "`{command}` is not a command; use truth, place, begin, fault, mend, power-cycle, person, reveal or compare"

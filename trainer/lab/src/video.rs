@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 use saccade_contract::PolicyFile;
-use saccade_sim::{Batch, Images, Moment, ObservationKind, Task};
+use saccade_sim::{Batch, Images, ObservationKind, SceneState, Task};
 use saccade_support::{InputError, files};
 use serde::Serialize;
 
@@ -83,7 +83,7 @@ pub(crate) fn run(args: &Args) -> Result<Filmed> {
 pub(crate) struct Film {
     studio: Batch,
     /// Each with the seed of its look.
-    frames: Vec<(Moment, Option<u64>)>,
+    frames: Vec<(SceneState, Option<u64>)>,
     period: f64,
     size: u16,
 }
@@ -94,19 +94,19 @@ impl Shot {
 
     pub(crate) fn take(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Film> {
         let no_camera = || InputError::new(task.name(), "its scene has no camera", "add a <camera> to its MJCF file");
-        let camera = self.camera.as_deref().or(task.onlooker_camera()).ok_or_else(no_camera)?;
-        let mut senses = task.senses().clone();
+        let camera = self.camera.as_deref().or(task.spectator_camera()).ok_or_else(no_camera)?;
+        let mut senses = task.observation_config().clone();
         (senses.kind, senses.cameras) = (Some(ObservationKind::Pixels), Some(vec![camera.to_owned()]));
         (senses.size, senses.frames, senses.depth) = (Some(self.size.into()), Some(1), Some(false));
-        let studio = Batch::new(Arc::new(task.sensing(&senses)?), 0, 0);
+        let studio = Batch::new(Arc::new(task.with_observation(&senses)?), 0, 0);
 
         let episodes =
             Plan { keep_trajectories: true, ..Plan::new(self.episodes.into(), self.seed) }.play(file, task)?;
         let stride = steps_per_frame(task);
         let period = stride as f64 * task.contract().control_period;
         let frames = episodes.iter().flat_map(|episode| &episode.trajectory).flat_map(|trajectory| {
-            let look = self.randomised.then(|| trajectory.look_seed());
-            (0..).step_by(stride).map_while(move |step| Some((trajectory.moment(step)?, look)))
+            let look = self.randomised.then(|| trajectory.visual_seed());
+            (0..).step_by(stride).map_while(move |step| Some((trajectory.scene_state(step)?, look)))
         });
         let most = (f64::from(self.seconds) / period).round().max(1.0) as usize;
         Ok(Film { studio, frames: frames.take(most).collect(), period, size: self.size })
@@ -119,7 +119,7 @@ impl Film {
         self.frames.chunks(FRAMES_AT_ONCE).map(|frames| {
             let mut images = Images::default();
             self.studio
-                .render_moments(&frames.iter().map(|(moment, look)| (moment, *look)).collect::<Vec<_>>(), &mut images);
+                .render_states(&frames.iter().map(|(moment, look)| (moment, *look)).collect::<Vec<_>>(), &mut images);
             images.rgb.swap_remove(0)
         })
     }

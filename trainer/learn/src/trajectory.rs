@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use saccade_sim::{Env, Moment, Outcome, Task, Transition};
+use saccade_sim::{Env, Outcome, SceneState, Task, Transition};
 use saccade_support::{InputError, files};
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ struct Header {
 pub struct Trajectory {
     steps: usize,
     look_seed: u64,
-    start: Moment,
+    start: SceneState,
     /// Whether the task or a divergence ended it, rather than the time limit.
     pub(crate) terminated: bool,
     success: Option<bool>,
@@ -52,11 +52,11 @@ impl Trajectory {
     pub fn starting_at(env: &Env) -> Self {
         Self {
             steps: 0,
-            look_seed: env.look_seed(),
-            start: env.moment(),
+            look_seed: env.visual_seed(),
+            start: env.scene_state(),
             terminated: false,
             success: None,
-            positions: env.moment().positions().to_vec(),
+            positions: env.scene_state().positions().to_vec(),
             observations: env.policy_state().to_vec(),
             actions: Vec::new(),
             rewards: Vec::new(),
@@ -68,14 +68,14 @@ impl Trajectory {
         self.steps += 1;
         self.terminated = matches!(transition.outcome, Outcome::Terminated | Outcome::Diverged);
         self.success = transition.success;
-        self.positions.extend(env.moment().positions());
+        self.positions.extend(env.scene_state().positions());
         self.observations.extend(env.policy_state());
         self.actions.extend(action);
         self.rewards.push(transition.reward);
     }
 
     /// What the cameras saw after so many steps, if the episode lasted that long.
-    pub fn moment(&self, steps: usize) -> Option<Moment> {
+    pub fn scene_state(&self, steps: usize) -> Option<SceneState> {
         self.positions
             .chunks_exact(self.start.positions().len().max(1))
             .nth(steps)
@@ -83,7 +83,7 @@ impl Trajectory {
     }
 
     /// Chooses the episode's colours, light and camera errors.
-    pub fn look_seed(&self) -> u64 {
+    pub fn visual_seed(&self) -> u64 {
         self.look_seed
     }
 
@@ -107,7 +107,7 @@ impl Trajectory {
         if path.exists() && TRAJECTORIES.read(path).and_then(|file| file.header::<Header>()).is_err() {
             return refuse("exists, and holds something other than trajectories", "choose another name");
         }
-        let width = task.contract().state_len() + task.contract().action_len() + task.moment_len() + 1;
+        let width = task.contract().state_len() + task.contract().action_len() + task.scene_state_len() + 1;
         let episode_bytes = (task.episode_steps() as usize + 1) * width * size_of::<f32>();
         // Half the limit leaves room for the header.
         let most = (TRAJECTORIES.max_bytes as usize / 2 / episode_bytes).min(MAX_EPISODES);

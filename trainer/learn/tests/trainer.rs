@@ -182,7 +182,7 @@ fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
     trainer.watch(&[0, 1, 2, 3]).unwrap();
     let iterations: Vec<_> = (0..16).map(|_| trainer.iterate()).collect();
     let restarted =
-        |group: usize| iterations[0].watched[0][group].look_seed() != iterations[1].watched[0][group].look_seed();
+        |group: usize| iterations[0].watched[0][group].visual_seed() != iterations[1].watched[0][group].visual_seed();
     assert_eq!([0, 1, 2, 3].map(restarted), [false, false, true, true]);
     // In 128 steps each of the other two has one shortened episode, which is not reported either, and one whole one.
     assert_eq!(iterations.iter().map(|iteration| iteration.episodes.len()).sum::<usize>(), 2);
@@ -195,7 +195,7 @@ fn a_hurried_groups_episodes_last_hurried_steps() {
     trainer.watch(&[0, 3]).unwrap();
     let steps: Vec<_> = (0..5).flat_map(|_| trainer.iterate().watched).collect();
     let restarts = |env: usize| {
-        let has_restarted = |&step: &usize| steps[step][env].look_seed() != steps[step - 1][env].look_seed();
+        let has_restarted = |&step: &usize| steps[step][env].visual_seed() != steps[step - 1][env].visual_seed();
         (1..steps.len()).filter(has_restarted).collect::<Vec<_>>()
     };
     assert_eq!([restarts(0), restarts(1)], [vec![], vec![3, 13, 23, 33]]);

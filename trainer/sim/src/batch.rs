@@ -8,10 +8,10 @@ use saccade_contract::Shape;
 use serde::{Deserialize, Serialize};
 
 use crate::env::{Env, Transition};
-use crate::moment::Moment;
+use crate::moment::SceneState;
 use crate::render::Sampling;
 use crate::task::Task;
-use crate::worker::{Effort, Pool, Shot, Work};
+use crate::worker::{Pool, Shot, Timings, Work};
 
 /// The most that a thread takes on at once. Left to itself rayon hands out quarters, and one core idles at the end.
 const ENVS_PER_JOB: usize = 4;
@@ -89,7 +89,7 @@ impl Batch {
     }
 
     /// Gives the hurdles and bumps of episodes that start from now on only this share of their height.
-    pub fn set_terrain_share(&mut self, share: f64) {
+    pub fn set_terrain_difficulty(&mut self, share: f64) {
         self.terrain_share = share.clamp(0.0, 1.0);
     }
 
@@ -147,25 +147,25 @@ impl Batch {
     pub fn render(&self, indices: &[usize], images: &mut Images) {
         self.draw(indices.len(), images, |picture| {
             let env = &self.envs[indices[picture]];
-            (env.moment(), Some(env.state.look_seed), env.state.steps)
+            (env.scene_state(), Some(env.state.look_seed), env.state.steps)
         });
     }
 
     /// Draws stored moments, each in the look that its seed gives, or with no seed as the scene was written.
-    pub fn render_moments(&self, moments: &[(&Moment, Option<u64>)], images: &mut Images) {
+    pub fn render_states(&self, moments: &[(&SceneState, Option<u64>)], images: &mut Images) {
         // The earliest step at which each frame of a stack has its own noise.
         let step = self.task.frames() as u32 - 1;
         self.draw(moments.len(), images, |picture| (moments[picture].0.clone(), moments[picture].1, step));
     }
 
     /// A moment's solids in the world's frame, for a viewer to draw. A body that a camera tracks stays in the middle.
-    pub fn shapes(&self, moment: &Moment, look_seed: Option<u64>) -> Vec<Shape> {
+    pub fn shapes(&self, moment: &SceneState, look_seed: Option<u64>) -> Vec<Shape> {
         self.pool.lend(&self.task, Work::Rendering).worker().shapes(&self.task, moment, look_seed)
     }
 
     /// The work done since this was last called.
-    pub fn take_effort(&self) -> Effort {
-        self.pool.take_effort()
+    pub fn take_timings(&self) -> Timings {
+        self.pool.take_timings()
     }
 
     /// Everything needed to go on from here.
@@ -187,7 +187,12 @@ impl Batch {
     }
 
     /// `subject` gives each picture's moment, look and step.
-    fn draw(&self, count: usize, images: &mut Images, subject: impl Fn(usize) -> (Moment, Option<u64>, u32) + Sync) {
+    fn draw(
+        &self,
+        count: usize,
+        images: &mut Images,
+        subject: impl Fn(usize) -> (SceneState, Option<u64>, u32) + Sync,
+    ) {
         let cameras = &self.task.contract().cameras;
         images.rgb.resize_with(cameras.len(), Vec::new);
         for (view, camera) in cameras.iter().enumerate() {

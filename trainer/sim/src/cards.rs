@@ -25,7 +25,7 @@ pub struct Card {
 /// The frame that a card's pose is given in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Holder {
+pub enum CardFrame {
     /// The world's.
     World,
     /// That of the robot's last body.
@@ -69,14 +69,14 @@ pub(crate) fn print(model: &mut MjModel, cards: &[Card]) {
 }
 
 /// Moves the cards in a scene whose bodies have been placed. `camera` is its body and its optical pose in that.
-pub(crate) fn hold(physics: &mut Physics, places: &[Option<(Holder, Pose)>], tip: usize, camera: (usize, Pose)) {
+pub(crate) fn hold(physics: &mut Physics, places: &[Option<(CardFrame, Pose)>], tip: usize, camera: (usize, Pose)) {
     let first = physics.model().body_pos().len() - places.len();
     for (body, place) in (first..).zip(places) {
         let pose = match place {
             None => OUT_OF_SIGHT,
-            Some((Holder::World, pose)) => *pose,
-            Some((Holder::Tip, pose)) => body_pose(physics, tip).then(pose),
-            Some((Holder::Camera, pose)) => body_pose(physics, camera.0).then(&camera.1).then(pose),
+            Some((CardFrame::World, pose)) => *pose,
+            Some((CardFrame::Tip, pose)) => body_pose(physics, tip).then(pose),
+            Some((CardFrame::Camera, pose)) => body_pose(physics, camera.0).then(&camera.1).then(pose),
         };
         physics.move_body(body, &pose);
     }

@@ -10,7 +10,7 @@ use saccade_protocol::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
 use crate::dynamics::Dynamics;
-use crate::moment::Moment;
+use crate::moment::SceneState;
 use crate::physics::Physics;
 use crate::servo::{DelayLine, through_backlash};
 use crate::task::{Progress, Sight, Span, Task};
@@ -98,14 +98,14 @@ impl Env {
     }
 
     /// What the cameras see now, after their delay.
-    pub fn moment(&self) -> Moment {
+    pub fn scene_state(&self) -> SceneState {
         let positions = self.state.positions.delayed().map(|position| position as f32).collect();
         let Dynamics { sizes, layout, .. } = &self.state.dynamics;
-        Moment { positions, sizes: sizes.clone(), layout: layout.clone() }
+        SceneState { positions, sizes: sizes.clone(), layout: layout.clone() }
     }
 
-    /// Chooses this episode's colours, light and camera errors. See [`crate::Batch::render_moments`].
-    pub fn look_seed(&self) -> u64 {
+    /// Chooses this episode's colours, light and camera errors. See [`crate::Batch::render_states`].
+    pub fn visual_seed(&self) -> u64 {
         self.state.look_seed
     }
 

@@ -32,13 +32,13 @@ mod worker;
 mod world;
 
 pub use batch::{Batch, Images, Snapshot};
-pub use cards::{Card, Holder};
+pub use cards::{Card, CardFrame};
 pub use env::{Env, Outcome, Transition};
 pub use measurements::Measurements;
-pub use moment::Moment;
+pub use moment::SceneState;
 pub use opengl::{OpenGlCamera, OpenGlOptions};
 pub use render::Sampling;
-pub use task::{ObservationKind, Senses, Task};
-pub use try_out::TryOut;
-pub use worker::Effort;
+pub use task::{ObservationConfig, ObservationKind, Task};
+pub use try_out::EnvCheck;
+pub use worker::Timings;
 pub use world::World;

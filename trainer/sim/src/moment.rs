@@ -7,7 +7,7 @@ use crate::terrain::{Ground, TerrainTerm};
 
 /// What the cameras see at one step, apart from colours, light and their own placement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Moment {
+pub struct SceneState {
     /// The scene's joint positions, followed by those of the earlier steps that a frame stack shows.
     pub(crate) positions: Vec<f32>,
     pub(crate) sizes: Vec<(usize, f64)>,
@@ -41,10 +41,10 @@ impl Layout {
     }
 }
 
-impl Moment {
+impl SceneState {
     /// Whether a moment read from a file can be drawn in `task`.
     pub fn fits(&self, task: &Task) -> bool {
-        [task.model.qpos0().len(), task.moment_len()].contains(&self.positions.len())
+        [task.model.qpos0().len(), task.scene_state_len()].contains(&self.positions.len())
             && self.sizes.iter().all(|&(geom, _)| geom < task.model.geom_size().len())
             && self.layout.fits(task)
     }

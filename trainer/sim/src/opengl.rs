@@ -5,9 +5,9 @@ use mujoco_rs::renderer::MjRenderer;
 use saccade_contract::Pose;
 use saccade_support::InputError;
 
-use crate::cards::{self, Card, Holder};
+use crate::cards::{self, Card, CardFrame};
 use crate::looks::LookTerm;
-use crate::moment::Moment;
+use crate::moment::SceneState;
 use crate::physics::{self, Physics};
 use crate::source::append_sections;
 use crate::task::Task;
@@ -34,7 +34,7 @@ pub struct OpenGlOptions {
     pub lights: Option<String>,
     /// A square RGB image, half a metre wide, for the geoms on which training draws patterns.
     pub surface: Option<Vec<u8>>,
-    /// Out of sight until [`OpenGlCamera::hold_cards`] places them.
+    /// Out of sight until [`OpenGlCamera::place_cards`] places them.
     pub cards: Vec<Card>,
 }
 
@@ -73,7 +73,7 @@ pub struct OpenGlCamera {
     camera: usize,
     /// The robot's last body.
     tip: usize,
-    cards: Vec<Option<(Holder, Pose)>>,
+    cards: Vec<Option<(CardFrame, Pose)>>,
 }
 
 impl OpenGlCamera {
@@ -114,15 +114,15 @@ impl OpenGlCamera {
     }
 
     /// Says where the options' cards are from now on, in their order. Any left out are not shown.
-    pub fn hold_cards(&mut self, places: &[(Holder, Pose)]) {
+    pub fn place_cards(&mut self, places: &[(CardFrame, Pose)]) {
         self.cards.iter_mut().enumerate().for_each(|(index, place)| *place = places.get(index).copied());
         let shown = &mut self.renderer.opts_mut().geomgroup;
-        shown[..3].fill(places.iter().all(|(holder, _)| *holder != Holder::Camera).into());
+        shown[..3].fill(places.iter().all(|(holder, _)| *holder != CardFrame::Camera).into());
         shown[cards::GROUP] = (!places.is_empty()).into();
     }
 
     /// Draws a moment, and gives the picture as packed RGB rows. Height fields stay as the scene has them.
-    pub fn draw(&mut self, moment: &Moment) -> Result<&[u8], InputError> {
+    pub fn draw(&mut self, moment: &SceneState) -> Result<&[u8], InputError> {
         self.physics.show(&self.original, &self.terrain, moment, 0);
         if self.cards.iter().any(Option::is_some) {
             let carrier = self.original.cam_bodyid()[self.camera] as usize;

@@ -9,7 +9,7 @@ use mujoco_rs::wrappers::fun::mju_ray_geom;
 use mujoco_rs::wrappers::{MjContact, MjVfs};
 use saccade_contract::Pose;
 
-use crate::moment::Moment;
+use crate::moment::SceneState;
 use crate::terrain::TerrainTerm;
 
 /// Everything that a step reads, including the solver's warm start, so that a restored state replays exactly.
@@ -93,7 +93,7 @@ impl Physics {
 
     /// Arranges the scene, which `original` describes, as it was `age` steps before `moment`. Only fit for drawing
     /// afterwards.
-    pub(crate) fn show(&mut self, original: &MjModel, terrain: &[TerrainTerm], moment: &Moment, age: usize) {
+    pub(crate) fn show(&mut self, original: &MjModel, terrain: &[TerrainTerm], moment: &SceneState, age: usize) {
         for &(geom, scale) in &moment.sizes {
             self.set_geom_scale(original, geom, scale);
         }

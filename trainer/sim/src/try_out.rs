@@ -16,7 +16,7 @@ const MOST_STEPS: u32 = 100;
 /// What random actions did in a task.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
-pub struct TryOut {
+pub struct EnvCheck {
     /// How many episodes were begun.
     pub episodes: u32,
     /// Steps in all of them.
@@ -33,10 +33,10 @@ pub struct TryOut {
 
 impl Task {
     /// Takes up to 100 random steps in each of 16 episodes. If most of them diverge, the error says where.
-    pub fn try_out(&self) -> Result<TryOut, InputError> {
+    pub fn check_env(&self) -> Result<EnvCheck, InputError> {
         let (mut physics, mut rng) = (Physics::new(&self.model), Pcg32::seed_from_u64(0));
         let rewards = self.reward_names.iter().map(|name| (name.clone(), 0.0)).collect();
-        let mut tally = TryOut { episodes: EPISODES, rewards, ..TryOut::default() };
+        let mut tally = EnvCheck { episodes: EPISODES, rewards, ..EnvCheck::default() };
         let (mut action, mut first_failure) = (vec![0.0; self.contract.action_len()], None);
         for _ in 0..EPISODES {
             let (mut env, mut success) = (Env::start(self, 1.0, &mut physics, &mut rng), None);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use saccade_contract::Shape;
 
 use crate::looks::Looks;
-use crate::moment::Moment;
+use crate::moment::SceneState;
 use crate::physics::Physics;
 use crate::render::{Canvas, Sampling, Scene};
 use crate::task::Task;
@@ -22,7 +22,7 @@ pub(crate) struct Worker {
 
 /// One picture to take.
 pub(crate) struct Shot<'a> {
-    pub(crate) moment: &'a Moment,
+    pub(crate) moment: &'a SceneState,
     /// None for the scene as it was written.
     pub(crate) look_seed: Option<u64>,
     /// Counts the episode's steps, so that each frame has its own noise.
@@ -64,7 +64,7 @@ impl Worker {
         }
     }
 
-    pub(crate) fn shapes(&mut self, task: &Task, moment: &Moment, look_seed: Option<u64>) -> Vec<Shape> {
+    pub(crate) fn shapes(&mut self, task: &Task, moment: &SceneState, look_seed: Option<u64>) -> Vec<Shape> {
         self.physics.show(&task.model, &task.spec.terrain, moment, 0);
         self.looks.redraw(task, look_seed);
         scenery::shapes(&self.physics, &self.looks)
@@ -74,7 +74,7 @@ impl Worker {
 /// Time spent working, added up over threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Effort {
+pub struct Timings {
     /// On stepping and resetting.
     pub physics: Duration,
     /// On drawing.
@@ -97,7 +97,7 @@ pub(crate) struct Pool {
 struct Shelf {
     #[expect(clippy::vec_box, reason = "a worker is large, and is moved in and out for every lease")]
     idle: Vec<Box<Worker>>,
-    effort: Effort,
+    effort: Timings,
 }
 
 impl Pool {
@@ -111,7 +111,7 @@ impl Pool {
         Lease { worker, pool: self, work, since: Instant::now() }
     }
 
-    pub(crate) fn take_effort(&self) -> Effort {
+    pub(crate) fn take_timings(&self) -> Timings {
         std::mem::take(&mut self.shelf().effort)
     }
 

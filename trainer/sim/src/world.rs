@@ -6,7 +6,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg32;
 
 use crate::dynamics::Dynamics;
-use crate::moment::Moment;
+use crate::moment::SceneState;
 use crate::physics::Physics;
 use crate::servo::through_backlash;
 use crate::task::{Sight, Task};
@@ -45,7 +45,7 @@ impl World {
     }
 
     /// Puts a joint at an angle, at rest, as a hand would.
-    pub fn turn_by_hand(&mut self, joint: usize, angle: f64) {
+    pub fn set_angle(&mut self, joint: usize, angle: f64) {
         let drive = self.task.drives[joint];
         self.physics.data.qpos_mut()[drive.position] = angle;
         self.physics.data.qvel_mut()[drive.velocity] = 0.0;
@@ -96,8 +96,8 @@ impl World {
     }
 
     /// What a camera would see now.
-    pub fn moment(&self) -> Moment {
+    pub fn scene_state(&self) -> SceneState {
         let positions = self.physics.data.qpos().iter().map(|&position| position as f32).collect();
-        Moment { positions, sizes: Vec::new(), layout: self.episode.layout.clone() }
+        SceneState { positions, sizes: Vec::new(), layout: self.episode.layout.clone() }
     }
 }

@@ -8,7 +8,7 @@ use jpeg_encoder::{ColorType, Encoder};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::{CameraControls, Intrinsics, PolicyCamera, Pose, RobotCamera};
-use saccade_sim::{Holder, Moment, OpenGlCamera, OpenGlOptions, Task};
+use saccade_sim::{CardFrame, OpenGlCamera, OpenGlOptions, SceneState, Task};
 use saccade_support::InputError;
 
 use crate::camera_fault::Flaw;
@@ -77,16 +77,16 @@ impl Webcam {
     }
 
     /// Packed RGB rows, as they fall on the sensor.
-    pub(crate) fn expose(&mut self, moment: &Moment, cards: &[(Holder, Pose)]) -> Result<&[u8]> {
-        self.renderer.hold_cards(cards);
+    pub(crate) fn expose(&mut self, moment: &SceneState, cards: &[(CardFrame, Pose)]) -> Result<&[u8]> {
+        self.renderer.place_cards(cards);
         self.lens.apply(self.renderer.draw(moment)?, &mut self.frame);
         Ok(&self.frame)
     }
 
     pub(crate) fn photograph(
         &mut self,
-        moment: &Moment,
-        cards: &[(Holder, Pose)],
+        moment: &SceneState,
+        cards: &[(CardFrame, Pose)],
         flaw: Option<Flaw>,
     ) -> Result<Vec<u8>> {
         let mut quality = self.jpeg_quality;

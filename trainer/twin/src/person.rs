@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_calibrate::{Target, board_pose};
 use saccade_contract::{Geometry, Intrinsics, Pose, Robot};
-use saccade_sim::{Card, Holder, World};
+use saccade_sim::{Card, CardFrame, World};
 
 /// How long the board is held in each place.
 const HOLD: Duration = Duration::from_millis(450);
@@ -24,7 +24,7 @@ const BOARD_SLIP: [f64; 3] = [0.001, 0.001, 0.002];
 /// What a simulated person is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Person {
+pub enum Operator {
     /// Nothing, with the printed targets put away.
     #[default]
     Idle,
@@ -43,7 +43,7 @@ pub enum Person {
     Cards,
 }
 
-impl FromStr for Person {
+impl FromStr for Operator {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -73,30 +73,30 @@ impl Hand {
         Self { travels, began: None }
     }
 
-    pub(crate) fn begin(&mut self, person: Person, world: &World) {
-        if matches!(person, Person::Sweep | Person::Turn { .. }) {
+    pub(crate) fn begin(&mut self, person: Operator, world: &World) {
+        if matches!(person, Operator::Sweep | Operator::Turn { .. }) {
             self.began = Some((0..self.travels.len()).map(|joint| world.angle(joint)).collect());
         }
     }
 
     /// Moves the joints for these `seconds`, or gives false. Having done, the person lays the arm down and lets go.
-    pub(crate) fn guide(&mut self, (person, elapsed): (Person, Duration), seconds: f64, world: &mut World) -> bool {
+    pub(crate) fn guide(&mut self, (person, elapsed): (Operator, Duration), seconds: f64, world: &mut World) -> bool {
         let Some(began) = &self.began else { return false };
         let mut is_there = true;
         for (index, (&(stops @ [low, high], rest), &began)) in self.travels.iter().zip(began).enumerate() {
             let wanted = match person {
-                Person::Sweep => swept(stops, elapsed),
-                Person::Turn { joint, rises } if joint == index => {
+                Operator::Sweep => swept(stops, elapsed),
+                Operator::Turn { joint, rises } if joint == index => {
                     (began + if rises { TURN } else { -TURN }).clamp(low, high)
                 }
-                Person::Turn { .. } => began,
+                Operator::Turn { .. } => began,
                 _ => rest,
             };
             let (left, reach) = (wanted - world.angle(index), HAND_SPEED * seconds);
-            world.turn_by_hand(index, wanted - left + left.clamp(-reach, reach));
+            world.set_angle(index, wanted - left + left.clamp(-reach, reach));
             is_there &= left.abs() <= reach;
         }
-        if is_there && !matches!(person, Person::Sweep | Person::Turn { .. }) {
+        if is_there && !matches!(person, Operator::Sweep | Operator::Turn { .. }) {
             self.began = None;
         }
         true
@@ -117,7 +117,7 @@ fn swept([low, high]: [f64; 2], elapsed: Duration) -> f64 {
 }
 
 /// The board on the desk and the marker on the gripper, neither quite straight.
-pub(crate) fn laid_out(robot: &Robot, seed: u64) -> Vec<(Holder, Pose)> {
+pub(crate) fn laid_out(robot: &Robot, seed: u64) -> Vec<(CardFrame, Pose)> {
     let mut rng = Pcg32::seed_from_u64(seed);
     let mut up_to = |most: f64| rng.random_range(-most..most);
     let ([x, y, turn], [width, height]) = (BOARD_SLIP.map(&mut up_to), Target::board().size());
@@ -135,11 +135,11 @@ pub(crate) fn laid_out(robot: &Robot, seed: u64) -> Vec<(Holder, Pose)> {
     let position = [outside.fold(0.01, f64::max) + 0.004, centre.y - 0.01, centre.z];
     let marker = Pose { position, orientation: [0.5, -0.5, -0.5, 0.5] };
     let marker = marker.displaced([0.0, up_to(0.004), up_to(0.004)], [up_to(0.03), up_to(0.03), up_to(0.2)]);
-    vec![(Holder::World, board), (Holder::Tip, marker)]
+    vec![(CardFrame::World, board), (CardFrame::Tip, marker)]
 }
 
 /// The board before a camera: round and round the picture, tilted this way and that.
-pub(crate) fn waved(lens: &Intrinsics, elapsed: Duration) -> Vec<(Holder, Pose)> {
+pub(crate) fn waved(lens: &Intrinsics, elapsed: Duration) -> Vec<(CardFrame, Pose)> {
     let number = (elapsed.as_millis() / HOLD.as_millis()) as u64;
     let mut rng = Pcg32::seed_from_u64(number);
     let spot = DVec2::new((number % 3) as f64, (number / 3 % 3) as f64) - 1.0;
@@ -149,5 +149,5 @@ pub(crate) fn waved(lens: &Intrinsics, elapsed: Duration) -> Vec<(Holder, Pose)>
     let facing = glam::DQuat::from_rotation_arc(DVec3::Z, way).to_scaled_axis();
     let tilt = DVec2::from_angle(rng.random_range(0.0..TAU)) * rng.random_range(0.2..0.7);
     let pose = Pose::IDENTITY.displaced((way * distance).into(), facing.into());
-    vec![(Holder::Camera, pose.displaced([0.0; 3], tilt.extend(rng.random_range(-0.3..0.3)).into()))]
+    vec![(CardFrame::Camera, pose.displaced([0.0; 3], tilt.extend(rng.random_range(-0.3..0.3)).into()))]
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use saccade_contract::Robot;
-use saccade_sim::{Moment, Task, World};
+use saccade_sim::{SceneState, Task, World};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ use crate::person::Hand;
 use crate::preset::SUPPLY_VOLTS;
 use crate::servo::{Effort, Servo, Surroundings};
 use crate::servo_bus::ServoBus;
-use crate::{Fault, Firmware, Options, Person, assembly};
+use crate::{Fault, Firmware, Operator, Options, assembly};
 
 /// The firmware's tick, and the physics step.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
@@ -31,7 +31,7 @@ pub(crate) const TICK: Duration = Duration::from_millis(1);
 /// What is really the case in the twin, which the robot program cannot know.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Truth {
+pub struct GroundTruth {
     /// Simulated time since the twin started.
     pub seconds: f64,
     /// Each joint's angle.
@@ -75,10 +75,10 @@ struct Troubles {
 
 /// What the cameras photograph, and what ails them.
 pub(crate) struct Exposure {
-    pub(crate) moment: Moment,
+    pub(crate) moment: SceneState,
     pub(crate) faults: CameraFaults,
     /// What the person is doing, and for how long they have been.
-    pub(crate) person: (Person, Duration),
+    pub(crate) person: (Operator, Duration),
 }
 
 pub(crate) struct Rig {
@@ -106,7 +106,7 @@ pub(crate) struct Rig {
     /// Whether a setpoint's angle is the true one, so that goals can be held against it.
     knows_zeros: bool,
     /// What they are doing, and since when.
-    person: (Person, Duration),
+    person: (Operator, Duration),
     hand: Hand,
 }
 
@@ -123,7 +123,7 @@ impl Rig {
         let delay = actual.link.command_delay.map_or(options.command_delay, Duration::from_secs_f64);
         let (joints, delay_ticks) = (robot.joints.len(), delay.div_duration_f64(TICK).round() as usize);
         let mut rig = Self {
-            person: (Person::Idle, Duration::ZERO),
+            person: (Operator::Idle, Duration::ZERO),
             hand: Hand::new(
                 actual.joints.iter().enumerate().map(|(at, joint)| (joint.range, world.angle(at))).collect(),
             ),
@@ -182,7 +182,7 @@ impl Rig {
         Err(InputError::new(format!("the fault `{fault}`"), cause, remedy))
     }
 
-    pub(crate) fn mend(&mut self) {
+    pub(crate) fn clear_faults(&mut self) {
         self.waiting_faults.clear();
         (self.troubles, self.noise.share, self.wires.stop_button) = (Troubles::default(), 0.0, false);
         self.bus.servos.iter_mut().for_each(|servo| servo.ailment = None);
@@ -207,14 +207,14 @@ impl Rig {
     pub(crate) fn exposure(&self) -> Option<Exposure> {
         let faults = self.troubles.cameras;
         let person = (self.person.0, self.time - self.person.1);
-        (!faults.is_frozen).then(|| Exposure { moment: self.world.moment(), faults, person })
+        (!faults.is_frozen).then(|| Exposure { moment: self.world.scene_state(), faults, person })
     }
 
     pub(crate) fn begin_episode(&mut self) {
         self.episode = Episode::Running { last_step: self.time };
     }
 
-    pub(crate) fn direct(&mut self, person: Person) {
+    pub(crate) fn set_operator(&mut self, person: Operator) {
         self.person = (person, self.time);
         self.hand.begin(person, &self.world);
     }
@@ -224,9 +224,9 @@ impl Rig {
         &mut self.bus.servos
     }
 
-    pub(crate) fn truth(&mut self) -> Truth {
+    pub(crate) fn truth(&mut self) -> GroundTruth {
         let ServoBus { servos, damaged_requests, damaged_replies, misread_requests, .. } = &self.bus;
-        Truth {
+        GroundTruth {
             seconds: self.time.as_secs_f64(),
             angles: (0..servos.len()).map(|joint| self.world.angle(joint)).collect(),
             powered: servos.iter().map(Servo::is_on).collect(),
@@ -284,7 +284,7 @@ impl Rig {
         let jammed = self.bus.servos.iter().enumerate().filter(|(_, servo)| servo.ailment == Some(Ailment::Jammed));
         let jammed: Vec<_> = jammed.map(|(joint, _)| (joint, self.world.angle(joint))).collect();
         ensure!(is_held || self.world.step(), "the simulation diverged; check the scene's masses, gains and contacts");
-        jammed.into_iter().for_each(|(joint, angle)| self.world.turn_by_hand(joint, angle));
+        jammed.into_iter().for_each(|(joint, angle)| self.world.set_angle(joint, angle));
         Ok(())
     }
 

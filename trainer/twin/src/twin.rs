@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use saccade_contract::{Actuator, Pose, PoseError, Robot, RobotCamera};
-use saccade_sim::{Holder, Measurements, Task};
+use saccade_sim::{CardFrame, Measurements, Task};
 use saccade_support::InputError;
 
 use crate::camera::Webcam;
-use crate::rig::{Exposure, Rig, TICK, Truth};
+use crate::rig::{Exposure, GroundTruth, Rig, TICK};
 use crate::serial::Pty;
 use crate::servo::Servo;
 use crate::stream::Stream;
-use crate::{Comparison, Fault, Options, Person, description, miscalibration, person};
+use crate::{Comparison, Fault, Operator, Options, description, miscalibration, person};
 
 /// A simulated robot that runs in real time until it is stopped or dropped.
 pub struct Twin {
@@ -67,7 +67,7 @@ impl Twin {
     }
 
     /// The robot file that a perfect calibration would give.
-    pub fn reveal(&self) -> Robot {
+    pub fn actual_robot(&self) -> Robot {
         let mut robot = self.actual.clone();
         robot.cameras.iter_mut().for_each(|camera| camera.pose_error = Some(PoseError { position: 0.0, angle: 0.0 }));
         for (servo, now) in robot.servos.iter_mut().zip(self.shared.rig().servos()) {
@@ -81,12 +81,12 @@ impl Twin {
 
     /// How far `robot` is from that.
     pub fn compare(&self, robot: &Robot) -> Comparison {
-        miscalibration::compare(robot, &self.reveal())
+        miscalibration::compare(robot, &self.actual_robot())
     }
 
     /// Says what the simulated person does from now on.
-    pub fn direct(&self, person: Person) {
-        self.shared.rig().direct(person);
+    pub fn set_operator(&self, person: Operator) {
+        self.shared.rig().set_operator(person);
     }
 
     /// Sets the loose objects down anew. The robot is not touched.
@@ -94,7 +94,7 @@ impl Twin {
         self.shared.rig().world.place_objects(seed);
     }
 
-    /// Applies the task's `terminate` at each control period from now on. See [`Truth::terminated`].
+    /// Applies the task's `terminate` at each control period from now on. See [`GroundTruth::terminated`].
     pub fn begin_episode(&self) {
         self.shared.rig().begin_episode();
     }
@@ -110,12 +110,12 @@ impl Twin {
     }
 
     /// Takes every fault away. What the firmware has latched stays latched.
-    pub fn mend(&self) {
-        self.shared.rig().mend();
+    pub fn clear_faults(&self) {
+        self.shared.rig().clear_faults();
     }
 
     /// What is really the case now.
-    pub fn truth(&self) -> Truth {
+    pub fn truth(&self) -> GroundTruth {
         self.shared.rig().truth()
     }
 
@@ -149,7 +149,7 @@ impl Twin {
             let mut webcam = Webcam::new(&task, view, &camera, &options)?;
             webcam.controls = controls;
             // The first picture is slow, and only shows that the camera works.
-            let moment = shared.rig().world.moment();
+            let moment = shared.rig().world.scene_state();
             frames.send((Instant::now(), webcam.photograph(&moment, &[], None)?))?;
             run_camera(shared, webcam, (&camera, &laid_out), &options, &frames)
         })?;
@@ -213,7 +213,7 @@ fn run_robot(shared: &Shared, mut pty: Pty) -> Result<()> {
 fn run_camera(
     shared: &Shared,
     mut webcam: Webcam,
-    (camera, laid_out): (&RobotCamera, &[(Holder, Pose)]),
+    (camera, laid_out): (&RobotCamera, &[(CardFrame, Pose)]),
     options: &Options,
     frames: &mpsc::Sender<(Instant, Vec<u8>)>,
 ) -> Result<()> {
@@ -222,8 +222,8 @@ fn run_camera(
         let (exposure, exposed) = (shared.rig().exposure(), Instant::now());
         if let Some(Exposure { moment, faults, person }) = &exposure {
             let cards = match *person {
-                (Person::Wave, elapsed) => person::waved(&camera.intrinsics, elapsed),
-                (Person::Cards, _) => laid_out.to_vec(),
+                (Operator::Wave, elapsed) => person::waved(&camera.intrinsics, elapsed),
+                (Operator::Cards, _) => laid_out.to_vec(),
                 _ => Vec::new(),
             };
             let delay = Duration::from_secs_f64(camera.delay.unwrap_or_default());

@@ -131,7 +131,7 @@ impl Problem {
     pub(crate) fn begin(&self) -> Result<Learner, InputError> {
         let robot = self.robot.as_deref().map(Robot::load).transpose()?;
         let task = Arc::new(self.setting_out(self.chosen_task()?, robot.as_ref().map(Measurements::of))?);
-        task.try_out()?;
+        task.check_env()?;
         let mut learner = Learner::new(self.method(), task, &self.recipe(), self.seed())?;
         self.apply_budget(&mut learner)?;
         if let Some((robot, path)) = robot.as_ref().zip(self.robot.as_ref()) {
@@ -172,8 +172,8 @@ impl Problem {
         // A built-in task may have changed with the program. The run keeps the one that it began with.
         let is_own = |name: &str| name == began.name() && Task::built_in_names().any(|known| known == name);
         let named = self.task.as_deref().filter(|name| !is_own(name));
-        let task = named.map_or_else(|| began.sensing(began.senses()), Task::load)?;
-        let task = self.setting_out(task, robot)?.sensing(began.senses())?;
+        let task = named.map_or_else(|| began.with_observation(began.observation_config()), Task::load)?;
+        let task = self.setting_out(task, robot)?.with_observation(began.observation_config())?;
         let cameras = began.contract().cameras.iter().map(|camera| &camera.name);
         let has_settings =
             self.preset.is_some() || self.config.is_some() || !self.overrides.is_empty() || self.dataset.is_some();

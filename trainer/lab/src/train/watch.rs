@@ -51,7 +51,7 @@ impl Watcher {
             if self.steps.is_multiple_of(stride) {
                 let mut exhibit = exhibit_now(self);
                 let glimpse_of =
-                    |index: usize| glimpse(&self.studio, index, &envs[index].moment(), envs[index].look_seed());
+                    |index: usize| glimpse(&self.studio, index, &envs[index].scene_state(), envs[index].visual_seed());
                 exhibit.glimpses = (0..envs.len()).map(glimpse_of).collect();
                 self.gallery.show(exhibit);
             }

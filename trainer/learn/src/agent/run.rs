@@ -42,7 +42,7 @@ impl Agent {
     /// An untrained policy on the CPU, with its environments ready. The settings may change what it is given.
     pub fn new(task: Arc<Task>, settings: AgentSettings, seed: u64) -> Result<Self, InputError> {
         let senses = &settings.values.observation;
-        let task = if senses.is_default() { task } else { Arc::new(task.sensing(senses)?) };
+        let task = if senses.is_default() { task } else { Arc::new(task.with_observation(senses)?) };
         Self::assemble(|count, seed| Ok(Arena::of_task(task, count, seed)), settings, seed)?.started()
     }
 
@@ -158,7 +158,7 @@ impl Agent {
         }
         self.core.fold();
         if let Some(batch) = self.core.arena.batch() {
-            let (effort, threads) = (batch.take_effort(), rayon::current_num_threads().min(batch.envs().len()) as u32);
+            let (effort, threads) = (batch.take_timings(), rayon::current_num_threads().min(batch.envs().len()) as u32);
             (report.physics_time, report.render_time) = (effort.physics / threads, effort.rendering / threads);
         }
         self.core.peers.pool_episodes(&mut report);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Env, Images, Moment, Task};
+use saccade_sim::{Batch, Env, Images, SceneState, Task};
 use serde::{Deserialize, Serialize};
 use tch::Reduction;
 
@@ -21,14 +21,14 @@ use crate::team::Peers;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Example {
-    moment: Moment,
+    moment: SceneState,
     state: Vec<f32>,
     truth: Vec<f32>,
 }
 
 impl Example {
     pub(super) fn of(env: &Env) -> Self {
-        Self { moment: env.moment(), state: env.policy_state().to_vec(), truth: env.estimate().to_vec() }
+        Self { moment: env.scene_state(), state: env.policy_state().to_vec(), truth: env.estimate().to_vec() }
     }
 }
 
@@ -97,7 +97,7 @@ impl Estimator {
                 (0..settings.batch).map(|_| &memory.examples[rng.random_range(0..memory.examples.len())]).collect();
             let moments: Vec<_> = examples.iter().map(|example| (&example.moment, Some(rng.random()))).collect();
             let examples = part.of(&examples);
-            self.studio.render_moments(part.of(&moments), &mut self.images);
+            self.studio.render_states(part.of(&moments), &mut self.images);
 
             let states: Vec<f32> = examples.iter().flat_map(|example| &example.state).copied().collect();
             let truths: Vec<f32> = examples.iter().flat_map(|example| &example.truth).copied().collect();

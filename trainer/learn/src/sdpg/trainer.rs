@@ -49,8 +49,11 @@ pub(super) struct Counters {
 impl Trainer {
     /// An untrained policy on the CPU, with its environments ready. The settings may change what it is given.
     pub fn new(task: Arc<Task>, settings: Settings, seed: u64) -> Result<Self, InputError> {
-        let task =
-            if settings.observation.is_default() { task } else { Arc::new(task.sensing(&settings.observation)?) };
+        let task = if settings.observation.is_default() {
+            task
+        } else {
+            Arc::new(task.with_observation(&settings.observation)?)
+        };
         if task.contract().action.choices().is_some() {
             return Err(InputError::new(
                 task.name(),
@@ -122,7 +125,7 @@ impl Trainer {
         let Self { settings, rng, groups, memory, rewards, policy, estimator, critic, peers, .. } = self;
         let settings = &settings.at(progress);
         policy.schedule_noise(&settings.actor, progress);
-        groups.batch.set_terrain_share(settings.rollout.terrain_share(progress));
+        groups.batch.set_terrain_difficulty(settings.rollout.terrain_share(progress));
         let sees_estimate = policy.actor.head_sees_estimate;
         let used_stand_in = sees_estimate && progress < settings.estimator.stand_in;
         let errand = Errand {
@@ -164,8 +167,8 @@ impl Trainer {
         self.counters.iterations += 1;
         self.counters.env_steps += (rollout.steps.len() / self.groups.part.len() * self.groups.part.whole) as u64;
 
-        let (effort, threads) = (self.groups.batch.take_effort(), rayon::current_num_threads() as u32);
-        let for_estimator = self.estimator.as_ref().map(|estimator| estimator.studio.take_effort().rendering);
+        let (effort, threads) = (self.groups.batch.take_timings(), rayon::current_num_threads() as u32);
+        let for_estimator = self.estimator.as_ref().map(|estimator| estimator.studio.take_timings().rendering);
         let mut iteration = Iteration {
             episodes: rollout.episodes,
             actor_loss,

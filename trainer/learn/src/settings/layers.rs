@@ -43,7 +43,7 @@ struct When {
 
 impl When {
     fn matches(&self, task: &Task, kind: ObservationKind) -> bool {
-        self.task.as_ref().is_none_or(|name| task.descends_from(name))
+        self.task.as_ref().is_none_or(|name| task.is_or_extends(name))
             && self.robot.is_none_or(|robot| robot == task.contract().robot.is_some())
             && self.obs.is_none_or(|obs| obs == kind)
     }

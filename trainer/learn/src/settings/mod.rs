@@ -7,7 +7,7 @@ pub(crate) mod layers;
 pub(crate) mod limits;
 mod schedule;
 
-use saccade_sim::Senses;
+use saccade_sim::ObservationConfig;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +22,8 @@ const FORMAT: u32 = 1;
 pub struct Settings {
     format: u32,
     budget: Budget,
-    #[serde(default, skip_serializing_if = "Senses::is_default")]
-    pub(crate) observation: Senses,
+    #[serde(default, skip_serializing_if = "ObservationConfig::is_default")]
+    pub(crate) observation: ObservationConfig,
     pub(crate) rollout: RolloutSettings,
     pub(crate) returns: ReturnSettings,
     pub(crate) encoder: EncoderSettings,

@@ -28,7 +28,7 @@ use crate::looks::LookTerm;
 use crate::measurements::Measurements;
 use crate::physics;
 use crate::render::Texture;
-use crate::task::{Senses, TaskSpec, require_within};
+use crate::task::{ObservationConfig, TaskSpec, require_within};
 
 const FORMAT: u32 = 2;
 /// The share of its size by which simplifying may change a mesh, unless the task says otherwise.
@@ -48,8 +48,8 @@ pub(crate) struct Source {
     pub(crate) scene: String,
     #[serde(default, skip_serializing_if = "Assets::is_empty")]
     assets: Assets,
-    #[serde(default, skip_serializing_if = "Senses::is_default")]
-    pub(crate) senses: Senses,
+    #[serde(default, skip_serializing_if = "ObservationConfig::is_default")]
+    pub(crate) senses: ObservationConfig,
     #[serde(default, skip_serializing_if = "Measurements::is_default")]
     pub(crate) measurements: Measurements,
 }

@@ -24,7 +24,7 @@ pub(crate) use self::actuation::servo_drive;
 use self::condition::Condition;
 use self::needs::Needs;
 pub(crate) use self::progress::Progress;
-pub use self::senses::{ObservationKind, Senses};
+pub use self::senses::{ObservationConfig, ObservationKind};
 use self::sight::Point;
 pub(crate) use self::sight::Sight;
 pub(crate) use self::spec::TaskSpec;
@@ -89,7 +89,7 @@ impl Task {
     }
 
     /// The same task file, with a policy that is given what `senses` says. Errors name the task.
-    pub fn sensing(&self, senses: &Senses) -> Result<Self, InputError> {
+    pub fn with_observation(&self, senses: &ObservationConfig) -> Result<Self, InputError> {
         let mut source = self.source.clone();
         source.senses = senses.clone();
         Self::build(source, self.name())
@@ -131,7 +131,7 @@ impl Task {
     }
 
     /// How its policy's inputs differ from those in its file.
-    pub fn senses(&self) -> &Senses {
+    pub fn observation_config(&self) -> &ObservationConfig {
         &self.source.senses
     }
 
@@ -146,7 +146,7 @@ impl Task {
     }
 
     /// Whether it has this name, or extends a task that has.
-    pub fn descends_from(&self, name: &str) -> bool {
+    pub fn is_or_extends(&self, name: &str) -> bool {
         self.lineage.iter().any(|known| known == name)
     }
 
@@ -161,7 +161,7 @@ impl Task {
     }
 
     /// The scene's camera that best shows an onlooker what happens: one that is not riding on the robot, if any is.
-    pub fn onlooker_camera(&self) -> Option<&str> {
+    pub fn spectator_camera(&self) -> Option<&str> {
         let model = &self.model;
         let rides = |&camera: &usize| {
             model.cam_bodyid()[camera] != 0 && model.cam_mode()[camera] == MjtCamLight::mjCAMLIGHT_FIXED
@@ -211,8 +211,8 @@ impl Task {
         self.contract.cameras.iter().map(|camera| camera.frames).max().unwrap_or(1)
     }
 
-    /// Numbers in the [`crate::Moment::positions`] of one of its environments.
-    pub fn moment_len(&self) -> usize {
+    /// Numbers in the [`crate::SceneState::positions`] of one of its environments.
+    pub fn scene_state_len(&self) -> usize {
         self.frames() * self.model.qpos0().len()
     }
 

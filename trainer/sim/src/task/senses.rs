@@ -23,7 +23,7 @@ pub enum ObservationKind {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Senses {
+pub struct ObservationConfig {
     /// Unless the task file says, pixels for a task with a robot, and state for one without.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<ObservationKind>,
@@ -41,7 +41,7 @@ pub struct Senses {
     pub depth: Option<bool>,
 }
 
-impl Senses {
+impl ObservationConfig {
     /// Whether it changes nothing.
     pub fn is_default(&self) -> bool {
         *self == Self::default()

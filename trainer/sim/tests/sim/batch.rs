@@ -74,7 +74,7 @@ fn a_command_and_a_picture_each_arrive_late_by_their_own_delay() {
             .map(|_| {
                 batch.step(&[PAN, [0.0; 6]].concat());
                 let [moved, still] = batch.envs() else { unreachable!() };
-                [moved.policy_state()[0] != still.policy_state()[0], moved.moment() != still.moment()]
+                [moved.policy_state()[0] != still.policy_state()[0], moved.scene_state() != still.scene_state()]
             })
             .collect();
         [0, 1].map(|what| differences.iter().position(|differs| differs[what]).unwrap())

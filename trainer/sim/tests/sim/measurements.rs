@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use image::{Rgb, RgbImage};
 use saccade_contract::{Binding, Contract, Intrinsics, Joint, PoseError, Response, Robot, RobotCamera};
-use saccade_sim::{Batch, Images, Measurements, Senses, Task};
+use saccade_sim::{Batch, Images, Measurements, ObservationConfig, Task};
 
 use crate::{Folder, reach};
 
@@ -48,7 +48,7 @@ fn a_doubtful_zero_widens_only_its_own_joints_offsets() {
         let offsets = batch
             .envs()
             .iter()
-            .map(|env| f64::from(env.moment().positions()[joint]) - task.contract().start_pose[joint]);
+            .map(|env| f64::from(env.scene_state().positions()[joint]) - task.contract().start_pose[joint]);
         offsets.map(f64::abs).fold(0.0, f64::max)
     };
     assert!((0.08..0.1).contains(&widest(0)) && (0.01..0.018).contains(&widest(2)), "{} {}", widest(0), widest(2));
@@ -79,7 +79,7 @@ fn cameras_of(task: &Task) -> Vec<(&str, Option<&str>)> {
 /// Through each camera, of the scene as it was written.
 fn pictures(task: Task) -> Vec<Vec<u8>> {
     let (batch, mut images) = (Batch::new(task.into(), 1, 0), Images::default());
-    batch.render_moments(&[(&batch.envs()[0].moment(), None)], &mut images);
+    batch.render_states(&[(&batch.envs()[0].scene_state(), None)], &mut images);
     images.rgb
 }
 
@@ -89,19 +89,20 @@ fn the_policy_looks_through_the_robots_cameras_unless_it_is_told_otherwise() {
     let others = [("<top> & \"side\"", None), ("front", Some("gripper")), ("elbow", Some("lower_arm"))];
     for cameras in [&[front][..], &[wrist], &[wrist, front], &others] {
         for task in ["so101-reach", "so101-lift", "so101-place"] {
-            let (robot, mut larger) = (robot_with(cameras), Senses::default());
+            let (robot, mut larger) = (robot_with(cameras), ObservationConfig::default());
             larger.size = Some(80);
-            let task = Task::from_json(&fitted(task, &robot).unwrap().sensing(&larger).unwrap().to_json(), "").unwrap();
+            let task = Task::from_json(&fitted(task, &robot).unwrap().with_observation(&larger).unwrap().to_json(), "")
+                .unwrap();
             assert_eq!(cameras_of(&task), cameras);
             assert_eq!(cameras_of(&task.unfitted().unwrap()), cameras);
             assert!(task.contract().cameras.iter().all(|camera| camera.position_spread == 0.01));
             Binding::new(task.contract(), &robot, "").unwrap();
         }
     }
-    let mut chosen = Senses::default();
+    let mut chosen = ObservationConfig::default();
     chosen.cameras = Some(vec!["wrist".to_owned()]);
     assert_eq!(
-        cameras_of(&fitted("so101-reach", &robot_with(&[front, wrist])).unwrap().sensing(&chosen).unwrap()),
+        cameras_of(&fitted("so101-reach", &robot_with(&[front, wrist])).unwrap().with_observation(&chosen).unwrap()),
         [wrist]
     );
 }
@@ -129,8 +130,8 @@ fn a_fixed_camera_is_cropped_to_the_cubes_places_and_shows_the_cube_where_its_le
 
     let (batch, mut images, mut errors) = (Batch::new(task.clone(), 60, 0), Images::default(), Vec::new());
     for env in batch.envs() {
-        let moment = env.moment();
-        batch.render_moments(&[(&moment, None)], &mut images);
+        let moment = env.scene_state();
+        batch.render_states(&[(&moment, None)], &mut images);
         let is_red = |&at: &usize| images.rgb[0][3 * at] / 2 > images.rgb[0][3 * at + 1];
         let red: Vec<usize> = (0..64 * 64).filter(is_red).collect();
         let mean = |of: fn(&usize) -> usize| red.iter().map(of).sum::<usize>() as f64 / red.len() as f64;

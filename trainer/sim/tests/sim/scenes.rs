@@ -190,13 +190,13 @@ fn a_broken_scene_and_an_unknown_body_are_named() {
 fn an_unstable_model_names_the_joint_that_runs_away() {
     let folder = Folder::new();
     let stiff = "extends = 'hopper'\nscene_edits = [{ tag = 'joint', with.name = 'ankle', set.stiffness = '1e9' }]";
-    let message = folder.task(stiff).unwrap().try_out().unwrap_err().to_string();
+    let message = folder.task(stiff).unwrap().check_env().unwrap_err().to_string();
     assert!(
         message.contains("is unstable") && message.contains("the joint `") && message.contains("0.005 s"),
         "{message}"
     );
     for name in Task::built_in_names() {
-        assert_eq!(Task::load(name).unwrap().try_out().unwrap().diverged, 0, "{name}");
+        assert_eq!(Task::load(name).unwrap().check_env().unwrap().diverged, 0, "{name}");
     }
 }
 
@@ -236,7 +236,7 @@ fn a_photo_shows_upright_behind_the_scene_in_place_of_the_floor() {
 #[test]
 fn a_carried_task_of_format_1_keeps_its_base_its_mesh_and_its_photo() {
     let task = Task::from_json(include_str!("../../fixtures/task-1.json"), "policy.onnx").unwrap();
-    assert_eq!((task.descends_from("hopper"), task.triangles()), (true, 4));
+    assert_eq!((task.is_or_extends("hopper"), task.triangles()), (true, 4));
     let corner = &picture(task)[..3];
     assert!(corner.iter().zip([200, 100, 50]).all(|(seen, taken)| seen.abs_diff(taken) < 5), "{corner:?}");
 }
@@ -253,7 +253,7 @@ fn a_scaffold_runs_as_it_is_written() {
         folder.write("new.toml", Task::scaffold("it's \"new\"", &scene, scene.to_str().unwrap()).unwrap());
         let task = folder.load("new.toml").unwrap();
         assert_eq!((task.name(), task.contract().robot.is_some()), ("it's \"new\"", has_robot));
-        assert_eq!(task.try_out().unwrap().rewards.len(), 2);
+        assert_eq!(task.check_env().unwrap().rewards.len(), 2);
     }
 }
 

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
-use saccade_sim::{Batch, Images, ObservationKind, Senses, Task};
+use saccade_sim::{Batch, Images, ObservationConfig, ObservationKind, Task};
 
 use crate::edited_files;
 
-fn batch(name: &str, choose: impl FnOnce(&mut Senses)) -> Batch {
-    let mut senses = Senses::default();
+fn batch(name: &str, choose: impl FnOnce(&mut ObservationConfig)) -> Batch {
+    let mut senses = ObservationConfig::default();
     choose(&mut senses);
-    let task = Task::load(name).unwrap().sensing(&senses).unwrap();
+    let task = Task::load(name).unwrap().with_observation(&senses).unwrap();
     // As a policy file or a checkpoint would carry it.
     Batch::new(Arc::new(Task::from_json(&task.to_json(), name).unwrap()), 1, 0)
 }

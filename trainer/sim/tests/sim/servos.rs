@@ -30,7 +30,7 @@ fn lever(joint: &str, actuator: &str, kilograms: f64, task: &str) -> Result<Task
 }
 
 fn pose_error(task: Result<Task, String>) -> f64 {
-    task.unwrap().try_out().unwrap().rewards[0].1
+    task.unwrap().check_env().unwrap().rewards[0].1
 }
 
 const WEIGHTLESS: f64 = 1e-6;

@@ -116,8 +116,8 @@ fn a_task_keeps_what_it_inherits_and_finds_paths_beside_the_file_that_has_them()
     let own = "extends = 'base\\base.toml'\nname = 'mine'\nobservation.more_privileged = [{ term = 'last_action' }]";
     let task = Task::from_json(&folder.task(own).unwrap().to_json(), "policy.onnx").unwrap();
     assert_eq!((task.name(), task.episode_steps(), task.privileged_len()), ("mine", 7, 11 + 3));
-    assert_eq!(["mine", "base", "hopper", "walker"].map(|name| task.descends_from(name)), [true, true, true, false]);
-    let rewards: Vec<_> = task.try_out().unwrap().rewards.into_iter().map(|(term, _)| term).collect();
+    assert_eq!(["mine", "base", "hopper", "walker"].map(|name| task.is_or_extends(name)), [true, true, true, false]);
+    let rewards: Vec<_> = task.check_env().unwrap().rewards.into_iter().map(|(term, _)| term).collect();
     assert_eq!(rewards, ["velocity", "clearance", "bonus", "deviation", "action_size", "alive"]);
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glam::{DMat3, DQuat, DVec3};
 use saccade_calibrate::{Clearance, Exercise, Film, Picture, Sample, Survey, board_pose, camera_delay, fit_servos};
 use saccade_contract::{Actuator, Pose, Ramp, Robot};
-use saccade_sim::{Measurements, Senses, Task, World};
+use saccade_sim::{Measurements, ObservationConfig, Task, World};
 use saccade_support::InputError;
 
 use super::{Comparison, compare};
@@ -22,9 +22,9 @@ struct Setting {
 }
 
 fn setting(cameras: &[&str], seed: u64) -> Setting {
-    let mut senses = Senses::default();
+    let mut senses = ObservationConfig::default();
     senses.cameras = Some(cameras.iter().map(|name| (*name).to_owned()).collect());
-    let task = Arc::new(Task::load("so101-lift").unwrap().sensing(&senses).unwrap());
+    let task = Arc::new(Task::load("so101-lift").unwrap().with_observation(&senses).unwrap());
     let options = Options { miscalibration: Some(seed), ..Options::default() };
     let believed = description::nominal(&task, "memory", &options);
     Setting { actual: description::actual(&believed, &options), task, options, believed }
@@ -53,7 +53,7 @@ fn survey(
     let mut survey = Survey::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
     let mut photograph = |world: &World| -> Vec<Picture> {
         let picture =
-            |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.moment(), &cards).unwrap());
+            |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.scene_state(), &cards).unwrap());
         webcams.iter_mut().map(picture).collect()
     };
     let mut pose = Clearance::new(&survey.find_fixed_cameras(&photograph(&world))?).middle();
@@ -63,7 +63,7 @@ fn survey(
         let angles: Vec<f64> = angles.collect();
         let lowest = actual.body_poses(&angles)[4..].iter().map(|body| body.position[2]).fold(1.0, f64::min);
         assert!(lowest > 0.04, "{pose:?} comes within {lowest} m of the desk");
-        angles.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
+        angles.iter().enumerate().for_each(|(joint, &angle)| world.set_angle(joint, angle));
         for camera in actual.cameras.iter().filter(|camera| camera.parent.is_none()) {
             let (top, jaw) =
                 (DVec3::from(camera.pose.position), actual.body_poses(&angles)[6].apply([0.0, -0.08, 0.0]));
@@ -147,7 +147,7 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
 fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<Exercise> {
     let (mut world, middle) = (World::new(task.clone(), 0.001), Clearance::new(believed).middle());
     world.set_backlash(0.01);
-    middle.iter().enumerate().for_each(|(joint, &angle)| world.turn_by_hand(joint, angle));
+    middle.iter().enumerate().for_each(|(joint, &angle)| world.set_angle(joint, angle));
     // The bus's own 5 ms come on top of a servo's delay.
     let (mut target, mut on_the_way, mut ms) = (middle.clone(), VecDeque::from(vec![middle.clone(); delay_ms + 5]), 0);
     let mut exercises = Exercise::all(believed, "robot").unwrap();

@@ -220,7 +220,7 @@ fn with_one_packet_in_a_hundred_damaged_every_loss_is_counted_and_no_wrong_goal_
         bench.destination = Some([pan, -0.45, 0.2, 1.5, pan, 0.6]);
         bench.run(3000);
     }
-    bench.rig.mend();
+    bench.rig.clear_faults();
     bench.run(1000);
     assert_eq!(bench.state().0, State::Active);
     let (damage, health) = (bench.rig.truth().damage, bench.session.health().unwrap());

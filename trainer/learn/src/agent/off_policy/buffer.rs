@@ -232,7 +232,7 @@ mod tests {
     use std::sync::Arc;
 
     use rand::SeedableRng;
-    use saccade_sim::{ObservationKind, Senses, Task};
+    use saccade_sim::{ObservationConfig, ObservationKind, Task};
 
     use super::*;
     use crate::agent::Actions;
@@ -283,9 +283,10 @@ mod tests {
 
     #[test]
     fn stacks_of_frames_come_back_as_they_were_seen_and_an_episode_keeps_its_critics() {
-        let mut senses = Senses::default();
+        let mut senses = ObservationConfig::default();
         (senses.kind, senses.size, senses.frames) = (Some(ObservationKind::Pixels), Some(16), Some(3));
-        let mut arena = Arena::of_task(Arc::new(Task::load("hopper").unwrap().sensing(&senses).unwrap()), 1, 0);
+        let mut arena =
+            Arena::of_task(Arc::new(Task::load("hopper").unwrap().with_observation(&senses).unwrap()), 1, 0);
         let settings = Values {
             n_steps: 1,
             use_bootstrap_critics: true,

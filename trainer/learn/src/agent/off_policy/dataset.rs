@@ -36,7 +36,7 @@ fn from_trajectories(path: &Path, core: &mut Core, settings: &Values) -> Result<
     let (state_len, action_len) = (core.arena.contract.state_len(), core.arena.contract.action_len());
     let studio = core.arena.batch().filter(|_| !core.arena.contract.cameras.is_empty());
     let can_be_drawn = |episode: &Trajectory| {
-        studio.is_none_or(|studio| episode.moment(0).is_some_and(|first| first.fits(studio.task())))
+        studio.is_none_or(|studio| episode.scene_state(0).is_some_and(|first| first.fits(studio.task())))
     };
     if let Some(part) =
         task.contract().difference(&core.arena.contract).or((!episodes.iter().all(can_be_drawn)).then_some("bodies"))
@@ -52,8 +52,8 @@ fn from_trajectories(path: &Path, core: &mut Core, settings: &Values) -> Result<
     for episode in &episodes {
         let seen_after = |steps: usize| {
             let mut images = Images::default();
-            if let Some((studio, moment)) = studio.zip(episode.moment(steps)) {
-                studio.render_moments(&[(&moment, Some(episode.look_seed()))], &mut images);
+            if let Some((studio, moment)) = studio.zip(episode.scene_state(steps)) {
+                studio.render_states(&[(&moment, Some(episode.visual_seed()))], &mut images);
             }
             Observations { states: episode.observations[steps * state_len..][..state_len].to_vec(), images: images.rgb }
         };

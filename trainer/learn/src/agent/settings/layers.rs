@@ -54,7 +54,7 @@ impl<'a> Run<'a> {
             && when.algo.as_ref().is_none_or(|algorithms| algorithms.contains(&self.algorithm))
             && when.policy.is_none_or(|policy| policy == self.policy)
             && when.obs.is_none_or(|obs| obs == self.obs)
-            && when.task.as_ref().is_none_or(|name| task_is(&|task| task.descends_from(name)))
+            && when.task.as_ref().is_none_or(|name| task_is(&|task| task.is_or_extends(name)))
             && when.name.as_ref().is_none_or(|names| task_is(&|task| names.iter().any(|name| name == task.name())))
             && when.robot.is_none_or(|robot| robot == task_is(&|task| task.contract().robot.is_some()))
     }

@@ -1,6 +1,6 @@
 //! The settings' types. Their names are Stable-Baselines3's and SBX's wherever those have one.
 
-use saccade_sim::Senses;
+use saccade_sim::ObservationConfig;
 use serde::Deserialize;
 use toml::Value;
 
@@ -11,7 +11,7 @@ use crate::settings::{Budget, Convolution};
 #[serde(default, deny_unknown_fields)]
 pub(in crate::agent) struct Values {
     pub(in crate::agent) budget: Budget,
-    pub(in crate::agent) observation: Senses,
+    pub(in crate::agent) observation: ObservationConfig,
     pub(in crate::agent) n_envs: usize,
     pub(in crate::agent) gamma: f64,
     pub(in crate::agent) learning_rate: Scheduled,

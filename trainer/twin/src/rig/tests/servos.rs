@@ -89,7 +89,7 @@ fn a_gripper_with_no_cap_eases_off_on_what_it_holds_and_still_opens() {
     bench.run(5000);
     let duty = bench.rig.world.load(5) * 2.94 / 2.264;
     assert!(bench.state().0 == State::Active && (duty + 0.2).abs() < 0.005, "{duty} {:?}", bench.state());
-    bench.rig.mend();
+    bench.rig.clear_faults();
     bench.destination = Some([0.3, -0.45, 0.2, 1.5, 0.2, 1.4]);
     bench.run(1500);
     assert!(bench.state().0 == State::Active && bench.angles()[5] > 1.35);
