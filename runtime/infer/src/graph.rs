@@ -8,7 +8,18 @@ use saccade_contract::{Contract, Tensors};
 use saccade_support::InputError;
 use saccade_support::document::suggest;
 
-use crate::{InferenceError, library, screening};
+use crate::{library, screening};
+
+/// ONNX Runtime could not run the graph on the inputs given.
+#[derive(Debug, thiserror::Error)]
+#[error("inference failed: {0}")]
+pub struct InferenceError(String);
+
+impl From<ort::Error> for InferenceError {
+    fn from(error: ort::Error) -> Self {
+        Self(error.to_string())
+    }
+}
 
 pub(crate) struct Graph {
     session: Session,

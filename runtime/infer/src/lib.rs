@@ -9,5 +9,6 @@ mod policy;
 mod screening;
 mod wrap;
 
-pub use policy::{InferenceError, Policy};
+pub use graph::InferenceError;
+pub use policy::Policy;
 pub use wrap::wrap;

@@ -1,21 +1,10 @@
 use saccade_contract::{Contract, PolicyFile};
 use saccade_support::InputError;
 
-use crate::graph::{Buffers, Graph};
+use crate::graph::{Buffers, Graph, InferenceError};
 
 /// The greatest difference allowed between a reference case's output and ours.
 const REFERENCE_TOLERANCE: f32 = 1e-4;
-
-/// ONNX Runtime could not run the graph on the inputs given.
-#[derive(Debug, thiserror::Error)]
-#[error("inference failed: {0}")]
-pub struct InferenceError(pub(crate) String);
-
-impl From<ort::Error> for InferenceError {
-    fn from(error: ort::Error) -> Self {
-        Self(error.to_string())
-    }
-}
 
 /// A policy that has reproduced its reference cases on this machine.
 pub struct Policy {

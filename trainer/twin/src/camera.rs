@@ -23,7 +23,7 @@ const NEARLY_FOLDED: f64 = 0.12;
 
 /// The twin's lens for one of a policy's views: the longest that still covers it.
 pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsics {
-    let ([width, height], reach) = (options.frame_size.map(u32::from), trained.view.reach());
+    let ([width, height], reach) = (options.frame_size.map(u32::from), trained.view.half_extent());
     let focal_length = (f64::from(width) / reach[0]).min(f64::from(height) / reach[1]) / 2.0;
     let mut lens = Intrinsics::pinhole(width, height, 2.0 * (f64::from(height) / 2.0 / focal_length).atan());
     barrel(&mut lens, options.distortion);

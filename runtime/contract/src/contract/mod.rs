@@ -1,11 +1,22 @@
+//! The contract between a policy and whatever runs it: inputs, outputs and their units.
+
+pub(crate) mod action;
+pub(crate) mod camera;
+pub(crate) mod observation;
+
 use std::path::Path;
 
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
-use crate::observation::{broadcast, one_or_many};
+use self::observation::{broadcast, one_or_many};
 use crate::validation::{repeated, require};
-use crate::{ACTION_OUTPUT, ActionMapping, History, Joint, ObservationTerm, PolicyCamera, STATE_INPUT, UserCommand};
+use crate::{ActionMapping, History, Joint, ObservationTerm, PolicyCamera, UserCommand};
+
+/// The name of the graph's input for joint readings: `f32`, batch by [`Contract::state_len`].
+pub const STATE_INPUT: &str = "state";
+/// The name of the graph's output: `f32`, batch by [`Contract::action_len`].
+pub const ACTION_OUTPUT: &str = "action";
 
 pub(crate) const FORMAT: u32 = 2;
 const MAX_CAMERAS: usize = 8;

@@ -1,3 +1,5 @@
+mod migration;
+
 use std::path::{Path, PathBuf};
 
 use prost::Message;
@@ -5,12 +7,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use crate::validation::require;
-use crate::{Contract, Robot, contract, migration};
-
-/// The name of the graph's input for joint readings: `f32`, batch by [`Contract::state_len`].
-pub const STATE_INPUT: &str = "state";
-/// The name of the graph's output: `f32`, batch by [`Contract::action_len`].
-pub const ACTION_OUTPUT: &str = "action";
+use crate::{Contract, Robot, contract};
 
 const CONTRACT_KEY: &str = "saccade.contract";
 const REFERENCE_KEY: &str = "saccade.reference";

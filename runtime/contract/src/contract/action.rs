@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::observation::{broadcast, one_or_many};
+use super::observation::{broadcast, one_or_many};
 use crate::validation::require;
 use crate::{Contract, Readings};
 

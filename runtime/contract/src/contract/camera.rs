@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::observation::{is_one, one};
+use super::observation::{is_one, one};
 use crate::validation::require;
 use crate::{Intrinsics, Pose};
 

@@ -1,3 +1,10 @@
+//! The robot file.
+
+pub(crate) mod calibration;
+pub(crate) mod controls;
+mod edit;
+pub(crate) mod servo;
+
 use std::fmt::Display;
 use std::path::Path;
 
@@ -6,7 +13,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use crate::validation::{repeated, require};
-use crate::{CameraControls, Inertial, Intrinsics, Joint, Pose, PoseError, Servo, servo};
+use crate::{CameraControls, Inertial, Intrinsics, Joint, Pose, PoseError, Servo};
 
 const FORMAT: u32 = 2;
 

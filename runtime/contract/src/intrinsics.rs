@@ -89,8 +89,8 @@ impl Intrinsics {
             .map(|(side, focal)| 2.0 * (f64::from(side) / 2.0 / focal).atan())
     }
 
-    /// The greatest x and y, either way, of the directions (x, y, 1) in the image, leaving distortion aside.
-    pub fn reach(&self) -> [f64; 2] {
+    /// The largest |x| and |y| in normalised image coordinates, ignoring distortion.
+    pub fn half_extent(&self) -> [f64; 2] {
         [(self.width, self.cx, self.fx), (self.height, self.cy, self.fy)]
             .map(|(side, axis, focal)| (axis + 0.5).max(f64::from(side) - axis - 0.5) / focal)
     }
