@@ -1,4 +1,4 @@
-use saccade_protocol::{JointLimits, MAX_JOINTS};
+use saccade_protocol::JointLimits;
 use serde::{Deserialize, Serialize};
 
 use crate::validation::{repeated, require};
@@ -55,7 +55,6 @@ impl Joint {
     }
 
     pub(crate) fn check_all(joints: &[Self]) -> Result<(), String> {
-        require!(joints.len() <= MAX_JOINTS, "there are {} joints, and the limit is {MAX_JOINTS}", joints.len());
         if let Some(name) = repeated(joints.iter().map(|joint| &joint.name)) {
             return Err(format!("two joints are named `{name}`"));
         }

@@ -1,7 +1,7 @@
 use std::f64::consts::FRAC_PI_2;
 
 use proptest::prelude::*;
-use saccade_contract::{Binding, Contract, Control, Joint, Robot};
+use saccade_contract::{ActionMapping, Binding, Contract, Control, Joint, Robot, Servo};
 use saccade_protocol::{Actuator, PwmServo};
 
 use crate::{contract, seeded};
@@ -134,6 +134,18 @@ fn joints_bind_by_name_and_take_the_tighter_limits() {
         binding.limits,
         [Joint::new("pan", [-1.0, 1.0], 2.0, 10.0), Joint::new("tilt", [-0.5, 0.75], 1.0, 30.0)]
     );
+}
+
+#[test]
+fn a_contract_takes_more_joints_than_the_serial_link_carries() {
+    let (mut contract, mut robot) = (contract(), read(FIXTURE).unwrap());
+    contract.joints = (0..29).map(|index| Joint::new(index.to_string(), [-1.0, 1.0], 1.0, 1.0)).collect();
+    contract.start_pose = vec![0.0; 29];
+    contract.action = ActionMapping::JointDelta { max_step: vec![0.1], max_lead: 0.5 };
+    assert_eq!(contract.check(), Ok(()));
+    let servo = |(id, joint): (u8, &Joint)| Servo::new(&joint.name, saccade_contract::Actuator::sts3215(id, 2048));
+    (robot.servos, robot.joints) = ((1..).zip(&contract.joints).map(servo).collect(), contract.joints.clone());
+    assert!(robot.to_toml().unwrap_err().contains("1 to 16 joints, not 29"));
 }
 
 #[test]
