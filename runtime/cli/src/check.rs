@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use saccade_camera::Camera;
 use saccade_contract::{PolicyFile, Robot, RobotCamera};
-use saccade_control::{Actor, Finding, FrameSource, Job, Level, Plan, SystemClock};
+use saccade_control::{Actor, Finding, FrameSource, Job, Level, RunOptions, SystemClock};
 use saccade_infer::Policy;
 use saccade_support::{InputError, escape, files};
 
@@ -31,7 +31,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
 }
 
 /// What `saccade check` finds with no policy.
-pub(crate) fn of_robot_alone(robot: &Path) -> anyhow::Result<Vec<Finding>> {
+pub(crate) fn without_policy(robot: &Path) -> anyhow::Result<Vec<Finding>> {
     examine(&Args { policy: None, robot: robot.to_owned(), snapshots: None }, Ok)
 }
 
@@ -83,7 +83,8 @@ fn match_up(
     findings: &mut Vec<Finding>,
 ) -> Option<(Job, Option<Policy>)> {
     let subject = format!("{} with {}", file.path().display(), args.robot.display());
-    let job = usable("contract", Job::new(file.contract().clone(), robot.clone(), Plan::default(), subject), findings)?;
+    let job =
+        usable("contract", Job::new(file.contract().clone(), robot.clone(), RunOptions::default(), subject), findings)?;
     findings.push(Finding::good("contract", "the policy's joints, cameras and terms are all on this robot"));
     Some((job, usable("policy", Policy::new(file), findings)))
 }

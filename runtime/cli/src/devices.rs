@@ -81,7 +81,7 @@ fn write_robot(path: &Path, policy: &PolicyFile, cameras: &[Device], ports: &[Pa
     if path.symlink_metadata().is_ok() {
         return Err(InputError::new(path.display(), "already exists", "choose another name, or move it away"));
     }
-    let mut robot = draft::of_policy(policy)?;
+    let mut robot = draft::from_policy(policy)?;
     if let Some(port) = ports.first() {
         robot.link.port = port.to_string_lossy().into_owned();
     }

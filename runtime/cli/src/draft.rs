@@ -6,7 +6,7 @@ use saccade_camera::{Device, Mode};
 use saccade_contract::{ControllerKind, Intrinsics, PolicyCamera, PolicyFile, Robot, RobotCamera};
 use saccade_support::{InputError, files};
 
-use crate::marks;
+use crate::checklist;
 
 /// A typical webcam's view from top to bottom, in radians.
 const TYPICAL_FOV: f64 = 0.85;
@@ -14,14 +14,14 @@ const PREFERRED_SIZE: [u32; 2] = [640, 480];
 const PREFERRED_FPS: f64 = 30.0;
 
 /// A camera's frame size and rate.
-pub(crate) type Delivery = ([u32; 2], f64);
-pub(crate) const USUAL_DELIVERY: Delivery = (PREFERRED_SIZE, PREFERRED_FPS);
+pub(crate) type CaptureMode = ([u32; 2], f64);
+pub(crate) const DEFAULT_MODE: CaptureMode = (PREFERRED_SIZE, PREFERRED_FPS);
 
 pub(crate) fn builtin() -> Robot {
     with_guesses(saccade_calibrate::builtin_robot())
 }
 
-pub(crate) fn of_policy(policy: &PolicyFile) -> Result<Robot, InputError> {
+pub(crate) fn from_policy(policy: &PolicyFile) -> Result<Robot, InputError> {
     let Some(mut robot) = policy.robot()? else {
         let remedy = "write the robot file by hand (see docs/robot.md)";
         return Err(InputError::new(policy.path().display(), "does not describe its robot", remedy));
@@ -39,27 +39,28 @@ pub(crate) fn of_policy(policy: &PolicyFile) -> Result<Robot, InputError> {
 
 fn with_guesses(mut robot: Robot) -> Robot {
     (robot.link.port, robot.link.controller) = ("/dev/ttyACM0".to_owned(), ControllerKind::None);
-    robot.to_check =
-        [marks::LINK, marks::SUPPLY, marks::ZEROS, marks::DIRECTIONS, marks::LIMITS].map(str::to_owned).into();
+    robot.to_check = [checklist::LINK, checklist::SUPPLY, checklist::ZEROS, checklist::DIRECTIONS, checklist::LIMITS]
+        .map(str::to_owned)
+        .into();
     for camera in &mut robot.cameras {
         camera.source = "/dev/video0".to_owned();
-        robot.to_check.extend([marks::lens(&camera.name), marks::pose(&camera.name)]);
+        robot.to_check.extend([checklist::lens(&camera.name), checklist::pose(&camera.name)]);
     }
     robot
 }
 
-pub(crate) fn preferred_mode(device: &Device) -> Delivery {
+pub(crate) fn preferred_mode(device: &Device) -> CaptureMode {
     let distance = |mode: &&Mode| {
         (
             (mode.fps - PREFERRED_FPS).abs().round() as u32,
             mode.size[0].abs_diff(PREFERRED_SIZE[0]) + mode.size[1].abs_diff(PREFERRED_SIZE[1]),
         )
     };
-    device.modes.iter().flatten().min_by_key(distance).map_or(USUAL_DELIVERY, |mode| (mode.size, mode.fps))
+    device.modes.iter().flatten().min_by_key(distance).map_or(DEFAULT_MODE, |mode| (mode.size, mode.fps))
 }
 
 /// Gives `camera` a source, and a guess at its lens for that size.
-pub(crate) fn attach(camera: &mut RobotCamera, source: &str, ([width, height], fps): Delivery) {
+pub(crate) fn attach(camera: &mut RobotCamera, source: &str, ([width, height], fps): CaptureMode) {
     let [_, fov] = camera.intrinsics.field_of_view();
     let parent = camera.parent.take();
     *camera = RobotCamera::new(&camera.name, source, camera.pose, Intrinsics::pinhole(width, height, fov));

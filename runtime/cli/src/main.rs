@@ -3,13 +3,13 @@
 mod board;
 mod calibrate;
 mod check;
+mod checklist;
 mod clear;
 mod devices;
 mod draft;
 mod guardian;
 mod infer;
 mod inspect;
-mod marks;
 mod port;
 mod provision;
 mod replay;

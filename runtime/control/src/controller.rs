@@ -9,7 +9,7 @@ use saccade_link::{Command, CommandError, Connection, LinkError, Session, Stampe
 use saccade_protocol::{Clamped, FULL_TORQUE, McuTime, PerJoint, State};
 
 use crate::losses::Tally;
-use crate::{Clock, Job, Losses, News, Parting, Stop, StopReason};
+use crate::{Clock, Job, PacketLoss, Stop, StopOutcome, StopReason, TrajectoryEvent};
 
 /// Longer than the controller's torque ramp, which has to end before it can arm.
 const RELAX_TIMEOUT: Duration = Duration::from_secs(10);
@@ -41,7 +41,7 @@ pub(crate) struct Controller<'a> {
     /// Gathered from every poll until its user clears it.
     pub(crate) clamped: Vec<Clamped>,
     /// Is told of each new telemetry.
-    pub(crate) news: Option<Sender<News>>,
+    pub(crate) news: Option<Sender<TrajectoryEvent>>,
 }
 
 impl<'a> Controller<'a> {
@@ -87,8 +87,11 @@ impl<'a> Controller<'a> {
                 self.clamped[index] |= joint.clamped;
             }
             if let Some(news) = self.news.as_ref().filter(|_| is_new) {
-                let _ =
-                    news.send(News::Reading { captured, position: self.position.clone(), target: self.target.clone() });
+                let _ = news.send(TrajectoryEvent::Reading {
+                    captured,
+                    position: self.position.clone(),
+                    target: self.target.clone(),
+                });
             }
         }
         if self.stage == Stage::Armed && self.state != State::Active {
@@ -159,27 +162,27 @@ impl<'a> Controller<'a> {
     }
 
     /// Asks the controller to hold, or to latch a stop. It waits for an answer no longer than the last setpoint lasts.
-    pub(crate) fn part(&mut self, reason: StopReason) -> Parting {
+    pub(crate) fn part(&mut self, reason: StopReason) -> StopOutcome {
         let command = if reason == StopReason::EmergencyStop { Command::Stop } else { Command::Pause };
         if command == Command::Pause && matches!(self.stage, Stage::Connecting | Stage::Prepared) {
-            return Parting::NeverArmed;
+            return StopOutcome::NeverArmed;
         }
         let give_up = self.clock.now() + self.job.expiry();
         match self.session.command(self.clock.now(), command) {
             Ok(()) => {}
-            Err(CommandError::Link(LinkError::Restarted(_))) => return Parting::Stopped,
-            Err(_) => return Parting::Unconfirmed,
+            Err(CommandError::Link(LinkError::Restarted(_))) => return StopOutcome::Stopped,
+            Err(_) => return StopOutcome::Unconfirmed,
         }
         while self.session.outcome(self.clock.now()) != Some(Ok(())) {
             let left = give_up.saturating_sub(self.clock.now());
             if self.exchange(left).is_err() || left.is_zero() {
-                return Parting::Unconfirmed;
+                return StopOutcome::Unconfirmed;
             }
         }
         match self.session.status() {
-            Some(status) if status.state == State::Hold => Parting::Holding,
-            Some(status) if self.stage != Stage::Armed && !status.powered => Parting::NeverArmed,
-            _ => Parting::Stopped,
+            Some(status) if status.state == State::Hold => StopOutcome::Holding,
+            Some(status) if self.stage != Stage::Armed && !status.powered => StopOutcome::NeverArmed,
+            _ => StopOutcome::Stopped,
         }
     }
 
@@ -200,7 +203,7 @@ impl<'a> Controller<'a> {
         events.split_off(events.len().saturating_sub(EVENTS_SHOWN))
     }
 
-    pub(crate) fn losses(&self) -> Losses {
+    pub(crate) fn losses(&self) -> PacketLoss {
         self.tally.losses(self.session.counters(), &self.job.robot.joints)
     }
 

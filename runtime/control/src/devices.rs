@@ -7,7 +7,7 @@ use saccade_contract::Control;
 use saccade_infer::Policy;
 use saccade_link::Transport;
 
-use crate::{Controls, Observer};
+use crate::{Callback, Controls};
 
 /// What a run works with.
 pub struct Devices<'a> {
@@ -20,7 +20,7 @@ pub struct Devices<'a> {
     /// The policy.
     pub actor: &'a mut dyn Actor,
     /// Hears of each step and event.
-    pub observer: &'a mut dyn Observer,
+    pub callback: &'a mut dyn Callback,
     /// What the person in charge asks for.
     pub controls: &'a Controls,
 }

@@ -16,7 +16,7 @@ const TOUR_SPEED: f64 = 0.8;
 /// How to run. By default a run goes at full speed until it is interrupted.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Plan {
+pub struct RunOptions {
     /// Stop this long after arming.
     pub duration: Option<Duration>,
     /// Stop after this many episodes.
@@ -31,7 +31,7 @@ pub struct Plan {
     pub dry_run: bool,
 }
 
-impl Default for Plan {
+impl Default for RunOptions {
     fn default() -> Self {
         Self { duration: None, episodes: None, pause: Duration::ZERO, speed: 1.0, step_by_step: false, dry_run: false }
     }
@@ -43,14 +43,14 @@ pub struct Job {
     pub(crate) contract: Contract,
     pub(crate) robot: Robot,
     pub(crate) binding: Binding,
-    pub(crate) plan: Plan,
+    pub(crate) plan: RunOptions,
     pub(crate) period: Duration,
     pub(crate) link: Config,
 }
 
 impl Job {
     /// Errors name `subject`, which should name the policy and the robot file.
-    pub fn new(contract: Contract, robot: Robot, plan: Plan, subject: impl Display) -> Result<Self, InputError> {
+    pub fn new(contract: Contract, robot: Robot, plan: RunOptions, subject: impl Display) -> Result<Self, InputError> {
         let fail = |cause: String, remedy: &str| InputError::new(&subject, cause, remedy);
         contract.check().map_err(|cause| fail(cause, "export the policy again"))?;
         let binding = Binding::new(&contract, &robot, &subject)?;
@@ -82,11 +82,11 @@ impl Job {
             PolicyCamera::new(name, Intrinsics::pinhole(32, 32, 2.0 * quarter.atan()), Pose::IDENTITY)
         };
         contract.cameras = robot.cameras.iter().map(middle).collect();
-        Self::new(contract, robot, Plan::default(), subject)
+        Self::new(contract, robot, RunOptions::default(), subject)
     }
 
-    /// For [`crate::tour`]: all the robot's joints, held to a low speed, and no cameras.
-    pub fn for_tour(robot: Robot, plan: Plan, subject: impl Display) -> Result<Self, InputError> {
+    /// For [`crate::run_trajectory`]: all the robot's joints, held to a low speed, and no cameras.
+    pub fn for_trajectory(robot: Robot, plan: RunOptions, subject: impl Display) -> Result<Self, InputError> {
         let mut contract = all_joints(&robot);
         contract.joints.iter_mut().for_each(|joint| joint.max_speed = joint.max_speed.min(TOUR_SPEED));
         Self::new(contract, robot, plan, subject)

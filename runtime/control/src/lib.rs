@@ -5,13 +5,13 @@
 //! arms a second time.
 
 mod approach;
+mod callback;
 mod controller;
 mod controls;
 mod devices;
 mod guard;
 mod job;
 mod losses;
-mod observer;
 mod preflight;
 mod report;
 mod runner;
@@ -20,14 +20,14 @@ mod stop;
 mod thinker;
 mod vision;
 
+pub use callback::{Callback, Decision, Event, Step};
 pub use controls::Controls;
 pub use devices::{Actor, Clock, Devices, FrameSource, SystemClock};
-pub use guard::{Blank, Freshness};
-pub use job::{Job, Plan};
-pub use losses::Losses;
-pub use observer::{Decision, Event, Observer, Step};
+pub use guard::{BlankFrame, FreezeDetector};
+pub use job::{Job, RunOptions};
+pub use losses::PacketLoss;
 pub use preflight::{Finding, Level, check};
-pub use report::{Parting, Report, Spread};
+pub use report::{Percentiles, Report, StopOutcome};
 pub use runner::run;
-pub use runner::tour::{Guide, Leg, News, tour};
+pub use runner::tour::{TrajectoryDevices, TrajectoryEvent, Waypoint, run_trajectory};
 pub use stop::{Stop, StopReason};

@@ -8,7 +8,7 @@ use serde::Serialize;
 /// Packets that were lost or damaged during a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Losses {
+pub struct PacketLoss {
     /// Frames that did not reach the controller intact.
     pub to_controller: u64,
     /// Frames that did not come from it intact.
@@ -34,8 +34,8 @@ impl Tally {
         }
     }
 
-    pub(crate) fn losses(&self, link: Counters, joints: &[Joint]) -> Losses {
-        Losses {
+    pub(crate) fn losses(&self, link: Counters, joints: &[Joint]) -> PacketLoss {
+        PacketLoss {
             to_controller: self.to_controller,
             from_controller: link.lost_frames,
             servo_replies: joints.iter().map(|joint| joint.name.clone()).zip(self.servo_replies).collect(),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::{Finding, Losses, Stop};
+use crate::{Finding, PacketLoss, Stop};
 
 /// How a run went.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +12,7 @@ pub struct Report {
     /// Why it ended.
     pub stop: Stop,
     /// Whether, and how, the robot was left.
-    pub parting: Parting,
+    pub outcome: StopOutcome,
     /// The warnings and errors of the checks before arming.
     pub findings: Vec<Finding>,
     /// When those checks had passed, by the run's clock.
@@ -24,13 +24,13 @@ pub struct Report {
     /// Control periods that got no policy step, because the one before was late.
     pub missed_deadlines: u64,
     /// All the work of a policy step, without the waiting. None if there were no steps.
-    pub compute_ms: Option<Spread>,
+    pub compute_ms: Option<Percentiles>,
     /// From a frame's arrival to the setpoint computed from it. None if there were no steps or no cameras.
-    pub frame_age_ms: Option<Spread>,
+    pub frame_age_ms: Option<Percentiles>,
     /// Frames that did not decode.
     pub corrupt_frames: u64,
     /// What went missing on the link and the servo bus.
-    pub losses: Losses,
+    pub losses: PacketLoss,
     /// After the controller stopped the robot by itself: its last few events in words, oldest first.
     pub controller_events: Vec<String>,
 }
@@ -38,7 +38,7 @@ pub struct Report {
 /// What the controller last said when the run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Parting {
+pub enum StopOutcome {
     /// This run never asked for motion.
     NeverArmed,
     /// It confirmed that it is holding. It relaxes once the host has been silent for long enough.
@@ -52,7 +52,7 @@ pub enum Parting {
 /// A distribution of milliseconds, to three significant figures.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Spread {
+pub struct Percentiles {
     /// The median.
     pub p50: f64,
     /// The 99th percentile.
@@ -74,8 +74,8 @@ impl Durations {
         self.0.saturating_record(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX));
     }
 
-    pub(crate) fn spread(&self) -> Option<Spread> {
+    pub(crate) fn spread(&self) -> Option<Percentiles> {
         let at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1e3;
-        (!self.0.is_empty()).then(|| Spread { p50: at(0.5), p99: at(0.99), max: at(1.0) })
+        (!self.0.is_empty()).then(|| Percentiles { p50: at(0.5), p99: at(0.99), max: at(1.0) })
     }
 }

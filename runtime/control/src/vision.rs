@@ -5,7 +5,7 @@ use std::time::Duration;
 use saccade_camera::{DecodeError, Decoder, Frame, Thumbnail};
 use saccade_contract::{PolicyCamera, Resampler, RobotCamera, brightness};
 
-use crate::{Blank, FrameSource, Freshness, Job, Stop, StopReason};
+use crate::{BlankFrame, FrameSource, FreezeDetector, Job, Stop, StopReason};
 
 struct Eye<'a> {
     camera: &'a RobotCamera,
@@ -20,7 +20,7 @@ struct Eye<'a> {
     /// Of the newest frame that decoded.
     thumbnail: Thumbnail,
     image: Vec<u8>,
-    freshness: Freshness<'a>,
+    freshness: FreezeDetector<'a>,
 }
 
 pub(crate) struct Vision<'a> {
@@ -40,7 +40,7 @@ impl<'a> Vision<'a> {
             .map(|(((camera, trained), (_, resampler)), &source)| {
                 let decoder = Decoder::new(camera.intrinsics.width, camera.intrinsics.height, resampler.reduction());
                 let (thumbnail, image) = (Thumbnail::new(decoder.size()), vec![0; trained.image_len()]);
-                let freshness = Freshness::new(&job.robot, camera, decoder.size(), true);
+                let freshness = FreezeDetector::new(&job.robot, camera, decoder.size(), true);
                 Eye {
                     camera,
                     trained,
@@ -77,12 +77,12 @@ impl<'a> Vision<'a> {
                 }
                 Err(error) => return Err(eye.stop(StopReason::CameraLost, error)),
             }
-            let blank = Blank::of(&eye.thumbnail, brightness(&eye.image), eye.camera, Some(eye.trained));
-            eye.flaw = blank.filter(|_| self.is_strict).map(Blank::describe);
+            let blank = BlankFrame::detect(&eye.thumbnail, brightness(&eye.image), eye.camera, Some(eye.trained));
+            eye.flaw = blank.filter(|_| self.is_strict).map(BlankFrame::describe);
             if eye.flaw.is_some() {
                 continue;
             }
-            match eye.freshness.see(&eye.thumbnail, frame.arrived, angles, now) {
+            match eye.freshness.update(&eye.thumbnail, frame.arrived, angles, now) {
                 Err(cause) if self.is_strict => return Err(eye.stop(StopReason::StaleImage, cause)),
                 _ => std::mem::swap(image, &mut eye.image),
             }

@@ -10,7 +10,7 @@ use serde_json::{Map, json};
 use super::arm::Arm;
 use super::sweep::{self, Until};
 use super::{Answer, keep};
-use crate::{console, marks};
+use crate::{checklist, console};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -40,8 +40,8 @@ pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Answer> {
         }
     }
     let robot = Robot::update(path, |robot| {
-        marks::split_old_entry(robot);
-        robot.to_check.retain(|mark| mark != marks::DIRECTIONS);
+        checklist::migrate(robot);
+        robot.to_check.retain(|mark| mark != checklist::DIRECTIONS);
         let applied = flipped.iter().try_for_each(|zero| zero.apply(robot));
         applied.map_err(|cause| InputError::new(path.display(), cause, "measure again"))
     })?;

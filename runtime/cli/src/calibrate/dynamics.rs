@@ -2,7 +2,7 @@
 
 use saccade_calibrate::{Exercise, Film, JointFit, camera_delay, fit_servos};
 use saccade_contract::{Response, Robot};
-use saccade_control::{Leg, SystemClock};
+use saccade_control::{SystemClock, Waypoint};
 use serde_json::{Map, json};
 
 use super::eye::Eye;
@@ -10,7 +10,7 @@ use super::lookout::Lookout;
 use super::pilot::{Outing, Pilot, Supervision};
 use super::{Answer, arm};
 use crate::streams::Streams;
-use crate::{console, marks};
+use crate::{checklist, console};
 
 const NOTICE: &str = "The robot will rise to the middle of its joints' ranges, and step each joint by up to 9° for some \
                       seconds. Take off the marker, and keep still: the cameras should see nothing else move.";
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
     let (path, clock) = (&supervision.robot, SystemClock::start());
     let mut robot = Robot::load(path)?;
-    let is_unneeded = |mark: &String, name: &str| [marks::lens(name), marks::pose(name)].contains(mark);
+    let is_unneeded = |mark: &String, name: &str| [checklist::lens(name), checklist::pose(name)].contains(mark);
     robot.to_check.retain(|mark| !robot.cameras.iter().any(|camera| is_unneeded(mark, &camera.name)));
     let (mut exercises, streams) = (Exercise::all(&robot, path.display())?, Streams::start()?);
     let conditions = arm::conditions_of(&robot, path)?;
@@ -93,7 +93,7 @@ fn exercise(
         pilot.settle(0.3)?;
         samples.push(pilot.sample.clone());
         for (goal, lasting) in steps.iter().cloned() {
-            pilot.go(Leg::Step(goal, lasting), |sample| {
+            pilot.go(Waypoint::Step(goal, lasting), |sample| {
                 samples.push(sample.clone());
                 lookout.watch(sample);
                 for (eye, film) in eyes.iter_mut().zip(&mut films) {

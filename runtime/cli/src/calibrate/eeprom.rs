@@ -14,7 +14,7 @@ use tokio::signal::unix::SignalKind;
 
 use super::{acceleration, keep};
 use crate::streams::Streams;
-use crate::{console, marks};
+use crate::{checklist, console};
 
 const FORMAT: u32 = 2;
 
@@ -168,7 +168,7 @@ impl Change<'_> {
             );
             console::confirm("the calibration", "the servos and the robot file are unchanged")?;
         }
-        let mark = marks::half_written(&before.save(path)?, path);
+        let mark = checklist::half_written(&before.save(path)?, path);
         let mut store =
             |homings: &[(u8, Homing)]| homings.iter().try_for_each(|(id, homing)| bus.store_homing(*id, homing));
         let write = || -> anyhow::Result<Robot> {
@@ -178,10 +178,10 @@ impl Change<'_> {
             })?;
             let written = store(&self.homings).map_err(anyhow::Error::from).and_then(|()| {
                 Ok(Robot::update(path, |robot| {
-                    robot
-                        .to_check
-                        .retain(|other| *other != mark && !(is_whole_arm && other.starts_with(marks::HALF_WRITTEN)));
-                    self.then_check.into_iter().for_each(|mark| marks::add(robot, mark));
+                    robot.to_check.retain(|other| {
+                        *other != mark && !(is_whole_arm && other.starts_with(checklist::HALF_WRITTEN))
+                    });
+                    self.then_check.into_iter().for_each(|mark| checklist::add(robot, mark));
                     keep::apply_zeros(robot, self.zeros, path)
                 })?)
             });

@@ -11,7 +11,7 @@ use super::arm::{self, Arm};
 use super::eeprom::{self, Backup, Bus, Change, id_of};
 use super::sweep::{self, Until};
 use super::{Answer, acceleration, keep, show};
-use crate::{console, marks, port};
+use crate::{checklist, console, port};
 
 /// How often a sweep that falls short is let go on.
 const REMINDERS: usize = 5;
@@ -246,7 +246,7 @@ fn restore(arm: &mut Arm, robot: &Robot, args: &Args, backup: &Backup) -> anyhow
     backup.restore_accelerations(bus)?;
     let mut answer = show::zeros(&zeros);
     answer.lines.push(keep::saved_zeros(&robot, path));
-    answer.lines.extend(marks::about_zeros(&robot));
+    answer.lines.extend(checklist::zero_reminders(&robot));
     answer.lines.push(POWER_CYCLE.to_owned());
     Ok(answer)
 }

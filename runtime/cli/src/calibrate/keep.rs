@@ -7,7 +7,7 @@ use saccade_contract::{ControllerKind, Intrinsics, Robot};
 use saccade_support::InputError;
 
 use super::{Answer, camera_in, show};
-use crate::marks;
+use crate::checklist;
 
 pub(crate) const PROVISION: &str = " The board will not arm until `saccade provision` has given it the new zeros.";
 
@@ -49,7 +49,7 @@ impl Places {
                 let camera = &mut robot.cameras[index];
                 lens = rescaled(&lens, [camera.intrinsics.width, camera.intrinsics.height], origin)?;
                 camera.intrinsics = lens.clone();
-                robot.to_check.retain(|mark| *mark != marks::lens(&camera.name));
+                robot.to_check.retain(|mark| *mark != checklist::lens(&camera.name));
                 Ok(())
             })?;
             saved.push(format!("Saved in {}.", path.display()));
@@ -64,7 +64,7 @@ impl Places {
         let mut answer = show::zeros(&zeros);
         if let Some(path) = &self.robot {
             answer.lines.push(save_zeros(path, &zeros, origin)?);
-            answer.lines.extend(marks::about_zeros(&Robot::load(path)?));
+            answer.lines.extend(checklist::zero_reminders(&Robot::load(path)?));
         }
         answer.lines.extend(self.write(&Calibration::Joints(zeros))?);
         Ok(answer)
@@ -96,7 +96,7 @@ pub(super) fn rescaled(
 
 /// A zero that is in doubt leaves its joint in `to_check`, as does a direction that differs from the robot's.
 pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path) -> Result<(), InputError> {
-    let (before, unmeasured) = (JointZero::all_of(robot), marks::unmeasured_joints(robot));
+    let (before, unmeasured) = (JointZero::all_of(robot), checklist::unmeasured_joints(robot));
     let old = |zero: &JointZero| before.iter().find(|old| old.name == zero.name);
     // The robot's own zero is better than none, while the servo has the offset that it was measured under.
     let adds_nothing = |zero: &JointZero| {
@@ -106,9 +106,9 @@ pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path)
     };
     let zeros: Vec<_> = zeros.iter().filter(|zero| !adds_nothing(zero)).collect();
     for zero in &zeros {
-        marks::set_zero(robot, &zero.name, zero.doubt());
+        checklist::set_zero(robot, &zero.name, zero.doubt());
         if old(zero).is_some_and(|old| old.reversed != zero.reversed) {
-            marks::add(robot, marks::DIRECTIONS);
+            checklist::add(robot, checklist::DIRECTIONS);
         }
     }
     let applied = zeros.iter().try_for_each(|zero| zero.apply(robot)).and_then(|()| robot.provision());

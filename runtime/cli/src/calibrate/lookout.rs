@@ -5,7 +5,7 @@ use std::time::Duration;
 use saccade_calibrate::Sample;
 use saccade_camera::{Camera, Decoder, Thumbnail};
 use saccade_contract::{Robot, RobotCamera, brightness};
-use saccade_control::{Blank, Freshness};
+use saccade_control::{BlankFrame, FreezeDetector};
 
 use crate::Refused;
 
@@ -23,7 +23,7 @@ struct Watch<'a> {
     camera: &'a Camera,
     decoder: Decoder,
     thumbnail: Thumbnail,
-    freshness: Freshness<'a>,
+    freshness: FreezeDetector<'a>,
     seen: Option<u64>,
     blank_since: Option<Duration>,
 }
@@ -37,7 +37,7 @@ impl<'a> Lookout<'a> {
         let watch = |(described, camera): (&'a RobotCamera, &'a Camera)| {
             let decoder = Decoder::new(described.intrinsics.width, described.intrinsics.height, 8);
             let (thumbnail, freshness) =
-                (Thumbnail::new(decoder.size()), Freshness::new(robot, described, decoder.size(), false));
+                (Thumbnail::new(decoder.size()), FreezeDetector::new(robot, described, decoder.size(), false));
             let mut watch = Watch { described, camera, decoder, thumbnail, freshness, seen: None, blank_since: None };
             match watch.look() {
                 Some((_, Some(blank))) => {
@@ -66,12 +66,12 @@ impl<'a> Lookout<'a> {
 
 impl Watch<'_> {
     /// When a new frame arrived, and whether it is blank. A camera that fails otherwise is for its `Eye` to report.
-    fn look(&mut self) -> Option<(Duration, Option<Blank>)> {
+    fn look(&mut self) -> Option<(Duration, Option<BlankFrame>)> {
         let frame =
             self.camera.newest().ok()?.filter(|frame| self.seen.replace(frame.sequence) != Some(frame.sequence))?;
         let pixels = self.decoder.decode(&frame).ok()?;
         self.thumbnail.fill(pixels);
-        Some((frame.arrived, Blank::of(&self.thumbnail, brightness(pixels), self.described, None)))
+        Some((frame.arrived, BlankFrame::detect(&self.thumbnail, brightness(pixels), self.described, None)))
     }
 
     fn judge(&mut self, sample: &Sample) -> Result<(), String> {
@@ -80,7 +80,7 @@ impl Watch<'_> {
         match blank.zip(self.blank_since) {
             None => {
                 let now = Duration::from_secs_f64(sample.time.max(0.0));
-                Ok(self.freshness.see(&self.thumbnail, arrived, &sample.position, now)?)
+                Ok(self.freshness.update(&self.thumbnail, arrived, &sample.position, now)?)
             }
             // A carried camera is turned to the ceiling and the walls too.
             Some((_, since)) if self.described.parent.is_some() || arrived < since + BLANK_PATIENCE => Ok(()),

@@ -10,7 +10,8 @@ use anyhow::anyhow;
 use saccade_calibrate::{Clearance, Sample};
 use saccade_contract::{ControllerKind, Robot};
 use saccade_control::{
-    Clock, Controls, Event, Finding, Guide, Job, Leg, News, Observer, Plan, Step, StopReason, SystemClock,
+    Callback, Clock, Controls, Event, Finding, Job, RunOptions, Step, StopReason, SystemClock, TrajectoryDevices,
+    TrajectoryEvent, Waypoint,
 };
 use saccade_support::InputError;
 
@@ -39,8 +40,8 @@ struct Ended;
 
 /// The guide's end of a tour.
 pub(super) struct Pilot {
-    legs: Sender<Leg>,
-    news: Receiver<News>,
+    legs: Sender<Waypoint>,
+    news: Receiver<TrajectoryEvent>,
     clock: SystemClock,
     /// The newest.
     pub(super) sample: Sample,
@@ -51,8 +52,12 @@ pub(super) struct Pilot {
 
 impl Pilot {
     /// Makes one move, and passes on each sample meanwhile.
-    pub(super) fn go(&mut self, leg: Leg, mut each: impl FnMut(&Sample) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        if let Leg::Glide(to) | Leg::Step(to, _) = &leg {
+    pub(super) fn go(
+        &mut self,
+        leg: Waypoint,
+        mut each: impl FnMut(&Sample) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        if let Waypoint::Interpolated(to) | Waypoint::Step(to, _) = &leg {
             self.goal.clone_from(to);
         }
         self.legs.send(leg).map_err(|_| Ended)?;
@@ -81,7 +86,7 @@ impl Pilot {
 
     /// False at the end of a leg.
     fn listen(&mut self) -> Result<bool, Ended> {
-        let News::Reading { captured, position, target } = self.news.recv().map_err(|_| Ended)? else {
+        let TrajectoryEvent::Reading { captured, position, target } = self.news.recv().map_err(|_| Ended)? else {
             return Ok(false);
         };
         self.sample = Sample { time: captured.as_secs_f64(), position, target };
@@ -93,7 +98,7 @@ impl Pilot {
             let cause = "has no clear way between its rest and the middle of its joints' ranges";
             InputError::new("the robot", cause, "fold it into its usual rest, and keep fixed cameras out of its reach")
         })?;
-        way.into_iter().try_for_each(|pose| self.go(Leg::Glide(pose), |_| Ok(())))
+        way.into_iter().try_for_each(|pose| self.go(Waypoint::Interpolated(pose), |_| Ok(())))
     }
 
     /// A robot relaxes after a tour, so even one whose work has failed goes back to where it rested.
@@ -123,7 +128,7 @@ impl Narrator {
     }
 }
 
-impl Observer for Narrator {
+impl Callback for Narrator {
     fn event(&mut self, _: Duration, event: Event) {
         match event {
             Event::AwaitingConfirmation => self.say("press Enter for the next move"),
@@ -154,9 +159,9 @@ impl Outing<'_> {
     /// Asks, arms, and runs `work` with the robot in the middle of its ranges. `work` has a thread of its own, so it may
     /// take its time.
     pub(super) fn run<T: Send>(self, work: impl FnOnce(&mut Pilot) -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
-        let (Self { supervision, robot, clock, .. }, mut plan) = (&self, Plan::default());
+        let (Self { supervision, robot, clock, .. }, mut plan) = (&self, RunOptions::default());
         plan.step_by_step = self.step_by_step;
-        let job = Job::for_tour(robot.clone(), plan, supervision.robot.display())?;
+        let job = Job::for_trajectory(robot.clone(), plan, supervision.robot.display())?;
         let port = port::open(robot, &supervision.robot)?;
         if robot.link.controller == ControllerKind::None {
             console::note(run::NO_BOARD);
@@ -180,11 +185,19 @@ impl Outing<'_> {
         let pilot = Pilot { legs: legs_in, news: news_out, clock: *clock, sample, goal: Vec::new(), clearance };
         let drive = || -> anyhow::Result<_> {
             let mut narrator = Narrator(say);
-            let (mut line, _) = run::real_time_line(port, robot)?;
-            let guide =
-                Guide { clock, transport: line.transport(), observer: &mut narrator, controls: &controls, legs, news };
-            let report = saccade_control::tour(&job, guide);
-            summary::ending(&report, robot.link.controller).into_iter().for_each(|message| narrator.say(message));
+            let (mut line, _) = run::connect_real_time(port, robot)?;
+            let guide = TrajectoryDevices {
+                clock,
+                transport: line.transport(),
+                callback: &mut narrator,
+                controls: &controls,
+                waypoints: legs,
+                events: news,
+            };
+            let report = saccade_control::run_trajectory(&job, guide);
+            summary::stop_messages(&report, robot.link.controller)
+                .into_iter()
+                .for_each(|message| narrator.say(message));
             line.close(|message| narrator.say(message));
             Ok(report.stop)
         };

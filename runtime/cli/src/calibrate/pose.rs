@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use saccade_calibrate::{Overlay, PoseFit, Survey, board_pose};
 use saccade_camera::Frame;
 use saccade_contract::{Robot, Sweep};
-use saccade_control::{Leg, SystemClock};
+use saccade_control::{SystemClock, Waypoint};
 use saccade_record::{Album, Drawing, Venue};
 use saccade_support::InputError;
 use serde_json::{Map, json};
@@ -15,7 +15,7 @@ use super::lookout::Lookout;
 use super::pilot::{Outing, Pilot, Supervision};
 use super::{Answer, arm, camera_in, keep};
 use crate::streams::Streams;
-use crate::{console, marks};
+use crate::{checklist, console};
 
 /// The robot must have been still for longer than any camera's delay, in seconds.
 const STILL_FOR: f64 = 0.45;
@@ -68,8 +68,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
         args.record.clone().map(Venue::File).into_iter().chain(args.viewer.clone().map(Venue::Viewer)).collect();
     venues.iter().try_for_each(Venue::check)?;
     for (index, camera) in robot.cameras.iter().enumerate() {
-        let is_needed = |mark: &String| chosen.contains(&index) || *mark != marks::lens(&camera.name);
-        robot.to_check.retain(|mark| *mark != marks::pose(&camera.name) && is_needed(mark));
+        let is_needed = |mark: &String| chosen.contains(&index) || *mark != checklist::lens(&camera.name);
+        robot.to_check.retain(|mark| *mark != checklist::pose(&camera.name) && is_needed(mark));
     }
 
     let mut survey = Survey::new(&robot, &chosen, board_pose(&robot, args.board_at), path.display())?;
@@ -103,7 +103,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Answer> {
             let condition = conditions.iter().find(|(name, _)| *name == servo.joint);
             servo.sweep = condition.map(|(_, it)| Sweep { homing_offset: it.homing_offset, ticks: [0, 4095] });
         }
-        robot.to_check.retain(|mark| fit.cameras.iter().all(|camera| *mark != marks::pose(&camera.name)));
+        robot.to_check.retain(|mark| fit.cameras.iter().all(|camera| *mark != checklist::pose(&camera.name)));
         Ok(())
     })?;
     answer.lines.push(keep::saved_zeros(&robot, path));
@@ -128,7 +128,7 @@ fn visit(
         let seen = survey.look(&pilot.sample.position, &pictures)?;
         console::note(format_args!("pose {} of {poses}: {seen} sightings", all.len()));
         match (all.len() < usize::from(poses)).then(|| survey.next_pose(&pilot.goal)).flatten() {
-            Some(pose) => pilot.go(Leg::Glide(pose), |sample| {
+            Some(pose) => pilot.go(Waypoint::Interpolated(pose), |sample| {
                 lookout.watch(sample);
                 Ok(())
             })?,

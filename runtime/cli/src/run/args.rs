@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use saccade_control::{Controls, Plan};
+use saccade_control::{Controls, RunOptions};
 use saccade_support::{InputError, document};
 
 #[derive(clap::Args)]
@@ -52,8 +52,8 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn plan(&self) -> Plan {
-        let mut plan = Plan::default();
+    pub(super) fn plan(&self) -> RunOptions {
+        let mut plan = RunOptions::default();
         (plan.duration, plan.episodes, plan.pause) = (self.seconds, self.episodes, self.pause);
         (plan.dry_run, plan.step_by_step, plan.speed) = (self.dry_run, self.step, self.speed);
         plan

@@ -61,14 +61,14 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         outputs.show_status();
     }
     let work = || -> anyhow::Result<_> {
-        let (mut line, real_time) = real_time_line(port, &robot)?;
+        let (mut line, real_time) = connect_real_time(port, &robot)?;
         let cameras: Vec<_> = cameras.iter().map(|camera| camera as &dyn FrameSource).collect();
-        let (transport, actor, observer) = (line.transport(), &mut policy, &mut outputs);
-        let devices = Devices { clock: &clock, transport, cameras: &cameras, actor, observer, controls: &controls };
+        let (transport, actor, callback) = (line.transport(), &mut policy, &mut outputs);
+        let devices = Devices { clock: &clock, transport, cameras: &cameras, actor, callback, controls: &controls };
         let report = saccade_control::run(&job, devices);
         // The warning that the arm is about to relax must not wait for anything.
         outputs.hide_status();
-        summary::ending(&report, robot.link.controller).into_iter().for_each(|message| outputs.say(message));
+        summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|message| outputs.say(message));
         line.close(|message| outputs.say(message));
         Ok((report, real_time))
     };
@@ -89,7 +89,7 @@ pub(crate) fn stop_signals(robot: &Robot) -> Vec<SignalKind> {
 }
 
 /// Makes the calling thread the control thread. Also says whether it got real-time priority.
-pub(crate) fn real_time_line(port: SerialPort, robot: &Robot) -> anyhow::Result<(Line, bool)> {
+pub(crate) fn connect_real_time(port: SerialPort, robot: &Robot) -> anyhow::Result<(Line, bool)> {
     // A guardian inherits this priority, so a policy that hangs cannot starve it.
     set_real_time_priority(CONTROL_PRIORITY + 1);
     Ok((Line::new(port, robot)?, set_real_time_priority(CONTROL_PRIORITY)))

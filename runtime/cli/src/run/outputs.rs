@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_control::{Clock, Controls, Event, Finding, Observer, Step, SystemClock};
+use saccade_control::{Callback, Clock, Controls, Event, Finding, Step, SystemClock};
 use saccade_record::{Level, Recorder, Setup};
 use saccade_support::{escape, files};
 
@@ -111,7 +111,7 @@ fn incomplete(path: &Path, cause: &str, remedy: &str) -> String {
     format!("{}: was not written in full: {cause}\n  remedy: {remedy}", path.display())
 }
 
-impl Observer for Outputs {
+impl Callback for Outputs {
     fn event(&mut self, time: Duration, event: Event) {
         if let Some((events, line)) = self.events.as_mut().zip(events::json_line(event)) {
             events.write(line);

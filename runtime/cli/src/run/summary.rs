@@ -1,7 +1,7 @@
 //! What a run prints when it ends.
 
 use saccade_contract::ControllerKind;
-use saccade_control::{Finding, Losses, Parting, Report, Spread, StopReason};
+use saccade_control::{Finding, PacketLoss, Percentiles, Report, StopOutcome, StopReason};
 use serde::Serialize;
 
 use crate::{DONE, FAILED, STOPPED_FOR_SAFETY, console};
@@ -12,8 +12,8 @@ pub(super) struct Summary {
     steps: u64,
     episodes: u64,
     missed_deadlines: u64,
-    compute_ms: Option<Spread>,
-    frame_age_ms: Option<Spread>,
+    compute_ms: Option<Percentiles>,
+    frame_age_ms: Option<Percentiles>,
     pub(super) stop_reason: StopReason,
     pub(super) stop_cause: String,
     findings: Vec<Finding>,
@@ -22,7 +22,7 @@ pub(super) struct Summary {
     real_time_priority: bool,
     peak_memory_mb: Option<f64>,
     controller_events: Vec<String>,
-    losses: Losses,
+    losses: PacketLoss,
     dropped_frames: u64,
     pub(super) dropped_records: u64,
     pub(super) dropped_viewer_records: u64,
@@ -66,8 +66,10 @@ impl Summary {
     }
 
     fn table(&self) -> Vec<String> {
-        let spread = |spread: Option<Spread>| match spread {
-            Some(Spread { p50, p99, max, .. }) => format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms"),
+        let spread = |spread: Option<Percentiles>| match spread {
+            Some(Percentiles { p50, p99, max, .. }) => {
+                format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms")
+            }
             None => "not measured".to_owned(),
         };
         let losses = &self.losses;
@@ -88,19 +90,19 @@ impl Summary {
 }
 
 /// Messages that say why the run ended and what the robot does next.
-pub(crate) fn ending(report: &Report, controller: ControllerKind) -> Vec<String> {
-    let Report { stop, parting, controller_events, .. } = report;
-    let why = match (stop.reason.remedy(), parting) {
+pub(crate) fn stop_messages(report: &Report, controller: ControllerKind) -> Vec<String> {
+    let Report { stop, outcome, controller_events, .. } = report;
+    let why = match (stop.reason.remedy(), outcome) {
         (None, _) => format!("stopped: {}", stop.cause),
-        (Some(remedy), Parting::NeverArmed) => format!("not armed: {}\n  remedy: {remedy}", stop.cause),
+        (Some(remedy), StopOutcome::NeverArmed) => format!("not armed: {}\n  remedy: {remedy}", stop.cause),
         (Some(remedy), _) => format!("stopped for safety: {}\n  remedy: {remedy}", stop.cause),
     };
-    let next = match parting {
-        Parting::NeverArmed => None,
-        Parting::Holding => {
+    let next = match outcome {
+        StopOutcome::NeverArmed => None,
+        StopOutcome::Holding => {
             Some("The robot is holding still and will relax in a few seconds. Support it if it could fall.")
         }
-        Parting::Stopped => {
+        StopOutcome::Stopped => {
             Some("The controller has stopped the robot and will relax it. Support it if it could fall.")
         }
         _ if controller == ControllerKind::None => {

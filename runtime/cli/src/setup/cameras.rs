@@ -7,14 +7,14 @@ use saccade_contract::{Robot, RobotCamera};
 use saccade_support::{InputError, files};
 
 use super::owner::Owner;
-use crate::draft::{self, Delivery};
+use crate::draft::{self, CaptureMode};
 use crate::streams::Streams;
-use crate::{console, marks};
+use crate::{checklist, console};
 
 /// A camera that delivers pictures.
 pub(super) struct Found {
     source: String,
-    delivery: Delivery,
+    delivery: CaptureMode,
 }
 
 /// Opens each of `sources`, or with none each camera on this computer, and lists those that work.
@@ -28,7 +28,7 @@ pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Re
         let device = devices.iter().find(|device| node.is_some() && device.path.canonicalize().ok() == node);
         let mut camera = places(robot).swap_remove(0);
         camera.name = (index + 1).to_string();
-        draft::attach(&mut camera, source, device.map_or(draft::USUAL_DELIVERY, draft::preferred_mode));
+        draft::attach(&mut camera, source, device.map_or(draft::DEFAULT_MODE, draft::preferred_mode));
         // With one camera there is nothing to tell apart.
         let picture = (wanted.len() > 1).then(|| path.with_extension(format!("camera-{}.jpg", found.len() + 1)));
         match look(&camera, picture.as_deref()) {
@@ -98,19 +98,20 @@ pub(super) fn assign(owner: &mut Owner, robot: &mut Robot, found: &[Found]) -> R
             }
         };
         let Some(Found { source, delivery }) = chosen.map(|at| &found[at]) else {
-            [marks::lens(name), marks::pose(name)].iter().for_each(|mark| marks::remove(robot, mark));
+            [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::remove(robot, mark));
             continue;
         };
         free.retain(|&at| Some(at) != chosen);
         let mut camera = place.clone();
-        let is_calibrated = robot.cameras.iter().any(|own| &own.name == name) && !marks::has(robot, &marks::lens(name));
+        let is_calibrated =
+            robot.cameras.iter().any(|own| &own.name == name) && !checklist::has(robot, &checklist::lens(name));
         let is_same_size = [camera.intrinsics.width, camera.intrinsics.height] == delivery.0;
         let question = format!("`{name}` was at {}. Is this the same camera, unmoved?", camera.source);
         if is_calibrated && (&camera.source == source || is_same_size && owner.agrees(&question)?) {
             camera.source.clone_from(source);
         } else {
             draft::attach(&mut camera, source, *delivery);
-            [marks::lens(name), marks::pose(name)].iter().for_each(|mark| marks::add(robot, mark));
+            [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::add(robot, mark));
         }
         console::note(format_args!("Camera `{name}` is {source}."));
         cameras.push(camera);
@@ -119,7 +120,7 @@ pub(super) fn assign(owner: &mut Owner, robot: &mut Robot, found: &[Found]) -> R
         return Err(InputError::new("the cameras", "none was chosen", "choose at least one: a policy sees through it"));
     }
     robot.cameras = cameras;
-    marks::remove(robot, marks::CAMERAS);
+    checklist::remove(robot, checklist::CAMERAS);
     Ok(())
 }
 
@@ -149,7 +150,7 @@ mod tests {
         {
             let mut robot = draft::builtin();
             assert_eq!(assigned(&mut robot, &["a"], &[("on the wrist", answer)]).unwrap(), [expected]);
-            assert_eq!(camera_marks(&robot), [marks::lens(name), marks::pose(name)]);
+            assert_eq!(camera_marks(&robot), [checklist::lens(name), checklist::pose(name)]);
             assert_eq!((robot.cameras[0].intrinsics.width, robot.cameras[0].fps), (800, 25.0));
         }
     }
@@ -173,6 +174,6 @@ mod tests {
             (777.0, "b", 0)
         );
         assigned(&mut robot, &["c"], &[("wrist", "no"), ("same camera", "no")]).unwrap();
-        assert_eq!(camera_marks(&robot), [marks::lens("front"), marks::pose("front")]);
+        assert_eq!(camera_marks(&robot), [checklist::lens("front"), checklist::pose("front")]);
     }
 }

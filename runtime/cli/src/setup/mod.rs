@@ -22,7 +22,7 @@ use self::owner::Owner;
 use self::steps::Step;
 use crate::calibrate::arm::{self, Arm, Condition};
 use crate::calibrate::{self, Answer, acceleration, keep};
-use crate::{DONE, STOPPED_FOR_SAFETY, check, console, devices, draft, marks, provision, streams};
+use crate::{DONE, STOPPED_FOR_SAFETY, check, checklist, console, devices, draft, provision, streams};
 
 const STAND: &str = "Stand the camera where it will stay: in front of the arm or to one side, some 40 cm from the middle \
                      of the\n     space in which the arm works, 30 cm up, and looking down at that space.";
@@ -46,7 +46,7 @@ pub(crate) struct Args {
 /// Gives the exit status.
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let path = &args.robot;
-    let wanted = args.policy.as_deref().map(|policy| draft::of_policy(&PolicyFile::load(policy)?)).transpose()?;
+    let wanted = args.policy.as_deref().map(|policy| draft::from_policy(&PolicyFile::load(policy)?)).transpose()?;
     if path.symlink_metadata().is_ok() {
         let model = Robot::load(path)?.model;
         if let Some(other) = wanted.filter(|wanted| wanted.model != model) {
@@ -139,7 +139,7 @@ impl Setup<'_> {
                     "The supply is {volts:.1} V. The robot will stop outside {low} to {high} V."
                 ));
                 robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(range));
-                self.settle(robot, marks::SUPPLY)
+                self.settle(robot, checklist::SUPPLY)
             }
             Step::Zeros => self.zeros(),
             Step::PowerCycle => {
@@ -147,7 +147,7 @@ impl Setup<'_> {
                 self.owner
                     .wait("Lay the arm down. Unplug the servos' power supply, count to three, and plug it in again.")?;
                 zeros::doubt_changed(&mut robot, &zeros::offsets(&mut self.arm()?)?);
-                self.settle(robot, marks::POWER_CYCLE)
+                self.settle(robot, checklist::POWER_CYCLE)
             }
             Step::Directions => self.provision().and_then(|()| self.calibrate(&["directions"]).map(show)),
             Step::Limits => self.limits(robot),
@@ -166,11 +166,11 @@ impl Setup<'_> {
     /// Comes first every time, as a robot may have been plugged in elsewhere, or calibrated by another program.
     fn connect(&mut self) -> anyhow::Result<()> {
         let mut robot = self.robot()?;
-        marks::split_old_entry(&mut robot);
-        let (is_new, has_place) = (marks::has(&robot, marks::LINK), !cameras::places(&robot).is_empty());
+        checklist::migrate(&mut robot);
+        let (is_new, has_place) = (checklist::has(&robot, checklist::LINK), !cameras::places(&robot).is_empty());
         let is_unknown = |source: &String| robot.cameras.iter().all(|camera| &camera.source != source);
         if is_new && !robot.cameras.is_empty() || has_place && self.args.cameras.iter().any(is_unknown) {
-            marks::add(&mut robot, marks::CAMERAS);
+            checklist::add(&mut robot, checklist::CAMERAS);
         }
         match &self.args.port {
             Some(port) => robot.link.port.clone_from(port),
@@ -189,7 +189,7 @@ impl Setup<'_> {
         let what =
             if found == ControllerKind::Board { "a saccade board" } else { "a bus adapter, and every servo answers" };
         console::note(format_args!("{} is {what}.", robot.link.port));
-        self.settle(robot.clone(), marks::LINK)?;
+        self.settle(robot.clone(), checklist::LINK)?;
         if robot.servos.iter().any(|servo| servo.sweep.is_some()) {
             let held = zeros::offsets(&mut self.arm()?)?;
             let conditions = arm::conditions_of(&robot, self.path)?;
@@ -204,10 +204,10 @@ impl Setup<'_> {
     fn zeros(&mut self) -> anyhow::Result<()> {
         // A sweep undoes what pictures had found of the zeros.
         self.update(|robot| {
-            robot.cameras.clone().iter().for_each(|camera| marks::add(robot, &marks::pose(&camera.name)))
+            robot.cameras.clone().iter().for_each(|camera| checklist::add(robot, &checklist::pose(&camera.name)))
         })?;
         let (held, robot) = (zeros::offsets(&mut self.arm()?)?, self.robot()?);
-        if marks::unmeasured_joints(&robot).len() == held.len() && !zeros::is_half_written(&robot) {
+        if checklist::unmeasured_joints(&robot).len() == held.len() && !zeros::is_half_written(&robot) {
             zeros::offer_lerobot(&mut self.owner, self.path, &held)?;
         }
         let robot = self.robot()?;
@@ -226,7 +226,7 @@ impl Setup<'_> {
             acceleration::offer(&mut arm, (&robot, self.path), None, |question| Ok(self.owner.agrees(question)?))
                 .map_err(|error| arm::refusal(&robot.link.port, error))?;
         }
-        self.settle(robot, marks::LIMITS)
+        self.settle(robot, checklist::LIMITS)
     }
 
     fn lens(&mut self, robot: &Robot, name: &str) -> anyhow::Result<()> {
@@ -306,7 +306,7 @@ impl Setup<'_> {
 
     /// Saves `robot` without this entry of `to_check`.
     fn settle(&self, mut robot: Robot, mark: &str) -> anyhow::Result<()> {
-        marks::remove(&mut robot, mark);
+        checklist::remove(&mut robot, mark);
         self.update(|own| *own = robot)
     }
 
@@ -358,7 +358,7 @@ fn show(answer: Answer) {
 /// Checks the robot as `saccade check` does, and says what comes next.
 fn finish(path: &Path, json: bool) -> anyhow::Result<u8> {
     heading("The check");
-    let mut findings = check::of_robot_alone(path)?;
+    let mut findings = check::without_policy(path)?;
     findings.retain(|finding| finding.level != Level::Good);
     findings.iter().for_each(console::note);
     let ok = findings.iter().all(|finding| finding.level != Level::Error);

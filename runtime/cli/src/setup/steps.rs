@@ -3,7 +3,7 @@
 use saccade_calibrate::JointZero;
 use saccade_contract::{Actuator, Robot, Servo};
 
-use crate::marks;
+use crate::checklist;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -25,18 +25,19 @@ impl Step {
     pub(super) fn all_left(robot: &Robot) -> Vec<Self> {
         let (mut steps, mut notes) = (Vec::new(), robot.to_check.clone());
         let mut take = |is_its: &dyn Fn(&str) -> bool| notes.extract_if(.., |mark| is_its(mark)).count() > 0;
-        steps.extend(take(&|mark| mark == marks::CAMERAS).then_some(Self::Cameras));
+        steps.extend(take(&|mark| mark == checklist::CAMERAS).then_some(Self::Cameras));
         if !JointZero::all_of(robot).is_empty() {
-            let is_of_zeros = |mark: &str| marks::is_of_zeros(robot, mark) || mark.starts_with(marks::HALF_WRITTEN);
-            steps.extend(take(&|mark| mark == marks::SUPPLY).then_some(Self::Supply));
-            steps.extend(take(&is_of_zeros).then_some(Self::Zeros));
-            steps.extend(take(&|mark| mark == marks::POWER_CYCLE).then_some(Self::PowerCycle));
-            steps.extend(take(&|mark| mark == marks::DIRECTIONS).then_some(Self::Directions));
+            let is_zero_entry =
+                |mark: &str| checklist::is_zero_entry(robot, mark) || mark.starts_with(checklist::HALF_WRITTEN);
+            steps.extend(take(&|mark| mark == checklist::SUPPLY).then_some(Self::Supply));
+            steps.extend(take(&is_zero_entry).then_some(Self::Zeros));
+            steps.extend(take(&|mark| mark == checklist::POWER_CYCLE).then_some(Self::PowerCycle));
+            steps.extend(take(&|mark| mark == checklist::DIRECTIONS).then_some(Self::Directions));
         }
-        steps.extend(take(&|mark| mark == marks::LIMITS).then_some(Self::Limits));
+        steps.extend(take(&|mark| mark == checklist::LIMITS).then_some(Self::Limits));
         let names = || robot.cameras.iter().map(|camera| &camera.name);
-        let lenses: Vec<_> = names().filter(|name| take(&|mark| mark == marks::lens(name))).cloned().collect();
-        let needs_pose = take(&|mark| names().any(|name| mark == marks::pose(name)));
+        let lenses: Vec<_> = names().filter(|name| take(&|mark| mark == checklist::lens(name))).cloned().collect();
+        let needs_pose = take(&|mark| names().any(|name| mark == checklist::pose(name)));
         steps.extend(notes.into_iter().map(Self::Note).chain(lenses.into_iter().map(Self::Lens)));
         steps.extend(needs_pose.then_some(Self::Pose));
 
@@ -74,7 +75,7 @@ mod tests {
     #[test]
     fn a_new_file_has_every_step_and_a_finished_one_has_none() {
         let mut robot = draft::builtin();
-        robot.to_check.retain(|mark| mark != marks::LINK);
+        robot.to_check.retain(|mark| mark != checklist::LINK);
         robot.to_check.insert(0, "that the cable is long enough".to_owned());
         let [front, wrist] = ["front", "wrist"].map(|name| Step::Lens(name.to_owned()));
         let note = Step::Note("that the cable is long enough".to_owned());
@@ -88,9 +89,9 @@ mod tests {
             .iter_mut()
             .for_each(|servo| servo.response = Some(Response { gain: 6.0, damping: 0.6, backlash: 0.0 }));
         assert_eq!(Step::all_left(&robot), []);
-        marks::set_zero(&mut robot, "wrist_roll", Some("it was not swept"));
+        checklist::set_zero(&mut robot, "wrist_roll", Some("it was not swept"));
         assert_eq!(
-            (Step::all_left(&robot), marks::unmeasured_joints(&robot)),
+            (Step::all_left(&robot), checklist::unmeasured_joints(&robot)),
             (vec![Step::Zeros], vec!["wrist_roll".into()])
         );
     }
@@ -99,7 +100,7 @@ mod tests {
     fn a_stored_files_one_entry_for_directions_and_supply_leads_to_both_steps() {
         let mut robot = draft::builtin();
         robot.to_check = vec!["each servo's `reversed`, and a voltage range for your supply".to_owned()];
-        marks::split_old_entry(&mut robot);
+        checklist::migrate(&mut robot);
         assert_eq!(Step::all_left(&robot), [Step::Supply, Step::Directions, Step::Dynamics]);
     }
 }

@@ -10,7 +10,7 @@ use super::owner::Owner;
 use crate::calibrate::arm::Arm;
 use crate::calibrate::joints::{Centring, Sweeping};
 use crate::calibrate::{Answer, keep};
-use crate::{console, marks};
+use crate::{checklist, console};
 
 /// Each servo's id and homing offset.
 pub(super) type Offsets = Vec<(Option<u8>, i16)>;
@@ -22,13 +22,13 @@ pub(super) fn offsets(arm: &mut Arm) -> anyhow::Result<Offsets> {
 
 /// Puts back into `to_check` each zero whose servo holds another offset than it was measured under.
 pub(super) fn doubt_changed(robot: &mut Robot, held: &Offsets) {
-    let unmeasured = marks::unmeasured_joints(robot);
+    let unmeasured = checklist::unmeasured_joints(robot);
     for (JointZero { name, sweep, .. }, &(_, offset)) in JointZero::all_of(robot).iter().zip(held) {
         if sweep.is_some_and(|sweep| sweep.homing_offset != offset) && !unmeasured.contains(name) {
             console::note(format_args!(
                 "The servo of `{name}` has another homing offset than its zero was measured under."
             ));
-            marks::set_zero(robot, name, Some("its servo's homing offset has changed"));
+            checklist::set_zero(robot, name, Some("its servo's homing offset has changed"));
         }
     }
 }
@@ -64,19 +64,19 @@ pub(super) fn offer_lerobot(owner: &mut Owner, path: &Path, held: &Offsets) -> R
 }
 
 pub(super) fn is_half_written(robot: &Robot) -> bool {
-    robot.to_check.iter().any(|mark| mark.starts_with(marks::HALF_WRITTEN))
+    robot.to_check.iter().any(|mark| mark.starts_with(checklist::HALF_WRITTEN))
 }
 
 pub(super) fn sweep(arm: &mut Arm, robot: &Robot, path: &Path) -> anyhow::Result<Answer> {
     let (joints, centring) = match is_half_written(robot) {
         true => (Vec::new(), Centring::Always),
-        false => (marks::unmeasured_joints(robot), Centring::WhereNeeded),
+        false => (checklist::unmeasured_joints(robot), Centring::WhereNeeded),
     };
     console::note(
         "A joint's zero is found from its two stops. Hold the arm in one hand, and turn one joint at a time with the \
          other,\nuntil it will go no further each way. Do not force it, and mind the cables.",
     );
-    let after_writing = Some(marks::POWER_CYCLE);
+    let after_writing = Some(checklist::POWER_CYCLE);
     let sweeping = Sweeping { path, joints: &joints, until: None, centring, is_confirmed: false, after_writing };
     Ok(sweeping.run(arm, robot)?.0)
 }
@@ -94,6 +94,6 @@ mod tests {
         robot.to_check.clear();
         robot.servos.iter_mut().for_each(|servo| servo.sweep = Some(Sweep { homing_offset: 7, ticks: [900, 3100] }));
         doubt_changed(&mut robot, &(1..).map(Some).zip([7, 7, -200, 7, 7, 7]).collect());
-        assert_eq!(marks::unmeasured_joints(&robot), ["elbow_flex"]);
+        assert_eq!(checklist::unmeasured_joints(&robot), ["elbow_flex"]);
     }
 }

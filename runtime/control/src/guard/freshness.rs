@@ -30,7 +30,7 @@ const SAME_PICTURE: f32 = 5.0;
 const LEAST_TEXTURED: f64 = 0.6;
 
 /// Watches one camera's frames while the robot moves. It allocates nothing once it is made.
-pub struct Freshness<'a> {
+pub struct FreezeDetector<'a> {
     projection: Projection<'a>,
     delay: Duration,
     /// Of the last new frames.
@@ -66,7 +66,7 @@ impl Spell {
     }
 }
 
-impl<'a> Freshness<'a> {
+impl<'a> FreezeDetector<'a> {
     /// For frames that are decoded to `size`. Unless the camera `is_calibrated`, only exact repeats count.
     pub fn new(robot: &'a Robot, camera: &'a RobotCamera, size: [usize; 2], is_calibrated: bool) -> Self {
         let spell = || Spell { from: Vec::with_capacity(robot.joints.len()), moved: None };
@@ -81,7 +81,7 @@ impl<'a> Freshness<'a> {
     }
 
     /// Takes a frame, when it `arrived`, and the joints' `angles` as they are `now`. An error says how it is stale.
-    pub fn see(
+    pub fn update(
         &mut self,
         frame: &Thumbnail,
         arrived: Duration,

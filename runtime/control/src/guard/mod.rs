@@ -9,7 +9,7 @@ use std::time::Duration;
 use saccade_camera::Thumbnail;
 use saccade_contract::{PolicyCamera, RobotCamera};
 
-pub use self::freshness::Freshness;
+pub use self::freshness::FreezeDetector;
 pub(crate) use self::mounting::{Mounting, Verdict};
 
 /// What an image is held to when the policy does not say what it was trained on.
@@ -22,16 +22,16 @@ const GREY: f32 = 24.0;
 /// Why a picture is of no use. It is refused before arming, and counts as a lost frame afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Blank {
+pub enum BlankFrame {
     /// Under half as bright as training's darkest.
     Dark,
     /// One shade all over.
     Uniform,
 }
 
-impl Blank {
+impl BlankFrame {
     /// Judges a frame by its thumbnail, and by the [`saccade_contract::brightness`] of the part that is used.
-    pub fn of(
+    pub fn detect(
         frame: &Thumbnail,
         brightness: f64,
         camera: &RobotCamera,

@@ -5,7 +5,7 @@ use saccade_contract::{PolicyCamera, RobotCamera, brightness};
 
 use super::{Finding, Level};
 use crate::guard::usual_brightness;
-use crate::{Blank, Clock, FrameSource, Job};
+use crate::{BlankFrame, Clock, FrameSource, Job};
 
 /// A camera that delivers less than this share of its rate is worth a warning.
 const FULL_RATE_SHARE: f64 = 0.85;
@@ -95,8 +95,8 @@ impl<'a> Watch<'a> {
 
 fn exposure(camera: &RobotCamera, trained: &PolicyCamera, thumbnail: &Thumbnail, found: f64) -> Finding {
     let (name, [low, high]) = (&camera.name, usual_brightness(Some(trained)));
-    let (level, remedy) = match Blank::of(thumbnail, found, camera, Some(trained)) {
-        Some(Blank::Dark) => (Level::Error, "switch a light on, and take off any lens cover"),
+    let (level, remedy) = match BlankFrame::detect(thumbnail, found, camera, Some(trained)) {
+        Some(BlankFrame::Dark) => (Level::Error, "switch a light on, and take off any lens cover"),
         Some(uniform) => {
             let message = format!("camera `{name}`'s picture is {}", uniform.describe());
             let remedy = "take off any lens cover, point it at the desk, and check its exposure";

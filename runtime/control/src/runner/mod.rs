@@ -14,7 +14,7 @@ use crate::schedule::Schedule;
 use crate::thinker::{Thinker, scatter};
 use crate::vision::Vision;
 use crate::{
-    Clock, Controls, Decision, Devices, Event, Finding, FrameSource, Job, Level, Observer, Report, Step, Stop,
+    Callback, Clock, Controls, Decision, Devices, Event, Finding, FrameSource, Job, Level, Report, Step, Stop,
     StopReason,
 };
 
@@ -46,7 +46,7 @@ struct Runner<'a> {
     controller: Controller<'a>,
     vision: Vision<'a>,
     thinker: Thinker<'a>,
-    observer: &'a mut dyn Observer,
+    callback: &'a mut dyn Callback,
     controls: &'a Controls,
     /// When the planned time is up.
     end: Option<Duration>,
@@ -65,7 +65,7 @@ struct Runner<'a> {
 impl<'a> Runner<'a> {
     fn new<'b: 'a>(
         job: &'a Job,
-        Devices { clock, transport, cameras, actor, observer, controls }: Devices<'b>,
+        Devices { clock, transport, cameras, actor, callback, controls }: Devices<'b>,
     ) -> Self {
         Self {
             job,
@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
             controller: Controller::new(job, clock, transport),
             vision: Vision::new(job, cameras),
             thinker: Thinker::new(job, actor),
-            observer,
+            callback,
             controls,
             end: None,
             goal: Vec::new(),
@@ -89,7 +89,7 @@ impl<'a> Runner<'a> {
 
     fn part(mut self, stop: Stop) -> Report {
         Report {
-            parting: self.controller.part(stop.reason),
+            outcome: self.controller.part(stop.reason),
             controller_events: self.controller.events_behind(stop.reason),
             losses: self.controller.losses(),
             stop,
@@ -154,7 +154,7 @@ impl<'a> Runner<'a> {
         self.image_age()?;
         self.findings = survey.findings(Some(&self.controller), has_policy.then_some(&mut *self.thinker.actor as _));
         self.findings.retain(|finding| finding.level != Level::Good);
-        self.findings.iter().for_each(|finding| self.observer.finding(finding));
+        self.findings.iter().for_each(|finding| self.callback.finding(finding));
         let errors = self.findings.iter().filter(|finding| finding.level == Level::Error);
         match errors.map(|finding| finding.message.as_str()).collect::<Vec<_>>() {
             errors if errors.is_empty() || self.job.plan.dry_run => Ok(()),
@@ -310,7 +310,7 @@ impl<'a> Runner<'a> {
     }
 
     fn announce(&mut self, event: Event) {
-        self.observer.event(self.clock.now(), event);
+        self.callback.event(self.clock.now(), event);
     }
 
     fn report(&mut self, began: Duration, policy: Option<PolicyStep>) {
@@ -324,7 +324,7 @@ impl<'a> Runner<'a> {
             image_time,
             inference_time,
         });
-        self.observer.step(&Step {
+        self.callback.step(&Step {
             began,
             sent: self.clock.now(),
             episode: self.episodes,

@@ -54,7 +54,7 @@ impl Runner<'_> {
                 }
             };
             if finding.level == Level::Warning {
-                self.observer.finding(&finding);
+                self.callback.finding(&finding);
             }
             self.findings.push(finding);
         }

@@ -8,22 +8,22 @@ use std::time::Duration;
 use saccade_link::Transport;
 
 use super::Runner;
-use crate::{Actor, Clock, Controls, Devices, Job, Observer, Report, Stop, StopReason};
+use crate::{Actor, Callback, Clock, Controls, Devices, Job, Report, Stop, StopReason};
 
-/// One move of a [`tour`]. Angles are in the robot's order, and are kept within its ranges.
+/// One move of a [`run_trajectory`]. Angles are in the robot's order, and are kept within its ranges.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Leg {
+pub enum Waypoint {
     /// Slowly, in a straight line. A step-by-step plan waits for confirmation first.
-    Glide(Vec<f64>),
+    Interpolated(Vec<f64>),
     /// As fast as the tour's speed limit allows, with the next leg this long after.
     Step(Vec<f64>, Duration),
 }
 
-/// What a [`tour`] tells whoever guides it.
+/// What a [`run_trajectory`] tells whoever guides it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum News {
+pub enum TrajectoryEvent {
     /// Each of the controller's reports, once the robot is armed.
     Reading {
         /// When the controller took it.
@@ -34,26 +34,26 @@ pub enum News {
         target: Vec<f64>,
     },
     /// The last leg's setpoints have all been sent.
-    LegDone,
+    WaypointDone,
 }
 
-/// What a [`tour`] works with. The first four are as in [`Devices`].
+/// What a [`run_trajectory`] works with. The first four are as in [`Devices`].
 #[expect(missing_docs, reason = "they are described there")]
-pub struct Guide<'a> {
+pub struct TrajectoryDevices<'a> {
     pub clock: &'a dyn Clock,
     pub transport: &'a mut dyn Transport,
-    pub observer: &'a mut dyn Observer,
+    pub callback: &'a mut dyn Callback,
     pub controls: &'a Controls,
     /// The robot holds still while there is none, and the tour ends when this closes.
-    pub legs: Receiver<Leg>,
+    pub waypoints: Receiver<Waypoint>,
     /// Closes when the tour ends, for whatever reason.
-    pub news: Sender<News>,
+    pub events: Sender<TrajectoryEvent>,
 }
 
-/// Arms the robot of a [`Job::for_tour`], and makes each move that it is sent.
-pub fn tour(job: &Job, guide: Guide) -> Report {
-    let Guide { clock, transport, observer, controls, legs, news } = guide;
-    let devices = Devices { clock, transport, cameras: &[], actor: &mut NoPolicy, observer, controls };
+/// Arms the robot of a [`Job::for_trajectory`], and makes each move that it is sent.
+pub fn run_trajectory(job: &Job, guide: TrajectoryDevices) -> Report {
+    let TrajectoryDevices { clock, transport, callback, controls, waypoints: legs, events: news } = guide;
+    let devices = Devices { clock, transport, cameras: &[], actor: &mut NoPolicy, callback, controls };
     let mut runner = Runner::new(job, devices);
     let Err(stop) = runner.follow(&legs, news);
     runner.controller.news = None;
@@ -69,7 +69,7 @@ impl Actor for NoPolicy {
 }
 
 impl Runner<'_> {
-    fn follow(&mut self, legs: &Receiver<Leg>, news: Sender<News>) -> Result<Infallible, Stop> {
+    fn follow(&mut self, legs: &Receiver<Waypoint>, news: Sender<TrajectoryEvent>) -> Result<Infallible, Stop> {
         self.get_ready(&[], false)?;
         self.controller.news = Some(news.clone());
         loop {
@@ -82,8 +82,10 @@ impl Runner<'_> {
                 }
             })?;
             match next.take() {
-                Some(Leg::Glide(to)) => self.glide_to(self.within_range(&to), self.job.plan.step_by_step)?,
-                Some(Leg::Step(to, lasting)) => {
+                Some(Waypoint::Interpolated(to)) => {
+                    self.glide_to(self.within_range(&to), self.job.plan.step_by_step)?
+                }
+                Some(Waypoint::Step(to, lasting)) => {
                     self.wait_for_person(self.job.plan.step_by_step)?;
                     self.goal = self.within_range(&to);
                     let controls = self.controls;
@@ -92,7 +94,7 @@ impl Runner<'_> {
                 None => return Err(Stop::new(StopReason::Episodes, "the moves are done")),
             }
             // A guide that has left is noticed at the next leg.
-            let _ = news.send(News::LegDone);
+            let _ = news.send(TrajectoryEvent::WaypointDone);
         }
     }
 

@@ -15,7 +15,8 @@ use saccade_contract::{
     Servo, from_microradians, to_microradians,
 };
 use saccade_control::{
-    Actor, Clock, Controls, Devices, Event, FrameSource, Guide, Job, Leg, News, Observer, Plan, Report, Step,
+    Actor, Callback, Clock, Controls, Devices, Event, FrameSource, Job, Report, RunOptions, Step, TrajectoryDevices,
+    TrajectoryEvent, Waypoint,
 };
 use saccade_firmware::{Boot, Config, JointConfig, Poll, Reading, Sensed, Supervisor};
 use saccade_link::Transport;
@@ -224,12 +225,12 @@ impl Bench {
 
     /// Runs the usual policy on the usual robot, with a pause of 300 ms.
     pub(crate) fn run_episodes(&self, episodes: u64) -> Report {
-        let mut plan = Plan::default();
+        let mut plan = RunOptions::default();
         (plan.episodes, plan.pause) = (Some(episodes), Duration::from_millis(300));
         self.run(contract(), robot(), plan)
     }
 
-    pub(crate) fn run(&self, contract: Contract, robot: Robot, plan: Plan) -> Report {
+    pub(crate) fn run(&self, contract: Contract, robot: Robot, plan: RunOptions) -> Report {
         let controls = Rc::new(Controls::new(&contract));
         self.world().controls = controls.clone();
         let job = Job::new(contract, robot, plan, "the test").unwrap().with_nonce(self.world().ms + 7);
@@ -238,20 +239,22 @@ impl Bench {
             transport: &mut Part(self, 0),
             cameras: &[&Part(self, 0), &Part(self, 1)],
             actor: &mut Part(self, 0),
-            observer: &mut Part(self, 0),
+            callback: &mut Part(self, 0),
             controls: &controls,
         };
         saccade_control::run(&job, devices)
     }
 
-    pub(crate) fn tour(&self, route: impl IntoIterator<Item = Leg>) -> (Report, Vec<News>) {
-        let job = Job::for_tour(robot(), Plan::default(), "the test").unwrap().with_nonce(7);
+    pub(crate) fn tour(&self, route: impl IntoIterator<Item = Waypoint>) -> (Report, Vec<TrajectoryEvent>) {
+        let job = Job::for_trajectory(robot(), RunOptions::default(), "the test").unwrap().with_nonce(7);
         let ((planned, legs), (news, heard), controls) =
             (mpsc::channel(), mpsc::channel(), self.world().controls.clone());
         route.into_iter().for_each(move |leg| planned.send(leg).unwrap());
-        let (transport, observer) = (&mut Part(self, 0), &mut Part(self, 0));
-        let report =
-            saccade_control::tour(&job, Guide { clock: self, transport, observer, controls: &controls, legs, news });
+        let (transport, callback) = (&mut Part(self, 0), &mut Part(self, 0));
+        let report = saccade_control::run_trajectory(
+            &job,
+            TrajectoryDevices { clock: self, transport, callback, controls: &controls, waypoints: legs, events: news },
+        );
         (report, heard.into_iter().collect())
     }
 }
@@ -318,7 +321,7 @@ impl Actor for Part<'_> {
     }
 }
 
-impl Observer for Part<'_> {
+impl Callback for Part<'_> {
     fn event(&mut self, time: Duration, event: Event) {
         self.0.world().events.push((time.as_millis() as u64, event));
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jpeg_encoder::{ColorType, Encoder};
 use saccade_contract::{Body, Contract, Geometry, Hinge, Intrinsics, Pose, Robot, Shape};
-use saccade_control::{Event, Level, Parting, Plan, Report, StopReason};
+use saccade_control::{Event, Level, Report, RunOptions, StopOutcome, StopReason};
 
 use crate::bench::{self, Bench, RESTING};
 
@@ -116,7 +116,7 @@ impl Desk {
     }
 
     /// Also gives the milliseconds from the trouble's start to the run's end.
-    fn run(self, plan: Plan) -> (Report, Bench, u64) {
+    fn run(self, plan: RunOptions) -> (Report, Bench, u64) {
         let began = Rc::new(Cell::new(None));
         let bench = Bench::new().after_steps(3, {
             let began = began.clone();
@@ -160,7 +160,7 @@ impl Desk {
     }
 
     fn run_episode(self) -> (Report, Bench, u64) {
-        let mut plan = Plan::default();
+        let mut plan = RunOptions::default();
         (plan.episodes, plan.pause) = (Some(1), Duration::from_millis(600));
         self.run(plan)
     }
@@ -171,7 +171,11 @@ fn a_frame_that_repeats_while_the_robot_moves_is_stale() {
     for (camera, name) in [(FIXED, "front"), (CARRIED, "side")] {
         for (trouble, within_ms) in [(Trouble::Repeated, 450), (Trouble::Reencoded, 650), (Trouble::Looped, 600)] {
             let (report, _, took_ms) = Desk { trouble: Some((camera, trouble)), ..DESK }.run_episode();
-            assert_eq!((report.stop.reason, report.parting), (StopReason::StaleImage, Parting::Holding), "{trouble:?}");
+            assert_eq!(
+                (report.stop.reason, report.outcome),
+                (StopReason::StaleImage, StopOutcome::Holding),
+                "{trouble:?}"
+            );
             assert!(report.stop.cause.starts_with(&format!("camera `{name}`: it repeats")), "{report:?}");
             assert!(took_ms <= within_ms, "{name}, {trouble:?}: {took_ms} ms");
         }
@@ -195,14 +199,14 @@ fn a_black_grey_or_white_picture_is_refused_before_arming() {
         Encoder::new(&mut jpeg, 90).encode(&[shade; 256], 16, 16, ColorType::Luma).unwrap();
         bench.world().faults.bad_frames = vec![jpeg; 99].into();
         let report = bench.run_episodes(1);
-        assert_eq!((report.stop.reason, report.parting), (StopReason::CheckFailed, Parting::NeverArmed));
+        assert_eq!((report.stop.reason, report.outcome), (StopReason::CheckFailed, StopOutcome::NeverArmed));
         assert!(report.stop.cause.contains("camera `front`"), "{report:?}");
     }
 }
 
 #[test]
 fn a_dry_run_goes_on_through_blank_frames() {
-    let mut plan = Plan::default();
+    let mut plan = RunOptions::default();
     (plan.episodes, plan.dry_run) = (Some(1), true);
     let (report, ..) = Desk { trouble: Some((FIXED, Trouble::Shade(0))), ..DESK }.run(plan);
     assert_eq!((report.stop.reason, report.steps), (StopReason::Episodes, 30));

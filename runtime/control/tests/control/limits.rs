@@ -1,7 +1,7 @@
 //! The robot file's limits hold, whatever a policy's contract claims and whatever its graph gives.
 
 use saccade_contract::{ActionMapping, Contract, Joint, Robot};
-use saccade_control::{Job, Level, Parting, Plan, StopReason};
+use saccade_control::{Job, Level, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
 use crate::bench::{Bench, World, contract, robot};
@@ -20,8 +20,8 @@ fn huge_steps() -> ActionMapping {
     ActionMapping::JointDelta { max_step: vec![HUGE], max_lead: HUGE }
 }
 
-fn one_episode() -> Plan {
-    let mut plan = Plan::default();
+fn one_episode() -> RunOptions {
+    let mut plan = RunOptions::default();
     plan.episodes = Some(1);
     plan
 }
@@ -113,7 +113,7 @@ fn a_controller_that_allows_more_than_the_robot_file_is_not_armed() {
         let (bench, mut tighter) = (Bench::new(), robot());
         tighten(&mut tighter);
         let report = bench.run(greedy(huge_steps()), tighter, one_episode());
-        assert_eq!((report.stop.reason, report.parting), (StopReason::Refused, Parting::NeverArmed), "{report:?}");
+        assert_eq!((report.stop.reason, report.outcome), (StopReason::Refused, StopOutcome::NeverArmed), "{report:?}");
         let world = bench.world();
         assert_eq!((world.states(), world.peak_torque), (vec![(1, State::Disarmed)], [0; 3]));
     }

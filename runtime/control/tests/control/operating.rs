@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use saccade_contract::{ActionMapping, ObservationTerm, Quantity, UserCommand};
-use saccade_control::{Controls, Event, Job, Level, Parting, Plan, Report, StopReason};
+use saccade_control::{Controls, Event, Job, Level, Report, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
 use crate::bench::{Bench, Keypress, RESTING, World, contract, robot};
 
-fn run(bench: &Bench, adjust: impl FnOnce(&mut Plan)) -> Report {
-    let mut plan = Plan::default();
+fn run(bench: &Bench, adjust: impl FnOnce(&mut RunOptions)) -> Report {
+    let mut plan = RunOptions::default();
     plan.episodes = Some(1);
     adjust(&mut plan);
     bench.run(contract(), robot(), plan)
@@ -29,7 +29,7 @@ fn is_still(world: &World, from_ms: u64, to_ms: u64) -> bool {
 fn a_dry_run_thinks_and_never_arms() {
     let bench = Bench::new();
     let report = run(&bench, |plan| plan.dry_run = true);
-    assert_eq!((report.stop.reason, report.parting, report.steps), (StopReason::Episodes, Parting::NeverArmed, 10));
+    assert_eq!((report.stop.reason, report.outcome, report.steps), (StopReason::Episodes, StopOutcome::NeverArmed, 10));
     let world = bench.world();
     assert_eq!(world.states(), [(1, State::Disarmed)]);
     assert!((world.policy_steps[0].goal[0] - (RESTING[0] - 0.04)).abs() < 1e-6);
@@ -81,7 +81,10 @@ fn step_by_step_each_confirmation_allows_one_move_and_early_ones_allow_none() {
 fn an_emergency_stop_latches() {
     let bench = Bench::new().after_steps(3, |world| world.controls.emergency_stop());
     let report = run(&bench, |_| ());
-    assert_eq!((report.stop.reason, report.parting, report.steps), (StopReason::EmergencyStop, Parting::Stopped, 3));
+    assert_eq!(
+        (report.stop.reason, report.outcome, report.steps),
+        (StopReason::EmergencyStop, StopOutcome::Stopped, 3)
+    );
     assert_eq!(run(&bench, |_| ()).stop.reason, StopReason::ControllerFault);
     assert_eq!(bench.world().state(), State::EStop);
 }
@@ -90,7 +93,7 @@ fn an_emergency_stop_latches() {
 fn a_failed_check_keeps_the_robot_disarmed_and_a_warning_does_not() {
     let (bench, mut unchecked) = (Bench::new(), robot());
     unchecked.to_check.push("the zeros".to_owned());
-    let report = bench.run(contract(), unchecked, Plan::default());
+    let report = bench.run(contract(), unchecked, RunOptions::default());
     assert_eq!(
         (report.stop.reason, report.stop.cause.as_str()),
         (StopReason::CheckFailed, "not checked yet: the zeros")
@@ -110,7 +113,7 @@ fn a_wrapped_policy_gets_its_commands_its_last_action_and_its_history() {
     contract.observation = vec![command, ObservationTerm::new(Quantity::LastAction)];
     contract.action = ActionMapping::JointPosition { offset: vec![0.1, 0.3], scale: vec![0.5], clip: None };
     contract.history.steps = 2;
-    let mut plan = Plan::default();
+    let mut plan = RunOptions::default();
     plan.episodes = Some(2);
     let bench = Bench::new().after_steps(1, |world| world.controls.set_command(0, 7.0));
     bench.run(contract.clone(), robot(), plan.clone());
@@ -128,7 +131,7 @@ fn a_wrapped_policy_gets_its_commands_its_last_action_and_its_history() {
 #[test]
 fn a_frame_stack_holds_earlier_steps_images_and_starts_afresh_with_each_episode() {
     let oldest_shades = |frames: usize| {
-        let (bench, mut contract, mut plan) = (Bench::new(), contract(), Plan::default());
+        let (bench, mut contract, mut plan) = (Bench::new(), contract(), RunOptions::default());
         (contract.cameras[0].frames, plan.episodes) = (frames, Some(2));
         bench.run(contract, robot(), plan);
         bench.world().policy_steps.iter().map(|step| step.shades[0]).collect::<Vec<_>>()
@@ -142,7 +145,7 @@ fn a_frame_stack_holds_earlier_steps_images_and_starts_afresh_with_each_episode(
 #[test]
 fn a_step_allocates_nothing() {
     let allocations = |steps: u32| {
-        let (bench, mut contract, mut plan) = (Bench::new(), contract(), Plan::default());
+        let (bench, mut contract, mut plan) = (Bench::new(), contract(), RunOptions::default());
         (contract.episode_steps, plan.episodes) = (Some(steps), Some(1));
         allocation_counter::measure(|| assert_eq!(bench.run(contract, robot(), plan).steps, u64::from(steps)))
             .count_total

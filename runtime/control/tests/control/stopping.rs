@@ -1,13 +1,13 @@
 //! Runs that are refused or cut short.
 
-use saccade_control::Parting::{Holding, NeverArmed, Stopped, Unconfirmed};
-use saccade_control::{Event, Parting, Plan, Report, StopReason};
+use saccade_control::StopOutcome::{Holding, NeverArmed, Stopped, Unconfirmed};
+use saccade_control::{Event, Report, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
 use crate::bench::{Bench, World, contract, grey_jpeg, robot};
 
-fn assert_ended(report: &Report, reason: StopReason, cause: &str, parting: Parting) {
-    assert_eq!((report.stop.reason, report.parting), (reason, parting), "{report:?}");
+fn assert_ended(report: &Report, reason: StopReason, cause: &str, outcome: StopOutcome) {
+    assert_eq!((report.stop.reason, report.outcome), (reason, outcome), "{report:?}");
     assert!(report.stop.cause.contains(cause), "{report:?}");
 }
 
@@ -133,7 +133,7 @@ fn a_controller_that_differs_from_the_robot_file_is_not_armed() {
     shorter.servos.remove(1);
     for (robot, cause) in [(wider, "joint `idle`"), (shorter, "2 joints here and 3")] {
         let bench = Bench::new();
-        assert_ended(&bench.run(contract(), robot, Plan::default()), StopReason::Refused, cause, NeverArmed);
+        assert_ended(&bench.run(contract(), robot, RunOptions::default()), StopReason::Refused, cause, NeverArmed);
         assert_eq!(bench.world().states(), [(1, State::Disarmed)]);
     }
 }

@@ -8,7 +8,7 @@ use saccade_protocol::{Clamped, ServoHealth, State};
 use crate::Finding;
 
 /// Called on the control thread, so it must never wait.
-pub trait Observer {
+pub trait Callback {
     /// The run has reached a new stage.
     fn event(&mut self, time: Duration, event: Event);
     /// A control period's setpoint has been sent to an armed robot, or in a dry run has not.

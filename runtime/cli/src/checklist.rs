@@ -47,7 +47,7 @@ pub(crate) fn remove(robot: &mut Robot, mark: &str) {
     robot.to_check.retain(|other| other != mark);
 }
 
-pub(crate) fn split_old_entry(robot: &mut Robot) {
+pub(crate) fn migrate(robot: &mut Robot) {
     if has(robot, DIRECTIONS_AND_SUPPLY) {
         remove(robot, DIRECTIONS_AND_SUPPLY);
         [DIRECTIONS, SUPPLY].into_iter().for_each(|mark| add(robot, mark));
@@ -77,16 +77,16 @@ pub(crate) fn set_zero(robot: &mut Robot, joint: &str, doubt: Option<&str>) {
     robot.to_check.extend(doubt.map(mark));
 }
 
-pub(crate) fn is_of_zeros(robot: &Robot, mark: &str) -> bool {
+pub(crate) fn is_zero_entry(robot: &Robot, mark: &str) -> bool {
     mark == ZEROS || robot.joints.iter().any(|joint| mark.starts_with(&zero(&joint.name)))
 }
 
 /// A line for each zero that keeps the robot from arming.
-pub(crate) fn about_zeros(robot: &Robot) -> Vec<String> {
+pub(crate) fn zero_reminders(robot: &Robot) -> Vec<String> {
     robot
         .to_check
         .iter()
-        .filter(|mark| is_of_zeros(robot, mark))
+        .filter(|mark| is_zero_entry(robot, mark))
         .map(|mark| format!("Still to check: {mark}"))
         .collect()
 }
