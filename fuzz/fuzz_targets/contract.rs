@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use saccade_contract::{Contract, PolicyFile, PolicyMetadata, Readings};
+use saccade_contract::{Contract, PolicyFile, PolicyMetadata, PolicyState};
 use saccade_support::document;
 
 /// Larger states are accepted, but filling them would slow the search.
@@ -32,13 +32,13 @@ fuzz_target!(|bytes: &[u8]| {
 
 /// Whatever it says, goals stay within its own ranges.
 fn drive(contract: &Contract) {
-    let (pose, mut goal) = (&contract.start_pose, contract.start_pose.clone());
-    contract.observe_values(true, |_, _| 0.5, &mut vec![0.0; contract.state_len()]);
+    let mut policy = PolicyState::new(contract);
+    policy.observe_values(contract, |_, _| 0.5, &[]);
     for action in [-1e30, -1.0, 0.0, 1.0, 1e30] {
-        if contract.advance_goal(&vec![action; contract.action_len()], Readings::new(pose, pose), &mut goal).is_ok() {
-            assert!(
-                contract.joints.iter().zip(&goal).all(|(joint, goal)| (joint.range[0]..=joint.range[1]).contains(goal))
-            );
+        policy.action.fill(action);
+        if policy.advance_goal(contract, &contract.start_pose).is_ok() {
+            let mut goals = contract.joints.iter().zip(&policy.goal);
+            assert!(goals.all(|(joint, goal)| (joint.range[0]..=joint.range[1]).contains(goal)));
         }
     }
 }

@@ -28,7 +28,7 @@ impl Board {
         self.clock.now()
     }
 
-    /// Waits briefly for news, and the first time until the handshake is done.
+    /// Waits briefly for data, and the first time until the handshake is done.
     pub(crate) fn poll(&mut self) -> anyhow::Result<()> {
         loop {
             self.session.exchange(&mut self.port, POLL, || self.clock.now())?;
@@ -41,11 +41,11 @@ impl Board {
 
 /// The other kinds of mismatch name their own.
 fn with_remedy(error: LinkError) -> anyhow::Error {
-    let is_of_robot = |kind: &Mismatch| {
+    let is_provision = |kind: &Mismatch| {
         matches!(kind, Mismatch::JointCount { .. } | Mismatch::Limits { .. } | Mismatch::Calibration { .. })
     };
     match &error {
-        LinkError::Mismatch(kinds) if kinds.iter().any(is_of_robot) => {
+        LinkError::Mismatch(kinds) if kinds.iter().any(is_provision) => {
             anyhow::anyhow!("{error}\n  remedy: if the robot file is right, run `saccade provision`")
         }
         _ => error.into(),

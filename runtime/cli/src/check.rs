@@ -8,7 +8,7 @@ use saccade_control::{Actor, Finding, FrameSource, Job, Level, RunOptions, Syste
 use saccade_infer::Policy;
 use saccade_support::{InputError, escape, files};
 
-use crate::port::{self, Line};
+use crate::port::{self, Connection};
 use crate::streams::Streams;
 use crate::{DONE, STOPPED_FOR_SAFETY, console};
 
@@ -25,44 +25,45 @@ pub(crate) struct Args {
     snapshots: Option<PathBuf>,
 }
 
-/// Gives the exit status. Only a file that cannot be read is an error: the rest are findings.
+/// Returns the exit status. Only a file that cannot be read is an error: the rest are findings.
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
-    examine(args, |findings| report(findings, json))
+    check(args, |findings| report(findings, json))
 }
 
 /// What `saccade check` finds with no policy.
 pub(crate) fn without_policy(robot: &Path) -> anyhow::Result<Vec<Finding>> {
-    examine(&Args { policy: None, robot: robot.to_owned(), snapshots: None }, Ok)
+    check(&Args { policy: None, robot: robot.to_owned(), snapshots: None }, Ok)
 }
 
-/// `then` gets the findings before the line is closed, which can take a while.
-fn examine<T>(args: &Args, then: impl FnOnce(Vec<Finding>) -> anyhow::Result<T>) -> anyhow::Result<T> {
+/// `then` gets the findings before the connection is closed, which can take a while.
+fn check<T>(args: &Args, then: impl FnOnce(Vec<Finding>) -> anyhow::Result<T>) -> anyhow::Result<T> {
     let (clock, robot) = (SystemClock::start(), Robot::load(&args.robot)?);
     let file = args.policy.as_deref().map(PolicyFile::load).transpose()?;
     let mut findings = Vec::new();
-    let (job, mut policy) = match file.as_ref().map(|file| match_up(file, &robot, args, &mut findings)) {
+    let (job, mut policy) = match file.as_ref().map(|file| bind_policy(file, &robot, args, &mut findings)) {
         Some(Some((job, policy))) => (job, policy),
         _ => (Job::without_policy(robot.clone(), args.robot.display())?, None),
     };
 
     let port = usable("port", port::open(&robot, &args.robot), &mut findings);
-    let mut line = port.map(|port| Line::new(port, &robot)).transpose()?;
+    let mut connection = port.map(|port| Connection::new(port, &robot)).transpose()?;
     let streams = Streams::start()?;
     let opened = streams.open(job.cameras(), clock).into_iter();
     let cameras: Vec<_> = opened.map(|camera| usable("camera", camera, &mut findings)).collect();
-    let survey = || {
+    let preflight = || -> anyhow::Result<_> {
         let cameras: Vec<_> = cameras.iter().map(|camera| Some(camera.as_ref()? as &dyn FrameSource)).collect();
         let actor = policy.as_mut().map(|policy| policy as &mut dyn Actor);
-        saccade_control::check(&job, &clock, line.as_mut().map(Line::transport), &cameras, actor)
+        let mut link = connection.as_mut().map(|connection| connection.link(&job, &clock)).transpose()?;
+        Ok(saccade_control::check(&job, &clock, link.as_mut().map(|link| link as _), &cameras, actor))
     };
-    findings.extend(streams.serve(&[], || (), survey)?);
+    findings.extend(streams.serve(&[], || (), preflight)??);
     if let Some(folder) = &args.snapshots {
-        job.cameras().zip(&cameras).try_for_each(|(described, camera)| snapshot(folder, described, camera.as_ref()))?;
+        job.cameras().zip(&cameras).try_for_each(|(config, camera)| snapshot(folder, config, camera.as_ref()))?;
     }
 
     findings.sort_by_key(|finding| finding.level);
     let outcome = then(findings);
-    line.into_iter().for_each(|line| line.close(console::note));
+    connection.into_iter().for_each(|connection| connection.close(console::note));
     outcome
 }
 
@@ -76,7 +77,7 @@ fn report(findings: Vec<Finding>, json: bool) -> anyhow::Result<u8> {
     Ok(if ok { DONE } else { STOPPED_FOR_SAFETY })
 }
 
-fn match_up(
+fn bind_policy(
     file: &PolicyFile,
     robot: &Robot,
     args: &Args,
@@ -93,8 +94,8 @@ fn usable<T>(check: &'static str, opened: Result<T, InputError>, findings: &mut 
     opened.inspect_err(|error| findings.push(Finding::unusable(check, error))).ok()
 }
 
-fn snapshot(folder: &Path, described: &RobotCamera, camera: Option<&Camera>) -> anyhow::Result<()> {
+fn snapshot(folder: &Path, config: &RobotCamera, camera: Option<&Camera>) -> anyhow::Result<()> {
     let Some(Ok(Some(frame))) = camera.map(Camera::newest) else { return Ok(()) };
-    let name = described.name.replace(|letter: char| letter == '/' || letter.is_control(), "_");
+    let name = config.name.replace(|letter: char| letter == '/' || letter.is_control(), "_");
     Ok(files::write_with_backup(&folder.join(format!("{name}.jpg")), &frame.to_jpeg()?)?)
 }

@@ -1,4 +1,4 @@
-//! The entries of a robot file's `to_check` that setting it up takes out again. Stored files hold these very words.
+//! The entries of a robot file's `to_check`, which setup removes one by one. Stored files hold these exact strings.
 
 use std::path::Path;
 
@@ -33,24 +33,24 @@ pub(crate) fn pose(camera: &str) -> String {
     format!("camera `{camera}`: that it stands at its pose (`saccade calibrate pose`)")
 }
 
-pub(crate) fn has(robot: &Robot, mark: &str) -> bool {
-    robot.to_check.iter().any(|other| other == mark)
+pub(crate) fn has(robot: &Robot, entry: &str) -> bool {
+    robot.to_check.iter().any(|other| other == entry)
 }
 
-pub(crate) fn add(robot: &mut Robot, mark: &str) {
-    if !has(robot, mark) {
-        robot.to_check.push(mark.to_owned());
+pub(crate) fn add(robot: &mut Robot, entry: &str) {
+    if !has(robot, entry) {
+        robot.to_check.push(entry.to_owned());
     }
 }
 
-pub(crate) fn remove(robot: &mut Robot, mark: &str) {
-    robot.to_check.retain(|other| other != mark);
+pub(crate) fn remove(robot: &mut Robot, entry: &str) {
+    robot.to_check.retain(|other| other != entry);
 }
 
 pub(crate) fn migrate(robot: &mut Robot) {
     if has(robot, DIRECTIONS_AND_SUPPLY) {
         remove(robot, DIRECTIONS_AND_SUPPLY);
-        [DIRECTIONS, SUPPLY].into_iter().for_each(|mark| add(robot, mark));
+        [DIRECTIONS, SUPPLY].into_iter().for_each(|entry| add(robot, entry));
     }
 }
 
@@ -61,8 +61,8 @@ fn zero(joint: &str) -> String {
 
 /// The joints with bus servos whose zeros have yet to be measured.
 pub(crate) fn unmeasured_joints(robot: &Robot) -> Vec<String> {
-    let is_marked = |name: &String| robot.to_check.iter().any(|mark| mark == ZEROS || mark.starts_with(&zero(name)));
-    JointZero::all_of(robot).into_iter().map(|zero| zero.name).filter(is_marked).collect()
+    let is_listed = |name: &String| robot.to_check.iter().any(|entry| entry == ZEROS || entry.starts_with(&zero(name)));
+    JointZero::all_of(robot).into_iter().map(|zero| zero.name).filter(is_listed).collect()
 }
 
 /// Notes that one joint's zero has been measured, or why it is in doubt.
@@ -72,13 +72,13 @@ pub(crate) fn set_zero(robot: &mut Robot, joint: &str, doubt: Option<&str>) {
         remove(robot, ZEROS);
         all.iter().for_each(|each| set_zero(robot, each, Some("it is a guess")));
     }
-    robot.to_check.retain(|mark| !mark.starts_with(&zero(joint)));
-    let mark = |doubt| format!("{}{doubt} (`saccade calibrate joints --joint {}`)", zero(joint), shell_word(joint));
-    robot.to_check.extend(doubt.map(mark));
+    robot.to_check.retain(|entry| !entry.starts_with(&zero(joint)));
+    let entry = |doubt| format!("{}{doubt} (`saccade calibrate joints --joint {}`)", zero(joint), shell_word(joint));
+    robot.to_check.extend(doubt.map(entry));
 }
 
-pub(crate) fn is_zero_entry(robot: &Robot, mark: &str) -> bool {
-    mark == ZEROS || robot.joints.iter().any(|joint| mark.starts_with(&zero(&joint.name)))
+pub(crate) fn is_zero_entry(robot: &Robot, entry: &str) -> bool {
+    entry == ZEROS || robot.joints.iter().any(|joint| entry.starts_with(&zero(&joint.name)))
 }
 
 /// A line for each zero that keeps the robot from arming.
@@ -86,8 +86,8 @@ pub(crate) fn zero_reminders(robot: &Robot) -> Vec<String> {
     robot
         .to_check
         .iter()
-        .filter(|mark| is_zero_entry(robot, mark))
-        .map(|mark| format!("Still to check: {mark}"))
+        .filter(|entry| is_zero_entry(robot, entry))
+        .map(|entry| format!("Still to check: {entry}"))
         .collect()
 }
 
@@ -97,7 +97,7 @@ mod tests {
 
     #[test]
     fn the_command_that_restores_a_backup_quotes_its_files() {
-        let mark = half_written(Path::new("$(a); b.servos-1.json"), Path::new("$(a); b.toml"));
-        assert!(mark.ends_with("joints --restore '$(a); b.servos-1.json' --robot '$(a); b.toml'`)"), "{mark}");
+        let entry = half_written(Path::new("$(a); b.servos-1.json"), Path::new("$(a); b.toml"));
+        assert!(entry.ends_with("joints --restore '$(a); b.servos-1.json' --robot '$(a); b.toml'`)"), "{entry}");
     }
 }

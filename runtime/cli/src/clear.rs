@@ -28,7 +28,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     console::answer(json, serde_json::json!({ "cleared": cleared, "state": state, "events": events }), [words])
 }
 
-/// Gives the events from before, and whether there was a latch.
+/// Returns the events from before, and whether there was a latch.
 fn clear(board: &mut Board) -> anyhow::Result<(Vec<String>, bool)> {
     board.poll()?;
     board.session.request_events()?;

@@ -8,7 +8,7 @@ use saccade_support::{InputError, files};
 
 use crate::checklist;
 
-/// A typical webcam's view from top to bottom, in radians.
+/// A typical webcam's vertical field of view, in radians.
 const TYPICAL_FOV: f64 = 0.85;
 const PREFERRED_SIZE: [u32; 2] = [640, 480];
 const PREFERRED_FPS: f64 = 30.0;

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use saccade_contract::{ControllerKind, Robot};
+use saccade_control::{Clock, Job, SerialLink};
 use saccade_link::{Guardian, OpenError, SerialPort, Transport};
 use saccade_protocol::Provision;
 use saccade_support::InputError;
@@ -26,7 +27,7 @@ fn open_named(port: &str, baud: u32, origin: impl Display) -> Result<SerialPort,
     })
 }
 
-/// For the commands that only a board has a use for. `otherwise` says what to do without one.
+/// For commands that need a board. `otherwise` says what to do without one.
 pub(crate) fn open_board(robot_file: &Path, otherwise: &str) -> Result<(Robot, Provision, SerialPort), InputError> {
     let robot = Robot::load(robot_file)?;
     if robot.link.controller != ControllerKind::Board {
@@ -38,27 +39,28 @@ pub(crate) fn open_board(robot_file: &Path, otherwise: &str) -> Result<(Robot, P
     Ok((robot, provision, port))
 }
 
-/// The way to the supervisor, wherever it runs.
-pub(crate) enum Line {
+/// An open connection to the supervisor, wherever it runs.
+pub(crate) enum Connection {
     Board(SerialPort),
     Guardian(Box<Guardian>),
 }
 
-impl Line {
+impl Connection {
     pub(crate) fn new(port: SerialPort, robot: &Robot) -> anyhow::Result<Self> {
         if robot.link.controller == ControllerKind::Board {
             return Ok(Self::Board(port));
         }
-        let provision = robot.provision().map_err(|cause| anyhow!(cause))?;
+        let provision = robot.provision().map_err(anyhow::Error::msg)?;
         let guardian = Guardian::start(port, &provision, crate::guardian::program);
         Ok(Self::Guardian(Box::new(guardian.context("the guardian process cannot start")?)))
     }
 
-    pub(crate) fn transport(&mut self) -> &mut dyn Transport {
-        match self {
+    pub(crate) fn link<'a>(&'a mut self, job: &'a Job, clock: &'a dyn Clock) -> anyhow::Result<SerialLink<'a>> {
+        let transport: &mut dyn Transport = match self {
             Self::Board(port) => port,
             Self::Guardian(guardian) => &mut **guardian,
-        }
+        };
+        Ok(SerialLink::new(job, SerialLink::config(job).map_err(anyhow::Error::msg)?, transport, clock))
     }
 
     /// Without a board, this lasts until the robot has relaxed.

@@ -39,10 +39,10 @@ pub(crate) fn review(lines: &[String], is_confirmed: bool) -> anyhow::Result<()>
 }
 
 /// Gives the board the robot file's settings, waiting this long for it to disarm. If they differ from its own, `approve`
-/// is told whether it has any, and what will change. Gives whether they did, and the number of joints.
+/// is told whether it has any, and what will change. Returns whether they did, and the number of joints.
 pub(crate) fn store(
     robot_file: &Path,
-    patience: Duration,
+    timeout: Duration,
     approve: impl FnOnce(bool, Vec<String>) -> anyhow::Result<()>,
 ) -> anyhow::Result<(bool, usize)> {
     let otherwise = "nothing needs provisioning: `saccade run` reads the limits from the file";
@@ -58,7 +58,7 @@ pub(crate) fn store(
     let changed = stored.as_ref() != Some(&wanted);
     if changed {
         approve(stored.is_some(), comparison(&robot, stored.as_ref(), &wanted))?;
-        let until = clock.now() + patience;
+        let until = clock.now() + timeout;
         let is_relaxing = |error: &ProvisioningError| {
             matches!(error, ProvisioningError::Refused(refusal)
                 if refusal.reason == Reason::WrongState && !State::from(refusal.found as u8).is_latched())

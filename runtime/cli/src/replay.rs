@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::{Contract, PolicyFile};
+use saccade_contract::{Contract, PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_record::Reader;
 use saccade_support::InputError;
@@ -64,7 +64,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let unchanged = |joint: String| JointDifference { joint, max_abs_difference: 0.0, mean_abs_difference: 0.0 };
     let joints = file.contract().joints.iter().map(|joint| unchanged(joint.name.clone())).collect();
     let mut comparison = Comparison { joints, ..Comparison::default() };
-    let (mut action, mut next_index) = (vec![0.0; file.contract().action_len()], 0);
+    let (mut state, mut next_index) = ([PolicyState::new(file.contract())], 0);
     for step in reader {
         let step = step?;
         if step.index > next_index {
@@ -73,9 +73,9 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         }
         next_index = step.index.saturating_add(1);
         let Some(decision) = &step.decision else { continue };
-        let images: Vec<&[u8]> = step.frames.iter().map(|frame| &frame.image[..]).collect();
-        policy.act(&images, &decision.state, &mut action)?;
-        comparison.add((step.time, step.episode, decision.step), &decision.action, &action);
+        state[0].set_inputs(&decision.state, step.frames.iter().map(|frame| &frame.image[..]));
+        policy.act(&mut state)?;
+        comparison.add((step.time, step.episode, decision.step), &decision.action, &state[0].action);
     }
     console::answer(json, serde_json::to_value(&comparison)?, comparison.describe())
 }
@@ -91,21 +91,21 @@ impl Comparison {
     fn add(&mut self, (time, episode, step): (f64, u64, u64), recorded: &[f32], replayed: &[f32]) {
         self.steps += 1;
         // An output that is not a number differs by as much as anything can.
-        let sizes: Vec<f32> =
+        let errors: Vec<f32> =
             recorded.iter().zip(replayed).map(|(then, now)| (then - now).abs().min(f32::MAX)).collect();
-        for (joint, &size) in self.joints.iter_mut().zip(&sizes) {
-            joint.max_abs_difference = joint.max_abs_difference.max(size);
-            joint.mean_abs_difference += (f64::from(size) - joint.mean_abs_difference) / self.steps as f64;
+        for (joint, &error) in self.joints.iter_mut().zip(&errors) {
+            joint.max_abs_difference = joint.max_abs_difference.max(error);
+            joint.mean_abs_difference += (f64::from(error) - joint.mean_abs_difference) / self.steps as f64;
         }
-        let worst = (0..sizes.len()).max_by(|&one, &other| sizes[one].total_cmp(&sizes[other]));
-        let Some(worst) = worst.filter(|&worst| sizes[worst] > 0.0) else { return };
+        let worst = (0..errors.len()).max_by(|&one, &other| errors[one].total_cmp(&errors[other]));
+        let Some(worst) = worst.filter(|&worst| errors[worst] > 0.0) else { return };
         self.differing_steps += 1;
-        self.max_abs_difference = self.max_abs_difference.max(sizes[worst]);
+        self.max_abs_difference = self.max_abs_difference.max(errors[worst]);
         let joint = self.joints[worst].joint.clone();
         let difference =
             Difference { time, episode, step, joint, recorded: recorded[worst], replayed: replayed[worst] };
         self.first.get_or_insert_with(|| difference.clone());
-        let place = self.largest.partition_point(|kept| (kept.recorded - kept.replayed).abs() >= sizes[worst]);
+        let place = self.largest.partition_point(|kept| (kept.recorded - kept.replayed).abs() >= errors[worst]);
         self.largest.insert(place, difference);
         self.largest.truncate(LISTED);
     }
@@ -123,11 +123,9 @@ impl Comparison {
                     "  {time:8.2} s  episode {episode}, step {step}: {joint} was {recorded:+.7}, and is {replayed:+.7}"
                 )
             };
-            lines.extend(self.joints.iter().map(
-                |JointDifference { joint, max_abs_difference, mean_abs_difference }| {
-                    format!("  {joint:<16}mean {mean_abs_difference:.2e}, worst {max_abs_difference:.2e}")
-                },
-            ));
+            for JointDifference { joint, max_abs_difference: worst, mean_abs_difference: mean } in &self.joints {
+                lines.push(format!("  {joint:<16}mean {mean:.2e}, worst {worst:.2e}"));
+            }
             lines.extend(["The first:".to_owned(), row(first), "The largest:".to_owned()]);
             lines.extend(self.largest.iter().map(row));
         }

@@ -18,10 +18,10 @@ use tokio::task::JoinSet;
 /// Held while some work deals with signals itself.
 static BUSY: Mutex<()> = Mutex::new(());
 
-/// From now on Ctrl-C and its like end the program with the status that `farewell` gives, except during
+/// From now on Ctrl-C and its like end the program with the status that `on_exit` gives, except during
 /// [`Streams::serve`]. A signal that has been caught once never gets its default action back, so a command that goes on
 /// after such work needs this.
-pub(crate) fn exit_on_interrupt(farewell: impl Fn() -> u8 + Send + 'static) -> anyhow::Result<()> {
+pub(crate) fn exit_on_interrupt(on_exit: impl Fn() -> u8 + Send + 'static) -> anyhow::Result<()> {
     let streams = Streams::start()?;
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let mut listeners = streams.listen(&kinds)?;
@@ -30,7 +30,7 @@ pub(crate) fn exit_on_interrupt(farewell: impl Fn() -> u8 + Send + 'static) -> a
             for listener in &mut listeners {
                 while listener.poll_recv(context) == Poll::Ready(Some(())) {
                     if let Ok(_idle) = BUSY.try_lock() {
-                        std::process::exit(farewell().into());
+                        std::process::exit(on_exit().into());
                     }
                 }
             }

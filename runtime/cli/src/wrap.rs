@@ -23,24 +23,16 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let output = args.output.clone().unwrap_or_else(|| args.model.with_extension("saccade.onnx"));
     if output.exists() && PolicyFile::load(&output).is_err() {
-        return Err(InputError::new(
-            output.display(),
-            "exists, and is not a policy file",
-            "choose another name with -o",
-        )
-        .into());
+        let cause = "exists, and is not a policy file";
+        return Err(InputError::new(output.display(), cause, "choose another name with -o").into());
     }
     let file = saccade_infer::wrap(&args.model, &args.contract)?;
     files::write_with_backup(&output, file.bytes())?;
 
     let contract = file.contract();
-    let unsupplied: Vec<_> =
-        contract.observation.iter().filter(|term| !term.is_measured()).map(|term| term.label()).collect();
-    if !unsupplied.is_empty() {
-        console::note(format_args!(
-            "warning: no robot can supply {}, so only `saccade infer` can run it",
-            unsupplied.join(", ")
-        ));
+    let unsupplied = contract.observation.iter().filter(|term| !term.is_measured()).map(|term| term.label());
+    if let Some(terms) = unsupplied.reduce(|all, next| format!("{all}, {next}")) {
+        console::note(format_args!("warning: no robot can supply {terms}, so only `saccade infer` can run it"));
     }
     let (observations, actions) = (contract.state_len(), contract.action_len());
     let object =

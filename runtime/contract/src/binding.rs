@@ -13,9 +13,9 @@ pub struct Binding {
     pub joints: Vec<usize>,
     /// The robot's joints, in its order, with the tighter of its own and the policy's limits.
     pub limits: Vec<Joint>,
-    /// For the same joints, the stricter of the robot's and the policy's share of the servo's torque.
+    /// For the same joints, the lower of the robot's and the policy's torque limits, as fractions of the maximum.
     pub max_torque: Vec<f64>,
-    /// For each of the policy's cameras, its index in [`Robot::cameras`] and the way from its frames to the view.
+    /// For each of the policy's cameras, its index in [`Robot::cameras`] and the resampler from its frames to the view.
     pub cameras: Vec<(usize, Resampler)>,
 }
 
@@ -33,7 +33,7 @@ impl Binding {
                 "use a policy trained for this robot, or the robot file that goes with the policy".to_owned(),
             ));
         }
-        if let Some(term) = contract.observation.iter().find(|term| !term.is_measured()) {
+        if let Some(term) = contract.observation.iter().find(|term| !robot.link.capabilities().supplies(term)) {
             return Err((
                 format!("the policy observes `{}`, which this robot cannot supply", term.label()),
                 "train a policy that does without it".to_owned(),
@@ -81,9 +81,9 @@ fn bind_joint(trained: &Joint, start: f64, limits: &mut [Joint]) -> Result<usize
 
 fn bind_camera(trained: &PolicyCamera, robot: &Robot) -> Result<(usize, Resampler), Mismatch> {
     let name = &trained.name;
-    if trained.max_depth.is_some() {
+    if trained.max_depth.is_some() && !robot.cameras.iter().any(|camera| &camera.name == name && camera.has_depth()) {
         return Err((
-            format!("the policy sees depth through `{name}`, and saccade reads only colour cameras"),
+            format!("the policy sees depth through `{name}`, and this robot has no such depth camera"),
             "train it with observation.depth = false".to_owned(),
         ));
     }

@@ -19,19 +19,19 @@ pub struct Intrinsics {
     pub fx: f64,
     /// Focal length in pixel heights.
     pub fy: f64,
-    /// Column of the optical axis.
+    /// The principal point's column.
     pub cx: f64,
-    /// Row of the optical axis.
+    /// The principal point's row.
     pub cy: f64,
-    /// What the distortion terms mean.
+    /// The distortion model.
     #[serde(default, skip_serializing_if = "LensModel::is_pinhole")]
     pub model: LensModel,
-    /// Those left out are zero.
+    /// Distortion coefficients, in OpenCV's order. Missing ones are zero.
     #[serde(default)]
     pub distortion: Vec<f64>,
 }
 
-/// How a lens bends its picture.
+/// OpenCV's distortion models.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -95,30 +95,30 @@ impl Intrinsics {
             .map(|(side, axis, focal)| (axis + 0.5).max(f64::from(side) - axis - 0.5) / focal)
     }
 
-    /// The pixel that sees the direction (x, y, 1).
+    /// From normalised image coordinates to a pixel.
     pub fn project(&self, direction: [f64; 2]) -> [f64; 2] {
         let [x, y] = self.distort(direction);
         [self.fx * x + self.cx, self.fy * y + self.cy]
     }
 
-    /// The direction (x, y, 1) that a pixel sees.
+    /// From a pixel to normalised image coordinates.
     pub fn unproject(&self, [column, row]: [f64; 2]) -> [f64; 2] {
-        const NUDGE: f64 = 1e-6;
-        let seen = DVec2::new((column - self.cx) / self.fx, (row - self.cy) / self.fy);
+        const EPSILON: f64 = 1e-6;
+        let observed = DVec2::new((column - self.cx) / self.fx, (row - self.cy) / self.fy);
         let distort = |direction: DVec2| DVec2::from(self.distort(direction.into()));
-        let mut direction = seen;
-        // Newton's method. Where the slope turns over, the picture has folded, and nothing beyond is seen.
+        let mut direction = observed;
+        // Newton's method. The distortion is not invertible beyond where its Jacobian becomes singular.
         for _ in 0..50 {
             let distorted = distort(direction);
-            if distorted.abs_diff_eq(seen, 1e-10) {
+            if distorted.abs_diff_eq(observed, 1e-10) {
                 break;
             }
-            let [right, down] = DVec2::AXES.map(|axis| (distort(direction + axis * NUDGE) - distorted) / NUDGE);
-            let slope = DMat2::from_cols(right, down);
-            if slope.determinant() < 1e-9 {
+            let [right, down] = DVec2::AXES.map(|axis| (distort(direction + axis * EPSILON) - distorted) / EPSILON);
+            let jacobian = DMat2::from_cols(right, down);
+            if jacobian.determinant() < 1e-9 {
                 break;
             }
-            direction -= slope.inverse() * (distorted - seen);
+            direction -= jacobian.inverse() * (distorted - observed);
         }
         direction.into()
     }
@@ -129,8 +129,8 @@ impl Intrinsics {
         if self.model == LensModel::Fisheye {
             let ([k1, k2, k3, k4, ..], angle) = (terms, r2.sqrt().atan());
             let a2 = angle * angle;
-            let bent = angle * (1.0 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4))));
-            return if r2 < 1e-16 { [x, y] } else { [x, y].map(|part| part * bent / r2.sqrt()) };
+            let distorted_angle = angle * (1.0 + a2 * (k1 + a2 * (k2 + a2 * (k3 + a2 * k4))));
+            return if r2 < 1e-16 { [x, y] } else { [x, y].map(|part| part * distorted_angle / r2.sqrt()) };
         }
         let [k1, k2, p1, p2, k3, k4, k5, k6] = terms;
         let radial = (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
@@ -140,7 +140,7 @@ impl Intrinsics {
         ]
     }
 
-    /// What is wrong with it, if anything.
+    /// Validates the parameters.
     pub fn check(&self) -> Result<(), String> {
         let Self { width, height, fx, fy, .. } = self;
         require!(

@@ -1,13 +1,14 @@
 //! What a policy observes and commands, and the robot it runs on.
 //!
-//! The simulator and the runtime both call [`Contract::observe`] and [`Contract::advance_goal`], so the two cannot
-//! disagree about layout, units or scaling. Everything is in SI units: metres, radians and seconds.
+//! The simulator and the runtime both step a [`PolicyState`], so the two cannot disagree about layout, units or
+//! scaling. Everything is in SI units: metres, radians and seconds.
 
 mod binding;
 mod contract;
 mod intrinsics;
 mod joint;
 mod policy_file;
+mod policy_state;
 mod pose;
 mod ramp;
 mod resample;
@@ -17,15 +18,17 @@ mod validation;
 pub use binding::Binding;
 pub use contract::action::{ActionMapping, NonFiniteAction};
 pub use contract::camera::{PolicyCamera, brightness};
-pub use contract::observation::{History, ObservationTerm, Quantity, Readings, UserCommand};
+pub use contract::observation::{History, Imu, ObservationTerm, Quantity, Readings, UserCommand};
 pub use contract::{ACTION_OUTPUT, Contract, STATE_INPUT, Tensors};
 pub use intrinsics::{Intrinsics, LensModel};
 pub use joint::{Joint, from_microradians, to_microradians};
 pub use policy_file::{PolicyFile, PolicyMetadata, ReferenceCase};
+pub use policy_state::PolicyState;
 pub use pose::Pose;
 pub use ramp::Ramp;
 pub use resample::Resampler;
 pub use robot::calibration::{Inertial, Mechanics, PoseError, Response, Sweep};
 pub use robot::controls::{CameraControls, Control};
+pub use robot::link::{Capabilities, ControllerKind, Link};
 pub use robot::servo::{Actuator, Servo};
-pub use robot::{Body, ControllerKind, FrameFormat, Geometry, Hinge, Link, Robot, RobotCamera, Shape};
+pub use robot::{Body, FrameFormat, Geometry, Hinge, Robot, RobotCamera, Shape};

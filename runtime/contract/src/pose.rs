@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::validation::require;
 
-/// Where a frame is in its parent frame.
+/// A frame's rigid transform in its parent frame.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pose {
@@ -17,38 +17,38 @@ impl Pose {
     /// The parent frame itself.
     pub const IDENTITY: Self = Self { position: [0.0; 3], orientation: [1.0, 0.0, 0.0, 0.0] };
 
-    /// The pose in this one's parent frame of `child`, which is given in this frame.
+    /// Composition: `self` × `child`.
     pub fn then(&self, child: &Self) -> Self {
         let position = DVec3::from(self.position) + self.rotation() * DVec3::from(child.position);
         Self::from_parts(position, self.rotation() * child.rotation())
     }
 
-    /// Where the parent frame is in this one.
+    /// The inverse transform.
     pub fn inverse(&self) -> Self {
         let back = self.rotation().inverse();
         Self::from_parts(back * -DVec3::from(self.position), back)
     }
 
-    /// A point of this frame, in the parent's.
+    /// Transforms a point from this frame to the parent's.
     pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
         (DVec3::from(self.position) + self.rotation() * DVec3::from(point)).into()
     }
 
-    /// This frame shifted along its parent's axes, and turned by a rotation vector about its own.
+    /// This frame translated along its parent's axes, and rotated by a rotation vector about its own.
     pub fn displaced(&self, shift: [f64; 3], turn: [f64; 3]) -> Self {
         let turned = self.rotation() * DQuat::from_scaled_axis(turn.into());
         Self::from_parts(DVec3::from(self.position) + DVec3::from(shift), turned)
     }
 
-    /// The shift and the turn for which [`Pose::displaced`] gives `other`.
+    /// The translation and rotation vector for which [`Pose::displaced`] gives `other`.
     pub fn displacement_to(&self, other: &Self) -> [[f64; 3]; 2] {
         let turn = self.rotation().inverse() * other.rotation();
         let shorter_way = if turn.w < 0.0 { -turn } else { turn };
         [DVec3::from(other.position) - DVec3::from(self.position), shorter_way.to_scaled_axis()].map(Into::into)
     }
 
-    /// A turn of `angle` radians about `axis`.
-    pub(crate) fn turn(axis: [f64; 3], angle: f64) -> Self {
+    /// A rotation of `angle` radians about `axis`.
+    pub(crate) fn from_axis_angle(axis: [f64; 3], angle: f64) -> Self {
         Self::from_parts(DVec3::ZERO, DQuat::from_axis_angle(DVec3::from(axis).normalize(), angle))
     }
 

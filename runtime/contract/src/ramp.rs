@@ -1,26 +1,27 @@
 use serde::{Deserialize, Serialize};
 
-/// Where a servo that limits its own acceleration is aiming, on its way to its target.
+/// The acceleration-limited motion profile that a servo runs between its target and its position loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ramp {
-    aim: f64,
+    #[serde(rename = "aim")]
+    setpoint: f64,
     speed: f64,
 }
 
 impl Ramp {
     /// At this angle.
-    pub fn at_rest(aim: f64) -> Self {
-        Self { aim, speed: 0.0 }
+    pub fn at_rest(setpoint: f64) -> Self {
+        Self { setpoint, speed: 0.0 }
     }
 
-    /// Gives the new aim. It always keeps room to stop at the target, so it trails a moving one by its braking distance.
+    /// Returns the new setpoint. It can always stop at the target, so it trails a moving one by its braking distance.
     pub fn advance(&mut self, target: f64, acceleration: f64, seconds: f64) -> f64 {
-        let (left, change) = (target - self.aim, acceleration * seconds);
+        let (left, change) = (target - self.setpoint, acceleration * seconds);
         let stoppable = (2.0 * acceleration * left.abs() + change * change / 4.0).sqrt() - change / 2.0;
         let wanted = stoppable.min(left.abs() / seconds).copysign(left);
         self.speed += (wanted - self.speed).clamp(-change, change);
-        self.aim += self.speed * seconds;
-        self.aim
+        self.setpoint += self.speed * seconds;
+        self.setpoint
     }
 }
 
@@ -31,9 +32,12 @@ mod tests {
     #[test]
     fn a_ramp_takes_as_long_as_its_acceleration_needs_and_stops_at_its_target() {
         let mut ramp = Ramp::at_rest(0.0);
-        let aims: Vec<f64> = (0..150).map(|_| ramp.advance(2.0, 8.0, 0.01)).collect();
+        let setpoints: Vec<f64> = (0..150).map(|_| ramp.advance(2.0, 8.0, 0.01)).collect();
         // Two radians at 8 rad/s² take a second, with half the way done in half of it.
-        assert!((aims[49] - 1.0).abs() < 0.03 && aims[89] < 1.98, "{aims:?}");
-        assert!(aims.iter().all(|&aim| aim < 2.001) && (aims[105] - 2.0).abs() < 1e-9, "{aims:?}");
+        assert!((setpoints[49] - 1.0).abs() < 0.03 && setpoints[89] < 1.98, "{setpoints:?}");
+        assert!(
+            setpoints.iter().all(|&setpoint| setpoint < 2.001) && (setpoints[105] - 2.0).abs() < 1e-9,
+            "{setpoints:?}"
+        );
     }
 }

@@ -2,7 +2,7 @@ use crate::Intrinsics;
 
 /// More samples than this along a pixel's side no longer change its mean visibly.
 const MAX_SAMPLES_PER_SIDE: f64 = 8.0;
-/// The share of a view that may fall outside the frame and be filled from its edge.
+/// The fraction of a view that may fall outside the frame and be filled from its edge.
 const MAX_UNCOVERED: f64 = 0.02;
 
 /// A frame is shrunk while it is decoded, but keeps at least this many pixels along each of the view's.
@@ -102,7 +102,7 @@ mod tests {
     use super::*;
 
     /// A scene whose colour depends linearly on direction, so a pixel's mean is its colour at the centre.
-    fn photograph(camera: &Intrinsics, reduction: u32) -> Vec<u8> {
+    fn render(camera: &Intrinsics, reduction: u32) -> Vec<u8> {
         let width = camera.width / reduction;
         let centre = |index: u32| (f64::from(index) + 0.5) * f64::from(reduction) - 0.5;
         (0..width * camera.height / reduction)
@@ -121,8 +121,8 @@ mod tests {
         let mut image = vec![0; 64 * 64 * 3];
         let resampler = Resampler::new(&camera, &view).unwrap();
         assert_eq!(resampler.reduction(), 4);
-        resampler.apply(&photograph(&camera, 4), &mut image);
-        let worst = image.iter().zip(photograph(&view, 1)).map(|(got, wanted)| got.abs_diff(wanted)).max();
+        resampler.apply(&render(&camera, 4), &mut image);
+        let worst = image.iter().zip(render(&view, 1)).map(|(got, wanted)| got.abs_diff(wanted)).max();
         assert!(worst <= Some(1), "{worst:?}");
     }
 

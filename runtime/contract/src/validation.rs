@@ -1,4 +1,4 @@
-//! Helpers for the `validate` methods.
+//! Helpers for the `check` methods.
 
 /// Returns early with a formatted cause unless the condition holds. For checks whose caller names the file.
 macro_rules! require {

@@ -1,25 +1,24 @@
-//! What the loop tells the outside while it runs.
+//! What the loop reports while it runs.
 
 use std::time::Duration;
 
 use saccade_camera::Frame;
-use saccade_protocol::{Clamped, ServoHealth, State};
+use saccade_contract::PolicyState;
 
-use crate::Finding;
+use crate::{Finding, RobotState};
 
 /// Called on the control thread, so it must never wait.
 pub trait Callback {
     /// The run has reached a new stage.
     fn event(&mut self, time: Duration, event: Event);
     /// A control period's setpoint has been sent to an armed robot, or in a dry run has not.
-    fn step(&mut self, step: &Step);
+    fn step(&mut self, _step: &Step) {}
     /// A check before arming found something wrong.
     fn finding(&mut self, _finding: &Finding) {}
 }
 
 /// A stage of a run. Episodes count from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Event {
     /// The controller follows setpoints from now on.
     Armed,
@@ -39,7 +38,6 @@ pub enum Event {
 
 /// One control period. Angles are in radians, in the robot's order.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Step<'a> {
     /// When its work began.
     pub began: Duration,
@@ -47,29 +45,20 @@ pub struct Step<'a> {
     pub sent: Duration,
     /// The episode under way or being prepared.
     pub episode: u64,
-    /// What the controller reported.
-    pub state: State,
-    /// Measured angles.
-    pub position: &'a [f64],
-    /// The targets that the controller was applying.
-    pub target: &'a [f64],
-    /// The limits that held each target back since the last step.
-    pub clamped: &'a [Clamped],
-    /// Each servo's condition, as last reported.
-    pub servos: &'a [ServoHealth],
+    /// The reading that it used, with the limits that applied since the last step.
+    pub robot: &'a RobotState,
     /// The setpoint.
     pub goal: &'a [f64],
     /// For each of the policy's cameras, the frame in use. All are present once the robot is armed.
     pub frames: &'a [Option<Frame>],
-    /// The images made from those frames. With a decision they are the policy's whole inputs, earlier frames included.
+    /// The images made from those frames.
     pub images: &'a [Vec<u8>],
     /// None whenever the policy is not driving.
     pub decision: Option<Decision<'a>>,
 }
 
-/// What the policy saw and did in one step, in the contract's order.
+/// One step of the policy, in the contract's order.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Decision<'a> {
     /// Counts the episode's steps, from zero.
     pub step: u64,
@@ -77,10 +66,8 @@ pub struct Decision<'a> {
     pub previous_goal: &'a [f64],
     /// The user's commands.
     pub commands: &'a [f64],
-    /// The state input.
-    pub state: &'a [f32],
-    /// The output.
-    pub action: &'a [f32],
+    /// The network's inputs and output.
+    pub policy: &'a PolicyState,
     /// Time spent decoding and resampling.
     pub image_time: Duration,
     /// Time spent in the network.

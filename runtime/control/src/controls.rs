@@ -1,11 +1,9 @@
-//! What a person can ask of a run while it lasts.
-
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use saccade_contract::{Contract, UserCommand};
 
-/// What a person can ask of a run, from any thread. The loop looks at it every 10 ms, or after each step.
+/// The operator's input to a run, from any thread. The loop reads it every 10 ms, or after each step.
 #[derive(Debug, Default)]
 pub struct Controls {
     interrupted: AtomicBool,

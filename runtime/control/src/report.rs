@@ -3,20 +3,21 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::{Finding, PacketLoss, Stop};
+use crate::{Finding, Stop, StopReport};
 
-/// How a run went.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+/// How a run went. The serialised names are keys that scripts read.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
     /// Why it ended.
+    #[serde(flatten)]
     pub stop: Stop,
-    /// Whether, and how, the robot was left.
-    pub outcome: StopOutcome,
+    /// How the robot was left.
+    #[serde(flatten)]
+    pub link: StopReport,
     /// The warnings and errors of the checks before arming.
     pub findings: Vec<Finding>,
     /// When those checks had passed, by the run's clock.
-    pub ready: Option<Duration>,
+    pub ready_seconds: Option<f64>,
     /// Policy steps that were completed.
     pub steps: u64,
     /// Episodes that ran to their last step.
@@ -28,30 +29,12 @@ pub struct Report {
     /// From a frame's arrival to the setpoint computed from it. None if there were no steps or no cameras.
     pub frame_age_ms: Option<Percentiles>,
     /// Frames that did not decode.
+    #[serde(skip)]
     pub corrupt_frames: u64,
-    /// What went missing on the link and the servo bus.
-    pub losses: PacketLoss,
-    /// After the controller stopped the robot by itself: its last few events in words, oldest first.
-    pub controller_events: Vec<String>,
-}
-
-/// What the controller last said when the run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum StopOutcome {
-    /// This run never asked for motion.
-    NeverArmed,
-    /// It confirmed that it is holding. It relaxes once the host has been silent for long enough.
-    Holding,
-    /// It has stopped by itself, and is relaxing or about to.
-    Stopped,
-    /// It did not answer. It holds by itself when the last setpoint expires.
-    Unconfirmed,
 }
 
 /// A distribution of milliseconds, to three significant figures.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Percentiles {
     /// The median.
     pub p50: f64,
@@ -74,7 +57,7 @@ impl Durations {
         self.0.saturating_record(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX));
     }
 
-    pub(crate) fn spread(&self) -> Option<Percentiles> {
+    pub(crate) fn percentiles(&self) -> Option<Percentiles> {
         let at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1e3;
         (!self.0.is_empty()).then(|| Percentiles { p50: at(0.5), p99: at(0.99), max: at(1.0) })
     }

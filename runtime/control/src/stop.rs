@@ -3,7 +3,6 @@ use serde::Serialize;
 /// Why a run ended. The serialised names are the `stop_reason` that scripts read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum StopReason {
     /// The planned episodes were completed.
     Episodes,
@@ -69,12 +68,13 @@ impl StopReason {
 }
 
 /// The end of a run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Stop {
     /// For programs.
+    #[serde(rename = "stop_reason")]
     pub reason: StopReason,
     /// For people.
+    #[serde(rename = "stop_cause")]
     pub cause: String,
 }
 

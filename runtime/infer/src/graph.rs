@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ort::session::{IoBinding, Session};
 use ort::value::{Outlet, PrimitiveTensorElementType, Tensor, TensorElementType};
-use saccade_contract::{Contract, Tensors};
+use saccade_contract::{Contract, PolicyState, Tensors};
 use saccade_support::InputError;
 use saccade_support::document::suggest;
 
@@ -68,12 +68,13 @@ impl Graph {
         let [state, action] = contract.tensor_names();
         let images: Vec<String> = contract.cameras.iter().map(|camera| camera.input_name()).collect();
         if self.takes_state(contract)
-            && let Some(width) = last_side(find(self.session.inputs(), state, "input", TensorElementType::Float32)?)
+            && let Some(width) =
+                last_dimension(find(self.session.inputs(), state, "input", TensorElementType::Float32)?)
             && width != contract.state_len()
         {
             return Err(format!("the graph's input `{state}` takes {}", contract.explain_width(width)));
         }
-        if let Some(width) = last_side(find(self.session.outputs(), action, "output", TensorElementType::Float32)?)
+        if let Some(width) = last_dimension(find(self.session.outputs(), action, "output", TensorElementType::Float32)?)
             && width != contract.action_len()
         {
             let joints = contract.action_len();
@@ -106,22 +107,26 @@ impl Graph {
         Ok(Buffers { batch, binding, images, state })
     }
 
-    pub(crate) fn run(
-        &mut self,
-        buffers: &mut Buffers,
-        images: &[impl AsRef<[u8]>],
-        state: &[f32],
-        action: &mut [f32],
-    ) -> Result<(), InferenceError> {
-        if images.len() != buffers.images.len() {
-            return Err(InferenceError(format!("{} images were given, not {}", images.len(), buffers.images.len())));
+    /// One forward pass, with a row for each of `batch`.
+    pub(crate) fn run(&mut self, buffers: &mut Buffers, batch: &mut [PolicyState]) -> Result<(), InferenceError> {
+        let row = |index: usize, len: usize| index * len / buffers.batch..(index + 1) * len / buffers.batch;
+        for (index, policy) in batch.iter().enumerate() {
+            for (camera, tensor) in buffers.images.iter_mut().enumerate() {
+                let (stack, rows) =
+                    (policy.images.get(camera).map_or(&[][..], Vec::as_slice), tensor.extract_tensor_mut().1);
+                let row = row(index, rows.len());
+                copy(stack, &mut rows[row])?;
+            }
+            let rows = buffers.state.as_mut().map_or(&mut [][..], |tensor| tensor.extract_tensor_mut().1);
+            let row = row(index, rows.len());
+            copy(&policy.state, &mut rows[row])?;
         }
-        for (tensor, image) in buffers.images.iter_mut().zip(images) {
-            copy(image.as_ref(), tensor.extract_tensor_mut().1)?;
-        }
-        copy(state, buffers.state.as_mut().map_or(&mut [], |tensor| tensor.extract_tensor_mut().1))?;
         let outputs = self.session.run_binding(&buffers.binding)?;
-        copy(outputs[0].try_extract_tensor::<f32>()?.1, action)
+        let rows = outputs[0].try_extract_tensor::<f32>()?.1;
+        batch
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, policy)| copy(&rows[row(index, rows.len())], &mut policy.action))
     }
 
     fn takes_state(&self, contract: &Contract) -> bool {
@@ -155,8 +160,8 @@ fn find<'a>(outlets: &'a [Outlet], name: &str, kind: &str, wanted: TensorElement
     }
 }
 
-/// None if the graph leaves it open.
-fn last_side(outlet: &Outlet) -> Option<usize> {
+/// None if it is dynamic.
+fn last_dimension(outlet: &Outlet) -> Option<usize> {
     usize::try_from(*outlet.dtype().tensor_shape()?.last()?).ok()
 }
 

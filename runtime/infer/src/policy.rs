@@ -1,4 +1,4 @@
-use saccade_contract::{Contract, PolicyFile};
+use saccade_contract::{Contract, PolicyFile, PolicyState};
 use saccade_support::InputError;
 
 use crate::graph::{Buffers, Graph, InferenceError};
@@ -27,10 +27,11 @@ impl Policy {
         let buffers = graph.bind(&contract, 1).map_err(|error| fail(error.to_string()))?;
         let mut policy = Self { graph, contract, buffers, reference_error: 0.0 };
 
-        let mut action = vec![0.0; policy.contract.action_len()];
+        let mut batch = [PolicyState::new(&policy.contract)];
         for (number, case) in (1..).zip(&file.metadata().reference) {
-            policy.act(&case.images, &case.state, &mut action).map_err(|error| fail(error.to_string()))?;
-            for (got, expected) in action.iter().zip(&case.action) {
+            batch[0].set_inputs(&case.state, case.images.iter().map(Vec::as_slice));
+            policy.act(&mut batch).map_err(|error| fail(error.to_string()))?;
+            for (got, expected) in batch[0].action.iter().zip(&case.action) {
                 let error = (got - expected).abs();
                 if error.is_nan() || error > REFERENCE_TOLERANCE {
                     return Err(fail(format!("reference case {number} gives {got} where the trainer got {expected}")));
@@ -41,27 +42,16 @@ impl Policy {
         Ok(policy)
     }
 
-    /// The contract of the file it was loaded from.
-    pub fn contract(&self) -> &Contract {
-        &self.contract
-    }
-
     /// The greatest difference found between the trainer's outputs and ours on the reference cases.
     pub fn reference_error(&self) -> f32 {
         self.reference_error
     }
 
-    /// Fills `action` with one or more actions, given as many states and, for each camera, as many images.
-    pub fn act(
-        &mut self,
-        images: &[impl AsRef<[u8]>],
-        state: &[f32],
-        action: &mut [f32],
-    ) -> Result<(), InferenceError> {
-        let batch = action.len() / self.contract.action_len();
-        if batch != self.buffers.batch {
-            self.buffers = self.graph.bind(&self.contract, batch)?;
+    /// Sets the action of each of `batch` from its inputs, in one forward pass.
+    pub fn act(&mut self, batch: &mut [PolicyState]) -> Result<(), InferenceError> {
+        if batch.len() != self.buffers.batch {
+            self.buffers = self.graph.bind(&self.contract, batch.len())?;
         }
-        self.graph.run(&mut self.buffers, images, state, action)
+        self.graph.run(&mut self.buffers, batch)
     }
 }

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Contract, PolicyFile, PolicyMetadata, ReferenceCase};
+use saccade_contract::{Contract, PolicyFile, PolicyMetadata, PolicyState, ReferenceCase};
 use saccade_support::InputError;
 
 use crate::Policy;
 use crate::graph::Graph;
 
 /// The reference cases' states lie within plus or minus each of these.
-const SPREADS: [f32; 4] = [0.0, 0.1, 1.0, 3.0];
+const STATE_SCALES: [f32; 4] = [0.0, 0.1, 1.0, 3.0];
 
 /// Attaches the contract in the file `contract` to the ONNX file `model`, whose graph stays as it is.
 ///
@@ -25,14 +25,14 @@ pub fn wrap(model: &Path, contract: &Path) -> Result<PolicyFile, InputError> {
     graph.check(&contract).map_err(fail)?;
 
     let (mut rng, mut reference) = (Pcg32::seed_from_u64(0), Vec::new());
-    for spread in SPREADS {
-        let noise = |len: usize| (0..len).map(|_| rng.random()).collect();
-        let images: Vec<Vec<u8>> = contract.cameras.iter().map(|camera| camera.input_len()).map(noise).collect();
-        let state: Vec<f32> = (0..contract.state_len()).map(|_| spread * rng.random_range(-1.0..1.0)).collect();
-        let mut action = vec![0.0; contract.action_len()];
+    for scale in STATE_SCALES {
+        let mut batch = [PolicyState::new(&contract)];
+        batch[0].images.iter_mut().flatten().for_each(|byte| *byte = rng.random());
+        batch[0].state.fill_with(|| scale * rng.random_range(-1.0..1.0));
         // Bound anew each time, so that loading the file checks the reuse of buffers against this.
-        (graph.bind(&contract, 1).and_then(|mut buffers| graph.run(&mut buffers, &images, &state, &mut action)))
-            .map_err(|error| fail(error.to_string()))?;
+        let outcome = graph.bind(&contract, 1).and_then(|mut buffers| graph.run(&mut buffers, &mut batch));
+        outcome.map_err(|error| fail(error.to_string()))?;
+        let [PolicyState { images, state, action, .. }] = batch;
         if action.iter().all(|value| value.is_finite()) {
             reference.push(ReferenceCase { images, state, action });
         }

@@ -31,11 +31,7 @@ impl Config {
         if !(1..=MAX_JOINTS).contains(&names.len()) {
             return Err(ConfigError::JointCount(names.len()));
         }
-        let (shortest, longest) = EXPIRY_MS.into_inner();
-        if control_period >= Duration::from_millis(longest.into()) {
-            return Err(ConfigError::ControlPeriod(control_period));
-        }
-        let expiry_ms = ((control_period * PERIODS_TO_EXPIRY).as_millis() as u16).clamp(shortest, longest);
+        let expiry_ms = setpoint_expiry(control_period)?.as_millis() as u16;
         Ok(Self { names, limits, calibration_hash, nonce: None, expiry_ms })
     }
 
@@ -45,7 +41,7 @@ impl Config {
         Self { nonce: Some(nonce), ..self }
     }
 
-    /// How long a setpoint lasts after the telemetry it was computed from: four periods, within 100 to 250 ms.
+    /// The [`setpoint_expiry`] for its control period.
     pub fn expiry(&self) -> Duration {
         Duration::from_millis(self.expiry_ms.into())
     }
@@ -68,6 +64,16 @@ impl Config {
     pub(crate) fn joint_name(&self, index: u8) -> String {
         self.names.get(usize::from(index)).cloned().unwrap_or_else(|| format!("number {index}"))
     }
+}
+
+/// How long a setpoint lasts after the telemetry it was computed from: four periods, within 100 to 250 ms.
+pub fn setpoint_expiry(control_period: Duration) -> Result<Duration, ConfigError> {
+    let (shortest, longest) = EXPIRY_MS.into_inner();
+    if control_period >= Duration::from_millis(longest.into()) {
+        return Err(ConfigError::ControlPeriod(control_period));
+    }
+    let expiry_ms = ((control_period * PERIODS_TO_EXPIRY).as_millis() as u16).clamp(shortest, longest);
+    Ok(Duration::from_millis(expiry_ms.into()))
 }
 
 /// The standard library seeds its hashers from the system, which spares this crate a random number generator.

@@ -62,7 +62,7 @@ mod transport;
 
 pub use bus::{BusError, Homing, ServoBus};
 pub use command::Command;
-pub use config::Config;
+pub use config::{Config, setpoint_expiry};
 pub use error::{CommandError, ConfigError, LinkError, Mismatch};
 pub use guardian::{Guardian, guard};
 pub use provisioning::{ProvisioningError, read_provision, write_provision};

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use saccade_contract::PolicyFile;
+use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_learn::{Trajectory, require_memory};
 use saccade_sim::{Batch, Images, Outcome, Task};
 
-/// The drawing and ONNX Runtime's input, and two tensors of floats.
-const BYTES_PER_IMAGE_BYTE: usize = 10;
+/// The rendered image, its frame stack, ONNX Runtime's input, and two tensors of floats.
+const BYTES_PER_IMAGE_BYTE: usize = 11;
 
 /// How episodes are to be played.
 pub(crate) struct Plan {
@@ -65,18 +65,22 @@ impl Plan {
             Episode { total: 0.0, steps: 0, success: None, outcome: Outcome::Running, measures: Vec::new(), trajectory }
         };
         let mut episodes: Vec<Episode> = batch.envs().iter().map(begin).collect();
-        let action_len = policy.contract().action_len();
-        let (mut actions, mut images) = (vec![0.0; all.len() * action_len], Images::default());
+        let mut states = vec![PolicyState::new(batch.task().contract()); all.len()];
+        let mut images = Images::default();
         while episodes.iter().any(Episode::is_running) {
             batch.render(&all, &mut images);
             if self.blank_images {
                 images.rgb.iter_mut().for_each(|camera| camera.fill(128));
             }
-            let states: Vec<f32> = batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect();
-            policy.act(&images.rgb, &states, &mut actions)?;
+            for (index, (state, env)) in states.iter_mut().zip(batch.envs()).enumerate() {
+                let stacks = images.rgb.iter().filter_map(|camera| camera.chunks(camera.len() / all.len()).nth(index));
+                state.set_inputs(env.policy_state(), stacks);
+            }
+            policy.act(&mut states)?;
+            let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
             let transitions = batch.step(&actions).to_vec();
             for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| episode.is_running()) {
-                let (transition, action) = (&transitions[index], &actions[index * action_len..][..action_len]);
+                let (transition, action) = (&transitions[index], &states[index].action);
                 episode.total += f64::from(transition.reward);
                 (episode.steps, episode.success, episode.outcome) =
                     (transition.steps, transition.success, transition.outcome);

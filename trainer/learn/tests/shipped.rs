@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use saccade_contract::PolicyFile;
+use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_sim::{Batch, Images, Task};
 
@@ -16,13 +16,17 @@ fn play(name: &str) -> (usize, Vec<Vec<f32>>) {
     assert_eq!((trained.difference(built_in), &trained.servo_gain), (None, &built_in.servo_gain));
 
     let (mut policy, mut batch) = (Policy::new(&file).unwrap(), Batch::new(task.into(), EPISODES, 0));
-    let (mut images, mut actions) = (Images::default(), [0.0; 6 * EPISODES]);
+    let (mut images, mut states) = (Images::default(), vec![PolicyState::new(trained); EPISODES]);
     let (mut successes, mut grippers) = (0, vec![Vec::new(); EPISODES]);
     for _ in 0..batch.task().episode_steps() {
         batch.render(&Vec::from_iter(0..EPISODES), &mut images);
-        let states: Vec<f32> = batch.envs().iter().flat_map(|env| env.policy_state()).copied().collect();
-        grippers.iter_mut().zip(batch.envs()).for_each(|(angles, env)| angles.push(env.policy_state()[5]));
-        policy.act(&images.rgb, &states, &mut actions).unwrap();
+        for (index, (state, env)) in states.iter_mut().zip(batch.envs()).enumerate() {
+            let stacks = images.rgb.iter().filter_map(|camera| camera.chunks(camera.len() / EPISODES).nth(index));
+            state.set_inputs(env.policy_state(), stacks);
+            grippers[index].push(state.state[5]);
+        }
+        policy.act(&mut states).unwrap();
+        let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
         successes = batch.step(&actions).iter().filter(|step| step.success == Some(true)).count();
     }
     (successes, grippers)

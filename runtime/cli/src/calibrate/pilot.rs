@@ -10,8 +10,8 @@ use anyhow::anyhow;
 use saccade_calibrate::{Clearance, Sample};
 use saccade_contract::{ControllerKind, Robot};
 use saccade_control::{
-    Callback, Clock, Controls, Event, Finding, Job, RunOptions, Step, StopReason, SystemClock, TrajectoryDevices,
-    TrajectoryEvent, Waypoint,
+    Callback, Clock, Controls, Devices, Event, Finding, Job, RunOptions, StopReason, SystemClock, TrajectoryEvent,
+    Waypoint,
 };
 use saccade_support::InputError;
 
@@ -57,9 +57,8 @@ impl Pilot {
         leg: Waypoint,
         mut each: impl FnMut(&Sample) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        if let Waypoint::Interpolated(to) | Waypoint::Step(to, _) = &leg {
-            self.goal.clone_from(to);
-        }
+        let (Waypoint::Interpolated(to) | Waypoint::Step(to, _)) = &leg;
+        self.goal.clone_from(to);
         self.legs.send(leg).map_err(|_| Ended)?;
         while self.listen()? {
             each(&self.sample)?;
@@ -137,8 +136,6 @@ impl Callback for Narrator {
         }
     }
 
-    fn step(&mut self, _: &Step) {}
-
     fn finding(&mut self, finding: &Finding) {
         self.say(finding.to_string());
     }
@@ -185,20 +182,12 @@ impl Outing<'_> {
         let pilot = Pilot { legs: legs_in, news: news_out, clock: *clock, sample, goal: Vec::new(), clearance };
         let drive = || -> anyhow::Result<_> {
             let mut narrator = Narrator(say);
-            let (mut line, _) = run::connect_real_time(port, robot)?;
-            let guide = TrajectoryDevices {
-                clock,
-                transport: line.transport(),
-                callback: &mut narrator,
-                controls: &controls,
-                waypoints: legs,
-                events: news,
-            };
-            let report = saccade_control::run_trajectory(&job, guide);
-            summary::stop_messages(&report, robot.link.controller)
-                .into_iter()
-                .for_each(|message| narrator.say(message));
-            line.close(|message| narrator.say(message));
+            let (mut connection, _) = run::connect_real_time(port, robot)?;
+            let link = &mut connection.link(&job, clock)?;
+            let devices = Devices { clock, link, callback: &mut narrator, controls: &controls };
+            let report = saccade_control::run_trajectory(&job, devices, legs, news);
+            summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|line| narrator.say(line));
+            connection.close(|line| narrator.say(line));
             Ok(report.stop)
         };
         let (stop, outcome) = thread::scope(|scope| {

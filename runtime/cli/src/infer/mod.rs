@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saccade_camera::{Decoder, Frame};
-use saccade_contract::{Contract, PolicyCamera, PolicyFile};
+use saccade_contract::{Contract, PolicyCamera, PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_support::document::suggest;
 use saccade_support::{InputError, files};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use self::columns::Heading;
 use crate::console;
 
-const MAX_PICTURE_BYTES: u64 = 8 << 20;
+const MAX_IMAGE_BYTES: u64 = 8 << 20;
+
+type Object = serde_json::Map<String, Value>;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,22 +38,15 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let order = columns::order(contract, &headings).map_err(unusable)?;
     let folder = args.observations.parent().unwrap_or(Path::new(""));
 
-    let (mut state, mut actions) = (vec![0.0; contract.state_len()], Vec::new());
-    let mut images: Vec<Vec<u8>> = contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect();
-    for (index, row) in rows.iter().enumerate() {
-        let fail = |cause: String| InputError::new(format!("{path}, row {}", index + 1), cause, remedy);
-        let read = match row {
-            Value::Object(terms) => observe(contract, terms, index == 0, &mut state).and_then(|()| {
-                contract.cameras.iter().zip(&mut images).try_for_each(|(camera, input)| {
-                    picture(camera, terms, folder).map(|image| camera.push_image(&image, index == 0, input))
-                })
-            }),
-            _ => take_whole(contract, row, order.as_deref(), &mut state),
-        };
-        read.map_err(fail)?;
-        let mut action = vec![0.0; contract.action_len()];
-        policy.act(&images, &state, &mut action)?;
-        actions.push(action);
+    let (mut state, mut actions) = ([PolicyState::new(contract)], Vec::new());
+    for (number, row) in (1..).zip(&rows) {
+        match row {
+            Value::Object(terms) => observe_terms(contract, terms, folder, &mut state[0]),
+            _ => whole_state(contract, row, order.as_deref()).map(|input| state[0].set_inputs(&input, [])),
+        }
+        .map_err(|cause| InputError::new(format!("{path}, row {number}"), cause, remedy))?;
+        policy.act(&mut state)?;
+        actions.push(state[0].action.clone());
     }
     let line = |action: &Vec<f32>| action.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
     console::answer(json, serde_json::json!({ "actions": actions }), actions.iter().map(line))
@@ -85,7 +80,7 @@ fn parse_table(text: &str) -> Result<(Vec<Heading>, Vec<Value>), String> {
         };
         let read = |cell: &&str| {
             let plain = cell.trim().trim_matches('"').trim().replace(',', ".").replace('−', "-");
-            plain.parse::<f64>().ok().filter(|figure| figure.is_finite())
+            plain.parse::<f64>().ok().filter(|value| value.is_finite())
         };
         let is_heading = rows.is_empty() && cells.iter().all(|cell| read(cell).is_none());
         match cells.iter().find(|cell| read(cell).is_none()) {
@@ -105,21 +100,18 @@ fn numbers(value: &Value) -> Option<Vec<f64>> {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(Value::as_f64).collect()
 }
 
-fn take_whole(contract: &Contract, row: &Value, order: Option<&[usize]>, state: &mut [f32]) -> Result<(), String> {
+fn whole_state(contract: &Contract, row: &Value, order: Option<&[usize]>) -> Result<Vec<f32>, String> {
     let given = numbers(row).ok_or("holds something other than numbers")?;
     if let Some(camera) = contract.cameras.first() {
         return Err(format!("has no picture for the camera `{}`, which only a JSON object can name", camera.name));
     }
-    if given.len() != state.len() {
+    if given.len() != contract.state_len() {
         return Err(format!("has {}", contract.explain_width(given.len())));
     }
-    for (index, input) in state.iter_mut().enumerate() {
-        *input = given[order.map_or(index, |order| order[index])] as f32;
-    }
-    Ok(())
+    Ok((0..given.len()).map(|index| given[order.map_or(index, |order| order[index])] as f32).collect())
 }
 
-fn observe(contract: &Contract, given: &Map<String, Value>, is_first: bool, state: &mut [f32]) -> Result<(), String> {
+fn observe_terms(contract: &Contract, given: &Object, folder: &Path, state: &mut PolicyState) -> Result<(), String> {
     let labels = contract.observation.iter().map(|term| term.label());
     let known: Vec<String> = labels.chain(contract.cameras.iter().map(PolicyCamera::input_name)).collect();
     if let Some(key) = given.keys().find(|key| !known.contains(key)) {
@@ -134,17 +126,18 @@ fn observe(contract: &Contract, given: &Map<String, Value>, is_first: bool, stat
         }
         values.push(found);
     }
-    contract.observe_values(is_first, |term, element| values[term][element], state);
+    let images = contract.cameras.iter().map(|camera| read_image(camera, given, folder));
+    state.observe_values(contract, |term, element| values[term][element], &images.collect::<Result<Vec<_>, _>>()?);
     Ok(())
 }
 
-fn picture(camera: &PolicyCamera, given: &Map<String, Value>, folder: &Path) -> Result<Vec<u8>, String> {
+fn read_image(camera: &PolicyCamera, given: &Object, folder: &Path) -> Result<Vec<u8>, String> {
     let (key, [width, height]) = (camera.input_name(), [camera.view.width, camera.view.height]);
     let name = given.get(&key).and_then(Value::as_str).ok_or_else(|| format!("`{key}` must name a JPEG file"))?;
-    let jpeg = files::read_bytes(&folder.join(name), MAX_PICTURE_BYTES).map_err(|error| error.problem())?;
+    let jpeg = files::read_bytes(&folder.join(name), MAX_IMAGE_BYTES).map_err(|error| error.problem())?;
     let decoded = Decoder::new(width, height, 1).decode(&Frame::new(jpeg, 0, Duration::ZERO)).map(<[u8]>::to_vec);
     let rgb = decoded.map_err(|_| format!("{name} is not a whole JPEG of {width}×{height} pixels"))?;
-    // Depth is given as a grey picture.
+    // Depth is given as a greyscale image.
     Ok(rgb.into_iter().step_by(3 / camera.shape()[2]).collect())
 }
 

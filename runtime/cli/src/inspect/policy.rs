@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use saccade_contract::{ActionMapping, Joint, PolicyCamera, PolicyFile};
+use saccade_contract::{ActionMapping, Joint, PolicyCamera, PolicyFile, UserCommand};
 use saccade_support::InputError;
 use serde_json::{Value, json};
 
@@ -19,10 +19,8 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         ("rate", format!("{:.1} Hz, {length}", 1.0 / contract.control_period)),
     ];
     for (Joint { name, range: [low, high], max_speed, .. }, start) in contract.joints.iter().zip(&contract.start_pose) {
-        rows.push((
-            "joints",
-            format!("{name:<16}{low:+.2} to {high:+.2} rad, {max_speed} rad/s, starts at {start:+.2}"),
-        ));
+        let limits = format!("{low:+.2} to {high:+.2} rad, {max_speed} rad/s");
+        rows.push(("joints", format!("{name:<16}{limits}, starts at {start:+.2}")));
     }
     for (index, Joint { name, .. }) in contract.joints.iter().enumerate() {
         let gain = contract.trained_gain(index).map(|[low, high]| format!(", a gain of {low:.1} to {high:.1} N·m/rad"));
@@ -35,39 +33,23 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         let caveat = if term.is_measured() { "" } else { ", which no robot can supply" };
         rows.push(("observes", format!("{} ({}{history}){caveat}", term.label(), contract.width_of(term))));
     }
-    rows.extend(
-        (contract.history.steps > 1).then(|| ("observes", format!("all of that for {} steps", contract.history.steps))),
-    );
-    rows.extend(contract.commands.iter().map(|command| {
-        (
-            "commands",
-            format!("{}: {} to {}, at first {}", command.name, command.range[0], command.range[1], command.default),
-        )
-    }));
-    rows.push(match &contract.action {
-        ActionMapping::JointDelta { max_step, .. } => ("action", format!("moves each goal by up to {max_step:?} rad")),
-        ActionMapping::JointPosition { offset, scale, .. } => {
-            ("action", format!("{offset:?} + {scale:?} × output, in rad"))
-        }
-        ActionMapping::Direct { actuators } => ("action", format!("drives {} in simulation", actuators.join(", "))),
-        ActionMapping::Discrete { choices, .. } => {
-            ("action", format!("one of {} choices, in simulation", choices.len()))
-        }
-        other => ("action", format!("{other:?}")),
-    });
-    let [camera, command] =
-        [contract.camera_delay, contract.command_delay].map(|range| range.map(|seconds| seconds * 1e3));
-    rows.push((
-        "trained delay",
-        format!("camera {:.0} to {:.0} ms, command {:.0} to {:.0} ms", camera[0], camera[1], command[0], command[1]),
-    ));
-    rows.push(match training["algorithm"].as_str() {
-        Some(algorithm) => {
-            let [steps, seconds, seed] = ["env_steps", "seconds", "seed"].map(|key| &training[key]);
-            ("training", format!("{algorithm}, {steps} steps in {seconds} s, seed {seed}"))
-        }
-        None => ("training", "not recorded".to_owned()),
-    });
+    let steps = contract.history.steps;
+    rows.extend((steps > 1).then(|| ("observes", format!("all of that for {steps} steps"))));
+    for UserCommand { name, range: [low, high], default, .. } in &contract.commands {
+        rows.push(("commands", format!("{name}: {low} to {high}, at first {default}")));
+    }
+    let action = match &contract.action {
+        ActionMapping::JointDelta { max_step, .. } => format!("moves each goal by up to {max_step:?} rad"),
+        ActionMapping::JointPosition { offset, scale, .. } => format!("{offset:?} + {scale:?} × output, in rad"),
+        ActionMapping::Direct { actuators } => format!("drives {} in simulation", actuators.join(", ")),
+        ActionMapping::Discrete { choices, .. } => format!("one of {} choices, in simulation", choices.len()),
+        other => format!("{other:?}"),
+    };
+    let in_ms = |[low, high]: [f64; 2]| format!("{:.0} to {:.0} ms", low * 1e3, high * 1e3);
+    let delays = format!("camera {}, command {}", in_ms(contract.camera_delay), in_ms(contract.command_delay));
+    let [steps, seconds, seed] = ["env_steps", "seconds", "seed"].map(|key| &training[key]);
+    let run = training["algorithm"].as_str().map(|name| format!("{name}, {steps} steps in {seconds} s, seed {seed}"));
+    rows.extend([("action", action), ("trained delay", delays), ("training", run.unwrap_or("not recorded".into()))]);
     rows.push(("file", format!("{} kB, with {} reference cases", file.bytes().len() / 1000, metadata.reference.len())));
     let object = json!({ "kind": "policy", "contract": contract, "training": training, "reference_cases": metadata.reference.len() });
     Ok((object, rows))

@@ -60,30 +60,30 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         let Some(decision) = &step.decision else { continue };
         episodes = step.episode.saturating_add(1);
         let oldest = step.frames.iter().map(|frame| frame.age_ms).reduce(f64::max);
-        let figures = [Some(decision.compute_ms), Some(decision.image_ms), Some(decision.inference_ms), oldest];
-        timings.iter_mut().zip(figures).for_each(|((_, all), figure)| all.extend(figure));
+        let values = [Some(decision.compute_ms), Some(decision.image_ms), Some(decision.inference_ms), oldest];
+        timings.iter_mut().zip(values).for_each(|((_, all), value)| all.extend(value));
     }
 
     let (steps, dropped) = (timings[0].1.len(), offered.saturating_sub(records));
     let seconds = span.map_or(0.0, |[first, last]| last - first);
-    let ending = reader.events().last().and_then(|event| event.text.strip_prefix("stopped: "));
+    let stop_cause = reader.events().last().and_then(|event| event.text.strip_prefix("stopped: "));
     let mut object = json!({
         "kind": "recording", "robot": robot.model, "seconds": seconds, "episodes": episodes, "steps": steps,
-        "records": records, "dropped_records": dropped, "stop_cause": ending, "joints": joints, "events": reader.events(),
+        "records": records, "dropped_records": dropped, "stop_cause": stop_cause, "joints": joints, "events": reader.events(),
     });
     let mut rows = vec![
         ("robot", robot.model.clone()),
         ("run", format!("{seconds:.1} s, {episodes} episodes begun, {steps} policy steps, {dropped} records dropped")),
-        ("ended", ending.unwrap_or("not recorded: the run was cut short").to_owned()),
+        ("ended", stop_cause.unwrap_or("not recorded: the run was cut short").to_owned()),
     ];
     for (name, all) in timings.iter_mut().filter(|(_, all)| !all.is_empty()) {
         all.sort_by(f64::total_cmp);
-        let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| all[(all.len() as f64 * share).ceil() as usize - 1]);
+        let [p50, p99, max] = [0.5, 0.99, 1.0].map(|quantile| all[(all.len() as f64 * quantile).ceil() as usize - 1]);
         object[format!("{name}_ms")] = json!({ "p50": p50, "p99": p99, "max": max });
         rows.push(("milliseconds", format!("{name:<16}median {p50:.2}, p99 {p99:.2}, worst {max:.2}")));
     }
     rows.extend(joints.iter().map(|joint| ("joints", joint.describe())));
-    let troubles = reader.events().iter().filter(|event| event.level != Level::Info);
-    rows.extend(troubles.map(|event| ("troubles", format!("{:.2} s: {}", event.time, event.text))));
+    let problems = reader.events().iter().filter(|event| event.level != Level::Info);
+    rows.extend(problems.map(|event| ("problems", format!("{:.2} s: {}", event.time, event.text))));
     Ok((object, rows))
 }

@@ -52,11 +52,9 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn plan(&self) -> RunOptions {
-        let mut plan = RunOptions::default();
-        (plan.duration, plan.episodes, plan.pause) = (self.seconds, self.episodes, self.pause);
-        (plan.dry_run, plan.step_by_step, plan.speed) = (self.dry_run, self.step, self.speed);
-        plan
+    pub(super) fn options(&self) -> RunOptions {
+        let Self { seconds: duration, episodes, pause, speed, step: step_by_step, dry_run, .. } = *self;
+        RunOptions { duration, episodes, pause, speed, step_by_step, dry_run }
     }
 
     pub(super) fn set_commands(&self, controls: &Controls) -> Result<(), InputError> {

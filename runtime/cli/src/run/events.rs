@@ -43,28 +43,27 @@ fn holds_something_else(path: &Path) -> bool {
 }
 
 pub(super) fn json_line(event: Event) -> Option<String> {
-    let without_episode = |name: &str| format!(r#"{{"format":{FORMAT},"event":"{name}"}}"#);
     let (name, episode) = match event {
-        Event::AtStart(episode) => ("at_start", episode),
-        Event::EpisodeStart(episode) => ("episode_start", episode),
-        Event::EpisodeEnd(episode) => ("episode_end", episode),
-        Event::Paused => return Some(without_episode("paused")),
-        Event::Resumed => return Some(without_episode("resumed")),
-        Event::AwaitingConfirmation => return Some(without_episode("awaiting_confirmation")),
-        _ => return None,
+        Event::Armed => return None,
+        Event::AtStart(episode) => ("at_start", Some(episode)),
+        Event::EpisodeStart(episode) => ("episode_start", Some(episode)),
+        Event::EpisodeEnd(episode) => ("episode_end", Some(episode)),
+        Event::Paused => ("paused", None),
+        Event::Resumed => ("resumed", None),
+        Event::AwaitingConfirmation => ("awaiting_confirmation", None),
     };
-    Some(format!(r#"{{"format":{FORMAT},"event":"{name}","episode":{episode}}}"#))
+    let episode = episode.map(|episode| format!(r#","episode":{episode}"#)).unwrap_or_default();
+    Some(format!(r#"{{"format":{FORMAT},"event":"{name}"{episode}}}"#))
 }
 
-pub(super) fn words(event: Event) -> Option<String> {
+pub(super) fn describe(event: Event) -> String {
     match event {
-        Event::Armed => Some("armed".to_owned()),
-        Event::AtStart(episode) => Some(format!("episode {episode}: at the start pose")),
-        Event::EpisodeStart(episode) => Some(format!("episode {episode}: started")),
-        Event::EpisodeEnd(episode) => Some(format!("episode {episode}: finished")),
-        Event::Paused => Some("paused, with the servos still powered".to_owned()),
-        Event::Resumed => Some("going on".to_owned()),
-        Event::AwaitingConfirmation => Some("press Enter for the next move".to_owned()),
-        _ => None,
+        Event::Armed => "armed".to_owned(),
+        Event::AtStart(episode) => format!("episode {episode}: at the start pose"),
+        Event::EpisodeStart(episode) => format!("episode {episode}: started"),
+        Event::EpisodeEnd(episode) => format!("episode {episode}: finished"),
+        Event::Paused => "paused, with the servos still powered".to_owned(),
+        Event::Resumed => "resumed".to_owned(),
+        Event::AwaitingConfirmation => "press Enter for the next move".to_owned(),
     }
 }

@@ -9,8 +9,8 @@ use rustix::io::Errno;
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use saccade_control::Controls;
 
-/// A key changes a command by this share of its range.
-const NUDGE: f64 = 0.1;
+/// A key changes a command by this fraction of its range.
+const INCREMENT: f64 = 0.1;
 
 /// While this lives, a terminal passes on each key as it is pressed.
 pub(crate) struct Keyboard {
@@ -20,8 +20,8 @@ pub(crate) struct Keyboard {
 }
 
 impl Keyboard {
-    /// Listens to a terminal in whose foreground this program runs, and to anything else only if `insist`.
-    pub(crate) fn listen(controls: &Arc<Controls>, insist: bool) -> io::Result<Self> {
+    /// Listens to a terminal in whose foreground this program runs, and to anything else only if `force`.
+    pub(crate) fn listen(controls: &Arc<Controls>, force: bool) -> io::Result<Self> {
         let input = io::stdin();
         let is_foreground = termios::tcgetpgrp(&input) == Ok(rustix::process::getpgrp());
         let mut keyboard = Self { original: termios::tcgetattr(&input).ok().filter(|_| is_foreground), listener: None };
@@ -33,7 +33,7 @@ impl Keyboard {
             mode.special_codes[SpecialCodeIndex::VSTOP] = 0;
             // What was typed before the run is thrown away.
             termios::tcsetattr(&input, OptionalActions::Flush, &mode)?;
-        } else if !insist {
+        } else if !force {
             return Ok(keyboard);
         }
         let (controls, (closed, open)) = (controls.clone(), io::pipe()?);
@@ -100,9 +100,9 @@ pub(crate) fn help(controls: &Controls) -> String {
 }
 
 fn press(key: u8, controls: &Controls, selected: &mut usize) {
-    let nudge = |share: f64| {
+    let adjust = |fraction: f64| {
         if let Some((command, value)) = controls.commands().nth(*selected) {
-            controls.set_command(*selected, value + share * (command.range[1] - command.range[0]));
+            controls.set_command(*selected, value + fraction * (command.range[1] - command.range[0]));
         }
     };
     match key.to_ascii_lowercase() {
@@ -110,8 +110,8 @@ fn press(key: u8, controls: &Controls, selected: &mut usize) {
         b'\n' => controls.confirm(),
         b'q' => controls.interrupt(),
         b'e' => controls.emergency_stop(),
-        b'+' | b'=' => nudge(NUDGE),
-        b'-' => nudge(-NUDGE),
+        b'+' | b'=' => adjust(INCREMENT),
+        b'-' => adjust(-INCREMENT),
         b'0' => controls
             .commands()
             .enumerate()

@@ -24,7 +24,7 @@ pub(crate) use self::args::Args;
 use self::keys::Keyboard;
 use self::outputs::Outputs;
 use self::summary::Summary;
-use crate::port::{self, Line};
+use crate::port::{self, Connection};
 use crate::streams::Streams;
 
 pub(crate) const NO_BOARD: &str =
@@ -34,14 +34,14 @@ pub(crate) const NO_BOARD: &str =
 /// Below the kernel's interrupt threads, which are at 50.
 const CONTROL_PRIORITY: u8 = 20;
 
-/// Gives the exit status.
+/// Returns the exit status.
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let clock = SystemClock::start();
     // The cheapest checks come first, and the policy is loaded before any thread starts.
     let file = PolicyFile::load(&args.policy)?;
     let robot = Robot::load(&args.robot)?;
     let subject = format!("{} with {}", args.policy.display(), args.robot.display());
-    let job = Job::new(file.contract().clone(), robot.clone(), args.plan(), subject)?;
+    let job = Job::new(file.contract().clone(), robot.clone(), args.options(), subject)?;
     let controls = Arc::new(Controls::new(file.contract()));
     args.set_commands(&controls)?;
     let mut policy = Policy::new(&file)?;
@@ -61,15 +61,15 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         outputs.show_status();
     }
     let work = || -> anyhow::Result<_> {
-        let (mut line, real_time) = connect_real_time(port, &robot)?;
+        let (mut connection, real_time) = connect_real_time(port, &robot)?;
         let cameras: Vec<_> = cameras.iter().map(|camera| camera as &dyn FrameSource).collect();
-        let (transport, actor, callback) = (line.transport(), &mut policy, &mut outputs);
-        let devices = Devices { clock: &clock, transport, cameras: &cameras, actor, callback, controls: &controls };
-        let report = saccade_control::run(&job, devices);
+        let link = &mut connection.link(&job, &clock)?;
+        let devices = Devices { clock: &clock, link, callback: &mut outputs, controls: &controls };
+        let report = saccade_control::run(&job, devices, &cameras, &mut policy);
         // The warning that the arm is about to relax must not wait for anything.
         outputs.hide_status();
         summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|message| outputs.say(message));
-        line.close(|message| outputs.say(message));
+        connection.close(|message| outputs.say(message));
         Ok((report, real_time))
     };
     let (report, real_time) = streams.serve(&stop_signals(&robot), || controls.interrupt(), work)??;
@@ -89,10 +89,10 @@ pub(crate) fn stop_signals(robot: &Robot) -> Vec<SignalKind> {
 }
 
 /// Makes the calling thread the control thread. Also says whether it got real-time priority.
-pub(crate) fn connect_real_time(port: SerialPort, robot: &Robot) -> anyhow::Result<(Line, bool)> {
+pub(crate) fn connect_real_time(port: SerialPort, robot: &Robot) -> anyhow::Result<(Connection, bool)> {
     // A guardian inherits this priority, so a policy that hangs cannot starve it.
     set_real_time_priority(CONTROL_PRIORITY + 1);
-    Ok((Line::new(port, robot)?, set_real_time_priority(CONTROL_PRIORITY)))
+    Ok((Connection::new(port, robot)?, set_real_time_priority(CONTROL_PRIORITY)))
 }
 
 /// For the calling thread. False if the system does not allow it.

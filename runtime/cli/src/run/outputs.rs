@@ -1,4 +1,4 @@
-//! Everywhere that news of a run goes. Each has its own thread and drops what it has no room for.
+//! A run's outputs: messages, events, recording and viewer. Each has its own thread and drops what it has no room for.
 
 use std::fmt::Display;
 use std::io::IsTerminal;
@@ -26,7 +26,7 @@ pub(super) struct Outputs {
     clock: SystemClock,
     is_quiet: bool,
     /// In a step-by-step run, the joints' names, to say what each step did.
-    narrated_joints: Option<Vec<String>>,
+    joint_names: Option<Vec<String>>,
 }
 
 impl Outputs {
@@ -43,7 +43,7 @@ impl Outputs {
             viewer: args.viewer.as_deref().map(|address| Recorder::to_viewer(address, setup.clone())).transpose()?,
             events: args.events.as_deref().map(events::open).transpose()?,
             messages: LineWriter::spawn(|| Ok(terminal))?,
-            narrated_joints: args.step.then(|| setup.robot.joints.iter().map(|joint| joint.name.clone()).collect()),
+            joint_names: args.step.then(|| setup.robot.joints.iter().map(|joint| joint.name.clone()).collect()),
             controls: controls.clone(),
             is_quiet: args.quiet,
             status,
@@ -67,8 +67,8 @@ impl Outputs {
 
     /// Waits for what is still to be written. The robot must have been stopped first.
     pub(super) fn close(mut self, args: &Args, now: Duration, summary: &mut Summary) {
-        let level = if summary.stop_reason.is_planned() { Level::Info } else { Level::Error };
-        let last_event = format!("stopped: {}", summary.stop_cause);
+        let level = if summary.report.stop.reason.is_planned() { Level::Info } else { Level::Error };
+        let last_event = format!("stopped: {}", summary.report.stop.cause);
         let finish = |recorder: Recorder| recorder.finish(now.as_secs_f64(), level, last_event.as_str());
 
         if let Some((outcome, path)) = self.file.take().map(finish).zip(args.record.as_deref()) {
@@ -116,9 +116,7 @@ impl Callback for Outputs {
         if let Some((events, line)) = self.events.as_mut().zip(events::json_line(event)) {
             events.write(line);
         }
-        if let Some(words) = events::words(event) {
-            self.log(time, Level::Info, words);
-        }
+        self.log(time, Level::Info, events::describe(event));
     }
 
     fn step(&mut self, step: &Step) {
@@ -126,8 +124,8 @@ impl Callback for Outputs {
             recorder.step(|record| recording::fill(record, step));
         }
         self.status.update(step);
-        if let Some((names, decision)) = self.narrated_joints.as_ref().zip(step.decision) {
-            let moves = names.iter().zip(step.goal.iter().zip(step.target));
+        if let Some((names, decision)) = self.joint_names.as_ref().zip(step.decision) {
+            let moves = names.iter().zip(step.goal.iter().zip(&step.robot.target));
             let moves: Vec<_> =
                 moves.map(|(name, (to, from))| format!("{name} {:+.1}°", (to - from).to_degrees())).collect();
             self.say(format!("step {}: {}", decision.step, moves.join(", ")));

@@ -7,17 +7,18 @@ use saccade_record::Step;
 
 pub(super) fn fill(record: &mut Step, step: &saccade_control::Step) {
     (record.time, record.episode) = (step.began.as_secs_f64(), step.episode);
-    name_of(step.state).clone_into(&mut record.firmware_state);
-    step.position.clone_into(&mut record.position);
-    step.target.clone_into(&mut record.target);
+    name_of(step.robot.supervisor).clone_into(&mut record.firmware_state);
+    step.robot.position.clone_into(&mut record.position);
+    step.robot.target.clone_into(&mut record.target);
     step.goal.clone_into(&mut record.goal);
-    record.clamped.iter_mut().zip(step.clamped).for_each(|(kept, limits)| *kept = limits.bits());
-    for (kept, health) in record.servos.iter_mut().zip(step.servos) {
+    record.clamped.iter_mut().zip(&step.robot.clamped).for_each(|(kept, limits)| *kept = limits.bits());
+    for (kept, health) in record.servos.iter_mut().zip(&step.robot.servos) {
         (kept.temperature, kept.load) = (health.temperature.map(f64::from), health.load.map(f64::from));
         (kept.voltage, kept.faults) =
             (health.voltage.map(|millivolts| f64::from(millivolts) / 1e3), health.faults.bits());
     }
-    for ((kept, frame), image) in record.frames.iter_mut().zip(step.frames.iter().flatten()).zip(step.images) {
+    let images = step.decision.map_or(step.images, |decision| &decision.policy.images);
+    for ((kept, frame), image) in record.frames.iter_mut().zip(step.frames.iter().flatten()).zip(images) {
         (kept.sequence, kept.age_ms) = (frame.sequence, milliseconds(step.sent.saturating_sub(frame.arrived)));
         kept.image.clone_from(image);
         kept.picture = Some(frame.clone());
@@ -26,8 +27,8 @@ pub(super) fn fill(record: &mut Step, step: &saccade_control::Step) {
         kept.step = decision.step;
         decision.previous_goal.clone_into(&mut kept.previous_goal);
         decision.commands.clone_into(&mut kept.commands);
-        decision.state.clone_into(&mut kept.state);
-        decision.action.clone_into(&mut kept.action);
+        decision.policy.state.clone_into(&mut kept.state);
+        decision.policy.action.clone_into(&mut kept.action);
         [kept.image_ms, kept.inference_ms, kept.compute_ms] =
             [decision.image_time, decision.inference_time, step.sent - step.began].map(milliseconds);
         kept

@@ -14,20 +14,20 @@ const ERASE_LINE: &str = "\r\x1b[K";
 
 /// What the line shows of the newest step.
 #[derive(Clone, Copy)]
-struct Glance {
+struct Status {
     state: State,
     episode: u64,
     /// The policy's step and its milliseconds of work, while it drives.
     policy: Option<(u64, f64)>,
     frame_age: Option<Duration>,
-    hottest: Option<u8>,
+    max_temperature: Option<u8>,
     at_limit: bool,
 }
 
 #[derive(Default)]
 struct Shared {
     is_shown: bool,
-    glance: Option<Glance>,
+    status: Option<Status>,
 }
 
 /// Clones share one line. As a writer it is standard error, with the line cleared out of each message's way.
@@ -41,11 +41,11 @@ impl StatusLine {
         let redraw = move || {
             loop {
                 std::thread::sleep(REFRESH);
-                // Held from before the look, so that nothing is drawn after the last message.
+                // Locked before the status is read, so that nothing is drawn after the last message.
                 let mut terminal = io::stderr().lock();
-                if let Some(glance) = line.with(|shared| shared.glance) {
+                if let Some(status) = line.with(|shared| shared.status) {
                     let columns = rustix::termios::tcgetwinsize(&terminal).map_or(0, |size| size.ws_col.into());
-                    let text: String = describe(&glance, &controls).chars().take(columns.max(40) - 1).collect();
+                    let text: String = describe(&status, &controls).chars().take(columns.max(40) - 1).collect();
                     let _ = write!(terminal, "{ERASE_LINE}{text}");
                 }
             }
@@ -54,19 +54,19 @@ impl StatusLine {
     }
 
     pub(super) fn hide(&self) {
-        self.with(|shared| shared.glance = None);
+        self.with(|shared| shared.status = None);
     }
 
     /// Never waits: if the line is being read, this step is not shown.
     pub(super) fn update(&self, step: &Step) {
         let Ok(mut shared) = self.0.try_lock() else { return };
-        shared.glance = Some(Glance {
-            state: step.state,
+        shared.status = Some(Status {
+            state: step.robot.supervisor,
             episode: step.episode,
             policy: step.decision.map(|decision| (decision.step, (step.sent - step.began).as_secs_f64() * 1e3)),
             frame_age: step.frames.iter().flatten().map(|frame| step.sent.saturating_sub(frame.arrived)).max(),
-            hottest: step.servos.iter().filter_map(|servo| servo.temperature).max(),
-            at_limit: step.clamped.iter().any(|limits| limits.contains(Clamped::POSITION)),
+            max_temperature: step.robot.servos.iter().filter_map(|servo| servo.temperature).max(),
+            at_limit: step.robot.clamped.iter().any(|limits| limits.contains(Clamped::POSITION)),
         });
     }
 
@@ -86,13 +86,13 @@ impl Write for StatusLine {
     }
 }
 
-fn describe(glance: &Glance, controls: &Controls) -> String {
-    let mut text = if controls.is_paused() { "paused".to_owned() } else { glance.state.to_string() };
-    let _ = write!(text, "  episode {}", glance.episode);
-    text.extend(glance.policy.map(|(step, ms)| format!("  step {step}  {ms:.1} ms")));
+fn describe(status: &Status, controls: &Controls) -> String {
+    let mut text = if controls.is_paused() { "paused".to_owned() } else { status.state.to_string() };
+    let _ = write!(text, "  episode {}", status.episode);
+    text.extend(status.policy.map(|(step, ms)| format!("  step {step}  {ms:.1} ms")));
     text.extend(controls.commands().map(|(command, value)| format!("  {} {value:.2}", escape::line(&command.name))));
-    text.extend(glance.frame_age.map(|age| format!("  frame {} ms old", age.as_millis())));
-    text.extend(glance.hottest.map(|degrees| format!("  {degrees} °C")));
-    text.extend(glance.at_limit.then_some("  at a joint limit"));
+    text.extend(status.frame_age.map(|age| format!("  frame {} ms old", age.as_millis())));
+    text.extend(status.max_temperature.map(|degrees| format!("  {degrees} °C")));
+    text.extend(status.at_limit.then_some("  at a joint limit"));
     text
 }

@@ -1,7 +1,7 @@
 //! What a run prints when it ends.
 
 use saccade_contract::ControllerKind;
-use saccade_control::{Finding, PacketLoss, Percentiles, Report, StopOutcome, StopReason};
+use saccade_control::{Percentiles, Report, StopOutcome, StopReport};
 use serde::Serialize;
 
 use crate::{DONE, FAILED, STOPPED_FOR_SAFETY, console};
@@ -9,20 +9,10 @@ use crate::{DONE, FAILED, STOPPED_FOR_SAFETY, console};
 /// Scripts depend on these keys.
 #[derive(Debug, Serialize)]
 pub(super) struct Summary {
-    steps: u64,
-    episodes: u64,
-    missed_deadlines: u64,
-    compute_ms: Option<Percentiles>,
-    frame_age_ms: Option<Percentiles>,
-    pub(super) stop_reason: StopReason,
-    pub(super) stop_cause: String,
-    findings: Vec<Finding>,
-    /// From the program's start until the checks before arming had passed.
-    ready_seconds: Option<f64>,
+    #[serde(flatten)]
+    pub(super) report: Report,
     real_time_priority: bool,
     peak_memory_mb: Option<f64>,
-    controller_events: Vec<String>,
-    losses: PacketLoss,
     dropped_frames: u64,
     pub(super) dropped_records: u64,
     pub(super) dropped_viewer_records: u64,
@@ -33,18 +23,8 @@ pub(super) struct Summary {
 impl Summary {
     pub(super) fn new(report: Report, broken_frames: u64, real_time_priority: bool) -> Self {
         Self {
-            steps: report.steps,
-            episodes: report.episodes,
-            missed_deadlines: report.missed_deadlines,
-            compute_ms: report.compute_ms,
-            frame_age_ms: report.frame_age_ms,
-            stop_reason: report.stop.reason,
-            stop_cause: report.stop.cause,
-            controller_events: report.controller_events,
-            losses: report.losses,
             dropped_frames: report.corrupt_frames + broken_frames,
-            findings: report.findings,
-            ready_seconds: report.ready.map(|ready| ready.as_secs_f64()),
+            report,
             real_time_priority,
             peak_memory_mb: saccade_support::process::peak_memory_mb(),
             dropped_records: 0,
@@ -54,7 +34,7 @@ impl Summary {
     }
 
     pub(super) fn status(&self) -> u8 {
-        match self.stop_reason {
+        match self.report.stop.reason {
             reason if !reason.is_planned() => STOPPED_FOR_SAFETY,
             _ if !self.output_errors.is_empty() => FAILED,
             _ => DONE,
@@ -66,19 +46,19 @@ impl Summary {
     }
 
     fn table(&self) -> Vec<String> {
-        let spread = |spread: Option<Percentiles>| match spread {
-            Some(Percentiles { p50, p99, max, .. }) => {
+        let percentiles = |percentiles: Option<Percentiles>| match percentiles {
+            Some(Percentiles { p50, p99, max }) => {
                 format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms")
             }
             None => "not measured".to_owned(),
         };
-        let losses = &self.losses;
+        let (report, losses) = (&self.report, &self.report.link.losses);
         let rows = [
-            ("episodes", self.episodes.to_string()),
-            ("policy steps", self.steps.to_string()),
-            ("missed deadlines", self.missed_deadlines.to_string()),
-            ("compute", spread(self.compute_ms)),
-            ("frame age", spread(self.frame_age_ms)),
+            ("episodes", report.episodes.to_string()),
+            ("policy steps", report.steps.to_string()),
+            ("missed deadlines", report.missed_deadlines.to_string()),
+            ("compute", percentiles(report.compute_ms)),
+            ("frame age", percentiles(report.frame_age_ms)),
             ("lost on the link", format!("{} sent, {} received", losses.to_controller, losses.from_controller)),
             ("lost servo replies", losses.servo_replies.values().sum::<u64>().to_string()),
             ("dropped frames", self.dropped_frames.to_string()),
@@ -91,7 +71,7 @@ impl Summary {
 
 /// Messages that say why the run ended and what the robot does next.
 pub(crate) fn stop_messages(report: &Report, controller: ControllerKind) -> Vec<String> {
-    let Report { stop, outcome, controller_events, .. } = report;
+    let Report { stop, link: StopReport { outcome, controller_events, .. }, .. } = report;
     let why = match (stop.reason.remedy(), outcome) {
         (None, _) => format!("stopped: {}", stop.cause),
         (Some(remedy), StopOutcome::NeverArmed) => format!("not armed: {}\n  remedy: {remedy}", stop.cause),

@@ -6,7 +6,7 @@ use super::observation::{broadcast, one_or_many};
 use crate::validation::require;
 use crate::{Contract, Readings};
 
-/// How the policy's output becomes a command. A list has one figure for all the joints, or one for each.
+/// How the policy's output becomes a command. A list holds one value for all joints, or one per joint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
@@ -27,7 +27,7 @@ pub enum ActionMapping {
         /// In radians.
         #[serde(deserialize_with = "one_or_many")]
         scale: Vec<f64>,
-        /// The greatest magnitude of an output, before scaling.
+        /// Outputs are clipped to ± this before scaling.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         clip: Option<f64>,
     },
@@ -36,7 +36,7 @@ pub enum ActionMapping {
         /// Their names, in the output's order.
         actuators: Vec<String>,
     },
-    /// For a policy with no robot: the one output is the number of a choice, counting from 0.
+    /// For a policy with no robot: the one output is the index of a discrete action.
     Discrete {
         /// The simulated actuators' names.
         actuators: Vec<String>,
@@ -46,7 +46,7 @@ pub enum ActionMapping {
 }
 
 impl ActionMapping {
-    /// How many choices a discrete action has.
+    /// The size of a discrete action space.
     pub fn choices(&self) -> Option<usize> {
         if let Self::Discrete { choices, .. } = self { Some(choices.len()) } else { None }
     }
@@ -58,7 +58,7 @@ impl ActionMapping {
 pub struct NonFiniteAction;
 
 impl Contract {
-    /// Numbers in the output.
+    /// The size of the output.
     pub fn action_len(&self) -> usize {
         match &self.action {
             ActionMapping::Direct { actuators } => actuators.len(),

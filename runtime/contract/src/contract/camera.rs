@@ -18,20 +18,20 @@ pub struct PolicyCamera {
     pub name: String,
     /// Its size and field of view, which set how a real frame is cropped.
     pub view: Intrinsics,
-    /// The body that carries it, or none for a camera fixed in the world.
+    /// The body that it is mounted on, or none for a camera fixed in the world.
     pub parent: Option<String>,
     /// Its optical frame in the parent's, at the centre of the trained range.
     pub pose: Pose,
-    /// How far training moved it along each axis, in metres.
+    /// The randomisation of its position along each axis in training, in metres.
     #[serde(default)]
     pub position_spread: f64,
-    /// How far training turned it about each axis, in radians.
+    /// The randomisation of its orientation about each axis in training, in radians.
     #[serde(default)]
     pub angle_spread: f64,
-    /// The least and greatest [`brightness`] among a sample of training's images.
+    /// The range of [`brightness`] in a sample of training's images.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub brightness: Option<[f64; 2]>,
-    /// How many steps' images the input holds, oldest first.
+    /// The length of the frame stack, oldest first.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub frames: usize,
     /// Makes it a depth camera: one byte a pixel, from 0 at the lens to 255 at this many metres and beyond.
@@ -85,40 +85,11 @@ impl PolicyCamera {
         self.frames * self.image_len()
     }
 
-    /// Brings `input` from the last step to this one. An episode's first image fills every frame.
-    pub fn push_image(&self, image: &[u8], is_first: bool, input: &mut [u8]) {
-        input.copy_within(image.len().., 0);
-        let fresh = if is_first { self.frames } else { 1 };
-        input.rchunks_exact_mut(image.len()).take(fresh).for_each(|frame| frame.copy_from_slice(image));
-    }
-
     pub(crate) fn check(&self) -> Result<(), String> {
         let Self { view, pose, frames, max_depth, .. } = self;
         require!(view.width.max(view.height) <= MAX_VIEW_PIXELS, "it is over {MAX_VIEW_PIXELS} pixels a side");
         require!((1..=MAX_FRAMES).contains(frames), "it has {frames} frames, and must have 1 to {MAX_FRAMES}");
         require!(max_depth.is_none_or(|metres| metres > 0.0), "its max_depth must be positive");
         view.check().and_then(|()| pose.check())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stack_starts_full_of_the_first_image_and_then_keeps_the_newest_last() {
-        let mut camera = PolicyCamera::new("eye", Intrinsics::pinhole(2, 1, 1.0), Pose::IDENTITY);
-        (camera.frames, camera.max_depth) = (3, Some(1.0));
-        assert_eq!(camera.input_shape(), [3, 1, 2, 1]);
-        let mut input = vec![9; camera.input_len()];
-        for (image, is_first, expected) in [
-            ([1, 2], true, [1, 2, 1, 2, 1, 2]),
-            ([3, 4], false, [1, 2, 1, 2, 3, 4]),
-            ([5, 6], false, [1, 2, 3, 4, 5, 6]),
-            ([7, 8], true, [7, 8, 7, 8, 7, 8]),
-        ] {
-            camera.push_image(&image, is_first, &mut input);
-            assert_eq!(input, expected);
-        }
     }
 }

@@ -31,10 +31,10 @@ pub struct Contract {
     pub robot: Option<String>,
     /// In the policy's order, with the limits it was trained under.
     pub joints: Vec<Joint>,
-    /// The share of its torque that each joint's servo could use in training: none, one for all, or one for each.
+    /// Each servo's torque limit in training, as a fraction of its maximum: no value, one for all, or one per joint.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub max_torque: Vec<f64>,
-    /// The least and greatest gain of each joint's servo in training, in N·m/rad. Empty if the policy does not say.
+    /// The range of each servo's position gain in training, in N·m/rad. Empty if the policy does not say.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servo_gain: Vec<[f64; 2]>,
     /// The angles from which an episode starts.
@@ -51,15 +51,15 @@ pub struct Contract {
     /// How earlier steps are kept in it.
     #[serde(default, skip_serializing_if = "History::is_default")]
     pub history: History,
-    /// What the person running it chooses.
+    /// The inputs that the operator sets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<UserCommand>,
     /// What the output means.
     pub action: ActionMapping,
-    /// Least and greatest age of an image in training, in seconds.
+    /// The range of camera latency in training, in seconds.
     #[serde(default)]
     pub camera_delay: [f64; 2],
-    /// Least and greatest delay from the limiter to the servos in training, in seconds.
+    /// The range of latency from the limiter to the servos in training, in seconds.
     #[serde(default)]
     pub command_delay: [f64; 2],
     /// For a graph that saccade did not write.
@@ -100,7 +100,7 @@ impl Contract {
         }
     }
 
-    /// Reads and checks a contract that a person wrote as TOML.
+    /// Reads and checks a contract from a TOML file.
     pub fn load(path: &Path) -> Result<Self, InputError> {
         let contract: Self = document::parse_toml(&files::read_text(path)?, path.display(), FORMAT)?;
         contract
@@ -109,12 +109,12 @@ impl Contract {
         Ok(Self { format: FORMAT, ..contract })
     }
 
-    /// The share of its torque that the servo of one of [`Contract::joints`] could use in training.
+    /// The torque limit of one of [`Contract::joints`] in training, as a fraction of its maximum.
     pub fn trained_torque(&self, joint: usize) -> f64 {
         broadcast(&self.max_torque, joint, 1.0)
     }
 
-    /// The least and greatest gain that it had in training, in N·m/rad, if the policy says.
+    /// The range of its position gain in training, in N·m/rad, if the policy says.
     pub fn trained_gain(&self, joint: usize) -> Option<[f64; 2]> {
         self.servo_gain.get(joint).copied()
     }
@@ -152,8 +152,8 @@ impl Contract {
         let (joints, caps, gains) = (self.joints.len(), self.max_torque.len(), self.servo_gain.len());
         require!([0, 1, joints].contains(&caps), "max_torque has {caps} figures for {joints} joints");
         require!([0, joints].contains(&gains), "servo_gain has {gains} ranges for {joints} joints");
-        for share in &self.max_torque {
-            require!((0.001..=1.0).contains(share), "max_torque is {share}, and must be between 0.001 and 1");
+        for fraction in &self.max_torque {
+            require!((0.001..=1.0).contains(fraction), "max_torque is {fraction}, and must be between 0.001 and 1");
         }
         for [low, high] in &self.servo_gain {
             require!(0.0 < *low && low <= high, "servo_gain is [{low}, {high}], which must be positive and not fall");

@@ -3,8 +3,8 @@
 use saccade_support::document::suggest;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::Contract;
 use crate::validation::require;
+use crate::{Contract, Pose};
 
 const MAX_HISTORY: usize = 1024;
 const MAX_STATE_LEN: usize = 1 << 20;
@@ -19,19 +19,19 @@ pub struct ObservationTerm {
     /// Which command, or what an `other` term is called.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// How many numbers it has. An `other` term needs it, and for the rest it is only checked.
+    /// Its size. An `other` term needs it, and for the rest it is only checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub width: Option<usize>,
-    /// None, one for all its numbers, or one for each.
+    /// No value, one for all elements, or one per element.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub offset: Vec<f64>,
-    /// None, one for all its numbers, or one for each.
+    /// No value, one for all elements, or one per element.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub scale: Vec<f64>,
-    /// The greatest magnitude after scaling.
+    /// Scaled values are clipped to ± this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clip: Option<f64>,
-    /// How many steps of this term lie side by side.
+    /// How many steps of this term are concatenated.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub history: usize,
 }
@@ -43,7 +43,7 @@ pub struct ObservationTerm {
 pub enum Quantity {
     /// Each joint's measured angle.
     JointPosition,
-    /// Each joint's measured speed.
+    /// Each joint's measured velocity.
     JointVelocity,
     /// Each joint's applied target, after the firmware's limiter, minus its measured angle.
     TargetError,
@@ -51,11 +51,11 @@ pub enum Quantity {
     LastAction,
     /// One of [`Contract::commands`].
     Command,
-    /// The base's turning rate in its own frame.
+    /// The base's angular velocity, in the base frame.
     AngularVelocity,
-    /// The base's velocity in its own frame.
+    /// The base's linear velocity, in the base frame.
     LinearVelocity,
-    /// The direction of gravity in the base's frame.
+    /// Projected gravity: its direction in the base frame.
     Gravity,
     /// Anything else.
     Other,
@@ -66,7 +66,7 @@ pub enum Quantity {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct History {
-    /// How many steps of all the terms together lie side by side.
+    /// How many steps of the whole observation are concatenated.
     pub steps: usize,
     /// Otherwise the oldest comes first. This holds for a term's own history too.
     pub newest_first: bool,
@@ -80,14 +80,14 @@ impl Default for History {
     }
 }
 
-/// A number that the person running the policy chooses, such as a speed to walk at.
+/// An input that the operator sets, such as a walking velocity.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct UserCommand {
     /// What flags and terms call it.
     pub name: String,
-    /// The least and greatest value that it may be given.
+    /// Its minimum and maximum.
     pub range: [f64; 2],
     /// Its value until another is given.
     #[serde(default)]
@@ -101,6 +101,21 @@ impl UserCommand {
     }
 }
 
+/// A reading of an IMU that is aligned with the robot's base.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Imu {
+    /// The base in the world frame, as a quaternion w, x, y, z.
+    pub orientation: [f64; 4],
+    /// In the base frame.
+    pub angular_velocity: [f64; 3],
+}
+
+impl Imu {
+    fn projected_gravity(&self) -> [f64; 3] {
+        Pose { orientation: self.orientation, ..Pose::IDENTITY }.inverse().apply([0.0, 0.0, -1.0])
+    }
+}
+
 /// What a robot can tell a policy at one step. Joints are in the order of [`Contract::joints`].
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -109,8 +124,10 @@ pub struct Readings<'a> {
     pub position: &'a [f64],
     /// The targets that the firmware is applying.
     pub target: &'a [f64],
-    /// Measured speeds.
+    /// Measured velocities.
     pub velocity: &'a [f64],
+    /// For a robot that has one.
+    pub imu: Option<Imu>,
     /// The policy's previous output.
     pub last_action: &'a [f32],
     /// In the order of [`Contract::commands`].
@@ -122,7 +139,7 @@ pub struct Readings<'a> {
 impl<'a> Readings<'a> {
     /// The first step of an episode. Whatever is left empty reads as zeros.
     pub fn new(position: &'a [f64], target: &'a [f64]) -> Self {
-        Self { position, target, velocity: &[], last_action: &[], commands: &[], is_first: true }
+        Self { position, target, velocity: &[], imu: None, last_action: &[], commands: &[], is_first: true }
     }
 }
 
@@ -138,7 +155,7 @@ impl ObservationTerm {
         self.name.clone().or_else(quantity).unwrap_or_default()
     }
 
-    /// Whether [`Readings`] holds it. No robot that saccade drives can supply the others.
+    /// Whether every robot supplies it. See [`crate::Capabilities::supplies`] for the others.
     pub fn is_measured(&self) -> bool {
         use Quantity::*;
         matches!(self.term, JointPosition | JointVelocity | TargetError | LastAction | Command)
@@ -152,7 +169,7 @@ impl ObservationTerm {
 }
 
 impl Contract {
-    /// Numbers in one step of `term`.
+    /// The size of one step of `term`.
     pub fn width_of(&self, term: &ObservationTerm) -> usize {
         match term.term {
             Quantity::JointPosition | Quantity::JointVelocity | Quantity::TargetError => self.joints.len(),
@@ -163,7 +180,7 @@ impl Contract {
         }
     }
 
-    /// Numbers in the state input.
+    /// The size of the state input.
     pub fn state_len(&self) -> usize {
         self.frame_len() * self.history.steps
     }
@@ -179,14 +196,16 @@ impl Contract {
                 Quantity::TargetError => Some(at(readings.target)? - at(readings.position)?),
                 Quantity::LastAction => readings.last_action.get(element).map(|&value| value.into()),
                 Quantity::Command => readings.commands.get(self.command_of(term)?).copied(),
-                _ => None,
+                Quantity::AngularVelocity => at(&readings.imu?.angular_velocity),
+                Quantity::Gravity => at(&readings.imu?.projected_gravity()),
+                Quantity::LinearVelocity | Quantity::Other => None,
             }
         };
         self.observe_values(readings.is_first, |term, element| read(term, element).unwrap_or(0.0), state);
     }
 
     /// [`Contract::observe`] with values from elsewhere: `value` is given a term's index and an element's.
-    pub fn observe_values(&self, is_first: bool, value: impl Fn(usize, usize) -> f64, state: &mut [f32]) {
+    pub(crate) fn observe_values(&self, is_first: bool, value: impl Fn(usize, usize) -> f64, state: &mut [f32]) {
         self.history.push(state, self.frame_len(), is_first, |mut frame| {
             for (index, term) in self.observation.iter().enumerate() {
                 let width = self.width_of(term);
@@ -211,7 +230,7 @@ impl Contract {
         };
         let unstacked: usize = self.observation.iter().map(|term| self.width_of(term)).sum();
         let without_own_history = |term: &ObservationTerm, size: usize| (size - self.width_of(term)) * stacked;
-        let verdict = if self.frame_len() == unstacked && found > 0 && found.is_multiple_of(unstacked) {
+        let diagnosis = if self.frame_len() == unstacked && found > 0 && found.is_multiple_of(unstacked) {
             format!("`history` is at fault: {found} is {} steps of these terms", found / unstacked.max(1))
         } else if let Some(terms) = suspects(&|term, size| found + without_own_history(term, size) == expected) {
             format!("the history of {terms} accounts for the difference")
@@ -231,7 +250,7 @@ impl Contract {
         };
         let layout: Vec<_> = sizes().map(|(term, size)| format!("{} {size}", term.label())).collect();
         let times = if stacked > 1 { format!(", times {stacked} steps") } else { String::new() };
-        format!("{found} numbers, where the contract has {expected} ({}{times}); {verdict}", layout.join(", "))
+        format!("{found} numbers, where the contract has {expected} ({}{times}); {diagnosis}", layout.join(", "))
     }
 
     pub(crate) fn check_observation(&self) -> Result<(), String> {
@@ -281,7 +300,7 @@ impl History {
         *self == Self::default()
     }
 
-    /// Ages `steps`, each `width` long, and has `write` update the newest, which still holds its last value.
+    /// Shifts `steps`, each `width` long, by one, and has `write` update the newest, which still holds its last value.
     fn push(&self, steps: &mut [f32], width: usize, is_first: bool, write: impl FnOnce(&mut [f32])) {
         let older = steps.len() - width;
         let (newest, moved, moved_to) = if self.newest_first { (0, 0, width) } else { (older, width, 0) };
@@ -297,9 +316,9 @@ impl History {
     }
 }
 
-/// The figure for `element` in a list that has none, one for all, or one for each.
-pub(crate) fn broadcast(figures: &[f64], element: usize, otherwise: f64) -> f64 {
-    figures.get(element).or(figures.first()).copied().unwrap_or(otherwise)
+/// The value for `element` in a list that has none, one for all, or one for each.
+pub(crate) fn broadcast(values: &[f64], element: usize, otherwise: f64) -> f64 {
+    values.get(element).or(values.first()).copied().unwrap_or(otherwise)
 }
 
 pub(crate) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
@@ -310,8 +329,8 @@ pub(crate) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
         Many(Vec<f64>),
     }
     Ok(match Written::deserialize(deserializer)? {
-        Written::One(figure) => vec![figure],
-        Written::Many(figures) => figures,
+        Written::One(value) => vec![value],
+        Written::Many(values) => values,
     })
 }
 

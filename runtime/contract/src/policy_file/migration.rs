@@ -35,12 +35,12 @@ fn task_files(json: &str) -> Option<Vec<Table>> {
 }
 
 fn max_torque(files: &[Table], joint: &str) -> f64 {
-    let share = match files.iter().find_map(|file| get_any_case(get_any_case(file, "robot")?.as_table()?, "max_torque"))
-    {
+    let limit = files.iter().find_map(|file| get_any_case(get_any_case(file, "robot")?.as_table()?, "max_torque"));
+    let fraction = match limit {
         Some(Value::Table(by_joint)) => by_joint.get(joint).or(by_joint.get("default")),
         for_all => for_all,
     };
-    share.and_then(|share| share.clone().try_into().ok()).unwrap_or(1.0)
+    fraction.and_then(|value| value.clone().try_into().ok()).unwrap_or(1.0)
 }
 
 /// The last `servo_gain` term holds. A file's `dynamics` replaces what it inherits, and `more_dynamics` adds to that.
@@ -60,7 +60,7 @@ fn gain_scale(files: &[Table]) -> Option<[f64; 2]> {
 fn servo_gain(contract: &Contract, robot: &Robot, scale: [f64; 2]) -> Option<Vec<[f64; 2]>> {
     let range = |joint: &Joint| {
         let modelled = robot.servos.iter().find(|servo| servo.joint == joint.name)?.mechanics?.gain;
-        Some(scale.map(|share| share * modelled))
+        Some(scale.map(|factor| factor * modelled))
     };
     contract.joints.iter().map(range).collect()
 }

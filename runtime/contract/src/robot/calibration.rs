@@ -1,11 +1,11 @@
-//! What a robot file says of how its robot moves: the model's figures, and what calibration found.
+//! A robot file's dynamic parameters: the model's, and those that calibration measured.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Pose;
 use crate::validation::require;
 
-/// A body's mass, and how that is spread.
+/// A body's mass properties.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Inertial {
@@ -13,7 +13,7 @@ pub struct Inertial {
     pub mass: f64,
     /// Its centre of mass and principal axes, in the body's frame.
     pub pose: Pose,
-    /// About those axes, in kg·m².
+    /// Principal moments of inertia, in kg·m².
     pub moments: [f64; 3],
 }
 
@@ -28,13 +28,13 @@ impl Inertial {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mechanics {
-    /// N·m for each radian from its target.
+    /// Position gain, in N·m/rad.
     pub gain: f64,
-    /// N·m for each radian a second.
+    /// In N·m·s/rad.
     pub damping: f64,
-    /// Dry friction, in N·m.
+    /// Coulomb friction, in N·m.
     pub friction: f64,
-    /// The motor's inertia as the joint feels it, in kg·m².
+    /// Reflected rotor inertia, in kg·m².
     pub armature: f64,
     /// In N·m, if it has a limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -52,7 +52,7 @@ impl Mechanics {
     }
 }
 
-/// How a servo was measured to follow its target.
+/// A servo's parameters as identified from its step response.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Response {
@@ -60,7 +60,7 @@ pub struct Response {
     pub gain: f64,
     /// As [`Mechanics::damping`].
     pub damping: f64,
-    /// The whole width of the play, in radians.
+    /// Peak to peak, in radians.
     pub backlash: f64,
 }
 
@@ -93,7 +93,7 @@ impl Sweep {
     }
 }
 
-/// How far a measured pose may be from the true one.
+/// The uncertainty of a measured pose.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PoseError {

@@ -31,7 +31,7 @@ pub enum Control {
     FocusAbsolute,
     /// Greater is narrower.
     ZoomAbsolute,
-    /// The lamps' flicker to allow for: 0 for none, 1 for 50 Hz and 2 for 60 Hz.
+    /// The mains flicker to filter: 0 for none, 1 for 50 Hz and 2 for 60 Hz.
     PowerLineFrequency,
 }
 

@@ -1,4 +1,4 @@
-//! Changes a robot file, and keeps what its owner wrote in it.
+//! Changes a robot file, and keeps its comments and layout.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -35,7 +35,7 @@ impl Robot {
         })?;
         let reads_back = |edited: &String| Self::from_toml(edited, "").is_ok_and(|read| read == after);
         let text = edit(&text, &before, &after).filter(reads_back).unwrap_or(whole);
-        // A link stays a link.
+        // A symlink stays a symlink.
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let mut backed_up = BACKED_UP.lock().unwrap_or_else(PoisonError::into_inner);
         if backed_up.contains(&real) {

@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod controls;
 mod edit;
+pub(crate) mod link;
 pub(crate) mod servo;
 
 use std::fmt::Display;
@@ -13,7 +14,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use crate::validation::{repeated, require};
-use crate::{CameraControls, Inertial, Intrinsics, Joint, Pose, PoseError, Servo};
+use crate::{CameraControls, Inertial, Intrinsics, Joint, Link, Pose, PoseError, Servo};
 
 const FORMAT: u32 = 2;
 
@@ -25,7 +26,7 @@ pub struct Robot {
     format: u32,
     /// The kind of robot, such as `so101`. A policy runs only on the kind it was trained for.
     pub model: String,
-    /// What a person has yet to check in this file. The robot is not armed until there is nothing.
+    /// What the user must still verify in this file. The robot is not armed until this is empty.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub to_check: Vec<String>,
     /// How to reach it.
@@ -43,43 +44,6 @@ pub struct Robot {
     pub bodies: Vec<Body>,
 }
 
-/// A serial link.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Link {
-    /// The device's path.
-    pub port: String,
-    /// Bits per second.
-    #[serde(default = "default_baud")]
-    pub baud: u32,
-    /// What is on the port.
-    #[serde(default)]
-    pub controller: ControllerKind,
-    /// Bits per second from a board to its servos. With no board, `baud` is the bus's rate.
-    #[serde(default = "default_baud")]
-    pub bus_baud: u32,
-    /// Seconds from the controller's applying a target to a servo's acting on it, if that has been measured.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub command_delay: Option<f64>,
-}
-
-/// What stands between the computer and the servos.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ControllerKind {
-    /// A microcontroller with saccade's firmware.
-    #[default]
-    Board,
-    /// Nothing but a bus adapter, so the supervisor runs on the computer.
-    None,
-}
-
-fn default_baud() -> u32 {
-    1_000_000
-}
-
 /// A camera on or near the robot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,27 +53,27 @@ pub struct RobotCamera {
     pub name: String,
     /// Where frames come from: a V4L2 device, the `http://` address of an MJPEG stream, or a folder of JPEG files.
     pub source: String,
-    /// What a device is asked for. Without it, MJPEG if the device has that, and otherwise YUYV.
+    /// The pixel format to request. Without it, MJPEG if the device has that, and otherwise YUYV.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<FrameFormat>,
-    /// The frames a second that it should deliver.
+    /// The frame rate to request.
     #[serde(default = "default_fps")]
     pub fps: f64,
-    /// What it is set to when it is opened.
+    /// The V4L2 controls that are set when it is opened.
     #[serde(default, skip_serializing_if = "CameraControls::is_empty")]
     pub controls: CameraControls,
     /// Seconds from a frame's exposure to its arrival, if that has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delay: Option<f64>,
-    /// The body that carries it, or none for a camera fixed in the world.
+    /// The body that it is mounted on, or none for a camera fixed in the world.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
     /// Its optical frame (x right, y down, z forward) in the parent's.
     pub pose: Pose,
-    /// How well that is known, if it has been measured.
+    /// The uncertainty of that pose, if it has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pose_error: Option<PoseError>,
-    /// Its lens, at the size of the frames it delivers.
+    /// At the size of the frames that it delivers.
     pub intrinsics: Intrinsics,
 }
 
@@ -147,6 +111,13 @@ impl RobotCamera {
         }
     }
 
+    /// Whether it delivers depth images.
+    pub(crate) fn has_depth(&self) -> bool {
+        match self.format {
+            None | Some(FrameFormat::Mjpeg | FrameFormat::Yuyv) => false,
+        }
+    }
+
     fn check(&self) -> Result<(), String> {
         require!((1.0..=1000.0).contains(&self.fps), "fps is {}, and must be 1 to 1000", self.fps);
         require!(self.delay.is_none_or(|delay| (0.0..=2.0).contains(&delay)), "its delay must be 0 to 2 seconds");
@@ -157,7 +128,7 @@ impl RobotCamera {
     }
 }
 
-/// One rigid part of the robot.
+/// A rigid body.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -172,10 +143,10 @@ pub struct Body {
     /// The joint that turns it about its own origin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hinge: Option<Hinge>,
-    /// What it weighs, which measuring the servos needs.
+    /// Its mass properties, which system identification needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inertial: Option<Inertial>,
-    /// What it looks like.
+    /// Its visual geoms.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shapes: Vec<Shape>,
 }
@@ -187,7 +158,7 @@ impl Body {
     }
 }
 
-/// How a joint turns a body.
+/// A revolute joint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hinge {
@@ -197,7 +168,7 @@ pub struct Hinge {
     pub axis: [f64; 3],
 }
 
-/// A coloured solid, for drawing.
+/// A visual geom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Shape {
@@ -209,7 +180,7 @@ pub struct Shape {
     pub colour: [u8; 3],
 }
 
-/// A solid centred on its origin. Cylinders and capsules lie along z.
+/// A primitive centred on its origin. Cylinders and capsules lie along z.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
@@ -224,18 +195,8 @@ pub enum Geometry {
 impl Robot {
     /// A robot on `port` at the default baud rate, with no servos, cameras or bodies.
     pub fn new(model: impl Into<String>, port: impl Into<String>, joints: Vec<Joint>) -> Self {
-        let (baud, controller) = (default_baud(), ControllerKind::Board);
-        let link = Link { port: port.into(), baud, controller, bus_baud: baud, command_delay: None };
-        Self {
-            format: FORMAT,
-            model: model.into(),
-            to_check: vec![],
-            link,
-            joints,
-            servos: vec![],
-            cameras: vec![],
-            bodies: vec![],
-        }
+        let (model, link) = (model.into(), Link::new(port.into()));
+        Self { format: FORMAT, model, to_check: vec![], link, joints, servos: vec![], cameras: vec![], bodies: vec![] }
     }
 
     /// Reads and checks a robot file.
@@ -271,12 +232,12 @@ impl Robot {
     /// [`Robot::joints`].
     pub fn body_poses(&self, angles: &[f64]) -> Vec<Pose> {
         let mut poses = Vec::with_capacity(self.bodies.len());
-        self.place_bodies(angles, &mut poses);
+        self.body_poses_into(angles, &mut poses);
         poses
     }
 
     /// [`Robot::body_poses`] into a buffer that can be used again.
-    pub fn place_bodies(&self, angles: &[f64], poses: &mut Vec<Pose>) {
+    pub fn body_poses_into(&self, angles: &[f64], poses: &mut Vec<Pose>) {
         poses.clear();
         for body in &self.bodies {
             let parent = self.bodies.iter().zip(&*poses).find(|(other, _)| Some(&other.name) == body.parent.as_ref());
@@ -284,7 +245,7 @@ impl Robot {
             if let Some(hinge) = &body.hinge
                 && let Some((_, &angle)) = self.joints.iter().zip(angles).find(|(joint, _)| joint.name == hinge.joint)
             {
-                pose = pose.then(&Pose::turn(hinge.axis, angle));
+                pose = pose.then(&Pose::from_axis_angle(hinge.axis, angle));
             }
             poses.push(pose);
         }

@@ -20,7 +20,7 @@ pub struct Servo {
     pub joint: String,
     /// Its kind, address and calibration.
     pub actuator: Actuator,
-    /// The share of its torque that it may use.
+    /// Its torque limit, as a fraction of its maximum.
     #[serde(default = "full_torque")]
     pub max_torque: f64,
     /// How far the joint may stay from its target, in radians.
@@ -35,16 +35,16 @@ pub struct Servo {
     /// Whether it keeps its torque until the others have nearly lost theirs, as a gripper should.
     #[serde(default)]
     pub relax_last: bool,
-    /// How far its zero may be from the model's, in radians, if that has been estimated.
+    /// The uncertainty of its zero, in radians, if that has been estimated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zero_error: Option<f64>,
     /// Its travel, if that has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
-    /// What the simulator's model assumes of it.
+    /// Its parameters in the simulator's model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mechanics: Option<Mechanics>,
-    /// How it follows its target, if that has been measured.
+    /// Its step response, if that has been measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub response: Option<Response>,
     /// The P gain that the servo held when that was measured.

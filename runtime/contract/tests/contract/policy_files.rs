@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use proptest::prelude::*;
 use saccade_contract::{ActionMapping, PolicyFile, PolicyMetadata, ReferenceCase};
 
@@ -29,7 +27,7 @@ fn in_format(digit: u8, metadata: &PolicyMetadata) -> Vec<u8> {
 }
 
 fn fixture(name: &str) -> PolicyFile {
-    PolicyFile::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)).unwrap()
+    PolicyFile::load(&crate::fixture(name)).unwrap()
 }
 
 #[test]

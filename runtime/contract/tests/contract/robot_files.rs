@@ -1,19 +1,28 @@
 use std::f64::consts::FRAC_PI_2;
+use std::path::PathBuf;
 
 use proptest::prelude::*;
-use saccade_contract::{ActionMapping, Binding, Contract, Control, Joint, Robot, Servo};
+use saccade_contract::{
+    ActionMapping, Binding, Capabilities, Contract, Control, Joint, ObservationTerm, Quantity, Robot, Servo,
+};
 use saccade_protocol::{Actuator, PwmServo};
+use tempfile::TempDir;
 
 use crate::{contract, seeded};
 
 const FIXTURE: &str = include_str!("../../fixtures/robot-1.toml");
 const FIXTURE_2: &str = include_str!("../../fixtures/robot-2.toml");
 
-fn read(text: &str) -> Result<Robot, String> {
+/// A robot file, in a folder of its own.
+fn write(text: &str) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("robot.toml");
-    std::fs::write(&path, text).unwrap();
-    Robot::load(&path).map_err(|error| error.to_string())
+    let file = folder.path().join("robot.toml");
+    std::fs::write(&file, text).unwrap();
+    (folder, file)
+}
+
+fn read(text: &str) -> Result<Robot, String> {
+    Robot::load(&write(text).1).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -44,9 +53,7 @@ fn a_robot_of_format_2_has_controls_and_a_fractional_rate() {
 
 #[test]
 fn a_file_of_format_1_stays_as_it_is_until_it_gains_a_key_and_then_has_format_2() {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("robot.toml");
-    std::fs::write(&file, FIXTURE).unwrap();
+    let (_folder, file) = write(FIXTURE);
     Robot::update(&file, |_| Ok(())).unwrap();
     assert_eq!(std::fs::read_to_string(&file).unwrap(), FIXTURE);
     let locked = Robot::update(&file, |robot| {
@@ -60,9 +67,7 @@ fn a_file_of_format_1_stays_as_it_is_until_it_gains_a_key_and_then_has_format_2(
 
 #[test]
 fn an_added_camera_is_written_as_a_table_of_its_own() {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("robot.toml");
-    std::fs::write(&file, FIXTURE).unwrap();
+    let (_folder, file) = write(FIXTURE);
     let robot = Robot::update(&file, |robot| {
         let mut camera = robot.cameras[0].clone();
         (camera.name, camera.source) = ("spare".to_owned(), "/dev/video9".to_owned());
@@ -161,6 +166,11 @@ fn a_policy_that_does_not_fit_the_robot_is_refused() {
     assert!(refusal(|contract| contract.cameras[0].name = "top".into()).contains("camera `top`"));
     assert!(refusal(|contract| contract.cameras[0].view.fx = 0.5).contains("does not cover"));
     assert!(refusal(|contract| contract.cameras[0].max_depth = Some(2.0)).contains("sees depth"));
+    assert!(refusal(|contract| contract.observation[0].term = Quantity::Gravity).contains("cannot supply"));
+    let with_imu = Capabilities { imu: true, ..Capabilities::default() };
+    let supplied =
+        [Quantity::Gravity, Quantity::LinearVelocity].map(|term| with_imu.supplies(&ObservationTerm::new(term)));
+    assert_eq!(supplied, [true, false]);
 }
 
 proptest! {
@@ -178,9 +188,8 @@ proptest! {
 
 #[test]
 fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
-    let folder = tempfile::tempdir().unwrap();
-    let (file, link) = (folder.path().join("robot.toml"), folder.path().join("link.toml"));
-    std::fs::write(&file, untidy().replace("format = 1", "format = 1 # bought in May")).unwrap();
+    let (folder, file) = write(&untidy().replace("format = 1", "format = 1 # bought in May"));
+    let link = folder.path().join("link.toml");
     std::os::unix::fs::symlink(&file, &link).unwrap();
     let set_delay = |seconds: f64| {
         Robot::update(&link, |robot| {
@@ -198,9 +207,8 @@ fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
 
 #[test]
 fn many_updates_leave_one_backup_of_the_file_as_it_was_found() {
-    let folder = tempfile::tempdir().unwrap();
-    let (file, count) = (folder.path().join("robot.toml"), || std::fs::read_dir(&folder).unwrap().count());
-    std::fs::write(&file, untidy()).unwrap();
+    let (folder, file) = write(&untidy());
+    let count = || std::fs::read_dir(&folder).unwrap().count();
     Robot::update(&file, |_| Ok(())).unwrap();
     assert_eq!(count(), 1);
     for baud in [9600, 115_200, 500_000] {

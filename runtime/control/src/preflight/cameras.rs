@@ -1,45 +1,43 @@
 use std::time::Duration;
 
-use saccade_camera::{DecodeError, Decoder, Frame, Thumbnail};
-use saccade_contract::{PolicyCamera, RobotCamera, brightness};
+use saccade_camera::{DecodeError, Frame};
+use saccade_contract::{RobotCamera, brightness};
 
-use super::{Finding, Level};
-use crate::guard::usual_brightness;
-use crate::{BlankFrame, Clock, FrameSource, Job};
+use crate::cameras::CameraInput;
+use crate::image_checks::brightness_range;
+use crate::{BlankFrame, Clock, Finding, FrameSource, Job, Level};
 
-/// A camera that delivers less than this share of its rate is worth a warning.
-const FULL_RATE_SHARE: f64 = 0.85;
+/// A camera that delivers less than this fraction of its frame rate gets a warning.
+const MIN_RATE_FRACTION: f64 = 0.85;
 
-pub(super) struct Watch<'a> {
+pub(super) struct CameraCheck<'a> {
     job: &'a Job,
-    /// Which of the policy's cameras.
-    index: usize,
-    source: &'a dyn FrameSource,
+    input: CameraInput<'a>,
     first: Option<Frame>,
 }
 
-/// What one camera adds to a step.
-pub(super) struct Sight<'a> {
+/// What one camera adds to a step's latency.
+pub(super) struct CameraTiming<'a> {
     pub(super) camera: &'a RobotCamera,
     pub(super) frame_period: Duration,
     pub(super) image_time: Duration,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> CameraCheck<'a> {
+    /// For the policy's camera at `index`.
     pub(super) fn new(job: &'a Job, index: usize, source: &'a dyn FrameSource) -> Self {
-        Self { job, index, source, first: source.newest().ok().flatten() }
+        Self { job, input: CameraInput::new(job, index, source), first: source.newest().ok().flatten() }
     }
 
-    /// Judges the frames since it was made, and the newest picture.
-    pub(super) fn look(&self, clock: &dyn Clock, findings: &mut Vec<Finding>) -> Option<Sight<'a>> {
-        let (robot_index, resampler) = &self.job.binding.cameras[self.index];
-        let (camera, trained) = (&self.job.robot.cameras[*robot_index], &self.job.contract.cameras[self.index]);
+    /// Checks the frame rate since it was made, and the newest image.
+    pub(super) fn finish(mut self, clock: &dyn Clock, findings: &mut Vec<Finding>) -> Option<CameraTiming<'a>> {
+        let CameraInput { camera, source, .. } = self.input;
         let name = &camera.name;
         let mut broken = |level: Level, cause: String| {
             let remedy = "check its cable, power and settings";
             findings.push(Finding::new("camera", level, format!("camera `{name}`: {cause}"), remedy));
         };
-        let newest = match self.source.newest() {
+        let newest = match source.newest() {
             Ok(Some(frame)) => frame,
             other => {
                 broken(Level::Error, other.err().map_or("it has sent no frame".to_owned(), |lost| lost.0));
@@ -47,21 +45,16 @@ impl<'a> Watch<'a> {
             }
         };
 
-        let mut decoder = Decoder::new(camera.intrinsics.width, camera.intrinsics.height, resampler.reduction());
-        let (mut image, mut thumbnail) = (vec![0; trained.image_len()], Thumbnail::new(decoder.size()));
         let began = clock.now();
-        let decoded = decoder.decode(&newest).map(|pixels| {
-            resampler.apply(pixels, &mut image);
-            thumbnail.fill(pixels);
-        });
+        let decoded = self.input.decode(&newest);
         let image_time = clock.now() - began;
         match decoded {
-            Ok(()) => findings.push(exposure(camera, trained, &thumbnail, brightness(&image))),
+            Ok(()) => findings.push(exposure(&self.input)),
             Err(error @ DecodeError::Corrupt(_)) => broken(Level::Warning, error.to_string()),
             Err(error) => broken(Level::Error, error.to_string()),
         }
 
-        if self.source.has_autofocus_on() {
+        if source.has_autofocus_on() {
             let message = format!("camera `{name}` has autofocus on, which blurs its picture and changes its lens");
             let remedy = "lock its focus, exposure and colour with `saccade calibrate camera`";
             findings.push(Finding::new("autofocus", Level::Warning, message, remedy));
@@ -72,17 +65,17 @@ impl<'a> Watch<'a> {
         let span = newest.arrived.saturating_sub(since).as_secs_f64();
         let fps = if span > 0.0 { newest.sequence.saturating_sub(first_sequence) as f64 / span } else { 0.0 };
         findings.push(self.frame_rate(camera, fps));
-        Some(Sight { camera, frame_period: Duration::from_secs_f64(1.0 / fps.max(1.0)), image_time })
+        Some(CameraTiming { camera, frame_period: Duration::from_secs_f64(1.0 / fps.max(1.0)), image_time })
     }
 
     fn frame_rate(&self, camera: &RobotCamera, fps: f64) -> Finding {
         // With less, one lost frame makes the image too old to act on.
-        let least = 2.0 / self.job.expiry().as_secs_f64();
+        let least = 2.0 / self.job.expiry.as_secs_f64();
         let control_rate = 1.0 / self.job.period.as_secs_f64();
         let (level, against) = match fps {
             _ if fps < least => (Level::Error, format!(", and at least {least:.0} are needed")),
-            _ if fps < FULL_RATE_SHARE * camera.fps => (Level::Warning, format!(", not {}", camera.fps)),
-            _ if fps < FULL_RATE_SHARE * control_rate => {
+            _ if fps < MIN_RATE_FRACTION * camera.fps => (Level::Warning, format!(", not {}", camera.fps)),
+            _ if fps < MIN_RATE_FRACTION * control_rate => {
                 (Level::Warning, format!(", and the policy takes {control_rate:.0} steps"))
             }
             _ => (Level::Good, String::new()),
@@ -93,9 +86,9 @@ impl<'a> Watch<'a> {
     }
 }
 
-fn exposure(camera: &RobotCamera, trained: &PolicyCamera, thumbnail: &Thumbnail, found: f64) -> Finding {
-    let (name, [low, high]) = (&camera.name, usual_brightness(Some(trained)));
-    let (level, remedy) = match BlankFrame::detect(thumbnail, found, camera, Some(trained)) {
+fn exposure(input @ CameraInput { camera, trained, image, .. }: &CameraInput) -> Finding {
+    let (name, found, [low, high]) = (&camera.name, brightness(image), brightness_range(Some(trained)));
+    let (level, remedy) = match input.blank() {
         Some(BlankFrame::Dark) => (Level::Error, "switch a light on, and take off any lens cover"),
         Some(uniform) => {
             let message = format!("camera `{name}`'s picture is {}", uniform.describe());
@@ -107,7 +100,7 @@ fn exposure(camera: &RobotCamera, trained: &PolicyCamera, thumbnail: &Thumbnail,
         _ => (Level::Good, ""),
     };
     let against = if trained.brightness.is_some() { "training's were" } else { "a usable one is" };
-    let [found, low, high] = [found, low, high].map(|share| share * 100.0);
+    let [found, low, high] = [found, low, high].map(|fraction| fraction * 100.0);
     let message = format!("camera `{name}`'s image is {found:.0}% bright, and {against} {low:.0} to {high:.0}%");
     Finding::new("brightness", level, message, remedy)
 }

@@ -1,10 +1,9 @@
-//! What a policy will miss where the robot file allows less than training did.
+//! Reports where the robot file's limits are tighter than training's.
 
-use super::{Finding, Level};
-use crate::Job;
+use crate::{Finding, Job, Level};
 
-/// Measured stops take a little off most joints' ranges. Less than this share of any limit is worth a warning.
-const ENOUGH: f64 = 0.9;
+/// Measured stops take a little off most joints' ranges. Less than this fraction of any limit is worth a warning.
+const MIN_FRACTION: f64 = 0.9;
 
 pub(super) fn findings(job: &Job) -> impl Iterator<Item = Finding> {
     let (contract, binding) = (&job.contract, &job.binding);
@@ -22,11 +21,11 @@ pub(super) fn findings(job: &Job) -> impl Iterator<Item = Finding> {
             (allowed.max_acceleration, trained.max_acceleration, " rad/s²"),
             (binding.max_torque[own] * 100.0, cap * 100.0, "% torque"),
         ] {
-            let [shown, trained] = [now, then].map(|figure| (figure * 100.0).round() / 100.0);
+            let [shown, trained] = [now, then].map(|value| (value * 100.0).round() / 100.0);
             missed.extend((now < then).then(|| (now / then, format!("{shown}{unit} of {trained}"))));
         }
-        let (shares, parts): (Vec<f64>, Vec<String>) = missed.into_iter().unzip();
-        let level = if shares.into_iter().reduce(f64::min)? < ENOUGH { Level::Warning } else { Level::Good };
+        let (fractions, parts): (Vec<f64>, Vec<String>) = missed.into_iter().unzip();
+        let level = if fractions.into_iter().reduce(f64::min)? < MIN_FRACTION { Level::Warning } else { Level::Good };
         let message =
             format!("`{}` is held to less than the policy was trained with: {}", trained.name, parts.join(", "));
         let remedy = "train within this robot's limits with `saccade-lab train --robot ROBOT.toml`";

@@ -2,33 +2,32 @@
 
 use std::time::Duration;
 
-use super::cameras::Sight;
-use super::{Finding, Level, milliseconds};
-use crate::runner::TICK;
-use crate::{Actor, Clock, Job};
+use saccade_contract::PolicyState;
+
+use super::cameras::CameraTiming;
+use crate::clock::TICK;
+use crate::{Actor, Clock, Finding, Job, Level};
 
 const TRIALS: usize = 3;
 
-/// How long a step takes: the cameras' share, and the middle one of a few runs of the network on blank inputs.
+/// How long a step takes: image processing, and the median of a few forward passes on zeros.
 pub(super) fn measure_step(
     job: &Job,
     clock: &dyn Clock,
     actor: &mut dyn Actor,
-    sights: &[Sight],
+    timings: &[CameraTiming],
     findings: &mut Vec<Finding>,
 ) -> Duration {
-    let contract = &job.contract;
-    let images: Vec<_> = contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect();
-    let (state, mut action) = (vec![0.0; contract.state_len()], vec![0.0; contract.action_len()]);
+    let mut policy = PolicyState::new(&job.contract);
     let mut times = [(); TRIALS].map(|()| {
         let began = clock.now();
         // Loading a policy has shown that it runs, and a step that fails stops the robot.
-        let _ = actor.act(&images, &state, &mut action);
+        let _ = actor.act(&mut policy);
         clock.now() - began
     });
     times.sort();
     let inference = times[TRIALS / 2];
-    let step = inference + sights.iter().map(|sight| sight.image_time).sum::<Duration>();
+    let step = inference + timings.iter().map(|timing| timing.image_time).sum::<Duration>();
     let level = match step {
         _ if step > job.period => Level::Error,
         _ if step > job.period / 2 => Level::Warning,
@@ -42,12 +41,12 @@ pub(super) fn measure_step(
     step
 }
 
-/// The way from an exposure to a servo, against the delays that training had. Without a policy there is no `compute`.
-pub(super) fn latency(job: &Job, round_trip: Duration, compute: Option<Duration>, sights: &[Sight]) -> Finding {
+/// The latency from exposure to servo, against the training range. Without a policy there is no `compute`.
+pub(super) fn latency(job: &Job, round_trip: Duration, compute: Option<Duration>, timings: &[CameraTiming]) -> Finding {
     let link = format!("the link's round trip takes {:.1} ms", milliseconds(round_trip));
     let slow_link = "connect the controller directly by USB, at 921600 baud or more";
     // A setpoint must last until the next one arrives, counted from the telemetry behind it.
-    let allowed = job.expiry().saturating_sub(job.period + TICK + compute.unwrap_or_default());
+    let allowed = job.expiry.saturating_sub(job.period + TICK + compute.unwrap_or_default());
     if round_trip >= allowed {
         let message = format!("{link}, and setpoints would expire above {:.0} ms", milliseconds(allowed));
         return Finding::new("link_latency", Level::Error, message, slow_link);
@@ -55,17 +54,19 @@ pub(super) fn latency(job: &Job, round_trip: Duration, compute: Option<Duration>
     let Some(compute) = compute else { return Finding::good("link_latency", link) };
 
     // On average a frame has waited half a period when a step takes it.
-    let camera_ms = |sight: &Sight| sight.camera.delay.unwrap_or(0.0) * 1e3 + milliseconds(sight.frame_period) / 2.0;
+    let camera_ms =
+        |timing: &CameraTiming| timing.camera.delay.unwrap_or(0.0) * 1e3 + milliseconds(timing.frame_period) / 2.0;
     let servo_ms = job.robot.link.command_delay.map(|delay| delay * 1e3);
-    let total =
-        milliseconds(round_trip + compute) + servo_ms.unwrap_or(0.0) + sights.iter().map(camera_ms).fold(0.0, f64::max);
+    let total = milliseconds(round_trip + compute)
+        + servo_ms.unwrap_or(0.0)
+        + timings.iter().map(camera_ms).fold(0.0, f64::max);
     let [least, most] = [0, 1].map(|end| (job.contract.camera_delay[end] + job.contract.command_delay[end]) * 1e3);
-    let delays = sights.iter().map(|Sight { camera, .. }| match camera.delay {
+    let delays = timings.iter().map(|CameraTiming { camera, .. }| match camera.delay {
         Some(delay) => format!(", camera `{}`'s delay is {:.0} ms", camera.name, delay * 1e3),
         None => format!(", camera `{}`'s delay is unmeasured", camera.name),
     });
     let delays = delays.chain(servo_ms.map(|ms| format!(", the servos' is {ms:.0} ms")));
-    let is_complete = sights.iter().all(|sight| sight.camera.delay.is_some());
+    let is_complete = timings.iter().all(|timing| timing.camera.delay.is_some());
     let message = format!(
         "{link}{}, so the whole delay is {}{total:.0} ms; training had {least:.0} to {most:.0} ms",
         delays.collect::<String>(),
@@ -74,9 +75,13 @@ pub(super) fn latency(job: &Job, round_trip: Duration, compute: Option<Duration>
     let retrain = "train with a range of delays that covers this one";
     match total {
         _ if total > most && milliseconds(round_trip) > total / 2.0 => {
-            Finding::new("link_latency", Level::Warning, message, format!("{slow_link}, or {retrain}"))
+            Finding::new("link_latency", Level::Warning, message, &format!("{slow_link}, or {retrain}"))
         }
         _ if total > most || (is_complete && total < least) => Finding::new("delay", Level::Warning, message, retrain),
         _ => Finding::good("delay", message),
     }
+}
+
+fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
 }

@@ -1,59 +1,64 @@
 //! The order of a run: connect, check, arm, and then episode after episode.
 
-mod sources;
-pub(crate) mod tour;
+mod mount_check;
+mod trajectory;
 
 use std::convert::Infallible;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use crate::approach::Approach;
-use crate::controller::Controller;
-use crate::preflight::Survey;
+pub use self::trajectory::{TrajectoryEvent, Waypoint, run_trajectory};
+use crate::cameras::Cameras;
+use crate::clock::{Schedule, TICK};
+use crate::interpolation::Interpolation;
+use crate::policy_runner::PolicyRunner;
+use crate::preflight::Preflight;
 use crate::report::Durations;
-use crate::schedule::Schedule;
-use crate::thinker::{Thinker, scatter};
-use crate::vision::Vision;
 use crate::{
-    Callback, Clock, Controls, Decision, Devices, Event, Finding, FrameSource, Job, Level, Report, Step, Stop,
-    StopReason,
+    Actor, Callback, Clock, Controls, Decision, Event, Finding, FrameSource, Job, Level, Report, RobotLink, RobotState,
+    Step, Stop, StopReason,
 };
 
-/// The longest time between looks at the link. Setpoints that are not the policy's go out this often.
-pub(crate) const TICK: Duration = Duration::from_millis(10);
 const FIRST_IMAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Runs `job` until its plan is done, it is interrupted, or going on would be unsafe.
-///
-/// # Panics
-/// If `devices` does not have one camera for each of [`Job::cameras`].
-pub fn run(job: &Job, devices: Devices) -> Report {
-    let cameras = devices.cameras;
-    let mut runner = Runner::new(job, devices);
-    let Err(stop) = runner.until_stopped(cameras);
-    runner.part(stop)
+/// What every run works with, behind traits so that tests need no hardware and no waiting.
+pub struct Devices<'a> {
+    /// Also the link's, and the one that stamps frames.
+    pub clock: &'a dyn Clock,
+    /// The robot.
+    pub link: &'a mut dyn RobotLink,
+    /// Receives each step and event.
+    pub callback: &'a mut dyn Callback,
+    /// The operator's input.
+    pub controls: &'a Controls,
 }
 
-/// What a policy step adds to its record.
-struct PolicyStep {
-    number: u64,
-    image_time: Duration,
-    inference_time: Duration,
+/// Runs `job` until it reaches a limit of its options, it is interrupted, or going on would be unsafe.
+///
+/// # Panics
+/// Unless there is a camera for each of [`Job::cameras`], and the link has the capabilities of the robot file's.
+pub fn run(job: &Job, devices: Devices, cameras: &[&dyn FrameSource], actor: &mut dyn Actor) -> Report {
+    let mut runner = Runner::new(job, devices, cameras);
+    let Err(stop) = runner.run_episodes(actor);
+    runner.finish(stop)
 }
 
 struct Runner<'a> {
     job: &'a Job,
     clock: &'a dyn Clock,
-    controller: Controller<'a>,
-    vision: Vision<'a>,
-    thinker: Thinker<'a>,
+    link: &'a mut dyn RobotLink,
     callback: &'a mut dyn Callback,
     controls: &'a Controls,
-    /// When the planned time is up.
+    cameras: Cameras<'a>,
+    robot: RobotState,
+    /// Receives each reading, during a trajectory.
+    subscriber: Option<Sender<TrajectoryEvent>>,
+    /// When the time limit is reached.
     end: Option<Duration>,
     /// The newest setpoint, in the robot's order. Joints that the policy does not drive keep their first value.
     goal: Vec<f64>,
     findings: Vec<Finding>,
-    ready: Option<Duration>,
+    ready_seconds: Option<f64>,
     /// Completed ones, which is also the number of the current one.
     episodes: u64,
     steps: u64,
@@ -63,22 +68,21 @@ struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    fn new<'b: 'a>(
-        job: &'a Job,
-        Devices { clock, transport, cameras, actor, callback, controls }: Devices<'b>,
-    ) -> Self {
+    fn new<'b: 'a>(job: &'a Job, devices: Devices<'b>, cameras: &[&'a dyn FrameSource]) -> Self {
+        assert_eq!(devices.link.capabilities(), job.robot.link.capabilities(), "the link is not the robot file's");
         Self {
             job,
-            clock,
-            controller: Controller::new(job, clock, transport),
-            vision: Vision::new(job, cameras),
-            thinker: Thinker::new(job, actor),
-            callback,
-            controls,
+            clock: devices.clock,
+            link: devices.link,
+            callback: devices.callback,
+            controls: devices.controls,
+            cameras: Cameras::new(job, cameras),
+            robot: RobotState::new(job.robot.joints.len()),
+            subscriber: None,
             end: None,
             goal: Vec::new(),
             findings: Vec::new(),
-            ready: None,
+            ready_seconds: None,
             episodes: 0,
             steps: 0,
             missed_deadlines: 0,
@@ -87,117 +91,117 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn part(mut self, stop: Stop) -> Report {
+    fn finish(self, stop: Stop) -> Report {
         Report {
-            outcome: self.controller.part(stop.reason),
-            controller_events: self.controller.events_behind(stop.reason),
-            losses: self.controller.losses(),
+            link: self.link.stop(stop.reason),
             stop,
             findings: self.findings,
-            ready: self.ready,
+            ready_seconds: self.ready_seconds,
             steps: self.steps,
             episodes: self.episodes,
             missed_deadlines: self.missed_deadlines,
-            compute_ms: self.compute.spread(),
-            frame_age_ms: self.frame_age.spread(),
-            corrupt_frames: self.vision.corrupt_frames,
+            compute_ms: self.compute.percentiles(),
+            frame_age_ms: self.frame_age.percentiles(),
+            corrupt_frames: self.cameras.corrupt_frames,
         }
     }
 
-    /// Checks, and then arms.
-    fn get_ready(&mut self, cameras: &[&dyn FrameSource], has_policy: bool) -> Result<(), Stop> {
-        let plan = &self.job.plan;
-        self.preflight(cameras, has_policy)?;
-        self.ready = Some(self.clock.now());
-        if !plan.dry_run {
-            self.vision.is_strict = true;
-            while !self.controller.arm()? {
-                self.idle()?;
-                self.image_age()?;
-            }
-            self.announce(Event::Armed);
-        }
-        self.goal = self.controller.target.clone();
-        self.end = plan.duration.map(|duration| self.clock.now().saturating_add(duration));
-        Ok(())
-    }
-
-    fn until_stopped(&mut self, cameras: &[&dyn FrameSource]) -> Result<Infallible, Stop> {
-        let plan = &self.job.plan;
-        self.get_ready(cameras, true)?;
-        while plan.episodes.is_none_or(|planned| self.episodes < planned) {
-            if !plan.dry_run {
+    fn run_episodes(&mut self, actor: &mut dyn Actor) -> Result<Infallible, Stop> {
+        let options = &self.job.options;
+        self.preflight(Some(&mut *actor))?;
+        let mut policy = PolicyRunner::new(self.job, actor);
+        self.arm()?;
+        while options.episodes.is_none_or(|planned| self.episodes < planned) {
+            if !options.dry_run {
                 if self.episodes == 0 { self.move_to_first_start() } else { self.move_to_start() }?;
-                self.announce(Event::AtStart(self.episodes));
-                self.stream(|elapsed, _| elapsed >= plan.pause)?;
+                self.emit(Event::AtStart(self.episodes));
+                self.stream(|elapsed, _| elapsed >= options.pause)?;
             }
-            self.announce(Event::EpisodeStart(self.episodes));
-            self.play_episode()?;
-            self.announce(Event::EpisodeEnd(self.episodes));
+            self.emit(Event::EpisodeStart(self.episodes));
+            self.run_episode(&mut policy)?;
+            self.emit(Event::EpisodeEnd(self.episodes));
             self.episodes += 1;
         }
         Err(Stop::new(StopReason::Episodes, "the episodes are done"))
     }
 
-    fn preflight(&mut self, cameras: &[&dyn FrameSource], has_policy: bool) -> Result<(), Stop> {
-        let mut survey = Survey::new(self.job, cameras.iter().copied().map(Some), self.clock);
-        while !self.controller.prepare()? {
+    fn preflight(&mut self, actor: Option<&mut dyn Actor>) -> Result<(), Stop> {
+        let sources = self.cameras.inputs.iter().map(|input| Some(input.source));
+        let (mut preflight, dry_run) = (Preflight::new(self.job, sources, self.clock), self.job.options.dry_run);
+        while self.robot.captured.is_none() || !(dry_run || self.link.prepare()?) {
             self.wait_until(self.clock.now() + TICK)?;
         }
-        let give_up = self.clock.now() + FIRST_IMAGE_TIMEOUT;
-        self.look()?;
-        // Arming needs half a second of setpoints, which move nothing. The checks take the same half second.
-        while !survey.advance(Some(&mut self.controller)) || (self.image_age().is_err() && self.clock.now() < give_up) {
-            self.controller.send_present_pose()?;
+        let deadline = self.clock.now() + FIRST_IMAGE_TIMEOUT;
+        self.refresh_images()?;
+        while !preflight.advance(self.link) || (self.image_age().is_err() && self.clock.now() < deadline) {
+            if !dry_run {
+                self.link.prepare()?;
+            }
             self.idle()?;
         }
         self.image_age()?;
-        self.findings = survey.findings(Some(&self.controller), has_policy.then_some(&mut *self.thinker.actor as _));
+        self.findings = preflight.findings(Some(self.link), actor);
         self.findings.retain(|finding| finding.level != Level::Good);
         self.findings.iter().for_each(|finding| self.callback.finding(finding));
         let errors = self.findings.iter().filter(|finding| finding.level == Level::Error);
         match errors.map(|finding| finding.message.as_str()).collect::<Vec<_>>() {
-            errors if errors.is_empty() || self.job.plan.dry_run => Ok(()),
+            errors if errors.is_empty() || dry_run => Ok(()),
             errors => Err(Stop::new(StopReason::CheckFailed, errors.join("; "))),
         }
     }
 
+    /// A dry run only starts its clock.
+    fn arm(&mut self) -> Result<(), Stop> {
+        self.ready_seconds = Some(self.clock.now().as_secs_f64());
+        if !self.job.options.dry_run {
+            self.cameras.is_strict = true;
+            while !self.link.arm()? {
+                self.idle()?;
+                self.image_age()?;
+            }
+            self.emit(Event::Armed);
+        }
+        self.goal = self.robot.target.clone();
+        self.end = self.job.options.duration.map(|duration| self.clock.now().saturating_add(duration));
+        Ok(())
+    }
+
     fn idle(&mut self) -> Result<(), Stop> {
         self.wait_until(self.clock.now() + TICK)?;
-        self.look()
+        self.refresh_images()
     }
 
     fn move_to_start(&mut self) -> Result<(), Stop> {
-        let mut start = self.goal.clone();
-        scatter(&self.job.contract.start_pose, &self.job.binding.joints, &mut start);
-        self.glide_to(start, self.job.plan.step_by_step)
+        let (Job { contract, binding, options, .. }, mut start) = (self.job, self.goal.clone());
+        binding.joints.iter().zip(&contract.start_pose).for_each(|(&joint, &angle)| start[joint] = angle);
+        self.move_to(start, options.step_by_step)
     }
 
-    fn glide_to(&mut self, pose: Vec<f64>, asks: bool) -> Result<(), Stop> {
-        let (Job { binding, plan, .. }, controls) = (self.job, self.controls);
+    fn move_to(&mut self, pose: Vec<f64>, needs_confirmation: bool) -> Result<(), Stop> {
+        let (Job { binding, options, .. }, controls) = (self.job, self.controls);
         loop {
-            self.wait_for_person(asks)?;
-            let approach = Approach::new(self.goal.clone(), pose.clone(), &binding.limits);
-            self.stream(|elapsed, goal| controls.is_paused() || approach.sample(elapsed.mul_f64(plan.speed), goal))?;
+            self.wait_for_operator(needs_confirmation)?;
+            let path = Interpolation::new(self.goal.clone(), pose.clone(), &binding.limits);
+            self.stream(|elapsed, goal| controls.is_paused() || path.sample(elapsed.mul_f64(options.speed), goal))?;
             if self.goal == pose {
                 return Ok(());
             }
         }
     }
 
-    /// Holds still while the run is paused, or if it `asks`, until the next move is confirmed. True if it had to.
-    fn wait_for_person(&mut self, asks: bool) -> Result<bool, Stop> {
-        let (controls, mut may_move, mut waited) = (self.controls, !asks, false);
+    /// Holds still while the run is paused, and then until any confirmation. Returns whether it waited.
+    fn wait_for_operator(&mut self, needs_confirmation: bool) -> Result<bool, Stop> {
+        let (controls, mut may_move, mut waited) = (self.controls, !needs_confirmation, false);
         while controls.is_paused() || !may_move {
             if controls.is_paused() {
-                self.goal.copy_from_slice(&self.controller.target);
-                self.announce(Event::Paused);
+                self.goal.copy_from_slice(&self.robot.target);
+                self.emit(Event::Paused);
                 self.stream(|_, _| !controls.is_paused())?;
-                self.announce(Event::Resumed);
+                self.emit(Event::Resumed);
             } else {
-                // A key that was pressed early, or is held down, must not bank a move.
+                // A key that was pressed early, or is held down, must not confirm a later move.
                 controls.take_confirmation();
-                self.announce(Event::AwaitingConfirmation);
+                self.emit(Event::AwaitingConfirmation);
                 self.stream(|_, _| controls.is_paused() || controls.take_confirmation())?;
                 may_move = !controls.is_paused();
             }
@@ -209,19 +213,19 @@ impl<'a> Runner<'a> {
     /// Sends the goals that `path` gives for the time since the call, until it says that it has finished.
     ///
     /// They go out several times in a control period, because the controller brakes for each one as if it were the
-    /// last. The cameras are watched, and a step is reported, once in a period.
-    fn stream(&mut self, path: impl Fn(Duration, &mut [f64]) -> bool) -> Result<(), Stop> {
+    /// last. The cameras are checked, and a step is reported, once in a period.
+    fn stream(&mut self, mut path: impl FnMut(Duration, &mut [f64]) -> bool) -> Result<(), Stop> {
         let start = self.clock.now();
         let (mut ticks, mut periods) = (Schedule::new(start, TICK), Schedule::new(start, self.job.period));
         loop {
             let began = self.wait_until(ticks.due())?;
             let starts_period = began >= periods.due();
             if starts_period || self.image_age().is_err() {
-                self.look()?;
+                self.refresh_images()?;
             }
             self.image_age()?;
             let finished = path(began - start, &mut self.goal);
-            self.controller.send(&self.goal)?;
+            self.link.send(&self.goal, None)?;
             if finished {
                 return Ok(());
             }
@@ -233,17 +237,18 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn play_episode(&mut self) -> Result<(), Stop> {
-        let period = self.job.period.div_f64(self.job.plan.speed);
+    fn run_episode(&mut self, policy: &mut PolicyRunner) -> Result<(), Stop> {
+        policy.state.reset(&self.job.contract);
+        let period = self.job.period.div_f64(self.job.options.speed);
         let mut schedule = Schedule::new(self.clock.now(), period);
         let mut finished = schedule.due();
-        for number in 0..self.job.contract.episode_steps.map_or(u64::MAX, u64::from) {
+        for step in 0..self.job.contract.episode_steps.map_or(u64::MAX, u64::from) {
             let mut began = self.hold_until(schedule.due())?;
-            if self.wait_for_person(self.job.plan.step_by_step)? {
+            if self.wait_for_operator(self.job.options.step_by_step)? {
                 began = self.clock.now();
                 schedule = Schedule::new(began, period);
             }
-            self.policy_step(number, began)?;
+            self.policy_step(policy, step, began)?;
             finished = self.clock.now();
             self.compute.add(finished - began);
             self.steps += 1;
@@ -252,39 +257,41 @@ impl<'a> Runner<'a> {
         self.hold_until(finished + period).map(drop)
     }
 
-    fn policy_step(&mut self, number: u64, began: Duration) -> Result<(), Stop> {
-        self.look()?;
-        let seen = self.clock.now();
+    fn policy_step(&mut self, policy: &mut PolicyRunner, step: u64, began: Duration) -> Result<(), Stop> {
+        self.refresh_images()?;
+        let decoded = self.clock.now();
         let failed = |cause: String| Stop::new(StopReason::PolicyFailed, cause);
-        let senses = (&self.controller, &self.vision.images[..], self.controls);
-        self.thinker.think(number, senses, &mut self.goal).map_err(failed)?;
-        let thought = self.clock.now();
+        policy.select_action(&mut self.robot, &self.cameras.images, self.controls, &mut self.goal).map_err(failed)?;
+        let (image_time, inference_time) = (decoded - began, self.clock.now() - decoded);
 
-        let took = thought - began;
-        if took > self.job.expiry() {
+        let took = image_time + inference_time;
+        if took > self.job.expiry {
             return Err(failed(format!("one step took {} ms, so its readings are out of date", took.as_millis())));
         }
-        // Judged last, so that slow inference counts against the image too.
+        // Checked last, so that slow inference counts against the image too.
         let age = self.image_age()?;
-        self.controller.send(&self.goal)?;
+        self.link.send(&self.goal, None)?;
         age.into_iter().for_each(|age| self.frame_age.add(age));
-        self.report(began, Some(PolicyStep { number, image_time: seen - began, inference_time: thought - seen }));
+        let PolicyRunner { previous_goal, commands, state: policy, .. } = &*policy;
+        self.report(began, Some(Decision { step, previous_goal, commands, policy, image_time, inference_time }));
         Ok(())
     }
 
     /// [`Self::wait_until`], but a slowed run repeats its setpoint meanwhile, as it would otherwise expire.
     fn hold_until(&mut self, time: Duration) -> Result<Duration, Stop> {
         let left = time.saturating_sub(self.clock.now());
-        if self.job.plan.speed < 1.0 && left > TICK {
+        if self.job.options.speed < 1.0 && left > TICK {
             self.stream(|elapsed, _| elapsed + TICK >= left)?;
         }
         self.wait_until(time)
     }
 
-    /// Serves the link until `time`, and at least once. Returns the time at which it woke.
+    /// Polls the link until `time`, and at least once. Returns the time at which it woke.
     fn wait_until(&mut self, time: Duration) -> Result<Duration, Stop> {
         loop {
-            self.controller.poll(time.saturating_sub(self.clock.now()).min(TICK))?;
+            if self.link.poll(time.saturating_sub(self.clock.now()).min(TICK), &mut self.robot)? {
+                self.publish_reading();
+            }
             let woke = self.clock.now();
             if self.controls.is_emergency() {
                 return Err(Stop::new(StopReason::EmergencyStop, "you asked for an emergency stop"));
@@ -301,43 +308,30 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn look(&mut self) -> Result<(), Stop> {
-        self.vision.refresh(&self.controller.position, self.clock.now())
+    fn refresh_images(&mut self) -> Result<(), Stop> {
+        self.cameras.refresh(&self.robot.position, self.clock.now())
     }
 
     fn image_age(&self) -> Result<Option<Duration>, Stop> {
-        self.vision.age(self.clock.now(), self.job.expiry())
+        self.cameras.age(self.clock.now(), self.job.expiry)
     }
 
-    fn announce(&mut self, event: Event) {
+    fn emit(&mut self, event: Event) {
         self.callback.event(self.clock.now(), event);
     }
 
-    fn report(&mut self, began: Duration, policy: Option<PolicyStep>) {
-        let Self { thinker, controller, .. } = self;
-        let decision = policy.map(|PolicyStep { number, image_time, inference_time }| Decision {
-            step: number,
-            previous_goal: &thinker.previous_goal,
-            commands: &thinker.commands,
-            state: &thinker.state,
-            action: &thinker.action,
-            image_time,
-            inference_time,
-        });
+    fn report(&mut self, began: Duration, decision: Option<Decision>) {
+        let (Cameras { frames, images, .. }, sent, episode) = (&self.cameras, self.clock.now(), self.episodes);
         self.callback.step(&Step {
             began,
-            sent: self.clock.now(),
-            episode: self.episodes,
-            state: controller.state,
-            position: &controller.position,
-            target: &controller.target,
-            clamped: &controller.clamped,
-            servos: controller.session().health().map_or(&[], |health| &health.servos),
+            sent,
+            episode,
+            robot: &self.robot,
             goal: &self.goal,
-            frames: &self.vision.frames,
-            images: if decision.is_some() { &thinker.images } else { &self.vision.images },
+            frames,
+            images,
             decision,
         });
-        controller.clamped.fill(Default::default());
+        self.robot.clamped.fill(Default::default());
     }
 }

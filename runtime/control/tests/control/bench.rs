@@ -4,23 +4,21 @@ use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use allocation_counter::opt_out;
 use jpeg_encoder::{ColorType, Encoder};
 use saccade_camera::{Frame, StreamLost};
 use saccade_contract::{
-    ActionMapping, Actuator, Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, Pose, Robot, RobotCamera,
-    Servo, from_microradians, to_microradians,
+    ActionMapping, Actuator, Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, PolicyState, Pose, Quantity,
+    Robot, RobotCamera, Servo, from_microradians, to_microradians,
 };
 use saccade_control::{
-    Actor, Callback, Clock, Controls, Devices, Event, FrameSource, Job, Report, RunOptions, Step, TrajectoryDevices,
-    TrajectoryEvent, Waypoint,
+    Actor, Callback, Clock, Controls, Devices, Event, FrameSource, Job, Report, RunOptions, SerialLink, Step,
 };
 use saccade_firmware::{Boot, Config, JointConfig, Poll, Reading, Sensed, Supervisor};
 use saccade_link::Transport;
-use saccade_protocol::{MAX_FRAME_BYTES, McuTime, ResetCause, State};
+use saccade_protocol::{Clamped, MAX_FRAME_BYTES, McuTime, ResetCause, State};
 
 pub(crate) const RESTING: [f64; 3] = [0.9, 0.4, -0.2];
 /// How far a powered joint sits below its target, so that the two can be told apart.
@@ -45,13 +43,14 @@ pub(crate) fn contract() -> Contract {
     contract.robot = Some("rig".to_owned());
     contract.joints = ["wrist", "base"].map(|name| Joint::new(name, [-1.8, 1.8], 1.0, 20.0)).into();
     (contract.start_pose, contract.episode_steps) = (vec![0.1, 0.3], Some(10));
-    contract.observation = vec![
-        ObservationTerm::new(saccade_contract::Quantity::JointPosition),
-        ObservationTerm::new(saccade_contract::Quantity::TargetError),
-    ];
+    contract.observation = [Quantity::JointPosition, Quantity::TargetError].map(ObservationTerm::new).into();
     let camera = |name| PolicyCamera::new(name, Intrinsics::pinhole(4, 4, 0.9), Pose::IDENTITY);
     contract.cameras = ["front", "side"].map(camera).into();
     contract
+}
+
+pub(crate) fn for_episodes(episodes: u64) -> RunOptions {
+    RunOptions { episodes: Some(episodes), ..RunOptions::default() }
 }
 
 /// Its top left quarter has `shade`. The others keep it from being blank, or the same as another `sequence`'s.
@@ -89,19 +88,20 @@ pub(crate) struct Faults {
     pub(crate) next_wait_ms: u64,
 }
 
-pub(crate) struct Logged {
+pub(crate) struct LoggedStep {
     pub(crate) ms: u64,
     pub(crate) goal: Vec<f64>,
     pub(crate) sequence: u64,
     pub(crate) shades: Vec<u8>,
     pub(crate) previous_goal: Vec<f64>,
     pub(crate) state: Vec<f32>,
+    pub(crate) clamped: Vec<Clamped>,
 }
 
 pub(crate) type Keypress = fn(&Controls);
 /// Gives both cameras' JPEGs, for a frame's number and the joints' angles.
-type Photographer = Box<dyn FnMut(u64, [f64; 3]) -> [Vec<u8>; 2]>;
-type Sabotage = Box<dyn FnOnce(&mut World)>;
+type Renderer = Box<dyn FnMut(u64, [f64; 3]) -> [Vec<u8>; 2]>;
+type Injection = Box<dyn FnOnce(&mut World)>;
 
 pub(crate) struct World {
     pub(crate) ms: u64,
@@ -112,18 +112,18 @@ pub(crate) struct World {
     /// The highest torque limit that each servo has been given, in thousandths.
     pub(crate) peak_torque: [u16; 3],
     pub(crate) events: Vec<(u64, Event)>,
-    pub(crate) policy_steps: Vec<Logged>,
+    pub(crate) policy_steps: Vec<LoggedStep>,
     pub(crate) controls: Rc<Controls>,
-    /// Something that a person does, and when.
-    pub(crate) person: Vec<(u64, Keypress)>,
-    pub(crate) photographer: Option<Photographer>,
+    /// With the millisecond of each.
+    pub(crate) key_presses: Vec<(u64, Keypress)>,
+    pub(crate) renderer: Option<Renderer>,
     supervisor: Supervisor,
-    position: [f64; 3],
-    powered: bool,
+    pub(crate) position: [f64; 3],
+    pub(crate) powered: bool,
     to_host: VecDeque<u8>,
     frames: [Option<Frame>; 2],
     /// Happens once this many policy steps have been sent.
-    sabotage: Option<(usize, Sabotage)>,
+    inject: Option<(usize, Injection)>,
 }
 
 impl World {
@@ -149,7 +149,7 @@ impl World {
 
     fn tick(&mut self) {
         self.ms += 1;
-        self.person.iter().filter(|(ms, _)| *ms == self.ms).for_each(|(_, press)| press(&self.controls));
+        self.key_presses.iter().filter(|(ms, _)| *ms == self.ms).for_each(|(_, press)| press(&self.controls));
         let mut sensed = Sensed::default();
         sensed.stop_button = self.faults.stop_button;
         for (poll, position) in sensed.joints.iter_mut().zip(self.position) {
@@ -175,8 +175,8 @@ impl World {
         if self.ms.is_multiple_of(FRAME_PERIOD_MS) {
             let sequence = self.ms / FRAME_PERIOD_MS;
             let frame = |jpeg| Some(Frame::new(jpeg, sequence, Duration::from_millis(self.ms)));
-            let [first, second] = match &mut self.photographer {
-                Some(photograph) => photograph(sequence, self.position),
+            let [first, second] = match &mut self.renderer {
+                Some(render) => render(sequence, self.position),
                 None => [sequence as u8, 250].map(|shade| grey_jpeg(16, shade, sequence)),
             };
             self.frames[0] = frame(self.faults.bad_frames.pop_front().unwrap_or(first));
@@ -202,14 +202,14 @@ impl Bench {
             events: Vec::new(),
             policy_steps: Vec::new(),
             controls: Rc::default(),
-            person: Vec::new(),
-            photographer: None,
+            key_presses: Vec::new(),
+            renderer: None,
             supervisor: supervisor(Boot::new(1, ResetCause::PowerOn)),
             position: RESTING,
             powered: false,
             to_host: VecDeque::new(),
             frames: [None, None],
-            sabotage: None,
+            inject: None,
         };
         Self { world: RefCell::new(world) }
     }
@@ -218,44 +218,28 @@ impl Bench {
         self.world.borrow_mut()
     }
 
-    pub(crate) fn after_steps(self, steps: usize, sabotage: impl FnOnce(&mut World) + 'static) -> Self {
-        self.world().sabotage = Some((steps, Box::new(sabotage)));
+    pub(crate) fn after_steps(self, steps: usize, inject: impl FnOnce(&mut World) + 'static) -> Self {
+        self.world().inject = Some((steps, Box::new(inject)));
         self
     }
 
     /// Runs the usual policy on the usual robot, with a pause of 300 ms.
     pub(crate) fn run_episodes(&self, episodes: u64) -> Report {
-        let mut plan = RunOptions::default();
-        (plan.episodes, plan.pause) = (Some(episodes), Duration::from_millis(300));
-        self.run(contract(), robot(), plan)
+        self.run(contract(), robot(), RunOptions { pause: Duration::from_millis(300), ..for_episodes(episodes) })
     }
 
-    pub(crate) fn run(&self, contract: Contract, robot: Robot, plan: RunOptions) -> Report {
-        let controls = Rc::new(Controls::new(&contract));
-        self.world().controls = controls.clone();
-        let job = Job::new(contract, robot, plan, "the test").unwrap().with_nonce(self.world().ms + 7);
-        let devices = Devices {
-            clock: self,
-            transport: &mut Part(self, 0),
-            cameras: &[&Part(self, 0), &Part(self, 1)],
-            actor: &mut Part(self, 0),
-            callback: &mut Part(self, 0),
-            controls: &controls,
-        };
-        saccade_control::run(&job, devices)
+    pub(crate) fn run(&self, contract: Contract, robot: Robot, options: RunOptions) -> Report {
+        self.world().controls = Rc::new(Controls::new(&contract));
+        let job = Job::new(contract, robot, options, "the test").unwrap();
+        let (cameras, actor) = ([&Device(self, 0) as _, &Device(self, 1) as _], &mut Device(self, 0));
+        self.connect(&job, |devices| saccade_control::run(&job, devices, &cameras, actor))
     }
 
-    pub(crate) fn tour(&self, route: impl IntoIterator<Item = Waypoint>) -> (Report, Vec<TrajectoryEvent>) {
-        let job = Job::for_trajectory(robot(), RunOptions::default(), "the test").unwrap().with_nonce(7);
-        let ((planned, legs), (news, heard), controls) =
-            (mpsc::channel(), mpsc::channel(), self.world().controls.clone());
-        route.into_iter().for_each(move |leg| planned.send(leg).unwrap());
-        let (transport, callback) = (&mut Part(self, 0), &mut Part(self, 0));
-        let report = saccade_control::run_trajectory(
-            &job,
-            TrajectoryDevices { clock: self, transport, callback, controls: &controls, waypoints: legs, events: news },
-        );
-        (report, heard.into_iter().collect())
+    pub(crate) fn connect<T>(&self, job: &Job, work: impl FnOnce(Devices) -> T) -> T {
+        let config = SerialLink::config(job).unwrap().with_nonce(self.world().ms + 7);
+        let (controls, transport) = (self.world().controls.clone(), &mut Device(self, 0));
+        let link = &mut SerialLink::new(job, config, transport, self);
+        work(Devices { clock: self, link, callback: &mut Device(self, 0), controls: &controls })
     }
 }
 
@@ -270,9 +254,9 @@ impl Clock for Bench {
 }
 
 /// One device's view of the bench. The number tells cameras apart.
-struct Part<'a>(&'a Bench, usize);
+struct Device<'a>(&'a Bench, usize);
 
-impl Transport for Part<'_> {
+impl Transport for Device<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut world = self.0.world();
         if !world.faults.uplink_cut && !world.faults.unplugged {
@@ -301,7 +285,7 @@ impl Transport for Part<'_> {
     }
 }
 
-impl FrameSource for Part<'_> {
+impl FrameSource for Device<'_> {
     fn newest(&self) -> Result<Option<Frame>, StreamLost> {
         let world = self.0.world();
         if world.faults.camera_closed {
@@ -311,17 +295,17 @@ impl FrameSource for Part<'_> {
     }
 }
 
-impl Actor for Part<'_> {
-    fn act(&mut self, _: &[Vec<u8>], _: &[f32], action: &mut [f32]) -> Result<(), String> {
+impl Actor for Device<'_> {
+    fn act(&mut self, policy: &mut PolicyState) -> Result<(), String> {
         let mut world = self.0.world();
         let ms = world.faults.next_inference_ms.take().unwrap_or(2);
         world.advance(ms);
-        action.copy_from_slice(&world.action);
+        policy.action.copy_from_slice(&world.action);
         Ok(())
     }
 }
 
-impl Callback for Part<'_> {
+impl Callback for Device<'_> {
     fn event(&mut self, time: Duration, event: Event) {
         self.0.world().events.push((time.as_millis() as u64, event));
     }
@@ -329,18 +313,19 @@ impl Callback for Part<'_> {
     fn step(&mut self, step: &Step) {
         let mut world = self.0.world();
         opt_out(|| {
-            world.policy_steps.extend(step.decision.map(|decision| Logged {
+            world.policy_steps.extend(step.decision.map(|decision| LoggedStep {
                 ms: step.began.as_millis() as u64,
                 goal: step.goal.to_vec(),
                 sequence: step.frames[0].as_ref().unwrap().sequence,
-                shades: step.images.iter().map(|image| image[0]).collect(),
+                shades: decision.policy.images.iter().map(|image| image[0]).collect(),
                 previous_goal: decision.previous_goal.to_vec(),
-                state: decision.state.to_vec(),
+                state: decision.policy.state.clone(),
+                clamped: step.robot.clamped.clone(),
             }))
         });
         let sent = world.policy_steps.len();
-        if let Some((_, sabotage)) = world.sabotage.take_if(|(steps, _)| *steps == sent) {
-            sabotage(&mut world);
+        if let Some((_, inject)) = world.inject.take_if(|(steps, _)| *steps == sent) {
+            inject(&mut world);
         }
     }
 }

@@ -1,15 +1,15 @@
 //! The robot file's limits hold, whatever a policy's contract claims and whatever its graph gives.
 
 use saccade_contract::{ActionMapping, Contract, Joint, Robot};
-use saccade_control::{Job, Level, RunOptions, StopOutcome, StopReason};
-use saccade_protocol::State;
+use saccade_control::{Job, Level, StopOutcome, StopReason};
+use saccade_protocol::{Clamped, State};
 
-use crate::bench::{Bench, World, contract, robot};
+use crate::bench::{Bench, World, contract, for_episodes, robot};
 
 const HUGE: f64 = 1e15;
 
 /// With the widest limits that a contract can state.
-fn greedy(action: ActionMapping) -> Contract {
+fn unlimited(action: ActionMapping) -> Contract {
     let mut contract = contract();
     contract.joints = ["wrist", "base"].map(|name| Joint::new(name, [-2000.0, 2000.0], 2000.0, 2000.0)).into();
     (contract.action, contract.episode_steps) = (action, Some(40));
@@ -18,12 +18,6 @@ fn greedy(action: ActionMapping) -> Contract {
 
 fn huge_steps() -> ActionMapping {
     ActionMapping::JointDelta { max_step: vec![HUGE], max_lead: HUGE }
-}
-
-fn one_episode() -> RunOptions {
-    let mut plan = RunOptions::default();
-    plan.episodes = Some(1);
-    plan
 }
 
 /// The greatest angle, speed and acceleration of any servo's target, from one millisecond to the next.
@@ -46,7 +40,7 @@ fn no_contract_or_output_takes_a_servo_past_the_robots_range_speed_acceleration_
         for (first, then) in [(most, most), (least, least), (most, least), (most, f32::NAN), (least, f32::INFINITY)] {
             let bench = Bench::new().after_steps(8, move |world| world.action = [then; 2]);
             bench.world().action = [first; 2];
-            let report = bench.run(greedy(action.clone()), robot(), one_episode());
+            let report = bench.run(unlimited(action.clone()), robot(), for_episodes(1));
             let mut world = bench.world();
             world.advance(1000);
 
@@ -68,7 +62,7 @@ fn the_stricter_of_the_policys_and_the_robots_torque_cap_applies() {
     for (trained, expected) in [(vec![0.2, 0.9], [600, 600, 200]), (vec![0.45], [450, 600, 450]), (vec![], [600; 3])] {
         let (bench, mut contract) = (Bench::new(), contract());
         contract.max_torque = trained;
-        assert_eq!(bench.run(contract, robot(), one_episode()).stop.reason, StopReason::Episodes);
+        assert_eq!(bench.run(contract, robot(), for_episodes(1)).stop.reason, StopReason::Episodes);
         assert_eq!(bench.world().peak_torque, expected);
     }
 }
@@ -79,10 +73,12 @@ fn goals_stop_at_the_robots_narrower_range_and_check_says_what_the_policy_misses
     (contract.joints[0], contract.joints[1].range) = (Joint::new("wrist", [-4.0, 4.0], 4.0, 20.0), [-2.0, 2.1]);
     (contract.max_torque, contract.episode_steps) = (vec![1.0, 0.6], Some(100));
     bench.world().action = [1.0, 0.0];
-    assert_eq!(bench.run(contract.clone(), robot(), one_episode()).stop.reason, StopReason::Episodes);
+    assert_eq!(bench.run(contract.clone(), robot(), for_episodes(1)).stop.reason, StopReason::Episodes);
     assert_eq!(bench.world().policy_steps[99].goal[2], 2.0);
+    let is_reported = |step: usize| bench.world().policy_steps[step].clamped[2].contains(Clamped::POSITION);
+    assert_eq!([0, 99].map(is_reported), [false, true]);
 
-    let job = Job::new(contract, robot(), one_episode(), "a.onnx").unwrap();
+    let job = Job::new(contract, robot(), for_episodes(1), "a.onnx").unwrap();
     let findings = saccade_control::check(&job, &bench, None, &[None, None], None);
     let found = findings.iter().filter(|finding| finding.check == "policy_limits");
     let found: Vec<_> = found.map(|finding| (finding.level, finding.message.split_once(": ").unwrap().1)).collect();
@@ -92,9 +88,9 @@ fn goals_stop_at_the_robots_narrower_range_and_check_says_what_the_policy_misses
 
 #[test]
 fn a_start_pose_outside_the_robots_range_is_refused() {
-    let mut contract = greedy(huge_steps());
+    let mut contract = unlimited(huge_steps());
     contract.start_pose[0] = 2.01;
-    let refusal = Job::new(contract, robot(), one_episode(), "a.onnx").unwrap_err().to_string();
+    let refusal = Job::new(contract, robot(), for_episodes(1), "a.onnx").unwrap_err().to_string();
     assert!(refusal.contains("`wrist` at 2.01 rad, outside the robot's range"), "{refusal}");
 }
 
@@ -112,8 +108,12 @@ fn a_controller_that_allows_more_than_the_robot_file_is_not_armed() {
     for tighten in tightenings {
         let (bench, mut tighter) = (Bench::new(), robot());
         tighten(&mut tighter);
-        let report = bench.run(greedy(huge_steps()), tighter, one_episode());
-        assert_eq!((report.stop.reason, report.outcome), (StopReason::Refused, StopOutcome::NeverArmed), "{report:?}");
+        let report = bench.run(unlimited(huge_steps()), tighter, for_episodes(1));
+        assert_eq!(
+            (report.stop.reason, report.link.outcome),
+            (StopReason::Refused, StopOutcome::NeverArmed),
+            "{report:?}"
+        );
         let world = bench.world();
         assert_eq!((world.states(), world.peak_torque), (vec![(1, State::Disarmed)], [0; 3]));
     }

@@ -3,7 +3,8 @@
 mod bench;
 mod cameras;
 mod limits;
+mod links;
 mod operating;
 mod running;
 mod stopping;
-mod touring;
+mod trajectories;

@@ -1,11 +1,11 @@
-//! Runs that go to plan.
+//! Runs that end normally.
 
 use std::time::Duration;
 
 use saccade_control::{Event, Job, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
-use crate::bench::{Bench, RESTING, SAG, World, contract, robot};
+use crate::bench::{Bench, RESTING, SAG, World, contract, for_episodes, robot};
 
 fn near(found: &[f64], wanted: &[f64]) -> bool {
     found.len() == wanted.len() && found.iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-5)
@@ -26,7 +26,7 @@ fn peak_speed(world: &World, from_ms: u64, to_ms: u64) -> f64 {
 fn episodes_keep_their_schedule_and_the_robot_is_left_holding() {
     let bench = Bench::new();
     let report = bench.run_episodes(2);
-    assert_eq!((report.stop.reason, report.outcome), (StopReason::Episodes, StopOutcome::Holding));
+    assert_eq!((report.stop.reason, report.link.outcome), (StopReason::Episodes, StopOutcome::Holding));
     assert_eq!((report.steps, report.episodes, report.missed_deadlines, report.corrupt_frames), (20, 2, 0, 0));
     assert_eq!(report.compute_ms.map(|spread| (spread.p50, spread.max)), Some((2.0, 2.0)));
     assert!(report.frame_age_ms.is_some_and(|spread| spread.p50 > 2.0 && spread.max < 35.0));
@@ -114,11 +114,14 @@ fn a_corrupt_frame_is_counted_and_the_last_image_stands_in() {
 
 #[test]
 fn a_time_limit_counts_from_arming_and_ends_an_endless_episode() {
-    let (bench, mut endless, mut plan) = (Bench::new(), contract(), RunOptions::default());
+    let (bench, mut endless, mut options) = (Bench::new(), contract(), RunOptions::default());
     bench.world().action = [0.0; 2];
-    (endless.episode_steps, plan.duration) = (None, Some(Duration::from_secs(4)));
-    let report = bench.run(endless, robot(), plan);
-    assert_eq!((report.stop.reason, report.outcome, report.episodes), (StopReason::Seconds, StopOutcome::Holding, 0));
+    (endless.episode_steps, options.duration) = (None, Some(Duration::from_secs(4)));
+    let report = bench.run(endless, robot(), options);
+    assert_eq!(
+        (report.stop.reason, report.link.outcome, report.episodes),
+        (StopReason::Seconds, StopOutcome::Holding, 0)
+    );
     assert!(report.steps > 40);
     let world = bench.world();
     let active_ms = world.states()[2].0 - world.events[0].0;
@@ -140,10 +143,10 @@ fn a_new_run_takes_over_a_holding_robot_and_waits_out_a_relaxing_one() {
 
 #[test]
 fn a_job_that_cannot_work_is_refused_before_it_runs() {
-    let (mut slow, mut endless, mut counted) = (contract(), contract(), RunOptions::default());
-    (slow.control_period, endless.episode_steps, counted.episodes) = (0.5, None, Some(1));
+    let (mut slow, mut endless) = (contract(), contract());
+    (slow.control_period, endless.episode_steps) = (0.5, None);
     for (contract, cause) in [(slow, "too long"), (endless, "no episodes")] {
-        let message = Job::new(contract, robot(), counted.clone(), "a.onnx").unwrap_err().to_string();
+        let message = Job::new(contract, robot(), for_episodes(1), "a.onnx").unwrap_err().to_string();
         assert!(message.starts_with("a.onnx") && message.contains(cause), "{message}");
     }
 }

@@ -7,13 +7,13 @@ use saccade_protocol::State;
 use crate::bench::{Bench, World, contract, grey_jpeg, robot};
 
 fn assert_ended(report: &Report, reason: StopReason, cause: &str, outcome: StopOutcome) {
-    assert_eq!((report.stop.reason, report.outcome), (reason, outcome), "{report:?}");
+    assert_eq!((report.stop.reason, report.link.outcome), (reason, outcome), "{report:?}");
     assert!(report.stop.cause.contains(cause), "{report:?}");
 }
 
 /// Breaks something after an episode's second step. The robot must leave Active within `within_ms`, for good.
-fn break_mid_episode(within_ms: u64, sabotage: impl FnOnce(&mut World) + 'static) -> Report {
-    let bench = Bench::new().after_steps(2, sabotage);
+fn break_mid_episode(within_ms: u64, inject: impl FnOnce(&mut World) + 'static) -> Report {
+    let bench = Bench::new().after_steps(2, inject);
     let report = bench.run_episodes(3);
     let mut world = bench.world();
     world.advance(1000);
@@ -108,17 +108,17 @@ fn a_fault_or_an_emergency_stop_is_named() {
 
 #[test]
 fn nothing_arms_while_something_is_wrong() {
-    type Sabotage = fn(&mut World);
-    let cases: [(Sabotage, _, _); 5] = [
+    type Injection = fn(&mut World);
+    let cases: [(Injection, _, _); 5] = [
         (|world| world.faults.downlink_cut = true, StopReason::NoController, "handshake"),
         (|world| world.faults.stop_button = true, StopReason::ControllerFault, "stop button"),
         (|world| world.faults.overheated = true, StopReason::CheckFailed, "too hot"),
         (|world| world.faults.camera_frozen = true, StopReason::StaleImage, "no usable frame"),
         (|world| world.faults.interrupted = true, StopReason::Interrupted, "interrupted"),
     ];
-    for (sabotage, reason, cause) in cases {
+    for (inject, reason, cause) in cases {
         let bench = Bench::new();
-        sabotage(&mut bench.world());
+        inject(&mut bench.world());
         let report = bench.run_episodes(1);
         assert_ended(&report, reason, cause, NeverArmed);
         assert_eq!((report.compute_ms, bench.world().states().len()), (None, 1));

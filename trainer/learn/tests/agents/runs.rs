@@ -148,9 +148,11 @@ fn the_export_takes_raw_observations_and_acts_as_predict_does() {
         ["ppo normalize=true learning_rate=0.01", "sac normalize=true weight_average=0.5", "crossq policy=SimbaPolicy"]
     {
         let agent = iterated(agent("Pendulum-v1", line).unwrap(), 8);
-        let mut policy = Policy::new(&agent.export("test.onnx".as_ref()).unwrap().file).unwrap();
-        let (observation, mut action) = ([0.6, -0.8, 1.5], [0.0]);
-        policy.act(&Vec::<Vec<u8>>::new(), &observation, &mut action).unwrap();
+        let (file, observation) = (agent.export("test.onnx".as_ref()).unwrap().file, [0.6, -0.8, 1.5]);
+        let mut states = [saccade_contract::PolicyState::new(file.contract())];
+        states[0].set_inputs(&observation, []);
+        Policy::new(&file).unwrap().act(&mut states).unwrap();
+        let action = &states[0].action;
         // The pendulum's torque runs from −2 to 2.
         let torque = agent.predict(&observation).unwrap()[0];
         assert!(torque.abs() > 1e-3 && (2.0 * action[0] - torque).abs() < 1e-4, "{line}: {action:?} {torque}");

@@ -21,13 +21,14 @@ fn look(batch: &Batch) -> Images {
 #[test]
 fn the_simulator_stacks_frames_exactly_as_a_robot_does() {
     let [mut single, mut stacked] = [1, 3].map(|frames| batch("so101-lift", |senses| senses.frames = Some(frames)));
-    let camera = stacked.task().contract().cameras[0].clone();
-    let mut input = vec![0; camera.input_len()];
+    let contract = stacked.task().contract().clone();
+    let mut robot = saccade_contract::PolicyState::new(&contract);
     for step in 0..8 {
-        camera.push_image(&look(&single).rgb[0], step == 0, &mut input);
-        assert!(look(&stacked).rgb[0] == input, "step {step}");
+        robot.observe_values(&contract, |_, _| 0.0, &look(&single).rgb);
+        assert!(look(&stacked).rgb == robot.images, "step {step}");
         assert_eq!(single.step(&[1.0; 6]), stacked.step(&[1.0; 6]));
     }
+    let (input, camera) = (&robot.images[0], &contract.cameras[0]);
     assert!(input[..camera.image_len()] != input[2 * camera.image_len()..]);
 }
 

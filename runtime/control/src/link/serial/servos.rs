@@ -1,11 +1,11 @@
-use saccade_contract::{Actuator, Joint, Servo};
+//! Preflight checks of each servo's identity and health.
+
+use saccade_contract::{Actuator, Joint, Servo, from_microradians};
 use saccade_firmware::feetech::register::PHASE_ZERO_IS_FASTEST;
 use saccade_link::Session;
 use saccade_protocol::{ServoFaults, ServoHealth, ServoIdentity};
 
-use super::{Finding, Level};
-use crate::controller::Controller;
-use crate::{Job, StopReason};
+use crate::{Finding, Job, Level};
 
 /// Real arms travel some 10° beyond their models. Twice that means a wrong zero.
 const MAX_OVERTRAVEL: f64 = 0.35;
@@ -24,21 +24,17 @@ pub(super) fn are_identified(job: &Job, session: &Session) -> bool {
     )
 }
 
-pub(super) fn findings(job: &Job, controller: &Controller) -> Vec<Finding> {
-    let session = controller.session();
-    let level = if controller.state.is_latched() { Level::Error } else { Level::Good };
-    let remedy = StopReason::ControllerFault.remedy().unwrap_or_default();
-    let mut findings = vec![Finding::new("controller", level, session.explain_status(), remedy)];
-
+pub(super) fn findings(job: &Job, session: &Session) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let readings = session.telemetry().map_or(&[][..], |telemetry| &telemetry.value.joints);
     let healths = session.health().map_or(&[][..], |health| &health.servos);
     let identities = session.servos().unwrap_or_default();
-    for (index, (joint, &health)) in job.robot.joints.iter().zip(healths).enumerate() {
+    for (index, ((joint, &health), reading)) in job.robot.joints.iter().zip(healths).zip(readings).enumerate() {
         let Some(servo) = servo_of(job, joint) else { continue };
         let identity = identities.get(index).copied().flatten();
         let phase = session.servo_settings().and_then(|all| Some((*all.get(index)?)?.phase));
-        findings.extend(
-            Examination { joint, servo, health, identity, phase, angle: controller.position[index] }.findings(),
-        );
+        let angle = from_microradians(reading.position);
+        findings.extend(ServoCheck { joint, servo, health, identity, phase, angle }.findings());
     }
 
     findings.extend(super::settings::findings(job, session));
@@ -61,7 +57,7 @@ pub(super) fn servo_of<'a>(job: &'a Job, joint: &Joint) -> Option<&'a Servo> {
     job.robot.servos.iter().find(|servo| servo.joint == joint.name)
 }
 
-struct Examination<'a> {
+struct ServoCheck<'a> {
     joint: &'a Joint,
     servo: &'a Servo,
     health: ServoHealth,
@@ -70,8 +66,8 @@ struct Examination<'a> {
     angle: f64,
 }
 
-impl Examination<'_> {
-    /// What it is, and then each thing that is wrong with it.
+impl ServoCheck<'_> {
+    /// A summary, and then each problem.
     fn findings(&self) -> Vec<Finding> {
         let Self { joint, servo, health, identity, phase, angle } = *self;
         let Actuator::Feetech { id, model, .. } = servo.actuator else {

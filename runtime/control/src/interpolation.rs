@@ -1,23 +1,23 @@
-//! The slow move to the start pose.
+//! Slow point-to-point moves, such as the one to the start pose.
 
 use std::f64::consts::{FRAC_PI_2, PI};
 use std::time::Duration;
 
 use saccade_contract::Joint;
 
-/// The fastest that any joint turns on the way, in radians per second.
+/// In radians per second.
 const PEAK_SPEED: f64 = 0.6;
 /// In radians per second squared. Without it a short move would be a jolt.
 const PEAK_ACCELERATION: f64 = 3.0;
 
-/// A straight line in joint space, travelled with the speed of half a sine wave.
-pub(crate) struct Approach {
+/// A straight line in joint space, with cosine time scaling.
+pub(crate) struct Interpolation {
     from: Vec<f64>,
     to: Vec<f64>,
     duration: Duration,
 }
 
-impl Approach {
+impl Interpolation {
     pub(crate) fn new(from: Vec<f64>, to: Vec<f64>, limits: &[Joint]) -> Self {
         let seconds = (from.iter().zip(&to).zip(limits))
             .map(|((from, to), joint)| {
@@ -29,7 +29,7 @@ impl Approach {
         Self { from, to, duration: Duration::from_secs_f64(seconds) }
     }
 
-    /// Sets `goal` for the time since the move began, and says whether it has arrived.
+    /// Sets `goal` for the time since the move began, and returns whether it has arrived.
     pub(crate) fn sample(&self, elapsed: Duration, goal: &mut [f64]) -> bool {
         if elapsed >= self.duration {
             goal.copy_from_slice(&self.to);

@@ -4,19 +4,18 @@ use saccade_contract::{Actuator, Servo};
 use saccade_link::Session;
 use saccade_protocol::ServoSettings;
 
-use super::{Finding, Level};
-use crate::Job;
+use crate::{Finding, Job, Level};
 
 const STS3215: u16 = 777;
-/// Its gain in N·m/rad for each unit of P and each volt, from Rhoban's fit of the 7.4 V type (BAM).
+/// Its gain in N·m/rad per unit of P and per volt, from Rhoban's fit of the 7.4 V type (BAM).
 const GAIN_PER_P_VOLT: f64 = 0.166 * 1.2116 / 2.676;
 /// A gain this many times outside the trained range is worth a warning, and then a refusal.
 const GAIN_MARGINS: [f64; 2] = [1.1, 1.5];
 /// LeRobot's setting gives 39 rad/s², which is as good as a limit of 40.
 const ACCELERATION_MARGIN: f64 = 1.05;
 
-/// One bus servo that has said what it is set to.
-struct Known<'a> {
+/// A bus servo whose settings have been read.
+struct ConfiguredServo<'a> {
     /// Among the robot's joints.
     index: usize,
     servo: &'a Servo,
@@ -33,16 +32,16 @@ pub(super) fn findings(job: &Job, session: &Session) -> Vec<Finding> {
         let remedy = "flash the image that was built with this saccade, which keeps the stored limits (docs/boards.md)";
         return vec![Finding::new("firmware_version", Level::Error, message, remedy)];
     };
-    let know = |(index, settings): (usize, &Option<ServoSettings>)| {
+    let configured = |(index, settings): (usize, &Option<ServoSettings>)| {
         let servo = super::servos::servo_of(job, job.robot.joints.get(index)?)?;
         let millivolts = session.health().and_then(|health| health.servos.get(index)?.voltage);
-        Some(Known { index, servo, settings: (*settings)?, volts: millivolts.map(super::servos::volts) })
+        Some(ConfiguredServo { index, servo, settings: (*settings)?, volts: millivolts.map(super::servos::volts) })
     };
-    let known: Vec<Known> = all.iter().enumerate().filter_map(know).collect();
-    known.iter().filter_map(homing_offset).chain(gain(job, &known)).chain(acceleration(job, &known)).collect()
+    let servos: Vec<ConfiguredServo> = all.iter().enumerate().filter_map(configured).collect();
+    servos.iter().filter_map(homing_offset).chain(gain(job, &servos)).chain(acceleration(job, &servos)).collect()
 }
 
-fn homing_offset(Known { servo, settings, .. }: &Known) -> Option<Finding> {
+fn homing_offset(ConfiguredServo { servo, settings, .. }: &ConfiguredServo) -> Option<Finding> {
     let (held, recorded) = (settings.homing_offset, servo.sweep?.homing_offset);
     let degrees = (f64::from(held) - f64::from(recorded)).abs() * 360.0 / 4096.0;
     let message = format!(
@@ -53,9 +52,9 @@ fn homing_offset(Known { servo, settings, .. }: &Known) -> Option<Finding> {
     (held != recorded).then(|| Finding::new("homing_offset", Level::Error, message, remedy))
 }
 
-/// For the joint that is furthest from what training had.
-fn gain(job: &Job, known: &[Known]) -> Option<Finding> {
-    let judge = |Known { index, servo, settings, volts }: &Known| {
+/// For the joint whose gain is furthest from the training range.
+fn gain(job: &Job, servos: &[ConfiguredServo]) -> Option<Finding> {
+    let compare = |ConfiguredServo { index, servo, settings, volts }: &ConfiguredServo| {
         let [low, high] = job.contract.trained_gain(job.binding.joints.iter().position(|bound| bound == index)?)?;
         let (gain, source) = match (servo.response, servo.actuator) {
             (Some(response), _) => match (servo.p_gain, settings.p_gain) {
@@ -75,7 +74,7 @@ fn gain(job: &Job, known: &[Known]) -> Option<Finding> {
         let message = format!("`{name}` has a gain of {gain:.1} N·m/rad, {source}; training had {low:.1} to {high:.1}");
         Some(((low / gain).max(gain / high), message))
     };
-    let (outside, message) = known.iter().filter_map(judge).max_by(|one, other| one.0.total_cmp(&other.0))?;
+    let (outside, message) = servos.iter().filter_map(compare).max_by(|one, other| one.0.total_cmp(&other.0))?;
     let level =
         [Level::Good, Level::Warning, Level::Error][GAIN_MARGINS.iter().filter(|&&most| outside > most).count()];
     let remedy =
@@ -83,8 +82,8 @@ fn gain(job: &Job, known: &[Known]) -> Option<Finding> {
     Some(Finding::new("servo_gain", level, message, remedy))
 }
 
-fn acceleration(job: &Job, known: &[Known]) -> Option<Finding> {
-    let lagging = known.iter().filter_map(|Known { index, servo, settings, .. }| {
+fn acceleration(job: &Job, servos: &[ConfiguredServo]) -> Option<Finding> {
+    let lagging = servos.iter().filter_map(|ConfiguredServo { index, servo, settings, .. }| {
         let (own, wanted) = (f64::from(settings.max_acceleration) / 1e6, job.binding.limits[*index].max_acceleration);
         (own > 0.0 && own * ACCELERATION_MARGIN < wanted).then(|| format!("`{}` {own:.1} of {wanted}", servo.joint))
     });

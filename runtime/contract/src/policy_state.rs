@@ -1,0 +1,75 @@
+use crate::{Contract, NonFiniteAction, Readings};
+
+/// Everything that a policy carries from one step of an episode to the next, in its contract's order.
+///
+/// A step is [`observe`](Self::observe), a forward pass that fills [`action`](Self::action), and
+/// [`advance_goal`](Self::advance_goal). None of them allocates.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PolicyState {
+    /// The state input, with its history.
+    pub state: Vec<f32>,
+    /// Each camera's frame stack.
+    pub images: Vec<Vec<u8>>,
+    /// The newest output, which the next step observes as `last_action`.
+    pub action: Vec<f32>,
+    /// The joint positions to command.
+    pub goal: Vec<f64>,
+    has_history: bool,
+}
+
+impl PolicyState {
+    /// The state at the start of an episode.
+    pub fn new(contract: &Contract) -> Self {
+        Self {
+            state: vec![0.0; contract.state_len()],
+            images: contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect(),
+            action: vec![0.0; contract.action_len()],
+            goal: contract.start_pose.clone(),
+            has_history: false,
+        }
+    }
+
+    /// Starts a new episode, as [`Self::new`] does.
+    pub fn reset(&mut self, contract: &Contract) {
+        self.state.fill(0.0);
+        self.images.iter_mut().for_each(|stack| stack.fill(0));
+        self.action.fill(0.0);
+        self.goal.copy_from_slice(&contract.start_pose);
+        self.has_history = false;
+    }
+
+    /// Adds a step's readings to the history, and each camera's image to its frame stack.
+    pub fn observe(&mut self, contract: &Contract, readings: Readings, images: &[Vec<u8>]) {
+        let readings = Readings { last_action: &self.action, is_first: !self.has_history, ..readings };
+        contract.observe(readings, &mut self.state);
+        self.push_images(images);
+    }
+
+    /// As [`Self::observe`], with unscaled values from `value(term, element)`.
+    pub fn observe_values(&mut self, contract: &Contract, value: impl Fn(usize, usize) -> f64, images: &[Vec<u8>]) {
+        contract.observe_values(!self.has_history, value, &mut self.state);
+        self.push_images(images);
+    }
+
+    /// Replaces the network's inputs with complete ones, history included, such as those of a recorded step.
+    pub fn set_inputs<'a>(&mut self, state: &[f32], stacks: impl IntoIterator<Item = &'a [u8]>) {
+        state.clone_into(&mut self.state);
+        self.images.iter_mut().zip(stacks).for_each(|(own, stack)| stack.clone_into(own));
+        self.has_history = true;
+    }
+
+    /// Applies the action to the goal, given the measured joint positions. An error leaves the goal unchanged.
+    pub fn advance_goal(&mut self, contract: &Contract, position: &[f64]) -> Result<(), NonFiniteAction> {
+        contract.advance_goal(&self.action, Readings::new(position, &[]), &mut self.goal)
+    }
+
+    /// A stack holds its oldest frame first. An episode's first image fills it.
+    fn push_images(&mut self, images: &[Vec<u8>]) {
+        let copies = if self.has_history { 1 } else { usize::MAX };
+        for (stack, image) in self.images.iter_mut().zip(images) {
+            stack.copy_within(image.len().., 0);
+            stack.rchunks_exact_mut(image.len()).take(copies).for_each(|frame| frame.copy_from_slice(image));
+        }
+        self.has_history = true;
+    }
+}

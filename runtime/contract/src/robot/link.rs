@@ -1,0 +1,73 @@
+//! How the host reaches a robot, and what it can sense and command that way.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ObservationTerm, Quantity};
+
+/// A serial link.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Link {
+    /// The device's path.
+    pub port: String,
+    /// Bits per second.
+    #[serde(default = "default_baud")]
+    pub baud: u32,
+    /// What is on the port.
+    #[serde(default)]
+    pub controller: ControllerKind,
+    /// Bits per second from a board to its servos. With no board, `baud` is the bus's rate.
+    #[serde(default = "default_baud")]
+    pub bus_baud: u32,
+    /// Seconds from the controller's applying a target to a servo's acting on it, if that has been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command_delay: Option<f64>,
+}
+
+/// What stands between the computer and the servos.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ControllerKind {
+    /// A microcontroller with saccade's firmware.
+    #[default]
+    Board,
+    /// Nothing but a bus adapter, so the supervisor runs on the computer.
+    None,
+}
+
+fn default_baud() -> u32 {
+    1_000_000
+}
+
+/// What a link offers besides joint readings and position control.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Its readings include an [`crate::Imu`].
+    pub imu: bool,
+    /// Its setpoints may include PD gains, a velocity and a feed-forward torque.
+    pub pd_control: bool,
+}
+
+impl Capabilities {
+    /// Whether a policy can observe `term` over such a link.
+    pub fn supplies(self, term: &ObservationTerm) -> bool {
+        term.is_measured() || self.imu && matches!(term.term, Quantity::AngularVelocity | Quantity::Gravity)
+    }
+}
+
+impl Link {
+    /// To a board, at the default baud rates.
+    pub(super) fn new(port: String) -> Self {
+        let baud = default_baud();
+        Self { port, baud, controller: ControllerKind::Board, bus_baud: baud, command_delay: None }
+    }
+
+    /// Known without opening the link, so that training can refuse a policy that the robot could not run.
+    pub fn capabilities(&self) -> Capabilities {
+        match self.controller {
+            ControllerKind::Board | ControllerKind::None => Capabilities { imu: false, pd_control: false },
+        }
+    }
+}
