@@ -1,19 +1,19 @@
-//! Which pictures a lens's calibration still lacks.
+//! Tracks how well the views cover the image, and what is still missing.
 
 use saccade_contract::Intrinsics;
 
-use crate::Sighting;
-use crate::plane::tilt;
+use crate::Detection;
+use crate::pnp::tilt;
 
 const REGIONS: [&str; 9] =
     ["top left", "top", "top right", "left", "middle", "right", "bottom left", "bottom", "bottom right"];
-/// The outer regions take this share of the picture's side each.
+/// The fraction of the image's side that each outer region takes.
 const EDGE: f64 = 0.22;
 const WANTED_VIEWS: usize = 12;
 const WANTED_TILTED: usize = 6;
 const TILTED_DEGREES: f64 = 20.0;
 
-/// Where in the picture, and at what angles, a target has been seen.
+/// Where in the image, and at what angles, a target has been seen.
 #[derive(Clone, Debug)]
 pub struct Coverage {
     lens: Intrinsics,
@@ -23,21 +23,22 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Nothing yet. `lens` has the pictures' size, and may otherwise be a guess.
+    /// With no views. Only the image size in `lens` needs to be right.
     pub fn new(lens: Intrinsics) -> Self {
         Self { lens, regions: [false; 9], views: 0, tilted: 0 }
     }
 
     /// Counts a view.
-    pub fn add(&mut self, view: &Sighting) {
+    pub fn add(&mut self, view: &Detection) {
         let third = |at: f64, side: u32| [EDGE, 1.0 - EDGE].iter().filter(|&edge| at > edge * f64::from(side)).count();
         for [x, y] in view.pixels() {
             self.regions[3 * third(y, self.lens.height) + third(x, self.lens.width)] = true;
         }
-        let middle = view.0[view.0.len() / 2].place;
+        let middle = view.0[view.0.len() / 2].object_point;
         let is_tilted = |degrees: f64| (TILTED_DEGREES..180.0 - TILTED_DEGREES).contains(&degrees);
         self.views += 1;
-        self.tilted += usize::from(view.locate(&self.lens).is_some_and(|at| is_tilted(tilt(&at, middle).to_degrees())));
+        self.tilted +=
+            usize::from(view.solve_pnp(&self.lens).is_some_and(|at| is_tilted(tilt(&at, middle).to_degrees())));
     }
 
     /// What to do next. Empty when the views are enough.

@@ -1,34 +1,38 @@
-//! Which way a joint's ticks run, from a movement that a person makes by hand.
+//! Detects whether a servo is reversed, from movements that the operator makes by hand.
+
+use std::collections::HashMap;
 
 use glam::DVec3;
 use saccade_contract::Robot;
 use serde::Deserialize;
 
-use crate::{Clearance, builtin};
+use crate::{CollisionChecker, builtin_robot};
 
-/// A person who fails this often to make the movement is not going to.
+/// Movements requested before giving up.
 const ATTEMPTS: usize = 6;
 
-/// One way to turn a joint.
+/// One direction in which to turn a joint.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Movement {
-    /// What to tell the person.
+    /// The instruction for the operator.
     pub words: String,
     /// Whether the joint's angle rises with it.
     pub rises: bool,
 }
 
 impl Movement {
-    /// The joint's two ways. None if the robot file has no body that it turns.
+    /// The joint's two directions. None if it moves no body of the robot file.
     pub fn both(robot: &Robot, joint: &str) -> Option<[Self; 2]> {
-        builtin::movements(robot, joint).or_else(|| Self::from_axis(robot, joint))
+        let mut builtin: HashMap<String, [Self; 2]> =
+            toml::from_str(include_str!("../../models/robots/so101-movements.toml")).expect("a test reads it");
+        builtin.remove(joint).filter(|_| robot.model == builtin_robot().model).or_else(|| Self::from_axis(robot, joint))
     }
 
     /// By the right-hand rule, about the axis of the world that is nearest the joint's own.
     fn from_axis(robot: &Robot, joint: &str) -> Option<[Self; 2]> {
-        let mut bodies = robot.bodies.iter().zip(robot.body_poses(&Clearance::new(robot).middle()));
+        let mut bodies = robot.bodies.iter().zip(robot.body_poses(&CollisionChecker::new(robot).mid_pose()));
         let axis = bodies.find_map(|(body, pose)| {
             let hinge = body.hinge.as_ref().filter(|hinge| hinge.joint == joint)?;
             Some(DVec3::from(pose.apply(hinge.axis)) - DVec3::from(pose.position))
@@ -41,10 +45,11 @@ impl Movement {
         }))
     }
 
-    /// Whether the joint is reversed. `make` has a movement made, and says whether the ticks rose, if that was clear.
+    /// Whether the joint is reversed. `make` requests a movement, and returns whether the ticks rose, if that was
+    /// clear.
     ///
-    /// The two ways are asked for in turn, as the joint may start at a stop. An answer other than the `believed` one
-    /// counts only when the next movement agrees. None if no answer comes.
+    /// The two directions alternate, as the joint may start at a stop. A result that contradicts `believed` counts only
+    /// when the next movement agrees. None if no movement is conclusive.
     pub fn measure<E>(
         both: &[Self; 2],
         believed: bool,

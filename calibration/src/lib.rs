@@ -1,33 +1,34 @@
-//! Measures a robot's lenses, joints, camera poses and servo dynamics, and reads other programs' measurements.
+//! Calibrates a robot's camera intrinsics, joint zeros, camera poses and servo dynamics, and converts other programs'
+//! calibration files.
 //!
-//! Nothing here opens a device. Callers bring pictures and readings, and make the moves that are asked for.
+//! Nothing here opens a device. Callers supply images and readings, and make the moves that are requested.
 
 mod builtin;
-mod clearance;
+mod collision;
 mod coverage;
 mod detect;
 mod direction;
 mod dynamics;
 mod exchange;
-mod lens;
-mod picture;
-mod plane;
-mod pose;
+mod gray_image;
+mod hand_eye;
+mod intrinsics;
+mod pnp;
 mod print;
 mod solve;
 mod target;
 mod zero;
 
-pub use builtin::{builtin_robot, whole_joints};
-pub use clearance::Clearance;
+pub use builtin::{builtin_robot, full_range_joints};
+pub use collision::CollisionChecker;
 pub use coverage::Coverage;
-pub use detect::Sighting;
+pub use detect::Detection;
 pub use direction::Movement;
-pub use dynamics::{Exercise, Film, JointFit, Sample, ServoFit, camera_delay, fit_servos};
+pub use dynamics::{JointFit, Sample, ServoFit, StepResponse, Video, camera_delay, fit_servos};
 pub use exchange::{Calibration, ImportOptions, Imported, lerobot_files, to_lerobot, to_ros};
-pub use lens::{LensFit, MAX_VIEWS, fit_lens};
-pub use picture::Picture;
-pub use pose::{CameraFit, Overlay, PoseFit, Survey, board_pose};
-pub use print::{Printout, printable};
+pub use gray_image::GrayImage;
+pub use hand_eye::{CameraFit, HandEye, Overlay, PoseFit, board_pose};
+pub use intrinsics::{IntrinsicsFit, MAX_VIEWS, fit_intrinsics};
+pub use print::{Printout, to_pdf};
 pub use target::Target;
-pub use zero::{JointZero, Travel};
+pub use zero::{JointZero, RangeOfMotion};

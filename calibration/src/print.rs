@@ -10,7 +10,7 @@ const PAGE: [f64; 2] = [279.0, 210.0];
 const MARGIN: f64 = 14.0;
 const POINTS_PER_MM: f64 = 72.0 / 25.4;
 const FONT: Name = Name(b"F");
-/// From the line that is laid against the robot to the pattern, in metres.
+/// The distance from the base line, which is laid against the robot, to the pattern, in metres.
 pub(crate) const BASE_LINE_GAP: f64 = 0.008;
 
 /// What to print.
@@ -24,7 +24,7 @@ pub enum Printout {
 }
 
 /// A PDF file, or why the target does not fit on a page.
-pub fn printable(printout: &Printout) -> Result<Vec<u8>, String> {
+pub fn to_pdf(printout: &Printout) -> Result<Vec<u8>, String> {
     let pages = match printout {
         Printout::BoardAndMarker => vec![board_page()?, marker_page()?],
         Printout::One(target) => vec![Page::of(target, "Keep it flat.")?],
@@ -66,7 +66,7 @@ fn marker_page() -> Result<Page, String> {
 /// Drawn in millimetres from the top left.
 struct Page {
     content: Content,
-    /// The pattern's.
+    /// The pattern's top left corner.
     corner: [f64; 2],
 }
 
@@ -79,7 +79,7 @@ impl Page {
             return Err(format!("its pattern is {width:.0}×{height:.0} mm, and a page has room for {across}×{down}"));
         }
         let mut content = Content::new();
-        for [x, y, side] in target.ink().iter().map(|square| square.map(|metres| metres * 1e3)) {
+        for [x, y, side] in target.black_squares().iter().map(|square| square.map(|metres| metres * 1e3)) {
             content.rect(points(left + x), points(PAGE[1] - top - y - side), points(side), points(side));
         }
         content.fill_nonzero();

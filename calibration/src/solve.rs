@@ -1,12 +1,12 @@
-//! Least squares, with slopes found by nudging each parameter.
+//! Nonlinear least squares by Levenberg-Marquardt, with forward-difference Jacobians.
 
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 
-/// Parameters are chosen to be of about this size or larger, and of at most a few units.
-const NUDGE: f64 = 1e-6;
+/// The finite-difference step. Parameters are scaled to be at most a few units.
+const EPSILON: f64 = 1e-6;
 
-/// The parameters near `start` that make the sum of the squared residuals least.
+/// Minimises the sum of squared residuals from `start`.
 pub(crate) fn minimise(start: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
     let problem = Problem { parameters: start.to_vec(), residuals };
     // Patience is counted in evaluations for each parameter.
@@ -15,14 +15,14 @@ pub(crate) fn minimise(start: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) ->
     if parameters.iter().all(|value| value.is_finite()) { parameters } else { start.to_vec() }
 }
 
-/// JᵀJ at `at`: what residuals of unit variance tell about the parameters.
+/// The information matrix JᵀJ, for residuals of unit variance.
 pub(crate) fn information(at: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) -> DMatrix<f64> {
-    let slopes = jacobian(at, residuals);
-    slopes.tr_mul(&slopes)
+    let jacobian = jacobian(at, residuals);
+    jacobian.tr_mul(&jacobian)
 }
 
-/// Each parameter's standard deviation. All are infinite if some are not determined at all.
-pub(crate) fn deviations(information: DMatrix<f64>) -> Vec<f64> {
+/// Each parameter's standard deviation. All are infinite if the information matrix is singular.
+pub(crate) fn standard_deviations(information: DMatrix<f64>) -> Vec<f64> {
     let count = information.nrows();
     let covariance = information.cholesky().map(|factors| factors.inverse());
     covariance.map_or(vec![f64::INFINITY; count], |matrix| matrix.diagonal().iter().map(|part| part.sqrt()).collect())
@@ -40,19 +40,19 @@ pub(crate) fn median(values: &[f64]) -> f64 {
 }
 
 /// Three parameters as a vector.
-pub(crate) fn three(parameters: &[f64]) -> [f64; 3] {
+pub(crate) fn vec3(parameters: &[f64]) -> [f64; 3] {
     [parameters[0], parameters[1], parameters[2]]
 }
 
 fn jacobian(at: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) -> DMatrix<f64> {
-    let (here, mut nudged) = (residuals(at), at.to_vec());
-    let mut slopes = Vec::with_capacity(here.len() * at.len());
+    let (here, mut perturbed) = (residuals(at), at.to_vec());
+    let mut columns = Vec::with_capacity(here.len() * at.len());
     for index in 0..at.len() {
-        nudged[index] += NUDGE;
-        slopes.extend(residuals(&nudged).iter().zip(&here).map(|(there, here)| (there - here) / NUDGE));
-        nudged[index] = at[index];
+        perturbed[index] += EPSILON;
+        columns.extend(residuals(&perturbed).iter().zip(&here).map(|(there, here)| (there - here) / EPSILON));
+        perturbed[index] = at[index];
     }
-    DMatrix::from_vec(here.len(), at.len(), slopes)
+    DMatrix::from_vec(here.len(), at.len(), columns)
 }
 
 struct Problem<'a> {

@@ -1,4 +1,4 @@
-//! Where a bus servo's joint has its zero, from its travel between the stops.
+//! Finds a bus servo's zero from its range of motion between the hard stops.
 
 use std::f64::consts::TAU;
 
@@ -6,33 +6,35 @@ use saccade_contract::{Actuator, Joint, Robot, Sweep};
 use saccade_support::document;
 use serde::{Deserialize, Serialize};
 
+/// Ticks in one revolution.
 const TURN: i32 = 4096;
 pub(crate) const RADIANS_PER_TICK: f64 = TAU / TURN as f64;
 /// Where a centred servo reports the middle of its travel, as with LeRobot.
 const CENTRE: i32 = 2047;
 /// Published arms' sweeps are 87% to 122% of their model's range.
-const PLAUSIBLE_SHARE: [f64; 2] = [0.75, 1.5];
-/// A joint whose range is this lopsided, as a gripper's, is measured from the stop that is nearer its zero.
-const LOPSIDED: f64 = 0.3;
-/// Published arms' zeros are up to 7° from the middle of their sweeps. A closed gripper is a surer mark.
+const PLAUSIBLE_RATIO: [f64; 2] = [0.75, 1.5];
+/// A joint whose range is centred further than this from zero, as a gripper's is, is referenced to the stop nearer its
+/// zero.
+const MAX_RANGE_OFFSET: f64 = 0.3;
+/// Published arms' zeros are up to 7° from the middle of their sweeps. A closed gripper is a better reference.
 const MIDDLE_ERROR_DEGREES: f64 = 7.0;
 const STOP_ERROR_DEGREES: f64 = 2.0;
-/// A program that samples a joint as it passes from tick 4095 to 0 records ends within this many ticks of those.
-const SEAM: u16 = 20;
-/// A servo that stands still reports ticks this far apart.
+/// A sweep through the encoder's wrap from 4095 to 0 has ends within this many ticks of those.
+const WRAP_MARGIN: u16 = 20;
+/// Encoder noise at rest, in ticks.
 const NOISE: f64 = 4.0;
 /// A movement shows a direction once it is this many ticks long: 20°.
-const CLEAR_MOVEMENT: i32 = 228;
+const MIN_MOVEMENT: i32 = 228;
 
-/// Follows a servo that is turned by hand, across the place where its ticks wrap from 4095 to 0.
+/// The range of motion of a servo that is turned by hand, unwrapped across the encoder's wrap from 4095 to 0.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Travel {
+pub struct RangeOfMotion {
     /// The newest, lowest and highest position, counting whole turns.
     seen: Option<[i32; 3]>,
     first: i32,
 }
 
-impl Travel {
+impl RangeOfMotion {
     /// Takes a reading. It must be less than half a turn from the one before.
     pub fn add(&mut self, tick: i32) {
         let [last, low, high] = self.seen.unwrap_or([tick.rem_euclid(TURN); 3]);
@@ -45,13 +47,13 @@ impl Travel {
     /// Whether the ticks rose. None unless the joint ended well away from its start, and about as far as it ever got.
     pub fn rose(&self) -> Option<bool> {
         let [last, low, high] = self.seen?;
-        let (moved, farthest) = (last - self.first, if last > self.first { high } else { low });
-        (moved.abs() >= CLEAR_MOVEMENT && 5 * (farthest - last).abs() <= high - low).then_some(moved > 0)
+        let (moved, max_joint_distance) = (last - self.first, if last > self.first { high } else { low });
+        (moved.abs() >= MIN_MOVEMENT && 5 * (max_joint_distance - last).abs() <= high - low).then_some(moved > 0)
     }
 
-    /// Whether it is too short so far to be `joint`'s from stop to stop.
+    /// Whether it is still too narrow to be `joint`'s full range.
     pub fn falls_short(&self, Joint { range: [least, most], .. }: &Joint) -> bool {
-        self.width() < PLAUSIBLE_SHARE[0] * (most - least)
+        self.width() < PLAUSIBLE_RATIO[0] * (most - least)
     }
 
     /// From end to end so far, in radians.
@@ -59,10 +61,10 @@ impl Travel {
         self.seen.map_or(0.0, |[_, low, high]| f64::from(high - low) * RADIANS_PER_TICK)
     }
 
-    /// The lowest and highest tick as the servo reports them now. None if they reach the place where ticks wrap.
+    /// The lowest and highest tick under the current homing offset. None if the range reaches the encoder's wrap.
     pub fn ticks(&self) -> Option<[u16; 2]> {
         let [_, low, high] = self.seen?;
-        (low >= 0 && high < TURN).then_some([low as u16, high as u16]).filter(|&ticks| not_stops(ticks).is_none())
+        (low >= 0 && high < TURN).then_some([low as u16, high as u16]).filter(|&ticks| wrap_problem(ticks).is_none())
     }
 
     /// The homing offset that puts the middle of the travel at tick 2047, given the one that the servo has now.
@@ -78,8 +80,8 @@ impl Travel {
 }
 
 /// Why these cannot be a joint's two stops, whatever the joint.
-pub(crate) fn not_stops([low, high]: [u16; 2]) -> Option<&'static str> {
-    match [low < SEAM, high >= TURN as u16 - SEAM] {
+pub(crate) fn wrap_problem([low, high]: [u16; 2]) -> Option<&'static str> {
+    match [low < WRAP_MARGIN, high >= TURN as u16 - WRAP_MARGIN] {
         [true, true] => Some("its travel is the encoder's whole turn, so it was not swept from stop to stop"),
         [false, false] => None,
         _ => Some("its travel ends at the encoder's end, not at a stop"),
@@ -103,7 +105,7 @@ pub struct JointZero {
     /// How far that zero may be off, in radians.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zero_error: Option<f64>,
-    /// Its travel, if that is known.
+    /// Its range of motion, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
 }
@@ -112,20 +114,18 @@ impl JointZero {
     /// From the lowest and highest tick that it reports, or why those cannot be `joint`'s stops.
     pub fn between(joint: &Joint, [low, high]: [u16; 2], reversed: bool) -> Result<Self, String> {
         let (Joint { name, range: [least, most], .. }, [low, high]) = (joint, [low, high].map(f64::from));
-        let share = (high - low) * RADIANS_PER_TICK / (most - least);
-        if !(PLAUSIBLE_SHARE[0]..=PLAUSIBLE_SHARE[1]).contains(&share) {
+        let ratio = (high - low) * RADIANS_PER_TICK / (most - least);
+        if !(PLAUSIBLE_RATIO[0]..=PLAUSIBLE_RATIO[1]).contains(&ratio) {
             let [found, wanted] = [(high - low) * RADIANS_PER_TICK, most - least].map(f64::to_degrees);
-            return Err(match share {
-                _ if (high - low).abs() <= NOISE => {
-                    format!("`{name}` has a zero-width range: it starts and ends at tick {low}")
-                }
-                _ => {
-                    format!("`{name}` travels {found:.0}° (ticks {low} to {high}), and this arm's travels {wanted:.0}°")
-                }
-            });
+            if (high - low).abs() <= NOISE {
+                return Err(format!("`{name}` has a zero-width range: it starts and ends at tick {low}"));
+            }
+            return Err(format!(
+                "`{name}` travels {found:.0}° (ticks {low} to {high}), and this arm's travels {wanted:.0}°"
+            ));
         }
         let (tick, angle, error) = match (least + most) / 2.0 {
-            middle if middle.abs() <= LOPSIDED => ((low + high) / 2.0, middle, MIDDLE_ERROR_DEGREES),
+            middle if middle.abs() <= MAX_RANGE_OFFSET => ((low + high) / 2.0, middle, MIDDLE_ERROR_DEGREES),
             0.0.. => (if reversed { high } else { low }, *least, STOP_ERROR_DEGREES),
             _ => (if reversed { low } else { high }, *most, STOP_ERROR_DEGREES),
         };
@@ -142,16 +142,16 @@ impl JointZero {
 
     /// Why its `zero_tick` was not measured, though it has a `sweep`.
     pub fn why_unswept(&self) -> Option<&'static str> {
-        not_stops(self.sweep?.ticks)
+        wrap_problem(self.sweep?.ticks)
     }
 
-    /// Why no robot should be armed on its word.
+    /// Why it is not reliable enough to arm a robot.
     pub fn doubt(&self) -> Option<&'static str> {
         self.why_unswept().or(self.sweep.is_none().then_some("the servo's homing offset was not recorded with it"))
     }
 
-    /// The same measurement, for a servo that runs this way. It decides which stop a gripper is measured from.
-    pub fn turned(&self, joint: &Joint, reversed: bool) -> Result<Self, String> {
+    /// The same sweep for a servo with this direction, which decides the stop that a gripper is referenced to.
+    pub fn with_direction(&self, joint: &Joint, reversed: bool) -> Result<Self, String> {
         match self.sweep {
             Some(sweep) if reversed != self.reversed && self.why_unswept().is_none() => {
                 Ok(Self { id: self.id, sweep: self.sweep, ..Self::between(joint, sweep.ticks, reversed)? })
@@ -171,7 +171,7 @@ impl JointZero {
         robot.joints.iter().filter_map(of_joint).collect()
     }
 
-    /// Puts it into `robot`, or says why that robot has no place for it. An unswept one leaves `zero_tick` alone.
+    /// Writes it into `robot`, or says why it does not fit. An unswept one leaves `zero_tick` unchanged.
     pub fn apply(&self, robot: &mut Robot) -> Result<(), String> {
         let nearest = document::suggest(&self.name, robot.joints.iter().map(|joint| &joint.name));
         let servo = robot.servos.iter_mut().find(|servo| servo.joint == self.name);
@@ -206,12 +206,12 @@ pub(crate) fn shift_zero(robot: &mut Robot, joint: &str, offset: f64) {
     keep_within_stops(robot);
 }
 
-/// Narrows any range that would take a joint more than a degree past where a hand could.
+/// Narrows any range that extends more than a degree beyond the swept one.
 fn keep_within_stops(robot: &mut Robot) {
     for JointZero { name, zero_tick, reversed, sweep, .. } in JointZero::all_of(robot) {
         let joint = robot.joints.iter_mut().find(|joint| joint.name == name);
         let Some((Joint { range, .. }, Sweep { ticks, .. })) = joint.zip(sweep) else { continue };
-        if not_stops(ticks).is_some() {
+        if wrap_problem(ticks).is_some() {
             continue;
         }
         let [one, other] =

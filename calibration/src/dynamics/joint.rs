@@ -1,78 +1,80 @@
-//! One joint on its own, as the training simulator models it.
+//! A single-joint simulation, with the training simulator's servo model.
 
 use glam::DVec3;
 use saccade_contract::{Mechanics, Pose, Ramp, Response, Robot};
 
-use super::Exercise;
+use super::StepResponse;
 
 const GRAVITY: f64 = 9.81;
 const STEP: f64 = 0.001;
-/// The bus writes targets, and reads positions, every 5 ms. Each is half of that old on average, which is no part of a
+/// The bus writes targets and reads positions every 5 ms. Each is half a period old on average, which is not part of a
 /// servo's delay.
 pub(super) const BUS_PERIOD: f64 = 0.005;
 
-/// An exercise, with all that is known of its joint.
-pub(super) struct Trial<'a> {
-    pub(super) exercise: &'a Exercise,
+/// One joint's dynamics during one step response.
+pub(super) struct JointModel<'a> {
+    pub(super) test: &'a StepResponse,
     pub(super) mechanics: Mechanics,
     max_torque: f64,
     inertia: f64,
     /// Gravity's torque at each sample.
-    weight: Vec<f64>,
-    /// What the servo pulls towards, at each [`STEP`] from the first sample, if it had no delay.
-    aims: Vec<f64>,
+    gravity: Vec<f64>,
+    /// The servo's internal setpoint at each [`STEP`] from the first sample, before any delay.
+    setpoints: Vec<f64>,
 }
 
-impl<'a> Trial<'a> {
-    pub(super) fn new(robot: &Robot, exercise: &'a Exercise) -> Option<Self> {
-        let servo = robot.servos.iter().find(|servo| servo.joint == robot.joints[exercise.joint].name)?;
+impl<'a> JointModel<'a> {
+    pub(super) fn new(robot: &Robot, test: &'a StepResponse) -> Option<Self> {
+        let servo = robot.servos.iter().find(|servo| servo.joint == robot.joints[test.joint].name)?;
         let mechanics = servo.mechanics?;
-        let loads: Vec<_> = exercise.samples.iter().map(|sample| load(robot, &servo.joint, &sample.position)).collect();
+        let loads: Vec<_> = test.samples.iter().map(|sample| load(robot, &servo.joint, &sample.position)).collect();
         Some(Self {
-            exercise,
+            test,
             mechanics,
-            max_torque: mechanics.stall_torque.map_or(f64::INFINITY, |most| most * servo.max_torque),
+            max_torque: mechanics.stall_torque.map_or(f64::INFINITY, |limit| limit * servo.max_torque),
             inertia: (loads.get(1)?[0] + mechanics.armature).max(1e-6),
-            weight: loads.iter().map(|[_, torque]| *torque).collect(),
-            aims: aims(exercise),
+            gravity: loads.iter().map(|[_, torque]| *torque).collect(),
+            setpoints: setpoints(test),
         })
     }
 
-    fn aim_at(&self, time: f64) -> f64 {
-        let place = ((time - self.exercise.samples[0].time) / STEP).clamp(0.0, (self.aims.len() - 1) as f64);
-        let [before, after] = [place.floor(), place.ceil()].map(|index| self.aims[index as usize]);
-        before + (after - before) * place.fract()
+    fn setpoint_at(&self, time: f64) -> f64 {
+        let position = ((time - self.test.samples[0].time) / STEP).clamp(0.0, (self.setpoints.len() - 1) as f64);
+        let [before, after] = [position.floor(), position.ceil()].map(|index| self.setpoints[index as usize]);
+        before + (after - before) * position.fract()
     }
 
-    /// For each sample, the simulated angle less the measured one. The simulation sees only the targets. `strength`
-    /// is the share of the model's stall torque that the servo has.
-    pub(super) fn misses(&self, response: Response, strength: f64, delay: f64) -> Vec<f64> {
-        let (Self { exercise, inertia, .. }, play) = (self, response.backlash.abs() / 2.0);
-        let (first, most) = (&exercise.samples[0], self.max_torque * strength);
-        let (mut time, mut angle, mut speed) = (first.time, first.position[exercise.joint], 0.0_f64);
-        let miss = |(sample, weight): (&super::Sample, &f64)| {
+    /// Simulated minus measured angle at each sample, in an open-loop rollout of the targets. `torque_scale` scales the
+    /// nominal stall torque.
+    pub(super) fn residuals(&self, response: Response, torque_scale: f64, delay: f64) -> Vec<f64> {
+        let (Self { test, inertia, .. }, deadband) = (self, response.backlash.abs() / 2.0);
+        let (first, limit) = (&test.samples[0], self.max_torque * torque_scale);
+        let (mut time, mut angle, mut speed) = (first.time, first.position[test.joint], 0.0_f64);
+        let residual = |(sample, gravity): (&super::Sample, &f64)| {
             while time < sample.time - 1e-9 {
                 let step = STEP.min(sample.time - time);
-                let lag = self.aim_at(time + step / 2.0 - delay - BUS_PERIOD) - angle;
-                let pull = (response.gain * (lag - lag.clamp(-play, play))).clamp(-most, most);
-                // Friction takes what momentum it can, and damping is implicit, so both are stable.
-                let (momentum, grip) = (inertia * speed + (pull + weight) * step, self.mechanics.friction * step);
-                speed = (momentum - momentum.clamp(-grip, grip)) / (inertia + response.damping * step);
+                let error = self.setpoint_at(time + step / 2.0 - delay - BUS_PERIOD) - angle;
+                let torque = (response.gain * (error - error.clamp(-deadband, deadband))).clamp(-limit, limit);
+                // Coulomb friction is a clamped impulse and damping is implicit, so both are stable.
+                let (momentum, friction) =
+                    (inertia * speed + (torque + gravity) * step, self.mechanics.friction * step);
+                speed = (momentum - momentum.clamp(-friction, friction)) / (inertia + response.damping * step);
                 (time, angle) = (time + step, angle + speed * step);
             }
-            angle - sample.position[exercise.joint]
+            angle - sample.position[test.joint]
         };
-        exercise.samples.iter().zip(&self.weight).map(miss).collect()
+        test.samples.iter().zip(&self.gravity).map(residual).collect()
     }
 }
 
-/// A servo's aim trails a moving target by its braking distance. That would otherwise pass for delay and damping.
-fn aims(exercise: &Exercise) -> Vec<f64> {
-    let (first, last) = (&exercise.samples[0], &exercise.samples[exercise.samples.len() - 1]);
-    let (mut ramp, most) = (Ramp::at_rest(first.target[exercise.joint]), exercise.max_acceleration);
+/// A servo's setpoint trails a moving target by its braking distance, which would otherwise be fitted as delay and
+/// damping.
+fn setpoints(test: &StepResponse) -> Vec<f64> {
+    let (first, last) = (&test.samples[0], &test.samples[test.samples.len() - 1]);
+    let (mut ramp, limit) = (Ramp::at_rest(first.target[test.joint]), test.max_acceleration);
     let targets = (0..=((last.time - first.time) / STEP) as u32)
-        .map(|step| exercise.at(first.time + f64::from(step) * STEP, |sample| &sample.target));
-    targets.map(|target| if most.is_finite() { ramp.advance(target, most, STEP) } else { target }).collect()
+        .map(|step| test.at(first.time + f64::from(step) * STEP, |sample| &sample.target));
+    targets.map(|target| if limit.is_finite() { ramp.advance(target, limit, STEP) } else { target }).collect()
 }
 
 /// The inertia about a joint of all that it carries, and gravity's torque on it.

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::camera::to_ros;
 pub use self::lerobot::{lerobot_files, to_lerobot};
-use crate::{JointZero, whole_joints};
+use crate::{JointZero, full_range_joints};
 
 const FORMAT: u32 = 1;
 
 /// A cause and its remedy.
-type Mistake = (String, &'static str);
+type ImportError = (String, &'static str);
 
 /// What a calibration file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub enum Calibration {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Stored {
+struct CalibrationFile {
     format: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     lens: Option<Intrinsics>,
@@ -44,21 +44,21 @@ impl Calibration {
     /// Writes saccade's own calibration file, with a backup of one that is there. [`Imported::read`] reads it.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
         let stored = match self.clone() {
-            Self::Lens(lens) => Stored { format: FORMAT, lens: Some(lens), joints: Vec::new() },
-            Self::Joints(joints) => Stored { format: FORMAT, lens: None, joints },
+            Self::Lens(lens) => CalibrationFile { format: FORMAT, lens: Some(lens), joints: Vec::new() },
+            Self::Joints(joints) => CalibrationFile { format: FORMAT, lens: None, joints },
         };
         let text = toml::to_string(&stored).map_err(|error| InputError::new(path.display(), error, "measure again"))?;
         files::write_with_backup(path, text.as_bytes())
     }
 }
 
-/// What a file may leave unsaid.
+/// What a file may not state itself.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ImportOptions {
     /// Which of its cameras, by the name that the file gives. Otherwise the first.
     pub camera: Option<String>,
-    /// The size of the pictures that it was made from.
+    /// The size of the images that it was made from.
     pub calibrated_at: Option<[u32; 2]>,
     /// Whether four distortion terms with no named model are a fisheye's.
     pub fisheye: bool,
@@ -72,14 +72,14 @@ impl ImportOptions {
     /// For a file that is to go into this robot.
     pub fn for_robot(robot: &Robot) -> Self {
         let reversed = JointZero::all_of(robot).into_iter().filter(|zero| zero.reversed).map(|zero| zero.name);
-        Self { joints: Some(whole_joints(robot)), reversed: reversed.collect(), ..Self::default() }
+        Self { joints: Some(full_range_joints(robot)), reversed: reversed.collect(), ..Self::default() }
     }
 
-    /// A sweep cannot tell a direction, so a file that does not call a joint reversed says nothing of it.
-    fn keep_directions(&self, zeros: &mut [JointZero]) -> Result<(), Mistake> {
+    /// A sweep does not measure direction, so a joint that the robot has reversed stays reversed.
+    fn keep_directions(&self, zeros: &mut [JointZero]) -> Result<(), ImportError> {
         for joint in self.joints.iter().flatten().filter(|joint| self.reversed.contains(&joint.name)) {
             for zero in zeros.iter_mut().filter(|zero| zero.name == joint.name) {
-                *zero = zero.turned(joint, true).map_err(|cause| (cause, "measure that joint again"))?;
+                *zero = zero.with_direction(joint, true).map_err(|cause| (cause, "measure that joint again"))?;
             }
         }
         Ok(())
@@ -94,7 +94,7 @@ pub struct Imported {
     pub format: &'static str,
     /// What it holds.
     pub calibration: Calibration,
-    /// False for a lens whose file does not give its pictures' size. Its width and height then mean nothing.
+    /// False for intrinsics whose file gives no image size. Their width and height are then meaningless.
     pub has_size: bool,
     /// What its user should know.
     pub notes: Vec<String>,
@@ -106,7 +106,7 @@ impl Imported {
         let text = files::read_text(path)?;
         let is_ours = text.lines().any(|line| line.split_once('=').is_some_and(|(key, _)| key.trim() == "format"));
         let imported = match is_ours {
-            true => own(document::parse_toml(&text, path.display(), FORMAT)?, options),
+            true => read_own(document::parse_toml(&text, path.display(), FORMAT)?, options),
             false => tree::parse(&text).and_then(|tree| {
                 let unknown = ("is not a calibration that saccade knows".to_owned(), tree::KNOWN_FORMATS);
                 lerobot::read(&tree, options).or_else(|| camera::read(&tree, options)).unwrap_or(Err(unknown))
@@ -123,12 +123,12 @@ impl Imported {
     }
 }
 
-fn own(stored: Stored, options: &ImportOptions) -> Result<Imported, Mistake> {
+fn read_own(stored: CalibrationFile, options: &ImportOptions) -> Result<Imported, ImportError> {
     let calibration = match stored {
-        Stored { lens: Some(lens), joints, .. } if joints.is_empty() => {
+        CalibrationFile { lens: Some(lens), joints, .. } if joints.is_empty() => {
             lens.check().map(|()| Calibration::Lens(lens)).map_err(|cause| (cause, "correct it"))?
         }
-        Stored { lens: None, mut joints, .. } if !joints.is_empty() => {
+        CalibrationFile { lens: None, mut joints, .. } if !joints.is_empty() => {
             lerobot::check_ids(&joints)?;
             let names: Vec<_> = joints.iter().map(|joint| joint.name.as_str()).collect();
             options.joints.iter().try_for_each(|wanted| lerobot::check_names(&names, wanted))?;

@@ -1,33 +1,33 @@
-//! JSON, YAML and OpenCV's XML, as one kind of tree with lower-case keys.
+//! Parses JSON, YAML and OpenCV's XML into one tree with lower-case keys.
 
 use roxmltree::{Document, Node};
 use saccade_support::document;
 use serde_json::Value;
 
-use super::Mistake;
+use super::ImportError;
 
 pub(super) const KNOWN_FORMATS: &str = "give a LeRobot calibration, or a camera file from ROS, OpenCV or Kalibr";
-const MEND: &str = "correct it there, or copy it again from where it was made";
+const FIX_IT: &str = "correct it there, or copy it again from where it was made";
 const MAX_DEPTH: usize = 32;
-/// The largest known files, which list every corner of every picture, are a tenth of this.
+/// The largest known files, which list every corner of every image, are a tenth of this.
 const MAX_BYTES: usize = 1 << 20;
 
-pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
+pub(super) fn parse(text: &str) -> Result<Value, ImportError> {
     if text.len() > MAX_BYTES {
         return Err(("is over the limit of 1 MiB".to_owned(), KNOWN_FORMATS));
     }
-    let invalid = |kind: &str, error: &dyn std::fmt::Display| (format!("is not valid {kind}: {error}"), MEND);
+    let invalid = |kind: &str, error: &dyn std::fmt::Display| (format!("is not valid {kind}: {error}"), FIX_IT);
     let text = text.trim();
     let tree = match text.chars().next() {
         Some('{') => serde_json::from_str(text).map_err(|error| invalid("JSON", &error))?,
         Some('<') => from_xml(Document::parse(text).map_err(|error| invalid("XML", &error))?.root_element(), 0)?,
-        _ => document::parse_yaml(&first_yaml_document(text)).map_err(|cause| (cause, MEND))?,
+        _ => document::parse_yaml(&first_yaml_document(text)).map_err(|cause| (cause, FIX_IT))?,
     };
     Ok(lower_keys(tree))
 }
 
-/// A name as a tree's key has it.
-pub(super) fn key_of(name: &str) -> String {
+/// A name in the form of the tree's keys.
+pub(super) fn to_key(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
@@ -43,8 +43,8 @@ pub(super) fn numbers(value: &Value) -> Option<Vec<f64>> {
     .filter(|numbers: &Vec<f64>| numbers.iter().all(|number| number.is_finite()))
 }
 
-/// A whole number, however it is written.
-pub(super) fn whole(value: &Value) -> Option<i64> {
+/// An integer, however it is written.
+pub(super) fn integer(value: &Value) -> Option<i64> {
     match numbers(value)?[..] {
         [number] if number.fract() == 0.0 && number.abs() < 1e9 => Some(number as i64),
         _ => None,
@@ -68,7 +68,7 @@ fn first_yaml_document(text: &str) -> String {
     document
 }
 
-fn from_xml(element: Node, depth: usize) -> Result<Value, Mistake> {
+fn from_xml(element: Node, depth: usize) -> Result<Value, ImportError> {
     if depth > MAX_DEPTH {
         return Err((format!("is nested more than {MAX_DEPTH} deep"), KNOWN_FORMATS));
     }
@@ -80,5 +80,5 @@ fn from_xml(element: Node, depth: usize) -> Result<Value, Mistake> {
 
 fn lower_keys(tree: Value) -> Value {
     let Value::Object(entries) = tree else { return tree };
-    entries.into_iter().map(|(key, value)| (key_of(&key), lower_keys(value))).collect()
+    entries.into_iter().map(|(key, value)| (to_key(&key), lower_keys(value))).collect()
 }

@@ -1,11 +1,11 @@
-use saccade_calibrate::{Movement, Travel, builtin_robot};
+use saccade_calibrate::{Movement, RangeOfMotion, builtin_robot};
 
 #[test]
 fn only_a_long_movement_that_is_held_shows_a_direction() {
     let rose = |path: &[i32]| {
-        let mut travel = Travel::default();
-        path.iter().for_each(|&tick| travel.add(tick));
-        travel.rose()
+        let mut range = RangeOfMotion::default();
+        path.iter().for_each(|&tick| range.add(tick));
+        range.rose()
     };
     assert_eq!([rose(&[1000, 1400]), rose(&[1000, 600, 620]), rose(&[3900, 4095, 200])], [true, false, true].map(Some));
     // Noise, a joint that fell back, and one that was backed off its stop and turned only part of the way again.

@@ -1,4 +1,4 @@
-use saccade_calibrate::{JointZero, Travel};
+use saccade_calibrate::{JointZero, RangeOfMotion};
 use saccade_contract::{Joint, Sweep};
 
 #[test]
@@ -7,14 +7,14 @@ fn a_centred_servo_reports_its_travel_unbroken_at_every_mounting() {
     let (half, old_offset) = (1877, -1480);
     for mounting in 0..4096 {
         let reported = |ticks: i32, offset: i16| (mounting + ticks - i32::from(offset)).rem_euclid(4096);
-        let mut travel = Travel::default();
-        [300, 1000, half, 0, -1500, -half, -100].iter().for_each(|&ticks| travel.add(reported(ticks, old_offset)));
-        let Sweep { homing_offset, ticks } = travel.centred(old_offset);
+        let mut range = RangeOfMotion::default();
+        [300, 1000, half, 0, -1500, -half, -100].iter().for_each(|&ticks| range.add(reported(ticks, old_offset)));
+        let Sweep { homing_offset, ticks } = range.centred(old_offset);
         assert_eq!([-half, half].map(|end| reported(end, homing_offset) as u16), ticks, "{mounting}");
         assert!(homing_offset.abs() <= 2047 && ticks[1] - ticks[0] == 2 * half as u16, "{mounting}");
 
         let [low, high] = [-half, half].map(|end| reported(end, old_offset) as u16);
-        assert_eq!(travel.ticks(), (20 <= low && low < high && high < 4076).then_some([low, high]), "{mounting}");
+        assert_eq!(range.ticks(), (20 <= low && low < high && high < 4076).then_some([low, high]), "{mounting}");
     }
 }
 

@@ -10,15 +10,15 @@ use crate::{Setup, entities};
 
 const JOINT_COLUMNS: u32 = 3;
 
-/// Pictures and the arm above; joints, latency, servos and events below.
+/// Images and the 3D scene above; joints, latency, servos and events below.
 pub(crate) fn layout(Setup { contract, robot }: &Setup) -> Blueprint {
-    let mut pictures: Vec<ContainerLike> = Vec::new();
+    let mut views: Vec<ContainerLike> = Vec::new();
     for name in contract.cameras.iter().map(|camera| &camera.name) {
-        pictures.push(Spatial2DView::new(format!("Camera: {name}")).with_origin(entities::camera(name)).into());
+        views.push(Spatial2DView::new(format!("Camera: {name}")).with_origin(entities::camera(name)).into());
         let input = Spatial2DView::new(format!("Policy input: {name}")).with_origin(entities::policy_input(name));
-        pictures.push(input.into());
+        views.push(input.into());
     }
-    pictures.push(Spatial3DView::new("Robot").with_origin(entities::WORLD).into());
+    views.push(Spatial3DView::new("Robot").with_origin(entities::WORLD).into());
 
     let joints = (robot.joints.iter())
         .map(|joint| TimeSeriesView::new(format!("{} (rad)", joint.name)).with_origin(entities::joint(&joint.name)));
@@ -36,11 +36,11 @@ pub(crate) fn layout(Setup { contract, robot }: &Setup) -> Blueprint {
     let joints = Grid::new(joints.map(ContainerLike::from)).with_grid_columns(JOINT_COLUMNS);
     let plots = Horizontal::new([joints.into(), health.into()]).with_column_shares([2.0, 1.0]);
 
-    above_and_below(Horizontal::new(pictures).into(), plots.into())
+    vertical_split(Horizontal::new(views).into(), plots.into())
 }
 
-/// Two halves of the window, with the panels around them folded away.
-pub(crate) fn above_and_below(above: ContainerLike, below: ContainerLike) -> Blueprint {
+/// A vertical split, with the side panels collapsed.
+pub(crate) fn vertical_split(above: ContainerLike, below: ContainerLike) -> Blueprint {
     Blueprint::new(Vertical::new([above, below]))
         .with_auto_views(false)
         .with_blueprint_panel(BlueprintPanel::from_state(PanelState::Collapsed))

@@ -1,4 +1,4 @@
-//! Where a recording goes, and whether it can.
+//! The file or viewer that receives a recording.
 
 use std::fmt::{self, Display};
 use std::fs::{self, File};
@@ -10,17 +10,17 @@ use saccade_support::{InputError, files};
 
 use crate::sink::Output;
 
-/// Where a [`Gallery`](crate::Gallery) or an [`Album`](crate::Album) goes.
+/// Where an [`EnvViewer`](crate::Gallery) or an [`ImageLog`](crate::Album) goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Venue {
+pub enum ViewerTarget {
     /// An `.rrd` file.
     File(PathBuf),
     /// The host and port of a running viewer.
     Viewer(String),
 }
 
-impl Venue {
-    /// Says why nothing could be shown there, and leaves it as it was.
+impl ViewerTarget {
+    /// Validates the target without modifying it.
     pub fn check(&self) -> Result<(), InputError> {
         match self {
             Self::File(path) => check_path(path),
@@ -32,15 +32,14 @@ impl Venue {
     pub(crate) fn open(&self) -> Result<Destination, InputError> {
         match self {
             Self::File(path) => {
-                check_path(path)?;
-                Destination::file(path).map_err(|error| unwritable(path, &error))
+                self.check().and_then(|()| Destination::file(path).map_err(|error| unwritable(path, &error)))
             }
             Self::Viewer(address) => Destination::viewer(address),
         }
     }
 }
 
-impl Display for Venue {
+impl Display for ViewerTarget {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(out),
@@ -66,9 +65,9 @@ impl Destination {
     }
 }
 
-/// Whether a recording could be written to `path`, which is left as it was.
+/// Checks that a recording can be written to `path`, without modifying it.
 pub(crate) fn check_path(path: &Path) -> Result<(), InputError> {
-    // This also keeps a slip on the command line from replacing a policy or a robot file.
+    // This also stops a typo from replacing a policy or a robot file.
     if path.extension().is_none_or(|extension| extension != "rrd") {
         return Err(InputError::new(path.display(), "is not a recording's name", "end the name with .rrd"));
     }

@@ -1,4 +1,4 @@
-//! Where things are in a recording.
+//! The entity paths of a recording.
 
 use rerun::{EntityPath, EntityPathPart};
 

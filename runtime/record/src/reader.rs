@@ -15,9 +15,10 @@ use crate::entities::{EVENT_RECORDS, IMAGES_COMPONENT, JSON_COMPONENT, SETUP_REC
 use crate::step::FORMAT;
 use crate::{Event, Setup, Step};
 
-/// A recording's steps, in order, read as they are asked for.
+/// Iterates lazily over a recording's steps.
 ///
-/// A recording that a crash cut short gives the steps that reached the disk. Damage gives one error, and ends it.
+/// A recording truncated by a crash yields the steps that reached the disk. Corruption yields one error, and ends the
+/// iteration.
 pub struct Reader {
     chunks: Chunks,
     setup: Setup,
@@ -62,7 +63,11 @@ impl Reader {
                 if let Some(blobs) = images.next() {
                     step.frames.iter_mut().zip(blobs.iter()).for_each(|(frame, blob)| frame.image = blob.0.to_vec());
                 }
-                if self.fits(&step) { Ok(step) } else { Err(self.chunks.damaged("a step does not fit its contract")) }
+                if self.matches_setup(&step) {
+                    Ok(step)
+                } else {
+                    Err(self.chunks.damaged("a step does not fit its contract"))
+                }
             });
             self.pending = steps.collect::<Result<Vec<_>, _>>()?.into_iter();
         }
@@ -70,7 +75,7 @@ impl Reader {
     }
 
     /// Whether a caller can index the step by the contract and the robot.
-    fn fits(&self, step: &Step) -> bool {
+    fn matches_setup(&self, step: &Step) -> bool {
         let Setup { contract, robot } = &self.setup;
         let image_len = if step.decision.is_some() { PolicyCamera::input_len } else { PolicyCamera::image_len };
         [&step.position, &step.target, &step.goal].iter().all(|angles| angles.len() == robot.joints.len())

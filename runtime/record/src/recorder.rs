@@ -1,22 +1,22 @@
-//! The control loop's end of a recording: a bounded queue to the thread that writes it.
+//! The control loop's side of a recording: a bounded queue to the writer thread.
 
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread;
+
 use std::time::Duration;
 
 use saccade_support::InputError;
 
 use crate::destination::{self, Destination};
-use crate::outlet::{self, DISK_PATIENCE, VIEWER_PATIENCE, WriteResult};
+use crate::stream::{DISK_TIMEOUT, VIEWER_TIMEOUT, WriteResult, WriterThread};
 use crate::writer::Writer;
 use crate::{Event, Level, Setup, Step};
 
-const SPARE_STEPS: usize = 64;
-/// Events are kept from taking the steps' room in the queue: a step that found it full would cost a spare for good.
+const POOLED_STEPS: usize = 64;
+/// Events have their own share of the queue, because a step that found it full would be lost from the pool.
 const MAX_QUEUED_EVENTS: usize = 128;
 
 enum Entry {
@@ -36,16 +36,15 @@ pub struct Outcome {
     pub failure: Option<String>,
 }
 
-/// Hands steps to a writing thread. Only [`Recorder::finish`] ever waits.
+/// Queues steps for a writer thread. Only [`Recorder::finish`] ever blocks.
 pub struct Recorder {
     queue: SyncSender<Entry>,
     queued_events: Arc<AtomicUsize>,
-    /// Steps to fill in. The writing thread hands each back once it is written.
-    spares: Receiver<Box<Step>>,
-    patience: Duration,
-    /// The reason for stopping has its own way in, so that a full queue cannot lose it.
+    /// Preallocated steps. The writer thread returns each once it is written.
+    pool: Receiver<Box<Step>>,
+    /// The stop reason has its own channel, so that a full queue cannot lose it.
     last_event: SyncSender<Event>,
-    result: Receiver<WriteResult>,
+    writer: WriterThread,
     accepted: Arc<AtomicU64>,
     steps: u64,
     events: u64,
@@ -56,30 +55,30 @@ impl Recorder {
     pub fn create(path: &Path, setup: Setup) -> Result<Self, InputError> {
         let owned = path.to_owned();
         destination::check_path(path)?;
-        Self::spawn(setup, DISK_PATIENCE, move || Destination::file(&owned))
+        Self::spawn(setup, DISK_TIMEOUT, move || Destination::file(&owned))
             .map_err(|error| destination::unwritable(path, &error))
     }
 
     /// Records to something other than a file.
     pub fn to_writer(output: impl Write + Send + 'static, setup: Setup) -> io::Result<Self> {
-        Self::spawn(setup, DISK_PATIENCE, || Ok(Destination::Bytes(Box::new(output))))
+        Self::spawn(setup, DISK_TIMEOUT, || Ok(Destination::Bytes(Box::new(output))))
     }
 
     /// Streams to the Rerun viewer at `address`, a host and port, whenever that is there to listen.
     pub fn to_viewer(address: &str, setup: Setup) -> Result<Self, InputError> {
         let viewer = Destination::viewer(address)?;
-        Self::spawn(setup, VIEWER_PATIENCE, || Ok(viewer))
+        Self::spawn(setup, VIEWER_TIMEOUT, || Ok(viewer))
             .map_err(|error| destination::unreachable_viewer(address, &error))
     }
 
     fn spawn(
         setup: Setup,
-        patience: Duration,
+        timeout: Duration,
         open: impl FnOnce() -> io::Result<Destination> + Send + 'static,
     ) -> io::Result<Self> {
-        let (hand_back, spares) = mpsc::sync_channel(SPARE_STEPS);
-        (0..SPARE_STEPS).for_each(|_| recycle(Box::default(), &setup, &hand_back));
-        let (queue, entries) = mpsc::sync_channel(SPARE_STEPS + MAX_QUEUED_EVENTS);
+        let (pool_sender, pool) = mpsc::sync_channel(POOLED_STEPS);
+        (0..POOLED_STEPS).for_each(|_| recycle(Box::default(), &setup, &pool_sender));
+        let (queue, entries) = mpsc::sync_channel(POOLED_STEPS + MAX_QUEUED_EVENTS);
         let queued_events = Arc::new(AtomicUsize::new(0));
         let still_queued = Arc::clone(&queued_events);
         let entries = entries.into_iter().inspect(move |entry| {
@@ -88,21 +87,20 @@ impl Recorder {
             }
         });
         let (last_event, last) = mpsc::sync_channel(1);
-        let (report, result) = mpsc::sync_channel(1);
         let accepted = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&accepted);
-        thread::Builder::new().name("recorder".to_owned()).spawn(move || {
-            let entries = entries.chain(last.into_iter().map(Entry::Event));
-            report.send(write_all(entries, &counter, &hand_back, || Writer::new(open()?, setup))).ok();
+        let entries = entries.chain(last.into_iter().map(Entry::Event));
+        let writer = WriterThread::spawn(timeout, move || {
+            write_all(entries, &counter, &pool_sender, || Writer::new(open()?, setup))
         })?;
-        Ok(Self { queue, queued_events, spares, patience, last_event, result, accepted, steps: 0, events: 0 })
+        Ok(Self { queue, queued_events, pool, last_event, writer, accepted, steps: 0, events: 0 })
     }
 
-    /// Has `fill` overwrite a spare step, then numbers and queues it. If there is none to spare, the step is dropped.
+    /// Has `fill` overwrite a pooled step, then numbers and queues it. If the pool is empty, the step is dropped.
     ///
-    /// The spare has a decision, and every list in it has the length that the [`Setup`] gives it.
+    /// The pooled step has a decision, and every list in it has the length that the [`Setup`] implies.
     pub fn step(&mut self, fill: impl FnOnce(&mut Step)) {
-        if let Ok(mut step) = self.spares.try_recv() {
+        if let Ok(mut step) = self.pool.try_recv() {
             fill(&mut step);
             step.index = self.steps;
             self.queue.try_send(Entry::Step(step)).ok();
@@ -123,22 +121,22 @@ impl Recorder {
     pub fn finish(self, time: f64, level: Level, text: impl Into<String>) -> Outcome {
         self.last_event.try_send(Event { time, level, text: text.into() }).ok();
         drop((self.queue, self.last_event));
-        let failure = outlet::await_result(&self.result, self.patience).err();
+        let failure = self.writer.join().err();
         let started = self.steps > 0;
         let offered = self.steps + self.events + 1;
         Outcome { started, dropped: if started { offered - self.accepted.load(Ordering::Relaxed) } else { 0 }, failure }
     }
 }
 
-fn recycle(mut step: Box<Step>, setup: &Setup, hand_back: &SyncSender<Box<Step>>) {
-    step.make_room(setup);
-    hand_back.try_send(step).ok();
+fn recycle(mut step: Box<Step>, setup: &Setup, pool_sender: &SyncSender<Box<Step>>) {
+    step.preallocate(setup);
+    pool_sender.try_send(step).ok();
 }
 
 fn write_all(
     mut entries: impl Iterator<Item = Entry>,
     accepted: &AtomicU64,
-    hand_back: &SyncSender<Box<Step>>,
+    pool_sender: &SyncSender<Box<Step>>,
     start: impl FnOnce() -> WriteResult<Writer>,
 ) -> WriteResult {
     // A run that fails before its first step leaves an earlier recording where it is.
@@ -152,7 +150,7 @@ fn write_all(
         match entry {
             Entry::Step(step) => {
                 writer.step(&step)?;
-                recycle(step, &writer.setup, hand_back);
+                recycle(step, &writer.setup, pool_sender);
             }
             Entry::Event(event) => writer.event(&event)?,
         }

@@ -1,23 +1,23 @@
-//! Shapes, cameras and their pictures, as Rerun draws them.
+//! Logs geoms, cameras and images as Rerun archetypes.
 
 use rerun::{
-    Boxes3D, Capsules3D, Color, Cylinders3D, Ellipsoids3D, EntityPath, FillMode, Image, LineStrips3D, Pinhole,
-    Quaternion, RecordingStream, RecordingStreamResult, Transform3D, ViewCoordinates,
+    Boxes3D, Capsules3D, Color, Cylinders3D, Ellipsoids3D, EncodedImage, EntityPath, FillMode, Image, LineStrips3D,
+    MediaType, Pinhole, Quaternion, RecordingStream, RecordingStreamResult, Transform3D, ViewCoordinates,
 };
 use saccade_contract::{Body, Geometry, PolicyCamera, Pose, Robot, Shape};
 
 use crate::entities;
 
-/// How far from a camera its picture is drawn, in metres.
+/// The distance of a camera's image plane, in metres.
 const FRUSTUM_DEPTH: f32 = 0.08;
 const CIRCLE_POINTS: u8 = 48;
 
-/// Logs what never moves: each body's shapes in its own frame, and each camera's lens.
+/// Logs the static data: each body's shapes in its own frame, and each camera's intrinsics.
 pub(crate) fn log_shapes(stream: &RecordingStream, robot: &Robot) -> RecordingStreamResult<()> {
     stream.log_static(entities::WORLD, &ViewCoordinates::RIGHT_HAND_Z_UP())?;
     stream.log_static(entities::FLOOR, &floor(robot))?;
     for body in &robot.bodies {
-        log_solids(stream, &entities::body(&body.name), &body.shapes, true)?;
+        log_geoms(stream, &entities::body(&body.name), &body.shapes, true)?;
     }
     for camera in &robot.cameras {
         let lens = &camera.intrinsics;
@@ -34,7 +34,7 @@ pub(crate) fn log_shapes(stream: &RecordingStream, robot: &Robot) -> RecordingSt
     Ok(())
 }
 
-/// Moves the bodies, and the cameras that they carry, to where `angles` puts them.
+/// Logs the forward kinematics of the bodies, and of the cameras mounted on them.
 pub(crate) fn log_poses(stream: &RecordingStream, robot: &Robot, angles: &[f64]) -> RecordingStreamResult<()> {
     for (body, pose) in robot.bodies.iter().zip(robot.body_poses(angles)) {
         stream.log(entities::body(&body.name), &transform(&pose))?;
@@ -57,13 +57,13 @@ fn floor(robot: &Robot) -> LineStrips3D {
 }
 
 /// Logs shapes that share a frame, with one row for each kind.
-pub(crate) fn log_solids(
+pub(crate) fn log_geoms(
     stream: &RecordingStream,
     under: &EntityPath,
     shapes: &[Shape],
     is_static: bool,
 ) -> RecordingStreamResult<()> {
-    let [mut boxes, mut ellipsoids, mut cylinders, mut capsules] = std::array::from_fn(|_| Solids::default());
+    let [mut boxes, mut ellipsoids, mut cylinders, mut capsules] = std::array::from_fn(|_| Geoms::default());
     for Shape { geometry, pose, colour } in shapes {
         match *geometry {
             Geometry::Box { half_size } => boxes.push(half_size, pose, *colour),
@@ -78,11 +78,11 @@ pub(crate) fn log_solids(
         }
     }
     macro_rules! log {
-        ($solids:ident, $sized:expr, $placed_by:ident) => {
-            if !$solids.colours.is_empty() {
-                let placed = $sized.$placed_by($solids.positions).with_quaternions($solids.rotations);
-                let solid = placed.with_colors($solids.colours).with_fill_mode(FillMode::Solid);
-                stream.log_with_static(under.join(&stringify!($solids).into()), is_static, &solid)?;
+        ($geoms:ident, $sized:expr, $placed_by:ident) => {
+            if !$geoms.colours.is_empty() {
+                let placed = $sized.$placed_by($geoms.positions).with_quaternions($geoms.rotations);
+                let solid = placed.with_colors($geoms.colours).with_fill_mode(FillMode::Solid);
+                stream.log_with_static(under.join(&stringify!($geoms).into()), is_static, &solid)?;
             }
         };
     }
@@ -94,14 +94,14 @@ pub(crate) fn log_solids(
 }
 
 #[derive(Default)]
-struct Solids {
+struct Geoms {
     half_sizes: Vec<[f32; 3]>,
     positions: Vec<[f32; 3]>,
     rotations: Vec<Quaternion>,
     colours: Vec<Color>,
 }
 
-impl Solids {
+impl Geoms {
     fn push(&mut self, half_size: [f64; 3], pose: &Pose, [red, green, blue]: [u8; 3]) {
         let (position, rotation) = split(pose);
         self.half_sizes.push(half_size.map(|half| half as f32));
@@ -117,6 +117,10 @@ impl Solids {
     fn radii(&self) -> Vec<f32> {
         self.half_sizes.iter().map(|&[radius, ..]| radius).collect()
     }
+}
+
+pub(crate) fn log_jpeg(stream: &RecordingStream, camera: &str, jpeg: &[u8]) -> RecordingStreamResult<()> {
+    stream.log(entities::camera_frame(camera), &EncodedImage::new(jpeg).with_media_type(MediaType::jpeg()))
 }
 
 /// The last frame of one of a policy's image inputs.

@@ -34,11 +34,11 @@ impl Setup {
     pub fn new(contract: Contract, mut robot: Robot) -> Self {
         for camera in &mut robot.cameras {
             if let Some((scheme, rest)) = camera.source.split_once("://") {
-                let place = rest.split('?').next().unwrap_or_default();
-                // Either part may have the other's mark in it, and then nothing can be told apart.
-                let is_ambiguous = rest[place.len()..].contains('@');
-                let place = place.rsplit('@').next().filter(|_| !is_ambiguous).unwrap_or_default();
-                camera.source = format!("{scheme}://{place}");
+                let address = rest.split('?').next().unwrap_or_default();
+                // If a `@` follows the `?`, the login and the query cannot be told apart, so the whole address goes.
+                let is_ambiguous = rest[address.len()..].contains('@');
+                let address = address.rsplit('@').next().filter(|_| !is_ambiguous).unwrap_or_default();
+                camera.source = format!("{scheme}://{address}");
             }
         }
         Self { contract, robot }
@@ -76,19 +76,19 @@ pub struct Step {
 }
 
 impl Step {
-    /// Makes room for any step of this run, so that filling it in allocates nothing.
-    pub(crate) fn make_room(&mut self, Setup { contract, robot }: &Setup) {
+    /// Preallocates for any step of this run, so that filling it in allocates nothing.
+    pub(crate) fn preallocate(&mut self, Setup { contract, robot }: &Setup) {
         let joints = robot.joints.len();
         self.firmware_state.reserve(32_usize.saturating_sub(self.firmware_state.len()));
-        [&mut self.position, &mut self.target, &mut self.goal]
-            .into_iter()
-            .for_each(|angles| angles.resize(joints, 0.0));
+        self.position.resize(joints, 0.0);
+        self.target.resize(joints, 0.0);
+        self.goal.resize(joints, 0.0);
         self.clamped.resize(joints, 0);
         self.servos.resize(joints, ServoState::default());
         self.frames.resize(contract.cameras.len(), CameraFrame::default());
         for (frame, camera) in self.frames.iter_mut().zip(&contract.cameras) {
             frame.image.resize(camera.input_len(), 0);
-            frame.picture = None;
+            frame.raw = None;
         }
         let decision = self.decision.get_or_insert_default();
         decision.previous_goal.resize(contract.joints.len(), 0.0);
@@ -126,7 +126,7 @@ pub struct CameraFrame {
     pub image: Vec<u8>,
     /// As received. This is for the viewer: [`crate::Reader`] leaves it empty.
     #[serde(skip)]
-    pub picture: Option<Frame>,
+    pub raw: Option<Frame>,
 }
 
 /// All that went into and came out of the policy at one step, besides the images.

@@ -1,20 +1,20 @@
 //! Turns steps and events into Rerun's rows. Any call here may wait for the disk.
 
 use rerun::components::{Blob, Text};
-use rerun::{AnyValues, EncodedImage, MediaType, Scalars, SeriesLines, TextLog, TextLogLevel};
+use rerun::{AnyValues, Scalars, SeriesLines, TextLog, TextLogLevel};
 
 use crate::destination::Destination;
 use crate::entities::{self, IMAGES_COMPONENT, JSON_COMPONENT};
-use crate::outlet::{Outlet, WriteResult};
 use crate::scene::newest_image;
 use crate::step::to_json;
+use crate::stream::{RerunStream, WriteResult};
 use crate::{Event, Level, ServoState, Setup, Step, blueprint, scene};
 
 const BLUE: [u8; 3] = [86, 180, 233];
 const ORANGE: [u8; 3] = [230, 159, 0];
 
 pub(crate) struct Writer {
-    outlet: Outlet,
+    output: RerunStream,
     pub(crate) setup: Setup,
     firmware_state: String,
 }
@@ -22,8 +22,8 @@ pub(crate) struct Writer {
 impl Writer {
     pub(crate) fn new(destination: Destination, setup: Setup) -> WriteResult<Self> {
         let is_file = matches!(destination, Destination::Bytes(_));
-        let outlet = Outlet::open("saccade", destination, &blueprint::layout(&setup))?;
-        let stream = &outlet.stream;
+        let output = RerunStream::open("saccade", destination, &blueprint::layout(&setup))?;
+        let stream = &output.stream;
         stream.log_static(entities::SETUP_RECORD, &record(to_json(&setup)?))?;
         if is_file {
             // The reader expects the setup before any step.
@@ -43,11 +43,11 @@ impl Writer {
             let line = SeriesLines::new().with_names([format!("frame age: {}", camera.name)]);
             stream.log_static(entities::frame_age(&camera.name), &line)?;
         }
-        Ok(Self { outlet, setup, firmware_state: String::new() })
+        Ok(Self { output, setup, firmware_state: String::new() })
     }
 
     pub(crate) fn step(&mut self, step: &Step) -> WriteResult {
-        let (stream, Setup { contract, robot }) = (&self.outlet.stream, &self.setup);
+        let (stream, Setup { contract, robot }) = (&self.output.stream, &self.setup);
         stream.set_duration_secs(entities::TIMELINE, step.time);
         let images = step.frames.iter().map(|frame| frame.image.as_slice());
         stream.log(entities::STEP_RECORDS, &record(to_json(step)?).with_component::<Blob>(IMAGES_COMPONENT, images))?;
@@ -57,22 +57,19 @@ impl Writer {
             stream.log(entities::joint(&joint.name), &Scalars::new([position, target]))?;
         }
         for (camera, frame) in contract.cameras.iter().zip(&step.frames) {
-            if let Some(Ok(jpeg)) = frame.picture.as_ref().map(|picture| picture.to_jpeg()) {
-                let picture = EncodedImage::new(&jpeg[..]).with_media_type(MediaType::jpeg());
-                stream.log(entities::camera_frame(&camera.name), &picture)?;
+            if let Some(Ok(jpeg)) = frame.raw.as_ref().map(|raw| raw.to_jpeg()) {
+                scene::log_jpeg(stream, &camera.name, &jpeg)?;
             }
             stream.log(entities::policy_input(&camera.name), &newest_image(camera, &frame.image))?;
             stream.log(entities::frame_age(&camera.name), &Scalars::single(frame.age_ms))?;
         }
         if let Some(decision) = &step.decision {
-            stream.log(
-                entities::STAGES,
-                &Scalars::new([decision.compute_ms, decision.image_ms, decision.inference_ms]),
-            )?;
+            let stages = [decision.compute_ms, decision.image_ms, decision.inference_ms];
+            stream.log(entities::STAGES, &Scalars::new(stages))?;
         }
         stream.log(entities::CLAMPS, &Scalars::new(step.clamped.iter().map(|&bits| f64::from(bits))))?;
-        let chart = |entity: &str, figure: fn(&ServoState) -> Option<f64>| {
-            stream.log(entity, &Scalars::new(step.servos.iter().map(|servo| figure(servo).unwrap_or(f64::NAN))))
+        let chart = |entity: &str, value: fn(&ServoState) -> Option<f64>| {
+            stream.log(entity, &Scalars::new(step.servos.iter().map(|servo| value(servo).unwrap_or(f64::NAN))))
         };
         chart(entities::LOAD, |servo| servo.load)?;
         chart(entities::TEMPERATURE, |servo| servo.temperature)?;
@@ -81,7 +78,7 @@ impl Writer {
             self.firmware_state.clone_from(&step.firmware_state);
             stream.log(entities::FIRMWARE_STATE, &TextLog::new(format!("firmware: {}", step.firmware_state)))?;
         }
-        self.outlet.check()
+        self.output.check()
     }
 
     pub(crate) fn event(&self, event: &Event) -> WriteResult {
@@ -90,14 +87,14 @@ impl Writer {
             Level::Warning => TextLogLevel::WARN,
             Level::Error => TextLogLevel::ERROR,
         };
-        let stream = &self.outlet.stream;
+        let stream = &self.output.stream;
         stream.set_duration_secs(entities::TIMELINE, event.time);
         stream.log(entities::EVENT_RECORDS, &record(to_json(event)?))?;
         Ok(stream.log(entities::EVENTS, &TextLog::new(event.text.as_str()).with_level(level))?)
     }
 
     pub(crate) fn finish(self) -> WriteResult {
-        self.outlet.finish()
+        self.output.finish()
     }
 }
 

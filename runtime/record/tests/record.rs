@@ -81,7 +81,7 @@ fn steps_come_back_exactly() {
     );
 }
 
-/// The fixture stands for users' old recordings: when this fails, mend the reader and keep the file.
+/// The fixture stands for users' old recordings: when this fails, fix the reader and keep the file.
 /// It has no index, like the recording of a long or killed run.
 #[test]
 fn a_recording_of_format_1_still_reads() {
@@ -229,8 +229,8 @@ fn a_full_disk_is_reported() {
 
 #[test]
 fn a_viewer_that_never_answers_costs_no_allocation_and_its_drops_are_counted() {
-    let deaf = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut recorder = Recorder::to_viewer(&deaf.local_addr().unwrap().to_string(), setup()).unwrap();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut recorder = Recorder::to_viewer(&silent.local_addr().unwrap().to_string(), setup()).unwrap();
     let allocations = allocation_counter::measure(|| {
         for _ in 0..100_000 {
             recorder.step(|spare| spare.decision.as_mut().unwrap().state.copy_from_slice(&[1.0]));

@@ -21,10 +21,15 @@ pub fn message(text: impl Display) -> String {
     lines(text).replace("\n  ", "\n").replace('\n', "\n  ")
 }
 
-/// The same one-line JSON, with escapes for the control characters above ASCII's first 32, which JSON lets stand.
+/// Whether a terminal, or a parser of XML or YAML, would reject a character or take it for a line break.
+pub fn is_unprintable(letter: char) -> bool {
+    letter.is_control() || "\u{2028}\u{2029}\u{fffe}\u{ffff}".contains(letter)
+}
+
+/// The same one-line JSON with every unprintable character escaped, which makes it valid YAML too.
 pub fn json(text: &str) -> String {
     let escaped =
-        |letter: char| if letter.is_control() { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() };
+        |letter| if is_unprintable(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() };
     text.chars().map(escaped).collect()
 }
 

@@ -171,7 +171,7 @@ fn a_format_1_run_is_plotted_with_others_and_its_name_stays_text() {
     let picture = image::open(desk.path("plot.png")).unwrap();
     assert!(picture.pixels().filter(|(.., pixel)| pixel.0 == [0x00, 0x72, 0xb2, 255]).count() > 200);
     desk.run("saccade-lab plot --evaluations -y length").expect(0);
-    desk.run("saccade-lab plot -y success").expect_saying(2, &["no run with such figures"]);
+    desk.run("saccade-lab plot -y success").expect_saying(2, &["no run with this metric"]);
     desk.edit("runs/ppo/odd_0/run.json", "\"format\": 1", "\"format\": 2");
     desk.run("saccade-lab plot").expect_saying(2, &["odd_0/run.json", "newer"]);
 }

@@ -18,8 +18,8 @@ use serde::Serialize;
 use crate::task_choice::Meshes;
 
 const ENVIRONMENTS: usize = 256;
-/// Few, because after each turn on one thread the system takes tens of milliseconds to spread the threads out again.
-const TURNS: u32 = 4;
+/// Few, because after each single-threaded round the scheduler takes tens of milliseconds to spread the threads out.
+const ROUNDS: u32 = 4;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,16 +34,16 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Speeds {
+pub(crate) struct Throughput {
     task: String,
     threads: usize,
     triangles: usize,
     #[serde(flatten)]
-    physics: PhysicsSpeeds,
-    /// One ray a pixel, and the scene as it was written: the picture that OpenGL draws.
+    physics: PhysicsThroughput,
+    /// One sample per pixel, without domain randomisation: the image that OpenGL renders.
     frames_per_second: f64,
     frames_per_second_on_one_thread: f64,
-    /// Four rays a pixel, with patterns and noise.
+    /// Four samples per pixel, with domain randomisation.
     training_frames_per_second: f64,
     opengl_frames_per_second: f64,
     renderer_speedup: f64,
@@ -55,18 +55,18 @@ pub(crate) struct Speeds {
 }
 
 #[derive(Serialize)]
-struct PhysicsSpeeds {
+struct PhysicsThroughput {
     /// Control steps, each of several MuJoCo steps.
     physics_steps_per_second: f64,
     physics_steps_per_second_on_one_thread: f64,
     physics_speedup: f64,
     /// The speed-up when each thread has a batch to itself and never waits. Cores that share hardware lower it.
     physics_speedup_unshared: f64,
-    /// Whether all threads and one thread ended in the very same state.
+    /// Whether the multi-threaded and single-threaded runs ended in identical states.
     physics_identical: bool,
 }
 
-impl Display for Speeds {
+impl Display for Throughput {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{} on {} threads, per second:", self.task, self.threads)?;
         for (rate, what) in [
@@ -91,11 +91,11 @@ impl Display for Speeds {
     }
 }
 
-pub(crate) fn run(args: &Args) -> Result<Speeds> {
+pub(crate) fn run(args: &Args) -> Result<Throughput> {
     if !(0.01..=600.0).contains(&args.seconds) {
         return Err(InputError::new("--seconds", format!("is {}", args.seconds), "keep it between 0.01 and 600").into());
     }
-    let own = args.meshes.put_on(Task::load(&args.task)?)?;
+    let own = args.meshes.apply(Task::load(&args.task)?)?;
     let mut pixels = ObservationConfig::default();
     (pixels.kind, pixels.frames) = (Some(ObservationKind::Pixels), Some(1));
     let task = Arc::new(own.with_observation(&pixels)?);
@@ -105,16 +105,16 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
         return Err(InputError::new(&args.task, cause, "measure a task with exactly one").into());
     };
 
-    let (physics, mut batch) = race_physics(&task, args.seconds)?;
+    let (physics, mut batch) = bench_physics(&task, args.seconds)?;
 
     let moments: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
     let draw = |batch: &Batch, randomised: bool| {
-        let shots: Vec<_> =
+        let requests: Vec<_> =
             moments.iter().zip(0..).map(|(moment, seed)| (moment, randomised.then_some(seed))).collect();
         let mut images = Images::default();
         per_second(args.seconds, || {
-            batch.render_states(&shots, &mut images);
-            Ok(shots.len())
+            batch.render_states(&requests, &mut images);
+            Ok(requests.len())
         })
     };
     let training_frames = draw(&batch, true)?;
@@ -138,7 +138,7 @@ pub(crate) fn run(args: &Args) -> Result<Speeds> {
         Ok(moments.len())
     })?;
 
-    Ok(Speeds {
+    Ok(Throughput {
         task: task.name().to_owned(),
         threads: rayon::current_num_threads(),
         triangles: task.triangles(),
@@ -158,23 +158,23 @@ fn one_thread() -> Result<rayon::ThreadPool> {
     Ok(rayon::ThreadPoolBuilder::new().num_threads(1).build()?)
 }
 
-/// A batch that takes the same random steps as every other racer's, and how long they have taken.
-struct Racer {
+/// A batch that takes the same random actions as every other case, and the time that it has spent.
+struct BenchCase {
     batch: Batch,
     rng: Pcg32,
     steps: usize,
     time: Duration,
 }
 
-impl Racer {
+impl BenchCase {
     fn new(task: &Arc<Task>) -> Self {
         let batch = Batch::new(task.clone(), ENVIRONMENTS, 0);
         Self { batch, rng: Pcg32::seed_from_u64(0), steps: 0, time: Duration::ZERO }
     }
 
-    fn run_until(&mut self, is_far_enough: impl Fn(&Self) -> bool) {
+    fn run_until(&mut self, is_done: impl Fn(&Self) -> bool) {
         let mut actions = vec![0.0; ENVIRONMENTS * self.batch.task().contract().action_len()];
-        while !is_far_enough(self) {
+        while !is_done(self) {
             actions.fill_with(|| self.rng.random_range(-1.0..1.0));
             let (started, batch) = (Instant::now(), &mut self.batch);
             let ended: Vec<bool> = batch.step(&actions).iter().map(|step| step.outcome != Outcome::Running).collect();
@@ -185,33 +185,33 @@ impl Racer {
     }
 }
 
-/// Each way of using the cores takes turns, so that the machine's moods touch all alike.
-fn race_physics(task: &Arc<Task>, seconds: f64) -> Result<(PhysicsSpeeds, Batch)> {
-    let (mut shared, mut alone) = (Racer::new(task), Racer::new(task));
+/// The cases are interleaved, so that drift in the machine's speed affects all alike.
+fn bench_physics(task: &Arc<Task>, seconds: f64) -> Result<(PhysicsThroughput, Batch)> {
+    let (mut shared, mut single) = (BenchCase::new(task), BenchCase::new(task));
     let mut unshared: Vec<_> =
-        (0..rayon::current_num_threads()).map(|_| Ok((one_thread()?, Racer::new(task)))).collect::<Result<_>>()?;
-    for turn in 1..=TURNS {
-        shared.run_until(|racer| racer.time.as_secs_f64() >= seconds * f64::from(turn) / f64::from(TURNS));
-        let catch_up = |racer: &mut Racer| racer.run_until(|racer| racer.steps == shared.steps);
-        unshared[0].0.install(|| catch_up(&mut alone));
+        (0..rayon::current_num_threads()).map(|_| Ok((one_thread()?, BenchCase::new(task)))).collect::<Result<_>>()?;
+    for round in 1..=ROUNDS {
+        shared.run_until(|case| case.time.as_secs_f64() >= seconds * f64::from(round) / f64::from(ROUNDS));
+        let catch_up = |case: &mut BenchCase| case.run_until(|case| case.steps == shared.steps);
+        unshared[0].0.install(|| catch_up(&mut single));
         std::thread::scope(|scope| {
-            for (thread, racer) in &mut unshared {
-                scope.spawn(|| thread.install(|| catch_up(racer)));
+            for (thread, case) in &mut unshared {
+                scope.spawn(|| thread.install(|| catch_up(case)));
             }
         });
     }
     let steps = shared.steps as f64;
-    let speeds = PhysicsSpeeds {
+    let speeds = PhysicsThroughput {
         physics_steps_per_second: steps / shared.time.as_secs_f64(),
-        physics_steps_per_second_on_one_thread: steps / alone.time.as_secs_f64(),
-        physics_speedup: alone.time.div_duration_f64(shared.time),
-        physics_speedup_unshared: unshared.iter().map(|(_, racer)| alone.time.div_duration_f64(racer.time)).sum(),
-        physics_identical: shared.batch.envs() == alone.batch.envs(),
+        physics_steps_per_second_on_one_thread: steps / single.time.as_secs_f64(),
+        physics_speedup: single.time.div_duration_f64(shared.time),
+        physics_speedup_unshared: unshared.iter().map(|(_, case)| single.time.div_duration_f64(case.time)).sum(),
+        physics_identical: shared.batch.envs() == single.batch.envs(),
     };
     Ok((speeds, shared.batch))
 }
 
-/// Repeats `work`, which says how much it did, for at least `seconds`. A first call warms the caches up uncounted.
+/// Repeats `work`, which returns how many items it did, for at least `seconds`, after one uncounted warm-up call.
 fn per_second(seconds: f64, mut work: impl FnMut() -> Result<usize>) -> Result<f64> {
     work()?;
     let (started, mut done) = (Instant::now(), 0);

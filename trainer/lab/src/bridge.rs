@@ -1,4 +1,4 @@
-//! The Python process through which Optuna and Weights & Biases are driven, and the packages that it needs.
+//! The Python subprocess that runs Optuna and the Weights & Biases client, and their installation.
 
 use std::fmt::{self, Display};
 use std::fs::{self, File};
@@ -11,7 +11,7 @@ use saccade_support::{InputError, files};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::escape::without_secrets;
+use crate::escape::redact_passwords;
 use crate::output::say;
 
 const SOURCE: &str = include_str!("../bridge/bridge.py");
@@ -37,26 +37,26 @@ pub(crate) fn install() -> Result<Installed, InputError> {
     let wanted = [&version, REQUIREMENTS.as_bytes()].concat();
     let folder = files::user_folder().join("bridge");
     let (script, marker) = (folder.join("bridge.py"), folder.join(".installed"));
-    let holds = |file: &Path, bytes: &[u8]| fs::read(file).is_ok_and(|held| held == bytes);
-    if !holds(&marker, &wanted) {
+    let contains = |file: &Path, bytes: &[u8]| fs::read(file).is_ok_and(|held| held == bytes);
+    if !contains(&marker, &wanted) {
         let failed = |error| {
             let remedy = "check the network and that `python3 -m pip` works, then run `saccade-lab bridge`";
             InputError::new(folder.display(), format!("the Python packages could not be installed: {error}"), remedy)
         };
-        let _turn = wait_for_turn(&folder).map_err(failed)?;
-        if !holds(&marker, &wanted) {
+        let _lock = lock(&folder).map_err(failed)?;
+        if !contains(&marker, &wanted) {
             download(&folder).map_err(failed)?;
             files::write_atomic(&marker, &wanted)?;
         }
     }
-    if !holds(&script, SOURCE.as_bytes()) {
+    if !contains(&script, SOURCE.as_bytes()) {
         files::write_atomic(&script, SOURCE.as_bytes())?;
     }
     Ok(Installed { folder })
 }
 
 /// Several processes may find the packages missing at once.
-fn wait_for_turn(folder: &Path) -> io::Result<File> {
+fn lock(folder: &Path) -> io::Result<File> {
     fs::create_dir_all(folder)?;
     let lock = File::create(folder.with_extension("lock"))?;
     lock.lock().map(|()| lock)
@@ -74,7 +74,7 @@ fn download(folder: &Path) -> io::Result<()> {
 
 pub(crate) struct Bridge {
     process: Child,
-    answers: BufReader<ChildStdout>,
+    responses: BufReader<ChildStdout>,
     subject: String,
     remedy: &'static str,
 }
@@ -83,11 +83,12 @@ impl Bridge {
     /// Its errors name `subject` and suggest `remedy`.
     pub(crate) fn start(subject: &str, remedy: &'static str) -> Result<Self, InputError> {
         let mut command = Command::new(PYTHON);
-        // Python looks for packages beside its script first. In its own group it outlives a Ctrl-C, and can tidy up.
+        // Python looks for packages beside its script first. In its own process group it survives Ctrl-C, and can clean
+        // up.
         command.arg(install()?.folder.join("bridge.py")).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.spawn().map_err(|error| InputError::new(PYTHON, error, "install Python 3"))?;
-        let answers = BufReader::new(process.stdout.take().expect("it was piped"));
-        Ok(Self { process, answers, subject: without_secrets(subject), remedy })
+        let responses = BufReader::new(process.stdout.take().expect("it was piped"));
+        Ok(Self { process, responses, subject: redact_passwords(subject), remedy })
     }
 
     /// Calls a method of the script's `Bridge`.
@@ -99,18 +100,18 @@ impl Bridge {
         let mut exchange = || -> io::Result<Result<T, String>> {
             let request = format!("{}\n", serde_json::json!([method, arguments]));
             self.process.stdin.as_mut().expect("it was piped").write_all(request.as_bytes())?;
-            let mut answer = String::new();
-            self.answers.read_line(&mut answer)?;
-            Ok(serde_json::from_str(&answer)?)
+            let mut response = String::new();
+            self.responses.read_line(&mut response)?;
+            Ok(serde_json::from_str(&response)?)
         };
-        let answer = exchange().unwrap_or_else(|error| Err(format!("the Python process gave no answer ({error})")));
-        answer
-            .map_err(|cause| InputError::new(&self.subject, without_secrets(cause.trim_end_matches('.')), self.remedy))
+        let response = exchange().unwrap_or_else(|error| Err(format!("the Python process gave no answer ({error})")));
+        response
+            .map_err(|cause| InputError::new(&self.subject, redact_passwords(cause.trim_end_matches('.')), self.remedy))
     }
 }
 
 impl Drop for Bridge {
-    /// Waiting closes its input, which is its sign to end.
+    /// Waiting closes its standard input, on which it exits.
     fn drop(&mut self) {
         let _ = self.process.wait();
     }

@@ -1,4 +1,4 @@
-//! `saccade-lab demo`: the whole road in one command.
+//! `saccade-lab demo`: trains, evaluates and runs a policy on the twin, in one command.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -35,7 +35,7 @@ pub(crate) struct Demo {
     train: train::Trained,
     /// These two are left out when training was interrupted.
     eval: Option<eval::Scores>,
-    pub(crate) trial: Option<trial::Outcome>,
+    pub(crate) trial: Option<trial::TrialReport>,
 }
 
 impl Display for Demo {
@@ -49,7 +49,7 @@ impl Display for Demo {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Demo> {
-    // What the last stage needs is tried before the minutes of training.
+    // Fail before the minutes of training if the last stage cannot run.
     trial::robot_program()?;
     OpenGlCamera::new(&Task::load(TASK)?, &OpenGlOptions::new(0, [64, 64]))?;
 

@@ -1,10 +1,10 @@
-//! Keeps names as mere text in a table or a picture, and passwords out of messages.
+//! Escapes users' text for CSV files and plots, and redacts passwords in messages.
 
 use anyhow::Result;
 
 /// The text without the password of any URL in it.
-pub(crate) fn without_secrets(text: &str) -> String {
-    let hidden = |address: &str| {
+pub(crate) fn redact_passwords(text: &str) -> String {
+    let redacted = |address: &str| {
         let word = address.split_whitespace().next().unwrap_or_default();
         match (word.find(':'), word.rfind('@')) {
             (Some(colon), Some(at)) if colon < at => format!("{}:***{}", &address[..colon], &address[at..]),
@@ -12,33 +12,33 @@ pub(crate) fn without_secrets(text: &str) -> String {
         }
     };
     let mut parts = text.split("://");
-    parts.next().map(str::to_owned).into_iter().chain(parts.map(hidden)).collect::<Vec<_>>().join("://")
+    parts.next().map(str::to_owned).into_iter().chain(parts.map(redacted)).collect::<Vec<_>>().join("://")
 }
 
-/// Text as a cell of a CSV file, in which no spreadsheet finds a formula.
-fn inert_cell(text: &str) -> String {
+/// A CSV cell that no spreadsheet evaluates as a formula.
+fn escape_cell(text: &str) -> String {
     if text.parse().is_ok_and(f64::is_finite) {
         return text.to_owned();
     }
-    let inert = |part: &str| {
+    let defuse = |part: &str| {
         let start = part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"');
         format!("{}{part}", if start.starts_with(['=', '+', '-', '@']) { "'" } else { "" })
     };
-    // One that expects semicolons or tabs heeds only the first column's quotes, and starts a cell after each of these.
-    text.split_inclusive([';', '\t', '\r', '\n']).map(inert).collect()
+    // A spreadsheet that expects semicolons or tabs ignores later columns' quotes, and starts a cell after each of
+    // these.
+    text.split_inclusive([';', '\t', '\r', '\n']).map(defuse).collect()
 }
 
 /// Rows as a CSV file.
 pub(crate) fn csv_of(rows: impl IntoIterator<Item = Vec<String>>) -> Result<Vec<u8>> {
     let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    rows.into_iter().try_for_each(|row| table.write_record(row.iter().map(|cell| inert_cell(cell))))?;
+    rows.into_iter().try_for_each(|row| table.write_record(row.iter().map(|cell| escape_cell(cell))))?;
     Ok(table.into_inner()?)
 }
 
-/// Text on one line, with nothing that a terminal, or a reader of XML or YAML, would act on.
+/// Text with a space for each character that a terminal, or a parser of XML or YAML, would act on.
 pub(crate) fn printable(text: &str) -> String {
-    const SEPARATORS_AND_NON_CHARACTERS: &str = "\u{2028}\u{2029}\u{fffe}\u{ffff}";
-    text.replace(|letter: char| letter.is_control() || SEPARATORS_AND_NON_CHARACTERS.contains(letter), " ")
+    text.replace(saccade_support::escape::is_unprintable, " ")
 }
 
 #[cfg(test)]
@@ -47,8 +47,8 @@ mod tests {
 
     #[test]
     fn a_urls_password_is_hidden() {
-        assert_eq!(without_secrets("at mysql://ann:p@ss:w/rd@db:3306/x now"), "at mysql://ann:***@db:3306/x now");
-        assert_eq!(without_secrets("a:b@c http://db:80/x"), "a:b@c http://db:80/x");
+        assert_eq!(redact_passwords("at mysql://ann:p@ss:w/rd@db:3306/x now"), "at mysql://ann:***@db:3306/x now");
+        assert_eq!(redact_passwords("a:b@c http://db:80/x"), "a:b@c http://db:80/x");
     }
 
     #[test]

@@ -49,9 +49,9 @@ pub(crate) struct Scores {
     mean_length: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) success_rate: Option<f64>,
-    /// Episodes that ended because their simulation did.
+    /// Episodes that ended because the simulation diverged.
     diverged: usize,
-    /// The mean of each of the task's own, at an episode's last step.
+    /// The mean of each of the task's `measures`, at an episode's last step.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     measures: BTreeMap<String, f64>,
 }
@@ -97,11 +97,8 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
         Plan { blank_images: args.blank_images, keep_trajectories: args.save.is_some(), ..Plan::new(count, args.seed) };
     let mut episodes = plan.play(&file, &task)?;
     if let Some(path) = &args.save {
-        Trajectory::save_all(
-            path,
-            &task,
-            episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect(),
-        )?;
+        let trajectories = episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect();
+        Trajectory::save_all(path, &task, trajectories)?;
     }
     Ok(Scores::of(&episodes, &file, &task))
 }

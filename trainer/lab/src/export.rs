@@ -8,7 +8,7 @@ use saccade_support::{InputError, files};
 use serde::Serialize;
 
 use crate::learner::Learner;
-use crate::output::has_ending;
+use crate::output::has_extension;
 use crate::runs;
 
 #[derive(clap::Args)]
@@ -35,13 +35,13 @@ impl Display for Exported {
 
 pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
     // Which also keeps a slip of the keyboard from overwriting the checkpoint.
-    if !has_ending(output, "onnx") {
+    if !has_extension(output, "onnx") {
         return Err(InputError::new(output.display(), "is not the name of a policy file", "end it in .onnx").into());
     }
     // A run that was killed may be given its own policy.
     let folder = std::path::absolute(output)?.with_file_name("");
     if output.is_symlink() || folder.canonicalize().ok() != run_dir.canonicalize().ok() {
-        runs::check_is_no_runs(output)?;
+        runs::check_outside_runs(output)?;
     }
     let export = Learner::load(&runs::checkpoint_in(run_dir))?.export(output)?;
     files::write_with_backup(output, export.file.bytes())?;

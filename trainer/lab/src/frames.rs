@@ -1,9 +1,9 @@
-//! Frames of a simulation for people to watch, in a video or in Rerun.
+//! Frames of a simulation for display, in a video or in Rerun.
 
-use saccade_record::Glimpse;
+use saccade_record::EnvFrame;
 use saccade_sim::{Batch, Images, SceneState, Task};
 
-/// Simulated seconds between frames. A faster task is thinned to about this.
+/// Simulated seconds between frames. A task with a shorter control period is subsampled to about this.
 const FRAME_PERIOD: f64 = 0.04;
 
 /// Control steps from one frame to the next.
@@ -11,12 +11,12 @@ pub(crate) fn steps_per_frame(task: &Task) -> usize {
     (FRAME_PERIOD / task.contract().control_period).round().max(1.0) as usize
 }
 
-/// An environment's solids, and what its policy was shown.
-pub(crate) fn glimpse(studio: &Batch, environment: usize, moment: &SceneState, look_seed: u64) -> Glimpse {
+/// An environment's geoms, and its policy's camera images.
+pub(crate) fn env_frame(renderer: &Batch, environment: usize, moment: &SceneState, look_seed: u64) -> EnvFrame {
     let mut images = Images::default();
-    studio.render_states(&[(moment, Some(look_seed))], &mut images);
-    let mut glimpse = Glimpse::default();
-    (glimpse.environment, glimpse.shapes, glimpse.images) =
-        (environment, studio.shapes(moment, Some(look_seed)), images.rgb);
-    glimpse
+    renderer.render_states(&[(moment, Some(look_seed))], &mut images);
+    let mut frame = EnvFrame::default();
+    (frame.environment, frame.shapes, frame.images) =
+        (environment, renderer.shapes(moment, Some(look_seed)), images.rgb);
+    frame
 }

@@ -1,4 +1,4 @@
-//! What signals do.
+//! Signal handling.
 
 use std::process::Child;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ impl Drop for Interrupt {
     }
 }
 
-/// While this lives, SIGINT and SIGTERM ask a child to stop, and this process stays to hear how it ended.
+/// While this lives, SIGINT and SIGTERM are forwarded to a child, so that this process can report how it ended.
 pub(crate) struct Forwarding(Handle);
 
 impl Forwarding {

@@ -21,6 +21,7 @@ mod replay;
 mod runs;
 mod shipped;
 mod statistics;
+mod study;
 mod task_choice;
 mod tasks;
 mod train;
@@ -39,7 +40,7 @@ use saccade_support::{console, process};
 use crate::cluster::Cluster;
 use crate::output::{AlreadyReported, Report};
 
-/// It replaces libtorch's malloc too. Under glibc's, tensors and small long-lived values fragment the heap.
+/// It replaces libtorch's malloc too. With glibc's, tensors and small long-lived values fragment the heap.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -65,7 +66,7 @@ enum Command {
     /// Train a policy. The run folder ends up holding policy.onnx.
     #[command(after_help = "Example: saccade-lab train --task so101-lift --out runs/mine")]
     Train(Box<train::Args>),
-    /// Score a policy file on fresh episodes of the training simulator.
+    /// Evaluate a policy on new episodes of the training simulator.
     #[command(after_help = "Example: saccade-lab eval runs/mine --best")]
     Eval(eval::Args),
     /// Show trajectories from `eval --save` in Rerun.
@@ -74,7 +75,7 @@ enum Command {
     /// Write a run's checkpoint as a policy file.
     #[command(after_help = "Example: saccade-lab export runs/mine -o policy.onnx")]
     Export(export::Args),
-    /// Score a policy in real time: the robot program drives a simulated robot over serial.
+    /// Evaluate a policy in real time: the robot program drives a simulated robot over serial.
     #[command(after_help = "Example: saccade-lab trial runs/mine --record run.rrd")]
     Trial(trial::Args),
     /// Run a simulated robot behind a serial port and a camera stream, until stopped.
@@ -83,19 +84,19 @@ enum Command {
     /// List the built-in tasks, check a task file, or start a new one.
     #[command(after_help = "Example: saccade-lab tasks check so101-lift")]
     Tasks(tasks::Args),
-    /// Draw a grid of a task's randomised views, exactly as its policy gets them.
+    /// Render a grid of a task's randomised camera images, exactly as its policy observes them.
     #[command(after_help = "Example: saccade-lab preview --task so101-lift --episodes 8")]
     Preview(preview::Args),
-    /// Draw the learning curves of runs, and tabulate their final scores.
+    /// Plot the learning curves of runs, and tabulate their final scores.
     #[command(after_help = "Example: saccade-lab plot runs -x time -o curves.svg")]
     Plot(plot::Args),
-    /// Film a policy in the training simulator, as MP4 or GIF.
+    /// Record a video of a policy in the training simulator, as MP4 or GIF.
     #[command(after_help = "Example: saccade-lab video runs/mine -o mine.gif")]
     Video(video::Args),
-    /// Search for good settings with Optuna.
+    /// Tune hyperparameters with Optuna.
     #[command(after_help = "Example: saccade-lab tune --task CartPole-v1 --algo ppo --steps 10000 --trials 20")]
     Tune(Box<tune::Args>),
-    /// List the trained policies that ship with saccade, or write one as a file.
+    /// List the pretrained policies, or write one as a file.
     #[command(after_help = "Example: saccade-lab policies so101-lift -o lift.onnx")]
     Policies(shipped::Args),
     /// Fetch or share a policy on the Hugging Face Hub.
@@ -143,12 +144,12 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
         Command::Trial(args) => {
             let outcome = trial::run(&args)?;
             outcome.print(json)?;
-            outcome.verdict()
+            outcome.exit_status()
         }
         Command::Demo(args) => {
             let demo = demo::run(&args)?;
             demo.print(json)?;
-            demo.trial.map_or(Ok(()), |outcome| outcome.verdict())
+            demo.trial.map_or(Ok(()), |outcome| outcome.exit_status())
         }
         Command::Twin(args) => twin::run(&args, json),
         Command::Tasks(args) => tasks::run(&args, json),

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
+use saccade_support::InputError;
 use saccade_support::console;
 use serde::Serialize;
 
@@ -31,7 +32,29 @@ macro_rules! say {
 }
 pub(crate) use say;
 
-/// Whether a file's name ends in this, in either case.
-pub(crate) fn has_ending(path: &Path, ending: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+/// A result that needs no type of its own.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(crate) struct Summary {
+    pub(crate) json: serde_json::Value,
+    #[serde(skip)]
+    pub(crate) text: String,
+}
+
+impl Display for Summary {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.text)
+    }
+}
+
+/// Refuses an output's name unless it has one of `extensions`. `kind` is such as "a video".
+pub(crate) fn check_extension(path: &Path, kind: &str, extensions: &[&str]) -> Result<(), InputError> {
+    let remedy = format!("end it in .{}", extensions.join(" or ."));
+    let is_valid = extensions.iter().any(|extension| has_extension(path, extension));
+    is_valid.then_some(()).ok_or_else(|| InputError::new(path.display(), format!("is not a name for {kind}"), remedy))
+}
+
+/// Ignores letter case.
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }

@@ -1,20 +1,19 @@
 //! `saccade-lab preview`.
 
-use std::fmt::{self, Display};
 use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use image::{ImageFormat, Rgb, RgbImage};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::PolicyCamera;
 use saccade_sim::{Batch, Images, ObservationKind, Outcome, Task};
 use saccade_support::{InputError, files};
-use serde::Serialize;
+use serde_json::json;
 
-use crate::output::has_ending;
+use crate::output::{Summary, check_extension};
 use crate::task_choice::{Meshes, TaskOrPolicy};
 
 /// Pixels between episodes.
@@ -27,54 +26,38 @@ pub(crate) struct Args {
     task: TaskOrPolicy,
     #[command(flatten)]
     meshes: Meshes,
-    /// The scene's cameras to look through [default: the policy's]
+    /// The scene's cameras to render [default: the policy's]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     cameras: Vec<String>,
     /// How many episodes
     #[arg(long, value_name = "N", default_value_t = 24, value_parser = clap::value_parser!(u16).range(1..=1024))]
     episodes: u16,
-    /// Random steps that each takes before its picture
+    /// Steps with a random action before each image
     #[arg(long, value_name = "N", default_value_t = 0)]
     steps: u16,
     /// Chooses the episodes
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// Pixels along each side of one of the policy's
+    /// The magnification
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=16))]
     zoom: u8,
-    /// The picture to write
+    /// The image to write
     #[arg(short, long, value_name = "FILE.png", default_value = "preview.png")]
     out: PathBuf,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Preview {
-    picture: PathBuf,
-    episodes: u16,
-    cameras: Vec<String>,
-}
-
-impl Display for Preview {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (cameras, picture) = (self.cameras.join(" and "), self.picture.display());
-        write!(out, "{picture} shows {} episodes through {cameras}, as the policy gets them.", self.episodes)
-    }
-}
-
-pub(crate) fn run(args: &Args) -> Result<Preview> {
-    let refuse = |cause: &str, remedy: &str| Err(InputError::new(args.out.display(), cause, remedy).into());
-    if !has_ending(&args.out, "png") {
-        return refuse("is not a name for a picture", "end it in .png");
-    }
-    let task = Arc::new(seen_task(args)?);
+pub(crate) fn run(args: &Args) -> Result<Summary> {
+    check_extension(&args.out, "an image", &["png"])?;
+    let task = Arc::new(pixel_task(args)?);
     let (cameras, count) = (&task.contract().cameras, usize::from(args.episodes));
     let grid = Grid::new(cameras, count, args.zoom.into());
     if grid.size[0] * grid.size[1] > MAX_PIXELS {
-        return refuse(&format!("would have over {} million pixels", MAX_PIXELS >> 20), "lower --episodes or --zoom");
+        let cause = format!("would have over {} million pixels", MAX_PIXELS >> 20);
+        bail!(InputError::new(args.out.display(), cause, "lower --episodes or --zoom"));
     }
 
     let (mut batch, mut rng) = (Batch::new(task.clone(), count, args.seed), Pcg32::seed_from_u64(args.seed));
-    // Each holds one action, or it would only tremble where it started.
+    // Each environment holds one action, because white noise would leave it where it started.
     let actions: Vec<f32> = (0..count * task.contract().action_len()).map(|_| rng.random_range(-1.0..1.0)).collect();
     for _ in 0..args.steps {
         let outcomes: Vec<Outcome> = batch.step(&actions).iter().map(|step| step.outcome).collect();
@@ -84,27 +67,25 @@ pub(crate) fn run(args: &Args) -> Result<Preview> {
     batch.render(&(0..count).collect::<Vec<_>>(), &mut images);
     grid.draw(cameras, &images).write_to(&mut png, ImageFormat::Png)?;
     files::write_with_backup(&args.out, png.get_ref())?;
-    let cameras = cameras.iter().map(|camera| camera.name.clone()).collect();
-    Ok(Preview { picture: args.out.clone(), episodes: args.episodes, cameras })
+    let (file, names) = (args.out.to_string_lossy(), Vec::from_iter(cameras.iter().map(|camera| &*camera.name)));
+    let text = format!("{file} shows {count} episodes through {}, as the policy gets them.", names.join(" and "));
+    Ok(Summary { json: json!({ "picture": file, "episodes": count, "cameras": names }), text })
 }
 
-fn seen_task(args: &Args) -> Result<Task, InputError> {
-    let task = args.meshes.put_on(args.task.load()?)?;
+fn pixel_task(args: &Args) -> Result<Task, InputError> {
+    let task = args.meshes.apply(args.task.load()?)?;
     let mut senses = task.observation_config().clone();
     senses.kind = Some(ObservationKind::Pixels);
     senses.cameras = Some(args.cameras.clone()).filter(|names| !names.is_empty()).or(senses.cameras);
     let task = task.with_observation(&senses)?;
     if task.contract().cameras.is_empty() {
-        return Err(InputError::new(
-            task.name(),
-            "its policy has no cameras",
-            "name one of the scene's with --cameras",
-        ));
+        let remedy = "name one of the scene's with --cameras";
+        return Err(InputError::new(task.name(), "its policy has no cameras", remedy));
     }
     Ok(task)
 }
 
-/// A cell for each episode, in which its cameras and their frames lie side by side.
+/// One cell per episode, with its cameras and stacked frames side by side.
 struct Grid {
     cell: [usize; 2],
     columns: usize,
@@ -123,7 +104,7 @@ impl Grid {
     }
 
     fn draw(&self, cameras: &[PolicyCamera], images: &Images) -> RgbImage {
-        let mut picture = RgbImage::from_pixel(self.size[0] as u32, self.size[1] as u32, Rgb([255; 3]));
+        let mut grid = RgbImage::from_pixel(self.size[0] as u32, self.size[1] as u32, Rgb([255; 3]));
         let mut before = 0;
         for (camera, inputs) in cameras.iter().zip(&images.rgb) {
             let [rows, columns, channels] = camera.shape();
@@ -134,11 +115,11 @@ impl Grid {
                 for (y, x) in (0..rows * self.zoom).flat_map(|y| (0..columns * self.zoom).map(move |x| (y, x))) {
                     let pixel = &image[(y / self.zoom * columns + x / self.zoom) * channels..];
                     let colour = Rgb([0, 1, 2].map(|channel| pixel[channel % channels]));
-                    picture.put_pixel((left + x) as u32, (top + y) as u32, colour);
+                    grid.put_pixel((left + x) as u32, (top + y) as u32, colour);
                 }
             }
             before += camera.frames * columns;
         }
-        picture
+        grid
     }
 }

@@ -1,17 +1,17 @@
 //! `saccade-lab replay`: saved episodes side by side in Rerun.
 
-use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use saccade_learn::Trajectory;
-use saccade_record::{Exhibit, Gallery, GalleryLayout, Pace, Venue};
+use saccade_record::{Backpressure, EnvViewer, ViewerFrame, ViewerLayout, ViewerTarget};
 use saccade_sim::Batch;
 use saccade_support::InputError;
-use serde::Serialize;
+use serde_json::json;
 
-use crate::frames::glimpse;
+use crate::frames::env_frame;
+use crate::output::Summary;
 use crate::view::{self, View};
 
 #[derive(clap::Args)]
@@ -33,26 +33,7 @@ pub(crate) struct Args {
     view: View,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Shown {
-    task: String,
-    episodes: usize,
-    /// Of the longest of them.
-    frames: usize,
-    recording: Option<PathBuf>,
-}
-
-impl Display for Shown {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} simulated episodes of {}, for up to {} frames", self.episodes, self.task, self.frames)?;
-        match &self.recording {
-            Some(recording) => write!(out, ". Open them:\n  {}", view::command_to_open(recording)),
-            None => write!(out, ", are in the viewer."),
-        }
-    }
-}
-
-pub(crate) fn run(args: &Args) -> Result<Shown> {
+pub(crate) fn run(args: &Args) -> Result<Summary> {
     let (task, all) = Trajectory::load_all(&args.trajectories)?;
     let episodes: Vec<&Trajectory> = all.iter().skip(args.skip).take(args.envs as usize).collect();
     if episodes.is_empty() {
@@ -62,33 +43,40 @@ pub(crate) fn run(args: &Args) -> Result<Shown> {
     let longest = episodes.iter().map(|episode| episode.rewards().len() + 1).max().unwrap_or(0);
     let frames = longest.min(args.frames.map_or(usize::MAX, |frames| frames as usize));
 
-    let mut layout = GalleryLayout::default();
+    let mut layout = ViewerLayout::default();
     let names: Vec<String> = (args.skip..).take(episodes.len()).map(|number| format!("Episode {number}")).collect();
     layout.environments = names.iter().zip(&episodes).map(|(name, episode)| title(name, episode)).collect();
     (layout.cameras, layout.charts) = (task.contract().cameras.clone(), vec![("Reward".to_owned(), names)]);
-    let venue = args.view.venue()?;
-    let mut gallery = Gallery::open(&venue, layout, Pace::Wait)?;
+    let target = args.view.target()?;
+    let mut viewer = EnvViewer::open(&target, layout, Backpressure::Block)?;
 
-    let studio = Batch::new(Arc::new(task), 0, 0);
+    let renderer = Batch::new(Arc::new(task), 0, 0);
     for frame in 0..frames {
-        let mut exhibit = Exhibit::default();
-        (exhibit.time, exhibit.steps) = (frame as f64 * studio.task().contract().control_period, frame as u64);
-        let glimpse_of = |index: usize| {
-            Some(glimpse(&studio, index, &episodes[index].scene_state(frame)?, episodes[index].visual_seed()))
+        let mut viewer_frame = ViewerFrame::default();
+        (viewer_frame.time, viewer_frame.steps) =
+            (frame as f64 * renderer.task().contract().control_period, frame as u64);
+        let frame_of = |index: usize| {
+            Some(env_frame(&renderer, index, &episodes[index].scene_state(frame)?, episodes[index].visual_seed()))
         };
-        exhibit.glimpses = (0..episodes.len()).filter_map(glimpse_of).collect();
+        viewer_frame.envs = (0..episodes.len()).filter_map(frame_of).collect();
         let reward = |episode: &&Trajectory| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
-        exhibit.values = vec![(0, episodes.iter().map(reward).collect())];
-        if !gallery.show(exhibit) {
+        viewer_frame.values = vec![(0, episodes.iter().map(reward).collect())];
+        if !viewer.log(viewer_frame) {
             break;
         }
     }
-    gallery.finish().map_err(|cause| anyhow!("the replay is incomplete: {cause}"))?;
-    let recording = if let Venue::File(path) = venue { Some(path) } else { None };
-    Ok(Shown { task: studio.task().name().to_owned(), episodes: episodes.len(), frames, recording })
+    viewer.finish().map_err(|cause| anyhow!("the replay is incomplete: {cause}"))?;
+    let (task, count) = (renderer.task().name(), episodes.len());
+    let recording = if let ViewerTarget::File(path) = &target { Some(path.to_string_lossy()) } else { None };
+    let place = match &target {
+        ViewerTarget::File(path) => format!(". Open them:\n  {}", view::command_to_open(path)),
+        ViewerTarget::Viewer(_) => ", are in the viewer.".to_owned(),
+    };
+    let text = format!("{count} simulated episodes of {task}, for up to {frames} frames{place}");
+    Ok(Summary { json: json!({ "task": task, "episodes": count, "frames": frames, "recording": recording }), text })
 }
 
 fn title(name: &str, episode: &Trajectory) -> String {
-    let verdict = episode.success().map_or("", |success| if success { ", success" } else { ", failure" });
-    format!("{name}: return {:.0}{verdict}", episode.rewards().iter().sum::<f32>())
+    let outcome = episode.success().map_or("", |success| if success { ", success" } else { ", failure" });
+    format!("{name}: return {:.0}{outcome}", episode.rewards().iter().sum::<f32>())
 }

@@ -1,4 +1,4 @@
-//! `saccade-lab policies`: the trained policies that are built into the program.
+//! `saccade-lab policies`: the pretrained policies that are built into the program.
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -7,8 +7,9 @@ use anyhow::Result;
 use saccade_contract::PolicyFile;
 use saccade_support::{InputError, document, files};
 use serde::Serialize;
+use serde_json::json;
 
-use crate::output::Report;
+use crate::output::{Report, Summary};
 use crate::provenance::Provenance;
 
 macro_rules! from_models {
@@ -61,22 +62,12 @@ struct Entry {
 impl Display for Listing {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for Entry { name, algorithm, cameras, robot, bytes } in &self.policies {
-            let sees = if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
+            let observes =
+                if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
             let runs_on = robot.as_deref().unwrap_or("simulation only");
-            writeln!(out, "{name:30}{algorithm:7}{sees:14}{runs_on:16}{:5} kB", bytes / 1000)?;
+            writeln!(out, "{name:30}{algorithm:7}{observes:14}{runs_on:16}{:5} kB", bytes / 1000)?;
         }
         write!(out, "`eval NAME` scores one, and `policies NAME` writes its file. None has run on a physical robot.")
-    }
-}
-
-#[derive(Serialize)]
-struct Written {
-    policy: PathBuf,
-}
-
-impl Display for Written {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "Wrote {}", self.policy.display())
     }
 }
 
@@ -90,7 +81,8 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
         return Err(InputError::new(policy.display(), "already exists", "choose another name with --out").into());
     }
     files::write_with_backup(&policy, file.bytes())?;
-    Written { policy }.print(json)
+    let policy = policy.to_string_lossy();
+    Summary { json: json!({ "policy": policy }), text: format!("Wrote {policy}") }.print(json)
 }
 
 fn list() -> Result<Listing, InputError> {
@@ -98,7 +90,7 @@ fn list() -> Result<Listing, InputError> {
         let file = PolicyFile::from_bytes(bytes.to_vec(), name.as_ref())?;
         Ok(Entry {
             name,
-            algorithm: Provenance::of(&file).map(|made| made.algorithm).unwrap_or_default(),
+            algorithm: Provenance::of(&file).map(|provenance| provenance.algorithm).unwrap_or_default(),
             cameras: file.contract().cameras.iter().map(|camera| camera.name.clone()).collect(),
             robot: file.contract().robot.clone(),
             bytes: bytes.len(),

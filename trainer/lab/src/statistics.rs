@@ -1,4 +1,4 @@
-//! Summaries of a few scores.
+//! Means and confidence intervals over a few runs.
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
@@ -34,7 +34,7 @@ pub(crate) fn interval(values: &[f64], statistic: impl Fn(&[f64]) -> f64) -> Opt
         let error = (mean(values.iter().map(|value| (value - centre).powi(2))) / (values.len() - 1) as f64).sqrt();
         return Some([-t, *t].map(|t| statistic(values) + t * error));
     }
-    // The same draws every time, so that a plot repeats and its bands are smooth.
+    // A fixed seed, so that a plot is reproducible and its bands are smooth.
     let (mut rng, mut resample) = (Pcg32::seed_from_u64(0), values.to_vec());
     let mut again = |_| {
         resample.fill_with(|| values[rng.random_range(0..values.len())]);

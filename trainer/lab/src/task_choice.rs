@@ -1,4 +1,4 @@
-//! Which task a command means, and how it is drawn.
+//! Arguments that select a task and its meshes.
 
 use std::path::PathBuf;
 
@@ -27,13 +27,13 @@ impl TaskOrPolicy {
 
 #[derive(clap::Args, Clone, Default)]
 pub(crate) struct Meshes {
-    /// Draw a built-in robot with its maker's meshes, which are in this folder
+    /// Render a built-in robot with its maker's meshes, which are in this folder
     #[arg(long = "meshes", value_name = "DIR")]
     pub(crate) folder: Option<PathBuf>,
 }
 
 impl Meshes {
-    pub(crate) fn put_on(&self, task: Task) -> Result<Task, InputError> {
+    pub(crate) fn apply(&self, task: Task) -> Result<Task, InputError> {
         match &self.folder {
             Some(folder) => task.with_meshes(folder),
             None => Ok(task),
@@ -41,7 +41,7 @@ impl Meshes {
     }
 }
 
-/// The task that the policy was trained on, or else the one named by `--task`, seen as the policy saw its own.
+/// The task that the policy was trained on, or else the one named by `--task`, with the policy's observation settings.
 pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, InputError> {
     let origin = file.path().display().to_string();
     let own = file.metadata().task.as_ref().map(|embedded| Task::from_json(embedded, &origin)).transpose()?;
@@ -53,9 +53,12 @@ pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, 
         (None, Some(own)) => own,
         (None, None) => return Err(InputError::new(origin, "holds no task", "name one with --task")),
     };
-    let pace = |contract: &Contract| (contract.robot.clone(), contract.control_period);
+    let robot_and_rate = |contract: &Contract| (contract.robot.clone(), contract.control_period);
     let (trained, offered) = (file.contract(), task.contract());
-    match trained.difference(offered).or((pace(trained) != pace(offered)).then_some("robot and rate")) {
+    match trained
+        .difference(offered)
+        .or((robot_and_rate(trained) != robot_and_rate(offered)).then_some("robot and rate"))
+    {
         None => Ok(task),
         Some(part) => Err(InputError::new(
             origin,

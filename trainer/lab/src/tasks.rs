@@ -8,8 +8,9 @@ use saccade_sim::{EnvCheck, Task};
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 use serde::Serialize;
+use serde_json::json;
 
-use crate::output::Report;
+use crate::output::{Report, Summary};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,7 +23,7 @@ enum Action {
     /// List the built-in tasks, as `tasks` alone does.
     #[command(after_help = "Example: saccade-lab tasks list")]
     List,
-    /// Load a task, run it with random actions, and say what it is made of.
+    /// Load a task, run it with random actions, and describe its observations, actions and rewards.
     #[command(after_help = "Example: saccade-lab tasks check mine/track.toml")]
     Check {
         /// A built-in task or the path of a task file
@@ -111,11 +112,8 @@ impl Display for Checked {
             writeln!(out, "Its meshes are drawn with {triangles} triangles.")?;
         }
         let EnvCheck { episodes, steps, terminated, diverged, successes, rewards, .. } = &self.random_actions;
-        write!(
-            out,
-            "In {steps} random steps over {episodes} episodes, {terminated} ended early, {diverged} diverged "
-        )?;
-        write!(out, "and {successes} succeeded. An average step earned:")?;
+        write!(out, "In {steps} random steps over {episodes} episodes, {terminated} ended early, ")?;
+        write!(out, "{diverged} diverged and {successes} succeeded. Mean reward per step:")?;
         rewards.iter().try_for_each(|(term, mean)| write!(out, "\n{mean:>12.4}  {term}"))
     }
 }
@@ -139,20 +137,7 @@ fn check(name: &str) -> Result<Checked, InputError> {
     })
 }
 
-#[derive(Serialize)]
-struct Created {
-    file: PathBuf,
-}
-
-impl Display for Created {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let file = shell_path(&self.file);
-        write!(out, "Wrote {file}. Edit it, and then:\n  saccade-lab tasks check {file}\n")?;
-        write!(out, "  saccade-lab preview --task {file}")
-    }
-}
-
-fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Created> {
+fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Summary> {
     if file.symlink_metadata().is_ok() {
         return Err(InputError::new(file.display(), "exists already", "choose another name").into());
     }
@@ -163,8 +148,8 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Creat
             Task::load(like)?;
             let is_built_in = Task::built_in_names().any(|known| known == like);
             let base = if is_built_in { like.to_owned() } else { path_from(file, like.as_ref())? };
-            // JSON writes text as TOML does.
-            let [base, name] = [&*base, &name].map(|text| serde_json::json!(text));
+            // A JSON string is a valid TOML string.
+            let [base, name] = [&*base, &name].map(|text| json!(text));
             format!(
                 "# A key here replaces the inherited one, and `more_reward` and the like add to a list. See \
                  docs/tasks.md.\nformat = 1\nextends = {base}\nname = {name}\n"
@@ -172,7 +157,11 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Creat
         }
     };
     files::write_with_backup(file, text.as_bytes())?;
-    Ok(Created { file: file.to_owned() })
+    let text = format!(
+        "Wrote {0}. Edit it, and then:\n  saccade-lab tasks check {0}\n  saccade-lab preview --task {0}",
+        shell_path(file)
+    );
+    Ok(Summary { json: json!({ "file": file.to_string_lossy() }), text })
 }
 
 /// How `file` should refer to `target`: by a short path if that is in its folder, so that the folder can be moved.

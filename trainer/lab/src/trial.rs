@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::process::{Pid, Signal, kill_process};
 use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
 use saccade_support::InputError;
@@ -22,7 +23,7 @@ use crate::task_choice::task_for;
 use crate::twin::{Hardware, Ready};
 use crate::{runs, view};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct Args {
     /// A policy file, or a run folder
     #[arg(value_name = "POLICY.onnx")]
@@ -48,20 +49,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn recorded(policy: &Path, episodes: u32, record: PathBuf) -> Self {
-        Self {
-            policy: policy.to_owned(),
-            episodes,
-            pause: None,
-            hardware: Hardware::default(),
-            task: None,
-            record: Some(record),
-            viewer: None,
-        }
+        Self { policy: policy.to_owned(), episodes, record: Some(record), ..Self::default() }
     }
 }
 
 #[derive(Serialize)]
-pub(crate) struct Outcome {
+pub(crate) struct TrialReport {
     /// Of the episodes asked for. One that was never finished counts as a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     success_rate: Option<f64>,
@@ -75,34 +68,29 @@ pub(crate) struct Outcome {
     #[serde(flatten)]
     run: Map<String, Value>,
     #[serde(skip)]
-    asked_for: u32,
+    requested: u32,
     #[serde(skip)]
     status: u8,
 }
 
-impl Outcome {
+impl TrialReport {
     /// Passes on the robot program's exit status.
-    pub(crate) fn verdict(&self) -> Result<()> {
+    pub(crate) fn exit_status(&self) -> Result<()> {
         if self.status == 0 { Ok(()) } else { Err(AlreadyReported { status: self.status, answer: None }.into()) }
     }
 }
 
-impl Display for Outcome {
+impl Display for TrialReport {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let figure = |key: &str| self.run.get(key).unwrap_or(&Value::Null);
+        let field = |key: &str| self.run.get(key).unwrap_or(&Value::Null);
+        let Self { successes, requested, .. } = self;
         match self.success_rate {
-            Some(rate) => write!(
-                out,
-                "Simulated robot: success {:.0}% ({} of {}).",
-                rate * 100.0,
-                self.successes,
-                self.asked_for
-            )?,
-            None => write!(out, "Simulated robot: {} episodes of a task with no success test.", figure("episodes"))?,
+            Some(rate) => write!(out, "Simulated robot: success {:.0}% ({successes} of {requested}).", rate * 100.0)?,
+            None => write!(out, "Simulated robot: {} episodes of a task with no success test.", field("episodes"))?,
         }
-        if let [Some(median), Some(slow)] = ["p50", "p99"].map(|key| figure("compute_ms")[key].as_f64()) {
-            let missed = figure("missed_deadlines");
-            write!(out, " A step took {median:.1} ms ({slow:.1} ms at p99), with {missed} missed deadlines.")?;
+        if let [Some(median), Some(p99)] = ["p50", "p99"].map(|key| field("compute_ms")[key].as_f64()) {
+            let missed = field("missed_deadlines");
+            write!(out, " A step took {median:.1} ms ({p99:.1} ms at p99), with {missed} missed deadlines.")?;
         }
         let Damage { to_controller, from_controller, servo_requests, servo_replies, wrong_commands, .. } = self.damage;
         let (on_link, on_bus) = (to_controller + from_controller, servo_requests + servo_replies);
@@ -110,13 +98,11 @@ impl Display for Outcome {
             write!(out, "\nThe twin damaged {on_link} packets on the link and {on_bus} on the servo bus, ")?;
             write!(out, "and its servos applied {wrong_commands} wrong commands.")?;
         }
-        if figure("stop_reason") != "episodes" {
-            write!(out, "\nThe run stopped early: {}", figure("stop_cause").as_str().unwrap_or_default())?;
+        if field("stop_reason") != "episodes" {
+            write!(out, "\nThe run stopped early: {}", field("stop_cause").as_str().unwrap_or_default())?;
         }
         match &self.recording {
-            Some(recording) => {
-                write!(out, "\nOpen the recording:\n  {}", view::command_to_open(recording))
-            }
+            Some(recording) => write!(out, "\nOpen the recording:\n  {}", view::command_to_open(recording)),
             None => Ok(()),
         }
     }
@@ -131,13 +117,13 @@ pub(crate) fn robot_program() -> Result<PathBuf> {
     Ok(path)
 }
 
-pub(crate) fn run(args: &Args) -> Result<Outcome> {
+pub(crate) fn run(args: &Args) -> Result<TrialReport> {
     // Checked here first, so that a bad file is reported once and before anything starts.
     let file = if args.policy.is_dir() { runs::newest_policy(&args.policy) } else { PolicyFile::load(&args.policy) }?;
     Policy::new(&file)?;
     task_for(&file, args.task.as_deref())?;
     let robot_program = robot_program()?;
-    // A run that is going on has no policy file, or may replace it between the two programs' starts.
+    // A run in progress has no policy file, or may replace it between the two programs' starts.
     let copy = args.policy.is_dir().then(|| copy_of(&file)).transpose()?;
     let policy = std::path::absolute(copy.as_ref().map_or(&*args.policy, NamedTempFile::path))?;
 
@@ -147,8 +133,8 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
     command.process_group(0);
     command.args(args.task.iter().map(|task| format!("--task={task}")));
     let mut twin = Process::spawn(&mut command)?;
-    let greeting: Map<String, Value> = twin.read()?.unwrap_or_default();
-    let Ok(ready) = Ready::deserialize(&greeting) else { return Err(failed_to_start(twin.wait()?, greeting)) };
+    let first_line: Map<String, Value> = twin.read()?.unwrap_or_default();
+    let Ok(ready) = Ready::deserialize(&first_line) else { return Err(failed_to_start(twin.wait()?, first_line)) };
 
     let mut command = Command::new(robot_program);
     command.arg("run").arg(&policy).arg("--robot").arg(&ready.robot_file);
@@ -169,11 +155,11 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
         match line.get("event").and_then(Value::as_str) {
             // A seed of its own for each episode of each trial.
             Some("at_start") => {
-                drop(twin.ask(&format!("place {}", args.hardware.seed.rotate_left(32) ^ scores.len() as u64))?)
+                drop(twin.query(&format!("place {}", args.hardware.seed.rotate_left(32) ^ scores.len() as u64))?)
             }
-            Some("episode_start") => drop(twin.ask("begin")?),
+            Some("episode_start") => drop(twin.query("begin")?),
             Some("episode_end") => {
-                let GroundTruth { success, terminated: ended_early, .. } = twin.ask("truth")?;
+                let GroundTruth { success, terminated: ended_early, .. } = twin.query("truth")?;
                 terminated += u32::from(ended_early);
                 scores.push(success);
                 let score = success.map_or("done", |success| if success { "success" } else { "failure" });
@@ -189,14 +175,14 @@ pub(crate) fn run(args: &Args) -> Result<Outcome> {
         return Err(failed_to_start(status, result));
     }
     let successes = scores.iter().filter(|&&score| score == Some(true)).count() as u32;
-    Ok(Outcome {
+    Ok(TrialReport {
         success_rate: scores.iter().all(Option::is_some).then(|| f64::from(successes) / f64::from(args.episodes)),
         successes,
         terminated,
         recording: args.record.clone().filter(|path| written(path) != earlier_recording),
-        damage: twin.ask("truth")?.damage,
+        damage: twin.query("truth")?.damage,
         run: result,
-        asked_for: args.episodes,
+        requested: args.episodes,
         status,
     })
 }
@@ -215,7 +201,7 @@ fn failed_to_start(status: u8, last_line: Map<String, Value>) -> anyhow::Error {
     AlreadyReported { status: status.max(1), answer: Some(last_line.into()) }.into()
 }
 
-/// A child that speaks lines of JSON. Its messages go straight to our standard error.
+/// A child process that prints lines of JSON. Its standard error is ours.
 struct Process {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
@@ -234,7 +220,7 @@ impl Process {
         self.lines.next().map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
     }
 
-    fn ask(&mut self, command: &str) -> Result<GroundTruth> {
+    fn query(&mut self, command: &str) -> Result<GroundTruth> {
         let sent = self.child.stdin.as_mut().is_some_and(|input| writeln!(input, "{command}").is_ok());
         match if sent { self.read()? } else { None } {
             Some(truth) => Ok(truth),
@@ -251,10 +237,7 @@ impl Drop for Process {
     /// Both children stop cleanly on SIGTERM: the robot is told to hold, and the recording is finished.
     fn drop(&mut self) {
         if let Ok(None) = self.child.try_wait() {
-            let _ = rustix::process::kill_process(
-                rustix::process::Pid::from_child(&self.child),
-                rustix::process::Signal::TERM,
-            );
+            let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
             let _ = self.child.wait();
         }
     }

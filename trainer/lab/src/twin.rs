@@ -145,7 +145,7 @@ impl Display for Ready {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
-    let mut task = args.hardware.meshes.put_on(args.task.load()?)?;
+    let mut task = args.hardware.meshes.apply(args.task.load()?)?;
     if !args.cameras.is_empty() {
         let mut senses = task.observation_config().clone();
         (senses.kind, senses.cameras) = (Some(ObservationKind::Pixels), Some(args.cameras.clone()));
@@ -172,7 +172,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     };
     while !interrupt.happened() && !twin.has_failed() {
         match commands.recv_timeout(POLL) {
-            Ok(command) => match obey(&twin, command.trim()) {
+            Ok(command) => match execute(&twin, command.trim()) {
                 Ok(answer) => answer.print(true)?,
                 Err(error) => serde_json::json!({ "error": error.to_string() }).print(true)?,
             },
@@ -183,7 +183,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     twin.stop()
 }
 
-fn obey(twin: &Twin, command: &str) -> Result<serde_json::Value> {
+fn execute(twin: &Twin, command: &str) -> Result<serde_json::Value> {
     match command.split_once(' ').unwrap_or((command, "")) {
         ("truth", "") => {}
         ("begin", "") => twin.begin_episode(),
@@ -191,7 +191,7 @@ fn obey(twin: &Twin, command: &str) -> Result<serde_json::Value> {
         ("power-cycle", "") => twin.power_cycle(),
         ("place", seed) => twin.place_objects(seed.trim().parse().context("give `place` a whole number")?),
         ("fault", fault) => twin.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
-        ("person", doing) => twin.set_operator(doing.parse().map_err(anyhow::Error::msg)?),
+        ("person", action) => twin.set_operator(action.parse().map_err(anyhow::Error::msg)?),
         ("reveal", file) => twin.actual_robot().save(file.trim().as_ref())?,
         ("compare", file) => return Ok(serde_json::to_value(twin.compare(&Robot::load(file.trim().as_ref())?))?),
         _ => bail!(

@@ -1,4 +1,4 @@
-//! Where `--view` sends its pictures, and the viewer that set-up installed.
+//! The target of `--view`, and starting the installed Rerun viewer.
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpStream};
@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use saccade_record::Venue;
+use saccade_record::ViewerTarget;
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 
@@ -24,7 +24,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub(crate) enum View {
     /// The viewer on this machine, which is started if it is not running.
     Local,
-    Elsewhere(Venue),
+    Target(ViewerTarget),
 }
 
 impl FromStr for View {
@@ -34,17 +34,17 @@ impl FromStr for View {
         let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
         Ok(match text {
             "" => Self::Local,
-            _ if has_port || text.contains("://") => Self::Elsewhere(Venue::Viewer(text.to_owned())),
-            _ => Self::Elsewhere(Venue::File(text.into())),
+            _ if has_port || text.contains("://") => Self::Target(ViewerTarget::Viewer(text.to_owned())),
+            _ => Self::Target(ViewerTarget::File(text.into())),
         })
     }
 }
 
 impl View {
-    pub(crate) fn venue(&self) -> Result<Venue, InputError> {
+    pub(crate) fn target(&self) -> Result<ViewerTarget, InputError> {
         match self {
-            Self::Local => start_viewer().map(|()| Venue::Viewer(LOCAL_VIEWER.to_string())),
-            Self::Elsewhere(venue) => venue.check().map(|()| venue.clone()),
+            Self::Local => start_viewer().map(|()| ViewerTarget::Viewer(LOCAL_VIEWER.to_string())),
+            Self::Target(target) => target.check().map(|()| target.clone()),
         }
     }
 }
@@ -68,14 +68,12 @@ fn start_viewer() -> Result<(), InputError> {
     }
     let fail =
         |cause: String| InputError::new("--view", cause, "give it a FILE.rrd to open later, or a viewer's HOST:PORT");
-    if ["DISPLAY", "WAYLAND_DISPLAY"]
-        .into_iter()
-        .all(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()))
-    {
+    let is_unset = |name| std::env::var_os(name).is_none_or(|value| value.is_empty());
+    if is_unset("DISPLAY") && is_unset("WAYLAND_DISPLAY") {
         return Err(fail("no viewer is running, and there is no display to start one on".to_owned()));
     }
     let mut command = Command::new(viewer_program());
-    // With this set it sends no analytics, which nobody has agreed to by asking for a view.
+    // Disables its analytics, to which asking for a view is no consent.
     command.env("CI", "true");
     // In its own group, it outlives a Ctrl-C that stops the training.
     command.args(ON_LOOPBACK).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -83,9 +81,8 @@ fn start_viewer() -> Result<(), InputError> {
         command.spawn().map_err(|error| fail(format!("{} does not start: {error}", viewer_program().display())))?;
     let started = Instant::now();
     while !is_listening() {
-        if started.elapsed() > VIEWER_START_UP
-            || viewer.try_wait().is_ok_and(|status| status.is_some_and(|ended| !ended.success()))
-        {
+        let has_failed = matches!(viewer.try_wait(), Ok(Some(status)) if !status.success());
+        if has_failed || started.elapsed() > VIEWER_START_UP {
             return Err(fail(format!("the viewer did not come up; run {} to see why", viewer_command())));
         }
         std::thread::sleep(POLL);
@@ -99,8 +96,8 @@ mod tests {
 
     #[test]
     fn a_view_is_a_viewer_only_if_it_has_a_port() {
-        assert_eq!("desk:9876".parse(), Ok(View::Elsewhere(Venue::Viewer("desk:9876".to_owned()))));
-        assert_eq!("runs/12:30.rrd".parse(), Ok(View::Elsewhere(Venue::File("runs/12:30.rrd".into()))));
+        assert_eq!("desk:9876".parse(), Ok(View::Target(ViewerTarget::Viewer("desk:9876".to_owned()))));
+        assert_eq!("runs/12:30.rrd".parse(), Ok(View::Target(ViewerTarget::File("runs/12:30.rrd".into()))));
         assert_eq!("".parse(), Ok(View::Local));
     }
 }

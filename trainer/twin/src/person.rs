@@ -106,8 +106,8 @@ impl Hand {
 /// The board, and then the marker.
 pub(crate) fn cards() -> Vec<Card> {
     let card =
-        |(picture, size): (saccade_calibrate::Picture, _)| Card { pixels: picture.size, grey: picture.grey, size };
-    [Target::board(), Target::marker()].iter().map(Target::card).map(card).collect()
+        |(picture, size): (saccade_calibrate::GrayImage, _)| Card { pixels: picture.size, grey: picture.pixels, size };
+    [Target::board(), Target::marker()].iter().map(Target::render).map(card).collect()
 }
 
 /// Where a swept joint is. It rests a moment at each stop.

@@ -1,4 +1,4 @@
-//! The servos' own limit on acceleration, which from the factory is below a joint's.
+//! The servos' own acceleration limit, whose factory setting is below a joint's.
 
 use std::path::Path;
 
@@ -12,13 +12,13 @@ use crate::console;
 /// One unit of register 85, in radians per second squared: 100 ticks.
 const UNIT: f64 = 100.0 * std::f64::consts::TAU / 4096.0;
 /// As LeRobot sets it.
-const HIGHEST: u8 = 254;
+const MAX_SETTING: u8 = 254;
 /// LeRobot's setting is 3% short of a gripper's limit, which no policy notices.
-const ENOUGH: f64 = 0.95;
+const SUFFICIENT_RATIO: f64 = 0.95;
 
 /// In radians per second squared. A zero in either register means no limit.
-pub(super) fn given_by(registers: [u8; 2]) -> f64 {
-    Some(f64::from(registers[0]) * f64::from(registers[1]) * UNIT).filter(|&most| most > 0.0).unwrap_or(f64::INFINITY)
+pub(super) fn limit_of(registers: [u8; 2]) -> f64 {
+    Some(f64::from(registers[0]) * f64::from(registers[1]) * UNIT).filter(|&limit| limit > 0.0).unwrap_or(f64::INFINITY)
 }
 
 /// None for a servo that has no such registers.
@@ -29,46 +29,45 @@ pub(super) fn read(bus: &mut Bus, id: u8) -> Result<Option<[u8; 2]>, BusError> {
     }
 }
 
-/// The registers that a joint with this limit needs, unless it has enough.
+/// The register values for a joint with this limit. None if the current ones suffice.
 fn raised(registers: [u8; 2], needed: f64) -> Option<[u8; 2]> {
-    (given_by(registers) < ENOUGH * needed).then(|| [HIGHEST, (ENOUGH * needed / given_by([HIGHEST, 1])).ceil() as u8])
+    (limit_of(registers) < SUFFICIENT_RATIO * needed)
+        .then(|| [MAX_SETTING, (SUFFICIENT_RATIO * needed / limit_of([MAX_SETTING, 1])).ceil() as u8])
 }
 
-/// Offers to raise it wherever it is too low. `backup` is one that has been taken already, and `agrees` asks.
+/// Offers to raise it wherever it is too low. `backup` is one that was already taken, and `confirm` asks the user.
 pub(crate) fn offer(
     arm: &mut Arm,
     (robot, path): (&Robot, &Path),
     backup: Option<Backup>,
-    agrees: impl FnOnce(&str) -> anyhow::Result<bool>,
+    confirm: impl FnOnce(&str) -> anyhow::Result<bool>,
 ) -> anyhow::Result<()> {
-    let (servos, mut wanted) = (arm.servos.clone(), Vec::new());
+    let (servos, mut updates) = (arm.servos.clone(), Vec::new());
     let Some(bus) = arm.bus() else { return Ok(()) };
-    for (servo, joint) in
-        servos.iter().filter_map(|it| Some((it, robot.joints.iter().find(|joint| joint.name == it.name)?)))
-    {
+    for servo in &servos {
+        let Some(joint) = robot.joints.iter().find(|joint| joint.name == servo.name) else { continue };
         let (id, needed) = (id_of(servo), joint.max_acceleration);
         let Some((old, new)) = read(bus, id)?.and_then(|old| Some((old, raised(old, needed)?))) else { continue };
+        let (limit, name) = (limit_of(old), &joint.name);
         console::note(format_args!(
-            "servo {id} speeds up and brakes at {:.1} rad/s², and `{}` needs {needed}",
-            given_by(old),
-            joint.name
+            "servo {id} speeds up and brakes at {limit:.1} rad/s², and `{name}` needs {needed}"
         ));
-        wanted.push((id, new));
+        updates.push((id, new));
     }
     let question = "Raise the servos' acceleration (registers 85 and 86), so that they follow and stop in time?";
-    if wanted.is_empty() || !agrees(question)? {
+    if updates.is_empty() || !confirm(question)? {
         return Ok(());
     }
     backup.map_or_else(|| Backup::take(bus, &servos), Ok)?.save(path)?;
     arm.relax(false)?;
     let Some(bus) = arm.bus() else { return Ok(()) };
-    for (id, registers) in wanted {
+    for (id, registers) in updates {
         match bus.store_acceleration(id, registers) {
-            // Its maker calls them read-only, and some firmware may mean it.
+            // Feetech documents these registers as read-only, and some firmware may enforce that.
             Err(BusError::NotKept { .. }) => {
                 console::note(format_args!("warning: servo {id} does not take a new acceleration"))
             }
-            stored => stored.map(|()| console::note(format_args!("servo {id}: {:.0} rad/s²", given_by(registers))))?,
+            stored => stored.map(|()| console::note(format_args!("servo {id}: {:.0} rad/s²", limit_of(registers))))?,
         }
     }
     Ok(())
@@ -80,7 +79,7 @@ mod tests {
 
     #[test]
     fn the_factorys_acceleration_is_raised_and_lerobots_or_none_is_left() {
-        assert_eq!((given_by([50, 1]) * 10.0).round(), 77.0);
+        assert_eq!((limit_of([50, 1]) * 10.0).round(), 77.0);
         assert_eq!([20.0, 40.0, 60.0].map(|needed| raised([50, 1], needed)), [[254, 1], [254, 1], [254, 2]].map(Some));
         assert_eq!([raised([254, 1], 40.0), raised([254, 0], 2000.0), raised([50, 1], 7.0)], [None; 3]);
     }

@@ -1,9 +1,10 @@
-//! An unpowered arm's bus servos, read on a bare bus or through a board.
+//! Reads an unpowered arm's bus servos, on a bare bus or through a board.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use saccade_calibrate::JointZero;
 use saccade_contract::{ControllerKind, Robot};
 use saccade_link::{BusError, Homing, SerialPort};
@@ -15,29 +16,29 @@ use super::eeprom::{self, Bus, id_of};
 use crate::board::Board;
 use crate::{Refused, console, port};
 
-/// A board that has just been provisioned has yet to hear from its servos.
-const INTRODUCTIONS: Duration = Duration::from_secs(2);
-/// Longer than a supervisor holds and then relaxes.
-pub(crate) const RELAXING: Duration = Duration::from_secs(12);
+/// How long a newly provisioned board may take to discover its servos.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(2);
+/// Longer than the firmware holds position before it disables torque.
+pub(crate) const RELAX_TIMEOUT: Duration = Duration::from_secs(12);
 
 pub(crate) struct Arm {
     pub(crate) port: String,
     /// As the robot file has them, in the order of its joints.
     pub(crate) servos: Vec<JointZero>,
-    line: Line,
+    connection: Connection,
 }
 
-enum Line {
+enum Connection {
     Bus(Bus),
     Board(Box<(Board, Provision)>),
 }
 
-/// What a servo says of itself.
-pub(crate) struct Condition {
+/// A servo's settings and supply voltage.
+pub(crate) struct ServoStatus {
     pub(crate) homing_offset: i16,
     pub(crate) p_gain: u8,
     pub(crate) volts: f64,
-    /// The lowest and highest supply that it accepts.
+    /// Its minimum and maximum voltage.
     pub(crate) rating: [f64; 2],
     /// In radians per second squared.
     pub(crate) max_acceleration: f64,
@@ -46,78 +47,77 @@ pub(crate) struct Condition {
 impl Arm {
     /// On the robot file's own port.
     pub(crate) fn open(robot: &Robot, path: &Path) -> anyhow::Result<Self> {
-        let line = if robot.link.controller == ControllerKind::Board {
+        let connection = if robot.link.controller == ControllerKind::Board {
             let (_, provision, port) = port::open_board(path, "give --bus")?;
-            Line::Board(Box::new((Board::new(robot, &provision, port)?, provision)))
+            Connection::Board(Box::new((Board::new(robot, &provision, port)?, provision)))
         } else {
-            Line::Bus(eeprom::bus_on(port::open(robot, path)?))
+            Connection::Bus(eeprom::bus_on(port::open(robot, path)?))
         };
-        Ok(Self { port: robot.link.port.clone(), servos: bus_servos(robot, path)?, line })
+        Ok(Self { port: robot.link.port.clone(), servos: bus_servos(robot, path)?, connection })
     }
 
     /// On a bus adapter that is wired in a board's place.
     pub(crate) fn on_adapter(robot: &Robot, path: &Path, name: &str, port: SerialPort) -> anyhow::Result<Self> {
-        Ok(Self { port: name.to_owned(), servos: bus_servos(robot, path)?, line: Line::Bus(eeprom::bus_on(port)) })
+        Ok(Self {
+            port: name.to_owned(),
+            servos: bus_servos(robot, path)?,
+            connection: Connection::Bus(eeprom::bus_on(port)),
+        })
     }
 
     /// None behind a board, which never writes to EEPROM.
     pub(crate) fn bus(&mut self) -> Option<&mut Bus> {
-        if let Line::Bus(bus) = &mut self.line { Some(bus) } else { None }
+        if let Connection::Bus(bus) = &mut self.connection { Some(bus) } else { None }
     }
 
-    /// Switches the torque off, after asking if any is on. A board does that by itself, and is waited for.
+    /// Disables torque, after asking if any is on. A board does that by itself, so this waits for it.
     pub(crate) fn relax(&mut self, is_confirmed: bool) -> anyhow::Result<()> {
         let ids: Vec<u8> = self.servos.iter().map(id_of).collect();
-        let relaxed = match &mut self.line {
-            Line::Bus(bus) => eeprom::relax(bus, &ids, is_confirmed),
-            Line::Board(board) => wait_until_relaxed(&mut board.0),
+        let relaxed = match &mut self.connection {
+            Connection::Bus(bus) => eeprom::relax(bus, &ids, is_confirmed),
+            Connection::Board(board) => wait_until_relaxed(&mut board.0),
         };
         relaxed.map_err(|error| refusal(&self.port, error))
     }
 
     pub(crate) fn ticks(&mut self) -> anyhow::Result<Vec<i16>> {
-        let ticks = match &mut self.line {
-            Line::Bus(bus) => self.servos.iter().map(|servo| Ok(bus.position(id_of(servo))?)).collect(),
+        let ticks = match &mut self.connection {
+            Connection::Bus(bus) => self.servos.iter().map(|servo| Ok(bus.position(id_of(servo))?)).collect(),
             // A board reports angles, from which its provision gives back the ticks.
-            Line::Board(board) => ask_board(board, |board, index, servo| {
+            Connection::Board(board) => poll_board(board, |board, index, servo| {
                 Some(servo.tick(board.session.telemetry()?.value.joints.get(index)?.position))
             }),
         };
         ticks.map_err(|error| refusal(&self.port, error))
     }
 
-    pub(crate) fn conditions(&mut self) -> anyhow::Result<Vec<Condition>> {
-        let conditions = match &mut self.line {
-            Line::Bus(bus) => self.servos.iter().map(|servo| Ok(condition(bus, id_of(servo))?)).collect(),
-            Line::Board(board) => ask_board(board, |board, index, _| {
-                let (own, health) =
+    pub(crate) fn read_statuses(&mut self) -> anyhow::Result<Vec<ServoStatus>> {
+        let statuses = match &mut self.connection {
+            Connection::Bus(bus) => self.servos.iter().map(|servo| Ok(read_status(bus, id_of(servo))?)).collect(),
+            Connection::Board(board) => poll_board(board, |board, index, _| {
+                let (info, health) =
                     ((*board.session.servos()?.get(index)?)?, board.session.health()?.servos.get(index)?);
                 let [volts, low, high] =
-                    [health.voltage?, own.min_voltage, own.max_voltage].map(|it| f64::from(it) / 1e3);
+                    [health.voltage?, info.min_voltage, info.max_voltage].map(|it| f64::from(it) / 1e3);
                 let settings = (*board.session.servo_settings()?.get(index)?)?;
-                let most = Some(settings.max_acceleration).filter(|&most| most > 0);
-                let max_acceleration = most.map_or(f64::INFINITY, |most| f64::from(most) / 1e6);
-                Some(Condition {
-                    homing_offset: settings.homing_offset,
-                    p_gain: settings.p_gain,
-                    volts,
-                    rating: [low, high],
-                    max_acceleration,
-                })
+                let limit = Some(settings.max_acceleration).filter(|&limit| limit > 0);
+                let max_acceleration = limit.map_or(f64::INFINITY, |limit| f64::from(limit) / 1e6);
+                let (homing_offset, p_gain) = (settings.homing_offset, settings.p_gain);
+                Some(ServoStatus { homing_offset, p_gain, volts, rating: [low, high], max_acceleration })
             }),
         };
-        conditions.map_err(|error| refusal(&self.port, error))
+        statuses.map_err(|error| refusal(&self.port, error))
     }
 }
 
-/// Each bus servo's, by its joint's name. The port is closed again afterwards.
-pub(crate) fn conditions_of(robot: &Robot, path: &Path) -> anyhow::Result<Vec<(String, Condition)>> {
+/// Each bus servo's status, by joint name. The port is closed again afterwards.
+pub(crate) fn servo_statuses(robot: &Robot, path: &Path) -> anyhow::Result<BTreeMap<String, ServoStatus>> {
     let names: Vec<_> = JointZero::all_of(robot).into_iter().map(|servo| servo.name).collect();
-    let conditions = if names.is_empty() { Vec::new() } else { Arm::open(robot, path)?.conditions()? };
-    Ok(names.into_iter().zip(conditions).collect())
+    let statuses = if names.is_empty() { Vec::new() } else { Arm::open(robot, path)?.read_statuses()? };
+    Ok(names.into_iter().zip(statuses).collect())
 }
 
-/// Makes a failure of the bus or the board the robot's refusal, and names its port.
+/// Turns a bus or board error into a [`Refused`] that names the port.
 pub(crate) fn refusal(port: &str, error: anyhow::Error) -> anyhow::Error {
     if error.is::<InputError>() || error.is::<Refused>() { error } else { Refused(format!("{port}: {error:#}")).into() }
 }
@@ -129,20 +129,15 @@ fn bus_servos(robot: &Robot, path: &Path) -> Result<Vec<JointZero>, InputError> 
     })
 }
 
-fn condition(bus: &mut Bus, id: u8) -> Result<Condition, BusError> {
+fn read_status(bus: &mut Bus, id: u8) -> Result<ServoStatus, BusError> {
     let (homing, p_gain, [volts, low, high]) = (Homing::of(&bus.eeprom(id)?), bus.p_gain(id)?, bus.supply(id)?);
-    let max_acceleration = acceleration::read(bus, id)?.map_or(f64::INFINITY, acceleration::given_by);
-    Ok(Condition {
-        homing_offset: homing.map_or(0, |it| it.offset),
-        p_gain,
-        volts,
-        rating: [low, high],
-        max_acceleration,
-    })
+    let max_acceleration = acceleration::read(bus, id)?.map_or(f64::INFINITY, acceleration::limit_of);
+    let homing_offset = homing.map_or(0, |homing| homing.offset);
+    Ok(ServoStatus { homing_offset, p_gain, volts, rating: [low, high], max_acceleration })
 }
 
 fn wait_until_relaxed(board: &mut Board) -> anyhow::Result<()> {
-    let (until, mut has_warned) = (board.now() + RELAXING, false);
+    let (until, mut has_warned) = (board.now() + RELAX_TIMEOUT, false);
     loop {
         board.poll()?;
         match board.session.status() {
@@ -159,7 +154,7 @@ fn wait_until_relaxed(board: &mut Board) -> anyhow::Result<()> {
 }
 
 /// Polls until `read` has an answer for each bus servo.
-fn ask_board<T>(
+fn poll_board<T>(
     (board, provision): &mut (Board, Provision),
     read: impl Fn(&Board, usize, FeetechServo) -> Option<T>,
 ) -> anyhow::Result<Vec<T>> {
@@ -177,9 +172,7 @@ fn ask_board<T>(
         });
         match answers.collect() {
             Ok(answers) => return Ok(answers),
-            Err(error) if board.now() > *until.get_or_insert(board.now() + INTRODUCTIONS) => {
-                return Err(anyhow!(error));
-            }
+            Err(error) if board.now() > *until.get_or_insert(board.now() + DISCOVERY_TIMEOUT) => bail!(error),
             Err(_) => board.session.request_servos(),
         }
     }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use saccade_calibrate::{JointZero, Movement, Travel, whole_joints};
+use saccade_calibrate::{JointZero, Movement, RangeOfMotion, full_range_joints};
 use saccade_contract::Robot;
 use saccade_support::InputError;
 use serde_json::{Map, json};
 
 use super::arm::Arm;
 use super::sweep::{self, Until};
-use super::{Answer, keep};
+use super::{Report, save};
 use crate::{checklist, console};
 
 #[derive(clap::Args)]
@@ -19,9 +19,9 @@ pub(crate) struct Args {
     robot: PathBuf,
 }
 
-pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Answer> {
+pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Report> {
     let robot = Robot::load(path)?;
-    let (mut arm, joints, mut flipped) = (Arm::open(&robot, path)?, whole_joints(&robot), Vec::new());
+    let (mut arm, joints, mut flipped) = (Arm::open(&robot, path)?, full_range_joints(&robot), Vec::new());
     arm.relax(false)?;
     console::note("The torque is off. Make each movement by hand, by 30° or more, and hold the joint there.");
     for (index, servo) in arm.servos.clone().into_iter().enumerate() {
@@ -30,13 +30,14 @@ pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Answer> {
         let both = Movement::both(&robot, &servo.name).ok_or_else(|| {
             fail("turns none of the file's bodies, so its direction cannot be described", "set its `reversed` by hand")
         })?;
-        let reversed = Movement::measure(&both, servo.reversed, |way| watch(&mut arm, index, way, *way == both[0]))?;
-        let reversed = reversed.ok_or_else(|| {
-            fail("was not seen to turn as asked", "check that its servo has the id that the file gives it")
+        let reversed = Movement::measure(&both, servo.reversed, |movement| {
+            request_movement(&mut arm, index, movement, *movement == both[0])
         })?;
+        let remedy = "check that its servo has the id that the file gives it";
+        let reversed = reversed.ok_or_else(|| fail("was not seen to turn as asked", remedy))?;
         if let Some(joint) = joints.iter().find(|joint| joint.name == servo.name).filter(|_| reversed != servo.reversed)
         {
-            flipped.push(servo.turned(joint, reversed).map_err(|cause| fail(&cause, "sweep it again"))?);
+            flipped.push(servo.with_direction(joint, reversed).map_err(|cause| fail(&cause, "sweep it again"))?);
         }
     }
     let robot = Robot::update(path, |robot| {
@@ -52,28 +53,24 @@ pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Answer> {
         joints.insert(name, json!({ "reversed": reversed }));
     }
     let saved =
-        if flipped.is_empty() { format!("Saved in {}.", path.display()) } else { keep::saved_zeros(&robot, path) };
-    Ok(Answer { object: json!({ "joints": joints }), lines: [lines, vec![saved]].concat() })
+        if flipped.is_empty() { format!("Saved in {}.", path.display()) } else { save::saved_message(&robot, path) };
+    Ok(Report { object: json!({ "joints": joints }), lines: [lines, vec![saved]].concat() })
 }
 
-/// Whether the servo's ticks rose, if that was clear.
-fn watch(arm: &mut Arm, index: usize, movement: &Movement, is_first: bool) -> anyhow::Result<Option<bool>> {
-    let (name, mut travels) = (arm.servos[index].name.clone(), vec![Travel::default(); arm.servos.len()]);
+/// Requests one movement. Returns whether the servo's ticks rose, if that was clear.
+fn request_movement(arm: &mut Arm, index: usize, movement: &Movement, is_first: bool) -> anyhow::Result<Option<bool>> {
+    let (name, mut motions) = (arm.servos[index].name.clone(), vec![RangeOfMotion::default(); arm.servos.len()]);
     let until = Until::Enter { remedy: "run it from a terminal" };
-    sweep::follow(arm, &format!("`{name}`: {}", movement.words), until, &mut travels, &[index])?;
-    let rose = travels[index].rose();
-    let other = arm.servos.iter().zip(&travels).find(|(_, travel)| travel.rose().is_some());
-    match (rose, other) {
-        (None, Some((other, _))) => {
-            console::note(format_args!("The servo of `{}` turned, and not that of `{name}`.", other.name))
-        }
-        (None, None) => console::note(format_args!("`{name}` did not end far enough from where it began.")),
+    sweep::record(arm, &format!("`{name}`: {}", movement.words), until, &mut motions, &[index])?;
+    let rose = motions[index].rose();
+    let other = arm.servos.iter().zip(&motions).find(|(_, motion)| motion.rose().is_some());
+    console::note(match (rose, other) {
+        (None, Some((other, _))) => format!("The servo of `{}` turned, and not that of `{name}`.", other.name),
+        (None, None) => format!("`{name}` did not end far enough from where it began."),
         (Some(rose), _) if is_first && (rose != movement.rises) != arm.servos[index].reversed => {
-            console::note(format_args!(
-                "`{name}` counted the other way than the robot file says. It takes two movements to be sure."
-            ));
+            format!("`{name}` counted the other way than the robot file says. It takes two movements to be sure.")
         }
-        _ => {}
-    }
+        _ => return Ok(rose),
+    });
     Ok(rose)
 }

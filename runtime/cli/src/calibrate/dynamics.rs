@@ -1,14 +1,14 @@
 //! `saccade calibrate dynamics`.
 
-use saccade_calibrate::{Exercise, Film, JointFit, camera_delay, fit_servos};
+use saccade_calibrate::{JointFit, StepResponse, Video, camera_delay, fit_servos};
 use saccade_contract::{Response, Robot};
 use saccade_control::{SystemClock, Waypoint};
 use serde_json::{Map, json};
 
-use super::eye::Eye;
-use super::lookout::Lookout;
-use super::pilot::{Outing, Pilot, Supervision};
-use super::{Answer, arm};
+use super::grabber::FrameGrabber;
+use super::monitor::CameraMonitor;
+use super::trajectory::{MotionArgs, TrajectoryClient, TrajectorySetup};
+use super::{Report, arm};
 use crate::streams::Streams;
 use crate::{checklist, console};
 
@@ -18,34 +18,41 @@ const NOTICE: &str = "The robot will rise to the middle of its joints' ranges, a
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    supervision: Supervision,
+    motion_args: MotionArgs,
 }
 
-pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
-    let (path, clock) = (&supervision.robot, SystemClock::start());
+pub(super) fn run(Args { motion_args }: &Args) -> anyhow::Result<Report> {
+    let (path, clock) = (&motion_args.robot, SystemClock::start());
     let mut robot = Robot::load(path)?;
     let is_unneeded = |mark: &String, name: &str| [checklist::lens(name), checklist::pose(name)].contains(mark);
     robot.to_check.retain(|mark| !robot.cameras.iter().any(|camera| is_unneeded(mark, &camera.name)));
-    let (mut exercises, streams) = (Exercise::all(&robot, path.display())?, Streams::start()?);
-    let conditions = arm::conditions_of(&robot, path)?;
-    for (name, condition) in &conditions {
-        let own = exercises.iter_mut().filter(|exercise| robot.joints[exercise.joint].name == *name);
-        own.for_each(|exercise| exercise.max_acceleration = condition.max_acceleration);
+    let (mut tests, streams) = (StepResponse::all(&robot, path.display())?, Streams::start()?);
+    let statuses = arm::servo_statuses(&robot, path)?;
+    for test in &mut tests {
+        let status = statuses.get(&robot.joints[test.joint].name);
+        test.max_acceleration = status.map_or(f64::INFINITY, |status| status.max_acceleration);
     }
     let cameras = streams.open(&robot.cameras, clock).into_iter().collect::<Result<Vec<_>, _>>()?;
-    let mut eyes: Vec<_> = robot.cameras.iter().zip(&cameras).map(|(it, camera)| Eye::new(it, camera, 8)).collect();
-    let mut lookout = Lookout::new(&robot, robot.cameras.iter().zip(&cameras))?;
+    let mut grabbers: Vec<_> =
+        robot.cameras.iter().zip(&cameras).map(|(it, camera)| FrameGrabber::new(it, camera, 8)).collect();
+    let mut monitor = CameraMonitor::new(&robot, robot.cameras.iter().zip(&cameras))?;
 
-    let outing =
-        Outing { supervision, robot: robot.clone(), notice: NOTICE, step_by_step: false, streams: &streams, clock };
-    let films = outing.run(|pilot| exercise(pilot, &robot, &mut exercises, &mut eyes, &mut lookout))?;
-    let fit = fit_servos(&robot, &exercises, path.display())?;
+    let setup = TrajectorySetup {
+        motion_args,
+        robot: robot.clone(),
+        notice: NOTICE,
+        step_by_step: false,
+        streams: &streams,
+        clock,
+    };
+    let videos = setup.run(|client| record_steps(client, &robot, &mut tests, &mut grabbers, &mut monitor))?;
+    let fit = fit_servos(&robot, &tests, path.display())?;
     let delays: Vec<_> =
-        robot.cameras.iter().zip(&films).map(|(it, film)| (&it.name, camera_delay(&exercises, film))).collect();
+        robot.cameras.iter().zip(&videos).map(|(it, video)| (&it.name, camera_delay(&tests, video))).collect();
     Robot::update(path, |robot| {
         fit.apply(robot);
         for servo in robot.servos.iter_mut().filter(|servo| fit.joints.iter().any(|fit| fit.name == servo.joint)) {
-            servo.p_gain = conditions.iter().find(|(name, _)| *name == servo.joint).map(|(_, held)| held.p_gain);
+            servo.p_gain = statuses.get(&servo.joint).map(|status| status.p_gain);
         }
         for camera in &mut robot.cameras {
             camera.delay =
@@ -56,11 +63,10 @@ pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
 
     let mut lines = vec![format!("{:<16}    gain  damping  backlash  held-out error (the model's)", "")];
     let (mut joints, mut cameras) = (Map::new(), Map::new());
-    for JointFit { name, response: Response { gain, damping, backlash }, held_out_error, model_error, .. } in
-        &fit.joints
-    {
-        let [play, error, before] = [backlash, held_out_error, model_error].map(|radians| radians.to_degrees());
-        lines.push(format!("{name:<16}{gain:8.2}{damping:9.3}{play:9.2}°{error:15.2}° ({before:.2}°)"));
+    for JointFit { name, response, held_out_error, model_error, .. } in &fit.joints {
+        let Response { gain, damping, backlash } = response;
+        let [degrees, error, before] = [backlash, held_out_error, model_error].map(|radians| radians.to_degrees());
+        lines.push(format!("{name:<16}{gain:8.2}{damping:9.3}{degrees:9.2}°{error:15.2}° ({before:.2}°)"));
         let entry = json!({
             "gain": gain, "damping": damping, "backlash": backlash, "held_out_error": held_out_error, "model_error": model_error,
         });
@@ -75,34 +81,34 @@ pub(super) fn run(Args { supervision }: &Args) -> anyhow::Result<Answer> {
         cameras.insert(name.clone(), json!({ "delay": delay }));
     }
     lines.push(format!("Saved in {}.", path.display()));
-    Ok(Answer { object: json!({ "joints": joints, "command_delay": fit.command_delay, "cameras": cameras }), lines })
+    Ok(Report { object: json!({ "joints": joints, "command_delay": fit.command_delay, "cameras": cameras }), lines })
 }
 
-fn exercise(
-    pilot: &mut Pilot,
+fn record_steps(
+    client: &mut TrajectoryClient,
     robot: &Robot,
-    exercises: &mut [Exercise],
-    eyes: &mut [Eye],
-    lookout: &mut Lookout,
-) -> anyhow::Result<Vec<Film>> {
-    let mut films = vec![Film::new(); eyes.len()];
-    for Exercise { joint, is_held_out, steps, samples, .. } in exercises {
+    tests: &mut [StepResponse],
+    grabbers: &mut [FrameGrabber],
+    monitor: &mut CameraMonitor,
+) -> anyhow::Result<Vec<Video>> {
+    let mut videos = vec![Video::new(); grabbers.len()];
+    for StepResponse { joint, is_held_out, steps, samples, .. } in tests {
         if !*is_held_out {
             console::note(format_args!("stepping {}", robot.joints[*joint].name));
         }
-        pilot.settle(0.3)?;
-        samples.push(pilot.sample.clone());
-        for (goal, lasting) in steps.iter().cloned() {
-            pilot.go(Waypoint::Step(goal, lasting), |sample| {
+        client.settle(0.3)?;
+        samples.push(client.sample.clone());
+        for (goal, duration) in steps.iter().cloned() {
+            client.execute(Waypoint::Step(goal, duration), |sample| {
                 samples.push(sample.clone());
-                lookout.watch(sample);
-                for (eye, film) in eyes.iter_mut().zip(&mut films) {
-                    film.extend(eye.look()?.map(|(frame, picture)| (frame.arrived.as_secs_f64(), picture)));
+                monitor.update(sample);
+                for (grabber, video) in grabbers.iter_mut().zip(&mut videos) {
+                    video.extend(grabber.grab()?.map(|(frame, image)| (frame.arrived.as_secs_f64(), image)));
                 }
                 Ok(())
             })?;
-            lookout.verdict()?;
+            monitor.check()?;
         }
     }
-    Ok(films)
+    Ok(videos)
 }

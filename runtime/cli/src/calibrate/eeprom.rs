@@ -1,4 +1,4 @@
-//! Changes to servos' EEPROM. Each comes after a backup and a confirmation, and is read back.
+//! Writes to the servos' EEPROM. Each write follows a backup and a confirmation, and is read back.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::SignalKind;
 
-use super::{acceleration, keep};
+use super::{acceleration, save};
 use crate::streams::Streams;
 use crate::{checklist, console};
 
@@ -29,7 +29,7 @@ pub(super) fn id_of(servo: &JointZero) -> u8 {
     servo.id.expect("a robot file's servos have ids")
 }
 
-/// Asks first if any is powered.
+/// Disables torque, after asking if any is on.
 pub(super) fn relax(bus: &mut Bus, ids: &[u8], is_confirmed: bool) -> anyhow::Result<()> {
     let powered = ids.iter().map(|&id| bus.is_powered(id)).collect::<Result<Vec<_>, _>>()?;
     if powered.contains(&true) && !is_confirmed {
@@ -39,29 +39,31 @@ pub(super) fn relax(bus: &mut Bus, ids: &[u8], is_confirmed: bool) -> anyhow::Re
     Ok(ids.iter().try_for_each(|&id| bus.relax(id))?)
 }
 
-/// Two arms of one kind differ in nothing but what their servos hold.
+/// Checks a file's homing offsets against the servos', which is all that tells two arms of one model apart.
 pub(super) fn verify(bus: &mut Bus, zeros: &[JointZero], file: &Path) -> anyhow::Result<()> {
     let fail = |cause: String, remedy: &str| Err(InputError::new(file.display(), cause, remedy).into());
     for zero in zeros {
         let Some((id, sweep)) = zero.id.zip(zero.sweep) else {
             return fail("does not record the servos' homing offsets".to_owned(), "leave out --verify");
         };
-        let (held, said) = (Homing::of(&bus.eeprom(id)?).map_or(0, |homing| homing.offset), sweep.homing_offset);
-        if held != said {
-            let cause =
-                format!("is for another arm: it gives `{}` the offset {said}, and servo {id} holds {held}", zero.name);
+        let (held, expected) = (Homing::of(&bus.eeprom(id)?).map_or(0, |homing| homing.offset), sweep.homing_offset);
+        if held != expected {
+            let cause = format!(
+                "is for another arm: it gives `{}` the offset {expected}, and servo {id} holds {held}",
+                zero.name
+            );
             return fail(cause, "give this arm's newest file, or run `saccade calibrate joints`");
         }
     }
     Ok(())
 }
 
-/// What some servos held, and the zeros that went with that.
+/// Servos' EEPROM contents, and the zeros that went with them.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Backup {
     format: u32,
-    servos: Vec<Saved>,
+    servos: Vec<ServoBackup>,
     pub(super) zeros: Vec<JointZero>,
     /// Where it has been saved.
     #[serde(skip)]
@@ -70,7 +72,7 @@ pub(crate) struct Backup {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Saved {
+struct ServoBackup {
     id: u8,
     eeprom: Vec<u8>,
     /// Registers 85 and 86, since format 2.
@@ -78,7 +80,7 @@ struct Saved {
     acceleration: Option<[u8; 2]>,
 }
 
-impl Saved {
+impl ServoBackup {
     fn read(bus: &mut Bus, id: u8) -> Result<Self, BusError> {
         Ok(Self { id, eeprom: bus.eeprom(id)?, acceleration: acceleration::read(bus, id)? })
     }
@@ -86,18 +88,18 @@ impl Saved {
 
 impl Backup {
     pub(super) fn take(bus: &mut Bus, zeros: &[JointZero]) -> Result<Self, BusError> {
-        let servos = zeros.iter().map(|zero| Saved::read(bus, id_of(zero))).collect::<Result<_, _>>()?;
+        let servos = zeros.iter().map(|zero| ServoBackup::read(bus, id_of(zero))).collect::<Result<_, _>>()?;
         Ok(Self { format: FORMAT, servos, zeros: zeros.to_vec(), file: None })
     }
 
-    /// For a servo that may be none of the arm's yet.
-    pub(super) fn of_one(bus: &mut Bus, id: u8) -> Result<Self, BusError> {
-        Ok(Self { format: FORMAT, servos: vec![Saved::read(bus, id)?], zeros: Vec::new(), file: None })
+    /// For a servo that is not in the robot file yet.
+    pub(super) fn take_one(bus: &mut Bus, id: u8) -> Result<Self, BusError> {
+        Ok(Self { format: FORMAT, servos: vec![ServoBackup::read(bus, id)?], zeros: Vec::new(), file: None })
     }
 
     pub(super) fn load(path: &Path) -> Result<Self, InputError> {
         let backup: Self = document::parse_json(&files::read_text(path)?, path.display(), FORMAT)?;
-        if !backup.is_whole() {
+        if !backup.is_complete() {
             let remedy = "give one that a sweep made; to undo a change of id, use --set-id again";
             return Err(InputError::new(path.display(), "is not a whole backup of an arm's servos", remedy));
         }
@@ -105,12 +107,12 @@ impl Backup {
     }
 
     /// Whether it has the EEPROM of each servo that it has a zero for. Restoring it must write to no other.
-    fn is_whole(&self) -> bool {
+    fn is_complete(&self) -> bool {
         let ids = self.homings().into_iter().map(|(id, _)| Some(id));
         !self.zeros.is_empty() && ids.eq(self.zeros.iter().map(|zero| zero.id))
     }
 
-    /// Beside the robot file, under a name that no earlier backup has. Only the first call writes.
+    /// Saves it beside the robot file, under an unused name. Only the first call writes.
     pub(super) fn save(&mut self, robot_file: &Path) -> anyhow::Result<PathBuf> {
         if let Some(path) = &self.file {
             return Ok(path.clone());
@@ -141,22 +143,22 @@ impl Backup {
 }
 
 /// New homings for an arm's servos, and the zeros that go with them.
-pub(super) struct Change<'a> {
+pub(super) struct HomingUpdate<'a> {
     pub(super) homings: Vec<(u8, Homing)>,
     pub(super) zeros: &'a [JointZero],
     pub(super) robot_file: &'a Path,
     pub(super) is_confirmed: bool,
     /// Goes into `to_check` together with the zeros.
-    pub(super) then_check: Option<&'a str>,
+    pub(super) check_after: Option<&'a str>,
 }
 
-impl Change<'_> {
-    /// The servos and the robot file change together or not at all. If even that cannot be had, as when the power
-    /// fails, the file is left with a note that keeps the robot from arming.
-    pub(super) fn make(&self, bus: &mut Bus, before: &mut Backup) -> anyhow::Result<Robot> {
+impl HomingUpdate<'_> {
+    /// Changes the servos and the robot file together, or rolls back. If the rollback fails too, as on a power cut, an
+    /// entry stays in `to_check` and blocks arming.
+    pub(super) fn apply(&self, bus: &mut Bus, before: &mut Backup) -> anyhow::Result<Robot> {
         let old: Vec<_> = self.homings.iter().filter_map(|&(id, _)| Some((id, before.homing(id)?))).collect();
         let (path, is_whole_arm) = (self.robot_file, old.len() == before.servos.len());
-        keep::apply_zeros(&mut Robot::load(path)?, self.zeros, path)?;
+        save::apply_zeros(&mut Robot::load(path)?, self.zeros, path)?;
         for ((id, new), (_, old)) in self.homings.iter().zip(&old) {
             let [old, new] =
                 [old, new].map(|it| format!("offset {}, ticks {} to {}", it.offset, it.limits[0], it.limits[1]));
@@ -181,8 +183,8 @@ impl Change<'_> {
                     robot.to_check.retain(|other| {
                         *other != mark && !(is_whole_arm && other.starts_with(checklist::HALF_WRITTEN))
                     });
-                    self.then_check.into_iter().for_each(|mark| checklist::add(robot, mark));
-                    keep::apply_zeros(robot, self.zeros, path)
+                    self.check_after.into_iter().for_each(|mark| checklist::add(robot, mark));
+                    save::apply_zeros(robot, self.zeros, path)
                 })?)
             });
             if let Err(error) = &written {
@@ -194,7 +196,7 @@ impl Change<'_> {
             }
             written.context("the servos were put back as they were")
         };
-        // It takes a moment, and must not be cut short.
+        // Signals are ignored until the write is complete.
         Streams::start()?.serve(
             &[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()],
             || (),
@@ -217,14 +219,14 @@ mod tests {
 
     #[test]
     fn a_backup_is_whole_only_with_each_zeros_own_servo() {
-        let is_whole_after = |damage: fn(&mut Backup)| {
+        let is_complete_after = |damage: fn(&mut Backup)| {
             let mut backup = serde_json::from_str(include_str!("../../fixtures/servos-1.json")).unwrap();
             damage(&mut backup);
-            backup.is_whole()
+            backup.is_complete()
         };
-        assert!(is_whole_after(|_| ()));
-        assert!(!is_whole_after(|backup| backup.servos[2].id = 254));
-        assert!(!is_whole_after(|backup| backup.servos[2].eeprom.clear()));
-        assert!(!is_whole_after(|backup| backup.zeros.clear()));
+        assert!(is_complete_after(|_| ()));
+        assert!(!is_complete_after(|backup| backup.servos[2].id = 254));
+        assert!(!is_complete_after(|backup| backup.servos[2].eeprom.clear()));
+        assert!(!is_complete_after(|backup| backup.zeros.clear()));
     }
 }

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use anyhow::bail;
 use saccade_calibrate::{Calibration, ImportOptions, Imported, to_lerobot, to_ros};
 use saccade_contract::Robot;
 use saccade_support::{InputError, files};
 use serde_json::json;
 
-use super::keep::{self, Places};
-use super::{Answer, camera_in, eeprom, pair, show};
+use super::save::{self, OutputArgs};
+use super::{Report, camera_in, eeprom, pair, show};
 use crate::{console, port};
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub(crate) struct Import {
     /// Its format is recognised from its contents
     file: PathBuf,
     #[command(flatten)]
-    places: Places,
+    outputs: OutputArgs,
     /// Rescale a lens to this size. A robot file gives its own
     #[arg(long, value_name = "WxH", value_parser = pair, conflicts_with = "robot")]
     size: Option<[u32; 2]>,
@@ -34,40 +35,38 @@ pub(crate) struct Import {
     verify: Option<String>,
 }
 
-pub(super) fn import(args: &Import) -> anyhow::Result<Answer> {
-    let (Import { file, places, .. }, robot) = (args, args.places.check()?);
+pub(super) fn import(args: &Import) -> anyhow::Result<Report> {
+    let (Import { file, outputs, .. }, robot) = (args, args.outputs.check()?);
     let mut options = robot.as_ref().map(ImportOptions::for_robot).unwrap_or_default();
     (options.camera, options.calibrated_at, options.fisheye) = (args.from.clone(), args.calibrated_at, args.fisheye);
     let Imported { format, calibration, has_size, notes, .. } = Imported::read(file, &options)?;
     notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
 
-    let mut answer = match calibration {
+    let mut report = match calibration {
         Calibration::Lens(lens) if !has_size => {
-            if args.size.is_some() || places.out.is_some() || robot.is_some() {
-                let remedy = "add --calibrated-at WxH, with the size of the pictures that it was made from";
-                return Err(
-                    InputError::new(file.display(), "does not say what size of picture it is for", remedy).into()
-                );
+            if args.size.is_some() || outputs.out.is_some() || robot.is_some() {
+                let remedy = "add --calibrated-at WxH, with the size of the images that it was made from";
+                bail!(InputError::new(file.display(), "does not say what size of image it is for", remedy));
             }
             show::lens(&lens, false)
         }
         Calibration::Lens(lens) => {
-            places.keep_lens(keep::rescaled(&lens, args.size.unwrap_or([lens.width, lens.height]), file)?, file)?
+            outputs.save_lens(save::rescaled(&lens, args.size.unwrap_or([lens.width, lens.height]), file)?, file)?
         }
         Calibration::Joints(zeros) => {
             if let Some((adapter, robot)) = args.verify.as_ref().zip(robot) {
                 let mut bus = eeprom::bus_on(port::open_adapter(adapter, "--verify", &robot)?);
                 eeprom::verify(&mut bus, &zeros, file)?;
             }
-            let mut answer = places.keep_zeros(zeros, file)?;
-            answer.object["notes"] = notes.into();
-            answer
+            let mut report = outputs.save_zeros(zeros, file)?;
+            report.object["notes"] = notes.into();
+            report
         }
-        _ => anyhow::bail!("{} holds a kind of calibration that this command lacks", file.display()),
+        _ => bail!("{} holds a kind of calibration that this command lacks", file.display()),
     };
-    answer.object["format"] = format.into();
-    answer.lines.insert(0, format!("{} is in the format `{format}`:", file.display()));
-    Ok(answer)
+    report.object["format"] = format.into();
+    report.lines.insert(0, format!("{} is in the format `{format}`:", file.display()));
+    Ok(report)
 }
 
 #[derive(clap::Args)]
@@ -92,7 +91,7 @@ enum Format {
     Lerobot,
 }
 
-pub(super) fn export(args: &Export) -> anyhow::Result<Answer> {
+pub(super) fn export(args: &Export) -> anyhow::Result<Report> {
     let robot = Robot::load(&args.robot)?;
     let (text, warnings) = match args.to {
         Format::Ros => {
@@ -104,13 +103,11 @@ pub(super) fn export(args: &Export) -> anyhow::Result<Answer> {
         })?,
     };
     if args.out.symlink_metadata().is_ok() {
-        return Err(
-            InputError::new(args.out.display(), "already exists", "choose another name, or move it away").into()
-        );
+        bail!(InputError::new(args.out.display(), "already exists", "choose another name, or move it away"));
     }
     files::write_with_backup(&args.out, text.as_bytes())?;
     warnings.iter().for_each(|warning| console::note(format_args!("warning: {warning}")));
-    Ok(Answer {
+    Ok(Report {
         object: json!({ "file": args.out.to_string_lossy(), "warnings": warnings }),
         lines: vec![format!("Wrote {}.", args.out.display())],
     })

@@ -1,21 +1,21 @@
-//! `saccade calibrate`. Each command changes the robot file atomically, with a backup, and only when it has an answer.
+//! `saccade calibrate`. Each command updates the robot file atomically, with a backup, and only on success.
 
 pub(crate) mod acceleration;
 pub(crate) mod arm;
+mod board;
 mod camera;
 mod directions;
 mod dynamics;
 pub(crate) mod eeprom;
 mod exchange;
-mod eye;
+mod grabber;
 pub(crate) mod joints;
-pub(crate) mod keep;
-mod lookout;
-mod pilot;
+mod monitor;
 mod pose;
-mod sheet;
+pub(crate) mod save;
 mod show;
 mod sweep;
+mod trajectory;
 
 use std::path::Path;
 
@@ -34,7 +34,7 @@ pub(crate) enum Command {
     Export(exchange::Export),
     /// Write the board and the marker as a PDF to print.
     #[command(after_help = "Example: saccade calibrate board -o board.pdf")]
-    Board(sheet::Args),
+    Board(board::Args),
     /// Measure a lens, from a live camera or from photos of a board.
     #[command(after_help = "Example: saccade calibrate camera --images photos --board 9x6 --square-mm 25")]
     Camera(camera::Args),
@@ -47,21 +47,21 @@ pub(crate) enum Command {
     /// Measure where the cameras are, and refine the zeros. The robot moves.
     #[command(after_help = "Example: saccade calibrate pose --robot robot.toml --record pose.rrd")]
     Pose(pose::Args),
-    /// Measure the servos' gain, damping and play, and the delays. The robot moves.
+    /// Measure the servos' gain, damping and backlash, and the delays. The robot moves.
     #[command(after_help = "Example: saccade calibrate dynamics --robot robot.toml")]
     Dynamics(dynamics::Args),
 }
 
 pub(crate) fn run(command: &Command, json: bool) -> anyhow::Result<()> {
-    let Answer { object, lines } = answer(command)?;
+    let Report { object, lines } = execute(command)?;
     console::answer(json, object, lines)
 }
 
-pub(crate) fn answer(command: &Command) -> anyhow::Result<Answer> {
+pub(crate) fn execute(command: &Command) -> anyhow::Result<Report> {
     match command {
         Command::Import(args) => exchange::import(args),
         Command::Export(args) => exchange::export(args),
-        Command::Board(args) => sheet::run(args),
+        Command::Board(args) => board::run(args),
         Command::Camera(args) => camera::run(args),
         Command::Joints(args) => joints::run(args),
         Command::Directions(args) => directions::run(args),
@@ -70,13 +70,13 @@ pub(crate) fn answer(command: &Command) -> anyhow::Result<Answer> {
     }
 }
 
-/// A command's result, for programs and for people.
-pub(crate) struct Answer {
+/// A command's result, as JSON and as text.
+pub(crate) struct Report {
     pub(crate) object: serde_json::Value,
     pub(crate) lines: Vec<String>,
 }
 
-/// Reads `640x480`.
+/// Parses `640x480`.
 fn pair(text: &str) -> Result<[u32; 2], &'static str> {
     let (first, second) = text.split_once(['x', 'X', '×']).unwrap_or_default();
     match [first, second].map(|number| number.trim().parse()) {

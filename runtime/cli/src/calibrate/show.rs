@@ -1,12 +1,12 @@
-//! A lens or an arm's zeros, as a command's answer.
+//! Formats intrinsics or joint zeros as a command's report.
 
 use saccade_calibrate::JointZero;
 use saccade_contract::{Intrinsics, LensModel};
 use serde_json::{Map, json};
 
-use super::Answer;
+use super::Report;
 
-pub(super) fn lens(lens: &Intrinsics, has_size: bool) -> Answer {
+pub(super) fn lens(lens: &Intrinsics, has_size: bool) -> Report {
     let Intrinsics { width, height, fx, fy, cx, cy, model, distortion, .. } = lens;
     let [across, down] = lens.field_of_view().map(f64::to_degrees);
     let kind = if *model == LensModel::Fisheye { "fisheye distortion" } else { "distortion" };
@@ -18,10 +18,10 @@ pub(super) fn lens(lens: &Intrinsics, has_size: bool) -> Answer {
         "width": has_size.then_some(width), "height": has_size.then_some(height),
         "fx": fx, "fy": fy, "cx": cx, "cy": cy, "model": model, "distortion": distortion,
     });
-    Answer { object, lines }
+    Report { object, lines }
 }
 
-pub(super) fn zeros(zeros: &[JointZero]) -> Answer {
+pub(super) fn zeros(zeros: &[JointZero]) -> Report {
     let line = |zero @ JointZero { name, zero_tick, reversed, sweep, .. }: &JointZero| {
         if zero.why_unswept().is_some() {
             return format!("{name:<16}zero not measured");
@@ -35,5 +35,5 @@ pub(super) fn zeros(zeros: &[JointZero]) -> Answer {
         (zero.name.clone(), entry)
     };
     let joints: Map<_, _> = zeros.iter().map(entry).collect();
-    Answer { object: json!({ "joints": joints }), lines: zeros.iter().map(line).collect() }
+    Report { object: json!({ "joints": joints }), lines: zeros.iter().map(line).collect() }
 }

@@ -1,11 +1,11 @@
-//! Follows the joints while a person turns them.
+//! Records the joints' ranges of motion while the user turns them.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::bail;
-use saccade_calibrate::Travel;
+use saccade_calibrate::RangeOfMotion;
 use saccade_control::{Clock, SystemClock};
 use saccade_support::{InputError, escape};
 
@@ -14,7 +14,7 @@ use crate::console;
 
 const REDRAW: Duration = Duration::from_millis(200);
 
-/// What ends it.
+/// What ends the recording.
 #[derive(Clone, Copy)]
 pub(super) enum Until {
     /// The remedy is for when standard input has ended.
@@ -24,18 +24,18 @@ pub(super) enum Until {
     Seconds(u32),
 }
 
-/// Makes the `request`, and adds to each servo's travel. A terminal is shown those with these indices.
-pub(super) fn follow(
+/// Prints `request`, and extends each servo's range. A terminal shows those with the indices in `shown`.
+pub(super) fn record(
     arm: &mut Arm,
     request: &str,
     until: Until,
-    travels: &mut [Travel],
+    motions: &mut [RangeOfMotion],
     shown: &[usize],
 ) -> anyhow::Result<()> {
-    let read = |arm: &mut Arm, travels: &mut [Travel]| {
-        arm.ticks().map(|ticks| travels.iter_mut().zip(ticks).for_each(|(travel, tick)| travel.add(tick.into())))
+    let read = |arm: &mut Arm, motions: &mut [RangeOfMotion]| {
+        arm.ticks().map(|ticks| motions.iter_mut().zip(ticks).for_each(|(motion, tick)| motion.add(tick.into())))
     };
-    read(arm, travels)?;
+    read(arm, motions)?;
     let (enter, entered) = mpsc::channel();
     match until {
         Until::Seconds(seconds) => console::note(format_args!("{request}, within {seconds} s.")),
@@ -47,11 +47,11 @@ pub(super) fn follow(
     let (clock, mut drawn) = (SystemClock::start(), Duration::ZERO);
     loop {
         let answer = entered.try_recv();
-        read(arm, travels)?;
+        read(arm, motions)?;
         if io::stderr().is_terminal() && clock.now() > drawn + REDRAW {
             drawn = clock.now();
             let each =
-                shown.iter().map(|&at| format!("{} {:.0}°", arm.servos[at].name, travels[at].width().to_degrees()));
+                shown.iter().map(|&at| format!("{} {:.0}°", arm.servos[at].name, motions[at].width().to_degrees()));
             // Wrapping is off meanwhile, as a line that wraps cannot be drawn over.
             let _ =
                 write!(io::stderr(), "\r\x1b[K\x1b[?7l{}\x1b[?7h", escape::line(each.collect::<Vec<_>>().join(" ")));

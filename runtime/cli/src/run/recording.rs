@@ -21,7 +21,7 @@ pub(super) fn fill(record: &mut Step, step: &saccade_control::Step) {
     for ((kept, frame), image) in record.frames.iter_mut().zip(step.frames.iter().flatten()).zip(images) {
         (kept.sequence, kept.age_ms) = (frame.sequence, milliseconds(step.sent.saturating_sub(frame.arrived)));
         kept.image.clone_from(image);
-        kept.picture = Some(frame.clone());
+        kept.raw = Some(frame.clone());
     }
     record.decision = record.decision.take().zip(step.decision).map(|(mut kept, decision)| {
         kept.step = decision.step;

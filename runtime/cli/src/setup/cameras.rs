@@ -6,36 +6,36 @@ use saccade_camera::Device;
 use saccade_contract::{Robot, RobotCamera};
 use saccade_support::{InputError, files};
 
-use super::owner::Owner;
+use super::prompter::Prompter;
 use crate::draft::{self, CaptureMode};
 use crate::streams::Streams;
 use crate::{checklist, console};
 
-/// A camera that delivers pictures.
-pub(super) struct Found {
+/// A camera that delivers frames.
+pub(super) struct Detected {
     source: String,
-    delivery: CaptureMode,
+    mode: CaptureMode,
 }
 
 /// Opens each of `sources`, or with none each camera on this computer, and lists those that work.
-pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Result<Vec<Found>> {
+pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Result<Vec<Detected>> {
     let is_local = |source: &String| source.starts_with("/dev/");
     let devices = if sources.is_empty() || sources.iter().any(is_local) { Device::all() } else { Vec::new() };
     let listed: Vec<_> = devices.iter().map(|device| device.path.to_string_lossy().into_owned()).collect();
-    let (mut found, wanted) = (Vec::<Found>::new(), if sources.is_empty() { &listed } else { sources });
+    let (mut found, wanted) = (Vec::<Detected>::new(), if sources.is_empty() { &listed } else { sources });
     for (index, source) in wanted.iter().enumerate().filter(|&(index, source)| !wanted[..index].contains(source)) {
         let node = Path::new(source).canonicalize().ok();
         let device = devices.iter().find(|device| node.is_some() && device.path.canonicalize().ok() == node);
-        let mut camera = places(robot).swap_remove(0);
+        let mut camera = mounts(robot).swap_remove(0);
         camera.name = (index + 1).to_string();
         draft::attach(&mut camera, source, device.map_or(draft::DEFAULT_MODE, draft::preferred_mode));
         // With one camera there is nothing to tell apart.
-        let picture = (wanted.len() > 1).then(|| path.with_extension(format!("camera-{}.jpg", found.len() + 1)));
-        match look(&camera, picture.as_deref()) {
+        let snapshot = (wanted.len() > 1).then(|| path.with_extension(format!("camera-{}.jpg", found.len() + 1)));
+        match probe(&camera, snapshot.as_deref()) {
             Ok(size @ [width, height]) => {
-                found.push(Found { source: source.clone(), delivery: (size, camera.fps) });
+                found.push(Detected { source: source.clone(), mode: (size, camera.fps) });
                 let name = device.map_or(String::new(), |device| format!("{}, ", device.name));
-                let sees = picture.map_or(String::new(), |file| format!("; what it sees is in {}", file.display()));
+                let sees = snapshot.map_or(String::new(), |file| format!("; what it sees is in {}", file.display()));
                 console::note(format_args!("  {}. {source} ({name}{width}×{height}){sees}", found.len()));
             }
             Err(error) if sources.is_empty() => console::note(format_args!("warning: {error:#}")),
@@ -49,68 +49,68 @@ pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Re
     Ok(found)
 }
 
-/// Gives the size of the camera's frames, and saves one as `picture`.
-fn look(camera: &RobotCamera, picture: Option<&Path>) -> anyhow::Result<[u32; 2]> {
+/// Grabs one frame, saves it as `snapshot`, and returns its size.
+fn probe(camera: &RobotCamera, snapshot: Option<&Path>) -> anyhow::Result<[u32; 2]> {
     let (size, frame) = Streams::start()?.first_frame(camera)?;
-    if let Some(file) = picture {
+    if let Some(file) = snapshot {
         files::write_with_backup(file, &frame.to_jpeg()?)?;
     }
     Ok(size)
 }
 
-/// Saves what each camera sees beside the robot file, for an owner who has no other view of it.
-pub(super) fn save_views(robot: &Robot, path: &Path) -> Vec<PathBuf> {
+/// Saves a snapshot from each camera beside the robot file, for a user who has no other view of it.
+pub(super) fn save_snapshots(robot: &Robot, path: &Path) -> Vec<PathBuf> {
     let save = |(number, camera): (usize, &RobotCamera)| {
         let file = path.with_extension(format!("camera-{number}.jpg"));
-        look(camera, Some(&file)).ok().map(|_| file)
+        probe(camera, Some(&file)).ok().map(|_| file)
     };
     (1..).zip(&robot.cameras).filter_map(save).collect()
 }
 
-/// The cameras that this robot can have, the carried ones first.
-pub(super) fn places(robot: &Robot) -> Vec<RobotCamera> {
-    let (mut places, builtin) = (robot.cameras.clone(), draft::builtin());
-    let is_missing = |place: &RobotCamera| {
-        let fits = place.parent.as_ref().is_none_or(|parent| robot.bodies.iter().any(|body| &body.name == parent));
-        builtin.model == robot.model && fits && robot.cameras.iter().all(|own| own.name != place.name)
+/// The camera mounts that this robot can have, those on the arm first.
+pub(super) fn mounts(robot: &Robot) -> Vec<RobotCamera> {
+    let (mut mounts, builtin) = (robot.cameras.clone(), draft::builtin());
+    let is_missing = |mount: &RobotCamera| {
+        let fits = mount.parent.as_ref().is_none_or(|parent| robot.bodies.iter().any(|body| &body.name == parent));
+        builtin.model == robot.model && fits && robot.cameras.iter().all(|own| own.name != mount.name)
     };
-    places.extend(builtin.cameras.iter().filter(|place| is_missing(place)).cloned());
-    places.sort_by_key(|place| place.parent.is_none());
-    places
+    mounts.extend(builtin.cameras.iter().filter(|mount| is_missing(mount)).cloned());
+    mounts.sort_by_key(|mount| mount.parent.is_none());
+    mounts
 }
 
-/// Gives `robot` the cameras that its owner points out, and no others. One that is as it was keeps its calibration.
-pub(super) fn assign(owner: &mut Owner, robot: &mut Robot, found: &[Found]) -> Result<(), InputError> {
-    let (places, mut free, mut cameras) = (places(robot), Vec::from_iter(0..found.len()), Vec::new());
-    for (index, place) in places.iter().enumerate() {
-        let name = &place.name;
-        let whereabouts = match &place.parent {
+/// Gives `robot` exactly the cameras that the user assigns. An unchanged one keeps its calibration.
+pub(super) fn assign(prompter: &mut Prompter, robot: &mut Robot, found: &[Detected]) -> Result<(), InputError> {
+    let (mounts, mut free, mut cameras) = (mounts(robot), Vec::from_iter(0..found.len()), Vec::new());
+    for (index, mount) in mounts.iter().enumerate() {
+        let name = &mount.name;
+        let location = match &mount.parent {
             Some(_) if name == "wrist" => "is on the wrist".to_owned(),
             Some(body) => format!("is on the robot's `{body}`"),
             None => format!("stands still and looks at the robot, as `{name}`"),
         };
         let chosen = match (found.len(), &free[..]) {
             (_, []) => None,
-            (1, _) if index + 1 == places.len() => Some(0),
-            (1, _) => owner.agrees(&format!("Is this the camera that {whereabouts}?"))?.then_some(0),
+            (1, _) if index + 1 == mounts.len() => Some(0),
+            (1, _) => prompter.confirm(&format!("Is this the camera that {location}?"))?.then_some(0),
             _ => {
-                owner.choose(&format!("Which camera {whereabouts}? Type its number, or just Enter for none."), &free)?
+                prompter.choose(&format!("Which camera {location}? Type its number, or just Enter for none."), &free)?
             }
         };
-        let Some(Found { source, delivery }) = chosen.map(|at| &found[at]) else {
+        let Some(Detected { source, mode }) = chosen.map(|at| &found[at]) else {
             [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::remove(robot, mark));
             continue;
         };
         free.retain(|&at| Some(at) != chosen);
-        let mut camera = place.clone();
+        let mut camera = mount.clone();
         let is_calibrated =
             robot.cameras.iter().any(|own| &own.name == name) && !checklist::has(robot, &checklist::lens(name));
-        let is_same_size = [camera.intrinsics.width, camera.intrinsics.height] == delivery.0;
+        let is_same_size = [camera.intrinsics.width, camera.intrinsics.height] == mode.0;
         let question = format!("`{name}` was at {}. Is this the same camera, unmoved?", camera.source);
-        if is_calibrated && (&camera.source == source || is_same_size && owner.agrees(&question)?) {
+        if is_calibrated && (&camera.source == source || is_same_size && prompter.confirm(&question)?) {
             camera.source.clone_from(source);
         } else {
-            draft::attach(&mut camera, source, *delivery);
+            draft::attach(&mut camera, source, *mode);
             [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::add(robot, mark));
         }
         console::note(format_args!("Camera `{name}` is {source}."));
@@ -134,8 +134,8 @@ mod tests {
         script: &[(&'static str, &'static str)],
     ) -> Result<Vec<String>, InputError> {
         let found: Vec<_> =
-            sources.iter().map(|&source| Found { source: source.into(), delivery: ([800, 600], 25.0) }).collect();
-        assign(&mut Owner::scripted(script), robot, &found)?;
+            sources.iter().map(|&source| Detected { source: source.into(), mode: ([800, 600], 25.0) }).collect();
+        assign(&mut Prompter::scripted(script), robot, &found)?;
         Ok(robot.cameras.iter().map(|it| format!("{} {} {:?}", it.name, it.source, it.parent)).collect())
     }
 

@@ -1,40 +1,35 @@
-//! The limits that the controller holds the robot to: its supply, and each joint's range, speed and torque.
+//! The limits that the controller enforces: the supply voltage, and each joint's range, speed and torque.
 
 use saccade_contract::{Joint, Robot};
 use saccade_support::{InputError, document};
 
-use super::owner::Owner;
-use crate::calibrate::arm::Condition;
+use super::prompter::Prompter;
+use crate::calibrate::arm::ServoStatus;
 use crate::console;
 
 /// For readings within the first range, the second is allowed: a 5 V supply, two lithium cells, and three or 12 V.
 const SUPPLIES: [[[f64; 2]; 2]; 3] = [[[4.7, 5.3], [4.5, 5.5]], [[6.6, 8.4], [6.0, 8.4]], [[10.8, 12.8], [10.0, 13.2]]];
-/// Any other supply may stray by this share.
+/// The relative tolerance of any other supply.
 const TOLERANCE: f64 = 0.1;
 
 /// The supply, and the range of volts to allow. Errors name `port`.
-pub(super) fn supply(conditions: &[Condition], port: &str) -> Result<(f64, [f64; 2]), InputError> {
-    for &Condition { volts, rating: [low, high], .. } in conditions {
+pub(super) fn supply(statuses: &[ServoStatus], port: &str) -> Result<(f64, [f64; 2]), InputError> {
+    for &ServoStatus { volts, rating: [low, high], .. } in statuses {
         if !(low..=high).contains(&volts) {
             let cause = format!("has a supply of {volts:.1} V, and a servo that is rated for {low:.1} to {high:.1} V");
-            return Err(InputError::new(
-                port,
-                cause,
-                "switch it off now, and use the supply that the servos are made for",
-            ));
+            let remedy = "switch it off now, and use the supply that the servos are made for";
+            return Err(InputError::new(port, cause, remedy));
         }
     }
-    let volts = conditions.iter().map(|condition| condition.volts).sum::<f64>() / conditions.len() as f64;
+    let volts = statuses.iter().map(|status| status.volts).sum::<f64>() / statuses.len() as f64;
     let tenths = |volts: f64| (volts * 10.0).round() / 10.0;
     let usual = SUPPLIES.into_iter().find(|[[low, high], _]| (*low..=*high).contains(&tenths(volts)));
-    Ok((
-        volts,
-        usual.map_or([1.0 - TOLERANCE, 1.0 + TOLERANCE].map(|share| tenths(volts * share)), |[_, allowed]| allowed),
-    ))
+    let around = [1.0 - TOLERANCE, 1.0 + TOLERANCE].map(|ratio| tenths(volts * ratio));
+    Ok((volts, usual.map_or(around, |[_, allowed]| allowed)))
 }
 
-/// Shows the joints' limits until the owner accepts them. Meanwhile each can be lowered, and raised back again.
-pub(super) fn confirm(owner: &mut Owner, robot: &mut Robot) -> Result<(), InputError> {
+/// Shows the joints' limits until the user accepts them. Each can be lowered, and raised again up to its original.
+pub(super) fn confirm(prompter: &mut Prompter, robot: &mut Robot) -> Result<(), InputError> {
     let (widest, example) = (robot.clone(), robot.joints.iter().rev().nth(1).unwrap_or(&robot.joints[0]).name.clone());
     let question = format!(
         "Type yes to accept these limits. To lower one, as for a cable, type a line such as `{example} range -90 90`, \
@@ -42,11 +37,11 @@ pub(super) fn confirm(owner: &mut Owner, robot: &mut Robot) -> Result<(), InputE
     );
     loop {
         console::note(table(robot));
-        let understand = |line: &str| match line.to_lowercase().as_str() {
+        let parse = |line: &str| match line.to_lowercase().as_str() {
             "yes" | "y" => Ok(None),
             _ => lowered(robot, &widest, line).map(Some),
         };
-        match owner.ask(&question, understand)? {
+        match prompter.ask(&question, parse)? {
             Some(changed) => *robot = changed,
             None => return Ok(()),
         }
@@ -107,9 +102,9 @@ mod tests {
     #[test]
     fn each_supply_gets_a_range_around_it_and_one_beyond_the_rating_is_refused() {
         let range = |volts: f64, most: f64| {
-            let condition =
-                Condition { homing_offset: 0, p_gain: 16, volts, rating: [4.0, most], max_acceleration: 39.0 };
-            supply(&[condition], "port").map(|(_, range)| range)
+            let status =
+                ServoStatus { homing_offset: 0, p_gain: 16, volts, rating: [4.0, most], max_acceleration: 39.0 };
+            supply(&[status], "port").map(|(_, range)| range)
         };
         let ranges = [4.9, 6.0, 7.4, 12.2].map(|volts| range(volts, 14.0).unwrap());
         assert_eq!(ranges, [[4.5, 5.5], [5.4, 6.6], [6.0, 8.4], [10.0, 13.2]]);
@@ -123,7 +118,7 @@ mod tests {
             ["wrist_roll range -45 45", "wrist_roll range -90° 90°", "elbow_flex speed 60", "gripper torque 15", "yes"];
         let script: Vec<_> = refused.into_iter().chain(taken).map(|line| ("Type yes", line)).collect();
         let (mut robot, mut expected) = (draft::builtin(), draft::builtin());
-        confirm(&mut Owner::scripted(&script), &mut robot).unwrap();
+        confirm(&mut Prompter::scripted(&script), &mut robot).unwrap();
         expected.joints[4].range = [-90.0, 90.0].map(f64::to_radians);
         (expected.joints[2].max_speed, expected.servos[5].max_torque) = (60_f64.to_radians(), 0.15);
         assert_eq!(robot, expected);

@@ -1,4 +1,4 @@
-//! Finds the robot's port, and what is on it.
+//! Finds the robot's serial port, and detects its controller.
 
 use std::path::{Path, PathBuf};
 
@@ -9,34 +9,40 @@ use saccade_link::{BusError, LinkError, ProvisioningError, read_provision};
 use saccade_support::InputError;
 use saccade_support::escape::shell_path;
 
-use super::owner::Owner;
+use super::prompter::Prompter;
 use crate::calibrate::eeprom;
 use crate::{Refused, console, port};
 
-/// Nothing is sent to a port before its owner has agreed that it is the robot's. `ports` lists those that there are.
-pub(super) fn choose_port(owner: &mut Owner, mut ports: impl FnMut() -> Vec<PathBuf>) -> Result<String, InputError> {
+/// Nothing is sent to a port before the user has confirmed that it is the robot's. `ports` lists the ports.
+pub(super) fn choose_port(
+    prompter: &mut Prompter,
+    mut ports: impl FnMut() -> Vec<PathBuf>,
+) -> Result<String, InputError> {
     let fail = |cause: &str| InputError::new("the robot's port", cause, "check its USB cable, or name it with --port");
     if ports().is_empty() {
-        owner.wait("No USB serial port was found. Plug in the robot's USB cable and its power supply.")?;
+        prompter.wait("No USB serial port was found. Plug in the robot's USB cable and its power supply.")?;
     }
     let found = ports();
     let port = match &found[..] {
         [] => return Err(fail("was not found")),
-        [only] if owner.agrees(&format!("The only USB serial port is {}. Is that the robot's?", only.display()))? => {
+        [only]
+            if prompter
+                .confirm(&format!("The only USB serial port is {}. Is that the robot's?", only.display()))? =>
+        {
             only
         }
         [_] => return Err(fail("was not found")),
         _ => {
             (1..).zip(&found).for_each(|(number, port)| console::note(format_args!("  {number}. {}", port.display())));
             let question = "Which is the robot's port? Type its number, or unplug its USB cable and press Enter.";
-            match owner.choose(question, &Vec::from_iter(0..found.len()))? {
+            match prompter.choose(question, &Vec::from_iter(0..found.len()))? {
                 Some(index) => &found[index],
                 None => {
                     let left = ports();
                     let [gone] = found.iter().filter(|port| !left.contains(port)).collect::<Vec<_>>()[..] else {
                         return Err(fail("cannot be told, as not just one went away"));
                     };
-                    owner.wait("Plug it in again.")?;
+                    prompter.wait("Plug it in again.")?;
                     let back = ports().into_iter().find(|port| !left.contains(port));
                     return Ok(back.as_ref().unwrap_or(gone).to_string_lossy().into_owned());
                 }
@@ -46,7 +52,7 @@ pub(super) fn choose_port(owner: &mut Owner, mut ports: impl FnMut() -> Vec<Path
     Ok(port.to_string_lossy().into_owned())
 }
 
-/// What answers on the robot's port. It only reads, and tries first what the file expects.
+/// Detects the controller, starting with the kind that the file expects. It only reads.
 pub(super) fn probe(robot: &Robot, path: &Path) -> anyhow::Result<ControllerKind> {
     let mut kinds = [ControllerKind::None, ControllerKind::Board];
     kinds.sort_by_key(|&kind| kind != robot.link.controller);
@@ -97,7 +103,7 @@ mod tests {
     fn chosen(script: &[(&'static str, &'static str)], lists: &[&[&str]]) -> Result<String, String> {
         let mut lists = lists.iter();
         let ports = || lists.next().unwrap().iter().map(PathBuf::from).collect();
-        choose_port(&mut Owner::scripted(script), ports).map_err(|error| error.to_string())
+        choose_port(&mut Prompter::scripted(script), ports).map_err(|error| error.to_string())
     }
 
     #[test]

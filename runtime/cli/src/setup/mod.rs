@@ -1,12 +1,13 @@
-//! `saccade setup`: the single commands one after another, with words for each, from where the robot file has got to.
+//! `saccade setup`: a wizard that runs the calibration commands in order, and resumes from the robot file's state.
 
 mod cameras;
 mod limits;
 mod link;
-mod owner;
+mod prompter;
 mod steps;
 mod zeros;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -18,13 +19,13 @@ use saccade_support::escape::{self, shell_path};
 use saccade_support::{InputError, files};
 use serde_json::json;
 
-use self::owner::Owner;
+use self::prompter::Prompter;
 use self::steps::Step;
-use crate::calibrate::arm::{self, Arm, Condition};
-use crate::calibrate::{self, Answer, acceleration, keep};
+use crate::calibrate::arm::{self, Arm, ServoStatus};
+use crate::calibrate::{self, Report, acceleration, save};
 use crate::{DONE, STOPPED_FOR_SAFETY, check, checklist, console, devices, draft, provision, streams};
 
-const STAND: &str = "Stand the camera where it will stay: in front of the arm or to one side, some 40 cm from the middle \
+const PLACE_CAMERA: &str = "Stand the camera where it will stay: in front of the arm or to one side, some 40 cm from the middle \
                      of the\n     space in which the arm works, 30 cm up, and looking down at that space.";
 
 #[derive(clap::Args)]
@@ -43,7 +44,7 @@ pub(crate) struct Args {
     cameras: Vec<String>,
 }
 
-/// Gives the exit status.
+/// Returns the exit status.
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let path = &args.robot;
     let wanted = args.policy.as_deref().map(|policy| draft::from_policy(&PolicyFile::load(policy)?)).transpose()?;
@@ -67,18 +68,18 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     }
 
     let resume = format!("What is done is saved in {}. The same command goes on from there.", path.display());
-    let farewell = resume.clone();
+    let hint = resume.clone();
     streams::exit_on_interrupt(move || {
         files::take_backups().into_iter().for_each(console::note);
         console::note("");
-        console::note(format_args!("Stopped. {farewell}"));
+        console::note(format_args!("Stopped. {hint}"));
         if json {
             console::print_json(json!({ "error": "set-up was stopped" })).ok();
         }
         STOPPED_FOR_SAFETY
     })?;
-    let mut setup = Setup { args, path, owner: Owner::at_keyboard(), may_provision: false };
-    setup.walk().map_err(|error| with_next_step(error, &resume))?;
+    let mut wizard = Wizard { args, path, prompter: Prompter::stdin(), may_provision: false };
+    wizard.run_steps().map_err(|error| with_next_step(error, &resume))?;
     finish(path, json)
 }
 
@@ -96,20 +97,20 @@ fn with_next_step(error: anyhow::Error, resume: &str) -> anyhow::Error {
     }
 }
 
-struct Setup<'a> {
+struct Wizard<'a> {
     args: &'a Args,
     path: &'a Path,
-    owner: Owner,
+    prompter: Prompter,
     /// Whether the board is known to hold this robot file's settings, and not another robot's.
     may_provision: bool,
 }
 
-impl Setup<'_> {
-    fn walk(&mut self) -> anyhow::Result<()> {
+impl Wizard<'_> {
+    fn run_steps(&mut self) -> anyhow::Result<()> {
         heading("The robot's port");
         self.connect()?;
         let mut last = None;
-        while let [step, later @ ..] = &Step::all_left(&self.robot()?)[..] {
+        while let [step, later @ ..] = &Step::remaining(&self.robot()?)[..] {
             if last.replace(step.clone()).as_ref() == Some(step) {
                 let cause = format!("still has this to check: {}", self.robot()?.to_check.join("; "));
                 return Err(InputError::new(self.path.display(), cause, "see to the warnings above").into());
@@ -120,39 +121,41 @@ impl Setup<'_> {
                 0 => format!("{} (the last step)", step.title()),
                 count => format!("{} ({count} more after this)", step.title()),
             });
-            self.take(step)?;
+            self.run_step(step)?;
         }
         self.provision()
     }
 
-    fn take(&mut self, step: &Step) -> anyhow::Result<()> {
+    fn run_step(&mut self, step: &Step) -> anyhow::Result<()> {
         let mut robot = self.robot()?;
         match step {
             Step::Cameras => {
                 let found = cameras::find(&self.args.cameras, &robot, self.path)?;
-                cameras::assign(&mut self.owner, &mut robot, &found)?;
+                cameras::assign(&mut self.prompter, &mut robot, &found)?;
                 self.update(|own| *own = robot)
             }
             Step::Supply => {
-                let (volts, range @ [low, high]) = limits::supply(&self.arm()?.conditions()?, &robot.link.port)?;
+                let (volts, range @ [low, high]) = limits::supply(&self.arm()?.read_statuses()?, &robot.link.port)?;
                 console::note(format_args!(
                     "The supply is {volts:.1} V. The robot will stop outside {low} to {high} V."
                 ));
                 robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(range));
-                self.settle(robot, checklist::SUPPLY)
+                self.complete(robot, checklist::SUPPLY)
             }
             Step::Zeros => self.zeros(),
             Step::PowerCycle => {
                 console::note("The servos count whole turns, and only a loss of power is sure to clear that count.");
-                self.owner
+                self.prompter
                     .wait("Lay the arm down. Unplug the servos' power supply, count to three, and plug it in again.")?;
-                zeros::doubt_changed(&mut robot, &zeros::offsets(&mut self.arm()?)?);
-                self.settle(robot, checklist::POWER_CYCLE)
+                zeros::invalidate_changed(&mut robot, &zeros::offsets(&mut self.arm()?)?);
+                self.complete(robot, checklist::POWER_CYCLE)
             }
             Step::Directions => self.provision().and_then(|()| self.calibrate(&["directions"]).map(show)),
             Step::Limits => self.limits(robot),
-            Step::Note(note) if self.owner.agrees(&format!("The robot file says to check: {note}. Have you?"))? => {
-                self.settle(robot, note)
+            Step::Note(note)
+                if self.prompter.confirm(&format!("The robot file says to check: {note}. Have you?"))? =>
+            {
+                self.complete(robot, note)
             }
             Step::Note(note) => {
                 Err(InputError::new(self.path.display(), format!("says to check: {note}"), "do that").into())
@@ -163,11 +166,11 @@ impl Setup<'_> {
         }
     }
 
-    /// Comes first every time, as a robot may have been plugged in elsewhere, or calibrated by another program.
+    /// Runs first every time, as the robot may be on another port, or have been calibrated by another program.
     fn connect(&mut self) -> anyhow::Result<()> {
         let mut robot = self.robot()?;
         checklist::migrate(&mut robot);
-        let (is_new, has_place) = (checklist::has(&robot, checklist::LINK), !cameras::places(&robot).is_empty());
+        let (is_new, has_place) = (checklist::has(&robot, checklist::LINK), !cameras::mounts(&robot).is_empty());
         let is_unknown = |source: &String| robot.cameras.iter().all(|camera| &camera.source != source);
         if is_new && !robot.cameras.is_empty() || has_place && self.args.cameras.iter().any(is_unknown) {
             checklist::add(&mut robot, checklist::CAMERAS);
@@ -175,7 +178,7 @@ impl Setup<'_> {
         match &self.args.port {
             Some(port) => robot.link.port.clone_from(port),
             None if !is_new && Path::new(&robot.link.port).exists() => {}
-            None => robot.link.port = link::choose_port(&mut self.owner, devices::ports)?,
+            None => robot.link.port = link::choose_port(&mut self.prompter, devices::ports)?,
         }
         if is_new {
             // The remedy for a servo with the wrong id needs the port.
@@ -189,29 +192,29 @@ impl Setup<'_> {
         let what =
             if found == ControllerKind::Board { "a saccade board" } else { "a bus adapter, and every servo answers" };
         console::note(format_args!("{} is {what}.", robot.link.port));
-        self.settle(robot.clone(), checklist::LINK)?;
+        self.complete(robot.clone(), checklist::LINK)?;
         if robot.servos.iter().any(|servo| servo.sweep.is_some()) {
             let held = zeros::offsets(&mut self.arm()?)?;
-            let conditions = arm::conditions_of(&robot, self.path)?;
+            let statuses = arm::servo_statuses(&robot, self.path)?;
             self.update(|robot| {
-                zeros::doubt_changed(robot, &held);
-                forget_changed_responses(robot, &conditions);
+                zeros::invalidate_changed(robot, &held);
+                forget_changed_responses(robot, &statuses);
             })?;
         }
         Ok(())
     }
 
     fn zeros(&mut self) -> anyhow::Result<()> {
-        // A sweep undoes what pictures had found of the zeros.
+        // A sweep discards the hand-eye calibration's corrections to the zeros.
         self.update(|robot| {
             robot.cameras.clone().iter().for_each(|camera| checklist::add(robot, &checklist::pose(&camera.name)))
         })?;
         let (held, robot) = (zeros::offsets(&mut self.arm()?)?, self.robot()?);
         if checklist::unmeasured_joints(&robot).len() == held.len() && !zeros::is_half_written(&robot) {
-            zeros::offer_lerobot(&mut self.owner, self.path, &held)?;
+            zeros::offer_lerobot(&mut self.prompter, self.path, &held)?;
         }
         let robot = self.robot()?;
-        if Step::all_left(&robot).contains(&Step::Zeros) {
+        if Step::remaining(&robot).contains(&Step::Zeros) {
             let swept = zeros::sweep(&mut self.arm()?, &robot, self.path);
             show(swept.map_err(|error| arm::refusal(&robot.link.port, error))?);
         }
@@ -220,13 +223,13 @@ impl Setup<'_> {
 
     fn limits(&mut self, mut robot: Robot) -> anyhow::Result<()> {
         console::note("No policy can take a joint beyond these. The ranges are counted from each joint's zero.");
-        limits::confirm(&mut self.owner, &mut robot)?;
+        limits::confirm(&mut self.prompter, &mut robot)?;
         if robot.link.controller == ControllerKind::None {
             let mut arm = self.arm()?;
-            acceleration::offer(&mut arm, (&robot, self.path), None, |question| Ok(self.owner.agrees(question)?))
+            acceleration::offer(&mut arm, (&robot, self.path), None, |question| Ok(self.prompter.confirm(question)?))
                 .map_err(|error| arm::refusal(&robot.link.port, error))?;
         }
-        self.settle(robot, checklist::LIMITS)
+        self.complete(robot, checklist::LIMITS)
     }
 
     fn lens(&mut self, robot: &Robot, name: &str) -> anyhow::Result<()> {
@@ -236,13 +239,13 @@ impl Setup<'_> {
              1. Print {} at 100%, not fitted to the page. Tape its first page, the board, to something flat.\n\
              2. {}\n\
              3. Light the desk as it will be lit, and if the lens has a focus ring, set it. Both are then kept as they are.",
-            self.sheet()?.display(),
-            if is_fixed { STAND } else { "Turn the arm by hand so that the camera looks at the desk." }
+            self.write_board()?.display(),
+            if is_fixed { PLACE_CAMERA } else { "Turn the arm by hand so that the camera looks at the desk." }
         ));
-        self.owner.wait(&format!("Have the board ready, out of the sight of camera `{name}`."))?;
-        let mut answer = self.calibrate(&["camera", &format!("--camera={name}")])?;
-        answer.lines.drain(..answer.object["images"].as_array().map_or(0, Vec::len));
-        show(answer);
+        self.prompter.wait(&format!("Have the board ready, out of the sight of camera `{name}`."))?;
+        let mut report = self.calibrate(&["camera", &format!("--camera={name}")])?;
+        report.lines.drain(..report.object["images"].as_array().map_or(0, Vec::len));
+        show(report);
         Ok(())
     }
 
@@ -253,35 +256,35 @@ impl Setup<'_> {
              the arrow at its middle.\n  \
              2. Cut out the marker, glue it to card, and tape it to the outside of the gripper's moving jaw.\n  \
              3. Fold the arm into its rest, and clear the desk within its reach.",
-            self.sheet()?.display()
+            self.write_board()?.display()
         ));
         if robot.cameras.iter().any(|camera| camera.parent.is_none()) {
             console::note(
                 "  4. The fixed camera must see the board. If it is moved later, run `saccade calibrate pose`.",
             );
         }
-        self.owner.wait("Lay out the board and the marker.")?;
+        self.prompter.wait("Lay out the board and the marker.")?;
         self.provision()?;
         self.calibrate(&["pose"]).map(show).inspect_err(|error| {
             let is_of_view =
                 error.downcast_ref::<InputError>().is_some_and(|error| error.remedy() != console::TYPE_YES);
-            for file in if is_of_view { cameras::save_views(robot, self.path) } else { Vec::new() } {
+            for file in if is_of_view { cameras::save_snapshots(robot, self.path) } else { Vec::new() } {
                 console::note(format_args!("{} shows what a camera sees.", file.display()));
             }
         })
     }
 
     /// Writes the board and the marker beside the robot file.
-    fn sheet(&self) -> anyhow::Result<PathBuf> {
+    fn write_board(&self) -> anyhow::Result<PathBuf> {
         let file = self.path.with_file_name("board.pdf");
-        single(["board".into(), flag("--out=", &file)]).map(|_| file)
+        run_calibrate(["board".into(), flag("--out=", &file)]).map(|_| file)
     }
 
-    fn calibrate(&self, words: &[&str]) -> anyhow::Result<Answer> {
-        single(words.iter().map(OsString::from).chain([flag("--robot=", self.path)]))
+    fn calibrate(&self, arguments: &[&str]) -> anyhow::Result<Report> {
+        run_calibrate(arguments.iter().map(OsString::from).chain([flag("--robot=", self.path)]))
     }
 
-    /// Brings a board up to date. Settings that it came with are replaced only with its owner's consent.
+    /// Updates a board's settings. Those that it came with are replaced only with the user's consent.
     fn provision(&mut self) -> anyhow::Result<()> {
         if self.robot()?.link.controller == ControllerKind::Board {
             let may_provision = std::mem::replace(&mut self.may_provision, true);
@@ -289,7 +292,7 @@ impl Setup<'_> {
                 true => provision::review(&lines, false),
                 false => Ok(()),
             };
-            if provision::store(self.path, arm::RELAXING, approve)?.0 {
+            if provision::store(self.path, arm::RELAX_TIMEOUT, approve)?.0 {
                 console::note("The board has been given the robot file's settings.");
             }
         }
@@ -305,7 +308,7 @@ impl Setup<'_> {
     }
 
     /// Saves `robot` without this entry of `to_check`.
-    fn settle(&self, mut robot: Robot, mark: &str) -> anyhow::Result<()> {
+    fn complete(&self, mut robot: Robot, mark: &str) -> anyhow::Result<()> {
         checklist::remove(&mut robot, mark);
         self.update(|own| *own = robot)
     }
@@ -319,10 +322,10 @@ impl Setup<'_> {
     }
 }
 
-/// A response holds only under the P gain that it was measured with, which LeRobot changes whenever it connects.
-fn forget_changed_responses(robot: &mut Robot, conditions: &[(String, Condition)]) {
+/// A fitted response is valid only under its P gain, which LeRobot sets whenever it connects.
+fn forget_changed_responses(robot: &mut Robot, statuses: &BTreeMap<String, ServoStatus>) {
     for servo in &mut robot.servos {
-        let held = conditions.iter().find(|(name, _)| *name == servo.joint).map(|(_, held)| held.p_gain);
+        let held = statuses.get(&servo.joint).map(|status| status.p_gain);
         if servo.p_gain.is_some() && servo.p_gain != held {
             console::note(format_args!("The servo of `{}` has another P gain than it was measured with.", servo.joint));
             (servo.response, servo.p_gain) = (None, None);
@@ -330,15 +333,15 @@ fn forget_changed_responses(robot: &mut Robot, conditions: &[(String, Condition)
     }
 }
 
-/// Runs `saccade calibrate` with these words, and so with all its defaults.
-fn single(words: impl IntoIterator<Item = OsString>) -> anyhow::Result<Answer> {
+/// Runs `saccade calibrate` with these arguments, and so with all its defaults.
+fn run_calibrate(arguments: impl IntoIterator<Item = OsString>) -> anyhow::Result<Report> {
     #[derive(Parser)]
     #[command(no_binary_name = true)]
     struct Calibrate {
         #[command(subcommand)]
         command: calibrate::Command,
     }
-    calibrate::answer(&Calibrate::try_parse_from(words)?.command)
+    calibrate::execute(&Calibrate::try_parse_from(arguments)?.command)
 }
 
 fn flag(name: &str, value: &Path) -> OsString {
@@ -350,9 +353,9 @@ fn heading(title: &str) {
     console::note(format_args!("== {title} =="));
 }
 
-fn show(answer: Answer) {
+fn show(report: Report) {
     // Set-up provisions a board by itself.
-    answer.lines.iter().for_each(|line| console::note(escape::line(line.trim_end_matches(keep::PROVISION))));
+    report.lines.iter().for_each(|line| console::note(escape::line(line.trim_end_matches(save::PROVISION))));
 }
 
 /// Checks the robot as `saccade check` does, and says what comes next.
@@ -363,22 +366,17 @@ fn finish(path: &Path, json: bool) -> anyhow::Result<u8> {
     findings.iter().for_each(console::note);
     let ok = findings.iter().all(|finding| finding.level != Level::Error);
     let task = if Robot::load(path)?.model == draft::builtin().model { "so101-lift" } else { "YOUR_TASK.toml" };
+    let file = shell_path(path);
     let (verdict, next) = match ok {
         true => (
             "is ready. Next, train a policy for it",
-            format!("saccade-lab train --task {task} --robot {} --out runs/mine", shell_path(path)),
+            format!("saccade-lab train --task {task} --robot {file} --out runs/mine"),
         ),
-        false => (
-            "would not be armed. See to the errors above, and then",
-            format!("saccade check --robot {}", shell_path(path)),
-        ),
+        false => ("would not be armed. See to the errors above, and then", format!("saccade check --robot {file}")),
     };
     let lines = [format!("The robot of {} {verdict}:", path.display()), format!("  {next}")];
-    console::answer(
-        json,
-        json!({ "ok": ok, "robot_file": path.to_string_lossy(), "findings": findings, "next": next }),
-        lines,
-    )?;
+    let object = json!({ "ok": ok, "robot_file": path.to_string_lossy(), "findings": findings, "next": next });
+    console::answer(json, object, lines)?;
     Ok(if ok { DONE } else { STOPPED_FOR_SAFETY })
 }
 
@@ -395,9 +393,9 @@ mod tests {
             (servo.response, servo.p_gain) = (response, p_gain);
         }
         let held =
-            || Condition { homing_offset: 0, p_gain: 16, volts: 5.0, rating: [4.0, 8.0], max_acceleration: 39.0 };
-        let conditions: Vec<_> = robot.joints.iter().map(|joint| (joint.name.clone(), held())).collect();
-        forget_changed_responses(&mut robot, &conditions);
+            || ServoStatus { homing_offset: 0, p_gain: 16, volts: 5.0, rating: [4.0, 8.0], max_acceleration: 39.0 };
+        let statuses = robot.joints.iter().map(|joint| (joint.name.clone(), held())).collect();
+        forget_changed_responses(&mut robot, &statuses);
         assert_eq!([0, 1, 2].map(|at| robot.servos[at].response), [None, response, response]);
     }
 }

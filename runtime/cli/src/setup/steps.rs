@@ -1,4 +1,4 @@
-//! What is left to do. The robot file alone says that, so stopping loses nothing but the step in hand.
+//! The steps that remain. They follow from the robot file alone, so stopping loses only the current one.
 
 use saccade_calibrate::JointZero;
 use saccade_contract::{Actuator, Robot, Servo};
@@ -22,7 +22,7 @@ pub(super) enum Step {
 
 impl Step {
     /// In order. Nothing moves under power before `Pose`.
-    pub(super) fn all_left(robot: &Robot) -> Vec<Self> {
+    pub(super) fn remaining(robot: &Robot) -> Vec<Self> {
         let (mut steps, mut notes) = (Vec::new(), robot.to_check.clone());
         let mut take = |is_its: &dyn Fn(&str) -> bool| notes.extract_if(.., |mark| is_its(mark)).count() > 0;
         steps.extend(take(&|mark| mark == checklist::CAMERAS).then_some(Self::Cameras));
@@ -81,17 +81,17 @@ mod tests {
         let note = Step::Note("that the cable is long enough".to_owned());
         let all =
             [Step::Supply, Step::Zeros, Step::Directions, Step::Limits, note, front, wrist, Step::Pose, Step::Dynamics];
-        assert_eq!(Step::all_left(&robot), all);
+        assert_eq!(Step::remaining(&robot), all);
 
         robot.to_check.clear();
         robot
             .servos
             .iter_mut()
             .for_each(|servo| servo.response = Some(Response { gain: 6.0, damping: 0.6, backlash: 0.0 }));
-        assert_eq!(Step::all_left(&robot), []);
+        assert_eq!(Step::remaining(&robot), []);
         checklist::set_zero(&mut robot, "wrist_roll", Some("it was not swept"));
         assert_eq!(
-            (Step::all_left(&robot), checklist::unmeasured_joints(&robot)),
+            (Step::remaining(&robot), checklist::unmeasured_joints(&robot)),
             (vec![Step::Zeros], vec!["wrist_roll".into()])
         );
     }
@@ -101,6 +101,6 @@ mod tests {
         let mut robot = draft::builtin();
         robot.to_check = vec!["each servo's `reversed`, and a voltage range for your supply".to_owned()];
         checklist::migrate(&mut robot);
-        assert_eq!(Step::all_left(&robot), [Step::Supply, Step::Directions, Step::Dynamics]);
+        assert_eq!(Step::remaining(&robot), [Step::Supply, Step::Directions, Step::Dynamics]);
     }
 }

@@ -1,4 +1,4 @@
-//! The joints' zeros: LeRobot's where it has measured them, and a sweep of the rest.
+//! The joint zeros: imported from LeRobot where it has measured them, and swept otherwise.
 
 use std::path::Path;
 
@@ -6,22 +6,22 @@ use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero, lerobot
 use saccade_contract::Robot;
 use saccade_support::{InputError, files};
 
-use super::owner::Owner;
+use super::prompter::Prompter;
 use crate::calibrate::arm::Arm;
-use crate::calibrate::joints::{Centring, Sweeping};
-use crate::calibrate::{Answer, keep};
+use crate::calibrate::joints::{Centring, RangeSweep};
+use crate::calibrate::{Report, save};
 use crate::{checklist, console};
 
 /// Each servo's id and homing offset.
 pub(super) type Offsets = Vec<(Option<u8>, i16)>;
 
 pub(super) fn offsets(arm: &mut Arm) -> anyhow::Result<Offsets> {
-    let conditions = arm.conditions()?;
-    Ok(arm.servos.iter().zip(conditions).map(|(servo, condition)| (servo.id, condition.homing_offset)).collect())
+    let statuses = arm.read_statuses()?;
+    Ok(arm.servos.iter().zip(statuses).map(|(servo, status)| (servo.id, status.homing_offset)).collect())
 }
 
-/// Puts back into `to_check` each zero whose servo holds another offset than it was measured under.
-pub(super) fn doubt_changed(robot: &mut Robot, held: &Offsets) {
+/// Returns to `to_check` each zero whose servo's homing offset has changed since it was measured.
+pub(super) fn invalidate_changed(robot: &mut Robot, held: &Offsets) {
     let unmeasured = checklist::unmeasured_joints(robot);
     for (JointZero { name, sweep, .. }, &(_, offset)) in JointZero::all_of(robot).iter().zip(held) {
         if sweep.is_some_and(|sweep| sweep.homing_offset != offset) && !unmeasured.contains(name) {
@@ -33,27 +33,22 @@ pub(super) fn doubt_changed(robot: &mut Robot, held: &Offsets) {
     }
 }
 
-/// Offers the newest of LeRobot's files whose offsets these servos hold. Another arm's has others.
-pub(super) fn offer_lerobot(owner: &mut Owner, path: &Path, held: &Offsets) -> Result<(), InputError> {
+/// Offers the newest LeRobot calibration whose homing offsets match these servos.
+pub(super) fn offer_lerobot(prompter: &mut Prompter, path: &Path, held: &Offsets) -> Result<(), InputError> {
     let (options, candidates) = (ImportOptions::for_robot(&Robot::load(path)?), lerobot_files(files::path_variable));
     for file in &candidates {
         let Ok(Imported { calibration: Calibration::Joints(zeros), notes, .. }) = Imported::read(file, &options) else {
             continue;
         };
-        if !zeros
-            .iter()
-            .map(|zero| zero.sweep.map(|sweep| (zero.id, sweep.homing_offset)))
-            .eq(held.iter().copied().map(Some))
-        {
+        let offsets = zeros.iter().map(|zero| zero.sweep.map(|sweep| (zero.id, sweep.homing_offset)));
+        if !offsets.eq(held.iter().copied().map(Some)) {
             continue;
         }
-        console::note(format_args!(
-            "LeRobot has calibrated this arm: the servos hold the offsets in {}.",
-            file.display()
-        ));
-        if owner.agrees("Use that calibration?")? {
+        let name = file.display();
+        console::note(format_args!("LeRobot has calibrated this arm: the servos hold the offsets in {name}."));
+        if prompter.confirm("Use that calibration?")? {
             notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
-            keep::save_zeros(path, &zeros, file)?;
+            save::save_zeros(path, &zeros, file)?;
         }
         return Ok(());
     }
@@ -67,7 +62,7 @@ pub(super) fn is_half_written(robot: &Robot) -> bool {
     robot.to_check.iter().any(|mark| mark.starts_with(checklist::HALF_WRITTEN))
 }
 
-pub(super) fn sweep(arm: &mut Arm, robot: &Robot, path: &Path) -> anyhow::Result<Answer> {
+pub(super) fn sweep(arm: &mut Arm, robot: &Robot, path: &Path) -> anyhow::Result<Report> {
     let (joints, centring) = match is_half_written(robot) {
         true => (Vec::new(), Centring::Always),
         false => (checklist::unmeasured_joints(robot), Centring::WhereNeeded),
@@ -76,9 +71,9 @@ pub(super) fn sweep(arm: &mut Arm, robot: &Robot, path: &Path) -> anyhow::Result
         "A joint's zero is found from its two stops. Hold the arm in one hand, and turn one joint at a time with the \
          other,\nuntil it will go no further each way. Do not force it, and mind the cables.",
     );
-    let after_writing = Some(checklist::POWER_CYCLE);
-    let sweeping = Sweeping { path, joints: &joints, until: None, centring, is_confirmed: false, after_writing };
-    Ok(sweeping.run(arm, robot)?.0)
+    let check_after = Some(checklist::POWER_CYCLE);
+    let range_sweep = RangeSweep { path, joints: &joints, until: None, centring, is_confirmed: false, check_after };
+    Ok(range_sweep.run(arm, robot)?.0)
 }
 
 #[cfg(test)]
@@ -93,7 +88,7 @@ mod tests {
         let mut robot = draft::builtin();
         robot.to_check.clear();
         robot.servos.iter_mut().for_each(|servo| servo.sweep = Some(Sweep { homing_offset: 7, ticks: [900, 3100] }));
-        doubt_changed(&mut robot, &(1..).map(Some).zip([7, 7, -200, 7, 7, 7]).collect());
+        invalidate_changed(&mut robot, &(1..).map(Some).zip([7, 7, -200, 7, 7, 7]).collect());
         assert_eq!(checklist::unmeasured_joints(&robot), ["elbow_flex"]);
     }
 }

@@ -11,11 +11,11 @@ use saccade_support::InputError;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use crate::escape::{printable, without_secrets};
+use crate::escape::{printable, redact_passwords};
 
-/// For an answer, or for the next piece of a download.
-const PATIENCE: Duration = Duration::from_secs(60);
-const UPLOAD_PATIENCE: Duration = Duration::from_secs(1800);
+/// For a response, or for the next chunk of a download.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 #[derive(Clone)]
 pub(super) struct RepoId {
@@ -54,28 +54,27 @@ pub(super) struct Repository {
 
 impl Repository {
     pub(super) fn new(id: &RepoId) -> anyhow::Result<Self> {
-        let client = HFClient::builder().retry_max_attempts(2).build().map_err(|error| explained(id, &error))?;
-        Ok(Self {
-            id: id.clone(),
-            client,
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
-        })
+        let client = HFClient::builder().retry_max_attempts(2).build().map_err(|error| to_input_error(id, &error))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { id: id.clone(), client, runtime })
     }
 
-    fn wait<T>(&self, patience: Duration, request: impl Future<Output = HFResult<T>>) -> Result<T, InputError> {
-        let cause = format!("the Hub gave no answer for {} s", patience.as_secs());
-        let answer = self.runtime.block_on(async { timeout(patience, request).await });
-        answer.map_err(|_| InputError::new(&self.id, cause, NETWORK))?.map_err(|error| explained(&self.id, &error))
+    fn wait<T>(&self, limit: Duration, request: impl Future<Output = HFResult<T>>) -> Result<T, InputError> {
+        let cause = format!("the Hub gave no answer for {} s", limit.as_secs());
+        let response = self.runtime.block_on(async { timeout(limit, request).await });
+        response
+            .map_err(|_| InputError::new(&self.id, cause, NETWORK))?
+            .map_err(|error| to_input_error(&self.id, &error))
     }
 
     /// The whole file, or an error. Nothing touches the disk.
     pub(super) fn download(&self, file: &str, revision: &str) -> Result<Vec<u8>, InputError> {
         let model = self.client.model(&self.id.owner, &self.id.name);
-        let (_, mut pieces) =
-            self.wait(PATIENCE, model.download_file_stream().filename(file).revision(revision).send())?;
+        let (_, mut chunks) =
+            self.wait(TIMEOUT, model.download_file_stream().filename(file).revision(revision).send())?;
         let mut bytes = Vec::new();
-        while let Some(piece) = self.wait(PATIENCE, async { pieces.next().await.transpose() })? {
-            bytes.extend_from_slice(&piece);
+        while let Some(chunk) = self.wait(TIMEOUT, async { chunks.next().await.transpose() })? {
+            bytes.extend_from_slice(&chunk);
             if bytes.len() as u64 > PolicyFile::MAX_BYTES {
                 let cause = format!("`{file}` is over the limit of {} MiB", PolicyFile::MAX_BYTES >> 20);
                 return Err(InputError::new(&self.id, cause, "check that this is the file you meant"));
@@ -88,16 +87,11 @@ impl Repository {
     pub(super) fn create(&self, private: bool) -> Result<String, InputError> {
         let id = self.id.to_string();
         let request = |exist_ok| {
-            self.client
-                .create_repository()
-                .repo_id(&id)
-                .repo_type(RepoTypeModel)
-                .private(private)
-                .exist_ok(exist_ok)
-                .send()
+            let repository = self.client.create_repository().repo_id(&id).repo_type(RepoTypeModel);
+            repository.private(private).exist_ok(exist_ok).send()
         };
         // The Hub leaves an existing repository as visible as it was.
-        let created = self.wait(PATIENCE, async {
+        let created = self.wait(TIMEOUT, async {
             match request(!private).await {
                 Err(HFError::Conflict { .. }) => {
                     let is_private = self.client.model(&self.id.owner, &self.id.name).info().send().await?.private;
@@ -108,23 +102,22 @@ impl Repository {
         })?;
         let remedy = "make it private on the Hub, name another with --repo, or publish the policy with --public";
         let url = created.ok_or_else(|| InputError::new(&id, "exists, and is public", remedy))?.url;
-        Ok(without_secrets(&url))
+        Ok(redact_passwords(&url))
     }
 
     /// One commit, so that nobody sees a card without its policy. Gives the commit's id.
     pub(super) fn commit(&self, files: Vec<(&str, Vec<u8>)>, message: &str) -> Result<Option<String>, InputError> {
         let operations = files.into_iter().map(|(name, bytes)| CommitOperation::add_bytes(name, bytes)).collect();
         let model = self.client.model(&self.id.owner, &self.id.name);
-        Ok(self
-            .wait(UPLOAD_PATIENCE, model.create_commit().operations(operations).commit_message(message).send())?
-            .commit_oid)
+        let request = model.create_commit().operations(operations).commit_message(message).send();
+        Ok(self.wait(UPLOAD_TIMEOUT, request)?.commit_oid)
     }
 }
 
 const NETWORK: &str = "check the network and HF_ENDPOINT, and try again";
 
-/// In our own words wherever the server's could repeat the token.
-fn explained(id: &RepoId, error: &HFError) -> InputError {
+/// Avoids the server's own text wherever that could echo the token.
+fn to_input_error(id: &RepoId, error: &HFError) -> InputError {
     const TOKEN: &str = "check the name, and put a token with the right to it in HF_TOKEN";
     let (cause, remedy) = match error {
         HFError::AuthRequired { .. } => ("does not exist, or needs a token".to_owned(), TOKEN),
@@ -140,7 +133,7 @@ fn explained(id: &RepoId, error: &HFError) -> InputError {
         HFError::Request { .. } => ("the Hub could not be reached, or the connection broke".to_owned(), NETWORK),
         HFError::Json(_) => ("the answer is not the Hub's".to_owned(), NETWORK),
         HFError::Xet { operation, .. } => (format!("the Hub's file store failed in the {operation}"), NETWORK),
-        other => (printable(&without_secrets(&other.to_string())), NETWORK),
+        other => (printable(&redact_passwords(&other.to_string())), NETWORK),
     };
     InputError::new(id, cause, remedy)
 }

@@ -3,23 +3,21 @@
 mod card;
 mod client;
 
-use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use saccade_contract::PolicyFile;
 use saccade_support::{InputError, files};
-use serde::Serialize;
 use serde_json::json;
 
 use self::client::{RepoId, Repository};
 use crate::episodes::Plan;
 use crate::eval::Scores;
-use crate::output::{Report, has_ending, say};
+use crate::output::{Report, Summary, has_extension, say};
 use crate::runs::PolicyChoice;
 use crate::task_choice::task_for;
-use crate::video::Shot;
+use crate::video::VideoOptions;
 
 const POLICY: &str = "policy.onnx";
 const VIDEO: &str = "replay.mp4";
@@ -35,7 +33,7 @@ enum Action {
     /// Fetch a policy.
     #[command(after_help = "Example: saccade-lab hub pull OWNER/so101-lift")]
     Pull(Pull),
-    /// Score and film a policy, and upload it with a card. The token comes from HF_TOKEN or `hf auth login`.
+    /// Evaluate a policy, and upload it with a card and a video. The token comes from HF_TOKEN or `hf auth login`.
     #[command(after_help = "Example: saccade-lab hub push runs/mine --repo OWNER/so101-lift")]
     Push(Push),
 }
@@ -93,26 +91,12 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     }
 }
 
-#[derive(Serialize)]
-struct Pulled {
-    file: PathBuf,
-    bytes: usize,
-}
-
-impl Display for Pulled {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "Wrote {}, {} bytes.", self.file.display(), self.bytes)
-    }
-}
-
-fn pull(args: &Pull) -> Result<Pulled> {
+fn pull(args: &Pull) -> Result<Summary> {
     let own_name = || Path::new(&args.file).file_name().unwrap_or_default().into();
     let default = || if args.file == POLICY { format!("{}.onnx", args.repo.name).into() } else { own_name() };
     let file: PathBuf = args.out.clone().unwrap_or_else(default);
     if file.exists() && !args.force {
-        return Err(
-            InputError::new(file.display(), "already exists", "add --force, or choose another with --out").into()
-        );
+        bail!(InputError::new(file.display(), "already exists", "add --force, or choose another with --out"));
     }
     let downloaded = Repository::new(&args.repo)?.download(&args.file, &args.revision)?;
     let bytes = downloaded.len();
@@ -121,28 +105,15 @@ fn pull(args: &Pull) -> Result<Pulled> {
         files::write_with_backup(&file, PolicyFile::from_bytes(downloaded, &origin)?.bytes())?;
     } else {
         files::write_with_backup(&file, &downloaded)?;
-        if has_ending(&file, "onnx") {
+        if has_extension(&file, "onnx") {
             say!("If it is another trainer's model, `saccade wrap` makes a policy file of it.");
         }
     }
-    Ok(Pulled { file, bytes })
+    let file = file.to_string_lossy();
+    Ok(Summary { json: json!({ "file": file, "bytes": bytes }), text: format!("Wrote {file}, {bytes} bytes.") })
 }
 
-#[derive(Serialize)]
-struct Pushed {
-    url: String,
-    commit: Option<String>,
-    files: Vec<&'static str>,
-    scores: Scores,
-}
-
-impl Display for Pushed {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}\nUploaded {} to {}", self.scores, self.files.join(", "), self.url)
-    }
-}
-
-fn push(args: &Push) -> Result<Pushed> {
+fn push(args: &Push) -> Result<Summary> {
     let (file, task) = args.policy.load()?;
     let (task, repository) = (Arc::new(task), Repository::new(&args.repo)?);
     let scores = Scores::of(&Plan::new(args.episodes.into(), 0).play(&file, &task)?, &file, &task);
@@ -165,10 +136,12 @@ fn push(args: &Push) -> Result<Pushed> {
         ("results.json", format!("{results:#}\n").into_bytes()),
     ];
     if !args.no_video {
-        let video = Shot::USUAL.take(&file, &task).and_then(|film| film.mp4(VIDEO.as_ref()));
+        let video = VideoOptions::DEFAULT.record(&file, &task).and_then(|video| video.mp4(VIDEO.as_ref()));
         files
             .extend(video.inspect_err(|error| say!("warning: there is no video: {error}")).map(|bytes| (VIDEO, bytes)));
     }
-    let names = files.iter().map(|&(name, _)| name).collect();
-    Ok(Pushed { url, commit: repository.commit(files, &args.message)?, files: names, scores })
+    let names: Vec<_> = files.iter().map(|&(name, _)| name).collect();
+    let commit = repository.commit(files, &args.message)?;
+    let text = format!("{scores}\nUploaded {} to {url}", names.join(", "));
+    Ok(Summary { json: json!({ "url": url, "commit": commit, "files": names, "scores": scores }), text })
 }

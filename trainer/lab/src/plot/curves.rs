@@ -1,4 +1,4 @@
-//! From runs' files to the points of a chart.
+//! Learning curves: smoothing, interpolation and confidence bands.
 
 use std::path::Path;
 
@@ -11,21 +11,21 @@ use crate::statistics::{are_few, interval, mean};
 const POINTS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum Across {
+pub(super) enum XAxis {
     Steps,
     Time,
     Episodes,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum Score {
+pub(super) enum Metric {
     #[value(alias = "reward")]
     Return,
     Success,
     Length,
 }
 
-impl Across {
+impl XAxis {
     pub(super) fn title(self) -> &'static str {
         match self {
             Self::Steps => "Steps",
@@ -35,7 +35,7 @@ impl Across {
     }
 }
 
-impl Score {
+impl Metric {
     pub(super) fn title(self) -> &'static str {
         match self {
             Self::Return => "Return",
@@ -65,26 +65,26 @@ impl Score {
 pub(super) struct Curve(Vec<[f64; 2]>);
 
 impl Curve {
-    /// Each point is the mean over the last `window` training episodes. None if there are no such figures.
-    pub(super) fn of_training(run: &Path, x: Across, y: Score, window: usize) -> Result<Option<Self>, InputError> {
+    /// Each point is the mean over the last `window` training episodes. None if there are no such values.
+    pub(super) fn of_training(run: &Path, x: XAxis, y: Metric, window: usize) -> Result<Option<Self>, InputError> {
         let point = |(index, row): (usize, &Row)| {
-            let across = match x {
-                Across::Steps => row.env_steps as f64,
-                Across::Time => row.seconds,
-                Across::Episodes => (index + 1) as f64,
+            let x_value = match x {
+                XAxis::Steps => row.env_steps as f64,
+                XAxis::Time => row.seconds,
+                XAxis::Episodes => (index + 1) as f64,
             };
-            Some([across, y.of_episode(row)?])
+            Some([x_value, y.of_episode(row)?])
         };
         Ok(Self::new(Monitor::read(run)?.iter().enumerate().filter_map(point)).map(|curve| curve.smoothed(window)))
     }
 
-    pub(super) fn of_evaluations(evaluations: &Evaluations, x: Across, y: Score) -> Option<Self> {
-        let across = |one: &Evaluation| if x == Across::Time { one.seconds } else { one.env_steps as f64 };
-        Self::new(evaluations.all.iter().filter_map(|one| Some([across(one), y.of_evaluation(one)?])))
+    pub(super) fn of_evaluations(evaluations: &Evaluations, x: XAxis, y: Metric) -> Option<Self> {
+        let x_value = |one: &Evaluation| if x == XAxis::Time { one.seconds } else { one.env_steps as f64 };
+        Self::new(evaluations.all.iter().filter_map(|one| Some([x_value(one), y.of_evaluation(one)?])))
     }
 
     fn new(points: impl Iterator<Item = [f64; 2]>) -> Option<Self> {
-        // Far beyond any real figure, and far from where a chart's arithmetic would overflow.
+        // Far beyond any real value, and far from where a chart's arithmetic would overflow.
         let mut points: Vec<_> = points.filter(|point| point.iter().all(|number| number.abs() < 1e100)).collect();
         points.sort_by(|first, second| first[0].total_cmp(&second[0]));
         (!points.is_empty()).then_some(Self(points))
@@ -103,7 +103,7 @@ impl Curve {
         [self.0[0][0], self.0[self.0.len() - 1][0]]
     }
 
-    /// Between its points it is straight, and beyond them level.
+    /// Interpolates linearly, and holds the end values.
     fn at(&self, x: f64) -> f64 {
         let next = self.0.partition_point(|point| point[0] <= x);
         let ([left, low], [right, high]) = (self.0[next.saturating_sub(1)], self.0[next.min(self.0.len() - 1)]);
@@ -126,7 +126,7 @@ pub(super) fn band(curves: &[Curve]) -> Vec<Point> {
         let x = start + (end - start).max(0.0) * index as f64 / POINTS as f64;
         let values: Vec<f64> = curves.iter().map(|curve| curve.at(x)).collect();
         let average = |values: &[f64]| mean(values.iter().copied());
-        // The interval of few runs is so wide that it would flatten the chart.
+        // Student's interval for so few runs would flatten the chart, so this shows their range.
         let range = [f64::min, f64::max].map(|pick| values.iter().copied().fold(values[0], pick));
         let interval = if are_few(&values) { (values.len() > 1).then_some(range) } else { interval(&values, average) };
         Point { x, mean: average(&values), interval }

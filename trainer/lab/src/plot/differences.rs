@@ -1,4 +1,4 @@
-//! What tells runs of one algorithm and task apart, so that only seeds are pooled.
+//! The differences between runs of one algorithm and task, so that only seeds are pooled.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -9,8 +9,8 @@ use saccade_support::{InputError, document, files};
 
 use crate::runs::{Evaluations, checkpoint_in, settings_in};
 
-/// All that shaped a run, apart from its seed.
-pub(super) struct Conditions {
+/// Everything that defines a run, apart from its seed.
+pub(super) struct RunConfig {
     folder: PathBuf,
     /// By dotted key.
     settings: BTreeMap<String, String>,
@@ -20,7 +20,7 @@ pub(super) struct Conditions {
     is_unfinished: bool,
 }
 
-impl Conditions {
+impl RunConfig {
     pub(super) fn of(run: &Path) -> Result<Self, InputError> {
         let (file, mut settings) = (settings_in(run), BTreeMap::new());
         if file.exists() {
@@ -37,19 +37,19 @@ impl Conditions {
         Ok(Self { folder: run.to_owned(), settings, task, is_unfinished })
     }
 
-    /// Each of its settings that not all of `peers` have, whose task it had if theirs differ, and if it fell short.
+    /// The settings in which it differs from any of `peers`, its task if theirs differ, and whether it is unfinished.
     pub(super) fn differences(&self, peers: &[&Self]) -> Vec<String> {
         let differs =
             |(key, value): &(&String, &String)| peers.iter().any(|peer| peer.settings.get(*key) != Some(value));
         let mut found: Vec<_> =
             self.settings.iter().filter(differs).map(|(key, value)| format!("{key}={value}")).collect();
-        // What the policy sees is a setting, and part of the task too.
-        let senses = |run: &Self| -> Vec<_> {
+        // The observation settings are part of the task's hash too.
+        let observation = |run: &Self| -> Vec<_> {
             run.settings.clone().into_iter().filter(|(key, _)| key.starts_with("observation.")).collect()
         };
-        let alike = || peers.iter().filter(|peer| peer.task.is_some() && senses(peer) == senses(self));
-        if alike().any(|peer| peer.task != self.task) {
-            let first = alike().find(|peer| peer.task == self.task);
+        let comparable = || peers.iter().filter(|peer| peer.task.is_some() && observation(peer) == observation(self));
+        if comparable().any(|peer| peer.task != self.task) {
+            let first = comparable().find(|peer| peer.task == self.task);
             found.extend(first.map(|first| format!("task of {}", first.folder.display())));
         }
         if self.is_unfinished && peers.iter().any(|peer| !peer.is_unfinished) {

@@ -13,7 +13,7 @@ use super::curves::Point;
 const FONT: &str = "sans-serif";
 const CHART: [u32; 2] = [640, 420];
 const MAX_COLUMNS: usize = 3;
-/// Plotters does not smooth thick lines, so a PNG is drawn this much larger and then reduced.
+/// Plotters does not antialias thick lines, so a PNG is supersampled by this factor.
 const OVERSAMPLING: u32 = 3;
 /// Okabe and Ito's colours, which the colour-blind can tell apart, and then a few more.
 const COLOURS: [u32; 10] =
@@ -45,9 +45,9 @@ impl Figure {
 
     pub(super) fn png(&self) -> Result<Vec<u8>> {
         let (large, (width, height)) = (self.size(OVERSAMPLING), self.size(1));
-        let (mut picture, mut png) = (RgbImage::new(large.0, large.1), Cursor::new(Vec::new()));
-        self.draw(BitMapBackend::with_buffer(&mut picture, large).into_drawing_area(), OVERSAMPLING)?;
-        imageops::thumbnail(&picture, width, height).write_to(&mut png, ImageFormat::Png)?;
+        let (mut image, mut png) = (RgbImage::new(large.0, large.1), Cursor::new(Vec::new()));
+        self.draw(BitMapBackend::with_buffer(&mut image, large).into_drawing_area(), OVERSAMPLING)?;
+        imageops::thumbnail(&image, width, height).write_to(&mut png, ImageFormat::Png)?;
         Ok(png.into_inner())
     }
 
@@ -78,7 +78,7 @@ impl Chart {
     fn draw<B: DrawingBackend<ErrorType: 'static>>(
         &self,
         area: &DrawingArea<B, Shift>,
-        [across, up]: [&str; 2],
+        [x_label, y_label]: [&str; 2],
         scale: u32,
     ) -> Result<()> {
         let points = || self.lines.iter().flat_map(|line| &line.points);
@@ -93,12 +93,12 @@ impl Chart {
             .build_cartesian_2d(xs, ys)?;
         chart
             .configure_mesh()
-            .x_desc(across)
-            .y_desc(up)
+            .x_desc(x_label)
+            .y_desc(y_label)
             .x_labels(8)
             .y_labels(8)
-            .x_label_formatter(&|&x| short(x))
-            .y_label_formatter(&|&y| short(y))
+            .x_label_formatter(&|&x| tick_label(x))
+            .y_label_formatter(&|&y| tick_label(y))
             .label_style((FONT, 15 * scale))
             .set_all_tick_mark_size(4 * scale)
             .max_light_lines(0)
@@ -113,11 +113,11 @@ impl Chart {
             // A single evaluation makes no line.
             chart
                 .draw_series(points.last().map(|last| Circle::new((last.x, last.mean), 3 * scale, colour.filled())))?;
-            let (pen, key_length) = (colour.stroke_width(2 * scale), 18 * scale as i32);
+            let (stroke, key_length) = (colour.stroke_width(2 * scale), 18 * scale as i32);
             chart
-                .draw_series(LineSeries::new(points.iter().map(|point| (point.x, point.mean)), pen))?
+                .draw_series(LineSeries::new(points.iter().map(|point| (point.x, point.mean)), stroke))?
                 .label(label)
-                .legend(move |(x, y)| PathElement::new([(x, y), (x + key_length, y)], pen));
+                .legend(move |(x, y)| PathElement::new([(x, y), (x + key_length, y)], stroke));
         }
         Ok(chart
             .configure_series_labels()
@@ -139,21 +139,24 @@ fn extent(values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {
     low - margin..high + margin
 }
 
-/// A number on an axis.
-fn short(number: f64) -> String {
+/// A tick label, with an SI prefix if it is long.
+fn tick_label(number: f64) -> String {
     // The least number that takes each unit. Four digits are short enough as they are.
     const UNITS: [(f64, f64, &str); 3] = [(1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
-    let (_, unit, letter) = UNITS.into_iter().find(|&(least, ..)| number.abs() >= least).unwrap_or((0.0, 1.0, ""));
+    let (_, unit, prefix) = UNITS.into_iter().find(|&(least, ..)| number.abs() >= least).unwrap_or((0.0, 1.0, ""));
     // Adding zero turns −0 into 0.
-    format!("{}{letter}", (number / unit * 1e4).round() / 1e4 + 0.0)
+    format!("{}{prefix}", (number / unit * 1e4).round() / 1e4 + 0.0)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::short;
+    use super::tick_label;
 
     #[test]
     fn long_numbers_on_an_axis_take_a_unit() {
-        assert_eq!([-0.0, 0.25, 9999.0, -12_500.0, 2e6, 3e9].map(short), ["0", "0.25", "9999", "-12.5k", "2M", "3G"]);
+        assert_eq!(
+            [-0.0, 0.25, 9999.0, -12_500.0, 2e6, 3e9].map(tick_label),
+            ["0", "0.25", "9999", "-12.5k", "2M", "3G"]
+        );
     }
 }

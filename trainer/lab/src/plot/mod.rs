@@ -14,13 +14,13 @@ use saccade_sim::ObservationKind;
 use saccade_support::{InputError, files};
 use serde::Serialize;
 
-use self::curves::{Across, Curve, Score};
-use self::differences::Conditions;
+use self::curves::{Curve, Metric, XAxis};
+use self::differences::RunConfig;
 use self::draw::{Chart, Figure, Line};
 use crate::escape::{csv_of, printable};
 use crate::learner::Method;
-use crate::output::{has_ending, say};
-use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord, check_is_no_runs};
+use crate::output::{check_extension, has_extension, say};
+use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord, check_outside_runs};
 use crate::statistics::{interquartile_mean, interval, mean};
 
 const MAX_CHARTS: usize = 24;
@@ -38,22 +38,22 @@ pub(crate) struct Args {
     /// Only these algorithms
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     algo: Vec<Method>,
-    /// What goes across
+    /// The x axis
     #[arg(short, long, value_enum, default_value = "steps")]
-    x: Across,
-    /// What goes up, and into the table
+    x: XAxis,
+    /// The y axis, and the table's metric
     #[arg(short, long, value_enum, default_value = "return")]
-    y: Score,
-    /// Draw the evaluations in place of the training episodes
+    y: Metric,
+    /// Plot the evaluations in place of the training episodes
     #[arg(long)]
     evaluations: bool,
-    /// Training episodes in each point's mean
+    /// The window of the moving average, in training episodes
     #[arg(short, long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
     window: u32,
     /// Which runs share a line
     #[arg(long, value_enum, default_value = "algo")]
     group_by: Grouping,
-    /// The picture to write
+    /// The image to write
     #[arg(short, long, value_name = "FILE.png|FILE.svg", default_value = "plot.png")]
     out: PathBuf,
     /// Also write the table of final scores
@@ -94,27 +94,27 @@ impl FinalScores {
 
     fn cells(&self) -> Vec<String> {
         let ends = [0, 1].map(|side| self.iqm_interval.map(|ends| ends[side]));
-        let figures = [Some(self.mean), Some(self.iqm)].into_iter().chain(ends);
-        let figures = figures.map(|figure| figure.map_or_else(String::new, |figure| format!("{figure:.2}")));
-        [self.task.clone(), self.label.clone(), self.runs.to_string()].into_iter().chain(figures).collect()
+        let values = [Some(self.mean), Some(self.iqm)].into_iter().chain(ends);
+        let values = values.map(|figure| figure.map_or_else(String::new, |figure| format!("{figure:.2}")));
+        [self.task.clone(), self.label.clone(), self.runs.to_string()].into_iter().chain(values).collect()
     }
 }
 
 #[derive(Serialize)]
-pub(crate) struct Plotted {
+pub(crate) struct PlotReport {
     picture: PathBuf,
     runs: usize,
     scores: Vec<FinalScores>,
 }
 
-impl Plotted {
+impl PlotReport {
     fn rows(&self) -> Vec<Vec<String>> {
         let header = FinalScores::HEADER.map(str::to_owned).to_vec();
         [header].into_iter().chain(self.scores.iter().map(FinalScores::cells)).collect()
     }
 }
 
-impl Display for Plotted {
+impl Display for PlotReport {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let rows = self.rows();
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
@@ -128,7 +128,7 @@ impl Display for Plotted {
     }
 }
 
-pub(crate) fn run(args: &Args) -> Result<Plotted> {
+pub(crate) fn run(args: &Args) -> Result<PlotReport> {
     check_flags(args)?;
     let tasks = gather(args)?;
     let labels: Vec<&String> = tasks.values().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>().into_iter().collect();
@@ -140,7 +140,7 @@ pub(crate) fn run(args: &Args) -> Result<Plotted> {
     let charts =
         tasks.iter().map(|(task, groups)| Chart { title: task.clone(), lines: groups.iter().map(line).collect() });
     let figure = Figure { charts: charts.collect(), axes: [args.x.title(), args.y.title()] };
-    files::write_with_backup(&args.out, &if has_ending(&args.out, "svg") { figure.svg()? } else { figure.png()? })?;
+    files::write_with_backup(&args.out, &if has_extension(&args.out, "svg") { figure.svg()? } else { figure.png()? })?;
 
     let groups =
         || tasks.iter().flat_map(|(task, groups)| groups.iter().map(move |(label, group)| (task, label, group)));
@@ -155,11 +155,11 @@ pub(crate) fn run(args: &Args) -> Result<Plotted> {
         }
     });
     let runs = groups().map(|(.., group)| group.curves.len()).sum();
-    let plotted = Plotted { picture: args.out.clone(), runs, scores: scores.collect() };
+    let report = PlotReport { picture: args.out.clone(), runs, scores: scores.collect() };
     if let Some(path) = &args.table {
-        files::write_with_backup(path, &csv_of(plotted.rows())?)?;
+        files::write_with_backup(path, &csv_of(report.rows())?)?;
     }
-    Ok(plotted)
+    Ok(report)
 }
 
 /// The table has the whole label.
@@ -172,14 +172,10 @@ fn legend(label: &str, runs: usize) -> String {
 }
 
 fn check_flags(args: &Args) -> Result<(), InputError> {
-    if !["png", "svg"].iter().any(|ending| has_ending(&args.out, ending)) {
-        return Err(InputError::new(args.out.display(), "is not a name for a picture", "end it in .png or .svg"));
-    }
-    if let Some(table) = args.table.as_ref().filter(|table| !has_ending(table, "csv")) {
-        return Err(InputError::new(table.display(), "is not a name for a table", "end it in .csv"));
-    }
-    args.table.iter().try_for_each(|table| check_is_no_runs(table))?;
-    if args.evaluations && args.x == Across::Episodes {
+    check_extension(&args.out, "an image", &["png", "svg"])?;
+    args.table.iter().try_for_each(|table| check_extension(table, "a table", &["csv"]))?;
+    args.table.iter().try_for_each(|table| check_outside_runs(table))?;
+    if args.evaluations && args.x == XAxis::Episodes {
         return Err(InputError::new("--evaluations", "are not counted in episodes", "use -x steps or -x time"));
     }
     let absent = args.folders.iter().find(|folder| !folder.is_dir());
@@ -199,7 +195,7 @@ fn gather(args: &Args) -> Result<BTreeMap<String, BTreeMap<String, Group>>, Inpu
             Curve::of_training(run, args.x, args.y, args.window as usize)?
         };
         let Some(curve) = curve else {
-            say!("{} has no such figures, and is left out.", run.display());
+            say!("{} does not have this metric, and is left out.", run.display());
             continue;
         };
         let groups = tasks.entry(printable(&record.task)).or_default();
@@ -208,17 +204,12 @@ fn gather(args: &Args) -> Result<BTreeMap<String, BTreeMap<String, Group>>, Inpu
         group.finals.extend(evaluations.all.last().and_then(|last| args.y.of_evaluation(last)));
     }
     let searched = args.folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ");
-    match tasks.len() {
-        0 => {
-            Err(InputError::new(searched, "holds no run with such figures", "check the folder, --task, --algo and -y"))
-        }
-        1..=MAX_CHARTS => Ok(tasks),
-        count => Err(InputError::new(
-            searched,
-            format!("holds {count} tasks, and the limit is {MAX_CHARTS}"),
-            "choose with --task",
-        )),
-    }
+    let (cause, remedy) = match tasks.len() {
+        0 => ("holds no run with this metric".to_owned(), "check the folder, --task, --algo and -y"),
+        1..=MAX_CHARTS => return Ok(tasks),
+        count => (format!("holds {count} tasks, and the limit is {MAX_CHARTS}"), "choose with --task"),
+    };
+    Err(InputError::new(searched, cause, remedy))
 }
 
 /// Each run once, however many of the folders lead to it.
@@ -240,20 +231,20 @@ fn chosen_runs(args: &Args) -> Result<Vec<(PathBuf, RunRecord)>, InputError> {
 /// One for each run.
 fn labels(runs: &[(PathBuf, RunRecord)], grouping: Grouping) -> Result<Vec<String>, InputError> {
     match grouping {
-        Grouping::Algo => labels_by_conditions(runs),
+        Grouping::Algo => labels_by_config(runs),
         Grouping::Folder => Ok(runs.iter().map(|(run, _)| run.parent().unwrap_or(run).display().to_string()).collect()),
         Grouping::Run => Ok(runs.iter().map(|(run, _)| run.display().to_string()).collect()),
     }
 }
 
-fn labels_by_conditions(runs: &[(PathBuf, RunRecord)]) -> Result<Vec<String>, InputError> {
+fn labels_by_config(runs: &[(PathBuf, RunRecord)]) -> Result<Vec<String>, InputError> {
     let all =
-        runs.iter().map(|(run, record)| Ok((record, Conditions::of(run)?))).collect::<Result<Vec<_>, InputError>>()?;
-    let label = |(record, own): &(&RunRecord, Conditions)| {
+        runs.iter().map(|(run, record)| Ok((record, RunConfig::of(run)?))).collect::<Result<Vec<_>, InputError>>()?;
+    let label = |(record, own): &(&RunRecord, RunConfig)| {
         let is_peer = |other: &RunRecord| {
             (&other.task, &other.algorithm, other.obs) == (&record.task, &record.algorithm, record.obs)
         };
-        let peers: Vec<_> = all.iter().filter(|(other, _)| is_peer(other)).map(|(_, conditions)| conditions).collect();
+        let peers: Vec<_> = all.iter().filter(|(other, _)| is_peer(other)).map(|(_, config)| config).collect();
         let mut parts = vec![record.algorithm.clone()];
         parts.extend((record.obs == ObservationKind::Pixels).then(|| "pixels".to_owned()));
         parts.extend(record.trial.map(|number| format!("trial {number}")));

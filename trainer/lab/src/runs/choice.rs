@@ -59,7 +59,7 @@ impl PolicyChoice {
             None => self.policy_of_run(&self.numbered_run()?)?,
         };
         let task = task_for(&file, self.task.as_deref().filter(|_| self.policy.is_some()))?;
-        Ok((file, self.meshes.put_on(task)?))
+        Ok((file, self.meshes.apply(task)?))
     }
 
     fn policy_of_run(&self, run: &Path) -> Result<PolicyFile, InputError> {

@@ -1,4 +1,4 @@
-//! A run's evaluations: `evaluations.json`, and the same figures as RL Zoo's `evaluations.npz`.
+//! A run's evaluations: `evaluations.json`, and the same values as RL Zoo's `evaluations.npz`.
 
 use std::io::{Cursor, Write};
 use std::path::Path;
@@ -67,9 +67,9 @@ impl Evaluations {
         document::parse_json(&String::from_utf8_lossy(&files::read_bytes(&path, MAX_BYTES)?), path.display(), FORMAT)
     }
 
-    /// Gives whether it is the new best. The files say so only after [`Evaluations::add`], once its policy is kept.
+    /// Returns whether it is the new best. [`Evaluations::add`] writes that, once its policy has been saved.
     pub(crate) fn take_if_best(&mut self, evaluation: &Evaluation) -> bool {
-        // A tie goes to the later policy, which has had more practice.
+        // A tie goes to the later policy.
         let is_best = self.best.as_ref().is_none_or(|best| evaluation.mean_return() >= best.mean_return());
         if is_best {
             self.best = Some(evaluation.clone());
@@ -84,7 +84,7 @@ impl Evaluations {
         files::write_atomic(&folder.join(ZOO_FILE), &self.npz(episodes).expect("memory can be written to"))
     }
 
-    /// Its tables must be rectangles, so it has only the evaluations of so many episodes.
+    /// NumPy arrays are rectangular, so it holds only the evaluations with this many episodes.
     fn npz(&self, episodes: usize) -> zip::result::ZipResult<Vec<u8>> {
         let rows = || self.all.iter().filter(|row| row.returns.len() == episodes);
         let (list, table) = (format!("({},)", rows().count()), format!("({}, {episodes})", rows().count()));

@@ -60,8 +60,8 @@ impl EventFile {
         Ok(file)
     }
 
-    pub(crate) fn add(&mut self, step: u64, figures: &[(&str, f64)]) -> Result<(), InputError> {
-        let values = figures.iter().map(|&(tag, value)| Scalar { tag: tag.to_owned(), value: Some(value as f32) });
+    pub(crate) fn add(&mut self, step: u64, scalars: &[(&str, f64)]) -> Result<(), InputError> {
+        let values = scalars.iter().map(|&(tag, value)| Scalar { tag: tag.to_owned(), value: Some(value as f32) });
         self.write(Event { step, summary: Some(Summary { values: values.collect() }), ..Event::default() })
     }
 

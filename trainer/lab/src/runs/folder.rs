@@ -41,7 +41,7 @@ pub(crate) fn kept_in(folder: &Path, env_steps: u64) -> PathBuf {
     folder.join(KEPT).join(env_steps.to_string())
 }
 
-/// The run that `path` is one of the files or folders of, or would be once that run came to write it.
+/// The run to which `path` belongs, or would once that run wrote it.
 fn run_owning(path: &Path) -> Option<PathBuf> {
     // Links are followed as far as the path exists.
     let path = std::path::absolute(path).ok()?;
@@ -56,19 +56,17 @@ fn run_owning(path: &Path) -> Option<PathBuf> {
     [CHECKPOINT, record::FILE].iter().any(|sign| run.join(sign).exists()).then(|| run.to_owned())
 }
 
-/// Refuses a name for some other output, if a run would then read that as its own.
-pub(crate) fn check_is_no_runs(output: &Path) -> Result<(), InputError> {
+/// Refuses an output path that a run would read as one of its own files.
+pub(crate) fn check_outside_runs(output: &Path) -> Result<(), InputError> {
     let Some(run) = run_owning(output) else { return Ok(()) };
     Err(InputError::new(output.display(), format!("belongs to the run in {}", run.display()), "choose another name"))
 }
 
-/// Any name as one harmless part of a path.
+/// Sanitises a name into one path component.
 pub(crate) fn folder_name(name: &str) -> String {
     const MAX_LETTERS: usize = 60;
-    name.chars()
-        .take(MAX_LETTERS)
-        .map(|letter| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' })
-        .collect()
+    let sanitise = |letter: char| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' };
+    name.chars().take(MAX_LETTERS).map(sanitise).collect()
 }
 
 /// The task and number in `TASK_N`.
@@ -111,17 +109,14 @@ impl RunFolder {
         }
     }
 
-    /// A folder that holds no earlier run. The logs of one that never began, or of another program, are set aside.
+    /// A folder without an earlier run. Logs of a run that never began, or of another program, are moved to backups.
     pub(crate) fn create(path: &Path) -> Result<Self, InputError> {
-        check_is_no_runs(path)?;
+        check_outside_runs(path)?;
         fs::create_dir_all(path).map_err(|error| unusable(path, &error))?;
         let folder = Self::open(path)?;
         if let Some(found) = RESULTS.iter().find(|name| path.join(name).exists()) {
-            return Err(InputError::new(
-                path.display(),
-                format!("already holds a run's {found}"),
-                "add --resume to go on with it, or choose another folder with --out",
-            ));
+            let remedy = "add --resume to go on with it, or choose another folder with --out";
+            return Err(InputError::new(path.display(), format!("already holds a run's {found}"), remedy));
         }
         LOGS.iter().try_for_each(|name| files::move_to_backup(&path.join(name)))?;
         Ok(folder)
@@ -146,7 +141,7 @@ impl RunFolder {
         Ok(Self { path: path.to_owned(), _lock: lock })
     }
 
-    /// A resumed run changes only its budget. Any other difference is someone's editing, which is kept.
+    /// A resumed run changes only its budget. Any other difference is the user's edit, and gets a backup.
     pub(crate) fn write_settings(&self, text: &str) -> Result<(), InputError> {
         let path = settings_in(&self.path);
         let without_budget = |text: &str| {
@@ -187,10 +182,10 @@ mod tests {
         for own in
             ["run/monitor.csv", "run/best/", "link", "link/policy.onnx", "link/../curve.csv", "run/checkpoints/5"]
         {
-            assert!(check_is_no_runs(&at(own)).is_err(), "{own}");
+            assert!(check_outside_runs(&at(own)).is_err(), "{own}");
         }
         for other in ["run", "run/scores.csv", "best", "monitor.csv", "checkpoints/5"] {
-            assert_eq!(check_is_no_runs(&at(other)), Ok(()));
+            assert_eq!(check_outside_runs(&at(other)), Ok(()));
         }
     }
 

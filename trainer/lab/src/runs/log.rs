@@ -1,4 +1,4 @@
-//! A file that grows by whole records, so that others can follow it while the run goes on.
+//! An append-only file of whole records, which others can read during the run.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};

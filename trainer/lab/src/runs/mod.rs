@@ -14,7 +14,7 @@ pub(crate) use curve::write_curve;
 pub(crate) use evaluations::{Evaluation, Evaluations};
 pub(crate) use events::EventFile;
 pub(crate) use folder::{
-    DEFAULT_ROOT, RunFolder, best_in, check_is_no_runs, checkpoint_in, folder_name, kept_in, policy_in, settings_in,
+    DEFAULT_ROOT, RunFolder, best_in, check_outside_runs, checkpoint_in, folder_name, kept_in, policy_in, settings_in,
 };
 pub(crate) use monitor::{Monitor, Row};
 pub(crate) use record::{RunRecord, unix_time};

@@ -22,7 +22,8 @@ pub(crate) struct Row {
     #[serde(rename = "t")]
     pub(crate) seconds: f64,
     pub(crate) is_success: Option<u8>,
-    /// The run's count when it ended. For SDPG that is far more than the sum of the lengths, which leaves out copies.
+    /// The run's step count at the episode's end. For SDPG that far exceeds the sum of the lengths, which omits
+    /// branches.
     pub(crate) env_steps: u64,
 }
 
@@ -39,7 +40,7 @@ pub(crate) struct Monitor(Log);
 impl Monitor {
     /// Keeps the episodes up to `env_steps`. A resumed run plays the later ones again.
     pub(crate) fn open(folder: &Path, record: &RunRecord, env_steps: u64) -> Result<Self, InputError> {
-        let (path, task) = (folder.join(FILE), inert_json(&record.task));
+        let (path, task) = (folder.join(FILE), escape_json(&record.task));
         let mut table =
             format!("#{{\"t_start\": {}, \"env_id\": \"{task}\"}}\nr,l,t,is_success,env_steps\r\n", record.started);
         Self::read(folder)?.iter().filter(|row| row.env_steps <= env_steps).for_each(|row| row.write_to(&mut table));
@@ -65,18 +66,15 @@ impl Monitor {
         // A run that is going on, or was killed, may have written half a row.
         let whole = &bytes[..bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)];
         let mut reader = csv::ReaderBuilder::new().comment(Some(b'#')).trim(csv::Trim::All).from_reader(whole);
-        reader.deserialize().collect::<Result<_, _>>().map_err(|error| {
-            InputError::new(
-                path.display(),
-                format!("is not a run's table of episodes: {error}"),
-                "mend it, or delete it",
-            )
-        })
+        let invalid = |error| {
+            InputError::new(path.display(), format!("is not a valid monitor file: {error}"), "fix or delete it")
+        };
+        reader.deserialize().collect::<Result<_, _>>().map_err(invalid)
     }
 }
 
 /// The inside of a JSON string, with no comma or quote at which a spreadsheet would start a cell.
-fn inert_json(text: &str) -> String {
+fn escape_json(text: &str) -> String {
     let escaped = |unit: u16| match u8::try_from(unit).map(char::from) {
         Ok(letter) if letter.is_ascii_alphanumeric() || "-_./".contains(letter) => letter.to_string(),
         _ => format!("\\u{unit:04x}"),
@@ -91,7 +89,7 @@ mod tests {
     #[test]
     fn a_name_stays_in_one_cell_and_reads_back() {
         let name = "a\",=1+1;\n🦾é";
-        let escaped = inert_json(name);
+        let escaped = escape_json(name);
         assert!(!escaped.contains([',', ';', '=', '"', '\n']));
         assert_eq!(serde_json::from_str::<String>(&format!("\"{escaped}\"")).unwrap(), name);
     }

@@ -9,7 +9,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use super::folder::folders_in;
-use crate::escape::without_secrets;
+use crate::escape::redact_passwords;
 use crate::learner::Learner;
 use crate::train::Cadence;
 
@@ -59,7 +59,7 @@ impl RunRecord {
             trial: None,
             wandb_id: None,
         });
-        let arguments = std::env::args_os().skip(1).map(|word| shell_word(without_secrets(&word.to_string_lossy())));
+        let arguments = std::env::args_os().skip(1).map(|word| shell_word(redact_passwords(&word.to_string_lossy())));
         record.commands.push(["saccade-lab".to_owned()].into_iter().chain(arguments).collect::<Vec<_>>().join(" "));
         Ok(record)
     }

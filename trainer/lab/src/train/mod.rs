@@ -26,7 +26,7 @@ use crate::interrupt::Interrupt;
 use crate::learner::Learner;
 use crate::output::say;
 use crate::runs::{DEFAULT_ROOT, RunFolder, RunRecord};
-use crate::tune::TrialChoice;
+use crate::study::TrialChoice;
 use crate::view::{self, View};
 
 #[derive(clap::Args, Default)]
@@ -104,7 +104,7 @@ pub(crate) fn run(args: &Args, cluster: &Cluster) -> Result<Option<Trained>> {
     let device = args.problem.device()?;
     let resumed = args.out.as_deref().filter(|_| args.resume);
     let locked = resumed.filter(|_| cluster.is_first()).map(RunFolder::open).transpose()?;
-    let problem = args.trial.applied_to(&args.problem)?;
+    let problem = args.problem.with(args.trial.settings(|| args.problem.subject())?);
     let (mut learner, cadence) = match resumed {
         Some(folder) => {
             let earlier = RunRecord::read(folder)?.map(|record| record.cadence);
@@ -131,7 +131,7 @@ fn open_folder(
     cadence: Cadence,
     cluster: &Cluster,
 ) -> Result<Scribe, InputError> {
-    let venue = args.view.as_ref().map(View::venue).transpose()?;
+    let venue = args.view.as_ref().map(View::target).transpose()?;
     learner.watch(if venue.is_some() { &args.view_envs } else { &[] })?;
     let root = args.runs.as_deref().unwrap_or(DEFAULT_ROOT.as_ref());
     let folder = match (resumed, &args.out) {

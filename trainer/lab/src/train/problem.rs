@@ -118,6 +118,11 @@ impl Problem {
         format!("--task {} --algo {}{files}", shell_path(self.task.as_deref().unwrap_or_default()), self.method())
     }
 
+    /// What a study is of, such as "ppo on hopper".
+    pub(crate) fn subject(&self) -> Result<String, InputError> {
+        Ok(format!("{} on {}", self.method(), self.chosen_task()?.name()))
+    }
+
     /// Whether --set gives this key.
     pub(crate) fn fixes(&self, key: &str) -> bool {
         self.overrides.iter().any(|setting| setting.split('=').next().is_some_and(|set| set.trim() == key))
@@ -156,7 +161,7 @@ impl Problem {
 
     /// The task with the meshes, measurements and photo that the flags give.
     fn setting_out(&self, task: Task, robot: Option<Measurements>) -> Result<Task, InputError> {
-        let mut task = self.meshes.put_on(task)?;
+        let mut task = self.meshes.apply(task)?;
         if let Some(robot) = robot {
             task = task.fitted_to(&robot)?;
         }

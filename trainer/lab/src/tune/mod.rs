@@ -1,7 +1,6 @@
-//! `saccade-lab tune`: Optuna chooses settings and prunes, and each trial is an ordinary run.
+//! `saccade-lab tune`: Optuna samples hyperparameters and prunes, and each trial is an ordinary run.
 
 mod space;
-mod study;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
@@ -15,15 +14,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::space::Space;
-pub(crate) use self::study::TrialChoice;
-use self::study::{DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
-use crate::escape::{csv_of, without_secrets};
+
+use crate::escape::{csv_of, redact_passwords};
 use crate::interrupt::Interrupt;
 use crate::output::say;
 use crate::runs::{DEFAULT_ROOT, Evaluation, RunFolder, folder_name};
+use crate::study::{self, DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
 use crate::train::{self, Cadence, Problem};
 
-/// So many in a row point to a cause that no choice of settings will mend.
+/// This many consecutive failures have a cause that no hyperparameter will fix.
 const MAX_FAILURES: u32 = 5;
 /// Those of `trials.csv`, before the settings.
 const COLUMNS: [&str; 4] = ["number", "state", "value", "run_dir"];
@@ -33,46 +32,46 @@ const COLUMNS: [&str; 4] = ["number", "state", "value", "run_dir"];
 pub(crate) struct Args {
     #[command(flatten)]
     problem: Problem,
+    #[command(flatten, next_help_heading = "The study")]
+    study: StudyArgs,
+}
+
+#[derive(clap::Args)]
+struct StudyArgs {
     /// A journal file, an SQLite file or a database's URL. Processes that give the same one and name share a study
-    #[arg(long, value_name = STORAGE_FORMS, default_value = DEFAULT_STORAGE, help_heading = "The study")]
+    #[arg(long, value_name = STORAGE_FORMS, default_value = DEFAULT_STORAGE)]
     storage: String,
     /// The study to create or join [default: ALGORITHM-TASK]
-    #[arg(long, value_name = "NAME", help_heading = "The study")]
+    #[arg(long, value_name = "NAME")]
     study_name: Option<String>,
     /// A search space to use in place of the built-in one. A setting given with --set is not searched
-    #[arg(long, value_name = "FILE.toml", help_heading = "The study")]
+    #[arg(long, value_name = "FILE.toml")]
     space: Option<PathBuf>,
     /// How many trials this process runs
-    #[arg(long, visible_alias = "n-trials", value_name = "N", default_value_t = 50, help_heading = "The study")]
+    #[arg(long, visible_alias = "n-trials", value_name = "N", default_value_t = 50)]
     trials: u32,
     /// Stop once the study has this many, over all processes, not counting failed ones
-    #[arg(long, value_name = "N", help_heading = "The study")]
+    #[arg(long, value_name = "N")]
     max_total_trials: Option<usize>,
-    /// What chooses each trial's settings
-    #[arg(long, value_enum, default_value_t, help_heading = "The study")]
+    /// Optuna's sampler
+    #[arg(long, value_enum, default_value_t)]
     sampler: Sampler,
-    /// What ends unpromising trials early
-    #[arg(long, value_enum, default_value_t, help_heading = "The study")]
+    /// Optuna's pruner
+    #[arg(long, value_enum, default_value_t)]
     pruner: Pruner,
     /// Trials that are drawn at random, and that the median pruner leaves alone
-    #[arg(
-        long,
-        visible_alias = "n-startup-trials",
-        value_name = "N",
-        default_value_t = 10,
-        help_heading = "The study"
-    )]
+    #[arg(long, visible_alias = "n-startup-trials", value_name = "N", default_value_t = 10)]
     startup_trials: u32,
     /// Evaluations in each trial, evenly over its budget. The last is its score
-    #[arg(long, visible_alias = "n-evaluations", value_name = "N", default_value_t = 6, help_heading = "The study")]
+    #[arg(long, visible_alias = "n-evaluations", value_name = "N", default_value_t = 6)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
     evaluations: u32,
     /// Episodes in each evaluation
-    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "The study")]
+    #[arg(long, value_name = "N", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
     eval_episodes: u32,
     /// The folder for the trials' runs and their table [default: runs/studies/NAME]
-    #[arg(long, value_name = "DIR", help_heading = "The study")]
+    #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
@@ -97,7 +96,7 @@ enum Pruner {
 
 /// The counts are the whole study's.
 #[derive(Serialize)]
-pub(crate) struct Tuned {
+pub(crate) struct StudyReport {
     study_name: String,
     complete: usize,
     pruned: usize,
@@ -109,14 +108,11 @@ pub(crate) struct Tuned {
     interrupted: bool,
 }
 
-impl Display for Tuned {
+impl Display for StudyReport {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { study_name, complete, pruned, failed, running, .. } = self;
-        write!(
-            out,
-            "{study_name}: {complete} trials complete, {pruned} pruned, {failed} failed and {running} running. "
-        )?;
-        write!(out, "They are listed in {}", self.table.display())?;
+        write!(out, "{study_name}: {complete} trials complete, {pruned} pruned, {failed} failed ")?;
+        write!(out, "and {running} running. They are listed in {}", self.table.display())?;
         let Some(Trial { number, value: Some(value), params, .. }) = &self.best else { return Ok(()) };
         writeln!(out, "\nThe best is trial {number}, which returned {value:.1}:")?;
         params.iter().try_for_each(|(name, value)| writeln!(out, "  {name} = {}", as_text(value)))?;
@@ -124,15 +120,15 @@ impl Display for Tuned {
     }
 }
 
-pub(crate) fn run(args: &Args) -> Result<Tuned> {
-    let (problem, task) = (&args.problem, args.problem.chosen_task()?);
-    // A mistake in the flags is said as such, and not blamed on the space or on a trial.
+pub(crate) fn run(Args { problem, study: args }: &Args) -> Result<StudyReport> {
+    let task = problem.chosen_task()?;
+    // Report an error in the flags as such, before the space or a trial can be blamed.
     problem.device().and_then(|_| problem.begin())?;
     let space = Space::load(args.space.as_deref(), problem.method(), |key| problem.fixes(key))?;
-    space.try_out(|setting| problem.with(vec![setting]).check_settings(&task))?;
+    space.validate(|setting| problem.with(vec![setting]).check_settings(&task))?;
     let name = args.study_name.clone().unwrap_or_else(|| format!("{}-{}", problem.method(), task.name()));
     let folder = args.out.clone().unwrap_or_else(|| Path::new(DEFAULT_ROOT).join("studies").join(folder_name(&name)));
-    let mut study = Study::open(&args.storage, &name, problem, true)?;
+    let mut study = Study::open(&args.storage, &name, &problem.subject()?, true)?;
 
     let (interrupt, mut failures) = (Interrupt::watch()?, 0);
     for _ in 0..args.trials {
@@ -140,7 +136,7 @@ pub(crate) fn run(args: &Args) -> Result<Tuned> {
         if interrupt.happened() || args.max_total_trials.is_some_and(|most| counted >= most) {
             break;
         }
-        let (number, settings) = ask(args, &mut study, &space)?;
+        let (number, settings) = ask(args, &mut study, &space, problem.seed())?;
         say!("Trial {number}: {}", settings.join(" "));
         let ended = run_trial(args, &mut study, (number, &folder), &problem.with(settings), &interrupt);
         let (state, value) = *ended.as_ref().unwrap_or(&(State::Fail, None));
@@ -162,8 +158,8 @@ pub(crate) fn run(args: &Args) -> Result<Tuned> {
     let write = if is_of_trials { files::write_atomic } else { files::write_with_backup };
     write(&table, &tabulate(&trials)?)?;
     let count = |state: State| trials.iter().filter(|trial| trial.state == state).count();
-    let storage = shell_path(without_secrets(&args.storage));
-    Ok(Tuned {
+    let storage = shell_path(redact_passwords(&args.storage));
+    Ok(StudyReport {
         train_command: format!(
             "saccade-lab train {} --storage {storage} --study-name={}",
             problem.flags(),
@@ -180,23 +176,23 @@ pub(crate) fn run(args: &Args) -> Result<Tuned> {
     })
 }
 
-/// Begins a trial, and gives its number and its `key=value` settings.
-fn ask(args: &Args, study: &mut Study, space: &Space) -> Result<(u64, Vec<String>), InputError> {
-    let question = json!({
+/// Begins a trial, and returns its number and its `key=value` settings.
+fn ask(args: &StudyArgs, study: &mut Study, space: &Space, seed: u64) -> Result<(u64, Vec<String>), InputError> {
+    let request = json!({
         "space": space.for_optuna(),
         "sampler": args.sampler,
         "pruner": args.pruner,
         "startup_trials": args.startup_trials,
         "evaluations": args.evaluations,
-        "seed": args.problem.seed(),
+        "seed": seed,
     });
-    let (number, drawn) = study.bridge.call("ask", question)?;
-    Ok((number, space.settings(&drawn)))
+    let (number, sampled) = study.bridge.call("ask", request)?;
+    Ok((number, space.settings(&sampled)))
 }
 
-/// Gives how it ended, and its score if it has one.
+/// Returns its final state, and its score if it has one.
 fn run_trial(
-    args: &Args,
+    args: &StudyArgs,
     study: &mut Study,
     (number, parent): (u64, &Path),
     problem: &Problem,
@@ -237,12 +233,9 @@ fn tabulate(trials: &[Trial]) -> Result<Vec<u8>> {
     let names: BTreeSet<&String> = trials.iter().flat_map(|trial| trial.params.keys()).collect();
     let header = COLUMNS.map(str::to_owned).into_iter().chain(names.iter().map(|&name| name.clone()));
     let row = |Trial { number, state, value, run_dir, params, .. }: &Trial| {
-        let drawn = names.iter().map(|&name| json!(params.get(name)));
-        [json!(number), json!(state), json!(value), json!(run_dir)]
-            .into_iter()
-            .chain(drawn)
-            .map(|cell| as_text(&cell))
-            .collect()
+        let params = names.iter().map(|&name| json!(params.get(name)));
+        let cells = [json!(number), json!(state), json!(value), json!(run_dir)].into_iter().chain(params);
+        cells.map(|cell| as_text(&cell)).collect()
     };
     csv_of([header.collect()].into_iter().chain(trials.iter().map(row)))
 }

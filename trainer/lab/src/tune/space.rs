@@ -39,16 +39,16 @@ struct Dimension {
     choices: Vec<toml::Value>,
     same_as: Option<String>,
     log: bool,
-    /// The setting is 1 less the value drawn, which suits a discount.
+    /// The setting is 1 minus the sampled value, which suits a discount factor.
     one_minus: bool,
 }
 
 impl Dimension {
-    fn ends(&self) -> Option<[f64; 2]> {
-        self.range.or(self.whole.map(|ends| ends.map(f64::from)))
+    fn bounds(&self) -> Option<[f64; 2]> {
+        self.range.or(self.whole.map(|bounds| bounds.map(f64::from)))
     }
 
-    /// What the study calls the value that is drawn.
+    /// The name of Optuna's parameter.
     fn name(&self, key: &str) -> String {
         if self.one_minus { format!("one_minus_{key}") } else { key.to_owned() }
     }
@@ -61,24 +61,24 @@ impl Dimension {
         self.choices.iter().map(plain).collect()
     }
 
-    fn setting(&self, key: &str, drawn: &Value) -> String {
-        match (drawn, drawn.as_f64().filter(|_| self.one_minus)) {
+    fn setting(&self, key: &str, sampled: &Value) -> String {
+        match (sampled, sampled.as_f64().filter(|_| self.one_minus)) {
             (_, Some(number)) => format!("{key}={}", json!(1.0 - number)),
             (Value::String(text), _) => format!("{key}={text}"),
-            _ => format!("{key}={drawn}"),
+            _ => format!("{key}={sampled}"),
         }
     }
 
-    fn mistake(&self, all: &BTreeMap<String, Self>) -> Option<(&'static str, &'static str)> {
+    fn error(&self, all: &BTreeMap<String, Self>) -> Option<(&'static str, &'static str)> {
         let forms = [self.range.is_some(), self.whole.is_some(), !self.choices.is_empty(), self.same_as.is_some()];
-        let is_unfollowable = |other: &String| all.get(other).is_none_or(|other| other.same_as.is_some());
-        match self.ends() {
+        let is_dangling = |other: &String| all.get(other).is_none_or(|other| other.same_as.is_some());
+        match self.bounds() {
             _ if forms.into_iter().filter(|&given| given).count() != 1 => {
                 Some(("does not have exactly one form", "give it `range`, `whole`, `choices` or `same_as`"))
             }
             Some([low, high]) if low > high => Some(("has its ends the wrong way round", "put the lower one first")),
             Some([low, _]) if self.log && low <= 0.0 => Some(("is logarithmic and reaches 0", "start it above 0")),
-            _ if self.same_as.as_ref().is_some_and(is_unfollowable) => {
+            _ if self.same_as.as_ref().is_some_and(is_dangling) => {
                 Some(("follows a setting that is not searched", "name one that has a range or choices"))
             }
             _ => None,
@@ -111,33 +111,26 @@ impl Space {
             }
         }
         if let Some((key, (cause, remedy))) =
-            dimensions.iter().find_map(|(key, one)| Some((key, one.mistake(&dimensions)?)))
+            dimensions.iter().find_map(|(key, one)| Some((key, one.error(&dimensions)?)))
         {
             return Err(InputError::new(origin, format!("`{key}` {cause}"), remedy));
         }
         dimensions.retain(|key, dimension| !is_fixed(key) && !dimension.same_as.as_deref().is_some_and(&is_fixed));
         if dimensions.is_empty() {
-            return Err(InputError::new(
-                origin,
-                format!("leaves nothing to search for {method}"),
-                "add an [[entry]] for it",
-            ));
+            let cause = format!("leaves nothing to search for {method}");
+            return Err(InputError::new(origin, cause, "add an [[entry]] for it"));
         }
         Ok(Self { dimensions, origin })
     }
 
-    /// Has `check` try each end and each choice of every setting, so that a mistake costs no trial.
-    pub(super) fn try_out(&self, check: impl Fn(String) -> Result<(), InputError>) -> anyhow::Result<()> {
+    /// Has `check` try each bound and each choice of every setting, so that a mistake costs no trial.
+    pub(super) fn validate(&self, check: impl Fn(String) -> Result<(), InputError>) -> anyhow::Result<()> {
         for (key, own) in &self.dimensions {
-            let leader = self.leader_of(key, own).1;
-            let ends = leader
-                .range
-                .iter()
-                .flatten()
-                .map(|end| json!(end))
-                .chain(leader.whole.iter().flatten().map(|end| json!(end)));
-            for value in ends.chain(leader.plain_choices()) {
-                check(leader.setting(key, &value)).with_context(|| self.origin.clone())?;
+            let source = self.source_of(key, own).1;
+            let floats = source.range.iter().flatten().map(|bound| json!(bound));
+            let integers = source.whole.iter().flatten().map(|bound| json!(bound));
+            for value in floats.chain(integers).chain(source.plain_choices()) {
+                check(source.setting(key, &value)).with_context(|| self.origin.clone())?;
             }
         }
         Ok(())
@@ -146,24 +139,24 @@ impl Space {
     /// As the bridge's `Dimension`s.
     pub(super) fn for_optuna(&self) -> Vec<Value> {
         let describe = |(key, dimension): (&String, &Dimension)| {
-            let [low, high] = dimension.ends().unwrap_or_default();
+            let [low, high] = dimension.bounds().unwrap_or_default();
             let (name, choices, whole) = (dimension.name(key), dimension.plain_choices(), dimension.whole.is_some());
             json!({ "name": name, "choices": choices, "low": low, "high": high, "log": dimension.log, "whole": whole })
         };
         self.dimensions.iter().filter(|(_, dimension)| dimension.same_as.is_none()).map(describe).collect()
     }
 
-    /// Each `key=value` for the values that were drawn.
-    pub(super) fn settings(&self, drawn: &Value) -> Vec<String> {
+    /// Each `key=value` for the sampled parameters.
+    pub(super) fn settings(&self, sampled: &Value) -> Vec<String> {
         let setting = |(key, own): (&String, &Dimension)| {
-            let (leaders_key, leader) = self.leader_of(key, own);
-            leader.setting(key, &drawn[leader.name(leaders_key)])
+            let (source_key, source) = self.source_of(key, own);
+            source.setting(key, &sampled[source.name(source_key)])
         };
         self.dimensions.iter().map(setting).collect()
     }
 
     /// The dimension that decides a setting's value, and its key.
-    fn leader_of<'a>(&'a self, key: &'a str, own: &'a Dimension) -> (&'a str, &'a Dimension) {
+    fn source_of<'a>(&'a self, key: &'a str, own: &'a Dimension) -> (&'a str, &'a Dimension) {
         own.same_as.as_ref().map_or((key, own), |other| (other, &self.dimensions[other]))
     }
 }
@@ -193,7 +186,7 @@ mod tests {
                 Recipe { preset: None, config: None, overrides: data.into_iter().chain([setting]).collect() }
                     .check(method, &task)
             };
-            space.try_out(check).unwrap();
+            space.validate(check).unwrap();
         }
     }
 
@@ -203,8 +196,8 @@ mod tests {
         let space = Space::load(Some(&file), "sac".parse().unwrap(), |key| key == "tau").unwrap();
         let names: Vec<_> = space.for_optuna().iter().map(|dimension| dimension["name"].clone()).collect();
         assert_eq!(names, ["one_minus_gamma", "net_arch", "train_freq"]);
-        let drawn = json!({ "one_minus_gamma": 0.25, "net_arch": "[8, 8]", "train_freq": 3 });
-        assert_eq!(space.settings(&drawn), ["gamma=0.75", "gradient_steps=3", "net_arch=[8, 8]", "train_freq=3"]);
+        let sampled = json!({ "one_minus_gamma": 0.25, "net_arch": "[8, 8]", "train_freq": 3 });
+        assert_eq!(space.settings(&sampled), ["gamma=0.75", "gradient_steps=3", "net_arch=[8, 8]", "train_freq=3"]);
     }
 
     #[test]

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use glam::{DMat3, DQuat, DVec3};
-use saccade_calibrate::{Clearance, Exercise, Film, Picture, Sample, Survey, board_pose, camera_delay, fit_servos};
+use saccade_calibrate::{
+    CollisionChecker, GrayImage, HandEye, Sample, StepResponse, Video, board_pose, camera_delay, fit_servos,
+};
 use saccade_contract::{Actuator, Pose, Ramp, Robot};
 use saccade_sim::{Measurements, ObservationConfig, Task, World};
 use saccade_support::InputError;
@@ -50,13 +52,13 @@ fn survey(
     let mut webcams: Vec<_> =
         cameras.iter().map(|&at| Webcam::new(&scene, at, &actual.cameras[at], options).unwrap()).collect();
     let (mut world, cards) = (World::new(task.clone(), 0.001), person::laid_out(actual, 0));
-    let mut survey = Survey::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
-    let mut photograph = |world: &World| -> Vec<Picture> {
+    let mut survey = HandEye::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
+    let mut photograph = |world: &World| -> Vec<GrayImage> {
         let picture =
-            |webcam: &mut Webcam| Picture::from_rgb([640, 480], webcam.expose(&world.scene_state(), &cards).unwrap());
+            |webcam: &mut Webcam| GrayImage::from_rgb([640, 480], webcam.expose(&world.scene_state(), &cards).unwrap());
         webcams.iter_mut().map(picture).collect()
     };
-    let mut pose = Clearance::new(&survey.find_fixed_cameras(&photograph(&world))?).middle();
+    let mut pose = CollisionChecker::new(&survey.find_fixed_cameras(&photograph(&world))?).mid_pose();
     for _ in 0..poses {
         let angles =
             pose.iter().zip(zeros(believed)).zip(zeros(actual)).map(|((read, own), true_one)| read + own - true_one);
@@ -71,7 +73,7 @@ fn survey(
             let on_tripod = if is_overhead { top } else { top.with_z(jaw[2].min(top.z)) };
             assert!(on_tripod.distance(jaw.into()) > 0.06, "{pose:?} reaches the camera or its tripod");
         }
-        survey.look(&pose, &photograph(&world))?;
+        survey.add_images(&pose, &photograph(&world))?;
         let Some(next) = survey.next_pose(&pose) else { break };
         pose = next;
     }
@@ -144,15 +146,15 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
 
 /// Makes the steps in MuJoCo, with commands this many milliseconds late, and servos that accelerate as they come from
 /// the factory and are as weak as at 5 V. A `jammed` joint does not hear the commands.
-fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<Exercise> {
-    let (mut world, middle) = (World::new(task.clone(), 0.001), Clearance::new(believed).middle());
+fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<StepResponse> {
+    let (mut world, middle) = (World::new(task.clone(), 0.001), CollisionChecker::new(believed).mid_pose());
     world.set_backlash(0.01);
     middle.iter().enumerate().for_each(|(joint, &angle)| world.set_angle(joint, angle));
     // The bus's own 5 ms come on top of a servo's delay.
     let (mut target, mut on_the_way, mut ms) = (middle.clone(), VecDeque::from(vec![middle.clone(); delay_ms + 5]), 0);
-    let mut exercises = Exercise::all(believed, "robot").unwrap();
+    let mut exercises = StepResponse::all(believed, "robot").unwrap();
     let mut ramps: Vec<_> = middle.iter().map(|&angle| Ramp::at_rest(angle)).collect();
-    for Exercise { steps, samples, max_acceleration, .. } in &mut exercises {
+    for StepResponse { steps, samples, max_acceleration, .. } in &mut exercises {
         *max_acceleration = 7.7;
         let settling = (middle.clone(), std::time::Duration::from_millis(600));
         for (index, (goal, lasting)) in [&settling].into_iter().chain(&*steps).enumerate() {
@@ -198,11 +200,11 @@ fn steps_give_the_gain_damping_play_and_both_delays() {
         let shade = |at: u32| {
             (128.0 + 100.0 * (f64::from(at / 3) / 4.0 + 9.0 * sample.position.iter().sum::<f64>()).sin()) as u8
         };
-        (sample.time + 0.12, Picture::from_rgb([40, 1], &(0..120).map(shade).collect::<Vec<_>>()))
+        (sample.time + 0.12, GrayImage::from_rgb([40, 1], &(0..120).map(shade).collect::<Vec<_>>()))
     };
-    let film: Film = exercises.iter().flat_map(|exercise| exercise.samples.iter().step_by(3).map(frame)).collect();
+    let film: Video = exercises.iter().flat_map(|exercise| exercise.samples.iter().step_by(3).map(frame)).collect();
     assert!((camera_delay(&exercises, &film).unwrap() - 0.12).abs() < 0.005);
-    let still: Film = film.iter().map(|(time, _)| (*time, film[0].1.clone())).collect();
+    let still: Video = film.iter().map(|(time, _)| (*time, film[0].1.clone())).collect();
     assert_eq!(camera_delay(&exercises, &still), None);
 }
 

@@ -1,4 +1,4 @@
-//! Takes the robot from where it rests through a calibration's moves, and back.
+//! Moves the robot from its rest pose through a calibration's trajectory, and back.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::anyhow;
-use saccade_calibrate::{Clearance, Sample};
+use anyhow::{anyhow, bail};
+use saccade_calibrate::{CollisionChecker, Sample};
 use saccade_contract::{ControllerKind, Robot};
 use saccade_control::{
     Callback, Clock, Controls, Devices, Event, Finding, Job, RunOptions, StopReason, SystemClock, TrajectoryEvent,
@@ -21,10 +21,10 @@ use crate::{Refused, console, port};
 
 /// A joint counts as still while it stays within this many radians: two ticks.
 const STILL: f64 = 0.0031;
-const SETTLING_PATIENCE: f64 = 5.0;
+const SETTLE_TIMEOUT: f64 = 5.0;
 
 #[derive(clap::Args)]
-pub(super) struct Supervision {
+pub(super) struct MotionArgs {
     /// The robot's port, joints, servos and cameras. The result is saved in it
     #[arg(long, value_name = "ROBOT.toml")]
     pub(super) robot: PathBuf,
@@ -33,34 +33,34 @@ pub(super) struct Supervision {
     yes: bool,
 }
 
-/// The tour ended before its guide did, and its report says why.
+/// The control loop ended before its client did. Its report says why.
 #[derive(Debug, thiserror::Error)]
 #[error("the robot stopped")]
-struct Ended;
+struct Stopped;
 
-/// The guide's end of a tour.
-pub(super) struct Pilot {
-    legs: Sender<Waypoint>,
-    news: Receiver<TrajectoryEvent>,
+/// Sends waypoints to the control loop, and receives its joint readings.
+pub(super) struct TrajectoryClient {
+    waypoints: Sender<Waypoint>,
+    events: Receiver<TrajectoryEvent>,
     clock: SystemClock,
-    /// The newest.
+    /// The newest reading.
     pub(super) sample: Sample,
     /// The last setpoint that was asked for.
     pub(super) goal: Vec<f64>,
-    clearance: Clearance,
+    checker: CollisionChecker,
 }
 
-impl Pilot {
-    /// Makes one move, and passes on each sample meanwhile.
-    pub(super) fn go(
+impl TrajectoryClient {
+    /// Executes one waypoint, calling `each` with every sample on the way.
+    pub(super) fn execute(
         &mut self,
-        leg: Waypoint,
+        waypoint: Waypoint,
         mut each: impl FnMut(&Sample) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let (Waypoint::Interpolated(to) | Waypoint::Step(to, _)) = &leg;
+        let (Waypoint::Interpolated(to) | Waypoint::Step(to, _)) = &waypoint;
         self.goal.clone_from(to);
-        self.legs.send(leg).map_err(|_| Ended)?;
-        while self.listen()? {
+        self.waypoints.send(waypoint).map_err(|_| Stopped)?;
+        while self.receive()? {
             each(&self.sample)?;
         }
         Ok(())
@@ -70,47 +70,45 @@ impl Pilot {
     pub(super) fn settle(&mut self, seconds: f64) -> anyhow::Result<()> {
         let (began, mut since) = (self.clock.now().as_secs_f64(), self.sample.clone());
         while self.sample.time < began.max(since.time) + seconds {
-            self.listen()?;
+            self.receive()?;
             if self.sample.position.iter().zip(&since.position).any(|(now, then)| (now - then).abs() > STILL) {
                 since = self.sample.clone();
             }
-            if self.sample.time > began + SETTLING_PATIENCE {
-                return Err(
-                    Refused("the robot does not come to rest; check that its base is clamped".to_owned()).into()
-                );
+            if self.sample.time > began + SETTLE_TIMEOUT {
+                bail!(Refused("the robot does not come to rest; check that its base is clamped".to_owned()));
             }
         }
         Ok(())
     }
 
-    /// False at the end of a leg.
-    fn listen(&mut self) -> Result<bool, Ended> {
-        let TrajectoryEvent::Reading { captured, position, target } = self.news.recv().map_err(|_| Ended)? else {
+    /// Receives one event. False when the waypoint is done.
+    fn receive(&mut self) -> Result<bool, Stopped> {
+        let TrajectoryEvent::Reading { captured, position, target } = self.events.recv().map_err(|_| Stopped)? else {
             return Ok(false);
         };
         self.sample = Sample { time: captured.as_secs_f64(), position, target };
         Ok(true)
     }
 
-    fn travel(&mut self, to: &[f64]) -> anyhow::Result<()> {
-        let way = self.clearance.way(&self.goal, to).ok_or_else(|| {
+    fn move_to(&mut self, to: &[f64]) -> anyhow::Result<()> {
+        let path = self.checker.plan_path(&self.goal, to).ok_or_else(|| {
             let cause = "has no clear way between its rest and the middle of its joints' ranges";
             InputError::new("the robot", cause, "fold it into its usual rest, and keep fixed cameras out of its reach")
         })?;
-        way.into_iter().try_for_each(|pose| self.go(Waypoint::Interpolated(pose), |_| Ok(())))
+        path.into_iter().try_for_each(|pose| self.execute(Waypoint::Interpolated(pose), |_| Ok(())))
     }
 
-    /// A robot relaxes after a tour, so even one whose work has failed goes back to where it rested.
+    /// Torque goes off afterwards, so the robot returns to its rest pose even if `work` fails.
     fn round_trip<T>(mut self, work: impl FnOnce(&mut Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        self.listen()?;
+        self.receive()?;
         self.goal = self.sample.target.clone();
         let rest = self.goal.clone();
-        self.travel(&self.clearance.middle())?;
+        self.move_to(&self.checker.mid_pose())?;
         let outcome = work(&mut self);
         let returned =
-            self.travel(&self.clearance.middle()).and_then(|()| self.travel(&rest)).and_then(|()| self.settle(0.3));
+            self.move_to(&self.checker.mid_pose()).and_then(|()| self.move_to(&rest)).and_then(|()| self.settle(0.3));
         match returned {
-            Err(error) if error.is::<Ended>() => return Err(error),
+            Err(error) if error.is::<Stopped>() => return Err(error),
             Err(error) => console::note(format_args!("warning: the robot stays where it is. {error}")),
             Ok(()) => {}
         }
@@ -118,53 +116,55 @@ impl Pilot {
     }
 }
 
-/// Passes the loop's words to a thread that may wait for the terminal.
-struct Narrator(Sender<String>);
+/// Forwards the control loop's messages to a thread that may block on the terminal.
+struct ProgressPrinter(Sender<String>);
 
-impl Narrator {
-    fn say(&self, message: impl Into<String>) {
+impl ProgressPrinter {
+    fn print(&self, message: impl Into<String>) {
         let _ = self.0.send(message.into());
     }
 }
 
-impl Callback for Narrator {
+impl Callback for ProgressPrinter {
     fn event(&mut self, _: Duration, event: Event) {
         match event {
-            Event::AwaitingConfirmation => self.say("press Enter for the next move"),
-            Event::Paused => self.say("paused; space goes on"),
+            Event::AwaitingConfirmation => self.print("press Enter for the next move"),
+            Event::Paused => self.print("paused; space goes on"),
             _ => {}
         }
     }
 
     fn finding(&mut self, finding: &Finding) {
-        self.say(finding.to_string());
+        self.print(finding.to_string());
     }
 }
 
-/// A tour that is about to begin.
-pub(super) struct Outing<'a> {
-    pub(super) supervision: &'a Supervision,
+/// What a calibration needs in order to move the robot.
+pub(super) struct TrajectorySetup<'a> {
+    pub(super) motion_args: &'a MotionArgs,
     pub(super) robot: Robot,
-    /// What the robot is about to do, and what its owner should see to first.
+    /// Tells the user what the robot is about to do, and what to prepare.
     pub(super) notice: &'a str,
     pub(super) step_by_step: bool,
     pub(super) streams: &'a Streams,
     pub(super) clock: SystemClock,
 }
 
-impl Outing<'_> {
-    /// Asks, arms, and runs `work` with the robot in the middle of its ranges. `work` has a thread of its own, so it may
-    /// take its time.
-    pub(super) fn run<T: Send>(self, work: impl FnOnce(&mut Pilot) -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
-        let (Self { supervision, robot, clock, .. }, mut plan) = (&self, RunOptions::default());
+impl TrajectorySetup<'_> {
+    /// Asks for confirmation, arms, and runs `work` from the mid pose. `work` has its own thread, so it may block.
+    pub(super) fn run<T: Send>(
+        self,
+        work: impl FnOnce(&mut TrajectoryClient) -> anyhow::Result<T> + Send,
+    ) -> anyhow::Result<T> {
+        let (Self { motion_args, robot, clock, .. }, mut plan) = (&self, RunOptions::default());
         plan.step_by_step = self.step_by_step;
-        let job = Job::for_trajectory(robot.clone(), plan, supervision.robot.display())?;
-        let port = port::open(robot, &supervision.robot)?;
+        let job = Job::for_trajectory(robot.clone(), plan, motion_args.robot.display())?;
+        let port = port::open(robot, &motion_args.robot)?;
         if robot.link.controller == ControllerKind::None {
             console::note(run::NO_BOARD);
         }
         console::note(self.notice);
-        if !supervision.yes {
+        if !motion_args.yes {
             console::prompt(
                 "It knows nothing of what else is on the desk. Keep a hand near the power. Type yes to start:",
             );
@@ -176,29 +176,37 @@ impl Outing<'_> {
             console::note(keys::help(&controls));
         }
 
-        let ((legs_in, legs), (news, news_out), (say, words)) = (mpsc::channel(), mpsc::channel(), mpsc::channel());
+        let ((waypoint_sender, waypoints), (events, event_receiver), (print, messages)) =
+            (mpsc::channel(), mpsc::channel(), mpsc::channel());
         let sample = Sample { time: 0.0, position: Vec::new(), target: Vec::new() };
-        let clearance = Clearance::new(robot);
-        let pilot = Pilot { legs: legs_in, news: news_out, clock: *clock, sample, goal: Vec::new(), clearance };
+        let checker = CollisionChecker::new(robot);
+        let client = TrajectoryClient {
+            waypoints: waypoint_sender,
+            events: event_receiver,
+            clock: *clock,
+            sample,
+            goal: Vec::new(),
+            checker,
+        };
         let drive = || -> anyhow::Result<_> {
-            let mut narrator = Narrator(say);
+            let mut printer = ProgressPrinter(print);
             let (mut connection, _) = run::connect_real_time(port, robot)?;
             let link = &mut connection.link(&job, clock)?;
-            let devices = Devices { clock, link, callback: &mut narrator, controls: &controls };
-            let report = saccade_control::run_trajectory(&job, devices, legs, news);
-            summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|line| narrator.say(line));
-            connection.close(|line| narrator.say(line));
+            let devices = Devices { clock, link, callback: &mut printer, controls: &controls };
+            let report = saccade_control::run_trajectory(&job, devices, waypoints, events);
+            summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|line| printer.print(line));
+            connection.close(|line| printer.print(line));
             Ok(report.stop)
         };
         let (stop, outcome) = thread::scope(|scope| {
-            scope.spawn(|| words.into_iter().for_each(console::note));
-            let guide = scope.spawn(|| pilot.round_trip(work));
+            scope.spawn(|| messages.into_iter().for_each(console::note));
+            let guide = scope.spawn(|| client.round_trip(work));
             let stop = self.streams.serve(&run::stop_signals(robot), || controls.interrupt(), drive);
             (stop, guide.join().unwrap_or_else(|_| Err(anyhow!("the calibration crashed"))))
         });
         match stop?? {
             stop if stop.reason == StopReason::Episodes => outcome,
-            stop => Err(Refused(format!("{}, so {} is unchanged", stop.cause, supervision.robot.display())).into()),
+            stop => Err(Refused(format!("{}, so {} is unchanged", stop.cause, motion_args.robot.display())).into()),
         }
     }
 }

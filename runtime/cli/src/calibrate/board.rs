@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use saccade_calibrate::{Printout, Target, printable};
+use saccade_calibrate::{Printout, Target, to_pdf};
 use saccade_support::{InputError, files};
 
-use super::{Answer, pair};
+use super::{Report, pair};
 
 #[derive(clap::Args)]
 pub(super) struct Checkerboard {
@@ -41,15 +41,13 @@ pub(crate) struct Args {
     checkerboard: Checkerboard,
 }
 
-pub(super) fn run(Args { out, checkerboard }: &Args) -> anyhow::Result<Answer> {
+pub(super) fn run(Args { out, checkerboard }: &Args) -> anyhow::Result<Report> {
     if !out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("pdf")) {
         return Err(InputError::new(out.display(), "is not a PDF's name", "end the name with .pdf").into());
     }
-    let pdf = printable(&checkerboard.target().map_or(Printout::BoardAndMarker, Printout::One));
-    files::write_with_backup(
-        out,
-        &pdf.map_err(|cause| InputError::new("--board", cause, "use fewer or smaller squares"))?,
-    )?;
+    let pdf = to_pdf(&checkerboard.target().map_or(Printout::BoardAndMarker, Printout::One));
+    let pdf = pdf.map_err(|cause| InputError::new("--board", cause, "use fewer or smaller squares"))?;
+    files::write_with_backup(out, &pdf)?;
     let lines = vec![format!("Wrote {}. Print it at 100%, on A4 or US Letter, and check its size.", out.display())];
-    Ok(Answer { object: serde_json::json!({ "file": out.to_string_lossy() }), lines })
+    Ok(Report { object: serde_json::json!({ "file": out.to_string_lossy() }), lines })
 }

@@ -1,8 +1,9 @@
-//! The way from a Rerun stream to a file or a viewer.
+//! A Rerun stream to a file or a viewer, and the thread that writes to it.
 
 use std::error::Error;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
+use std::{io, thread};
 
 use rerun::blueprint::{Blueprint, BlueprintActivation};
 use rerun::log::ChunkBatcherConfig;
@@ -14,19 +15,19 @@ use crate::sink::Sink;
 
 pub(crate) type WriteResult<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
-/// How long the end of a run waits for a disk that has stalled, and for a viewer that has.
-pub(crate) const DISK_PATIENCE: Duration = Duration::from_secs(10);
-pub(crate) const VIEWER_PATIENCE: Duration = Duration::from_secs(1);
-/// Beyond this Rerun makes the writer wait, so that a slow disk fills our queue rather than memory.
+/// How long the end of a run waits for a stalled disk, and for a stalled viewer.
+pub(crate) const DISK_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const VIEWER_TIMEOUT: Duration = Duration::from_secs(1);
+/// Beyond this Rerun blocks the writer, so that a slow disk fills our queue rather than memory.
 const MAX_BYTES_IN_FLIGHT: u64 = 8 << 20;
 
-pub(crate) struct Outlet {
+pub(crate) struct RerunStream {
     pub(crate) stream: RecordingStream,
     /// None for a viewer.
     file: Option<Sink>,
 }
 
-impl Outlet {
+impl RerunStream {
     pub(crate) fn open(application: &'static str, destination: Destination, layout: &Blueprint) -> WriteResult<Self> {
         let (sink, file): (Box<dyn LogSink>, _) = match destination {
             Destination::Bytes(output) => {
@@ -44,7 +45,7 @@ impl Outlet {
         Ok(Self { stream, file })
     }
 
-    /// Whether everything so far has been written.
+    /// Returns the first write error so far.
     pub(crate) fn check(&self) -> WriteResult {
         Ok(self.file.iter().try_for_each(Sink::check)?)
     }
@@ -56,11 +57,26 @@ impl Outlet {
     }
 }
 
-/// What a writing thread came to.
-pub(crate) fn await_result(result: &Receiver<WriteResult>, patience: Duration) -> Result<(), String> {
-    match result.recv_timeout(patience) {
-        Ok(result) => result.map_err(|error| error.to_string()),
-        Err(RecvTimeoutError::Disconnected) => Err("the thread that was writing it crashed".to_owned()),
-        Err(RecvTimeoutError::Timeout) => Err(format!("writing did not finish within {} s", patience.as_secs())),
+/// A thread that is joined with a timeout, so that a stalled disk or viewer cannot hang the program.
+pub(crate) struct WriterThread {
+    result: Receiver<WriteResult>,
+    pub(crate) timeout: Duration,
+}
+
+impl WriterThread {
+    pub(crate) fn spawn(timeout: Duration, write: impl FnOnce() -> WriteResult + Send + 'static) -> io::Result<Self> {
+        let (report, result) = mpsc::sync_channel(1);
+        thread::Builder::new().name("recorder".to_owned()).spawn(move || report.send(write()).ok())?;
+        Ok(Self { result, timeout })
+    }
+
+    pub(crate) fn join(self) -> Result<(), String> {
+        match self.result.recv_timeout(self.timeout) {
+            Ok(result) => result.map_err(|error| error.to_string()),
+            Err(RecvTimeoutError::Disconnected) => Err("the thread that was writing it crashed".to_owned()),
+            Err(RecvTimeoutError::Timeout) => {
+                Err(format!("writing did not finish within {} s", self.timeout.as_secs()))
+            }
+        }
     }
 }

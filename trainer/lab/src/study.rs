@@ -10,16 +10,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bridge::Bridge;
-use crate::escape::without_secrets;
-use crate::output::has_ending;
-use crate::train::Problem;
+use crate::escape::redact_passwords;
+use crate::output::has_extension;
 
-pub(super) const DEFAULT_STORAGE: &str = "runs/studies.log";
-pub(super) const STORAGE_FORMS: &str = "FILE.log|FILE.db|URL";
+pub(crate) const DEFAULT_STORAGE: &str = "runs/studies.log";
+pub(crate) const STORAGE_FORMS: &str = "FILE.log|FILE.db|URL";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum State {
+pub(crate) enum State {
     Running,
     Complete,
     Pruned,
@@ -28,33 +27,32 @@ pub(super) enum State {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Trial {
-    pub(super) number: u64,
-    pub(super) state: State,
-    pub(super) value: Option<f64>,
-    /// What was drawn.
-    pub(super) params: BTreeMap<String, Value>,
+pub(crate) struct Trial {
+    pub(crate) number: u64,
+    pub(crate) state: State,
+    pub(crate) value: Option<f64>,
+    /// The sampled parameters.
+    pub(crate) params: BTreeMap<String, Value>,
     /// Every setting that it ran with, apart from its budget, as `key=value`.
     #[serde(skip_serializing)]
     settings: Vec<String>,
-    pub(super) run_dir: Option<String>,
+    pub(crate) run_dir: Option<String>,
 }
 
-pub(super) fn best(trials: &[Trial]) -> Option<&Trial> {
+pub(crate) fn best(trials: &[Trial]) -> Option<&Trial> {
     let scored =
         trials.iter().filter_map(|trial| Some((trial.value.filter(|_| trial.state == State::Complete)?, trial)));
     // The earliest of equals, as Optuna has it.
     scored.rev().max_by(|(first, _), (second, _)| first.total_cmp(second)).map(|(_, trial)| trial)
 }
 
-pub(super) struct Study {
-    pub(super) bridge: Bridge,
+pub(crate) struct Study {
+    pub(crate) bridge: Bridge,
 }
 
 impl Study {
-    /// Refuses a study of another algorithm or task, whose trials would mislead this one's.
-    pub(super) fn open(storage: &str, name: &str, problem: &Problem, create: bool) -> Result<Self, InputError> {
-        let subject = format!("{} on {}", problem.method(), problem.chosen_task()?.name());
+    /// Refuses a study with another `subject`, its algorithm and task, whose trials would mislead the sampler.
+    pub(crate) fn open(storage: &str, name: &str, subject: &str, create: bool) -> Result<Self, InputError> {
         let address = address_of(storage, create)?;
         let mut bridge = Bridge::start(storage, "check --storage, and keep to one search space in a study")?;
         let arguments = json!({ "storage": address, "name": name, "create": create, "subject": subject });
@@ -65,10 +63,10 @@ impl Study {
             }
             None => (format!("holds no study `{name}`"), "check --study-name"),
         };
-        Err(InputError::new(without_secrets(storage), cause, remedy))
+        Err(InputError::new(redact_passwords(storage), cause, remedy))
     }
 
-    pub(super) fn trials(&mut self) -> Result<Vec<Trial>, InputError> {
+    pub(crate) fn trials(&mut self) -> Result<Vec<Trial>, InputError> {
         self.bridge.call("trials", json!({}))
     }
 }
@@ -78,15 +76,17 @@ fn address_of(storage: &str, create: bool) -> Result<String, InputError> {
     let path = Path::new(storage);
     let address = match storage {
         url if url.contains("://") => return Ok(url.to_owned()),
-        journal if has_ending(path, "log") => journal.to_owned(),
+        journal if has_extension(path, "log") => journal.to_owned(),
         // In a URL, these two would name another file.
-        database if has_ending(path, "db") => format!("sqlite:///{}", database.replace('%', "%25").replace('?', "%3F")),
+        database if has_extension(path, "db") => {
+            format!("sqlite:///{}", database.replace('%', "%25").replace('?', "%3F"))
+        }
         _ => return Err(InputError::new(storage, "is not a place for studies", format!("give {STORAGE_FORMS}"))),
     };
     if !create && !path.exists() {
         return Err(InputError::new(storage, "there is no such file", "give the --storage that `tune` had"));
     }
-    if has_ending(path, "log") && holds_no_journal(path) {
+    if has_extension(path, "log") && holds_no_journal(path) {
         return Err(InputError::new(storage, "holds something other than Optuna's journal", "choose another name"));
     }
     let unusable = |error| InputError::new(storage, format!("its folder cannot be made: {error}"), "check the path");
@@ -117,9 +117,14 @@ pub(crate) struct TrialChoice {
 }
 
 impl TrialChoice {
-    pub(crate) fn applied_to(&self, problem: &Problem) -> Result<Problem, InputError> {
-        let Some(name) = &self.study_name else { return Ok(problem.clone()) };
-        let trials = Study::open(self.storage.as_deref().unwrap_or(DEFAULT_STORAGE), name, problem, false)?.trials()?;
+    /// As `key=value`. Empty if no study is named.
+    pub(crate) fn settings(
+        &self,
+        subject: impl FnOnce() -> Result<String, InputError>,
+    ) -> Result<Vec<String>, InputError> {
+        let Some(name) = &self.study_name else { return Ok(Vec::new()) };
+        let storage = self.storage.as_deref().unwrap_or(DEFAULT_STORAGE);
+        let trials = Study::open(storage, name, &subject()?, false)?.trials()?;
         let (chosen, cause) = match self.trial_id {
             Some(number) => {
                 (trials.iter().find(|trial| trial.number == number), format!("has no trial {number} that ran"))
@@ -128,6 +133,6 @@ impl TrialChoice {
         };
         let missing =
             || InputError::new(format!("the study `{name}`"), cause, "run more trials with `saccade-lab tune`");
-        Ok(problem.with(chosen.filter(|trial| !trial.settings.is_empty()).ok_or_else(missing)?.settings.clone()))
+        Ok(chosen.filter(|trial| !trial.settings.is_empty()).ok_or_else(missing)?.settings.clone())
     }
 }

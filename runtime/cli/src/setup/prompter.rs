@@ -1,34 +1,34 @@
-//! The questions that the robot's owner is asked.
+//! Prompts for the user's answers.
 
 use saccade_support::InputError;
 
 use crate::console;
 
-/// A question is asked this often before its answers are taken for a script's mistake.
+/// Invalid answers before giving up, so that a faulty script ends.
 const ATTEMPTS: usize = 5;
 
-/// Is shown a question, and gives a line, or None if there are no more.
+/// Shows a question, and returns a line, or None at the end of input.
 type Replies = Box<dyn FnMut(&str) -> Option<String>>;
 
-pub(super) struct Owner(Replies);
+pub(super) struct Prompter(Replies);
 
-impl Owner {
-    pub(super) fn at_keyboard() -> Self {
+impl Prompter {
+    pub(super) fn stdin() -> Self {
         Self(Box::new(|question| {
             console::prompt(question);
             console::read_line()
         }))
     }
 
-    /// Asks until `understand` takes the answer. Its error says what is wanted instead.
+    /// Asks until `parse` accepts the answer. Its error says what is expected.
     pub(super) fn ask<T>(
         &mut self,
         question: &str,
-        understand: impl Fn(&str) -> Result<T, String>,
+        parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T, InputError> {
         let fail = |cause: &str| InputError::new("standard input", cause, "answer each line that starts with >");
         for _ in 0..ATTEMPTS {
-            match understand(self.0(question).ok_or_else(|| fail("ended before a question was answered"))?.trim()) {
+            match parse(self.0(question).ok_or_else(|| fail("ended before a question was answered"))?.trim()) {
                 Ok(answer) => return Ok(answer),
                 Err(wanted) => console::note(wanted),
             }
@@ -40,7 +40,7 @@ impl Owner {
         self.ask(&format!("{request} Then press Enter."), |_| Ok(()))
     }
 
-    pub(super) fn agrees(&mut self, question: &str) -> Result<bool, InputError> {
+    pub(super) fn confirm(&mut self, question: &str) -> Result<bool, InputError> {
         self.ask(&format!("{question} Type yes or no."), |answer| match answer.to_lowercase().as_str() {
             "yes" | "y" => Ok(true),
             "no" | "n" => Ok(false),
@@ -48,7 +48,7 @@ impl Owner {
         })
     }
 
-    /// One of `indices`, which the owner counts from 1. None for a bare Enter.
+    /// One of `indices`, which the user counts from 1. None for a bare Enter.
     pub(super) fn choose(&mut self, question: &str, indices: &[usize]) -> Result<Option<usize>, InputError> {
         let numbers: Vec<String> = indices.iter().map(|index| (index + 1).to_string()).collect();
         self.ask(question, |answer| match numbers.iter().position(|number| number == answer) {
@@ -75,9 +75,9 @@ mod tests {
 
     #[test]
     fn an_unclear_answer_is_asked_for_again_and_never_taken_for_a_yes() {
-        assert_eq!(Owner::scripted(&[("Go?", ""), ("Go?", "maybe"), ("Go?", " YES ")]).agrees("Go?"), Ok(true));
-        assert!(Owner::scripted(&[("Go?", "")]).agrees("Go?").unwrap_err().to_string().contains("ended before"));
-        assert!(Owner::scripted(&[("Go?", ""); 9]).agrees("Go?").unwrap_err().to_string().contains("no answer"));
-        assert_eq!(Owner::scripted(&[("", "0"), ("", "2"), ("", "3")]).choose("", &[0, 2]), Ok(Some(2)));
+        assert_eq!(Prompter::scripted(&[("Go?", ""), ("Go?", "maybe"), ("Go?", " YES ")]).confirm("Go?"), Ok(true));
+        assert!(Prompter::scripted(&[("Go?", "")]).confirm("Go?").unwrap_err().to_string().contains("ended before"));
+        assert!(Prompter::scripted(&[("Go?", ""); 9]).confirm("Go?").unwrap_err().to_string().contains("no answer"));
+        assert_eq!(Prompter::scripted(&[("", "0"), ("", "2"), ("", "3")]).choose("", &[0, 2]), Ok(Some(2)));
     }
 }

@@ -1,4 +1,4 @@
-//! Where a calibration is kept: in a robot file, or in a file of its own.
+//! Saves a calibration in a robot file, or in a file of its own.
 
 use std::path::{Path, PathBuf};
 
@@ -6,13 +6,13 @@ use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero};
 use saccade_contract::{ControllerKind, Intrinsics, Robot};
 use saccade_support::InputError;
 
-use super::{Answer, camera_in, show};
+use super::{Report, camera_in, show};
 use crate::checklist;
 
 pub(crate) const PROVISION: &str = " The board will not arm until `saccade provision` has given it the new zeros.";
 
 #[derive(clap::Args)]
-pub(super) struct Places {
+pub(super) struct OutputArgs {
     /// Write the result as a calibration file, which `import` reads
     #[arg(short, long, value_name = "FILE.toml")]
     pub(super) out: Option<PathBuf>,
@@ -24,24 +24,21 @@ pub(super) struct Places {
     pub(super) camera: Option<String>,
 }
 
-impl Places {
-    /// Loads the robot, and refuses now what could otherwise only be refused after the work.
+impl OutputArgs {
+    /// Loads the robot, and validates the outputs before any measurement is made.
     pub(super) fn check(&self) -> Result<Option<Robot>, InputError> {
         let is_ours =
             |out: &Path| Imported::read(out, &ImportOptions::default()).is_ok_and(|it| it.format == "saccade");
         if let Some(out) = self.out.as_deref().filter(|out| out.exists() && !is_ours(out)) {
             let remedy = "choose another name; to change a robot file, name it with --robot";
-            return Err(InputError::new(
-                out.display(),
-                "exists, and is not one of saccade's calibration files",
-                remedy,
-            ));
+            let cause = "exists, and is not one of saccade's calibration files";
+            return Err(InputError::new(out.display(), cause, remedy));
         }
         self.robot.as_deref().map(Robot::load).transpose()
     }
 
-    /// The robot file gets the lens at the size that its camera is used at. Errors name `origin`.
-    pub(super) fn keep_lens(&self, mut lens: Intrinsics, origin: &Path) -> Result<Answer, InputError> {
+    /// The robot file gets the intrinsics rescaled to its camera's resolution. Errors name `origin`.
+    pub(super) fn save_lens(&self, mut lens: Intrinsics, origin: &Path) -> Result<Report, InputError> {
         let (as_measured, mut saved) = (Calibration::Lens(lens.clone()), Vec::new());
         if let Some(path) = &self.robot {
             Robot::update(path, |robot| {
@@ -55,22 +52,22 @@ impl Places {
             saved.push(format!("Saved in {}.", path.display()));
         }
         saved.extend(self.write(&as_measured)?);
-        let mut answer = show::lens(&lens, true);
-        answer.lines.extend(saved);
-        Ok(answer)
+        let mut report = show::lens(&lens, true);
+        report.lines.extend(saved);
+        Ok(report)
     }
 
-    pub(super) fn keep_zeros(&self, zeros: Vec<JointZero>, origin: &Path) -> Result<Answer, InputError> {
-        let mut answer = show::zeros(&zeros);
+    pub(super) fn save_zeros(&self, zeros: Vec<JointZero>, origin: &Path) -> Result<Report, InputError> {
+        let mut report = show::zeros(&zeros);
         if let Some(path) = &self.robot {
-            answer.lines.push(save_zeros(path, &zeros, origin)?);
-            answer.lines.extend(checklist::zero_reminders(&Robot::load(path)?));
+            report.lines.push(save_zeros(path, &zeros, origin)?);
+            report.lines.extend(checklist::zero_reminders(&Robot::load(path)?));
         }
-        answer.lines.extend(self.write(&Calibration::Joints(zeros))?);
-        Ok(answer)
+        report.lines.extend(self.write(&Calibration::Joints(zeros))?);
+        Ok(report)
     }
 
-    /// Gives a line that says what was written.
+    /// Returns a line that says what was written.
     fn write(&self, calibration: &Calibration) -> Result<Option<String>, InputError> {
         match &self.out {
             Some(out) => calibration.save(out).map(|()| Some(format!("Wrote {}.", out.display()))),
@@ -79,11 +76,8 @@ impl Places {
     }
 }
 
-pub(super) fn rescaled(
-    lens: &Intrinsics,
-    size @ [width, height]: [u32; 2],
-    origin: &Path,
-) -> Result<Intrinsics, InputError> {
+pub(super) fn rescaled(lens: &Intrinsics, size: [u32; 2], origin: &Path) -> Result<Intrinsics, InputError> {
+    let [width, height] = size;
     lens.rescaled(size).ok_or_else(|| {
         let cause = format!(
             "is for {}×{}, and cannot be rescaled to {width}×{height}: for another shape a camera crops its sensor in a \
@@ -94,11 +88,11 @@ pub(super) fn rescaled(
     })
 }
 
-/// A zero that is in doubt leaves its joint in `to_check`, as does a direction that differs from the robot's.
+/// An unreliable zero leaves its joint in `to_check`, as does a direction that differs from the robot's.
 pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path) -> Result<(), InputError> {
     let (before, unmeasured) = (JointZero::all_of(robot), checklist::unmeasured_joints(robot));
     let old = |zero: &JointZero| before.iter().find(|old| old.name == zero.name);
-    // The robot's own zero is better than none, while the servo has the offset that it was measured under.
+    // An unswept zero does not replace a measured one, as long as the homing offset is the same.
     let adds_nothing = |zero: &JointZero| {
         let setting = |zero: &JointZero| (zero.id, zero.reversed, zero.sweep.map(|sweep| sweep.homing_offset));
         let holds = |old: &JointZero| setting(old) == setting(zero) && !unmeasured.contains(&old.name);
@@ -117,15 +111,12 @@ pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path)
         .map_err(|cause| InputError::new(origin.display(), cause, "check that it is this arm's, or measure again"))
 }
 
-/// Gives a line that says what to do next.
+/// Returns a line that says what to do next.
 pub(crate) fn save_zeros(path: &Path, zeros: &[JointZero], origin: &Path) -> Result<String, InputError> {
-    Robot::update(path, |robot| apply_zeros(robot, zeros, origin)).map(|robot| saved_zeros(&robot, path))
+    Robot::update(path, |robot| apply_zeros(robot, zeros, origin)).map(|robot| saved_message(&robot, path))
 }
 
-pub(super) fn saved_zeros(robot: &Robot, path: &Path) -> String {
-    format!(
-        "Saved in {}.{}",
-        path.display(),
-        if robot.link.controller == ControllerKind::Board { PROVISION } else { "" }
-    )
+pub(super) fn saved_message(robot: &Robot, path: &Path) -> String {
+    let next = if robot.link.controller == ControllerKind::Board { PROVISION } else { "" };
+    format!("Saved in {}.{next}", path.display())
 }

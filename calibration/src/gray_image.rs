@@ -8,27 +8,27 @@ use saccade_support::{InputError, files};
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_SIDE: u32 = 8192;
 
-/// A grey image.
+/// An 8-bit greyscale image.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Picture {
+pub struct GrayImage {
     /// Pixels across and down.
     pub size: [u32; 2],
     /// Packed rows.
-    pub grey: Vec<u8>,
+    pub pixels: Vec<u8>,
 }
 
-impl Picture {
+impl GrayImage {
     /// From packed RGB rows.
     pub fn from_rgb(size: [u32; 2], rgb: &[u8]) -> Self {
-        let grey =
+        let luma =
             |pixel: &[u8; 3]| pixel.iter().zip([77, 150, 29]).map(|(&part, share)| u16::from(part) * share).sum();
-        let mut grey: Vec<u8> = rgb.as_chunks().0.iter().map(grey).map(|sum: u16| (sum >> 8) as u8).collect();
-        grey.resize(size[0] as usize * size[1] as usize, 0);
-        Self { size, grey }
+        let mut pixels: Vec<u8> = rgb.as_chunks().0.iter().map(luma).map(|sum: u16| (sum >> 8) as u8).collect();
+        pixels.resize(size[0] as usize * size[1] as usize, 0);
+        Self { size, pixels }
     }
 
-    /// Reads a JPEG or PNG file as the sensor lay, whichever way up the camera was held.
+    /// Reads a JPEG or PNG file in the sensor's orientation, ignoring any EXIF rotation.
     pub fn load(path: &Path) -> Result<Self, InputError> {
         let bytes = jpeg::unpadded(&files::read_bytes(path, MAX_FILE_BYTES)?);
         let decode = || -> ImageResult<_> {

@@ -1,0 +1,96 @@
+//! Applies a run's camera checks during a calibration: no blank image, and no frozen one while the robot moves.
+
+use std::time::Duration;
+
+use saccade_calibrate::Sample;
+use saccade_camera::{Camera, Decoder, Thumbnail};
+use saccade_contract::{Robot, RobotCamera, brightness};
+use saccade_control::{BlankFrame, FreezeDetector};
+
+use crate::Refused;
+
+/// How long a hand may cover a camera.
+const BLANK_TIMEOUT: Duration = Duration::from_millis(500);
+
+pub(super) struct CameraMonitor<'a> {
+    cameras: Vec<Monitored<'a>>,
+    /// The first fault.
+    fault: Option<String>,
+}
+
+struct Monitored<'a> {
+    config: &'a RobotCamera,
+    camera: &'a Camera,
+    decoder: Decoder,
+    thumbnail: Thumbnail,
+    freshness: FreezeDetector<'a>,
+    seen: Option<u64>,
+    blank_since: Option<Duration>,
+}
+
+impl<'a> CameraMonitor<'a> {
+    /// Refuses a camera whose image is already blank.
+    pub(super) fn new(
+        robot: &'a Robot,
+        cameras: impl IntoIterator<Item = (&'a RobotCamera, &'a Camera)>,
+    ) -> Result<Self, Refused> {
+        let monitored = |(config, camera): (&'a RobotCamera, &'a Camera)| {
+            let decoder = Decoder::new(config.intrinsics.width, config.intrinsics.height, 8);
+            let (thumbnail, freshness) =
+                (Thumbnail::new(decoder.size()), FreezeDetector::new(robot, config, decoder.size(), false));
+            let mut monitored =
+                Monitored { config, camera, decoder, thumbnail, freshness, seen: None, blank_since: None };
+            match monitored.poll() {
+                Some((_, Some(blank))) => {
+                    Err(Refused(monitored.message(&format!("its picture is {}", blank.describe()))))
+                }
+                _ => Ok(monitored),
+            }
+        };
+        Ok(Self { cameras: cameras.into_iter().map(monitored).collect::<Result<_, _>>()?, fault: None })
+    }
+
+    /// Call with each sample of a move. The move does not depend on a camera, so a fault is reported at its end.
+    pub(super) fn update(&mut self, sample: &Sample) {
+        for monitored in &mut self.cameras {
+            if let Err(cause) = monitored.check_frame(sample) {
+                self.fault.get_or_insert(monitored.message(&cause));
+            }
+        }
+    }
+
+    /// Call after each move.
+    pub(super) fn check(&mut self) -> Result<(), Refused> {
+        self.fault.take().map_or(Ok(()), |fault| Err(Refused(fault)))
+    }
+}
+
+impl Monitored<'_> {
+    /// A new frame's arrival time, and whether it is blank. Other camera errors are left to the
+    /// `FrameGrabber`.
+    fn poll(&mut self) -> Option<(Duration, Option<BlankFrame>)> {
+        let frame =
+            self.camera.newest().ok()?.filter(|frame| self.seen.replace(frame.sequence) != Some(frame.sequence))?;
+        let pixels = self.decoder.decode(&frame).ok()?;
+        self.thumbnail.fill(pixels);
+        Some((frame.arrived, BlankFrame::detect(&self.thumbnail, brightness(pixels), self.config, None)))
+    }
+
+    fn check_frame(&mut self, sample: &Sample) -> Result<(), String> {
+        let Some((arrived, blank)) = self.poll() else { return Ok(()) };
+        self.blank_since = blank.map(|_| self.blank_since.unwrap_or(arrived));
+        match blank.zip(self.blank_since) {
+            None => {
+                let now = Duration::from_secs_f64(sample.time.max(0.0));
+                Ok(self.freshness.update(&self.thumbnail, arrived, &sample.position, now)?)
+            }
+            // A mounted camera also points at the ceiling and the walls.
+            Some((_, since)) if self.config.parent.is_some() || arrived < since + BLANK_TIMEOUT => Ok(()),
+            Some((blank, _)) => Err(format!("its picture is {}", blank.describe())),
+        }
+    }
+
+    fn message(&self, cause: &str) -> String {
+        format!("camera `{}`: {cause}; check the camera, its cable and the light", self.config.name)
+    }
+}
