@@ -186,17 +186,17 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
 fn execute(twin: &Twin, command: &str) -> Result<serde_json::Value> {
     match command.split_once(' ').unwrap_or((command, "")) {
         ("truth", "") => {}
-        ("begin", "") => twin.begin_episode(),
-        ("mend", "") => twin.clear_faults(),
-        ("power-cycle", "") => twin.power_cycle(),
-        ("place", seed) => twin.place_objects(seed.trim().parse().context("give `place` a whole number")?),
-        ("fault", fault) => twin.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
-        ("person", action) => twin.set_operator(action.parse().map_err(anyhow::Error::msg)?),
+        ("begin", "") => twin.rig().begin_episode(),
+        ("mend", "") => twin.rig().clear_faults(),
+        ("power-cycle", "") => twin.rig().power_cycle(),
+        ("place", seed) => twin.rig().place_objects(seed.trim().parse().context("give `place` a whole number")?),
+        ("fault", fault) => twin.rig().inject(fault.parse().map_err(anyhow::Error::msg)?)?,
+        ("person", action) => twin.rig().set_operator(action.parse().map_err(anyhow::Error::msg)?),
         ("reveal", file) => twin.actual_robot().save(file.trim().as_ref())?,
         ("compare", file) => return Ok(serde_json::to_value(twin.compare(&Robot::load(file.trim().as_ref())?))?),
         _ => bail!(
             "`{command}` is not a command; use truth, place, begin, fault, mend, power-cycle, person, reveal or compare"
         ),
     }
-    Ok(serde_json::to_value(twin.truth())?)
+    Ok(serde_json::to_value(twin.rig().truth())?)
 }

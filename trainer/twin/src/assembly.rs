@@ -5,11 +5,10 @@ use saccade_contract::{Actuator, Robot, Sweep};
 use saccade_firmware::feetech::register::{HOMING_OFFSET, to_sign_magnitude};
 
 use crate::miscalibration::rng_for;
-use crate::preset::Motor;
-use crate::servo::{Mounting, RADIANS_PER_TICK, Servo};
+use crate::servo::{Motor, Mounting, RADIANS_PER_TICK, Servo};
 use crate::{Firmware, Options};
 
-/// Horns go on wherever they happen to fit. This offset puts the seam outside the joint's travel, as LeRobot's does.
+/// Horns go on wherever they happen to fit. This offset puts the encoder's wrap-around outside the joint's travel, as LeRobot's does.
 fn centring_offset(joint: &str, options: &Options) -> i16 {
     rng_for(&format!("{joint}'s horn"), options.miscalibration.unwrap_or(0)).random_range(-2047..=2047)
 }

@@ -4,13 +4,18 @@ use saccade_contract::{ControllerKind, Mechanics, PolicyCamera, Response, Robot,
 use saccade_sim::Task;
 use saccade_support::InputError;
 
-use crate::{Firmware, Options, assembly, camera, miscalibration, preset};
+use crate::{Firmware, Options, assembly, camera, miscalibration, servo};
+
+/// How far each camera is from where the robot file says, in metres, unless it is miscalibrated: 5 mm in all.
+const CAMERA_SHIFT: [f64; 3] = [0.003, -0.003, 0.002_646];
+/// The servos' stiffness, as a fraction of the model's, where that is not the STS3215's published one.
+const OTHER_SERVO_GAIN: f64 = 0.8;
 
 /// What a careful owner would write. The cameras have no sources yet.
 pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
     let mut robot = task.describe_robot(port);
     for servo in &mut robot.servos {
-        servo.voltage = Some(preset::SAFE_VOLTS);
+        servo.voltage = Some(servo::SAFE_VOLTS);
         // Its registers say nothing of a servo that is not an STS3215, so its owner has measured it.
         let other = servo.mechanics.filter(|model| options.preset.gain(model).is_none());
         servo.response = other.map(|model| response(&model, options));
@@ -27,7 +32,7 @@ pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
         let lens = lens.unwrap_or_else(|| camera::intrinsics(trained, options));
         let mut camera = RobotCamera::new(&trained.name, "", trained.pose, lens);
         (camera.parent, camera.delay) = (trained.parent.clone(), Some(options.camera_delay.as_secs_f64()));
-        camera.fps = (1.0 / options.frame_period.as_secs_f64()).round();
+        camera.fps = camera::FRAME_RATE.into();
         camera
     };
     robot.cameras = task.contract().cameras.iter().map(describe).collect();
@@ -35,7 +40,7 @@ pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
 }
 
 fn response(model: &Mechanics, options: &Options) -> Response {
-    let gain = options.preset.gain(model).unwrap_or(model.gain * options.servo_gain);
+    let gain = options.preset.gain(model).unwrap_or(model.gain * OTHER_SERVO_GAIN);
     Response { gain, damping: model.damping, backlash: options.backlash.abs() }
 }
 
@@ -50,7 +55,7 @@ pub(crate) fn actual(nominal: &Robot, options: &Options) -> Robot {
         }
         extra_delay = miscalibration::EXTRA_DELAY.as_secs_f64();
     } else {
-        robot.cameras.iter_mut().for_each(|camera| camera.pose = camera.pose.displaced(options.camera_shift, [0.0; 3]));
+        robot.cameras.iter_mut().for_each(|camera| camera.pose = camera.pose.displaced(CAMERA_SHIFT, [0.0; 3]));
     }
     robot.cameras.iter_mut().for_each(|camera| camera.delay = camera.delay.map(|delay| delay + extra_delay));
     robot.link.command_delay = Some(options.command_delay.as_secs_f64() + extra_delay);

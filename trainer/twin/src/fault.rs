@@ -7,8 +7,6 @@ use std::time::Duration;
 
 use saccade_support::document::suggest;
 
-use crate::camera_fault::{CameraFault, Flaw};
-
 /// Something that goes wrong, and when. Parse one from text such as `silent-servo=3@2.5`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -20,24 +18,26 @@ pub struct Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
-    /// The share of packets lost or damaged, on both links and in both directions.
+    /// The fraction of packets lost or damaged, on both links and in both directions.
     Loss(f64),
     CablePulled,
     /// Each way.
     SlowLink(Duration),
-    Camera(CameraFault),
+    FrozenCamera,
+    /// The time between frames.
+    SlowCamera(Duration),
+    Image(ImageFault),
     WrongJointCount,
     WrongFirmware,
     ControllerReset,
     Unprovisioned,
     StopButton,
     Voltage(f64),
-    Servo(u8, Ailment),
-    Mishap(u8, Mishap),
+    Servo(u8, ServoFault),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ailment {
+pub(crate) enum ServoFault {
     Silent,
     Jammed,
     Hot,
@@ -46,64 +46,68 @@ pub(crate) enum Ailment {
     MultiTurn,
     ZeroSpeedStops,
     OldFirmware,
-}
-
-/// What happens to a servo once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mishap {
+    // These happen once, where the others last.
     ExtraTurn,
     Overcurrent,
     Brownout,
 }
 
-enum Form {
-    Plain(Kind),
-    Number(&'static str, RangeInclusive<f64>, fn(f64) -> Kind),
-    OfServo(Ailment),
-    ToServo(Mishap),
+/// Frames go on coming, and do not show the scene.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ImageFault {
+    Dark,
+    /// All of this shade, with the sensor's noise.
+    Uniform(u8),
+    /// The last JPEG, byte for byte.
+    Repeated,
+    /// The last image, encoded again at one quality after another.
+    Reencoded,
 }
 
-const FORMS: &[(&str, Form)] = &[
-    ("loss", Form::Number("SHARE", 0.0..=1.0, Kind::Loss)),
-    ("cable-pulled", Form::Plain(Kind::CablePulled)),
-    ("slow-link", Form::Number("MS", 0.0..=1000.0, |ms| Kind::SlowLink(Duration::from_secs_f64(ms / 1e3)))),
-    ("frozen-camera", Form::Plain(Kind::Camera(CameraFault::Frozen))),
-    (
-        "slow-camera",
-        Form::Number("FPS", 1.0..=30.0, |fps| Kind::Camera(CameraFault::Slow(Duration::from_secs_f64(1.0 / fps)))),
-    ),
-    ("dark-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Dark)))),
-    ("black-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Uniform(0))))),
-    ("grey-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Uniform(128))))),
-    ("white-image", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Uniform(255))))),
-    ("repeated-frame", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Repeated)))),
-    ("reencoded-frame", Form::Plain(Kind::Camera(CameraFault::Picture(Flaw::Reencoded)))),
-    ("wrong-joint-count", Form::Plain(Kind::WrongJointCount)),
-    ("wrong-firmware", Form::Plain(Kind::WrongFirmware)),
-    ("controller-reset", Form::Plain(Kind::ControllerReset)),
-    ("unprovisioned", Form::Plain(Kind::Unprovisioned)),
-    ("stop-button", Form::Plain(Kind::StopButton)),
-    ("voltage", Form::Number("VOLTS", 0.0..=25.0, Kind::Voltage)),
-    ("silent-servo", Form::OfServo(Ailment::Silent)),
-    ("jammed-servo", Form::OfServo(Ailment::Jammed)),
-    ("hot-servo", Form::OfServo(Ailment::Hot)),
-    ("overloaded-servo", Form::OfServo(Ailment::Overloaded)),
-    ("wrong-mode", Form::OfServo(Ailment::WrongMode)),
-    ("multi-turn", Form::OfServo(Ailment::MultiTurn)),
-    ("zero-speed-stops", Form::OfServo(Ailment::ZeroSpeedStops)),
-    ("extra-turn", Form::ToServo(Mishap::ExtraTurn)),
-    ("over-current", Form::ToServo(Mishap::Overcurrent)),
-    ("brown-out", Form::ToServo(Mishap::Brownout)),
-    ("old-servo-firmware", Form::OfServo(Ailment::OldFirmware)),
+enum Syntax {
+    Plain(Kind),
+    Number(&'static str, RangeInclusive<f64>, fn(f64) -> Kind),
+    Servo(ServoFault),
+}
+
+const NAMES: &[(&str, Syntax)] = &[
+    ("loss", Syntax::Number("SHARE", 0.0..=1.0, Kind::Loss)),
+    ("cable-pulled", Syntax::Plain(Kind::CablePulled)),
+    ("slow-link", Syntax::Number("MS", 0.0..=1000.0, |ms| Kind::SlowLink(Duration::from_secs_f64(ms / 1e3)))),
+    ("frozen-camera", Syntax::Plain(Kind::FrozenCamera)),
+    ("slow-camera", Syntax::Number("FPS", 1.0..=30.0, |fps| Kind::SlowCamera(Duration::from_secs_f64(1.0 / fps)))),
+    ("dark-image", Syntax::Plain(Kind::Image(ImageFault::Dark))),
+    ("black-image", Syntax::Plain(Kind::Image(ImageFault::Uniform(0)))),
+    ("grey-image", Syntax::Plain(Kind::Image(ImageFault::Uniform(128)))),
+    ("white-image", Syntax::Plain(Kind::Image(ImageFault::Uniform(255)))),
+    ("repeated-frame", Syntax::Plain(Kind::Image(ImageFault::Repeated))),
+    ("reencoded-frame", Syntax::Plain(Kind::Image(ImageFault::Reencoded))),
+    ("wrong-joint-count", Syntax::Plain(Kind::WrongJointCount)),
+    ("wrong-firmware", Syntax::Plain(Kind::WrongFirmware)),
+    ("controller-reset", Syntax::Plain(Kind::ControllerReset)),
+    ("unprovisioned", Syntax::Plain(Kind::Unprovisioned)),
+    ("stop-button", Syntax::Plain(Kind::StopButton)),
+    ("voltage", Syntax::Number("VOLTS", 0.0..=25.0, Kind::Voltage)),
+    ("silent-servo", Syntax::Servo(ServoFault::Silent)),
+    ("jammed-servo", Syntax::Servo(ServoFault::Jammed)),
+    ("hot-servo", Syntax::Servo(ServoFault::Hot)),
+    ("overloaded-servo", Syntax::Servo(ServoFault::Overloaded)),
+    ("wrong-mode", Syntax::Servo(ServoFault::WrongMode)),
+    ("multi-turn", Syntax::Servo(ServoFault::MultiTurn)),
+    ("zero-speed-stops", Syntax::Servo(ServoFault::ZeroSpeedStops)),
+    ("extra-turn", Syntax::Servo(ServoFault::ExtraTurn)),
+    ("over-current", Syntax::Servo(ServoFault::Overcurrent)),
+    ("brown-out", Syntax::Servo(ServoFault::Brownout)),
+    ("old-servo-firmware", Syntax::Servo(ServoFault::OldFirmware)),
 ];
 
 impl Fault {
     /// How each kind is written, such as `silent-servo=ID`.
     pub fn forms() -> impl Iterator<Item = String> {
-        FORMS.iter().map(|(name, form)| match form {
-            Form::Plain(_) => (*name).to_owned(),
-            Form::Number(unit, ..) => format!("{name}={unit}"),
-            Form::OfServo(_) | Form::ToServo(_) => format!("{name}=ID"),
+        NAMES.iter().map(|(name, form)| match form {
+            Syntax::Plain(_) => (*name).to_owned(),
+            Syntax::Number(unit, ..) => format!("{name}={unit}"),
+            Syntax::Servo(_) => format!("{name}=ID"),
         })
     }
 }
@@ -114,21 +118,19 @@ impl FromStr for Fault {
     fn from_str(text: &str) -> Result<Self, String> {
         let (what, when) = split(text, '@');
         let (name, value) = split(what, '=');
-        let Some((_, form)) = FORMS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
-            return Err(format!("there is no fault `{name}`; {}", suggest(name, FORMS.iter().map(|(name, _)| name))));
+        let Some((_, form)) = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+            return Err(format!("there is no fault `{name}`; {}", suggest(name, NAMES.iter().map(|(name, _)| name))));
         };
-        let id = || {
-            let id = value.and_then(|id| id.parse().ok());
-            id.ok_or_else(|| format!("write {name}=ID, with a servo's id such as 3"))
-        };
+        let id = value.and_then(|id| id.parse().ok());
         let kind = match form {
-            Form::Plain(kind) if value.is_none() => *kind,
-            Form::Plain(_) => return Err(format!("`{name}` takes no value")),
-            Form::Number(unit, range, kind) => kind(number(value, range).ok_or_else(|| {
+            Syntax::Plain(kind) if value.is_none() => *kind,
+            Syntax::Plain(_) => return Err(format!("`{name}` takes no value")),
+            Syntax::Number(unit, range, kind) => kind(number(value, range).ok_or_else(|| {
                 format!("write {name}={unit}, with a number from {} to {}", range.start(), range.end())
             })?),
-            Form::OfServo(ailment) => Kind::Servo(id()?, *ailment),
-            Form::ToServo(mishap) => Kind::Mishap(id()?, *mishap),
+            Syntax::Servo(fault) => {
+                Kind::Servo(id.ok_or_else(|| format!("write {name}=ID, with a servo's id such as 3"))?, *fault)
+            }
         };
         let seconds = when.map(|_| number(when, &(0.0..=1e6)).ok_or("after `@`, give seconds such as 2.5"));
         Ok(Self { kind, after_arming: seconds.transpose()?.map(Duration::from_secs_f64), text: text.trim().to_owned() })
@@ -156,7 +158,7 @@ mod tests {
     #[test]
     fn a_fault_has_a_name_a_value_and_a_time() {
         let fault: Fault = " Silent-Servo = 3 @ 2.5".parse().unwrap();
-        assert_eq!(fault.kind, Kind::Servo(3, Ailment::Silent));
+        assert_eq!(fault.kind, Kind::Servo(3, ServoFault::Silent));
         assert_eq!(fault.after_arming, Some(Duration::from_millis(2500)));
         assert_eq!(
             "loss=0.01".parse::<Fault>().map(|fault| (fault.kind, fault.after_arming)),

@@ -6,33 +6,25 @@
 //! policy transfers, but it is still simulated.
 
 mod assembly;
-mod audit;
+mod board;
 mod camera;
-mod camera_fault;
+mod comparison;
 mod description;
-mod episode;
 mod fault;
-mod firmware;
-mod lens;
+mod line;
 mod miscalibration;
-mod noise;
+mod operator;
 mod options;
-mod person;
-mod preset;
-mod qemu;
 mod rig;
-mod room;
-mod sensor;
 mod serial;
 mod servo;
-mod servo_bus;
-mod stream;
 mod twin;
 
+pub use comparison::Comparison;
 pub use fault::Fault;
-pub use miscalibration::Comparison;
+pub use line::Damage;
+pub use operator::Operator;
 pub use options::{Firmware, Options};
-pub use person::Operator;
-pub use preset::Preset;
-pub use rig::{Damage, GroundTruth};
+pub use rig::{GroundTruth, Rig};
+pub use servo::Preset;
 pub use twin::Twin;

@@ -39,23 +39,13 @@ pub struct Options {
     pub bus_echo: bool,
     /// Each camera's pixels across and down.
     pub(crate) frame_size: [u16; 2],
-    /// Time between frames.
-    pub(crate) frame_period: Duration,
-    /// The lens's k1.
-    pub(crate) distortion: f64,
-    /// From 1 to 100.
-    pub(crate) jpeg_quality: u8,
     /// From a frame's exposure to its being sent.
     pub(crate) camera_delay: Duration,
-    /// How far each camera is from where the robot file says, in metres.
-    pub(crate) camera_shift: [f64; 3],
     /// From the firmware's output to the servos.
     pub(crate) command_delay: Duration,
-    /// The servos' stiffness, as a share of the model's, where that is not the STS3215's published one.
-    pub(crate) servo_gain: f64,
-    /// The whole width of the gears' play, in radians.
+    /// The gears' total backlash, in radians.
     pub(crate) backlash: f64,
-    /// A seed for large, hidden errors in the cameras, the zeros, the gain and the delays. It replaces `camera_shift`.
+    /// A seed for large, hidden errors in the cameras, the zeros, the gain and the delays.
     pub miscalibration: Option<u64>,
     /// A robot file to provision the board from and to hand out, in place of the twin's own.
     pub robot: Option<Robot>,
@@ -70,14 +60,8 @@ impl Default for Options {
             faults: Vec::new(),
             bus_echo: false,
             frame_size: [640, 480],
-            frame_period: Duration::from_secs(1) / 30,
-            distortion: -0.15,
-            jpeg_quality: 80,
             camera_delay: Duration::from_millis(40),
-            // 5 mm in all.
-            camera_shift: [0.003, -0.003, 0.002_646],
             command_delay: Duration::from_millis(10),
-            servo_gain: 0.8,
             backlash: 0.5_f64.to_radians(),
             miscalibration: None,
             robot: None,

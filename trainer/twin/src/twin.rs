@@ -8,12 +8,10 @@ use saccade_contract::{Actuator, Pose, PoseError, Robot, RobotCamera};
 use saccade_sim::{CardFrame, Measurements, Task};
 use saccade_support::InputError;
 
-use crate::camera::Webcam;
-use crate::rig::{Exposure, GroundTruth, Rig, TICK};
+use crate::camera::{FRAME_RATE, Stream, Webcam};
+use crate::rig::{Rig, TICK};
 use crate::serial::Pty;
-use crate::servo::Servo;
-use crate::stream::Stream;
-use crate::{Comparison, Fault, Operator, Options, description, miscalibration, person};
+use crate::{Comparison, Operator, Options, comparison, description, operator};
 
 /// A simulated robot that runs in real time until it is stopped or dropped.
 pub struct Twin {
@@ -39,7 +37,7 @@ impl Shared {
 }
 
 impl Twin {
-    /// Returns once the serial port is open and every camera has taken a picture.
+    /// Returns once the serial port is open and every camera has taken a image.
     pub fn start(task: &Arc<Task>, options: &Options) -> Result<Self> {
         if task.contract().robot.is_none() {
             let remedy = "score it with `saccade-lab eval`; the twin needs a task with a [robot]";
@@ -70,7 +68,7 @@ impl Twin {
     pub fn actual_robot(&self) -> Robot {
         let mut robot = self.actual.clone();
         robot.cameras.iter_mut().for_each(|camera| camera.pose_error = Some(PoseError { position: 0.0, angle: 0.0 }));
-        for (servo, now) in robot.servos.iter_mut().zip(self.shared.rig().servos()) {
+        for (servo, now) in robot.servos.iter_mut().zip(&self.rig().bus.servos) {
             if let Actuator::Feetech { zero_tick, .. } = &mut servo.actuator {
                 *zero_tick = now.zero_tick();
             }
@@ -81,42 +79,12 @@ impl Twin {
 
     /// How far `robot` is from that.
     pub fn compare(&self, robot: &Robot) -> Comparison {
-        miscalibration::compare(robot, &self.actual_robot())
+        comparison::compare(robot, &self.actual_robot())
     }
 
-    /// Says what the simulated person does from now on.
-    pub fn set_operator(&self, person: Operator) {
-        self.shared.rig().set_operator(person);
-    }
-
-    /// Sets the loose objects down anew. The robot is not touched.
-    pub fn place_objects(&self, seed: u64) {
-        self.shared.rig().world.place_objects(seed);
-    }
-
-    /// Applies the task's `terminate` at each control period from now on. See [`GroundTruth::terminated`].
-    pub fn begin_episode(&self) {
-        self.shared.rig().begin_episode();
-    }
-
-    /// Switches the servos' supply off and on.
-    pub fn power_cycle(&self) {
-        self.shared.rig().servos().iter_mut().for_each(Servo::power_up);
-    }
-
-    /// Makes something go wrong, now or at its time.
-    pub fn inject(&self, fault: Fault) -> Result<(), InputError> {
-        self.shared.rig().inject(fault)
-    }
-
-    /// Takes every fault away. What the firmware has latched stays latched.
-    pub fn clear_faults(&self) {
-        self.shared.rig().clear_faults();
-    }
-
-    /// What is really the case now.
-    pub fn truth(&self) -> GroundTruth {
-        self.shared.rig().truth()
+    /// Pauses the twin while the guard lives, to inspect or disturb it.
+    pub fn rig(&self) -> MutexGuard<'_, Rig> {
+        self.shared.rig()
     }
 
     /// Whether some part has failed. [`Twin::stop`] then says why.
@@ -141,17 +109,17 @@ impl Twin {
         let described = self.robot.cameras.iter_mut().chain(&mut self.actual.cameras);
         described.filter(|camera| &camera.name == name).for_each(|camera| camera.source.clone_from(&url));
         let camera = self.actual.cameras[view].clone();
-        let laid_out = person::laid_out(&self.actual, options.miscalibration.unwrap_or(options.seed));
+        let placed_targets = operator::placed_targets(&self.actual, options.miscalibration.unwrap_or(options.seed));
 
         let (frames, delayed) = mpsc::channel();
         let (task, options, controls) = (task.clone(), options.clone(), stream.controls.clone());
         self.spawn("twin-camera", move |shared| {
             let mut webcam = Webcam::new(&task, view, &camera, &options)?;
             webcam.controls = controls;
-            // The first picture is slow, and only shows that the camera works.
-            let moment = shared.rig().world.scene_state();
-            frames.send((Instant::now(), webcam.photograph(&moment, &[], None)?))?;
-            run_camera(shared, webcam, (&camera, &laid_out), &options, &frames)
+            // The first image is slow, and only shows that the camera works.
+            let state = shared.rig().world.scene_state();
+            frames.send((Instant::now(), webcam.capture(&state, &[], None)?))?;
+            run_camera(shared, webcam, (&camera, &placed_targets), &frames)
         })?;
         if delayed.recv().is_err() {
             return self.join();
@@ -213,23 +181,24 @@ fn run_robot(shared: &Shared, mut pty: Pty) -> Result<()> {
 fn run_camera(
     shared: &Shared,
     mut webcam: Webcam,
-    (camera, laid_out): (&RobotCamera, &[(CardFrame, Pose)]),
-    options: &Options,
+    (camera, placed_targets): (&RobotCamera, &[(CardFrame, Pose)]),
     frames: &mpsc::Sender<(Instant, Vec<u8>)>,
 ) -> Result<()> {
     let mut due = Instant::now();
     while shared.is_running() {
-        let (exposure, exposed) = (shared.rig().exposure(), Instant::now());
-        if let Some(Exposure { moment, faults, person }) = &exposure {
-            let cards = match *person {
-                (Operator::Wave, elapsed) => person::waved(&camera.intrinsics, elapsed),
-                (Operator::Cards, _) => laid_out.to_vec(),
-                _ => Vec::new(),
-            };
+        let rig = shared.rig();
+        let (state, faults, exposed) = (rig.world.scene_state(), rig.active, Instant::now());
+        let cards = match rig.hand.operator {
+            Operator::Wave => operator::waved_board(&camera.intrinsics, rig.hand.elapsed),
+            Operator::Cards => placed_targets.to_vec(),
+            _ => Vec::new(),
+        };
+        drop(rig);
+        if !faults.frozen_camera {
             let delay = Duration::from_secs_f64(camera.delay.unwrap_or_default());
-            frames.send((exposed + delay, webcam.photograph(moment, &cards, faults.flaw)?))?;
+            frames.send((exposed + delay, webcam.capture(&state, &cards, faults.image)?))?;
         }
-        let period = exposure.and_then(|exposure| exposure.faults.frame_period).unwrap_or(options.frame_period);
+        let period = faults.frame_period.unwrap_or(Duration::from_secs(1) / FRAME_RATE);
         due = Instant::now().max(due + period);
         sleep_until(due);
     }

@@ -106,7 +106,7 @@ impl Bench {
     }
 
     fn state(&self) -> (State, Cause, Option<u8>) {
-        self.rig.audit.status.map(|status| (status.state, status.cause, status.joint)).unwrap()
+        self.rig.monitor.status.map(|status| (status.state, status.cause, status.joint)).unwrap()
     }
 }
 

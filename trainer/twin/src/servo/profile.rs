@@ -1,6 +1,6 @@
 //! The trapezoidal profile by which a servo approaches its goal.
 
-/// The point that the position loop steers for, in ticks with whole turns counted.
+/// The position loop's setpoint, in ticks with whole turns counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Profile {
     pub(super) position: f64,

@@ -6,17 +6,16 @@ use saccade_support::files;
 
 use super::*;
 use crate::Preset;
-use crate::noise::Noise;
-use crate::preset::Motor;
-use crate::servo::{Mounting, Servo, Surroundings};
-use crate::servo_bus::ServoBus;
+use crate::line::PacketLoss;
+use crate::servo::ServoBus;
+use crate::servo::tests::{STILL, servo};
 
 const MOTION: JointLimits =
     JointLimits { min: -1_000_000, max: 1_000_000, max_speed: 2_000_000, max_acceleration: 20_000_000 };
 const RAM_START: usize = 0x2000_0000;
 /// What the start-up code fills the stack with.
 const PAINT: u8 = 0xcc;
-/// The most that an interrupt adds, which may not have come at the deepest moment.
+/// The most that an interrupt adds, which may not have come at the deepest state.
 const INTERRUPT_BYTES: usize = 150;
 
 struct Bench {
@@ -28,7 +27,7 @@ struct Bench {
 }
 
 impl Bench {
-    /// It has the patience for a machine that stalls, and fails only if the emulator hangs.
+    /// It tolerates a machine that stalls, and fails only if the emulator hangs.
     fn until(&mut self, mut done: impl FnMut(&mut Session, Duration) -> bool) {
         while !done(&mut self.session, self.started.elapsed()) {
             let (now, Self { qemu, bus, wires, session, .. }) = (self.started.elapsed(), &mut *self);
@@ -42,14 +41,14 @@ impl Bench {
             qemu.tick(now, wires).unwrap();
             let Wires { to_host, to_bus, .. } = std::mem::take(wires);
             session.receive(now, &to_host);
-            bus.carry(&to_bus, &mut Noise::new(0), &mut wires.from_bus);
+            bus.transfer(&to_bus, &mut PacketLoss::new(0), &mut wires.from_bus);
             std::thread::sleep(POLL);
         }
     }
 
     fn deepest(&mut self, stack_bytes: usize, name: &str) -> usize {
         let request = format!("pmemsave {RAM_START} {stack_bytes} \"{name}\"\n");
-        self.qemu.monitor.swap(request.as_bytes(), &mut Vec::new()).unwrap();
+        self.qemu.monitor.exchange(request.as_bytes(), &mut Vec::new()).unwrap();
         let path = self.qemu.folder.path().join(name);
         self.until(|_, _| path.metadata().is_ok_and(|file| file.len() == stack_bytes as u64));
         stack_bytes - std::fs::read(path).unwrap().iter().take_while(|&&byte| byte == PAINT).count()
@@ -64,17 +63,13 @@ fn a_quarter_of_the_stack_is_spare_with_sixteen_joints() {
     let (stack_bytes, ids) = (top as usize - RAM_START, 1..=MAX_JOINTS as u8);
     let joint = |id| JointProvision::new(Actuator::Feetech(FeetechServo::sts3215(id, 2048)), SafetyLimits::new(MOTION));
     let provision = Provision::new(&ids.clone().map(joint).collect::<Vec<_>>()).unwrap();
-    let servo = |id| {
-        let (mounting, motor) = (Mounting { tick: 2048, reversed: false }, Motor { gain: 1.0, strength: 1.0 });
-        let mut servo = Servo::new(Preset::Stock.table(id, false), mounting, motor, 0.0);
-        servo.step(&Surroundings { angle: 0.0, speed: 0.0, load: 0.0, volts: 5.0 }, 0.001);
-        servo
-    };
-    let names = ids.clone().map(|id| (id.to_string(), MOTION));
+    let mut servos: Vec<_> = ids.clone().map(|id| servo(Preset::Stock, id, 2048)).collect();
+    servos.iter_mut().for_each(|servo| _ = servo.step(&STILL, 0.001));
+    let names = ids.map(|id| (id.to_string(), MOTION));
     let config = Config::new(names, provision.calibration_hash(), Duration::from_millis(100)).unwrap();
     let mut bench = Bench {
         qemu: Qemu::start(&files::native_folder().join("qemu/qemu-system-arm"), &image, Some(&provision)).unwrap(),
-        bus: ServoBus::new(ids.map(servo).collect(), true),
+        bus: ServoBus::new(servos, true),
         wires: Wires::default(),
         session: Session::new(config.clone().with_nonce(1), Duration::ZERO),
         started: Instant::now(),

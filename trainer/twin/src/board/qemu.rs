@@ -17,11 +17,11 @@ use saccade_protocol::Provision;
 use saccade_support::InputError;
 use tempfile::TempDir;
 
-use crate::firmware::{Board, Wires};
+use super::{Board, Wires};
 
 const POLL: Duration = Duration::from_millis(1);
 /// Runs its arguments until its standard input closes, so that QEMU ends with this process however that ends.
-const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@" </dev/null"#;
+const RUN_UNTIL_EOF: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@" </dev/null"#;
 /// A multiplexer gives a port an input buffer, without which the emulated UART falls behind. `-echr 256` stops it
 /// from taking the byte 0x01 for a command.
 const MACHINE: &str = "-M netduinoplus2 -nodefaults -display none -monitor pipe:monitor -echr 256 \
@@ -50,7 +50,7 @@ impl Qemu {
         let (host, bus, monitor) = (host?, bus?, monitor?);
 
         let mut command = Command::new("sh");
-        command.args(["-c", TETHER, "sh"]).arg(std::path::absolute(emulator)?).args(MACHINE.split_whitespace());
+        command.args(["-c", RUN_UNTIL_EOF, "sh"]).arg(std::path::absolute(emulator)?).args(MACHINE.split_whitespace());
         command.arg("-kernel").arg(std::path::absolute(image)?);
         // In a group of its own, so that Ctrl-C does not take the board away while the robot is being stopped.
         command.current_dir(&folder).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null());
@@ -70,12 +70,12 @@ impl Qemu {
 impl Board for Qemu {
     fn tick(&mut self, _: Duration, wires: &mut Wires) -> Result<()> {
         ensure!(self.process.try_wait()?.is_none(), "QEMU has stopped");
-        self.host.swap(&wires.from_host, &mut wires.to_host)?;
-        Ok(self.bus.swap(&wires.from_bus, &mut wires.to_bus)?)
+        self.host.exchange(&wires.from_host, &mut wires.to_host)?;
+        Ok(self.bus.exchange(&wires.from_bus, &mut wires.to_bus)?)
     }
 
     fn reset(&mut self, _: Duration) -> Result<()> {
-        Ok(self.monitor.swap(b"system_reset\n", &mut Vec::new())?)
+        Ok(self.monitor.exchange(b"system_reset\n", &mut Vec::new())?)
     }
 }
 
@@ -106,7 +106,7 @@ impl Pipes {
     }
 
     /// Never waits. As on a UART, what finds no room is lost.
-    fn swap(&mut self, outgoing: &[u8], incoming: &mut Vec<u8>) -> io::Result<()> {
+    fn exchange(&mut self, outgoing: &[u8], incoming: &mut Vec<u8>) -> io::Result<()> {
         if !outgoing.is_empty() {
             self.write(outgoing)?;
         }

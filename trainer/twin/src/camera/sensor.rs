@@ -10,17 +10,17 @@ use saccade_contract::{CameraControls, Control};
 pub(crate) const CONTROLS: [(Control, [i32; 3]); 8] = [
     (Control::AutoExposure, [0, 3, 3]),
     (Control::ExposureDynamicFramerate, [0, 1, 0]),
-    (Control::ExposureTimeAbsolute, [3, 2047, RIGHT_EXPOSURE]),
+    (Control::ExposureTimeAbsolute, [3, 2047, NOMINAL_EXPOSURE]),
     (Control::Gain, [0, 255, 0]),
     (Control::WhiteBalanceAutomatic, [0, 1, 1]),
-    (Control::WhiteBalanceTemperature, [2000, 6500, RIGHT_KELVINS]),
+    (Control::WhiteBalanceTemperature, [2000, 6500, NOMINAL_KELVINS]),
     (Control::FocusAutomaticContinuous, [0, 1, 1]),
-    (Control::FocusAbsolute, [0, 250, RIGHT_FOCUS]),
+    (Control::FocusAbsolute, [0, 250, NOMINAL_FOCUS]),
 ];
-const RIGHT_EXPOSURE: i32 = 156;
-const RIGHT_KELVINS: i32 = 4000;
-const RIGHT_FOCUS: i32 = 30;
-/// How far each automatic mode strays, as a share, and its period in seconds.
+const NOMINAL_EXPOSURE: i32 = 156;
+const NOMINAL_KELVINS: i32 = 4000;
+const NOMINAL_FOCUS: i32 = 30;
+/// How far each automatic mode strays, as a fraction, and its period in seconds.
 const EXPOSURE_DRIFT: [f64; 2] = [0.1, 11.0];
 const COLOUR_DRIFT: [f64; 2] = [0.03, 17.0];
 /// Autofocus hunts for this many seconds in every so many.
@@ -33,7 +33,7 @@ const NOISE_STARTS: usize = 1 << 20;
 /// Bytes that are worked on together: whole pixels, and whole vector registers.
 const RUN: usize = 48;
 
-pub(crate) fn first_controls() -> CameraControls {
+pub(crate) fn default_controls() -> CameraControls {
     CONTROLS.map(|(control, [.., first])| (control, first)).into()
 }
 
@@ -50,15 +50,17 @@ impl Response {
         let value = |control| f64::from(controls[&control]);
         let drift = |[share, period]: [f64; 2]| 1.0 + share * (TAU * seconds / period).sin();
         let exposure = match controls[&Control::AutoExposure] {
-            1 => value(Control::ExposureTimeAbsolute) / f64::from(RIGHT_EXPOSURE) * (1.0 + value(Control::Gain) / 64.0),
+            1 => {
+                value(Control::ExposureTimeAbsolute) / f64::from(NOMINAL_EXPOSURE) * (1.0 + value(Control::Gain) / 64.0)
+            }
             _ => drift(EXPOSURE_DRIFT),
         };
         let warmth = match controls[&Control::WhiteBalanceAutomatic] {
-            0 => (value(Control::WhiteBalanceTemperature) / f64::from(RIGHT_KELVINS)).sqrt(),
+            0 => (value(Control::WhiteBalanceTemperature) / f64::from(NOMINAL_KELVINS)).sqrt(),
             _ => drift(COLOUR_DRIFT),
         };
         let defocus = match controls[&Control::FocusAutomaticContinuous] {
-            0 => (value(Control::FocusAbsolute) - f64::from(RIGHT_FOCUS)).abs() / FOCUS_PER_PIXEL,
+            0 => (value(Control::FocusAbsolute) - f64::from(NOMINAL_FOCUS)).abs() / FOCUS_PER_PIXEL,
             _ => 2.0 * (PI * (seconds % HUNT[1] - HUNT[1] + HUNT[0]).max(0.0) / HUNT[0]).sin(),
         };
         let blur_pixels = defocus.min(MAX_BLUR_PIXELS).round() as usize;
@@ -84,7 +86,7 @@ impl Sensor {
     }
 
     /// Works on packed RGB rows.
-    pub(crate) fn develop(&mut self, frame: &mut [u8], response: &Response) {
+    pub(crate) fn process(&mut self, frame: &mut [u8], response: &Response) {
         for reach in (1..=response.blur_pixels).flat_map(|pixels| [3 * pixels, self.row_bytes * pixels]) {
             self.scratch.clear();
             self.scratch.extend_from_slice(frame);
@@ -113,7 +115,7 @@ mod tests {
         let minute = |controls: &CameraControls| -> Vec<_> {
             (0..600).map(|tenths| Response::at(f64::from(tenths) / 10.0, controls)).collect()
         };
-        let mut controls = first_controls();
+        let mut controls = default_controls();
         let drifting = minute(&controls);
         assert!(
             drifting.iter().any(|it| it.gains[1] > 1.09) && drifting.iter().any(|it| it.gains[0] < 0.95 * it.gains[2])
@@ -132,7 +134,7 @@ mod tests {
         let mut sensor = Sensor::new([64, 48], 0);
         let [first, second] = [(); 2].map(|()| {
             let mut frame = vec![100; 64 * 48 * 3];
-            sensor.develop(&mut frame, &Response { gains: [1.0; 3], blur_pixels: 2 });
+            sensor.process(&mut frame, &Response { gains: [1.0; 3], blur_pixels: 2 });
             frame
         });
         let variance = first.iter().map(|&value| (f64::from(value) - 100.0).powi(2)).sum::<f64>() / first.len() as f64;

@@ -17,9 +17,9 @@ const DARK_WOOD: [f32; 3] = [150.0, 105.0, 62.0];
 pub(crate) fn wood() -> Vec<u8> {
     let mut rng = Pcg32::seed_from_u64(1);
     let grain = [
-        (Mottle::new([3, 16], &mut rng), 0.4),
-        (Mottle::new([6, 96], &mut rng), 0.3),
-        (Mottle::new([64, 256], &mut rng), 0.1),
+        (ValueNoise::new([3, 16], &mut rng), 0.4),
+        (ValueNoise::new([6, 96], &mut rng), 0.3),
+        (ValueNoise::new([64, 256], &mut rng), 0.1),
     ];
     let plank_shades: [f32; PLANKS] = std::array::from_fn(|_| rng.random_range(0.0..0.25));
     let pixel = |index: usize| {
@@ -27,7 +27,7 @@ pub(crate) fn wood() -> Vec<u8> {
         let plank = row * PLANKS / SIDE;
         // Each plank is cut from another stretch of the grain.
         let at = [(column + 173 * plank) % SIDE, row].map(|pixels| pixels as f32 / SIDE as f32);
-        let darkness = plank_shades[plank] + grain.iter().map(|(mottle, share)| mottle.at(at) * share).sum::<f32>();
+        let darkness = plank_shades[plank] + grain.iter().map(|(noise, share)| noise.at(at) * share).sum::<f32>();
         let joint = if row % (SIDE / PLANKS) < 2 { 0.55 } else { 1.0 };
         [0, 1, 2].map(|channel| (blend(LIGHT_WOOD[channel], DARK_WOOD[channel], darkness) * joint) as u8)
     };
@@ -39,12 +39,12 @@ fn blend(from: f32, to: f32, share: f32) -> f32 {
 }
 
 /// Random values on a grid that wraps around, blended in between.
-struct Mottle {
+struct ValueNoise {
     cells: [usize; 2],
     values: Vec<f32>,
 }
 
-impl Mottle {
+impl ValueNoise {
     fn new(cells: [usize; 2], rng: &mut Pcg32) -> Self {
         Self { cells, values: (0..cells[0] * cells[1]).map(|_| rng.random()).collect() }
     }

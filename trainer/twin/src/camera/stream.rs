@@ -9,21 +9,21 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, poll};
 use saccade_contract::CameraControls;
 
-use crate::sensor::{self, CONTROLS};
+use super::sensor::{self, CONTROLS};
 
-const MAX_VIEWERS: usize = 8;
+const MAX_CLIENTS: usize = 8;
 const BOUNDARY: &str = "frame";
 
 pub(crate) struct Stream {
     listener: TcpListener,
-    /// Those whose request has not come yet.
-    callers: Vec<TcpStream>,
-    viewers: Vec<Viewer>,
+    /// Connections whose request has not come yet.
+    pending: Vec<TcpStream>,
+    clients: Vec<Client>,
     /// As they were last set. Like mjpg-streamer, it never learns what an automatic mode has chosen.
     pub(crate) controls: Arc<Mutex<CameraControls>>,
 }
 
-struct Viewer {
+struct Client {
     socket: TcpStream,
     /// What the socket has had no room for yet.
     unsent: Vec<u8>,
@@ -33,8 +33,8 @@ impl Stream {
     pub(crate) fn bind() -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
-        let controls = Arc::new(Mutex::new(sensor::first_controls()));
-        Ok(Self { listener, callers: Vec::new(), viewers: Vec::new(), controls })
+        let controls = Arc::new(Mutex::new(sensor::default_controls()));
+        Ok(Self { listener, pending: Vec::new(), clients: Vec::new(), controls })
     }
 
     pub(crate) fn url(&self) -> io::Result<String> {
@@ -45,21 +45,21 @@ impl Stream {
     pub(crate) fn serve_until(&mut self, due: Instant) {
         loop {
             while let Ok((socket, _)) = self.listener.accept() {
-                // The oldest is the likeliest never to speak.
-                self.callers.drain(..(self.callers.len() + 1).saturating_sub(MAX_VIEWERS));
-                self.callers.extend(socket.set_nonblocking(true).is_ok().then_some(socket));
+                // The oldest is the likeliest never to send one.
+                self.pending.drain(..(self.pending.len() + 1).saturating_sub(MAX_CLIENTS));
+                self.pending.extend(socket.set_nonblocking(true).is_ok().then_some(socket));
             }
-            for mut socket in std::mem::take(&mut self.callers) {
+            for mut socket in std::mem::take(&mut self.pending) {
                 let mut request = [0; 4096];
                 match socket.read(&mut request) {
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => self.callers.push(socket),
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => self.pending.push(socket),
                     Ok(length @ 1..) => self.answer(socket, &String::from_utf8_lossy(&request[..length])),
                     _ => {}
                 }
             }
             let Some(left) = due.checked_duration_since(Instant::now()) else { return };
-            let callers = self.callers.iter().map(|socket| PollFd::new(socket, PollFlags::IN));
-            let mut sockets: Vec<_> = callers.chain([PollFd::new(&self.listener, PollFlags::IN)]).collect();
+            let pending = self.pending.iter().map(|socket| PollFd::new(socket, PollFlags::IN));
+            let mut sockets: Vec<_> = pending.chain([PollFd::new(&self.listener, PollFlags::IN)]).collect();
             let _ = poll(&mut sockets, left.try_into().ok().as_ref());
         }
     }
@@ -68,21 +68,21 @@ impl Stream {
         let place = request.split(' ').nth(1).unwrap_or_default();
         let mut controls = self.controls.lock().unwrap_or_else(PoisonError::into_inner);
         let (kind, body) = if place.starts_with("/?action=command") {
-            ("text/plain", obey(place, &mut controls))
+            ("text/plain", execute(place, &mut controls))
         } else if place.starts_with("/input") && place.ends_with(".json") {
             ("application/x-javascript", list(&controls))
         } else {
-            if self.viewers.len() < MAX_VIEWERS {
-                self.viewers.extend(Viewer::greet(socket));
+            if self.clients.len() < MAX_CLIENTS {
+                self.clients.extend(Client::accept(socket));
             }
             return;
         };
         let _ = socket.write_all(format!("HTTP/1.0 200 OK\r\nContent-type: {kind}\r\n\r\n{body}").as_bytes());
     }
 
-    /// Never waits. A viewer that is still busy with an earlier frame misses this one.
+    /// Never waits. A client that is still busy with an earlier frame misses this one.
     pub(crate) fn publish(&mut self, jpeg: &[u8]) {
-        self.viewers.retain_mut(|viewer| viewer.send(jpeg).is_ok());
+        self.clients.retain_mut(|client| client.send(jpeg).is_ok());
     }
 }
 
@@ -97,7 +97,7 @@ fn list(controls: &CameraControls) -> String {
 }
 
 /// Gives the id, and 0 or −1 for how it went.
-fn obey(command: &str, controls: &mut CameraControls) -> String {
+fn execute(command: &str, controls: &mut CameraControls) -> String {
     let number = |key: &str| command.split('&').find_map(|part| part.strip_prefix(key)?.parse::<i32>().ok());
     let (id, value) = (number("id=").unwrap_or(-1), number("value=").unwrap_or(0));
     let mut fitting =
@@ -107,8 +107,8 @@ fn obey(command: &str, controls: &mut CameraControls) -> String {
     format!("{id}: {}", if replaced.is_some() { 0 } else { -1 })
 }
 
-impl Viewer {
-    fn greet(socket: TcpStream) -> io::Result<Self> {
+impl Client {
+    fn accept(socket: TcpStream) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         let head = format!(
             "HTTP/1.0 200 OK\r\nCache-Control: no-store\r\nContent-Type: multipart/x-mixed-replace; boundary={BOUNDARY}\r\n\r\n"

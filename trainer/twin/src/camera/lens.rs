@@ -1,9 +1,9 @@
-//! Bends an ideal picture as a real lens would.
+//! Applies lens distortion to a pinhole image.
 
 use saccade_contract::Intrinsics;
 
 pub(crate) struct Lens {
-    /// The vertical field of view at which a pinhole picture of the same size covers all that the lens sees.
+    /// The vertical field of view at which a pinhole image of the same size covers all that the lens sees.
     pub(crate) source_fov_y: f64,
     /// For each pixel, the top-left of the four that it blends, and how far right and down it lies, in 256ths.
     taps: Vec<(u32, [u8; 2])>,
@@ -33,9 +33,9 @@ impl Lens {
         Some(Self { source_fov_y, taps: directions.iter().map(tap).collect(), row_bytes: 3 * width as usize })
     }
 
-    pub(crate) fn apply(&self, ideal: &[u8], bent: &mut Vec<u8>) {
-        bent.resize(ideal.len(), 0);
-        for (pixel, &(offset, fractions)) in bent.chunks_exact_mut(3).zip(&self.taps) {
+    pub(crate) fn apply(&self, ideal: &[u8], distorted: &mut Vec<u8>) {
+        distorted.resize(ideal.len(), 0);
+        for (pixel, &(offset, fractions)) in distorted.chunks_exact_mut(3).zip(&self.taps) {
             let [right, down] = fractions.map(u32::from);
             let (upper, lower) = (&ideal[offset as usize..][..6], &ideal[offset as usize + self.row_bytes..][..6]);
             for channel in 0..3 {
@@ -55,11 +55,12 @@ mod tests {
         let mut intrinsics = Intrinsics::pinhole(160, 120, 0.9);
         intrinsics.distortion = vec![-0.15];
         let lens = Lens::new(&intrinsics).unwrap();
-        let (mut ideal, mut bent) = (vec![0; 160 * 120 * 3], Vec::new());
+        let (mut ideal, mut distorted) = (vec![0; 160 * 120 * 3], Vec::new());
         ideal[3 * (20 * 160 + 140)] = 255;
-        lens.apply(&ideal, &mut bent);
+        lens.apply(&ideal, &mut distorted);
 
-        let sum = |weight: fn(usize) -> usize| (0..160 * 120).map(|at| weight(at) * usize::from(bent[3 * at])).sum();
+        let sum =
+            |weight: fn(usize) -> usize| (0..160 * 120).map(|at| weight(at) * usize::from(distorted[3 * at])).sum();
         let centre = [sum(|at| at % 160), sum(|at| at / 160)].map(|total: usize| total as f64 / sum(|_| 1) as f64);
         let direction = Intrinsics::pinhole(160, 120, lens.source_fov_y).unproject([140.0, 20.0]);
         let [column, row] = intrinsics.project(direction);

@@ -1,4 +1,4 @@
-//! What the person at a real robot does during calibration.
+//! What the operator of a real robot does during calibration.
 
 use std::f64::consts::TAU;
 use std::str::FromStr;
@@ -21,7 +21,7 @@ const HAND_SPEED: f64 = 10.0;
 /// How far the board's line is from the base along x and y, in metres, and how far it is turned, in radians.
 const BOARD_SLIP: [f64; 3] = [0.001, 0.001, 0.002];
 
-/// What a simulated person is doing.
+/// What a simulated operator is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Operator {
@@ -55,37 +55,42 @@ impl FromStr for Operator {
         let all = [("idle", Self::Idle), ("sweep", Self::Sweep), ("wave", Self::Wave), ("cards", Self::Cards)];
         let known = all.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
         known
-            .map(|(_, person)| person)
+            .map(|(_, operator)| operator)
             .ok_or("give `person` one of idle, sweep, wave, cards and a turn such as `turn 2 +`".to_owned())
     }
 }
 
-/// The person's hold on an unpowered arm. It moves without jumps, as a servo counts each pass of its encoder's seam.
+/// The operator's hold on an unpowered arm. It moves without jumps, as a servo counts its encoder's wrap-arounds.
 pub(crate) struct Hand {
+    pub(crate) operator: Operator,
+    /// How long they have been at it.
+    pub(crate) elapsed: Duration,
     /// Each joint's stops, and where it rests.
     travels: Vec<([f64; 2], f64)>,
-    /// Where the joints were when the person began what they are doing. None once they have let go.
+    /// Where the joints were when the operator began. None once they have let go.
     began: Option<Vec<f64>>,
 }
 
 impl Hand {
-    pub(crate) fn new(travels: Vec<([f64; 2], f64)>) -> Self {
-        Self { travels, began: None }
+    pub(crate) fn new(robot: &Robot, world: &World) -> Self {
+        let travels = robot.joints.iter().enumerate().map(|(at, joint)| (joint.range, world.angle(at))).collect();
+        Self { operator: Operator::Idle, elapsed: Duration::ZERO, travels, began: None }
     }
 
-    pub(crate) fn begin(&mut self, person: Operator, world: &World) {
-        if matches!(person, Operator::Sweep | Operator::Turn { .. }) {
+    pub(crate) fn begin(&mut self, operator: Operator, world: &World) {
+        (self.operator, self.elapsed) = (operator, Duration::ZERO);
+        if matches!(operator, Operator::Sweep | Operator::Turn { .. }) {
             self.began = Some((0..self.travels.len()).map(|joint| world.angle(joint)).collect());
         }
     }
 
-    /// Moves the joints for these `seconds`, or gives false. Having done, the person lays the arm down and lets go.
-    pub(crate) fn guide(&mut self, (person, elapsed): (Operator, Duration), seconds: f64, world: &mut World) -> bool {
+    /// Moves the joints for these `seconds`, or gives false. When done, the operator lays the arm down and lets go.
+    pub(crate) fn guide(&mut self, seconds: f64, world: &mut World) -> bool {
         let Some(began) = &self.began else { return false };
         let mut is_there = true;
         for (index, (&(stops @ [low, high], rest), &began)) in self.travels.iter().zip(began).enumerate() {
-            let wanted = match person {
-                Operator::Sweep => swept(stops, elapsed),
+            let wanted = match self.operator {
+                Operator::Sweep => swept(stops, self.elapsed),
                 Operator::Turn { joint, rises } if joint == index => {
                     (began + if rises { TURN } else { -TURN }).clamp(low, high)
                 }
@@ -96,7 +101,7 @@ impl Hand {
             world.set_angle(index, wanted - left + left.clamp(-reach, reach));
             is_there &= left.abs() <= reach;
         }
-        if is_there && !matches!(person, Operator::Sweep | Operator::Turn { .. }) {
+        if is_there && !matches!(self.operator, Operator::Sweep | Operator::Turn { .. }) {
             self.began = None;
         }
         true
@@ -105,8 +110,7 @@ impl Hand {
 
 /// The board, and then the marker.
 pub(crate) fn cards() -> Vec<Card> {
-    let card =
-        |(picture, size): (saccade_calibrate::GrayImage, _)| Card { pixels: picture.size, grey: picture.pixels, size };
+    let card = |(image, size): (saccade_calibrate::GrayImage, _)| Card { pixels: image.size, grey: image.pixels, size };
     [Target::board(), Target::marker()].iter().map(Target::render).map(card).collect()
 }
 
@@ -117,7 +121,7 @@ fn swept([low, high]: [f64; 2], elapsed: Duration) -> f64 {
 }
 
 /// The board on the desk and the marker on the gripper, neither quite straight.
-pub(crate) fn laid_out(robot: &Robot, seed: u64) -> Vec<(CardFrame, Pose)> {
+pub(crate) fn placed_targets(robot: &Robot, seed: u64) -> Vec<(CardFrame, Pose)> {
     let mut rng = Pcg32::seed_from_u64(seed);
     let mut up_to = |most: f64| rng.random_range(-most..most);
     let ([x, y, turn], [width, height]) = (BOARD_SLIP.map(&mut up_to), Target::board().size());
@@ -138,8 +142,8 @@ pub(crate) fn laid_out(robot: &Robot, seed: u64) -> Vec<(CardFrame, Pose)> {
     vec![(CardFrame::World, board), (CardFrame::Tip, marker)]
 }
 
-/// The board before a camera: round and round the picture, tilted this way and that.
-pub(crate) fn waved(lens: &Intrinsics, elapsed: Duration) -> Vec<(CardFrame, Pose)> {
+/// The board before a camera: round and round the image, tilted this way and that.
+pub(crate) fn waved_board(lens: &Intrinsics, elapsed: Duration) -> Vec<(CardFrame, Pose)> {
     let number = (elapsed.as_millis() / HOLD.as_millis()) as u64;
     let mut rng = Pcg32::seed_from_u64(number);
     let spot = DVec2::new((number % 3) as f64, (number / 3 % 3) as f64) - 1.0;

@@ -1,5 +1,10 @@
 //! A simulated webcam: OpenGL, then a lens, a sensor and JPEG.
 
+mod lens;
+mod room;
+mod sensor;
+mod stream;
+
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -11,11 +16,16 @@ use saccade_contract::{CameraControls, Intrinsics, PolicyCamera, Pose, RobotCame
 use saccade_sim::{CardFrame, OpenGlCamera, OpenGlOptions, SceneState, Task};
 use saccade_support::InputError;
 
-use crate::camera_fault::Flaw;
-use crate::lens::Lens;
-use crate::sensor::{self, Response, Sensor};
-use crate::{Options, person, room};
+use self::lens::Lens;
+use self::sensor::{Response, Sensor};
+pub(crate) use self::stream::Stream;
+use crate::fault::ImageFault;
+use crate::{Options, operator};
 
+pub(crate) const FRAME_RATE: u32 = 30;
+const JPEG_QUALITY: u8 = 80;
+/// The lens's radial distortion.
+const K1: f64 = -0.15;
 /// As if the lamp had been switched off.
 const DARKENING: f64 = 16.0;
 /// The image folds at the radius r where −k1·r² is 4/27.
@@ -26,7 +36,7 @@ pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsic
     let ([width, height], reach) = (options.frame_size.map(u32::from), trained.view.half_extent());
     let focal_length = (f64::from(width) / reach[0]).min(f64::from(height) / reach[1]) / 2.0;
     let mut lens = Intrinsics::pinhole(width, height, 2.0 * (f64::from(height) / 2.0 / focal_length).atan());
-    barrel(&mut lens, options.distortion);
+    barrel(&mut lens, K1);
     lens
 }
 
@@ -47,7 +57,6 @@ pub(crate) struct Webcam {
     frame: Vec<u8>,
     jpeg: Vec<u8>,
     size: [u16; 2],
-    jpeg_quality: u8,
 }
 
 impl Webcam {
@@ -57,52 +66,51 @@ impl Webcam {
             let cause = format!("the twin has no lens as wide as the camera `{}`", actual.name);
             InputError::new(task.name(), cause, "give that camera a smaller fovy")
         })?;
-        let mut look = OpenGlOptions::new(view, options.frame_size.map(u32::from));
-        (look.fov_y, look.cards) = (Some(lens.source_fov_y), person::cards());
-        (look.lights, look.surface) = (Some(room::LIGHTS.to_owned()), Some(room::wood()));
-        let renderer = OpenGlCamera::new(task, &look)?;
+        let mut opengl = OpenGlOptions::new(view, options.frame_size.map(u32::from));
+        (opengl.fov_y, opengl.cards) = (Some(lens.source_fov_y), operator::cards());
+        (opengl.lights, opengl.surface) = (Some(room::LIGHTS.to_owned()), Some(room::wood()));
+        let renderer = OpenGlCamera::new(task, &opengl)?;
         let seed = options.seed.wrapping_add(view as u64);
         Ok(Self {
             renderer,
             lens,
             sensor: Sensor::new(options.frame_size.map(usize::from), seed),
-            controls: Arc::new(Mutex::new(sensor::first_controls())),
+            controls: Arc::new(sensor::default_controls().into()),
             switched_on: Instant::now(),
             rng: Pcg32::seed_from_u64(seed),
             frame: Vec::new(),
             jpeg: Vec::new(),
             size: options.frame_size,
-            jpeg_quality: options.jpeg_quality,
         })
     }
 
     /// Packed RGB rows, as they fall on the sensor.
-    pub(crate) fn expose(&mut self, moment: &SceneState, cards: &[(CardFrame, Pose)]) -> Result<&[u8]> {
+    pub(crate) fn expose(&mut self, state: &SceneState, cards: &[(CardFrame, Pose)]) -> Result<&[u8]> {
         self.renderer.place_cards(cards);
-        self.lens.apply(self.renderer.draw(moment)?, &mut self.frame);
+        self.lens.apply(self.renderer.draw(state)?, &mut self.frame);
         Ok(&self.frame)
     }
 
-    pub(crate) fn photograph(
+    pub(crate) fn capture(
         &mut self,
-        moment: &SceneState,
+        state: &SceneState,
         cards: &[(CardFrame, Pose)],
-        flaw: Option<Flaw>,
+        fault: Option<ImageFault>,
     ) -> Result<Vec<u8>> {
-        let mut quality = self.jpeg_quality;
-        match flaw {
-            Some(Flaw::Repeated) if !self.jpeg.is_empty() => return Ok(self.jpeg.clone()),
-            Some(Flaw::Reencoded) if !self.jpeg.is_empty() => quality = self.rng.random_range(60..=95),
+        let mut quality = JPEG_QUALITY;
+        match fault {
+            Some(ImageFault::Repeated) if !self.jpeg.is_empty() => return Ok(self.jpeg.clone()),
+            Some(ImageFault::Reencoded) if !self.jpeg.is_empty() => quality = self.rng.random_range(60..=95),
             _ => {
-                self.expose(moment, cards)?;
+                self.expose(state, cards)?;
                 let controls = self.controls.lock().unwrap_or_else(PoisonError::into_inner).clone();
                 let mut response = Response::at(self.switched_on.elapsed().as_secs_f64(), &controls);
-                match flaw {
-                    Some(Flaw::Dark) => response.gains = response.gains.map(|gain| gain / DARKENING),
-                    Some(Flaw::Uniform(shade)) => self.frame.fill(shade),
+                match fault {
+                    Some(ImageFault::Dark) => response.gains = response.gains.map(|gain| gain / DARKENING),
+                    Some(ImageFault::Uniform(shade)) => self.frame.fill(shade),
                     _ => {}
                 }
-                self.sensor.develop(&mut self.frame, &response);
+                self.sensor.process(&mut self.frame, &response);
             }
         }
         let mut jpeg = Vec::new();

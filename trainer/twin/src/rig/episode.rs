@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use saccade_sim::World;
 
-/// The robot program knows nothing of it, so the arm plays on after an early end.
+/// The robot program knows nothing of it, so the arm keeps moving after an early end.
 #[derive(Clone, Copy, Default)]
-pub(crate) enum Episode {
+pub(super) enum Episode {
     #[default]
     NotBegun,
     Running {
@@ -18,7 +18,7 @@ pub(crate) enum Episode {
 }
 
 impl Episode {
-    pub(crate) fn follow(&mut self, world: &mut World, now: Duration) {
+    pub(super) fn update(&mut self, world: &mut World, now: Duration) {
         let Self::Running { last_step } = self else { return };
         if now >= *last_step + world.control_period() {
             *last_step += world.control_period();
@@ -28,7 +28,7 @@ impl Episode {
         }
     }
 
-    pub(crate) fn success(self, world: &mut World) -> Option<bool> {
+    pub(super) fn success(self, world: &mut World) -> Option<bool> {
         if let Self::Terminated { success } = self { success } else { world.success() }
     }
 }

@@ -3,7 +3,7 @@
 use saccade_contract::{Mechanics, Servo};
 use saccade_firmware::feetech::register::*;
 
-use crate::servo::table::*;
+use super::table::*;
 
 /// The supply that comes with an SO-101.
 pub(crate) const SUPPLY_VOLTS: f64 = 5.0;
@@ -77,9 +77,9 @@ impl Preset {
 /// A servo's motor on the twin's own supply, against the model's.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Motor {
-    /// The share of the model's gain for each unit of P.
+    /// The fraction of the model's gain for each unit of P.
     pub(crate) gain: f64,
-    /// The share of the model's stall torque.
+    /// The fraction of the model's stall torque.
     pub(crate) strength: f64,
 }
 

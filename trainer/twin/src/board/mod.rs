@@ -1,5 +1,7 @@
 //! What stands between the serial port and the servo bus.
 
+mod qemu;
+
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -8,8 +10,8 @@ use saccade_firmware::feetech::MAX_PACKET_BYTES;
 use saccade_firmware::{Boot, Controller, RamStorage, SLOT_BYTES, Slot, Storage};
 use saccade_protocol::{ControllerMessage, Decoder, Frame, MAX_FRAME_BYTES, McuTime, Provision, ResetCause};
 
+use self::qemu::Qemu;
 use crate::Firmware;
-use crate::qemu::Qemu;
 
 /// A board's connections for one tick. It takes what is `from`, and appends to what is `to`.
 #[derive(Default)]
@@ -74,19 +76,13 @@ struct Native {
 #[derive(Clone)]
 struct Flash(Arc<Mutex<RamStorage>>);
 
-impl Flash {
-    fn with(&self, work: impl FnOnce(&mut RamStorage)) {
-        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
-    }
-}
-
 impl Storage for Flash {
     fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) {
-        self.with(|storage| storage.read(slot, offset, bytes));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).read(slot, offset, bytes);
     }
 
     fn write(&mut self, slot: Slot, bytes: &[u8; SLOT_BYTES]) {
-        self.with(|storage| storage.write(slot, bytes));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).write(slot, bytes);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The board, the servo bus and the physics, wired together. It reads no clock.
 
+mod episode;
+mod monitor;
 #[cfg(test)]
 mod tests;
 
@@ -9,20 +11,17 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use saccade_contract::Robot;
-use saccade_sim::{SceneState, Task, World};
+use saccade_sim::{Task, World};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
-use crate::audit::Audit;
-use crate::camera_fault::CameraFaults;
-use crate::episode::Episode;
-use crate::fault::{Ailment, Kind};
-use crate::firmware::{self, Board, Wires};
-use crate::noise::{FramedLine, Noise, SlowLine};
-use crate::person::Hand;
-use crate::preset::SUPPLY_VOLTS;
-use crate::servo::{Effort, Servo, Surroundings};
-use crate::servo_bus::ServoBus;
+use self::episode::Episode;
+use self::monitor::LinkMonitor;
+use crate::board::{self, Board, Wires};
+use crate::fault::{ImageFault, Kind, ServoFault};
+use crate::line::{Damage, Line, PacketLoss};
+use crate::operator::Hand;
+use crate::servo::{SUPPLY_VOLTS, Servo, ServoBus, ServoInputs, ServoOutput};
 use crate::{Fault, Firmware, Operator, Options, assembly};
 
 /// The firmware's tick, and the physics step.
@@ -48,40 +47,19 @@ pub struct GroundTruth {
     pub damage: Damage,
 }
 
-/// Packets that the twin lost or damaged on purpose, and whether any did harm.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Damage {
-    /// Frames from the host to the board.
-    pub to_controller: u64,
-    /// Frames from the board to the host.
-    pub from_controller: u64,
-    /// Packets to the servos.
-    pub servo_requests: u64,
-    /// Packets from the servos.
-    pub servo_replies: u64,
-    /// Damaged requests that a servo obeyed, and goals in a powered servo that no setpoint accounts for.
-    pub wrong_commands: u64,
-}
-
 /// The lasting faults that are not a servo's own.
-#[derive(Default)]
-struct Troubles {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ActiveFaults {
     cable_pulled: bool,
     link_delay: Duration,
-    cameras: CameraFaults,
     volts: Option<f64>,
+    pub(crate) frozen_camera: bool,
+    pub(crate) frame_period: Option<Duration>,
+    pub(crate) image: Option<ImageFault>,
 }
 
-/// What the cameras photograph, and what ails them.
-pub(crate) struct Exposure {
-    pub(crate) moment: SceneState,
-    pub(crate) faults: CameraFaults,
-    /// What the person is doing, and for how long they have been.
-    pub(crate) person: (Operator, Duration),
-}
-
-pub(crate) struct Rig {
+/// All of the twin but its cameras and its port.
+pub struct Rig {
     pub(crate) world: World,
     episode: Episode,
     time: Duration,
@@ -89,25 +67,21 @@ pub(crate) struct Rig {
     board: Option<Box<dyn Board>>,
     wires: Wires,
     /// From the host, and to it.
-    link: [FramedLine; 2],
-    cable: [SlowLine; 2],
-    bus: ServoBus,
-    noise: Noise,
-    /// What the servos have decided, on its way to the motors.
-    in_transit: VecDeque<Vec<Effort>>,
+    link: [Line; 2],
+    pub(crate) bus: ServoBus,
+    loss: PacketLoss,
+    /// The command delay, between the servos' control loops and their motors.
+    in_transit: VecDeque<Vec<ServoOutput>>,
 
-    waiting_faults: Vec<Fault>,
-    troubles: Troubles,
+    pending_faults: Vec<Fault>,
+    pub(crate) active: ActiveFaults,
     first_powered: Option<Duration>,
-    audit: Audit,
+    monitor: LinkMonitor,
     /// Each servo's goal, while it is powered.
     goals: Vec<Option<f64>>,
-    unaccounted_goals: u64,
     /// Whether a setpoint's angle is the true one, so that goals can be held against it.
     knows_zeros: bool,
-    /// What they are doing, and since when.
-    person: (Operator, Duration),
-    hand: Hand,
+    pub(crate) hand: Hand,
 }
 
 impl Rig {
@@ -123,10 +97,7 @@ impl Rig {
         let delay = actual.link.command_delay.map_or(options.command_delay, Duration::from_secs_f64);
         let (joints, delay_ticks) = (robot.joints.len(), delay.div_duration_f64(TICK).round() as usize);
         let mut rig = Self {
-            person: (Operator::Idle, Duration::ZERO),
-            hand: Hand::new(
-                actual.joints.iter().enumerate().map(|(at, joint)| (joint.range, world.angle(at))).collect(),
-            ),
+            hand: Hand::new(actual, &world),
             knows_zeros: options.miscalibration.is_none() && options.robot.is_none(),
             world,
             episode: Episode::default(),
@@ -135,34 +106,32 @@ impl Rig {
             board: None,
             wires: Wires::default(),
             link: Default::default(),
-            cable: Default::default(),
             bus: ServoBus::new(assembly::servos(robot, actual, &resting, options), options.bus_echo),
-            noise: Noise::new(options.seed),
-            in_transit: vec![vec![Effort::default(); joints]; delay_ticks].into(),
-            waiting_faults: Vec::new(),
-            troubles: Troubles::default(),
+            loss: PacketLoss::new(options.seed),
+            in_transit: vec![vec![ServoOutput::default(); joints]; delay_ticks].into(),
+            pending_faults: Vec::new(),
+            active: ActiveFaults::default(),
             first_powered: None,
-            audit: Audit::default(),
+            monitor: LinkMonitor::default(),
             goals: vec![None; joints],
-            unaccounted_goals: 0,
         };
         options.faults.iter().try_for_each(|fault| rig.inject(fault.clone()))?;
         let has = |kind: Kind| options.faults.iter().any(|fault| fault.kind == kind);
         if has(Kind::WrongJointCount) {
             provision.joints.pop();
         }
-        rig.board = firmware::start(&options.firmware, (!has(Kind::Unprovisioned)).then_some(&provision))?;
+        rig.board = board::start(&options.firmware, (!has(Kind::Unprovisioned)).then_some(&provision))?;
         if has(Kind::WrongFirmware) {
-            rig.board = rig.board.map(firmware::of_next_version);
+            rig.board = rig.board.map(board::of_next_version);
         }
         Ok(rig)
     }
 
     /// Queues a fault, or says why this twin cannot have it.
-    pub(crate) fn inject(&mut self, fault: Fault) -> Result<(), InputError> {
+    pub fn inject(&mut self, fault: Fault) -> Result<(), InputError> {
         let is_built_in = matches!(fault.kind, Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware);
         let (cause, remedy) = match fault.kind {
-            Kind::Servo(id, _) | Kind::Mishap(id, _) if self.bus.servos.iter().all(|servo| servo.id() != id) => {
+            Kind::Servo(id, _) if self.bus.servos.iter().all(|servo| servo.id() != id) => {
                 ("there is no such servo", format!("use an id from 1 to {}", self.bus.servos.len()))
             }
             kind if (is_built_in || kind == Kind::ControllerReset) && self.firmware == Firmware::None => {
@@ -175,17 +144,18 @@ impl Rig {
                 ("a board can only start that way", "give it to --fault, with no time".to_owned())
             }
             _ => {
-                self.waiting_faults.push(fault);
+                self.pending_faults.push(fault);
                 return Ok(());
             }
         };
         Err(InputError::new(format!("the fault `{fault}`"), cause, remedy))
     }
 
-    pub(crate) fn clear_faults(&mut self) {
-        self.waiting_faults.clear();
-        (self.troubles, self.noise.share, self.wires.stop_button) = (Troubles::default(), 0.0, false);
-        self.bus.servos.iter_mut().for_each(|servo| servo.ailment = None);
+    /// Takes every fault away. What the firmware has latched stays latched.
+    pub fn clear_faults(&mut self) {
+        self.pending_faults.clear();
+        (self.active, self.loss.rate, self.wires.stop_button) = (ActiveFaults::default(), 0.0, false);
+        self.bus.servos.iter_mut().for_each(|servo| servo.fault = None);
     }
 
     /// Takes bytes from the host, advances one [`TICK`], and appends the answer to `to_host`.
@@ -193,51 +163,44 @@ impl Rig {
         self.time += TICK;
         self.start_due_faults()?;
         self.move_arm()?;
-        self.episode.follow(&mut self.world, self.time);
-        let Troubles { cable_pulled, link_delay, .. } = self.troubles;
+        self.episode.update(&mut self.world, self.time);
+        let ActiveFaults { cable_pulled, link_delay, .. } = self.active;
         let (now, mut answer) = (self.time, Vec::new());
-        let arrived = self.cable[0].pass(if cable_pulled { &[] } else { from_host }, now + link_delay, now);
-        self.talk(&arrived, &mut answer)?;
-        to_host.extend(self.cable[1].pass(if cable_pulled { &[] } else { &answer }, now + link_delay, now));
+        let arrived = self.link[0].delay(if cable_pulled { &[] } else { from_host }, now + link_delay, now);
+        self.exchange(&arrived, &mut answer)?;
+        to_host.extend(self.link[1].delay(if cable_pulled { &[] } else { &answer }, now + link_delay, now));
         self.check_goals();
         Ok(())
     }
 
-    /// None while the cameras are frozen.
-    pub(crate) fn exposure(&self) -> Option<Exposure> {
-        let faults = self.troubles.cameras;
-        let person = (self.person.0, self.time - self.person.1);
-        (!faults.is_frozen).then(|| Exposure { moment: self.world.scene_state(), faults, person })
-    }
-
-    pub(crate) fn begin_episode(&mut self) {
+    /// Applies the task's `terminate` at each control period from now on. See [`GroundTruth::terminated`].
+    pub fn begin_episode(&mut self) {
         self.episode = Episode::Running { last_step: self.time };
     }
 
-    pub(crate) fn set_operator(&mut self, person: Operator) {
-        self.person = (person, self.time);
-        self.hand.begin(person, &self.world);
+    /// Says what the simulated operator does from now on.
+    pub fn set_operator(&mut self, operator: Operator) {
+        self.hand.begin(operator, &self.world);
     }
 
-    /// In the order of the robot's joints.
-    pub(crate) fn servos(&mut self) -> &mut [Servo] {
-        &mut self.bus.servos
+    /// Places the task's objects anew. The robot is not touched.
+    pub fn place_objects(&mut self, seed: u64) {
+        self.world.place_objects(seed);
     }
 
-    pub(crate) fn truth(&mut self) -> GroundTruth {
-        let ServoBus { servos, damaged_requests, damaged_replies, misread_requests, .. } = &self.bus;
+    /// Switches the servos' supply off and on.
+    pub fn power_cycle(&mut self) {
+        self.bus.servos.iter_mut().for_each(Servo::power_up);
+    }
+
+    /// What is really the case now.
+    pub fn truth(&mut self) -> GroundTruth {
         GroundTruth {
             seconds: self.time.as_secs_f64(),
-            angles: (0..servos.len()).map(|joint| self.world.angle(joint)).collect(),
-            powered: servos.iter().map(Servo::is_on).collect(),
-            firmware: self.audit.status.map(|status| format!("{:?}", status.state).to_lowercase()),
-            damage: Damage {
-                to_controller: self.link[0].suffered,
-                from_controller: self.link[1].suffered,
-                servo_requests: *damaged_requests,
-                servo_replies: *damaged_replies,
-                wrong_commands: misread_requests + self.unaccounted_goals,
-            },
+            angles: (0..self.bus.servos.len()).map(|joint| self.world.angle(joint)).collect(),
+            powered: self.bus.servos.iter().map(Servo::is_on).collect(),
+            firmware: self.monitor.status.map(|status| format!("{:?}", status.state).to_lowercase()),
+            damage: self.loss.damage,
             success: self.episode.success(&mut self.world),
             terminated: matches!(self.episode, Episode::Terminated { .. }),
         }
@@ -246,22 +209,20 @@ impl Rig {
     fn start_due_faults(&mut self) -> Result<()> {
         let armed_for = self.first_powered.map(|since| self.time - since);
         let is_due = |fault: &mut Fault| fault.after_arming.is_none() || armed_for >= fault.after_arming;
-        for Fault { kind, .. } in self.waiting_faults.extract_if(.., is_due) {
+        for Fault { kind, .. } in self.pending_faults.extract_if(.., is_due) {
             match kind {
-                Kind::Loss(share) => self.noise.share = share,
-                Kind::CablePulled => self.troubles.cable_pulled = true,
-                Kind::Camera(fault) => self.troubles.cameras.add(fault),
+                Kind::Loss(rate) => self.loss.rate = rate,
+                Kind::CablePulled => self.active.cable_pulled = true,
+                Kind::FrozenCamera => self.active.frozen_camera = true,
+                Kind::SlowCamera(period) => self.active.frame_period = Some(period),
+                Kind::Image(fault) => self.active.image = Some(fault),
                 Kind::ControllerReset => self.board.iter_mut().try_for_each(|board| board.reset(self.time))?,
                 Kind::StopButton => self.wires.stop_button = true,
-                Kind::Voltage(volts) => self.troubles.volts = Some(volts),
-                Kind::Servo(id, ailment) => {
-                    let ailing = self.bus.servos.iter_mut().filter(|servo| servo.id() == id);
-                    ailing.for_each(|servo| servo.ailment = Some(ailment));
+                Kind::Voltage(volts) => self.active.volts = Some(volts),
+                Kind::Servo(id, fault) => {
+                    self.bus.servos.iter_mut().filter(|servo| servo.id() == id).for_each(|servo| servo.inject(fault));
                 }
-                Kind::Mishap(id, mishap) => {
-                    self.bus.servos.iter_mut().filter(|servo| servo.id() == id).for_each(|servo| servo.suffer(mishap))
-                }
-                Kind::SlowLink(delay) => self.troubles.link_delay = delay,
+                Kind::SlowLink(delay) => self.active.link_delay = delay,
                 Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware => {}
             }
         }
@@ -269,39 +230,39 @@ impl Rig {
     }
 
     fn move_arm(&mut self) -> Result<()> {
-        let (world, volts) = (&mut self.world, self.troubles.volts.unwrap_or(SUPPLY_VOLTS));
+        let (world, volts) = (&mut self.world, self.active.volts.unwrap_or(SUPPLY_VOLTS));
         let decide = |(joint, servo): (usize, &mut Servo)| {
             let (angle, speed, load) = (world.angle(joint), world.speed(joint), world.load(joint));
-            servo.step(&Surroundings { angle, speed, load, volts }, TICK.as_secs_f64())
+            servo.step(&ServoInputs { angle, speed, load, volts }, TICK.as_secs_f64())
         };
         self.in_transit.push_back(self.bus.servos.iter_mut().enumerate().map(decide).collect());
-        for (joint, effort) in self.in_transit.pop_front().into_iter().flatten().enumerate() {
-            world.drive(joint, effort.goal, effort.gain, effort.torque);
+        for (joint, output) in self.in_transit.pop_front().into_iter().flatten().enumerate() {
+            world.drive(joint, output.goal, output.gain, output.torque);
         }
         // A hand does not fight powered servos.
-        let (is_limp, doing) = (!self.bus.servos.iter().any(Servo::is_on), (self.person.0, self.time - self.person.1));
-        let is_held = is_limp && self.hand.guide(doing, TICK.as_secs_f64(), &mut self.world);
-        let jammed = self.bus.servos.iter().enumerate().filter(|(_, servo)| servo.ailment == Some(Ailment::Jammed));
+        self.hand.elapsed += TICK;
+        let is_held = !self.bus.servos.iter().any(Servo::is_on) && self.hand.guide(TICK.as_secs_f64(), &mut self.world);
+        let jammed = self.bus.servos.iter().enumerate().filter(|(_, servo)| servo.fault == Some(ServoFault::Jammed));
         let jammed: Vec<_> = jammed.map(|(joint, _)| (joint, self.world.angle(joint))).collect();
         ensure!(is_held || self.world.step(), "the simulation diverged; check the scene's masses, gains and contacts");
         jammed.into_iter().for_each(|(joint, angle)| self.world.set_angle(joint, angle));
         Ok(())
     }
 
-    fn talk(&mut self, from_host: &[u8], to_host: &mut Vec<u8>) -> Result<()> {
-        let Self { wires, link: [uplink, downlink], bus, noise, audit, .. } = self;
+    fn exchange(&mut self, from_host: &[u8], to_host: &mut Vec<u8>) -> Result<()> {
+        let Self { wires, link: [uplink, downlink], bus, loss, monitor, .. } = self;
         let Some(board) = &mut self.board else {
-            bus.carry(from_host, noise, to_host);
+            bus.transfer(from_host, loss, to_host);
             return Ok(());
         };
-        audit.hear_host(self.time, from_host);
-        uplink.carry(from_host, noise, &mut wires.from_host);
+        monitor.watch_host(self.time, from_host);
+        loss.damage.to_controller += uplink.transfer(from_host, loss, &mut wires.from_host);
         board.tick(self.time, wires)?;
         wires.from_host.clear();
         wires.from_bus.clear();
-        bus.carry(&wires.to_bus, noise, &mut wires.from_bus);
-        audit.hear_firmware(&wires.to_host);
-        downlink.carry(&wires.to_host, noise, to_host);
+        bus.transfer(&wires.to_bus, loss, &mut wires.from_bus);
+        monitor.watch_firmware(&wires.to_host);
+        loss.damage.from_controller += downlink.transfer(&wires.to_host, loss, to_host);
         wires.to_bus.clear();
         wires.to_host.clear();
         Ok(())
@@ -313,9 +274,9 @@ impl Rig {
             let last_goal = std::mem::replace(known, servo.is_on().then(|| servo.goal()));
             let Some(goal) = known.filter(|_| *known != last_goal) else { continue };
             self.first_powered.get_or_insert(self.time);
-            let is_audited = self.board.is_some() && self.knows_zeros;
-            if is_audited && !self.audit.accounts_for(joint, goal, last_goal, self.world.angle(joint)) {
-                self.unaccounted_goals += 1;
+            let is_monitored = self.board.is_some() && self.knows_zeros;
+            if is_monitored && !self.monitor.explains(joint, goal, last_goal, self.world.angle(joint)) {
+                self.loss.damage.wrong_commands += 1;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Calibration finds the hidden errors. The pictures and the physics are the twin's, with no clock and no link.
+//! Calibration finds the hidden errors. The images and the physics are the twin's, with no clock and no link.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,34 +14,34 @@ use saccade_support::InputError;
 use super::{Comparison, compare};
 use crate::camera::Webcam;
 use crate::servo::RADIANS_PER_TICK;
-use crate::{Options, description, person};
+use crate::{Options, description, operator};
 
-struct Setting {
+struct Fixture {
     task: Arc<Task>,
     options: Options,
     believed: Robot,
     actual: Robot,
 }
 
-fn setting(cameras: &[&str], seed: u64) -> Setting {
-    let mut senses = ObservationConfig::default();
-    senses.cameras = Some(cameras.iter().map(|name| (*name).to_owned()).collect());
-    let task = Arc::new(Task::load("so101-lift").unwrap().with_observation(&senses).unwrap());
+fn fixture(cameras: &[&str], seed: u64) -> Fixture {
+    let mut config = ObservationConfig::default();
+    config.cameras = Some(cameras.iter().map(|name| (*name).to_owned()).collect());
+    let task = Arc::new(Task::load("so101-lift").unwrap().with_observation(&config).unwrap());
     let options = Options { miscalibration: Some(seed), ..Options::default() };
     let believed = description::nominal(&task, "memory", &options);
-    Setting { actual: description::actual(&believed, &options), task, options, believed }
+    Fixture { actual: description::actual(&believed, &options), task, options, believed }
 }
 
-/// Visits the poses that the survey asks for. Gives the result's errors, and its warnings.
-fn survey(
-    Setting { task, options, believed, actual }: &mut Setting,
+/// Visits the poses that hand-eye calibration asks for. Gives the result's errors, and its warnings.
+fn hand_eye(
+    Fixture { task, options, believed, actual }: &mut Fixture,
     poses: usize,
 ) -> Result<(Comparison, Vec<String>), InputError> {
     believed
         .cameras
         .iter_mut()
         .zip(&actual.cameras)
-        .for_each(|(own, true_one)| own.intrinsics = true_one.intrinsics.clone());
+        .for_each(|(own, actual)| own.intrinsics = actual.intrinsics.clone());
     let zeros = |robot: &Robot| -> Vec<f64> {
         let zero =
             |actuator| if let Actuator::Feetech { zero_tick, .. } = actuator { f64::from(zero_tick) } else { 0.0 };
@@ -51,17 +51,17 @@ fn survey(
     let cameras: Vec<usize> = (0..actual.cameras.len()).collect();
     let mut webcams: Vec<_> =
         cameras.iter().map(|&at| Webcam::new(&scene, at, &actual.cameras[at], options).unwrap()).collect();
-    let (mut world, cards) = (World::new(task.clone(), 0.001), person::laid_out(actual, 0));
-    let mut survey = HandEye::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
-    let mut photograph = |world: &World| -> Vec<GrayImage> {
-        let picture =
+    let (mut world, cards) = (World::new(task.clone(), 0.001), operator::placed_targets(actual, 0));
+    let mut calibration = HandEye::new(believed, &cameras, board_pose(believed, None), "robot").unwrap();
+    let mut capture = |world: &World| -> Vec<GrayImage> {
+        let image =
             |webcam: &mut Webcam| GrayImage::from_rgb([640, 480], webcam.expose(&world.scene_state(), &cards).unwrap());
-        webcams.iter_mut().map(picture).collect()
+        webcams.iter_mut().map(image).collect()
     };
-    let mut pose = CollisionChecker::new(&survey.find_fixed_cameras(&photograph(&world))?).mid_pose();
+    let mut pose = CollisionChecker::new(&calibration.find_fixed_cameras(&capture(&world))?).mid_pose();
     for _ in 0..poses {
         let angles =
-            pose.iter().zip(zeros(believed)).zip(zeros(actual)).map(|((read, own), true_one)| read + own - true_one);
+            pose.iter().zip(zeros(believed)).zip(zeros(actual)).map(|((read, own), actual)| read + own - actual);
         let angles: Vec<f64> = angles.collect();
         let lowest = actual.body_poses(&angles)[4..].iter().map(|body| body.position[2]).fold(1.0, f64::min);
         assert!(lowest > 0.04, "{pose:?} comes within {lowest} m of the desk");
@@ -73,21 +73,21 @@ fn survey(
             let on_tripod = if is_overhead { top } else { top.with_z(jaw[2].min(top.z)) };
             assert!(on_tripod.distance(jaw.into()) > 0.06, "{pose:?} reaches the camera or its tripod");
         }
-        survey.add_images(&pose, &photograph(&world))?;
-        let Some(next) = survey.next_pose(&pose) else { break };
+        calibration.add_images(&pose, &capture(&world))?;
+        let Some(next) = calibration.next_pose(&pose) else { break };
         pose = next;
     }
-    let fit = survey.finish()?;
+    let fit = calibration.finish()?;
     fit.apply(believed);
     Ok((compare(believed, actual), fit.warnings))
 }
 
 #[test]
 fn the_hidden_errors_are_as_large_as_the_manual_says() {
-    let Setting { believed, actual, .. } = setting(&["front", "wrist"], 11);
+    let Fixture { believed, actual, .. } = fixture(&["front", "wrist"], 11);
     let Comparison { cameras, joints, .. } = compare(&believed, &actual);
-    for ((error, own), true_one) in cameras.iter().zip(&believed.cameras).zip(&actual.cameras) {
-        let widening = true_one.intrinsics.field_of_view()[1] / own.intrinsics.field_of_view()[1] - 1.0;
+    for ((error, own), actual) in cameras.iter().zip(&believed.cameras).zip(&actual.cameras) {
+        let widening = actual.intrinsics.field_of_view()[1] / own.intrinsics.field_of_view()[1] - 1.0;
         let found = [error.position_mm, error.angle_degrees, widening.abs() * 100.0, error.delay_ms.unwrap()];
         assert_eq!(found.map(f64::round), [50.0, 8.0, 10.0, -60.0]);
     }
@@ -99,27 +99,27 @@ fn the_hidden_errors_are_as_large_as_the_manual_says() {
 
 #[test]
 fn two_cameras_find_their_poses_and_every_zero_but_the_grippers() {
-    let (errors, warnings) = survey(&mut setting(&["front", "wrist"], 11), 14).unwrap();
+    let (errors, warnings) = hand_eye(&mut fixture(&["front", "wrist"], 11), 14).unwrap();
     assert!(errors.cameras.iter().all(|camera| camera.position_mm < 3.0 && camera.angle_degrees < 0.5), "{errors:?}");
     assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
     assert!(warnings.iter().any(|warning| warning.contains("cannot determine the zero of `gripper`")), "{warnings:?}");
 }
 
 /// With its one camera at `place`, looking at the desk before the arm. The robot file has it where the scene does.
-fn with_tripod_at(place: [f64; 3]) -> Setting {
-    let mut setting = setting(&["front"], 11);
+fn with_tripod_at(place: [f64; 3]) -> Fixture {
+    let mut fixture = fixture(&["front"], 11);
     let ahead = (DVec3::new(0.19, 0.0, 0.04) - DVec3::from(place)).normalize();
     let right = ahead.cross(DVec3::Z).normalize();
     let turn = DQuat::from_mat3(&DMat3::from_cols(right, ahead.cross(right), ahead));
-    setting.actual.cameras[0].pose = Pose { position: place, orientation: [turn.w, turn.x, turn.y, turn.z] };
-    setting
+    fixture.actual.cameras[0].pose = Pose { position: place, orientation: [turn.w, turn.x, turn.y, turn.z] };
+    fixture
 }
 
 #[test]
 fn a_tripod_is_found_and_avoided_wherever_it_stands() {
     // Within the arm's reach on the other side, and overhead.
     for place in [[0.2, -0.33, 0.3], [0.22, 0.01, 0.6]] {
-        let (errors, warnings) = survey(&mut with_tripod_at(place), 20).unwrap();
+        let (errors, warnings) = hand_eye(&mut with_tripod_at(place), 20).unwrap();
         assert!(errors.cameras[0].position_mm < 3.0 && errors.cameras[0].angle_degrees < 0.5, "{errors:?}");
         assert!(errors.joints[..5].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{place:?} {warnings:?}");
     }
@@ -127,7 +127,7 @@ fn a_tripod_is_found_and_avoided_wherever_it_stands() {
 
 #[test]
 fn a_tripod_in_the_arms_way_is_refused_before_anything_moves() {
-    let error = survey(&mut with_tripod_at([0.46, 0.03, 0.33]), 0).unwrap_err().to_string();
+    let error = hand_eye(&mut with_tripod_at([0.46, 0.03, 0.33]), 0).unwrap_err().to_string();
     assert!(error.contains("move the camera"), "{error}");
 }
 
@@ -135,7 +135,7 @@ fn a_tripod_in_the_arms_way_is_refused_before_anything_moves() {
 fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() {
     // With the first, few poses show the board. With the second, the obvious ones put it behind the fingers.
     for seed in [8, 11] {
-        let (errors, warnings) = survey(&mut setting(&["wrist"], seed), 8).unwrap();
+        let (errors, warnings) = hand_eye(&mut fixture(&["wrist"], seed), 8).unwrap();
         assert!(errors.joints[..4].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
         assert!(
             warnings.iter().any(|warning| warning.contains("cannot determine the zero of `wrist_roll`")),
@@ -146,15 +146,19 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
 
 /// Makes the steps in MuJoCo, with commands this many milliseconds late, and servos that accelerate as they come from
 /// the factory and are as weak as at 5 V. A `jammed` joint does not hear the commands.
-fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: Option<usize>) -> Vec<StepResponse> {
+fn step_responses(
+    Fixture { task, believed, .. }: &Fixture,
+    delay_ms: usize,
+    jammed: Option<usize>,
+) -> Vec<StepResponse> {
     let (mut world, middle) = (World::new(task.clone(), 0.001), CollisionChecker::new(believed).mid_pose());
     world.set_backlash(0.01);
     middle.iter().enumerate().for_each(|(joint, &angle)| world.set_angle(joint, angle));
     // The bus's own 5 ms come on top of a servo's delay.
     let (mut target, mut on_the_way, mut ms) = (middle.clone(), VecDeque::from(vec![middle.clone(); delay_ms + 5]), 0);
-    let mut exercises = StepResponse::all(believed, "robot").unwrap();
+    let mut responses = StepResponse::all(believed, "robot").unwrap();
     let mut ramps: Vec<_> = middle.iter().map(|&angle| Ramp::at_rest(angle)).collect();
-    for StepResponse { steps, samples, max_acceleration, .. } in &mut exercises {
+    for StepResponse { steps, samples, max_acceleration, .. } in &mut responses {
         *max_acceleration = 7.7;
         let settling = (middle.clone(), std::time::Duration::from_millis(600));
         for (index, (goal, lasting)) in [&settling].into_iter().chain(&*steps).enumerate() {
@@ -180,14 +184,14 @@ fn exercised(Setting { task, believed, .. }: &Setting, delay_ms: usize, jammed: 
             }
         }
     }
-    exercises
+    responses
 }
 
 #[test]
-fn steps_give_the_gain_damping_play_and_both_delays() {
-    let setting = setting(&["front"], 11);
-    let exercises = exercised(&setting, 70, None);
-    let fit = fit_servos(&setting.believed, &exercises, "robot").unwrap();
+fn steps_give_the_gain_damping_backlash_and_both_delays() {
+    let fixture = fixture(&["front"], 11);
+    let responses = step_responses(&fixture, 70, None);
+    let fit = fit_servos(&fixture.believed, &responses, "robot").unwrap();
     assert!((fit.command_delay - 0.07).abs() < 0.004, "{fit:?}");
     for joint in &fit.joints {
         let shares = [joint.response.gain / (17.8 * 0.4), joint.response.damping / 0.6, joint.response.backlash / 0.01];
@@ -202,23 +206,23 @@ fn steps_give_the_gain_damping_play_and_both_delays() {
         };
         (sample.time + 0.12, GrayImage::from_rgb([40, 1], &(0..120).map(shade).collect::<Vec<_>>()))
     };
-    let film: Video = exercises.iter().flat_map(|exercise| exercise.samples.iter().step_by(3).map(frame)).collect();
-    assert!((camera_delay(&exercises, &film).unwrap() - 0.12).abs() < 0.005);
+    let film: Video = responses.iter().flat_map(|response| response.samples.iter().step_by(3).map(frame)).collect();
+    assert!((camera_delay(&responses, &film).unwrap() - 0.12).abs() < 0.005);
     let still: Video = film.iter().map(|(time, _)| (*time, film[0].1.clone())).collect();
-    assert_eq!(camera_delay(&exercises, &still), None);
+    assert_eq!(camera_delay(&responses, &still), None);
 }
 
 #[test]
 fn a_joint_that_does_not_follow_is_named() {
-    let setting = setting(&["front"], 11);
-    let error = fit_servos(&setting.believed, &exercised(&setting, 0, Some(3)), "robot").unwrap_err();
+    let fixture = fixture(&["front"], 11);
+    let error = fit_servos(&fixture.believed, &step_responses(&fixture, 0, Some(3)), "robot").unwrap_err();
     assert!(error.to_string().contains("`wrist_flex` hardly moved"), "{error}");
 }
 
 #[test]
-fn a_joint_that_turns_the_wrong_way_ends_the_survey_early() {
-    let mut setting = setting(&["wrist"], 11);
-    setting.believed.bodies[1].hinge.as_mut().unwrap().axis = [0.0, 0.0, -1.0];
-    let error = survey(&mut setting, 14).unwrap_err().to_string();
+fn a_joint_that_turns_the_wrong_way_ends_the_calibration_early() {
+    let mut fixture = fixture(&["wrist"], 11);
+    fixture.believed.bodies[1].hinge.as_mut().unwrap().axis = [0.0, 0.0, -1.0];
+    let error = hand_eye(&mut fixture, 14).unwrap_err().to_string();
     assert!(error.contains("`reversed`") || error.contains("no board in view"), "{error}");
 }

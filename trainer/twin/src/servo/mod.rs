@@ -2,11 +2,13 @@
 //!
 //! It follows Feetech's memory table and protocol and, where they are silent, what users have measured.
 
+mod bus;
+mod preset;
 mod profile;
 mod protection;
-pub(crate) mod table;
+mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::f64::consts::TAU;
 
@@ -14,11 +16,14 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_firmware::feetech::register::*;
 
+pub(crate) use self::bus::ServoBus;
+pub use self::preset::Preset;
+use self::preset::{MOTOR_CONSTANT, MOTOR_OHMS};
+pub(crate) use self::preset::{Motor, SAFE_VOLTS, SUPPLY_VOLTS};
 use self::profile::Profile;
 use self::protection::Protection;
 use self::table::*;
-use crate::fault::{Ailment, Mishap};
-use crate::preset::{MOTOR_CONSTANT, MOTOR_OHMS, Motor, SUPPLY_VOLTS};
+use crate::fault::ServoFault;
 
 const TICKS_PER_TURN: f64 = 4096.0;
 pub(crate) const RADIANS_PER_TICK: f64 = TAU / TICKS_PER_TURN;
@@ -30,7 +35,7 @@ const SPEED_STEP: i16 = 50;
 const ACCELERATION_STEP: f64 = 100.0;
 /// Written to the torque switch, it makes the present position read 2048.
 const RECENTRE: u8 = 128;
-/// How long it hears nothing after a dip in its supply.
+/// How long it is unresponsive after a dip in its supply.
 const RESTART_SECONDS: f64 = 0.008;
 
 /// How a servo sits on its joint.
@@ -49,18 +54,18 @@ pub(crate) struct Servo {
     motor: Motor,
     /// The encoder at the last step, without wrapping.
     encoder: f64,
-    /// Crossings of the seam since power-up. It steers by them, whether or not it reports them.
+    /// Encoder wrap-arounds since power-up. Its position loop counts them, whether or not it reports them.
     turns: f64,
     profile: Profile,
     protection: Protection,
     restarting_for: f64,
     noise: Pcg32,
-    pub(crate) ailment: Option<Ailment>,
+    pub(crate) fault: Option<ServoFault>,
 }
 
-/// What a joint does in the physics: pull towards an angle, with these shares of the model's gain and torque.
+/// What a joint does in the physics: pull towards an angle, with these fractions of the model's gain and torque.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Effort {
+pub(crate) struct ServoOutput {
     pub(crate) goal: f64,
     pub(crate) gain: f64,
     pub(crate) torque: f64,
@@ -68,10 +73,10 @@ pub(crate) struct Effort {
 
 /// What the servo can measure.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Surroundings {
+pub(crate) struct ServoInputs {
     pub(crate) angle: f64,
     pub(crate) speed: f64,
-    /// The share of the model's torque in use, with a sign.
+    /// The fraction of the model's torque in use, with a sign.
     pub(crate) load: f64,
     pub(crate) volts: f64,
 }
@@ -90,7 +95,7 @@ impl Servo {
             protection: Protection::default(),
             restarting_for: 0.0,
             noise: Pcg32::seed_from_u64(stored.byte(ID).into()),
-            ailment: None,
+            fault: None,
         };
         servo.encoder = servo.encoder_at(angle);
         servo.power_up();
@@ -103,26 +108,27 @@ impl Servo {
         self.table.set_word(TORQUE_LIMIT, self.table.word(MAX_TORQUE));
         self.table.set_word(GOAL_POSITION, 2048);
         self.table.set_word(POSITION, self.within_turn() as u16);
-        self.profile = Profile::at_rest(self.steered_position());
+        self.profile = Profile::at_rest(self.multi_turn_position());
     }
 
-    pub(crate) fn suffer(&mut self, mishap: Mishap) {
-        match mishap {
-            Mishap::ExtraTurn => {
+    pub(crate) fn inject(&mut self, fault: ServoFault) {
+        match fault {
+            ServoFault::ExtraTurn => {
                 self.turns += 1.0;
                 self.profile.position += TICKS_PER_TURN;
             }
-            Mishap::Overcurrent => self.protection.cut_out(&mut self.table),
-            Mishap::Brownout => {
+            ServoFault::Overcurrent => self.protection.cut_out(&mut self.table),
+            ServoFault::Brownout => {
                 self.power_up();
                 self.restarting_for = RESTART_SECONDS;
             }
+            _ => self.fault = Some(fault),
         }
     }
 
     /// Whether it hears requests to `id`.
     pub(crate) fn answers_to(&self, id: u8) -> bool {
-        self.id() == id && self.ailment != Some(Ailment::Silent) && self.restarting_for <= 0.0
+        self.id() == id && self.fault != Some(ServoFault::Silent) && self.restarting_for <= 0.0
     }
 
     pub(crate) fn id(&self) -> u8 {
@@ -180,7 +186,7 @@ impl Servo {
 
     /// Firmware older than 3.10 is not known to have this instruction, so here it does not. False if it was ignored.
     pub(crate) fn clear_turns(&mut self) -> bool {
-        let is_known = self.ailment != Some(Ailment::OldFirmware);
+        let is_known = self.fault != Some(ServoFault::OldFirmware);
         if is_known {
             self.turns = 0.0;
             self.table.set_byte(TORQUE_ENABLE, 0);
@@ -189,13 +195,13 @@ impl Servo {
     }
 
     /// Takes its measurements, and says what it does for the next `seconds`.
-    pub(crate) fn step(&mut self, now: &Surroundings, seconds: f64) -> Effort {
+    pub(crate) fn step(&mut self, now: &ServoInputs, seconds: f64) -> ServoOutput {
         self.restarting_for -= seconds;
         self.measure(now, seconds);
-        let (table, position) = (self.settings(), self.steered_position());
+        let (table, position) = (self.settings(), self.multi_turn_position());
         if !self.is_on() || table.byte(MODE) != 0 {
             self.profile = Profile::at_rest(position);
-            return Effort::default();
+            return ServoOutput::default();
         }
         let [low, high] = [MIN_POSITION, MAX_POSITION].map(|address| f64::from(table.word(address)));
         let goal = f64::from(table.signed(GOAL_POSITION, 15)).min(high).max(low);
@@ -203,20 +209,20 @@ impl Servo {
 
         let holding = if self.protection.overloaded { 10 * u16::from(table.byte(HOLDING_TORQUE)) } else { 1000 };
         let (duty, supply) = (f64::from(table.word(TORQUE_LIMIT).min(holding)) / 1000.0, now.volts / SUPPLY_VOLTS);
-        Effort {
+        ServoOutput {
             goal: now.angle + (self.profile.position - position) * self.radians_per_tick(),
             gain: self.motor.gain * f64::from(table.byte(P_GAIN)) * supply,
             torque: self.motor.strength * duty * supply,
         }
     }
 
-    fn measure(&mut self, &Surroundings { angle, speed, load, volts }: &Surroundings, seconds: f64) {
+    fn measure(&mut self, &ServoInputs { angle, speed, load, volts }: &ServoInputs, seconds: f64) {
         let (encoder, offset) = (self.encoder_at(angle), self.homing_offset());
         let turn_of = |encoder: f64| ((encoder - offset) / TICKS_PER_TURN).floor();
         self.turns += turn_of(encoder) - turn_of(std::mem::replace(&mut self.encoder, encoder));
 
         let phase = self.settings().byte(PHASE);
-        let position = (self.steered_position() + self.noise.random_range(-JITTER..JITTER)).round();
+        let position = (self.multi_turn_position() + self.noise.random_range(-JITTER..JITTER)).round();
         let position = if phase & PHASE_MULTI_TURN == 0 { position.rem_euclid(TICKS_PER_TURN) } else { position };
         self.table.set_word(POSITION, to_sign_magnitude(position as i16, 15));
         let steps = (speed / self.radians_per_tick() / f64::from(SPEED_STEP)).round() as i16;
@@ -232,26 +238,26 @@ impl Servo {
         self.protection.watch(&mut self.table, encoder, duty, amps, seconds);
 
         let (decivolts, table) = ((volts * 10.0).round() as u8, &mut self.table);
-        let degrees = if self.ailment == Some(Ailment::Hot) { 68 } else { 35 };
+        let degrees = if self.fault == Some(ServoFault::Hot) { 68 } else { 35 };
         let faults = [
             (!(table.byte(MIN_VOLTAGE)..=table.byte(MAX_VOLTAGE)).contains(&decivolts), FAULT_VOLTAGE),
             (degrees > table.byte(MAX_TEMPERATURE), FAULT_OVERHEAT),
             (self.protection.overcurrent, FAULT_OVERCURRENT),
-            (self.protection.overloaded || self.ailment == Some(Ailment::Overloaded), FAULT_OVERLOAD),
+            (self.protection.overloaded || self.fault == Some(ServoFault::Overloaded), FAULT_OVERLOAD),
         ];
         let faults = faults.into_iter().filter_map(|(set, bit)| set.then_some(bit)).sum();
         let bytes = [(VOLTAGE, decivolts), (TEMPERATURE, degrees), (FAULTS, faults), (MOVING, (steps != 0).into())];
         bytes.into_iter().for_each(|(address, byte)| table.set_byte(address, byte));
     }
 
-    /// Its table, with whatever setting ails it.
+    /// Its table, with any setting that a fault has changed.
     fn settings(&self) -> Table {
         let (mut table, phase) = (self.table, self.table.byte(PHASE));
-        match self.ailment {
-            Some(Ailment::WrongMode) => table.set_byte(MODE, 1),
-            Some(Ailment::MultiTurn) => table.set_byte(PHASE, phase | PHASE_MULTI_TURN),
-            Some(Ailment::ZeroSpeedStops) => table.set_byte(PHASE, phase & !PHASE_ZERO_IS_FASTEST),
-            Some(Ailment::OldFirmware) => table.set_byte(FIRMWARE_VERSION + 1, 9),
+        match self.fault {
+            Some(ServoFault::WrongMode) => table.set_byte(MODE, 1),
+            Some(ServoFault::MultiTurn) => table.set_byte(PHASE, phase | PHASE_MULTI_TURN),
+            Some(ServoFault::ZeroSpeedStops) => table.set_byte(PHASE, phase & !PHASE_ZERO_IS_FASTEST),
+            Some(ServoFault::OldFirmware) => table.set_byte(FIRMWARE_VERSION + 1, 9),
             _ => {}
         }
         table
@@ -269,8 +275,8 @@ impl Servo {
         (self.encoder - self.homing_offset()).rem_euclid(TICKS_PER_TURN)
     }
 
-    /// A new homing offset moves the seam, but leaves the turns as they were counted.
-    fn steered_position(&self) -> f64 {
+    /// A new homing offset moves the wrap-around, but leaves the turns as they were counted.
+    fn multi_turn_position(&self) -> f64 {
         self.within_turn() + self.turns * TICKS_PER_TURN
     }
 }
