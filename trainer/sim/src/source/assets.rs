@@ -9,12 +9,12 @@ use saccade_support::{InputError, files};
 use serde::{Deserialize, Serialize};
 
 use super::location::Location;
-use super::xml::{self, Changes};
+use super::xml::{self, Edits};
 use super::{mesh, scene};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// In all, after meshes are simplified. A checkpoint's header must hold them.
-const MAX_CARRIED_BYTES: usize = 32 << 20;
+const MAX_EMBEDDED_BYTES: usize = 32 << 20;
 const FOLDER_KEYS: [&str; 3] = ["meshdir", "texturedir", "assetdir"];
 
 /// Files by name. JSON holds them as base 64.
@@ -60,31 +60,31 @@ impl Assets {
 
     pub(super) fn insert(&mut self, name: String, bytes: Vec<u8>) -> Result<(), InputError> {
         self.0.insert(name, bytes);
-        if self.0.values().map(Vec::len).sum::<usize>() <= MAX_CARRIED_BYTES {
+        if self.0.values().map(Vec::len).sum::<usize>() <= MAX_EMBEDDED_BYTES {
             return Ok(());
         }
-        let cause = format!("its meshes, textures and photos take over {} MiB", MAX_CARRIED_BYTES >> 20);
+        let cause = format!("its meshes, textures and photos take over {} MiB", MAX_EMBEDDED_BYTES >> 20);
         Err(InputError::new("the task", cause, "raise `mesh_tolerance`, or use smaller textures"))
     }
 
-    /// Takes a file in, and gives the name by which a scene can refer to it. A mesh is simplified by `tolerance`.
-    pub(super) fn take(&mut self, path: &Path, tolerance: Option<f32>) -> Result<String, InputError> {
+    /// Embeds a file, and gives the name by which a scene can refer to it. A mesh is simplified by `tolerance`.
+    pub(super) fn embed(&mut self, path: &Path, tolerance: Option<f32>) -> Result<String, InputError> {
         let mut bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
-        let mut ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let mut extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         // MuJoCo's own old format is passed on as it is.
-        if let Some(tolerance) = tolerance.filter(|_| ending != "msh") {
+        if let Some(tolerance) = tolerance.filter(|_| extension != "msh") {
             let unusable = |cause| InputError::new(path.display(), cause, "export it again, as STL or OBJ");
-            (bytes, ending) = (mesh::simplified(bytes, &ending, tolerance).map_err(unusable)?, "obj".to_owned());
+            (bytes, extension) = (mesh::simplified(bytes, &extension, tolerance).map_err(unusable)?, "obj".to_owned());
         }
-        // MuJoCo keeps what it has read by its name, so other contents need another name.
+        // MuJoCo caches files by name, so other contents need another name.
         let checksum = crc::Crc::<u64>::new(&crc::CRC_64_XZ).checksum(&bytes);
-        ending.retain(|letter| letter.is_ascii_alphanumeric());
-        let name = format!("{checksum:016x}.{ending}");
+        extension.retain(|character| character.is_ascii_alphanumeric());
+        let name = format!("{checksum:016x}.{extension}");
         self.insert(name.clone(), bytes).map(|()| name)
     }
 
-    /// Takes in every file that `scene` names, and gives the scene as it refers to them afterwards.
-    pub(super) fn take_from_scene(
+    /// Embeds every file that `scene` names, and gives the scene as it refers to them afterwards.
+    pub(super) fn embed_scene_files(
         &mut self,
         scene: &str,
         beside: &[Location],
@@ -94,7 +94,7 @@ impl Assets {
         let document = xml::parse(scene, owner)?;
         let compilers = || document.descendants().filter(|node| node.has_tag_name("compiler"));
         let setting = |key: &str| compilers().filter_map(|compiler| compiler.attribute(key)).next_back();
-        let mut changes = Changes::default();
+        let mut edits = Edits::default();
         for (element, key, written) in named_files(&document) {
             let (tag, written) = (element.tag_name().name(), written.replace('\\', "/"));
             let folder = match tag {
@@ -113,20 +113,20 @@ impl Assets {
                 let cause = format!("there is no such file, and {owner} needs it as a {tag}");
                 return Err(InputError::new(file, cause, "put it there, or correct the scene's `file` or its folder"));
             }
-            let name = self.take(file.path(), (tag == "mesh").then_some(tolerance))?;
+            let name = self.embed(file.path(), (tag == "mesh").then_some(tolerance))?;
             if tag == "mesh" && element.has_attribute("content_type") && name.ends_with(".obj") {
-                changes.set(element, "content_type", "model/obj");
+                edits.set(element, "content_type", "model/obj");
             }
             if key == "file" && !element.has_attribute("name") {
-                changes.set(element, "name", &whole.file_stem().unwrap_or_default().to_string_lossy());
+                edits.set(element, "name", &whole.file_stem().unwrap_or_default().to_string_lossy());
             }
-            changes.set(element, key, &name);
+            edits.set(element, key, &name);
         }
         for compiler in compilers() {
             let folders = FOLDER_KEYS.into_iter().filter(|&key| compiler.has_attribute(key));
-            folders.for_each(|key| changes.set(compiler, key, ""));
+            folders.for_each(|key| edits.set(compiler, key, ""));
         }
-        Ok(changes.apply(scene))
+        Ok(edits.apply(scene))
     }
 
     /// MuJoCo would look on the disk for what is not here, and a policy file must not make it do that.
@@ -134,16 +134,16 @@ impl Assets {
         let document = Document::parse(scene).map_err(|error| format!("is not valid XML: {error}"))?;
         let has_folder =
             |node: Node| FOLDER_KEYS.iter().any(|&key| node.attribute(key).is_some_and(|dir| !dir.is_empty()));
-        let is_carried =
+        let is_embedded =
             |name: &str| self.0.contains_key(name) && is_for_mujoco(name) && !document.descendants().any(has_folder);
         let absent =
-            named_files(&document).find(|&(element, _, name)| element.has_tag_name("include") || !is_carried(name));
+            named_files(&document).find(|&(element, _, name)| element.has_tag_name("include") || !is_embedded(name));
         absent.map_or(Ok(()), |(_, _, name)| Err(format!("it needs the file `{name}`, which it does not carry")))
     }
 }
 
 fn is_for_mujoco(name: &str) -> bool {
-    name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '.')
+    name.chars().all(|character| character.is_ascii_alphanumeric() || character == '.')
 }
 
 /// Each attribute that names a file, with its element. A cube's texture has up to six.

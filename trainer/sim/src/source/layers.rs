@@ -2,9 +2,9 @@
 
 use saccade_support::{InputError, document};
 
-use super::FORMAT;
-use super::blame::locate;
-use crate::task::{Mistake, TaskSpec};
+use super::locate::locate;
+use super::{FORMAT, TaskSpec};
+use crate::values::{SpecError, invalid};
 
 const MAX_LAYERS: usize = 16;
 /// Before a list's name, this adds to the list that is inherited.
@@ -69,31 +69,31 @@ impl Layers {
         let merged = self.merged()?;
         document::from_table(merged, "").map_err(|error| {
             let problem = error.problem();
-            self.blame((problem.trim_start_matches(": ").trim_start_matches("`.`: ").into(), error.remedy().into()))
+            self.locate((problem.trim_start_matches(": ").trim_start_matches("`.`: ").into(), error.remedy().into()))
         })
     }
 
     fn merged(&self) -> Result<toml::Table, InputError> {
         let mut merged = toml::Table::new();
         for (index, layer) in self.0.iter().enumerate().rev() {
-            overlay(&mut merged, layer.table.clone(), true).map_err(|mistake| locate(&self.0[index..], mistake))?;
+            overlay(&mut merged, layer.table.clone(), true).map_err(|error| locate(&self.0[index..], error))?;
         }
         Ok(merged)
     }
 
-    /// Blames a key of the file that was added last.
-    pub(super) fn blame_last(&self, key: &str, error: &InputError) -> InputError {
+    /// Attributes an error to a key of the file that was added last.
+    pub(super) fn locate_in_last(&self, key: &str, error: &InputError) -> InputError {
         locate(&self.0[self.0.len() - 1..], (format!("`{key}`: {}", error.problem()), error.remedy().to_owned()))
     }
 
     /// Names the file and the line. A cause that begins with a `dotted.path[2]` is looked for there.
-    pub(crate) fn blame(&self, mistake: Mistake) -> InputError {
-        locate(&self.0, mistake)
+    pub(crate) fn locate(&self, error: SpecError) -> InputError {
+        locate(&self.0, error)
     }
 }
 
 /// A key replaces the one beneath it whole, unless it is one of [`MERGED`] or starts with [`MORE`].
-fn overlay(base: &mut toml::Table, own: toml::Table, is_top: bool) -> Result<(), Mistake> {
+fn overlay(base: &mut toml::Table, own: toml::Table, is_top: bool) -> Result<(), SpecError> {
     let (additions, replacements): (Vec<_>, Vec<_>) = own.into_iter().partition(|(key, _)| key.starts_with(MORE));
     for (key, value) in replacements {
         match (base.get_mut(&key), value) {
@@ -106,7 +106,7 @@ fn overlay(base: &mut toml::Table, own: toml::Table, is_top: bool) -> Result<(),
     for (key, value) in additions {
         match (base.entry(&key[MORE.len()..]).or_insert(toml::Value::Array(Vec::new())), value) {
             (toml::Value::Array(list), toml::Value::Array(more)) => list.extend(more),
-            _ => return Err((format!("`{key}` can only add a list to a list"), format!("leave out `{MORE}`"))),
+            _ => return invalid(format!("`{key}` can only add a list to a list"), format!("leave out `{MORE}`")),
         }
     }
     Ok(())

@@ -15,42 +15,21 @@ const FOREIGN_SUITES: [(&str, &[&str]); 3] = [
 ];
 
 macro_rules! embedded {
-    ($($path:literal),+ $(,)?) => {
-        &[$(($path, include_str!(concat!("../../../../models/", $path)))),+]
+    ($($folder:literal: $($file:literal),+;)+) => {
+        &[$($((concat!($folder, $file), include_str!(concat!("../../../../models/", $folder, $file)))),+),+]
     };
 }
-const BUILT_IN: &[(&str, &str)] = embedded![
-    "robots/so101.xml",
-    "robots/so101-meshes.toml",
-    "scenes/so101-cube.xml",
-    "scenes/so101-tray.xml",
-    "scenes/planar.xml",
-    "scenes/hopper.xml",
-    "scenes/walker.xml",
-    "scenes/pendulum.xml",
-    "scenes/cart-pole.xml",
-    "scenes/mountain-car.xml",
-    "tasks/so101-reach.toml",
-    "tasks/so101-lift.toml",
-    "tasks/so101-place.toml",
-    "tasks/hopper.toml",
-    "tasks/walker.toml",
-    "tasks/walker-hurdles.toml",
-    "tasks/gymnasium/Pendulum-v1.toml",
-    "tasks/gymnasium/CartPole-v1.toml",
-    "tasks/gymnasium/MountainCar-v0.toml",
-    "tasks/gymnasium/MountainCarContinuous-v0.toml",
-    "tasks/gymnasium/Hopper-v4.toml",
-    "tasks/gymnasium/Hopper-v5.toml",
-    "tasks/gymnasium/Walker2d-v4.toml",
-    "tasks/gymnasium/Walker2d-v5.toml",
-    "tasks/gymnasium/HalfCheetah-v4.toml",
-    "tasks/gymnasium/HalfCheetah-v5.toml",
-    "tasks/gymnasium/Ant-v4.toml",
-    "tasks/gymnasium/Ant-v5.toml",
-    "tasks/gymnasium/Humanoid-v4.toml",
-    "tasks/gymnasium/Humanoid-v5.toml",
-];
+const BUILT_IN: &[(&str, &str)] = embedded! {
+    "robots/": "so101.xml", "so101-meshes.toml";
+    "scenes/": "so101-cube.xml", "so101-tray.xml", "planar.xml", "hopper.xml", "walker.xml";
+    "scenes/": "pendulum.xml", "cart-pole.xml", "mountain-car.xml";
+    "tasks/": "so101-reach.toml", "so101-lift.toml", "so101-place.toml";
+    "tasks/": "hopper.toml", "walker.toml", "walker-hurdles.toml";
+    "tasks/gymnasium/": "Pendulum-v1.toml", "CartPole-v1.toml", "MountainCar-v0.toml", "MountainCarContinuous-v0.toml";
+    "tasks/gymnasium/": "Hopper-v4.toml", "Hopper-v5.toml", "Walker2d-v4.toml", "Walker2d-v5.toml";
+    "tasks/gymnasium/": "HalfCheetah-v4.toml", "HalfCheetah-v5.toml", "Ant-v4.toml", "Ant-v5.toml";
+    "tasks/gymnasium/": "Humanoid-v4.toml", "Humanoid-v5.toml";
+};
 
 /// Each built-in task's name and path.
 fn built_in_tasks() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -82,15 +61,11 @@ impl Location {
         if place.exists() || written.extension().is_some() || written.components().count() > 1 {
             return Ok(place);
         }
-        if let Some((suite, _)) =
-            FOREIGN_SUITES.iter().find(|(_, marks)| marks.iter().any(|mark| name_or_path.contains(mark)))
-        {
+        let is_marked = |marks: &[&str]| marks.iter().any(|mark| name_or_path.contains(mark));
+        if let Some((suite, _)) = FOREIGN_SUITES.iter().find(|(_, marks)| is_marked(marks)) {
+            let cause = format!("needs {suite}, which saccade does not support");
             let remedy = "choose a MuJoCo task from `saccade-lab tasks`, or describe this one in a task file";
-            return Err(InputError::new(
-                name_or_path,
-                format!("needs {suite}, which saccade does not support"),
-                remedy,
-            ));
+            return Err(InputError::new(name_or_path, cause, remedy));
         }
         let remedy = document::suggest(name_or_path, built_in_names());
         Err(InputError::new(name_or_path, "is neither a built-in task nor a task file", remedy))
@@ -117,7 +92,7 @@ impl Location {
     pub(super) fn read_text(&self) -> Result<String, InputError> {
         match self {
             Self::BuiltIn(path) => {
-                let found = BUILT_IN.iter().find(|(name, _)| Path::new(name) == without_detours(path));
+                let found = BUILT_IN.iter().find(|(name, _)| Path::new(name) == normalised(path));
                 let missing = || InputError::new(self, "is not built in", "check the path");
                 found.map(|(_, text)| (*text).to_owned()).ok_or_else(missing)
             }
@@ -135,7 +110,7 @@ impl Display for Location {
     }
 }
 
-fn without_detours(path: &Path) -> PathBuf {
+fn normalised(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

@@ -1,4 +1,4 @@
-//! Reads STL and OBJ files, and takes away the triangles that a small picture would not show.
+//! Reads STL and OBJ files, and simplifies them for small images.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -8,17 +8,17 @@ use meshopt::{SimplifyOptions, VertexDataAdapter};
 use saccade_support::files::decode_text;
 
 /// A mesh of no more triangles than this is cheap enough as it is.
-const LIGHT: usize = 200;
+const SIMPLIFY_ABOVE: usize = 200;
 /// MuJoCo needs a volume.
-const FEWEST: usize = 12;
+const MIN_TRIANGLES: usize = 12;
 const STL_HEADER: usize = 80;
 
-/// A position, and then where it lies in a texture.
+/// A position, and then its texture coordinates.
 type Corner = [f32; 5];
 
 /// The mesh as OBJ text, with no surface moved by much more than `tolerance` of the mesh's size.
-pub(super) fn simplified(bytes: Vec<u8>, ending: &str, tolerance: f32) -> Result<Vec<u8>, String> {
-    let corners = match ending {
+pub(super) fn simplified(bytes: Vec<u8>, extension: &str, tolerance: f32) -> Result<Vec<u8>, String> {
+    let corners = match extension {
         "stl" => read_stl(bytes).map_err(|error| format!("is cut off, or is not an STL file: {error}"))?,
         "obj" => read_obj(&bytes).map_err(|error| format!("is not an OBJ file: {error}"))?,
         _ => return Err("is not a kind of mesh that MuJoCo reads".to_owned()),
@@ -26,13 +26,13 @@ pub(super) fn simplified(bytes: Vec<u8>, ending: &str, tolerance: f32) -> Result
     if corners.is_empty() || !corners.as_flattened().iter().all(|number| number.is_finite()) {
         return Err("has no triangles, or has a corner that is not a finite number".to_owned());
     }
-    let (mut vertices, mut indices) = joined(&corners);
-    if tolerance > 0.0 && indices.len() > 3 * LIGHT {
+    let (mut vertices, mut indices) = welded(&corners);
+    if tolerance > 0.0 && indices.len() > 3 * SIMPLIFY_ABOVE {
         let positions = VertexDataAdapter::new(bytemuck::cast_slice(&vertices), size_of::<Corner>(), 0);
         let positions = positions.map_err(|error| error.to_string())?;
-        let fewer = meshopt::simplify(&indices, &positions, 3 * FEWEST, tolerance, SimplifyOptions::Prune, None);
-        // Pruning can leave nothing of a mesh that is all crumbs.
-        if fewer.len() >= 3 * FEWEST / 2 {
+        let fewer = meshopt::simplify(&indices, &positions, 3 * MIN_TRIANGLES, tolerance, SimplifyOptions::Prune, None);
+        // Pruning can leave nothing of a mesh of small disconnected parts.
+        if fewer.len() >= 3 * MIN_TRIANGLES / 2 {
             indices = fewer;
         }
         vertices = meshopt::optimize_vertex_fetch(&mut indices, &vertices);
@@ -72,7 +72,7 @@ fn read_obj(bytes: &[u8]) -> Result<Vec<Corner>, tobj::LoadError> {
 }
 
 /// Makes one vertex of equal corners, so that the simplifier sees a surface.
-fn joined(corners: &[Corner]) -> (Vec<Corner>, Vec<u32>) {
+fn welded(corners: &[Corner]) -> (Vec<Corner>, Vec<u32>) {
     let (mut vertices, mut known) = (Vec::new(), HashMap::new());
     let mut index_of = |corner: &Corner| {
         // Adding zero turns −0 into 0.

@@ -1,19 +1,25 @@
 //! All that a task is made of, gathered from the built-in files, from disk or from a policy file.
 
 mod assets;
-mod blame;
 mod layers;
+mod locate;
 mod location;
+mod measurements;
 mod mesh;
 mod mounts;
-mod parts;
+mod observation;
 mod photo;
+mod robot_meshes;
 mod scene;
+mod spec;
 mod xml;
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use mujoco_rs::prelude::MjModel;
+use saccade_physics::Model;
+use saccade_render::Texture;
 use saccade_support::{InputError, document};
 use serde::{Deserialize, Serialize};
 
@@ -21,17 +27,17 @@ use self::assets::Assets;
 pub(crate) use self::layers::Layers;
 use self::location::Location;
 pub(crate) use self::location::built_in_names;
+pub use self::measurements::Measurements;
+pub(crate) use self::measurements::{DESK_PHOTO, move_camera, show_desk};
 pub(crate) use self::mounts::Mounted;
-pub(crate) use self::scene::SceneEdit;
+pub use self::observation::{ObservationConfig, ObservationKind};
+pub(crate) use self::spec::{ActionSpec, CameraSpec, RobotSpec, TaskSpec};
 pub(crate) use self::xml::append_sections;
-use crate::looks::LookTerm;
-use crate::measurements::Measurements;
-use crate::physics;
-use crate::render::Texture;
-use crate::task::{ObservationConfig, TaskSpec, require_within};
+use crate::randomise::VisualTerm;
+use crate::values::{SpecError, require_within};
 
 const FORMAT: u32 = 2;
-/// The share of its size by which simplifying may change a mesh, unless the task says otherwise.
+/// The fraction of its size by which simplifying may change a mesh, unless the task says otherwise.
 const MESH_TOLERANCE: f32 = 0.01;
 
 /// Self-contained, so that a policy file or a checkpoint can carry it.
@@ -44,37 +50,37 @@ pub(crate) struct Source {
     /// The one that it extends, the one which that extends, and so on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bases: Vec<String>,
-    /// Its scene, with every included file pasted in and the task's changes made.
+    /// Its scene, with its includes expanded and the task's edits made.
     pub(crate) scene: String,
     #[serde(default, skip_serializing_if = "Assets::is_empty")]
     assets: Assets,
-    #[serde(default, skip_serializing_if = "ObservationConfig::is_default")]
-    pub(crate) senses: ObservationConfig,
+    #[serde(rename = "senses", default, skip_serializing_if = "ObservationConfig::is_default")]
+    pub(crate) observation: ObservationConfig,
     #[serde(default, skip_serializing_if = "Measurements::is_default")]
     pub(crate) measurements: Measurements,
 }
 
 impl Source {
     pub(crate) fn find(name_or_path: &str) -> Result<Self, InputError> {
-        let mut places = vec![Location::of_task(name_or_path, None)?];
+        let mut locations = vec![Location::of_task(name_or_path, None)?];
         let mut layers = Layers::default();
         let mut origin = name_or_path.to_owned();
-        while let Some(base) = layers.push(places[places.len() - 1].read_text()?, origin)? {
-            let place = Location::of_task(&base, places.last());
-            places.push(place.map_err(|error| layers.blame_last("extends", &error))?);
+        while let Some(base) = layers.push(locations[locations.len() - 1].read_text()?, origin)? {
+            let location = Location::of_task(&base, locations.last());
+            locations.push(location.map_err(|error| layers.locate_in_last("extends", &error))?);
             origin = base;
         }
         let spec = layers.spec()?;
         let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
-        require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|mistake| layers.blame(mistake))?;
+        require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|error| layers.locate(error))?;
 
         let mut source = Self { format: FORMAT, ..Self::default() };
-        let (mut scene, folders) = scene::paste_includes(&places[layers.holder("scene")].beside(&spec.scene))?;
-        scene = scene::change(&scene, &spec).map_err(|mistake| layers.blame(mistake))?;
-        let folders = [folders, places.clone()].concat();
-        source.scene = source.assets.take_from_scene(&scene, &folders, tolerance)?;
-        for file in spec.looks.iter().flat_map(LookTerm::photo_files) {
-            source.assets.insert(photo::key(file), photo::shrunk(&scene::first_that_exists(&places, file))?)?;
+        let (mut scene, folders) = scene::expand_includes(&locations[layers.holder("scene")].beside(&spec.scene))?;
+        scene = scene::edit(&scene, &spec).map_err(|error| layers.locate(error))?;
+        let folders = [folders, locations.clone()].concat();
+        source.scene = source.assets.embed_scene_files(&scene, &folders, tolerance)?;
+        for file in spec.looks.iter().flat_map(VisualTerm::photo_files) {
+            source.assets.insert(photo::key(file), photo::downscaled(&scene::first_that_exists(&locations, file))?)?;
         }
         let mut texts = layers.into_texts();
         (source.definition, source.bases) = (texts.next().unwrap_or_default(), texts.collect());
@@ -83,9 +89,9 @@ impl Source {
 
     /// A scene alone, for which there is no task yet.
     pub(crate) fn of_scene(path: &Path) -> Result<Self, InputError> {
-        let (scene, folders) = scene::paste_includes(&Location::Disk(path.to_owned()))?;
+        let (scene, folders) = scene::expand_includes(&Location::Disk(path.to_owned()))?;
         let mut source = Self::default();
-        source.scene = source.assets.take_from_scene(&scene, &folders, MESH_TOLERANCE)?;
+        source.scene = source.assets.embed_scene_files(&scene, &folders, MESH_TOLERANCE)?;
         Ok(source)
     }
 
@@ -105,14 +111,14 @@ impl Source {
     pub(crate) fn with_meshes(&self, spec: &TaskSpec, folder: &Path) -> Result<Self, InputError> {
         let mut source = self.clone();
         let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
-        source.scene = parts::dress(&self.scene, spec, folder, tolerance, &mut source.assets)?;
+        source.scene = robot_meshes::add(&self.scene, spec, folder, tolerance, &mut source.assets)?;
         Ok(source)
     }
 
     /// The same, carrying the photo in `file` under this name.
     pub(crate) fn with_photo(&self, name: &str, file: &Path) -> Result<Self, InputError> {
         let mut source = self.clone();
-        source.assets.insert(photo::key(name), photo::shrunk(&Location::Disk(file.to_owned()))?).map(|()| source)
+        source.assets.insert(photo::key(name), photo::downscaled(&Location::Disk(file.to_owned()))?).map(|()| source)
     }
 
     pub(crate) fn has_any_photo(&self) -> bool {
@@ -124,8 +130,8 @@ impl Source {
     }
 
     /// Compiles `mjcf`, which is the scene or a variation of it. Errors name `origin`.
-    pub(crate) fn compile(&self, mjcf: &str, origin: &str) -> Result<MjModel, InputError> {
-        let compiled = self.assets.check_complete(mjcf).and_then(|()| physics::compile(mjcf, self.assets.files()));
+    pub(crate) fn compile(&self, mjcf: &str, origin: &str) -> Result<Model, InputError> {
+        let compiled = self.assets.check_complete(mjcf).and_then(|()| Model::compile(mjcf, self.assets.files()));
         compiled.map_err(|cause| {
             let cause = cause.trim();
             let quoted = xml::quote_line(mjcf, cause).map_or_else(String::new, |line| format!("\n  at: {line}"));
@@ -134,8 +140,13 @@ impl Source {
         })
     }
 
-    /// None if it does not carry that photo, or carries a damaged one.
-    pub(crate) fn photo(&self, file: &str) -> Option<Texture> {
-        photo::texture(self.assets.get(&photo::key(file))?)
+    /// Decodes the photos that `terms` show.
+    pub(crate) fn photos(&self, terms: &[VisualTerm]) -> Result<HashMap<String, Arc<Texture>>, SpecError> {
+        let decode = |file: &String| {
+            let missing = || (format!("it does not carry the photo `{file}`"), "copy it again".to_owned());
+            let texture = self.assets.get(&photo::key(file)).and_then(photo::texture).ok_or_else(missing)?;
+            Ok((file.clone(), Arc::new(texture)))
+        };
+        terms.iter().flat_map(VisualTerm::photo_files).map(decode).collect()
     }
 }

@@ -3,10 +3,10 @@
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits};
+use saccade_render::Texture;
 use saccade_support::{InputError, files};
 
 use super::location::Location;
-use crate::render::Texture;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_SIDE: u32 = 16_384;
@@ -19,7 +19,7 @@ pub(super) fn key(file: &str) -> String {
 }
 
 /// A JPEG or PNG file, upright and small, as JPEG.
-pub(super) fn shrunk(file: &Location) -> Result<Vec<u8>, InputError> {
+pub(super) fn downscaled(file: &Location) -> Result<Vec<u8>, InputError> {
     let original = files::read_bytes(file.path(), MAX_FILE_BYTES)?;
     let shrink = || {
         let (mut photo, mut jpeg) = (decode(&original)?, Cursor::new(Vec::new()));

@@ -6,9 +6,10 @@ use roxmltree::{Document, Node};
 use saccade_support::{InputError, document};
 use serde::Deserialize;
 
+use super::TaskSpec;
 use super::location::Location;
-use super::xml::{self, Changes};
-use crate::task::{Mistake, TaskSpec};
+use super::xml::{self, Edits};
+use crate::values::{SpecError, invalid};
 
 const MAX_INCLUDES: usize = 64;
 
@@ -28,7 +29,7 @@ pub(crate) struct SceneEdit {
 
 /// Does what MuJoCo's `<include>` does: puts the children of the file's root element in the tag's place. Also gives
 /// every file that was read, as a path may be relative to any of them.
-pub(super) fn paste_includes(main: &Location) -> Result<(String, Vec<Location>), InputError> {
+pub(super) fn expand_includes(main: &Location) -> Result<(String, Vec<Location>), InputError> {
     let (mut text, mut read) = (xml::strict(main.read_text()?), vec![main.clone()]);
     for _ in 0..=MAX_INCLUDES {
         let document = xml::parse(&text, main)?;
@@ -67,7 +68,7 @@ pub(super) fn first_own(files: &[Location]) -> &Location {
     files.iter().find(|file| matches!(file, Location::Disk(_))).unwrap_or(&files[0])
 }
 
-pub(super) fn change(scene: &str, spec: &TaskSpec) -> Result<String, Mistake> {
+pub(super) fn edit(scene: &str, spec: &TaskSpec) -> Result<String, SpecError> {
     let mut scene = scene.to_owned();
     if let Some(sections) = &spec.scene_additions {
         check_fragment(sections).map_err(|(cause, remedy)| (format!("`scene_additions`: {cause}"), remedy))?;
@@ -79,24 +80,24 @@ pub(super) fn change(scene: &str, spec: &TaskSpec) -> Result<String, Mistake> {
     Ok(scene)
 }
 
-fn check_fragment(mjcf: &str) -> Result<(), Mistake> {
-    let invalid = |error| (format!("it is not valid XML: {error}, counting from its start"), "correct it".to_owned());
+fn check_fragment(mjcf: &str) -> Result<(), SpecError> {
+    let not_xml = |error| (format!("it is not valid XML: {error}, counting from its start"), "correct it".to_owned());
     let wrapped = format!("<a>{mjcf}</a>");
-    if Document::parse(&wrapped).map_err(invalid)?.descendants().any(|node| node.has_tag_name("include")) {
-        return Err(("it has an <include>".to_owned(), "move that to the scene's own file".to_owned()));
+    if Document::parse(&wrapped).map_err(not_xml)?.descendants().any(|node| node.has_tag_name("include")) {
+        return invalid("it has an <include>", "move that to the scene's own file");
     }
     Ok(())
 }
 
 impl SceneEdit {
-    fn apply(&self, scene: &str) -> Result<String, Mistake> {
+    fn apply(&self, scene: &str) -> Result<String, SpecError> {
         self.add.as_deref().map_or(Ok(()), check_fragment)?;
         let is_plain = |key: &&String| {
             key.starts_with(char::is_alphabetic)
-                && !key.contains(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+                && !key.contains(|character: char| !character.is_ascii_alphanumeric() && character != '_')
         };
         if let Some(key) = self.set.keys().find(|key| !is_plain(key)) {
-            return Err((format!("`{key}` cannot be an attribute"), "use the name that MJCF gives it".to_owned()));
+            return invalid(format!("`{key}` cannot be an attribute"), "use the name that MJCF gives it");
         }
         let document = Document::parse(scene).map_err(|error| (error.to_string(), "correct the scene".to_owned()))?;
         let tagged: Vec<Node> = document.descendants().filter(|node| node.has_tag_name(self.tag.as_str())).collect();
@@ -113,11 +114,11 @@ impl SceneEdit {
             }
             chosen.retain(|node| node.attribute(key.as_str()) == Some(value));
         }
-        let mut changes = Changes::default();
+        let mut edits = Edits::default();
         for element in chosen {
-            self.set.iter().for_each(|(key, value)| changes.set(element, key, value));
-            self.add.iter().for_each(|children| changes.add_inside(element, children));
+            self.set.iter().for_each(|(key, value)| edits.set(element, key, value));
+            self.add.iter().for_each(|children| edits.add_inside(element, children));
         }
-        Ok(changes.apply(scene))
+        Ok(edits.apply(scene))
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use roxmltree::{Document, Node};
 use saccade_support::InputError;
 
-const QUOTED_LETTERS: usize = 120;
+const MAX_QUOTED_CHARS: usize = 120;
 
 pub(super) fn parse(text: &str, origin: impl Display) -> Result<Document<'_>, InputError> {
     Document::parse(text)
@@ -42,19 +42,19 @@ pub(super) fn strict(mut text: String) -> String {
     text
 }
 
-/// Adds sections at the end of a scene, where they outrank its own. What is not XML is left for its reader to refuse.
+/// Adds sections at the end of a scene, where they override its own. What is not XML is left for its reader to refuse.
 pub(crate) fn append_sections(scene: &str, sections: &str) -> String {
     let Ok(document) = Document::parse(scene) else { return scene.to_owned() };
-    let (root, mut changes) = (document.root_element(), Changes::default());
-    changes.add_inside(root, sections);
-    changes.apply(&scene[..root.range().end])
+    let (root, mut edits) = (document.root_element(), Edits::default());
+    edits.add_inside(root, sections);
+    edits.apply(&scene[..root.range().end])
 }
 
 /// The line that one of MuJoCo's messages gives the number of.
 pub(super) fn quote_line(mjcf: &str, message: &str) -> Option<String> {
     let (_, after) = message.rsplit_once("line ")?;
-    let number: usize = after.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
-    Some(mjcf.lines().nth(number.checked_sub(1)?)?.trim().chars().take(QUOTED_LETTERS).collect())
+    let number: usize = after.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()?;
+    Some(mjcf.lines().nth(number.checked_sub(1)?)?.trim().chars().take(MAX_QUOTED_CHARS).collect())
 }
 
 pub(super) fn escaped(text: &str) -> String {
@@ -69,9 +69,9 @@ fn written_tag<'a>(element: Node<'_, 'a>) -> &'a str {
 
 /// Replacements for parts of one text, none of which may overlap.
 #[derive(Default)]
-pub(super) struct Changes(Vec<(Range<usize>, String)>);
+pub(super) struct Edits(Vec<(Range<usize>, String)>);
 
-impl Changes {
+impl Edits {
     pub(super) fn set(&mut self, element: Node, attribute: &str, value: &str) {
         let written = format!("{attribute}=\"{}\"", escaped(value));
         let after_tag = element.range().start + 1 + written_tag(element).len();

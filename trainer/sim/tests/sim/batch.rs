@@ -1,25 +1,22 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Images, Outcome};
+use saccade_physics::Mujoco;
+use saccade_sim::{Batch, Outcome, Task};
 
-use crate::{edited, reach};
+use crate::{Folder, edited, images, reach};
 
 const PAN: [f32; 6] = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
 
-fn wander(batch: &mut Batch, steps: usize, seed: u64) -> Vec<f32> {
+fn random_steps(batch: &mut Batch, steps: usize, seed: u64) -> Vec<f32> {
     let mut rng = Pcg32::seed_from_u64(seed);
     let mut rewards = Vec::new();
     for _ in 0..steps {
-        let actions: Vec<f32> = (0..batch.envs().len() * 6).map(|_| rng.random_range(-1.0..1.0)).collect();
+        let actions: Vec<f32> = (0..batch.envs().len() * batch.task().contract().action_len())
+            .map(|_| rng.random_range(-1.0..1.0))
+            .collect();
         rewards.extend(batch.step(&actions).iter().map(|step| step.reward));
     }
     rewards
-}
-
-fn pictures(batch: &Batch) -> Vec<u8> {
-    let mut images = Images::default();
-    batch.render(&(0..batch.envs().len()).collect::<Vec<_>>(), &mut images);
-    images.rgb.concat()
 }
 
 #[test]
@@ -27,7 +24,7 @@ fn the_number_of_threads_changes_nothing_and_the_seed_does() {
     let run = |threads: usize, seed: u64| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let mut batch = Batch::new(reach(), 24, seed);
-            (wander(&mut batch, 30, 0), pictures(&batch), batch.envs().to_vec())
+            (random_steps(&mut batch, 30, 0), images(&batch).rgb, batch.envs().to_vec())
         })
     };
     assert!(run(1, 5) == run(8, 5));
@@ -35,28 +32,74 @@ fn the_number_of_threads_changes_nothing_and_the_seed_does() {
 }
 
 #[test]
+fn the_number_of_lanes_changes_nothing_even_if_one_diverges() {
+    for name in ["so101-place", "walker-hurdles", "Pendulum-v1"] {
+        let [mut single, mut lanes] = [(); 2].map(|()| Batch::new(Task::load(name).unwrap().into(), 7, 0));
+        lanes.set_physics(|model| Box::new(Mujoco::new(model, 3)));
+        let [single, lanes] = [&mut single, &mut lanes].map(|batch| {
+            let mut actions = vec![0.5; 7 * batch.task().contract().action_len()];
+            actions[0] = f32::NAN;
+            let first = batch.step(&actions).to_vec();
+            batch.reset_where(|index| index % 2 == 0);
+            (first, random_steps(batch, 10, 0), images(batch).rgb, batch.envs().to_vec())
+        });
+        assert!(single == lanes && single.0[0].outcome == Outcome::Diverged, "{name}");
+    }
+}
+
+#[test]
+fn stepping_does_not_allocate() {
+    for name in ["so101-place", "walker-hurdles", "Ant-v4", "Pendulum-v1"] {
+        rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+            let mut batch = Batch::new(Task::load(name).unwrap().into(), 5, 0);
+            let actions = vec![0.1; 5 * batch.task().contract().action_len()];
+            let mut run = || (0..10).for_each(|_| assert_eq!(batch.step(&actions).len(), 5));
+            run();
+            assert_eq!(allocation_counter::measure(run).count_total, 0, "{name}");
+        });
+    }
+}
+
+#[test]
+fn a_robot_may_have_more_joints_than_the_serial_link_carries() {
+    let each = |part: fn(usize) -> String| (0..24).map(part).collect::<String>();
+    let bodies =
+        each(|at| format!("<body pos='{at} 0 0'><joint name='j{at}' range='-90 90'/><geom size='0.02'/></body>"));
+    let (folder, servos) = (Folder::new(), each(|at| format!("<position joint='j{at}' kp='0.01' kv='0.0005'/>")));
+    folder.write("hand.xml", format!("<mujoco><worldbody>{bodies}</worldbody><actuator>{servos}</actuator></mujoco>"));
+    let task = "name = 'hand'\nscene = 'hand.xml'\ncontrol_rate = 20\nepisode_steps = 64\nreward = []
+        robot = { model = 'hand', max_speed = 2, max_acceleration = 20, start_pose = 0 }
+        action = { kind = 'joint_delta', max_step = 0.02, max_lead = 0.2 }
+        observation.policy = [{ term = 'joint_position' }, { term = 'joint_velocity' }]";
+    let mut batch = Batch::new(folder.task(task).unwrap().into(), 1, 0);
+    (0..20).for_each(|_| assert_eq!(batch.step(&[1.0; 24])[0].outcome, Outcome::Running));
+    let (angles, speeds) = batch.envs()[0].policy_state().split_at(24);
+    assert!(angles.iter().all(|angle| (0.3..0.4).contains(angle)) && speeds[23] > 0.0, "{angles:?} {speeds:?}");
+}
+
+#[test]
 fn a_copy_follows_its_original_until_their_actions_differ() {
     let mut batch = Batch::new(reach(), 2, 0);
-    wander(&mut batch, 7, 0);
+    random_steps(&mut batch, 7, 0);
     batch.copy(0, 1);
     for _ in 0..10 {
         batch.step(&PAN.repeat(2));
     }
     assert_eq!(batch.envs()[0], batch.envs()[1]);
-    wander(&mut batch, 5, 1);
+    random_steps(&mut batch, 5, 1);
     assert_ne!(batch.envs()[0].policy_state(), batch.envs()[1].policy_state());
 }
 
 #[test]
 fn a_snapshot_replays_exactly_after_a_trip_through_json() {
     let mut batch = Batch::new(reach(), 3, 0);
-    wander(&mut batch, 5, 0);
+    random_steps(&mut batch, 5, 0);
     let json = serde_json::to_string(&batch.snapshot()).unwrap();
     let mut other = Batch::new(reach(), 3, 99);
     assert!(other.restore(serde_json::from_str(&json).unwrap()));
     batch.reset(1);
     other.reset(1);
-    assert_eq!(wander(&mut batch, 20, 1), wander(&mut other, 20, 1));
+    assert_eq!(random_steps(&mut batch, 20, 1), random_steps(&mut other, 20, 1));
     assert!(!Batch::new(reach(), 2, 0).restore(batch.snapshot()));
 }
 

@@ -1,8 +1,8 @@
 use glam::DVec3;
-use mujoco_rs::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::{Pose, Robot};
+use saccade_physics::{Data, Model, ModelParams, Mujoco, Object, Outputs, Physics, State};
 
 use crate::{edited, public_data, reach};
 
@@ -14,19 +14,19 @@ fn pose_of(robot: &Robot, body: &str, angles: &[f64]) -> Pose {
 }
 
 /// The farthest that any body's origin, or a point 10 cm along one of its axes, is from where MuJoCo has it.
-fn worst_error(robot: &Robot, model: &MjModel, bodies: &[(&str, &str)]) -> f64 {
-    let (mut data, mut rng, mut worst) = (MjData::new(model), Pcg32::seed_from_u64(0), 0_f64);
+fn worst_error(robot: &Robot, mjcf: &str, bodies: &[(&str, &str)]) -> f64 {
+    let model = Model::compile(mjcf, []).unwrap().into();
+    let (mut physics, mut state) = (Mujoco::new(&model, 1), State::new(&model));
+    let (mut data, mut rng, mut worst) = (Data::default(), Pcg32::seed_from_u64(0), 0_f64);
     for _ in 0..200 {
         let angles: Vec<f64> =
             robot.joints.iter().map(|joint| rng.random_range(joint.range[0]..joint.range[1])).collect();
-        data.qpos_mut()[..angles.len()].copy_from_slice(&angles);
-        data.kinematics();
+        state.qpos_qvel_mut(&model).0[..angles.len()].copy_from_slice(&angles);
+        physics.load(0, &state, &ModelParams::new(&model));
+        physics.read(0, Outputs { poses: true, ..Outputs::default() }, &mut data);
         for (ours, theirs) in bodies {
-            let index = model.name_to_id(MjtObjBase::mjOBJ_BODY, theirs).unwrap();
-            let poses = [
-                pose_of(robot, ours, &angles),
-                Pose { position: data.xpos()[index], orientation: data.xquat()[index] },
-            ];
+            let index = model.id(Object::Body, theirs).unwrap();
+            let poses = [pose_of(robot, ours, &angles), data.body_pose(index)];
             for point in [DVec3::ZERO, DVec3::X, DVec3::Y, DVec3::Z] {
                 let probe = Pose { position: (point * 0.1).into(), ..Pose::IDENTITY };
                 let [ours, theirs] = poses.map(|pose| DVec3::from(pose.then(&probe).position));
@@ -53,15 +53,16 @@ fn a_hinge_away_from_its_bodys_origin_is_described_as_mujoco_turns_it() {
     let elbow = "<joint name=\"elbow_flex\"";
     let task = edited(&[(elbow, &format!("{elbow} pos=\"0.02 0.03 0\" axis=\"0 0.6 0.8\" ref=\"0.3\""))]).unwrap();
     let source: serde_json::Value = serde_json::from_str(&task.to_json()).unwrap();
-    let model = MjModel::from_xml_string(source["scene"].as_str().unwrap()).unwrap();
-    let error = worst_error(&task.describe_robot(""), &model, &[("lower_arm", "lower_arm"), ("jaw", "jaw")]);
+    let scene = source["scene"].as_str().unwrap();
+    let error = worst_error(&task.describe_robot(""), scene, &[("lower_arm", "lower_arm"), ("jaw", "jaw")]);
     assert!(error < 1e-9, "{error}");
 }
 
 #[test]
 #[ignore = "needs SACCADE_PUBLIC_DATA"]
 fn public_data_every_link_is_within_a_millimetre_of_the_published_model() {
-    let published = MjModel::from_xml(public_data("so101/so101.xml")).unwrap();
+    let published = std::fs::read_to_string(public_data("so101/so101.xml")).unwrap();
+    let published = published.replace("meshdir=\"assets\"", &format!("meshdir={:?}", public_data("so101/assets")));
     let mut bodies =
         ["base", "shoulder", "upper_arm", "lower_arm", "wrist", "gripper"].map(|name| (name, name)).to_vec();
     bodies.push(("jaw", "moving_jaw_so101_v1"));

@@ -4,10 +4,10 @@ mod batch;
 mod gymnasium;
 mod kinematics;
 mod measurements;
+mod observations;
 mod planar;
 mod renderer;
 mod scenes;
-mod senses;
 mod servos;
 mod task_files;
 mod terms;
@@ -16,7 +16,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use saccade_sim::Task;
+use saccade_sim::{Batch, Images, Task};
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
@@ -55,6 +55,13 @@ impl Folder {
         let message = self.task(text).err().unwrap_or_else(|| panic!("{text} was accepted"));
         assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{phrases:?} are not all in {message}");
     }
+}
+
+/// What every environment's cameras see, with depth.
+fn images(batch: &Batch) -> Images {
+    let mut images = Images::with_depth();
+    batch.render(&Vec::from_iter(0..batch.envs().len()), &mut images);
+    images
 }
 
 fn reach() -> Arc<Task> {

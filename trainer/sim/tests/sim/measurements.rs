@@ -6,7 +6,7 @@ use image::{Rgb, RgbImage};
 use saccade_contract::{Binding, Contract, Intrinsics, Joint, PoseError, Response, Robot, RobotCamera};
 use saccade_sim::{Batch, Images, Measurements, ObservationConfig, Task};
 
-use crate::{Folder, reach};
+use crate::{Folder, images, reach};
 
 fn measured_robot(task: &Task) -> Robot {
     let (mut robot, trained) = (task.describe_robot("/dev/secret"), &task.contract().cameras[0]);
@@ -130,12 +130,12 @@ fn a_fixed_camera_is_cropped_to_the_cubes_places_and_shows_the_cube_where_its_le
 
     let (batch, mut images, mut errors) = (Batch::new(task.clone(), 60, 0), Images::default(), Vec::new());
     for env in batch.envs() {
-        let moment = env.scene_state();
-        batch.render_states(&[(&moment, None)], &mut images);
+        let state = env.scene_state();
+        batch.render_states(&[(&state, None)], &mut images);
         let is_red = |&at: &usize| images.rgb[0][3 * at] / 2 > images.rgb[0][3 * at + 1];
         let red: Vec<usize> = (0..64 * 64).filter(is_red).collect();
         let mean = |of: fn(&usize) -> usize| red.iter().map(of).sum::<usize>() as f64 / red.len() as f64;
-        let [x, y, z] = camera.pose.inverse().apply([6, 7, 8].map(|at| f64::from(moment.positions()[at])));
+        let [x, y, z] = camera.pose.inverse().apply([6, 7, 8].map(|at| f64::from(state.positions()[at])));
         let [column, row] = camera.view.project([x / z, y / z]);
         assert!([column, row].iter().all(|at| (4.0..59.0).contains(at)), "{column} {row}");
         errors.push((mean(|at| at % 64) - column).hypot(mean(|at| at / 64) - row));
@@ -223,8 +223,7 @@ fn a_desks_photo_takes_the_tables_place_in_about_half_of_the_episodes() {
     let path = folder.0.path().join("desk.png");
     RgbImage::from_pixel(40, 30, Rgb([0, 255, 0])).save(&path).unwrap();
     let task = Task::from_json(&reach().with_desk_photo(&path).unwrap().to_json(), "policy").unwrap();
-    let (batch, mut images) = (Batch::new(task.into(), 60, 0), Images::default());
-    batch.render(&Vec::from_iter(0..60), &mut images);
+    let images = images(&Batch::new(task.into(), 60, 0));
     let is_green = |pixel: &[u8]| pixel[1] > 130 && pixel[0].max(pixel[2]) < 25;
     let shows_desk = |image: &&[u8]| image.chunks(3).filter(|pixel| is_green(pixel)).count() > 64 * 64 * 3 / 4;
     assert!((20..=40).contains(&images.rgb[0].chunks(64 * 64 * 3).filter(shows_desk).count()));

@@ -49,16 +49,16 @@ fn compare(task: &Arc<Task>, reference: &Task, tolerance: f32) -> Comparison {
         batch.step(&actions);
     }
     batch.set_sampling(Sampling::Single);
-    let moments: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
+    let states: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
     let mut images = Images::with_depth();
-    batch.render_states(&moments.iter().map(|moment| (moment, None)).collect::<Vec<_>>(), &mut images);
+    batch.render_states(&states.iter().map(|state| (state, None)).collect::<Vec<_>>(), &mut images);
 
     let view = &task.contract().cameras[0].view;
     let mut options = OpenGlOptions::new(0, [view.width, view.height]);
     (options.depth, options.slices) = (true, 128);
     let (mut opengl, mut theirs) = (OpenGlCamera::new(reference, &options).unwrap(), Vec::new());
-    for moment in &moments {
-        opengl.draw(moment).unwrap();
+    for state in &states {
+        opengl.draw(state).unwrap();
         theirs.extend_from_slice(opengl.depth().unwrap());
     }
     let ours = &images.depth.unwrap()[0];
@@ -176,11 +176,11 @@ fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
             "extends = 'hopper'\nobservation.kind = 'pixels'\nscene_additions = '<compiler {setting}=\"true\"/>'"
         );
         let batch = Batch::new(folder.task(&task).unwrap().into(), 1, 0);
-        let (mut opengl, moment) = (OpenGlCamera::new(batch.task(), &options).unwrap(), batch.envs()[0].scene_state());
+        let (mut opengl, state) = (OpenGlCamera::new(batch.task(), &options).unwrap(), batch.envs()[0].scene_state());
         // Half-way from the hopper to its camera, which is 2 m away.
         let upright = Pose::IDENTITY.displaced([0.0, -1.0, 1.0], [-std::f64::consts::FRAC_PI_2, 0.0, 0.0]);
         opengl.place_cards(&[(CardFrame::World, upright)]);
-        opengl.draw(&moment).unwrap();
+        opengl.draw(&state).unwrap();
         let ahead = opengl.depth().unwrap()[16 * 32 + 16];
         assert_eq!((ahead - 1.0).abs() < 0.01, shows_card, "{setting}: {ahead}");
     }
@@ -190,9 +190,9 @@ fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
 fn the_cube_is_red_in_every_look_and_looks_differ() {
     let batch =
         Batch::new(edited(&[("x = [0.17, 0.27], y = [-0.1, 0.1]", "x = [0.3, 0.3], y = [0.1, 0.1]")]).unwrap(), 1, 0);
-    let moment = batch.envs()[0].scene_state();
+    let state = batch.envs()[0].scene_state();
     let mut images = Images::default();
-    batch.render_states(&(0..50).map(|look| (&moment, Some(look))).collect::<Vec<_>>(), &mut images);
+    batch.render_states(&(0..50).map(|look| (&state, Some(look))).collect::<Vec<_>>(), &mut images);
     let looks: Vec<&[u8]> = images.rgb[0].chunks(64 * 64 * 3).collect();
     for (index, look) in looks.iter().enumerate() {
         let is_red = |pixel: &&[u8]| f32::from(pixel[0]) > 1.5 * f32::from(pixel[1].max(pixel[2]));

@@ -1,9 +1,9 @@
 //! Scenes that users bring: their files, their mistakes, and what a task carries of them.
 
 use image::{Rgb, RgbImage};
-use saccade_sim::{Batch, Images, Task};
+use saccade_sim::{Batch, Task};
 
-use crate::{Folder, public_data};
+use crate::{Folder, images, public_data};
 
 const PART: &str = r#"
     extends = "hopper"
@@ -53,9 +53,7 @@ fn as_saved(text: &str) -> [Vec<u8>; 7] {
 }
 
 fn picture(task: Task) -> Vec<u8> {
-    let mut images = Images::default();
-    Batch::new(task.into(), 1, 0).render(&[0], &mut images);
-    images.rgb.remove(0)
+    images(&Batch::new(task.into(), 1, 0)).rgb.remove(0)
 }
 
 #[test]
@@ -268,10 +266,9 @@ fn public_data_the_makers_meshes_change_the_pictures_and_not_the_physics() {
     assert!(missing.contains(".stl: there is no such file"), "{missing}");
 
     let [(plain_state, plain_picture), (state, picture)] = [plain, dressed].map(|task| {
-        let (mut batch, mut images) = (Batch::new(task.into(), 1, 0), Images::default());
+        let mut batch = Batch::new(task.into(), 1, 0);
         (0..30).for_each(|_| assert!(batch.step(&[0.1, 0.5, 0.0, -0.3, 0.2, -1.0])[0].reward.is_finite()));
-        batch.render(&[0], &mut images);
-        (batch.envs()[0].privileged().to_vec(), images.rgb)
+        (batch.envs()[0].privileged().to_vec(), images(&batch).rgb)
     });
     assert!(plain_state == state && plain_picture != picture);
 }

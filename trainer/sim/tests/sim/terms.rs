@@ -1,8 +1,8 @@
 //! Commands, terrain and the other terms, against values worked out here.
 
-use saccade_sim::{Batch, Images, Task, World};
+use saccade_sim::{Batch, Task, World};
 
-use crate::Folder;
+use crate::{Folder, images};
 
 fn batch(task: &str, count: usize) -> Batch {
     Batch::new(Folder::new().task(task).unwrap().into(), count, 0)
@@ -167,9 +167,7 @@ fn bumps_differ_in_each_episode_and_the_camera_sees_the_ground_that_is_felt() {
         estimate = [{ term = 'ground', point = 'above', places = [[0, 0]] }]",
         30,
     );
-    let mut images = Images::with_depth();
-    batch.render(&(0..30).collect::<Vec<_>>(), &mut images);
-    let seen: Vec<f32> = images.depth.unwrap()[0].chunks(81).map(|depths| 1.0 - depths[40]).collect();
+    let seen: Vec<f32> = images(&batch).depth.unwrap()[0].chunks(81).map(|depths| 1.0 - depths[40]).collect();
     assert_near(&seen, &batch.envs().iter().map(|env| 1.0 + env.estimate()[0]).collect::<Vec<_>>(), 2e-3);
     let (lowest, highest) = (seen.iter().copied().fold(1.0, f32::min), seen.iter().copied().fold(0.0, f32::max));
     assert!(lowest >= 0.0 && highest <= 0.2 && highest - lowest > 0.06, "{seen:?}");

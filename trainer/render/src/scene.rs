@@ -1,0 +1,100 @@
+//! The renderer's input.
+#![expect(missing_docs, reason = "only what a name does not say is documented")]
+
+use std::sync::Arc;
+
+use glam::{Affine3A, Vec2, Vec3, Vec3A};
+
+use crate::{Backdrop, Material, Mesh};
+
+/// Everything that one image shows.
+#[derive(Clone, Debug, Default)]
+pub struct Scene {
+    pub geoms: Vec<Geom>,
+    pub light: Light,
+    pub background: Vec3,
+    /// Replaces the background colour.
+    pub backdrop: Option<Backdrop>,
+    /// The sensor's gain for each colour channel.
+    pub exposure: Vec3,
+    /// Standard deviation of the sensor's noise, as a fraction of full scale.
+    pub noise: f32,
+    pub noise_seed: u32,
+}
+
+/// A pinhole camera with square pixels.
+#[derive(Clone, Copy, Debug)]
+pub struct Camera {
+    /// From the optical frame (x right, y down, z forward) to the world.
+    pub pose: Affine3A,
+    /// In pixels.
+    pub focal_length: f32,
+    /// Pixels from the middle of the image to the optical axis.
+    pub principal_point: Vec2,
+}
+
+#[derive(Clone, Debug)]
+pub struct Geom {
+    pub shape: Shape,
+    /// From the shape's frame to the world.
+    pub pose: Affine3A,
+    pub colour: Vec3,
+    pub pattern: Option<Pattern>,
+    pub material: Option<Material>,
+}
+
+/// A sphere is an ellipsoid, and a height field is a mesh. Cylinders and capsules lie along z. A plane is seen only
+/// from above, and its half size may be infinite.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Plane { half_size: Vec2 },
+    Box { half_size: Vec3A },
+    Ellipsoid { half_size: Vec3A },
+    Cylinder { radius: f32, half_length: f32 },
+    Capsule { radius: f32, half_length: f32 },
+    Mesh(Arc<Mesh>),
+}
+
+impl Shape {
+    /// The half size of its bounding box.
+    pub(crate) fn half_bounds(&self) -> Vec3A {
+        match *self {
+            Self::Plane { half_size } => half_size.extend(0.0).into(),
+            Self::Box { half_size } | Self::Ellipsoid { half_size } => half_size,
+            Self::Cylinder { radius, half_length } => Vec3A::new(radius, radius, half_length),
+            Self::Capsule { radius, half_length } => Vec3A::new(radius, radius, half_length + radius),
+            Self::Mesh(ref mesh) => mesh.half_size,
+        }
+    }
+}
+
+/// A procedural texture: two crossing waves in a shape's x and y, which make stripes, checks and blotches.
+#[derive(Clone, Copy, Debug)]
+pub struct Pattern {
+    /// Cycles per metre along x and y, and a phase, for each wave.
+    pub waves: [[f32; 3]; 2],
+    /// How many cycles the second wave bends the first.
+    pub warp: f32,
+    /// From stripes at 0 to checks at 1.
+    pub crossing: f32,
+    /// From soft gradients at 1 to hard edges.
+    pub sharpness: f32,
+    /// The relative change of each colour channel at the pattern's extremes.
+    pub contrast: [f32; 3],
+}
+
+/// White light: ambient, from one distant source, and along the camera's axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Light {
+    /// A unit vector towards the source.
+    pub towards: [f32; 3],
+    pub ambient: f32,
+    pub diffuse: f32,
+    pub headlight: f32,
+}
+
+impl Default for Light {
+    fn default() -> Self {
+        Self { towards: [0.0, 0.0, 1.0], ambient: 0.3, diffuse: 0.5, headlight: 0.3 }
+    }
+}

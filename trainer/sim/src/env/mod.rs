@@ -1,0 +1,150 @@
+//! Environments: one's whole state as plain data here, and what steps and renders them in the submodules.
+
+mod batch;
+mod cards;
+mod check;
+mod opengl;
+mod scene_state;
+mod servo;
+mod simulator;
+mod worker;
+mod world;
+
+use saccade_contract::Ramp;
+use saccade_firmware::JointLimiter;
+use saccade_physics::{Data, Object, State};
+use serde::{Deserialize, Serialize};
+
+pub use self::batch::{Batch, Images, Snapshot};
+pub use self::cards::{Card, CardFrame};
+pub use self::check::EnvCheck;
+pub use self::opengl::{OpenGlCamera, OpenGlOptions};
+pub use self::scene_state::SceneState;
+use self::servo::DelayLine;
+pub use self::worker::Timings;
+pub use self::world::World;
+use crate::randomise::EpisodeParams;
+use crate::task::Task;
+use crate::terms::{Progress, TermContext};
+
+/// Whether an episode goes on after a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outcome {
+    /// It goes on.
+    #[default]
+    Running,
+    /// The task ended it, so its return does not bootstrap.
+    Terminated,
+    /// The time limit ended it.
+    Truncated,
+    /// The physics or the action was not finite. The observations are those from before the step.
+    Diverged,
+}
+
+/// The result of one step.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Transition {
+    /// The sum of the task's reward terms.
+    pub reward: f32,
+    /// Whether the episode goes on.
+    pub outcome: Outcome,
+    /// Whether the task's success test holds now, if it has one.
+    pub success: Option<bool>,
+    /// The episode's length so far, with this step.
+    pub steps: u32,
+}
+
+/// Everything that decides an environment's future. Copying it branches the episode.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct EnvState {
+    physics: State,
+    #[serde(rename = "dynamics")]
+    episode: EpisodeParams,
+    #[serde(rename = "look_seed")]
+    visual_seed: u64,
+    steps: u32,
+    goal: Vec<f64>,
+    last_action: Vec<f32>,
+    limiters: Vec<JointLimiter>,
+    /// The limiters' output at each physics step.
+    commands: DelayLine,
+    /// Empty unless the servos limit their own acceleration.
+    #[serde(default)]
+    ramps: Vec<Ramp>,
+    /// The scene's joint positions at each control step.
+    positions: DelayLine,
+    #[serde(default)]
+    progress: Progress,
+}
+
+/// One environment of a [`crate::Batch`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Env {
+    state: EnvState,
+    /// What the robot measures, then the sensed and the privileged terms. The policy gets the first `policy_len`.
+    observation: Vec<f32>,
+    policy_len: usize,
+    estimate: Vec<f32>,
+    #[serde(default)]
+    measures: Vec<f32>,
+}
+
+impl Env {
+    /// The policy's state input.
+    pub fn policy_state(&self) -> &[f32] {
+        &self.observation[..self.policy_len]
+    }
+
+    /// The critic's input: what the robot measures, and the task's privileged terms.
+    pub fn privileged(&self) -> &[f32] {
+        &self.observation
+    }
+
+    /// The true values of what the task asks the actor to estimate.
+    pub fn estimate(&self) -> &[f32] {
+        &self.estimate
+    }
+
+    /// The present value of each of [`Task::measure_names`].
+    pub fn measures(&self) -> &[f32] {
+        &self.measures
+    }
+
+    /// What the cameras see now, after their delay.
+    pub fn scene_state(&self) -> SceneState {
+        let positions = self.state.positions.delayed().map(|position| position as f32).collect();
+        let EpisodeParams { sizes, layout, .. } = &self.state.episode;
+        SceneState { positions, sizes: sizes.clone(), layout: layout.clone() }
+    }
+
+    /// The seed of this episode's visual randomisation. See [`crate::Batch::render_states`].
+    pub fn visual_seed(&self) -> u64 {
+        self.state.visual_seed
+    }
+
+    /// Whether an environment read from a file belongs to `task`.
+    fn fits(&self, task: &Task) -> bool {
+        let (state, joints, geoms) = (&self.state, task.addresses.len(), task.model.count(Object::Geom));
+        let per_joint = [state.goal.len(), state.limiters.len(), state.episode.servos.len()];
+        per_joint == [joints; 3]
+            && state.ramps.len() == state.episode.acceleration.map_or(0, |_| joints)
+            && state.last_action.len() == task.contract.action_len()
+            && state.physics.fits(&task.model)
+            && state.episode.commands.len() == task.contract.commands.len()
+            && state.episode.layout.fits(&task.model)
+            && self.measures.len() == task.spec.measures.len()
+            && state.commands.fits(joints, 1)
+            && state.positions.fits(task.model.nq(), task.frames())
+            && state.episode.sizes.iter().chain(&state.episode.frictions).all(|&(geom, _)| geom < geoms)
+            && (self.policy_len, self.observation.len(), self.estimate.len())
+                == (task.contract.state_len(), task.privileged_len(), task.estimate_len())
+    }
+}
+
+impl EnvState {
+    fn context<'a>(&'a self, task: &'a Task, data: &'a Data) -> TermContext<'a> {
+        let Self { episode, goal, last_action, progress, .. } = self;
+        TermContext { goal, last_action, progress: *progress, ..task.context(data, episode) }
+    }
+}

@@ -1,0 +1,161 @@
+//! MuJoCo's own OpenGL renderer, with no display: the twin's camera, and the reference that ours is compared with.
+
+use std::sync::Arc;
+
+use saccade_contract::Pose;
+use saccade_physics::{Data, Model, ModelParams, Object, OpenGlRenderer, Outputs, Physics, State};
+use saccade_support::InputError;
+
+use super::{Card, CardFrame, SceneState, cards};
+use crate::randomise::{TerrainTerm, VisualTerm};
+use crate::source::{append_sections, move_camera};
+use crate::task::Task;
+
+const SURFACE: &str = "saccade_surface";
+const OUT_OF_SIGHT: Pose = Pose { position: [0.0, 0.0, -1000.0], ..Pose::IDENTITY };
+
+/// How an [`OpenGlCamera`] draws. Shadows and multisampling are always off: without a GPU they cost 100 ms a frame.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenGlOptions {
+    /// Which of the policy's cameras.
+    pub view: usize,
+    /// Pixels across and down.
+    pub size: [u32; 2],
+    /// The vertical field of view in radians, or none for the scene's.
+    pub fov_y: Option<f64>,
+    /// Whether to read depth as well.
+    pub depth: bool,
+    /// Slices around curved shapes. The default of 12 is low quality.
+    pub slices: u32,
+    /// MJCF `<light>` elements that replace the scene's lights.
+    pub lights: Option<String>,
+    /// A square RGB image, half a metre wide, for the geoms on which training draws patterns.
+    pub surface: Option<Vec<u8>>,
+    /// Out of sight until [`OpenGlCamera::place_cards`] places them.
+    pub cards: Vec<Card>,
+}
+
+impl OpenGlOptions {
+    /// The scene as it was written, in colour, at low quality.
+    pub fn new(view: usize, size: [u32; 2]) -> Self {
+        Self { view, size, fov_y: None, depth: false, slices: 12, lights: None, surface: None, cards: Vec::new() }
+    }
+
+    /// Sections to add at the end of a scene, where they override its own.
+    fn mjcf(&self) -> String {
+        let Self { size: [width, height], slices, .. } = self;
+        let (stacks, lights) = (slices / 2, self.lights.as_deref().unwrap_or_default());
+        let mut mjcf = format!(
+            r#"<visual><global offwidth="{width}" offheight="{height}"/><quality shadowsize="0" offsamples="0"
+               numslices="{slices}" numstacks="{stacks}" numquads="1"/></visual><worldbody>{lights}</worldbody>"#
+        );
+        mjcf += &cards::mjcf(&self.cards);
+        if let Some(surface) = &self.surface {
+            let side = (surface.len() / 3).isqrt();
+            mjcf += &format!(
+                r#"<asset><texture name="{SURFACE}" type="2d" builtin="flat" width="{side}" height="{side}"/>
+                   <material name="{SURFACE}" texture="{SURFACE}" texuniform="true" texrepeat="4 4"/></asset>"#
+            );
+        }
+        mjcf
+    }
+}
+
+/// One camera in a task's scene. It must stay on the thread that made it.
+pub struct OpenGlCamera {
+    renderer: OpenGlRenderer,
+    model: Arc<Model>,
+    state: State,
+    params: ModelParams,
+    data: Data,
+    terrain: Vec<TerrainTerm>,
+    camera: usize,
+    /// The robot's last body.
+    tip: usize,
+    cards: Vec<Option<(CardFrame, Pose)>>,
+}
+
+impl OpenGlCamera {
+    /// Opens an EGL context.
+    pub fn new(task: &Task, options: &OpenGlOptions) -> Result<Self, InputError> {
+        let mut model = task.source.compile(&append_sections(&task.scene.mjcf, &options.mjcf()), task.name())?;
+
+        let camera = task.spec.observation.cameras[options.view].camera.index;
+        // The task may have been fitted to a robot since its scene was written.
+        for index in 0..model.count(Object::Camera) {
+            move_camera(&mut model, index, &task.model.optical_pose(index));
+            model.set_fovy(index, task.model.cam_fovy()[index]);
+        }
+        cards::fill_textures(&mut model, &options.cards);
+        if let Some(fov_y) = options.fov_y {
+            model.clear_sensor_size(camera);
+            model.set_fovy(camera, fov_y.to_degrees());
+        }
+        // The world's lights come first, and the added ones follow the scene's.
+        let replaced = task.model.light_bodyid().iter().filter(|&&body| body == 0 && options.lights.is_some());
+        model.disable_shadows_and_lights(replaced.count());
+        if let Some(surface) = &options.surface {
+            cover_surfaces(task, &mut model, surface);
+        }
+
+        let (state, params, model) = (State::new(&model), ModelParams::new(&model), Arc::new(model));
+        let renderer = OpenGlRenderer::new(&model, camera, options.size, options.depth).map_err(unavailable)?;
+        let tip = (0..task.model.count(Object::Body)).rfind(|&body| task.is_robot_body(body)).unwrap_or(0);
+        let (terrain, cards) = (task.spec.terrain.clone(), vec![None; options.cards.len()]);
+        Ok(Self { renderer, model, state, params, data: Data::default(), terrain, camera, tip, cards })
+    }
+
+    /// Says where the options' cards are from now on, in their order. Any left out are not shown.
+    pub fn place_cards(&mut self, places: &[(CardFrame, Pose)]) {
+        self.cards.iter_mut().enumerate().for_each(|(index, place)| *place = places.get(index).copied());
+        let shows_scene = places.iter().all(|(frame, _)| *frame != CardFrame::Camera);
+        (0..3).for_each(|group| self.renderer.show_group(group, shows_scene));
+        self.renderer.show_group(cards::GROUP, !places.is_empty());
+    }
+
+    /// Renders a state, as packed RGB rows. Height fields stay as the scene has them.
+    pub fn draw(&mut self, state: &SceneState) -> Result<&[u8], InputError> {
+        state.apply(&self.model, &self.terrain, 0, &mut self.state, &mut self.params);
+        self.compute_poses();
+        let camera_body = self.data.body_pose(self.model.cam_bodyid(self.camera));
+        // The cards' bodies come after all others.
+        for (pose, place) in self.params.body_pose.iter_mut().rev().zip(self.cards.iter().rev()) {
+            *pose = match place {
+                None => OUT_OF_SIGHT,
+                Some((CardFrame::World, pose)) => *pose,
+                Some((CardFrame::Tip, pose)) => self.data.body_pose(self.tip).then(pose),
+                Some((CardFrame::Camera, pose)) => camera_body.then(&self.model.optical_pose(self.camera)).then(pose),
+            };
+        }
+        self.compute_poses();
+        self.renderer.render().map_err(unavailable)
+    }
+
+    /// The last image's depth in metres, if the options asked for it.
+    pub fn depth(&self) -> Option<&[f32]> {
+        self.renderer.depth()
+    }
+
+    fn compute_poses(&mut self) {
+        self.renderer.physics.load(0, &self.state, &self.params);
+        self.renderer.physics.read(0, Outputs { cameras: true, ..Outputs::default() }, &mut self.data);
+    }
+}
+
+fn cover_surfaces(task: &Task, model: &mut Model, surface: &[u8]) {
+    // A scene with `discardvisual` keeps neither.
+    let added = [Object::Texture, Object::Material].map(|kind| model.id(kind, SURFACE));
+    let [Some(texture), Some(material)] = added else { return };
+    model.set_texture(texture, surface);
+    for term in &task.spec.looks {
+        if let VisualTerm::Pattern { geom, .. } = term {
+            model.set_material(geom.index, material);
+        }
+    }
+}
+
+fn unavailable(error: String) -> InputError {
+    let remedy = "run scripts/setup, which installs EGL and Mesa's software renderer";
+    InputError::new("OpenGL", format!("MuJoCo's renderer does not start: {error}"), remedy)
+}

@@ -1,0 +1,134 @@
+//! Terrain that differs in each episode. It follows from two numbers, so a stored state can carry it.
+
+use std::f64::consts::TAU;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg32;
+use saccade_physics::{GeomType, Model, ModelParams};
+use serde::{Deserialize, Serialize};
+
+use crate::values::{Interval, Named, Names, SpecError, invalid};
+
+/// Far more than any episode passes. It bounds the search when a robot has been thrown far.
+const MAX_HURDLES: usize = 10_000;
+/// A robot that dives over a hurdle and falls gets its torso past, but not by this many metres.
+const CLEARED_BY: f64 = 1.0;
+
+/// One episode's terrain.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TerrainParams {
+    pub(crate) seed: u64,
+    /// The curriculum's factor on every height.
+    #[serde(rename = "height_share")]
+    pub(crate) difficulty: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum TerrainTerm {
+    Hurdles(Hurdles),
+    Bumps { geom: Named, wavelength: Interval, height: Interval },
+}
+
+/// An endless row along x. A few boxes, sunk into the floor, are reused for the hurdles nearest the robot.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Hurdles {
+    geoms: Vec<Named>,
+    /// The slide that says how far the robot has come.
+    pub(crate) joint: Named,
+    height: Interval,
+    spacing: Interval,
+    /// Open ground before the first spacing.
+    #[serde(default)]
+    run_up: Interval,
+}
+
+impl TerrainTerm {
+    pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
+        let model = names.model;
+        let require = |geom: &Named, kind: GeomType, written: &str| {
+            if model.geom_type(geom.index) == kind && model.geom_bodyid(geom.index) == 0 {
+                return Ok(());
+            }
+            let remedy = format!("make it a geom of type {written}, directly in <worldbody>");
+            invalid(format!("the geom `{}` cannot be that kind of ground", geom.name), remedy)
+        };
+        match self {
+            Self::Hurdles(Hurdles { geoms, joint, height, spacing, .. }) => {
+                names.geoms.resolve(geoms.iter_mut()).and(names.coordinates.resolve([joint]))?;
+                spacing.require_within("spacing", 0.1, 1000.0)?;
+                geoms.iter().try_for_each(|geom| {
+                    require(geom, GeomType::Box, "box")?;
+                    height.require_within("height", 0.0, 2.0 * model.geom_size()[geom.index][2])
+                })
+            }
+            Self::Bumps { geom, wavelength, height } => {
+                names.geoms.resolve([&mut *geom])?;
+                require(geom, GeomType::HeightField, "hfield")?;
+                let top = model.hfield_size()[model.geom_dataid(geom.index)][2];
+                wavelength.require_within("wavelength", 0.001, 1000.0).and(height.require_within("height", 0.0, top))
+            }
+        }
+    }
+
+    /// Shapes the terrain around `qpos`.
+    pub(crate) fn apply(&self, terrain: TerrainParams, model: &Model, qpos: &[f64], params: &mut ModelParams) {
+        match self {
+            Self::Hurdles(hurdles) => {
+                let near = hurdles.beyond(terrain, model.displacement(hurdles.joint.index, qpos) - hurdles.spacing.low);
+                for (&Named { index: geom, .. }, [x, height]) in hurdles.geoms.iter().zip(near) {
+                    params.geom_pos[geom] = [x, model.geom_pos()[geom][1], height - params.geom_size(model, geom)[2]];
+                }
+            }
+            Self::Bumps { geom, wavelength, height } => {
+                let mut rng = Pcg32::seed_from_u64(terrain.seed ^ geom.index as u64);
+                let field = model.geom_dataid(geom.index);
+                let [half_x, half_y, top, _] = model.hfield_size()[field];
+                let (columns, rows) = (model.hfield_ncol(field), model.hfield_nrow(field));
+                let amplitude = (terrain.difficulty * height.sample(&mut rng) / top) as f32;
+                let [along_x, along_y] = [(half_x, columns), (half_y, rows)]
+                    .map(|(half_length, count)| profile(2.0 * half_length, count, *wavelength, &mut rng));
+                // Every row starts as the profile along x, which is too costly to compute for each.
+                let heights = &mut params.hfield_data[field];
+                heights.clear();
+                heights.extend(along_x);
+                (1..rows).for_each(|_| heights.extend_from_within(..columns));
+                for (row, y) in heights.chunks_exact_mut(columns).zip(along_y) {
+                    row.iter_mut().for_each(|x| *x = amplitude * (2.0 + *x + y) / 4.0);
+                }
+            }
+        }
+    }
+}
+
+/// The mean of two sine waves, at `count` points along `length`.
+fn profile(length: f64, count: usize, wavelength: Interval, rng: &mut Pcg32) -> impl Iterator<Item = f32> + use<> {
+    let waves = [(); 2].map(|()| (TAU / wavelength.sample(rng), TAU * rng.random::<f64>()));
+    let at = move |metres: f64| waves.iter().map(|(rate, phase)| (rate * metres + phase).sin()).sum::<f64>() / 2.0;
+    (0..count).map(move |point| at(length * point as f64 / (count - 1).max(1) as f64) as f32)
+}
+
+impl Hurdles {
+    pub(crate) fn among(terrain: &[TerrainTerm]) -> Option<&Self> {
+        terrain.iter().find_map(|term| if let TerrainTerm::Hurdles(hurdles) = term { Some(hurdles) } else { None })
+    }
+
+    /// The position and the height of each hurdle past `x`.
+    pub(crate) fn beyond(&self, terrain: TerrainParams, x: f64) -> impl Iterator<Item = [f64; 2]> {
+        self.all(terrain).skip_while(move |&[position, _]| position < x)
+    }
+
+    pub(crate) fn cleared(&self, terrain: TerrainParams, reached: f64) -> usize {
+        self.all(terrain).take_while(|&[position, _]| position + CLEARED_BY < reached).count()
+    }
+
+    fn all(&self, terrain: TerrainParams) -> impl Iterator<Item = [f64; 2]> {
+        let mut rng = Pcg32::seed_from_u64(terrain.seed);
+        let mut position = self.run_up.sample(&mut rng);
+        (0..MAX_HURDLES).map(move |_| {
+            position += self.spacing.sample(&mut rng);
+            [position, terrain.difficulty * self.height.sample(&mut rng)]
+        })
+    }
+}

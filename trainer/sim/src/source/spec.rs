@@ -1,0 +1,155 @@
+//! The task file, as written. `docs/tasks.md` is its reference.
+
+use std::collections::BTreeMap;
+
+use saccade_contract::{ObservationTerm, UserCommand};
+use serde::Deserialize;
+
+use super::ObservationKind;
+use super::scene::SceneEdit;
+use crate::randomise::{DynamicsTerm, Placement, TerrainTerm, VisualTerm};
+use crate::terms::{Condition, Equations, ForwardProgress, Point, PrivilegedTerm, Reward};
+use crate::values::{Named, PerJoint};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TaskSpec {
+    #[serde(rename = "format")]
+    _format: u32,
+    #[serde(rename = "extends")]
+    _extends: Option<String>,
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) description: String,
+    pub(crate) scene: String,
+    #[serde(default)]
+    pub(crate) scene_edits: Vec<SceneEdit>,
+    /// MJCF sections to put after the scene's own.
+    pub(crate) scene_additions: Option<String>,
+    pub(crate) mesh_tolerance: Option<f32>,
+    /// Moves the scene in place of MuJoCo.
+    pub(crate) equations: Option<Equations>,
+    pub(crate) control_rate: f64,
+    pub(crate) episode_steps: u32,
+    /// How far each hinge and slide that is not a robot's is scattered at an episode's start.
+    #[serde(default)]
+    pub(crate) start_spread: f64,
+    pub(crate) start_noise: Option<StartNoise>,
+    /// None for a task that exists only in simulation.
+    pub(crate) robot: Option<RobotSpec>,
+    pub(crate) action: ActionSpec,
+    #[serde(default)]
+    pub(crate) points: BTreeMap<String, Point>,
+    #[serde(default)]
+    pub(crate) commands: Vec<UserCommand>,
+    pub(crate) progress: Option<ForwardProgress>,
+    pub(crate) observation: ObservationSpec,
+    pub(crate) reward: Vec<Reward>,
+    /// All must hold.
+    #[serde(default)]
+    pub(crate) success: Vec<Condition>,
+    /// Any one ends the episode.
+    #[serde(default)]
+    pub(crate) terminate: Vec<Condition>,
+    /// What `eval` reports of an episode's last step.
+    #[serde(default)]
+    pub(crate) measures: BTreeMap<String, PrivilegedTerm>,
+    #[serde(default)]
+    pub(crate) terrain: Vec<TerrainTerm>,
+    #[serde(default)]
+    pub(crate) place: Vec<Placement>,
+    #[serde(default)]
+    pub(crate) dynamics: Vec<DynamicsTerm>,
+    #[serde(default)]
+    pub(crate) looks: Vec<VisualTerm>,
+}
+
+impl TaskSpec {
+    pub(crate) fn privileged_terms(&self) -> impl Iterator<Item = &PrivilegedTerm> {
+        let terms = &self.observation;
+        terms.sensed.iter().chain(&terms.privileged).chain(&terms.estimate).chain(self.measures.values())
+    }
+}
+
+/// On every number of MuJoCo's `qpos` and `qvel`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct StartNoise {
+    pub(crate) position: f64,
+    pub(crate) velocity: f64,
+    pub(crate) velocity_deviation: f64,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RobotSpec {
+    pub(crate) model: String,
+    pub(crate) max_speed: PerJoint,
+    pub(crate) max_acceleration: PerJoint,
+    /// The fraction of each servo's torque that it may use. All of it, if this is left out.
+    pub(crate) max_torque: Option<PerJoint>,
+    /// The resolution of the speeds that the servos report, in radians a second.
+    pub(crate) speed_resolution: Option<f64>,
+    #[serde(default)]
+    pub(crate) relax_last: Vec<Named>,
+    pub(crate) start_pose: PerJoint,
+    #[serde(default)]
+    pub(crate) start_spread: f64,
+    /// Where the robot is before it is switched on.
+    pub(crate) rest_pose: Option<PerJoint>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum ActionSpec {
+    JointDelta { max_step: PerJoint, max_lead: f64 },
+    Direct {},
+    Discrete { choices: Vec<Vec<f64>> },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ObservationSpec {
+    /// What its policy is given unless a run chooses.
+    pub(crate) kind: Option<ObservationKind>,
+    #[serde(default)]
+    pub(crate) cameras: Vec<CameraSpec>,
+    /// Crops a robot file's fixed cameras to the places of `place`, and to this many metres above them.
+    pub(crate) crop_height: Option<f64>,
+    #[serde(default)]
+    pub(crate) policy: Vec<ObservationTerm>,
+    /// Privileged terms that a policy with no robot is given beside its pixels.
+    #[serde(default)]
+    pub(crate) sensed: Vec<PrivilegedTerm>,
+    #[serde(default)]
+    pub(crate) privileged: Vec<PrivilegedTerm>,
+    #[serde(default)]
+    pub(crate) estimate: Vec<PrivilegedTerm>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CameraSpec {
+    pub(crate) camera: Named,
+    pub(crate) width: u32,
+    pub(crate) height: u32,
+    #[serde(default = "one_frame")]
+    pub(crate) frames: usize,
+    #[serde(default)]
+    pub(crate) depth: bool,
+    pub(crate) max_depth: Option<f64>,
+}
+
+impl CameraSpec {
+    pub(crate) fn size(&self) -> [u32; 2] {
+        [self.width, self.height]
+    }
+
+    pub(crate) fn square(name: &str, side: u32) -> Self {
+        Self { camera: name.to_owned().into(), width: side, height: side, frames: 1, depth: false, max_depth: None }
+    }
+}
+
+fn one_frame() -> usize {
+    1
+}

@@ -1,0 +1,179 @@
+//! The library of reward terms.
+
+use saccade_support::document::any_case;
+use serde::Deserialize;
+
+use super::{Conditions, TermContext, is_robot_body};
+use crate::values::{Interval, Named, Names, OrOne, SpecError, invalid};
+
+/// Contact forces at or above this many newtons count in full as pressing.
+const FULL_PRESS: f64 = 5.0;
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Reward {
+    Near { from: Named, to: Named, sharpness: f64, when: Option<Conditions>, weight: f64 },
+    Facing { from: Named, to: Named, sharpness: f64, weight: f64 },
+    Progress { weight: f64 },
+    Alive { weight: f64 },
+    FollowSpeed(FollowSpeed),
+    ContactCost { clip: Option<f64>, most: Option<f64>, weight: f64 },
+    Action { joint: Named, when: Option<Conditions>, weight: f64 },
+    ActionSize { weight: f64 },
+    ActionChange { weight: f64 },
+    SwingCost { weight: f64 },
+    PoseError { joints: Vec<Named>, weight: f64 },
+    Pressing { geom: Named, weight: f64 },
+    Bonus { when: Option<Conditions>, weight: f64 },
+    Rise { point: Named, heights: Interval, when: Option<Conditions>, weight: f64 },
+    Aligned { from: Named, to: Named, symmetry: OrOne, weight: f64 },
+    Tilt { point: Named, weight: f64 },
+    Velocity { joint: Named, weight: f64 },
+    Deviation { joint: Named, from: Option<f64>, unit: OrOne, when: Option<Conditions>, weight: f64 },
+    Clearance { joint: Named, floor: f64, range: Interval, penalty: f64, weight: f64 },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FollowSpeed {
+    command: Named,
+    joint: Option<Named>,
+    point: Option<Named>,
+    #[serde(default, deserialize_with = "any_case")]
+    motion: Motion,
+    sharpness: f64,
+    weight: f64,
+}
+
+/// What only rewards know of a step.
+pub(crate) struct Step<'a> {
+    pub(crate) action: &'a [f32],
+    pub(crate) is_terminal: bool,
+    /// What the task's equations gave.
+    pub(crate) swing_cost: f64,
+}
+
+/// Along or about a point's own axes.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Motion {
+    #[default]
+    Forward,
+    Leftward,
+    Turning,
+}
+
+impl Motion {
+    fn of(self, point: &Named, context: &TermContext) -> f64 {
+        let [spin, velocity] = context.twist(point).map(|vector| context.to_local(point, vector));
+        match self {
+            Self::Forward => velocity.x,
+            Self::Leftward => velocity.y,
+            Self::Turning => spin.z,
+        }
+    }
+}
+
+impl Reward {
+    pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
+        if let Self::Action { when, .. }
+        | Self::Near { when, .. }
+        | Self::Bonus { when, .. }
+        | Self::Rise { when, .. }
+        | Self::Deviation { when, .. } = self
+        {
+            when.iter_mut().try_for_each(|when| when.resolve(names))?;
+        }
+        match self {
+            Self::Near { from, to, .. } | Self::Aligned { from, to, .. } | Self::Facing { from, to, .. } => {
+                names.points.resolve([from, to])
+            }
+            Self::FollowSpeed(FollowSpeed { joint, point, .. }) if joint.is_some() == point.is_some() => {
+                invalid("it follows one thing", "give it either `joint` or `point`")
+            }
+            Self::FollowSpeed(FollowSpeed { command, joint, point, .. }) => (names.commands.resolve([command]))
+                .and(names.coordinates.resolve(joint))
+                .and(names.points.resolve(point)),
+            Self::PoseError { joints, .. } => names.joints.resolve(joints),
+            Self::Action { joint, .. } => names.joints.resolve([joint]),
+            Self::Pressing { geom, .. } => names.contact_geoms().resolve([geom]),
+            Self::Rise { heights, .. } if heights.high - heights.low < 1e-6 => {
+                invalid("`heights` are the same", "make the second higher")
+            }
+            Self::Deviation { unit: OrOne(unit), .. } if *unit < 1e-6 => {
+                invalid(format!("`unit` is {unit}"), "make it at least 1e-6")
+            }
+            Self::Rise { point, .. } | Self::Tilt { point, .. } => names.points.resolve([point]),
+            Self::Velocity { joint, .. } | Self::Deviation { joint, .. } | Self::Clearance { joint, .. } => {
+                names.coordinates.resolve([joint])
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn reward(&self, context: &TermContext, step: &Step) -> f64 {
+        let TermContext { model, data, .. } = *context;
+        match self {
+            Self::Action { when, .. }
+            | Self::Near { when, .. }
+            | Self::Bonus { when, .. }
+            | Self::Rise { when, .. }
+            | Self::Deviation { when, .. }
+                if when.as_ref().is_some_and(|when| !when.all_hold(context)) =>
+            {
+                0.0
+            }
+            Self::Near { from, to, sharpness, weight, .. } => {
+                weight * (1.0 - (sharpness * context.distance(from, to)).tanh())
+            }
+            Self::Facing { from, to, sharpness, weight } => {
+                weight * (1.0 - (sharpness * context.off_axis(from, to)).tanh())
+            }
+            Self::Progress { weight } => weight * context.progress.speed,
+            Self::Alive { weight } => weight * f64::from(!step.is_terminal),
+            Self::FollowSpeed(FollowSpeed { command, joint, point, motion, sharpness, weight }) => {
+                let of_point = point.as_ref().map(|point| motion.of(point, context));
+                let speed = of_point.or(joint.as_ref().map(|joint| context.speed(joint))).unwrap_or(0.0);
+                weight * (1.0 - (sharpness * (speed - context.command(command)).abs()).tanh())
+            }
+            Self::ContactCost { clip, most, weight } => {
+                let [clip, most] = [clip, most].map(|limit| limit.map_or(f64::INFINITY, f64::abs));
+                let forces = data.cfrc_ext.as_flattened().iter();
+                (weight * forces.map(|force| force.clamp(-clip, clip).powi(2)).sum::<f64>()).clamp(-most, most)
+            }
+            Self::Action { joint, weight, .. } => weight * f64::from(step.action[joint.index].clamp(-1.0, 1.0)),
+            Self::ActionSize { weight } => {
+                weight * f64::from(step.action.iter().map(|value| value * value).sum::<f32>())
+            }
+            Self::ActionChange { weight } => {
+                let changes = step.action.iter().zip(context.last_action).map(|(now, last)| (now - last).powi(2));
+                weight * f64::from(changes.sum::<f32>())
+            }
+            Self::SwingCost { weight } => weight * step.swing_cost,
+            Self::PoseError { joints, weight } => {
+                let error = |joint: &Named| context.angle(joint.index) - context.start_pose[joint.index];
+                weight * joints.iter().map(|joint| error(joint).powi(2)).sum::<f64>()
+            }
+            Self::Pressing { geom, weight } => {
+                let is_robot = |other| is_robot_body(model, context.addresses, model.geom_bodyid(other));
+                weight * (data.contact_force(geom.index, is_robot) / FULL_PRESS).min(1.0)
+            }
+            Self::Bonus { weight, .. } => *weight,
+            Self::Rise { point, heights: Interval { low, high }, weight, .. } => {
+                weight * ((context.point(point).z - low) / (high - low)).clamp(0.0, 1.0)
+            }
+            Self::Aligned { from, to, symmetry, weight } => {
+                weight * (1.0 + (symmetry.0 * context.yaw(Some(from), to)).cos()) / 2.0
+            }
+            Self::Tilt { point, weight } => weight * (1.0 - context.axes(point).z_axis.z),
+            Self::Velocity { joint, weight } => weight * context.speed(joint),
+            Self::Deviation { joint, from, unit, weight, .. } => {
+                weight * ((context.coordinate(joint) - from.unwrap_or(0.0)) / unit.0).powi(2)
+            }
+            Self::Clearance { joint, floor, range, penalty, weight } => {
+                let height = (context.coordinate(joint) - floor).clamp(range.low, range.high);
+                weight * if height >= 0.0 { height } else { -penalty * height * height }
+            }
+        }
+    }
+}
