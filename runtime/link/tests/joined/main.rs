@@ -3,4 +3,5 @@
 mod commands;
 mod handshake;
 mod line_faults;
+mod provisioning;
 mod rig;
