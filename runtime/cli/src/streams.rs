@@ -10,32 +10,28 @@ use saccade_camera::{Camera, Frame};
 use saccade_contract::{CameraControls, RobotCamera};
 use saccade_control::{Clock, SystemClock};
 use saccade_support::InputError;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
 use tokio::runtime::{self, Runtime};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::signal;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+
+/// Ctrl-C, Ctrl-\, `kill` and a closed terminal.
+pub(crate) const STOP_SIGNALS: [i32; 4] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP];
 
 /// Held while some work deals with signals itself.
 static BUSY: Mutex<()> = Mutex::new(());
 
-/// From now on Ctrl-C and its like end the program with the status that `on_exit` gives, except during
+/// From now on [`STOP_SIGNALS`] end the program with the status that `on_exit` returns, except during
 /// [`Streams::serve`]. A signal that has been caught once never gets its default action back, so a command that goes on
 /// after such work needs this.
 pub(crate) fn exit_on_interrupt(on_exit: impl Fn() -> u8 + Send + 'static) -> anyhow::Result<()> {
-    let streams = Streams::start()?;
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let mut listeners = streams.listen(&kinds)?;
+    let mut signals = Signals::new(STOP_SIGNALS)?;
     thread::Builder::new().name("signals".to_owned()).spawn(move || {
-        streams.runtime().block_on(poll_fn(|context| -> Poll<()> {
-            for listener in &mut listeners {
-                while listener.poll_recv(context) == Poll::Ready(Some(())) {
-                    if let Ok(_idle) = BUSY.try_lock() {
-                        std::process::exit(on_exit().into());
-                    }
-                }
-            }
-            Poll::Pending
-        }))
+        if let Some(_idle) = signals.forever().find_map(|_| BUSY.try_lock().ok()) {
+            std::process::exit(on_exit().into());
+        }
     })?;
     Ok(())
 }
@@ -50,11 +46,6 @@ impl Streams {
 
     fn runtime(&self) -> &Runtime {
         self.0.as_ref().expect("it is only taken when dropped")
-    }
-
-    fn listen(&self, signals: &[SignalKind]) -> anyhow::Result<Vec<Signal>> {
-        let _entered = self.runtime().enter();
-        signals.iter().map(|&kind| signal(kind)).collect::<Result<_, _>>().context("signals cannot be caught")
     }
 
     /// See [`Camera::first_frame`].
@@ -84,12 +75,13 @@ impl Streams {
     /// Runs `work` on the control thread, while this one serves the cameras and calls `on_signal` for each of `signals`.
     pub(crate) fn serve<T: Send>(
         &self,
-        signals: &[SignalKind],
+        signals: &[i32],
         on_signal: impl Fn(),
         work: impl FnOnce() -> T + Send,
     ) -> anyhow::Result<T> {
         let _entered = self.runtime().enter();
-        let mut listeners = self.listen(signals)?;
+        let listeners: Result<Vec<_>, _> = signals.iter().map(|&number| signal(number.into())).collect();
+        let mut listeners = listeners.context("signals cannot be caught")?;
         let _busy = (!signals.is_empty()).then(|| BUSY.lock());
         // Nothing is sent: the channel closes when the thread ends, even by a panic.
         let (running, mut ended) = oneshot::channel::<()>();

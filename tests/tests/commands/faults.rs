@@ -86,6 +86,8 @@ fn with_no_board_the_arm_holds_and_then_relaxes_however_the_program_ends_or_stal
                 run.signal(Signal::CONT);
                 run.finish().expect(3);
                 assert_eq!(twin.powered_servos(), 0);
+            } else if signal != Signal::KILL {
+                assert_eq!(run.finish().expect(0)["stop_reason"], "interrupted");
             }
         });
     }

@@ -10,10 +10,9 @@ use saccade_control::{Clock, SystemClock};
 use saccade_link::{BusError, Homing, SerialPort, ServoBus};
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
-use tokio::signal::unix::SignalKind;
 
 use super::{acceleration, save};
-use crate::streams::Streams;
+use crate::streams::{STOP_SIGNALS, Streams};
 use crate::{checklist, console};
 
 const FORMAT: u32 = 2;
@@ -197,11 +196,7 @@ impl HomingUpdate<'_> {
             written.context("the servos were put back as they were")
         };
         // Signals are ignored until the write is complete.
-        Streams::start()?.serve(
-            &[SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()],
-            || (),
-            write,
-        )?
+        Streams::start()?.serve(&STOP_SIGNALS, || (), write)?
     }
 }
 

@@ -17,15 +17,15 @@ use saccade_control::{Clock, Controls, Devices, FrameSource, Job, SystemClock};
 use saccade_infer::Policy;
 use saccade_link::SerialPort;
 use saccade_record::Setup;
+use signal_hook::consts::SIGHUP;
 use thread_priority::{RealtimeThreadSchedulePolicy, ThreadPriority, ThreadPriorityValue, ThreadSchedulePolicy};
-use tokio::signal::unix::SignalKind;
 
 pub(crate) use self::args::Args;
 use self::keys::Keyboard;
 use self::outputs::Outputs;
 use self::summary::Summary;
 use crate::port::{self, Connection};
-use crate::streams::Streams;
+use crate::streams::{STOP_SIGNALS, Streams};
 
 pub(crate) const NO_BOARD: &str =
     "warning: this robot has no microcontroller, so its limits and fault checks run on this computer.
@@ -82,10 +82,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
 }
 
 /// The signals that end a run with the robot holding.
-pub(crate) fn stop_signals(robot: &Robot) -> Vec<SignalKind> {
-    // With no board the port is busy until the robot has relaxed, so this program stays as long.
-    let hangup = (robot.link.controller == ControllerKind::None).then(SignalKind::hangup);
-    [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).collect()
+pub(crate) fn stop_signals(robot: &Robot) -> Vec<i32> {
+    // With no board the port is busy until the robot has relaxed, so this program outlasts its terminal.
+    let has_board = robot.link.controller != ControllerKind::None;
+    STOP_SIGNALS.into_iter().filter(|&signal| signal != SIGHUP || !has_board).collect()
 }
 
 /// Makes the calling thread the control thread. Also says whether it got real-time priority.
