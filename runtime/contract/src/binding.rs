@@ -22,83 +22,61 @@ pub struct Binding {
 impl Binding {
     /// Matches `contract` to `robot`, or says why the policy cannot run there. `subject` names the two files.
     pub fn new(contract: &Contract, robot: &Robot, subject: impl Display) -> Result<Self, InputError> {
-        Self::by_name(contract, robot).map_err(|(cause, remedy)| InputError::new(subject, cause, remedy))
-    }
-
-    fn by_name(contract: &Contract, robot: &Robot) -> Result<Self, Mismatch> {
         if contract.robot.as_ref() != Some(&robot.model) {
             let trained_for = contract.robot.as_ref().map_or("no robot".to_owned(), |model| format!("`{model}`"));
-            return Err((
-                format!("the policy was trained for {trained_for}, but this robot is `{}`", robot.model),
-                "use a policy trained for this robot, or the robot file that goes with the policy".to_owned(),
-            ));
+            let cause = format!("the policy was trained for {trained_for}, but this robot is `{}`", robot.model);
+            let remedy = "use a policy trained for this robot, or the robot file that goes with the policy";
+            return Err(InputError::new(subject, cause, remedy));
         }
         if let Some(term) = contract.observation.iter().find(|term| !robot.link.capabilities().supplies(term)) {
-            return Err((
-                format!("the policy observes `{}`, which this robot cannot supply", term.label()),
-                "train a policy that does without it".to_owned(),
-            ));
+            let cause = format!("the policy observes `{}`, which this robot cannot supply", term.label());
+            return Err(InputError::new(subject, cause, "train a policy that does without it"));
         }
         let mut limits = robot.joints.clone();
         let joints: Vec<usize> = (contract.joints.iter().zip(&contract.start_pose))
-            .map(|(joint, &start)| bind_joint(joint, start, &mut limits))
+            .map(|(joint, &start)| bind_joint(joint, start, &mut limits, &subject))
             .collect::<Result<_, _>>()?;
-        let own_cap = |joint: &Joint| {
-            robot.servos.iter().find(|servo| servo.joint == joint.name).map_or(1.0, |servo| servo.max_torque)
-        };
+        let own_cap = |joint: &Joint| robot.servo(&joint.name).map_or(1.0, |servo| servo.max_torque);
         let mut max_torque: Vec<f64> = limits.iter().map(own_cap).collect();
         for (trained, &own) in joints.iter().enumerate() {
             max_torque[own] = max_torque[own].min(contract.trained_torque(trained));
         }
-        let cameras = contract.cameras.iter().map(|camera| bind_camera(camera, robot)).collect::<Result<_, _>>()?;
-        Ok(Self { joints, limits, max_torque, cameras })
+        let cameras = contract.cameras.iter().map(|camera| bind_camera(camera, robot, &subject));
+        Ok(Self { joints, limits, max_torque, cameras: cameras.collect::<Result<_, _>>()? })
     }
 }
 
-/// A cause and its remedy.
-type Mismatch = (String, String);
-
-fn bind_joint(trained: &Joint, start: f64, limits: &mut [Joint]) -> Result<usize, Mismatch> {
+fn bind_joint(trained: &Joint, start: f64, limits: &mut [Joint], subject: impl Display) -> Result<usize, InputError> {
     let name = &trained.name;
     let Some(index) = limits.iter().position(|joint| &joint.name == name) else {
+        let cause = format!("the policy drives the joint `{name}`, which the robot file does not have");
         let nearest = suggest(name, limits.iter().map(|joint| &joint.name));
-        return Err((
-            format!("the policy drives the joint `{name}`, which the robot file does not have"),
-            format!("give the joint that name in the robot file ({nearest})"),
-        ));
+        return Err(InputError::new(subject, cause, format!("give the joint that name in the robot file ({nearest})")));
     };
-    let joint = &mut limits[index];
-    let [low, high] = joint.range;
+    let [low, high] = limits[index].range;
     if !(low..=high).contains(&start) {
-        return Err((
-            format!("the policy starts `{name}` at {start} rad, outside the robot's range [{low}, {high}]"),
-            "check that joint's range in the robot file".to_owned(),
-        ));
+        let cause = format!("the policy starts `{name}` at {start} rad, outside the robot's range [{low}, {high}]");
+        return Err(InputError::new(subject, cause, "check that joint's range in the robot file"));
     }
-    joint.tighten(trained);
+    limits[index].tighten(trained);
     Ok(index)
 }
 
-fn bind_camera(trained: &PolicyCamera, robot: &Robot) -> Result<(usize, Resampler), Mismatch> {
+fn bind_camera(trained: &PolicyCamera, robot: &Robot, subject: impl Display) -> Result<(usize, Resampler), InputError> {
     let name = &trained.name;
     if trained.max_depth.is_some() && !robot.cameras.iter().any(|camera| &camera.name == name && camera.has_depth()) {
-        return Err((
-            format!("the policy sees depth through `{name}`, and this robot has no such depth camera"),
-            "train it with observation.depth = false".to_owned(),
-        ));
+        let cause = format!("the policy sees depth through `{name}`, and this robot has no such depth camera");
+        return Err(InputError::new(subject, cause, "train it with observation.depth = false"));
     }
     let Some(index) = robot.cameras.iter().position(|camera| &camera.name == name) else {
-        return Err((
-            format!("the policy looks through the camera `{name}`, which the robot file does not have"),
-            "add a camera of that name to the robot file".to_owned(),
-        ));
+        let cause = format!("the policy looks through the camera `{name}`, which the robot file does not have");
+        return Err(InputError::new(subject, cause, "add a camera of that name to the robot file"));
     };
     let Some(resampler) = Resampler::new(&robot.cameras[index].intrinsics, &trained.view) else {
         let [across, down] = trained.view.field_of_view().map(f64::to_degrees);
-        return Err((
-            format!("the camera `{name}` does not cover the {across:.0}° by {down:.0}° that the policy sees"),
-            "check its intrinsics in the robot file, use a wider lens, or train with a narrower view".to_owned(),
-        ));
+        let cause = format!("the camera `{name}` does not cover the {across:.0}° by {down:.0}° that the policy sees");
+        let remedy = "check its intrinsics in the robot file, use a wider lens, or train with a narrower view";
+        return Err(InputError::new(subject, cause, remedy));
     };
     Ok((index, resampler))
 }

@@ -1,7 +1,7 @@
 use glam::{DMat2, DVec2};
 use serde::{Deserialize, Serialize};
 
-use crate::validation::require;
+use crate::validation::{is_default, require};
 
 const MAX_SIDE_PIXELS: u32 = 8192;
 
@@ -24,7 +24,7 @@ pub struct Intrinsics {
     /// The principal point's row.
     pub cy: f64,
     /// The distortion model.
-    #[serde(default, skip_serializing_if = "LensModel::is_pinhole")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub model: LensModel,
     /// Distortion coefficients, in OpenCV's order. Missing ones are zero.
     #[serde(default)]
@@ -41,12 +41,6 @@ pub enum LensModel {
     Pinhole,
     /// k1 to k4, on the angle from the optical axis (equidistant).
     Fisheye,
-}
-
-impl LensModel {
-    fn is_pinhole(&self) -> bool {
-        *self == Self::Pinhole
-    }
 }
 
 impl Intrinsics {
@@ -69,17 +63,10 @@ impl Intrinsics {
         let is_same_shape = (across * f64::from(self.height) - f64::from(height)).abs() < 1.0;
         // It is the image's corner that stays put, half a pixel from the first pixel's centre.
         let (cx, cy) = ((self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5);
+        let (fx, fy) = (self.fx * across, self.fy * down);
         match [width, height] == [self.width, self.height] {
             true => Some(self.clone()),
-            false => is_same_shape.then(|| Self {
-                width,
-                height,
-                fx: self.fx * across,
-                fy: self.fy * down,
-                cx,
-                cy,
-                ..self.clone()
-            }),
+            false => is_same_shape.then(|| Self { width, height, fx, fy, cx, cy, ..self.clone() }),
         }
     }
 

@@ -1,7 +1,7 @@
 use saccade_protocol::JointLimits;
 use serde::{Deserialize, Serialize};
 
-use crate::validation::{repeated, require};
+use crate::validation::{require, require_unique};
 
 /// The link carries angles, speeds and accelerations as 32-bit millionths, which reach a little beyond this.
 const MAX_MAGNITUDE: f64 = 2000.0;
@@ -55,9 +55,7 @@ impl Joint {
     }
 
     pub(crate) fn check_all(joints: &[Self]) -> Result<(), String> {
-        if let Some(name) = repeated(joints.iter().map(|joint| &joint.name)) {
-            return Err(format!("two joints are named `{name}`"));
-        }
+        require_unique("joints", joints.iter().map(|joint| &joint.name))?;
         for Self { name, range: [low, high], max_speed, max_acceleration } in joints {
             require!(
                 -MAX_MAGNITUDE <= *low && low < high && *high <= MAX_MAGNITUDE,

@@ -1,4 +1,4 @@
-//! Helpers for the `check` methods.
+//! Helpers for reading and checking files.
 
 /// Returns early with a formatted cause unless the condition holds. For checks whose caller names the file.
 macro_rules! require {
@@ -15,4 +15,12 @@ pub(crate) use require;
 pub(crate) fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
     let mut seen = std::collections::HashSet::new();
     names.into_iter().find(|name| !seen.insert(*name))
+}
+
+pub(crate) fn require_unique<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Result<(), String> {
+    repeated(names).map_or(Ok(()), |name| Err(format!("two {what} are named `{name}`")))
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

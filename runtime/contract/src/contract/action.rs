@@ -97,11 +97,11 @@ impl Contract {
             ActionMapping::JointDelta { max_step, max_lead } => {
                 let all_positive = max_step.iter().chain([max_lead]).all(|&radians| radians > 0.0);
                 require!(all_positive, "max_step and max_lead must be positive");
-                vec![("max_step", max_step)]
+                vec![("max_step", max_step.len())]
             }
             ActionMapping::JointPosition { offset, scale, clip } => {
                 require!(clip.is_none_or(|limit| limit > 0.0), "the action's clip must be positive");
-                vec![("offset", offset), ("scale", scale)]
+                vec![("offset", offset.len()), ("scale", scale.len())]
             }
             ActionMapping::Direct { .. } => {
                 require!(joints == 0 && self.robot.is_none(), "a direct action cannot drive a robot's joints");
@@ -110,21 +110,14 @@ impl Contract {
             ActionMapping::Discrete { actuators, choices } => {
                 require!(joints == 0 && self.robot.is_none(), "a discrete action cannot drive a robot's joints");
                 require!(choices.len() >= 2, "a discrete action needs at least two choices");
-                let fits = |choice: &Vec<f64>| choice.len() == actuators.len();
-                require!(
-                    choices.iter().all(fits),
-                    "each choice needs a figure for each of {} actuators",
-                    actuators.len()
-                );
+                let count = actuators.len();
+                let fits = |choice: &Vec<f64>| choice.len() == count;
+                require!(choices.iter().all(fits), "each choice needs a value for each of {count} actuators");
                 Vec::new()
             }
         };
-        for (key, list) in lists {
-            require!(
-                [1, joints].contains(&list.len()),
-                "the action's {key} has {} figures for {joints} joints",
-                list.len()
-            );
+        for (key, count) in lists {
+            require!([1, joints].contains(&count), "the action's {key} has {count} values for {joints} joints");
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use self::observation::{broadcast, one_or_many};
-use crate::validation::{repeated, require};
+use crate::validation::{is_default, require, require_unique};
 use crate::{ActionMapping, History, Joint, ObservationTerm, PolicyCamera, UserCommand};
 
 /// The name of the graph's input for joint readings: `f32`, batch by [`Contract::state_len`].
@@ -49,7 +49,7 @@ pub struct Contract {
     /// The parts of the state input, in order.
     pub observation: Vec<ObservationTerm>,
     /// How earlier steps are kept in it.
-    #[serde(default, skip_serializing_if = "History::is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub history: History,
     /// The inputs that the operator sets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -140,9 +140,7 @@ impl Contract {
         }
 
         require!(self.cameras.len() <= MAX_CAMERAS, "there are more than {MAX_CAMERAS} cameras");
-        if let Some(name) = repeated(self.cameras.iter().map(|camera| &camera.name)) {
-            return Err(format!("two cameras are named `{name}`"));
-        }
+        require_unique("cameras", self.cameras.iter().map(|camera| &camera.name))?;
         let check =
             |camera: &PolicyCamera| camera.check().map_err(|cause| format!("camera `{}`: {cause}", camera.name));
         self.cameras.iter().try_for_each(check)
@@ -150,7 +148,7 @@ impl Contract {
 
     fn check_servos(&self) -> Result<(), String> {
         let (joints, caps, gains) = (self.joints.len(), self.max_torque.len(), self.servo_gain.len());
-        require!([0, 1, joints].contains(&caps), "max_torque has {caps} figures for {joints} joints");
+        require!([0, 1, joints].contains(&caps), "max_torque has {caps} values for {joints} joints");
         require!([0, joints].contains(&gains), "servo_gain has {gains} ranges for {joints} joints");
         for fraction in &self.max_torque {
             require!((0.001..=1.0).contains(fraction), "max_torque is {fraction}, and must be between 0.001 and 1");

@@ -278,11 +278,8 @@ impl Contract {
         require!(term.clip.is_none_or(|limit| limit > 0.0), "must have a positive clip");
         require!((1..=MAX_HISTORY).contains(&term.history), "must have a history of 1 to {MAX_HISTORY} steps");
         let nearest = || suggest(&term.label(), self.commands.iter().map(|command| &command.name));
-        require!(
-            term.term != Quantity::Command || self.command_of(term).is_some(),
-            "is not in `commands` ({})",
-            nearest()
-        );
+        let is_known = term.term != Quantity::Command || self.command_of(term).is_some();
+        require!(is_known, "is not in `commands` ({})", nearest());
         Ok(())
     }
 
@@ -296,10 +293,6 @@ impl Contract {
 }
 
 impl History {
-    pub(crate) fn is_default(&self) -> bool {
-        *self == Self::default()
-    }
-
     /// Shifts `steps`, each `width` long, by one, and has `write` update the newest, which still holds its last value.
     fn push(&self, steps: &mut [f32], width: usize, is_first: bool, write: impl FnOnce(&mut [f32])) {
         let older = steps.len() - width;

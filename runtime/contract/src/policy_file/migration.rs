@@ -59,7 +59,7 @@ fn gain_scale(files: &[Table]) -> Option<[f64; 2]> {
 
 fn servo_gain(contract: &Contract, robot: &Robot, scale: [f64; 2]) -> Option<Vec<[f64; 2]>> {
     let range = |joint: &Joint| {
-        let modelled = robot.servos.iter().find(|servo| servo.joint == joint.name)?.mechanics?.gain;
+        let modelled = robot.servo(&joint.name)?.mechanics?.gain;
         Some(scale.map(|factor| factor * modelled))
     };
     contract.joints.iter().map(range).collect()

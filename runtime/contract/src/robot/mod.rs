@@ -13,7 +13,7 @@ use saccade_protocol::Provision;
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
-use crate::validation::{repeated, require};
+use crate::validation::{require, require_unique};
 use crate::{CameraControls, Inertial, Intrinsics, Joint, Link, Pose, PoseError, Servo};
 
 const FORMAT: u32 = 2;
@@ -223,6 +223,11 @@ impl Robot {
         files::write_with_backup(path, self.to_toml().map_err(invalid)?.as_bytes())
     }
 
+    /// The servo that drives a joint.
+    pub fn servo(&self, joint: &str) -> Option<&Servo> {
+        self.servos.iter().find(|servo| servo.joint == joint)
+    }
+
     /// Its actuators and hard limits as a controller stores them, or what is wrong with [`Robot::servos`].
     pub fn provision(&self) -> Result<Provision, String> {
         servo::provision(self)
@@ -260,12 +265,8 @@ impl Robot {
         if !self.servos.is_empty() {
             self.provision()?;
         }
-        if let Some(name) = repeated(self.cameras.iter().map(|camera| &camera.name)) {
-            return Err(format!("two cameras are named `{name}`"));
-        }
-        if let Some(name) = repeated(self.bodies.iter().map(|body| &body.name)) {
-            return Err(format!("two bodies are named `{name}`"));
-        }
+        require_unique("cameras", self.cameras.iter().map(|camera| &camera.name))?;
+        require_unique("bodies", self.bodies.iter().map(|body| &body.name))?;
         for camera in &self.cameras {
             check_parent(camera.parent.as_ref(), &self.bodies)
                 .and_then(|()| camera.check())
@@ -289,10 +290,6 @@ impl Robot {
 }
 
 fn check_parent(parent: Option<&String>, candidates: &[Body]) -> Result<(), String> {
-    match parent {
-        Some(parent) if candidates.iter().all(|body| &body.name != parent) => {
-            Err(format!("its parent `{parent}` is not a body listed before it"))
-        }
-        _ => Ok(()),
-    }
+    let missing = parent.filter(|&parent| candidates.iter().all(|body| &body.name != parent));
+    missing.map_or(Ok(()), |parent| Err(format!("its parent `{parent}` is not a body listed before it")))
 }

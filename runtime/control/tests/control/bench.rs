@@ -15,6 +15,7 @@ use saccade_contract::{
 };
 use saccade_control::{
     Actor, Callback, Clock, Controls, Devices, Event, FrameSource, Job, Report, RunOptions, SerialLink, Step,
+    StopOutcome, StopReason,
 };
 use saccade_firmware::{Boot, Config, JointConfig, Poll, Reading, Sensed, Supervisor};
 use saccade_link::Transport;
@@ -53,6 +54,10 @@ pub(crate) fn for_episodes(episodes: u64) -> RunOptions {
     RunOptions { episodes: Some(episodes), ..RunOptions::default() }
 }
 
+pub(crate) fn ending(report: &Report) -> (StopReason, StopOutcome) {
+    (report.stop.reason, report.link.outcome)
+}
+
 /// Its top left quarter has `shade`. The others keep it from being blank, or the same as another `sequence`'s.
 pub(crate) fn grey_jpeg(side: u16, shade: u8, sequence: u64) -> Vec<u8> {
     let mut jpeg = Vec::new();
@@ -82,7 +87,6 @@ pub(crate) struct Faults {
     pub(crate) stop_button: bool,
     pub(crate) base_jammed: bool,
     pub(crate) overheated: bool,
-    pub(crate) interrupted: bool,
     pub(crate) next_inference_ms: Option<u64>,
     /// The host's next wait lasts this long, whatever it asked for.
     pub(crate) next_wait_ms: u64,
@@ -187,13 +191,11 @@ impl World {
     }
 }
 
-pub(crate) struct Bench {
-    world: RefCell<World>,
-}
+pub(crate) struct Bench(RefCell<World>);
 
 impl Bench {
     pub(crate) fn new() -> Self {
-        let world = World {
+        Self(RefCell::new(World {
             ms: 0,
             faults: Faults::default(),
             action: [0.2, -0.4],
@@ -210,12 +212,11 @@ impl Bench {
             to_host: VecDeque::new(),
             frames: [None, None],
             inject: None,
-        };
-        Self { world: RefCell::new(world) }
+        }))
     }
 
     pub(crate) fn world(&self) -> RefMut<'_, World> {
-        self.world.borrow_mut()
+        self.0.borrow_mut()
     }
 
     pub(crate) fn after_steps(self, steps: usize, inject: impl FnOnce(&mut World) + 'static) -> Self {
@@ -277,9 +278,6 @@ impl Transport for Device<'_> {
         world.advance(overslept_ms);
         while world.to_host.is_empty() && Duration::from_millis(world.ms) < until {
             world.advance(1);
-        }
-        if world.faults.interrupted {
-            world.controls.interrupt();
         }
         io::Read::read(&mut world.to_host, buffer)
     }

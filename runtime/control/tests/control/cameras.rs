@@ -9,7 +9,7 @@ use jpeg_encoder::{ColorType, Encoder};
 use saccade_contract::{Body, Contract, Geometry, Hinge, Intrinsics, Pose, Robot, Shape};
 use saccade_control::{Event, Level, Report, RunOptions, StopOutcome, StopReason};
 
-use crate::bench::{self, Bench, RESTING, for_episodes};
+use crate::bench::{self, Bench, RESTING, ending, for_episodes};
 
 const SIZE: [usize; 2] = [80, 60];
 /// The policy's cameras, in its order.
@@ -171,11 +171,7 @@ fn a_frame_that_repeats_while_the_robot_moves_is_stale() {
             [(CameraFault::Repeated, 450), (CameraFault::Reencoded, 650), (CameraFault::Looped, 600)]
         {
             let (report, _, took_ms) = Scene { fault: Some((camera, fault)), ..SCENE }.run_episode();
-            assert_eq!(
-                (report.stop.reason, report.link.outcome),
-                (StopReason::StaleImage, StopOutcome::Holding),
-                "{fault:?}"
-            );
+            assert_eq!(ending(&report), (StopReason::StaleImage, StopOutcome::Holding), "{fault:?}");
             assert!(report.stop.cause.starts_with(&format!("camera `{name}`: it repeats")), "{report:?}");
             assert!(took_ms <= within_ms, "{name}, {fault:?}: {took_ms} ms");
         }
@@ -200,7 +196,7 @@ fn a_black_grey_or_white_picture_is_refused_before_arming() {
         Encoder::new(&mut jpeg, 90).encode(&[shade; 256], 16, 16, ColorType::Luma).unwrap();
         bench.world().faults.bad_frames = vec![jpeg; 99].into();
         let report = bench.run_episodes(1);
-        assert_eq!((report.stop.reason, report.link.outcome), (StopReason::CheckFailed, StopOutcome::NeverArmed));
+        assert_eq!(ending(&report), (StopReason::CheckFailed, StopOutcome::NeverArmed));
         assert!(report.stop.cause.contains("camera `front`"), "{report:?}");
     }
 }

@@ -4,7 +4,7 @@ use saccade_contract::{ActionMapping, Contract, Joint, Robot};
 use saccade_control::{Job, Level, StopOutcome, StopReason};
 use saccade_protocol::{Clamped, State};
 
-use crate::bench::{Bench, World, contract, for_episodes, robot};
+use crate::bench::{Bench, World, contract, ending, for_episodes, robot};
 
 const HUGE: f64 = 1e15;
 
@@ -109,11 +109,7 @@ fn a_controller_that_allows_more_than_the_robot_file_is_not_armed() {
         let (bench, mut tighter) = (Bench::new(), robot());
         tighten(&mut tighter);
         let report = bench.run(unlimited(huge_steps()), tighter, for_episodes(1));
-        assert_eq!(
-            (report.stop.reason, report.link.outcome),
-            (StopReason::Refused, StopOutcome::NeverArmed),
-            "{report:?}"
-        );
+        assert_eq!(ending(&report), (StopReason::Refused, StopOutcome::NeverArmed), "{report:?}");
         let world = bench.world();
         assert_eq!((world.states(), world.peak_torque), (vec![(1, State::Disarmed)], [0; 3]));
     }

@@ -6,7 +6,7 @@ use saccade_contract::{ActionMapping, ObservationTerm, Quantity, UserCommand};
 use saccade_control::{Controls, Event, Job, Level, Report, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
-use crate::bench::{Bench, Keypress, RESTING, World, contract, for_episodes, robot};
+use crate::bench::{Bench, Keypress, RESTING, World, contract, ending, for_episodes, robot};
 
 fn run(bench: &Bench, options: RunOptions) -> Report {
     bench.run(contract(), robot(), RunOptions { episodes: Some(1), ..options })
@@ -26,10 +26,7 @@ fn is_still(world: &World, from_ms: u64, to_ms: u64) -> bool {
 fn a_dry_run_runs_the_policy_and_never_arms() {
     let bench = Bench::new();
     let report = run(&bench, RunOptions { dry_run: true, ..RunOptions::default() });
-    assert_eq!(
-        (report.stop.reason, report.link.outcome, report.steps),
-        (StopReason::Episodes, StopOutcome::NeverArmed, 10)
-    );
+    assert_eq!((ending(&report), report.steps), ((StopReason::Episodes, StopOutcome::NeverArmed), 10));
     let world = bench.world();
     assert_eq!(world.states(), [(1, State::Disarmed)]);
     assert!((world.policy_steps[0].goal[0] - (RESTING[0] - 0.04)).abs() < 1e-6);
@@ -82,10 +79,7 @@ fn step_by_step_each_confirmation_allows_one_move_and_early_ones_allow_none() {
 fn an_emergency_stop_latches() {
     let bench = Bench::new().after_steps(3, |world| world.controls.emergency_stop());
     let report = run(&bench, RunOptions::default());
-    assert_eq!(
-        (report.stop.reason, report.link.outcome, report.steps),
-        (StopReason::EmergencyStop, StopOutcome::Stopped, 3)
-    );
+    assert_eq!((ending(&report), report.steps), ((StopReason::EmergencyStop, StopOutcome::Stopped), 3));
     assert_eq!(run(&bench, RunOptions::default()).stop.reason, StopReason::ControllerFault);
     assert_eq!(bench.world().state(), State::EStop);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use saccade_control::{Event, Job, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
-use crate::bench::{Bench, RESTING, SAG, World, contract, for_episodes, robot};
+use crate::bench::{Bench, RESTING, SAG, World, contract, ending, for_episodes, robot};
 
 fn near(found: &[f64], wanted: &[f64]) -> bool {
     found.len() == wanted.len() && found.iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-5)
@@ -26,7 +26,7 @@ fn peak_speed(world: &World, from_ms: u64, to_ms: u64) -> f64 {
 fn episodes_keep_their_schedule_and_the_robot_is_left_holding() {
     let bench = Bench::new();
     let report = bench.run_episodes(2);
-    assert_eq!((report.stop.reason, report.link.outcome), (StopReason::Episodes, StopOutcome::Holding));
+    assert_eq!(ending(&report), (StopReason::Episodes, StopOutcome::Holding));
     assert_eq!((report.steps, report.episodes, report.missed_deadlines, report.corrupt_frames), (20, 2, 0, 0));
     assert_eq!(report.compute_ms.map(|spread| (spread.p50, spread.max)), Some((2.0, 2.0)));
     assert!(report.frame_age_ms.is_some_and(|spread| spread.p50 > 2.0 && spread.max < 35.0));
@@ -118,10 +118,7 @@ fn a_time_limit_counts_from_arming_and_ends_an_endless_episode() {
     bench.world().action = [0.0; 2];
     (endless.episode_steps, options.duration) = (None, Some(Duration::from_secs(4)));
     let report = bench.run(endless, robot(), options);
-    assert_eq!(
-        (report.stop.reason, report.link.outcome, report.episodes),
-        (StopReason::Seconds, StopOutcome::Holding, 0)
-    );
+    assert_eq!((ending(&report), report.episodes), ((StopReason::Seconds, StopOutcome::Holding), 0));
     assert!(report.steps > 40);
     let world = bench.world();
     let active_ms = world.states()[2].0 - world.events[0].0;

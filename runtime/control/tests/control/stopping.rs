@@ -1,13 +1,13 @@
 //! Runs that are refused or cut short.
 
 use saccade_control::StopOutcome::{Holding, NeverArmed, Stopped, Unconfirmed};
-use saccade_control::{Event, Report, RunOptions, StopOutcome, StopReason};
+use saccade_control::{Controls, Event, Report, RunOptions, StopOutcome, StopReason};
 use saccade_protocol::State;
 
-use crate::bench::{Bench, World, contract, grey_jpeg, robot};
+use crate::bench::{Bench, World, contract, ending, grey_jpeg, robot};
 
 fn assert_ended(report: &Report, reason: StopReason, cause: &str, outcome: StopOutcome) {
-    assert_eq!((report.stop.reason, report.link.outcome), (reason, outcome), "{report:?}");
+    assert_eq!(ending(report), (reason, outcome), "{report:?}");
     assert!(report.stop.cause.contains(cause), "{report:?}");
 }
 
@@ -27,7 +27,7 @@ fn break_mid_episode(within_ms: u64, inject: impl FnOnce(&mut World) + 'static) 
 
 #[test]
 fn an_interrupt_pauses_at_once() {
-    let report = break_mid_episode(11, |world| world.faults.interrupted = true);
+    let report = break_mid_episode(11, |world| world.controls.interrupt());
     assert_ended(&report, StopReason::Interrupted, "interrupted", Holding);
 }
 
@@ -114,7 +114,7 @@ fn nothing_arms_while_something_is_wrong() {
         (|world| world.faults.stop_button = true, StopReason::ControllerFault, "stop button"),
         (|world| world.faults.overheated = true, StopReason::CheckFailed, "too hot"),
         (|world| world.faults.camera_frozen = true, StopReason::StaleImage, "no usable frame"),
-        (|world| world.faults.interrupted = true, StopReason::Interrupted, "interrupted"),
+        (|world| world.key_presses.push((1, Controls::interrupt)), StopReason::Interrupted, "interrupted"),
     ];
     for (inject, reason, cause) in cases {
         let bench = Bench::new();

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use saccade_control::{Job, Report, RunOptions, StopOutcome, StopReason, TrajectoryEvent, Waypoint};
 
-use crate::bench::{Bench, RESTING, robot};
+use crate::bench::{Bench, RESTING, ending, robot};
 
 fn follow(bench: &Bench, route: impl IntoIterator<Item = Waypoint>) -> (Report, Vec<TrajectoryEvent>) {
     let job = Job::for_trajectory(robot(), RunOptions::default(), "the test").unwrap();
@@ -18,7 +18,7 @@ fn a_trajectory_makes_each_move_within_its_ranges_and_its_speed_and_reports_ever
     let (bench, pause) = (Bench::new(), Duration::from_secs(1));
     let (report, events) =
         follow(&bench, [Waypoint::Interpolated(vec![0.5, 9.0, f64::NAN]), Waypoint::Step(vec![1.0, 2.0, 0.1], pause)]);
-    assert_eq!((report.stop.reason, report.link.outcome), (StopReason::Episodes, StopOutcome::Holding));
+    assert_eq!(ending(&report), (StopReason::Episodes, StopOutcome::Holding));
 
     let targets: Vec<[f64; 3]> = bench.world().trace.iter().map(|&(_, targets)| targets).skip(600).collect();
     let fastest = targets.windows(2).flat_map(|pair| [0, 1, 2].map(|joint| (pair[1][joint] - pair[0][joint]).abs()));
@@ -41,6 +41,6 @@ fn an_emergency_stop_ends_a_trajectory_in_mid_move() {
     let bench = Bench::new();
     bench.world().key_presses.push((1500, |controls| controls.emergency_stop()));
     let (report, events) = follow(&bench, [Waypoint::Interpolated(vec![-1.5, 0.0, 0.0])]);
-    assert_eq!((report.stop.reason, report.link.outcome), (StopReason::EmergencyStop, StopOutcome::Stopped));
+    assert_eq!(ending(&report), (StopReason::EmergencyStop, StopOutcome::Stopped));
     assert!(!events.is_empty() && !events.contains(&TrajectoryEvent::WaypointDone));
 }

@@ -37,9 +37,25 @@ pub struct SerialLink<'a> {
     started: Duration,
     /// The time of the newest reading, from which a setpoint's expiry counts.
     basis: Option<McuTime>,
-    last_health: Option<Health>,
-    lost_frames: u64,
-    lost_replies: [u64; MAX_JOINTS],
+    lost: LossCounter,
+}
+
+/// Totals of the controller's loss counters, which start at its boot and wrap around.
+#[derive(Default)]
+struct LossCounter {
+    last: Option<Health>,
+    frames: u64,
+    replies: [u64; MAX_JOINTS],
+}
+
+impl LossCounter {
+    fn add(&mut self, health: &Health) {
+        let Some(last) = self.last.replace(health.clone()) else { return };
+        self.frames += u64::from(health.lost_frames.wrapping_sub(last.lost_frames));
+        for ((total, now), before) in self.replies.iter_mut().zip(&health.servos).zip(&last.servos) {
+            *total += u64::from(now.missed_polls.wrapping_sub(before.missed_polls));
+        }
+    }
 }
 
 impl<'a> SerialLink<'a> {
@@ -51,19 +67,16 @@ impl<'a> SerialLink<'a> {
 
     /// Starts the handshake, given the job's [`config`](Self::config).
     pub fn new(job: &'a Job, config: Config, transport: &'a mut dyn Transport, clock: &'a dyn Clock) -> Self {
-        let (started, stage, lost_replies) = (clock.now(), Stage::Connecting, [0; MAX_JOINTS]);
-        let session = Session::new(config, started);
+        let (session, started) = (Session::new(config, clock.now()), clock.now());
         Self {
             job,
             clock,
             transport,
             session,
-            stage,
+            stage: Stage::Connecting,
             started,
             basis: None,
-            last_health: None,
-            lost_frames: 0,
-            lost_replies,
+            lost: Default::default(),
         }
     }
 
@@ -91,16 +104,6 @@ impl<'a> SerialLink<'a> {
     fn stop_for_state(&self, unless_latched: StopReason) -> Stop {
         let reason = if self.state().is_latched() { StopReason::ControllerFault } else { unless_latched };
         Stop::new(reason, self.session.explain_status())
-    }
-
-    /// The controller's counters start at its boot, not with the run, and wrap around.
-    fn count_losses(&mut self) {
-        let Some(health) = self.session.health() else { return };
-        let Some(last) = self.last_health.replace(health.clone()) else { return };
-        self.lost_frames += u64::from(health.lost_frames.wrapping_sub(last.lost_frames));
-        for ((total, now), before) in self.lost_replies.iter_mut().zip(&health.servos).zip(&last.servos) {
-            *total += u64::from(now.missed_polls.wrapping_sub(before.missed_polls));
-        }
     }
 
     /// Narrows the controller's hard limits to the job's.
@@ -138,7 +141,7 @@ impl RobotLink for SerialLink<'_> {
 
     fn poll(&mut self, timeout: Duration, state: &mut RobotState) -> Result<bool, Stop> {
         self.exchange(timeout)?;
-        self.count_losses();
+        self.session.health().into_iter().for_each(|health| self.lost.add(health));
         let is_ready = self.session.check(self.clock.now())? == Connection::Ready;
         if self.stage == Stage::Armed && self.state() != State::Active {
             return Err(self.stop_for_state(StopReason::ControllerHeld));
@@ -232,18 +235,10 @@ impl RobotLink for SerialLink<'_> {
             self.wait_for(|session, _| session.events().is_some());
             events = self.session.explain_events().unwrap_or_default();
         }
-        let losses = PacketLoss {
-            to_controller: self.lost_frames,
-            from_controller: self.session.counters().lost_frames,
-            servo_replies: self
-                .job
-                .robot
-                .joints
-                .iter()
-                .map(|joint| joint.name.clone())
-                .zip(self.lost_replies)
-                .collect(),
-        };
+        let names = self.job.robot.joints.iter().map(|joint| joint.name.clone());
+        let (to_controller, from_controller) = (self.lost.frames, self.session.counters().lost_frames);
+        let losses =
+            PacketLoss { to_controller, from_controller, servo_replies: names.zip(self.lost.replies).collect() };
         StopReport { outcome, controller_events: events.split_off(events.len().saturating_sub(EVENTS_SHOWN)), losses }
     }
 }

@@ -18,7 +18,8 @@ pub(super) fn are_identified(job: &Job, session: &Session) -> bool {
     let identities = session.servos().unwrap_or_default();
     (job.robot.joints.iter().zip(&health.servos).zip(identities).zip(settings)).all(
         |(((joint, health), identity), settings)| {
-            let on_bus = servo_of(job, joint).is_some_and(|servo| matches!(servo.actuator, Actuator::Feetech { .. }));
+            let on_bus =
+                job.robot.servo(&joint.name).is_some_and(|servo| matches!(servo.actuator, Actuator::Feetech { .. }));
             identity.is_some() && settings.is_some() || !health.answering || !on_bus
         },
     )
@@ -30,7 +31,7 @@ pub(super) fn findings(job: &Job, session: &Session) -> Vec<Finding> {
     let healths = session.health().map_or(&[][..], |health| &health.servos);
     let identities = session.servos().unwrap_or_default();
     for (index, ((joint, &health), reading)) in job.robot.joints.iter().zip(healths).zip(readings).enumerate() {
-        let Some(servo) = servo_of(job, joint) else { continue };
+        let Some(servo) = job.robot.servo(&joint.name) else { continue };
         let identity = identities.get(index).copied().flatten();
         let phase = session.servo_settings().and_then(|all| Some((*all.get(index)?)?.phase));
         let angle = from_microradians(reading.position);
@@ -51,10 +52,6 @@ pub(super) fn findings(job: &Job, session: &Session) -> Vec<Finding> {
         findings.push(Finding::new("servo_firmware", Level::Warning, message, remedy));
     }
     findings
-}
-
-pub(super) fn servo_of<'a>(job: &'a Job, joint: &Joint) -> Option<&'a Servo> {
-    job.robot.servos.iter().find(|servo| servo.joint == joint.name)
 }
 
 struct ServoCheck<'a> {
@@ -133,7 +130,7 @@ impl ServoCheck<'_> {
     }
 
     fn voltage_problem(&self) -> Option<String> {
-        let supply = volts(self.health.voltage?);
+        let (supply, is_flagged) = (volts(self.health.voltage?), self.health.faults.contains(ServoFaults::VOLTAGE));
         let own = self.identity.map(|own| [own.min_voltage, own.max_voltage].map(volts));
         let broken = [(self.servo.voltage, "the robot file allows"), (own, "it is rated for")]
             .into_iter()
@@ -143,11 +140,7 @@ impl ServoCheck<'_> {
                 let side = if supply > high { "overvoltage" } else { "undervoltage" };
                 Some(format!("has {side}: {supply:.1} V, where {whose} {low:.1} to {high:.1} V"))
             }
-            None => self
-                .health
-                .faults
-                .contains(ServoFaults::VOLTAGE)
-                .then(|| format!("reports a bad supply at {supply:.1} V")),
+            None => is_flagged.then(|| format!("reports a bad supply at {supply:.1} V")),
         }
     }
 }

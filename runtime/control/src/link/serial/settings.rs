@@ -33,7 +33,7 @@ pub(super) fn findings(job: &Job, session: &Session) -> Vec<Finding> {
         return vec![Finding::new("firmware_version", Level::Error, message, remedy)];
     };
     let configured = |(index, settings): (usize, &Option<ServoSettings>)| {
-        let servo = super::servos::servo_of(job, job.robot.joints.get(index)?)?;
+        let servo = job.robot.servo(&job.robot.joints.get(index)?.name)?;
         let millivolts = session.health().and_then(|health| health.servos.get(index)?.voltage);
         Some(ConfiguredServo { index, servo, settings: (*settings)?, volts: millivolts.map(super::servos::volts) })
     };
