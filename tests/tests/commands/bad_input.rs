@@ -11,6 +11,12 @@ fn the_robot_program_refuses_bad_input_and_never_powers_a_servo() {
     fs::write(desk.path("cut.onnx"), &policy[..policy.len() / 2]).unwrap();
     desk.run("saccade run cut.onnx --robot robot.toml").expect_saying(2, &["cut.onnx: is cut off", "remedy"]);
 
+    let (mut altered, key) = (policy.clone(), br#"],"action":["#);
+    let output = policy.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len();
+    altered[output + usize::from(policy[output] == b'-')] = b'9';
+    fs::write(desk.path("altered.onnx"), altered).unwrap();
+    desk.run("saccade run altered.onnx --robot robot.toml").expect_saying(2, &["reference case 1 gives"]);
+
     let mut without_runtime = desk.command("saccade run POLICY --robot robot.toml");
     without_runtime.env("SACCADE_HOME", desk.path("empty")).env_remove("ORT_DYLIB_PATH");
     Running::spawn(&mut without_runtime).finish().expect_saying(2, &["ONNX Runtime is not installed", "scripts/setup"]);
@@ -68,6 +74,15 @@ fn only_the_lab_links_libtorch_and_mujoco() {
     for library in ["libtorch", "libc10", "libmujoco"] {
         assert!(lab.contains(library) && !robot.contains(library), "{robot}\n{lab}");
     }
+}
+
+#[test]
+fn rendering_for_a_policy_loads_no_graphics_library() {
+    let desk = Desk::new();
+    let mut eval = desk.command("saccade-lab eval POLICY --episodes 1");
+    let loaded = Running::spawn(eval.env("LD_DEBUG", "files")).finish().messages;
+    assert!(loaded.contains("libonnxruntime"), "{loaded}");
+    assert!(["libGL", "libEGL", "libOSMesa", "libX11"].iter().all(|library| !loaded.contains(library)), "{loaded}");
 }
 
 #[test]

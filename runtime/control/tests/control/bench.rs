@@ -111,6 +111,7 @@ pub(crate) struct World {
     pub(crate) ms: u64,
     pub(crate) faults: Faults,
     pub(crate) action: [f32; 2],
+    pub(crate) inference_ms: u64,
     /// The supervisor's state and servo targets at each millisecond.
     pub(crate) trace: Vec<(State, [f64; 3])>,
     /// The highest torque limit that each servo has been given, in thousandths.
@@ -199,6 +200,7 @@ impl Bench {
             ms: 0,
             faults: Faults::default(),
             action: [0.2, -0.4],
+            inference_ms: 2,
             trace: Vec::new(),
             peak_torque: [0; 3],
             events: Vec::new(),
@@ -296,7 +298,7 @@ impl FrameSource for Device<'_> {
 impl Actor for Device<'_> {
     fn act(&mut self, policy: &mut PolicyState) -> Result<(), String> {
         let mut world = self.0.world();
-        let ms = world.faults.next_inference_ms.take().unwrap_or(2);
+        let ms = world.faults.next_inference_ms.take().unwrap_or(world.inference_ms);
         world.advance(ms);
         policy.action.copy_from_slice(&world.action);
         Ok(())

@@ -101,6 +101,18 @@ fn a_failed_check_keeps_the_robot_disarmed_and_a_warning_does_not() {
 }
 
 #[test]
+fn latency_and_inference_time_are_checked_against_training_and_the_period() {
+    for (camera_delay, inference_ms, expected) in
+        [(0.1, 2, vec![]), (0.01, 2, vec!["delay"]), (0.1, 30, vec!["inference"])]
+    {
+        let (bench, mut contract) = (Bench::new(), contract());
+        (contract.camera_delay, bench.world().inference_ms) = ([0.0, camera_delay], inference_ms);
+        let findings = bench.run(contract, robot(), for_episodes(1)).findings;
+        assert_eq!(findings.iter().map(|finding| finding.check).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
 fn a_wrapped_policy_gets_its_commands_its_last_action_and_its_history() {
     let (mut contract, mut command) = (contract(), ObservationTerm::new(Quantity::Command));
     command.name = Some("forward".to_owned());
