@@ -24,8 +24,8 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let (events, cleared) = clear(&mut board).map_err(|error| Refused(format!("{}: {error}", robot.link.port)))?;
 
     let state = board.session.explain_status();
-    let words = format!("{}: {state}.", if cleared { "Cleared" } else { "Nothing to clear" });
-    console::answer(json, serde_json::json!({ "cleared": cleared, "state": state, "events": events }), [words])
+    let message = format!("{}: {state}.", if cleared { "Cleared" } else { "Nothing to clear" });
+    console::answer(json, serde_json::json!({ "cleared": cleared, "state": state, "events": events }), [message])
 }
 
 /// Returns the events from before, and whether there was a latch.

@@ -24,8 +24,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     let approve = |_, lines: Vec<String>| review(&lines, args.yes);
     let (changed, joints) = store(&args.robot, Duration::ZERO, approve)?;
-    let words = if changed { "Stored on the board, and read back." } else { "The board already has these settings." };
-    console::answer(json, serde_json::json!({ "changed": changed, "joints": joints }), [words])
+    let message = if changed { "Stored on the board, and read back." } else { "The board already has these settings." };
+    console::answer(json, serde_json::json!({ "changed": changed, "joints": joints }), [message])
 }
 
 /// Shows what will change, and asks.
@@ -38,8 +38,8 @@ pub(crate) fn review(lines: &[String], is_confirmed: bool) -> anyhow::Result<()>
     Ok(())
 }
 
-/// Gives the board the robot file's settings, waiting this long for it to disarm. If they differ from its own, `approve`
-/// is told whether it has any, and what will change. Returns whether they did, and the number of joints.
+/// Gives the board the robot file's settings, waiting this long for it to disarm. If they differ from its own,
+/// `approve` is told whether it has any, and what will change. Returns whether they did, and the number of joints.
 pub(crate) fn store(
     robot_file: &Path,
     timeout: Duration,

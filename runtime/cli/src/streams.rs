@@ -72,7 +72,8 @@ impl Streams {
         self.runtime().block_on(saccade_camera::lock_controls(camera))
     }
 
-    /// Runs `work` on the control thread, while this one serves the cameras and calls `on_signal` for each of `signals`.
+    /// Runs `work` on the control thread, while this one serves the cameras and calls `on_signal` for each of
+    /// `signals`.
     pub(crate) fn serve<T: Send>(
         &self,
         signals: &[i32],

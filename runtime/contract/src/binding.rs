@@ -69,7 +69,7 @@ fn bind_camera(trained: &PolicyCamera, robot: &Robot, subject: impl Display) -> 
         return Err(InputError::new(subject, cause, "train it with observation.depth = false"));
     }
     let Some(index) = robot.cameras.iter().position(|camera| &camera.name == name) else {
-        let cause = format!("the policy looks through the camera `{name}`, which the robot file does not have");
+        let cause = format!("the policy uses the camera `{name}`, which the robot file does not have");
         return Err(InputError::new(subject, cause, "add a camera of that name to the robot file"));
     };
     let Some(resampler) = Resampler::new(&robot.cameras[index].intrinsics, &trained.view) else {

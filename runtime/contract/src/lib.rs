@@ -1,7 +1,7 @@
 //! What a policy observes and commands, and the robot it runs on.
 //!
-//! The simulator and the runtime both step a [`PolicyState`], so the two cannot disagree about layout, units or
-//! scaling. Everything is in SI units: metres, radians and seconds.
+//! A [`PolicyState`] and the simulator both call [`Contract::observe`] and [`Contract::advance_goal`], so training and
+//! deployment cannot disagree about layout, units or scaling. Everything is in SI units: metres, radians and seconds.
 
 mod binding;
 mod contract;

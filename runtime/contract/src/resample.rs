@@ -31,7 +31,7 @@ struct Tap {
 }
 
 impl Resampler {
-    /// Maps frames from `camera` to `view`, which looks the same way from the same place. Gives `None` when the
+    /// Maps frames from `camera` to `view`, which looks the same way from the same place. Returns `None` when the
     /// camera does not see all of the view.
     pub fn new(camera: &Intrinsics, view: &Intrinsics) -> Option<Self> {
         let shrinks = [camera.fx / view.fx, camera.fy / view.fy];

@@ -61,10 +61,7 @@ impl Job {
 
         let period = Duration::from_secs_f64(contract.control_period);
         if robot.servos.is_empty() {
-            return Err(fail(
-                "the robot file has no `servos`".to_owned(),
-                "add one for each joint (see docs/robot.md)",
-            ));
+            return Err(fail("the robot has no `servos`".into(), "add one for each joint (see docs/robot.md)"));
         }
         let expiry = saccade_link::setpoint_expiry(period)
             .map_err(|error| fail(error.to_string(), "use a policy with a shorter control period"))?;

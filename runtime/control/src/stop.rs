@@ -22,7 +22,7 @@ pub enum StopReason {
     StaleImage,
     /// A camera's stream ended or changed size.
     CameraLost,
-    /// A camera's source shows another camera's picture.
+    /// A camera's source shows another camera's image.
     WrongCamera,
     /// The policy gave NaN or infinity, could not be run, or took too long.
     PolicyFailed,

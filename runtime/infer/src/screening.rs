@@ -36,7 +36,7 @@ impl Message {
     }
 }
 
-/// Gives the cause if the model has either, or cannot be seen to have neither.
+/// Returns the cause if the model has either, or cannot be seen to have neither.
 pub(crate) fn screen(model: &[u8]) -> Result<(), &'static str> {
     search(model, Message::Model, 0)
 }

@@ -21,7 +21,7 @@ fn repeated_or_blank_frames_and_exchanged_sources_stop_either_kind_of_camera() {
         // The first run leaves the arm holding at the start pose, where the second finds it.
         for (task, camera) in [("lift", "wrist"), ("reach", "front")] {
             choose(desk, task);
-            let finding = format!("the picture of camera `{camera}` is not that camera's");
+            let finding = format!("the image of camera `{camera}` is not that camera's");
             let refused =
                 desk.run("saccade run POLICY --robot exchanged.toml --episodes 1").expect_saying(3, &[&finding]);
             assert_eq!((&refused["stop_reason"], &refused["steps"]), (&"wrong_camera".into(), &0.into()));

@@ -42,7 +42,7 @@ impl<'a> CameraMonitor<'a> {
                 Monitored { config, camera, decoder, thumbnail, freshness, seen: None, blank_since: None };
             match monitored.poll() {
                 Some((_, Some(blank))) => {
-                    Err(Refused(monitored.message(&format!("its picture is {}", blank.describe()))))
+                    Err(Refused(monitored.message(&format!("its image is {}", blank.describe()))))
                 }
                 _ => Ok(monitored),
             }
@@ -86,7 +86,7 @@ impl Monitored<'_> {
             }
             // A mounted camera also points at the ceiling and the walls.
             Some((_, since)) if self.config.parent.is_some() || arrived < since + BLANK_TIMEOUT => Ok(()),
-            Some((blank, _)) => Err(format!("its picture is {}", blank.describe())),
+            Some((blank, _)) => Err(format!("its image is {}", blank.describe())),
         }
     }
 

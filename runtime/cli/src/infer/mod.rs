@@ -103,7 +103,7 @@ fn numbers(value: &Value) -> Option<Vec<f64>> {
 fn whole_state(contract: &Contract, row: &Value, order: Option<&[usize]>) -> Result<Vec<f32>, String> {
     let given = numbers(row).ok_or("holds something other than numbers")?;
     if let Some(camera) = contract.cameras.first() {
-        return Err(format!("has no picture for the camera `{}`, which only a JSON object can name", camera.name));
+        return Err(format!("has no image for the camera `{}`, which only a JSON object can name", camera.name));
     }
     if given.len() != contract.state_len() {
         return Err(format!("has {}", contract.explain_width(given.len())));

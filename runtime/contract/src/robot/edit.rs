@@ -19,7 +19,7 @@ impl Robot {
     }
 
     /// Reads a robot file, lets `change` work on it, and writes it back atomically. Only the values that changed are
-    /// rewritten, so comments stay, and a file that changes takes the newest format. Gives the robot as it then is.
+    /// rewritten, so comments stay, and a file that changes takes the newest format. Returns the robot as it then is.
     ///
     /// A process's first change to a file leaves [a backup](files::take_backups) of it as the command found it.
     pub fn update(path: &Path, change: impl FnOnce(&mut Self) -> Result<(), InputError>) -> Result<Self, InputError> {

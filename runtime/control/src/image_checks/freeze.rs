@@ -1,7 +1,7 @@
 //! Detects a frozen stream: one that keeps delivering frames, but not new ones.
 //!
-//! Unchanged frames alone prove nothing, as a static scene gives them too. It is a fault once the joints have made a move that the
-//! camera must see, and the camera's delay has passed.
+//! Unchanged frames alone prove nothing, as a static scene gives them too. It is a fault once the joints have made a
+//! move that the camera must see, and the camera's delay has passed.
 
 use std::time::Duration;
 
@@ -22,8 +22,8 @@ const MIN_FLOW_EXACT: f64 = 0.01;
 const MIN_ROTATION_EXACT: f64 = 0.3;
 /// Optical flow that shows through any noise: three pixels of a thumbnail.
 const MIN_FLOW_SIMILAR: f64 = 0.05;
-/// In levels of 255. Encoding the twin's picture again moves no pixel of its thumbnail by over 2.5, and turning an inner
-/// joint by 0.05 rad moves some by over 30.
+/// In levels of 255. Encoding the twin's image again moves no pixel of its thumbnail by over 2.5, and turning a
+/// proximal joint by 0.05 rad moves some by over 30.
 const MAX_DIFFERENCE: f32 = 5.0;
 /// A wrist camera with texture in less of its image may be seeing only its own fingers, over a plain table.
 /// The twin's cameras have 0.8 or more.
@@ -99,8 +99,8 @@ impl<'a> FreezeDetector<'a> {
         }
         identical.track(now, angles, |from| {
             projection.set_move(from, angles);
-            let shift = projection.scene_flow().max(projection.robot_flows()[0]);
-            shift > MIN_FLOW_EXACT || arm_rotation(from, angles) > MIN_ROTATION_EXACT
+            let flow = projection.scene_flow().max(projection.robot_flows()[0]);
+            flow > MIN_FLOW_EXACT || arm_rotation(from, angles) > MIN_ROTATION_EXACT
         });
         let is_overdue = |frozen: &FrozenSince| frozen.moved.is_some_and(|moved| arrived >= moved + *delay);
         if is_overdue(identical) {
@@ -120,6 +120,6 @@ impl<'a> FreezeDetector<'a> {
                 false => projection.robot_flows()[2] > MIN_FLOW_SIMILAR,
             }
         });
-        if is_overdue(similar) { Err("it repeats one picture while the robot moves") } else { Ok(()) }
+        if is_overdue(similar) { Err("it repeats one image while the robot moves") } else { Ok(()) }
     }
 }

@@ -14,7 +14,7 @@ pub(crate) use self::mount::{MountCheck, Verdict};
 
 /// For a policy that does not give training's range.
 const DEFAULT_BRIGHTNESS: [f64; 2] = [0.08, 0.95];
-/// In levels of 255. Noise alone gives a thumbnail 2, and the twin's pictures have over 100.
+/// In levels of 255. Noise alone gives a thumbnail 2, and the twin's images have over 100.
 const MIN_CONTRAST: f32 = 8.0;
 /// Red, green and blue lie within this many levels in what counts as grey.
 const GREY: f32 = 24.0;
@@ -46,7 +46,7 @@ impl BlankFrame {
         }
     }
 
-    /// Completes "its picture is".
+    /// Completes "its image is".
     pub fn describe(self) -> &'static str {
         match self {
             Self::Dark => "too dark",

@@ -13,8 +13,8 @@ use super::projection::Projection;
 /// A tile's side in a thumbnail's pixels. A 640×480 frame has 48 tiles.
 const TILE: usize = 10;
 const MIN_TILES: usize = 12;
-/// The root mean square of the high-pass image, in levels of 255, that counts as texture. The twin's noise and JPEG give up to
-/// 0.6, and its desk 4 to 6.
+/// The root mean square of the high-pass image, in levels of 255, that counts as texture. The twin's noise and JPEG
+/// give up to 0.6, and its desk 4 to 6.
 const TEXTURE: f32 = 1.5;
 /// Correlations.
 const SAME: f32 = 0.8;
@@ -25,8 +25,9 @@ const BACKLASH: isize = 2;
 const MARGINS: [f64; 2] = [0.005, 0.03];
 /// A smaller rotation, in radians, is inconclusive.
 const MIN_ROTATION: f64 = 0.06;
-/// The fractions of the tiles beside the robot that show a scene to be standing still, and to be moving. The second is more
-/// than an arm's shadow covers. On the twin a fixed camera has over 0.6 still and 0.1 moving, and the wrist's 0.2 and over 0.6.
+/// The fractions of the tiles beside the robot that show a scene to be standing still, and to be moving. The second is
+/// more than an arm's shadow covers. On the twin a fixed camera has over 0.6 still and 0.1 moving, and the wrist's 0.2
+/// and over 0.6.
 const STILL_FRACTION: f64 = 0.25;
 const MOVING_FRACTION: f64 = 0.45;
 
@@ -96,7 +97,7 @@ impl<'a> MountCheck<'a> {
         let robot_is_elsewhere = robot.tiles >= MIN_TILES / 2 && scene.moved > 3 * robot.moved.max(1);
         match is_on_robot {
             true if is_moving => Verdict::Right,
-            true if is_still => Verdict::Wrong("the scene in it stands still while the robot should be carrying it"),
+            true if is_still => Verdict::Wrong("the scene in it stands still while it should move with the robot"),
             false if is_moving => {
                 Verdict::Wrong("the whole scene in it moves with the robot, and it should stand still")
             }

@@ -55,7 +55,7 @@ impl<'a> CameraCheck<'a> {
         }
 
         if source.has_autofocus_on() {
-            let message = format!("camera `{name}` has autofocus on, which blurs its picture and changes its lens");
+            let message = format!("camera `{name}` has autofocus on, which blurs its image and changes its lens");
             let remedy = "lock its focus, exposure and colour with `saccade calibrate camera`";
             findings.push(Finding::new("autofocus", Level::Warning, message, remedy));
         }
@@ -91,7 +91,7 @@ fn exposure(input @ CameraInput { camera, trained, image, .. }: &CameraInput) ->
     let (level, remedy) = match input.blank() {
         Some(BlankFrame::Dark) => (Level::Error, "switch a light on, and take off any lens cover"),
         Some(uniform) => {
-            let message = format!("camera `{name}`'s picture is {}", uniform.describe());
+            let message = format!("camera `{name}`'s image is {}", uniform.describe());
             let remedy = "take off any lens cover, point it at the desk, and check its exposure";
             return Finding::new("contrast", Level::Error, message, remedy);
         }

@@ -24,10 +24,9 @@ impl Runner<'_> {
         self.move_to_start()?;
         let at_start = self.snapshot();
         let checks = job.cameras().zip(&at_rest.0).map(|(camera, frame)| MountCheck::new(&job.robot, camera, frame));
-        let mut unverified: Vec<_> = checks.enumerate().filter_map(|(index, it)| Some((index, it?))).collect();
-        unverified
-            .retain_mut(|(index, it)| it.verify(at_rest.view(*index), at_start.view(*index), None) != Verdict::Right);
-        let Some(&joint) = job.binding.joints.iter().min().filter(|_| !unverified.is_empty()) else { return Ok(()) };
+        let mut pending: Vec<_> = checks.enumerate().filter_map(|(index, it)| Some((index, it?))).collect();
+        pending.retain_mut(|(at, check)| check.verify(at_rest.view(*at), at_start.view(*at), None) != Verdict::Right);
+        let Some(&joint) = job.binding.joints.iter().min().filter(|_| !pending.is_empty()) else { return Ok(()) };
 
         let (start, mut aside, [low, high]) = (self.goal.clone(), self.goal.clone(), job.binding.limits[joint].range);
         aside[joint] = (start[joint] + PROBE.copysign((low + high) / 2.0 - start[joint])).clamp(low, high);
@@ -35,12 +34,12 @@ impl Runner<'_> {
         let after = self.snapshot_at(aside)?;
         let back = self.snapshot_at(start)?;
         let mut wrong = Vec::new();
-        for (index, mut check) in unverified {
+        for (index, mut check) in pending {
             let name = &job.contract.cameras[index].name;
             let finding = match check.verify(before.view(index), after.view(index), Some(&back.0[index])) {
                 Verdict::Right => continue,
                 Verdict::Wrong(evidence) => {
-                    let message = format!("the picture of camera `{name}` is not that camera's: {evidence}");
+                    let message = format!("the image of camera `{name}` is not that camera's: {evidence}");
                     wrong.push(message.clone());
                     let remedy = StopReason::WrongCamera.remedy().unwrap_or_default();
                     Finding::new("camera_source", Level::Error, message, remedy)

@@ -103,7 +103,7 @@ pub(crate) struct LoggedStep {
 }
 
 pub(crate) type Keypress = fn(&Controls);
-/// Gives both cameras' JPEGs, for a frame's number and the joints' angles.
+/// Returns both cameras' JPEGs, for a frame's number and the joints' angles.
 type Renderer = Box<dyn FnMut(u64, [f64; 3]) -> [Vec<u8>; 2]>;
 type Injection = Box<dyn FnOnce(&mut World)>;
 

@@ -115,7 +115,7 @@ impl Scene {
         (0..SIZE[0] * SIZE[1]).map(pixel).collect()
     }
 
-    /// Also gives the milliseconds from the fault's start to the run's end.
+    /// Also returns the milliseconds from the fault's start to the run's end.
     fn run(self, options: RunOptions) -> (Report, Bench, u64) {
         let began = Rc::new(Cell::new(None));
         let bench = Bench::new().after_steps(3, {
@@ -179,7 +179,7 @@ fn a_frame_that_repeats_while_the_robot_moves_is_stale() {
 }
 
 #[test]
-fn a_black_grey_or_white_picture_is_never_acted_on_and_stops_the_robot() {
+fn a_black_grey_or_white_image_is_never_acted_on_and_stops_the_robot() {
     for (camera, shade, cause) in [(FIXED, 0, "too dark"), (WRIST, 128, "one shade"), (FIXED, 255, "one shade")] {
         let (report, bench, took_ms) =
             Scene { fault: Some((camera, CameraFault::Shade(shade))), ..SCENE }.run_episode();
@@ -190,7 +190,7 @@ fn a_black_grey_or_white_picture_is_never_acted_on_and_stops_the_robot() {
 }
 
 #[test]
-fn a_black_grey_or_white_picture_is_refused_before_arming() {
+fn a_black_grey_or_white_image_is_refused_before_arming() {
     for shade in [0, 128, 255] {
         let (bench, mut jpeg) = (Bench::new(), Vec::new());
         Encoder::new(&mut jpeg, 90).encode(&[shade; 256], 16, 16, ColorType::Luma).unwrap();
