@@ -30,6 +30,8 @@ pub(crate) fn exit_on_interrupt(on_exit: impl Fn() -> u8 + Send + 'static) -> an
     let mut signals = Signals::new(STOP_SIGNALS)?;
     thread::Builder::new().name("signals".to_owned()).spawn(move || {
         if let Some(_idle) = signals.forever().find_map(|_| BUSY.try_lock().ok()) {
+            // Otherwise the main thread could report a second result before the process has ended.
+            let _stderr = std::io::stderr().lock();
             std::process::exit(on_exit().into());
         }
     })?;
