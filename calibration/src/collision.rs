@@ -86,7 +86,7 @@ impl CollisionChecker {
     /// Waypoints for straight moves in joint space, ending with `to`. No clearance is violated by more than it is at
     /// either end, so the robot can leave its rest pose and return to it.
     pub fn plan_path(&self, from: &[f64], to: &[f64]) -> Option<Vec<Vec<f64>>> {
-        if self.is_straight_path_free(from, to) {
+        if self.is_line_free(from, to) {
             return Some(vec![to.to_vec()]);
         }
         // Through the mid pose, or with some joints moving before the others.
@@ -98,7 +98,7 @@ impl CollisionChecker {
         Some(vec![via, to.to_vec()])
     }
 
-    pub(crate) fn is_straight_path_free(&self, from: &[f64], to: &[f64]) -> bool {
+    pub(crate) fn is_line_free(&self, from: &[f64], to: &[f64]) -> bool {
         self.stays_within(from, to, &self.tolerances(from, to))
     }
 
@@ -119,7 +119,7 @@ impl CollisionChecker {
     }
 
     fn stays_within(&self, from: &[f64], to: &[f64], allowed: &[f64]) -> bool {
-        let steps = (max_joint_distance(from, to) / MAX_STEP).ceil();
+        let steps = (joint_distance(from, to) / MAX_STEP).ceil();
         (1..=steps as usize).all(|step| {
             let angles = from.iter().zip(to).map(|(from, to)| from + (to - from) * step as f64 / steps);
             self.penetrations(&angles.collect::<Vec<_>>()).iter().zip(allowed).all(|(depth, allowed)| depth <= allowed)
@@ -150,7 +150,7 @@ pub(crate) fn parent_body(robot: &Robot, camera: &RobotCamera) -> Option<usize> 
 }
 
 /// The largest difference in any joint.
-pub(crate) fn max_joint_distance(from: &[f64], to: &[f64]) -> f64 {
+pub(crate) fn joint_distance(from: &[f64], to: &[f64]) -> f64 {
     from.iter().zip(to).map(|(from, to)| (to - from).abs()).fold(0.0, f64::max)
 }
 

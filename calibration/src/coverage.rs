@@ -34,7 +34,7 @@ impl Coverage {
         for [x, y] in view.pixels() {
             self.regions[3 * third(y, self.lens.height) + third(x, self.lens.width)] = true;
         }
-        let middle = view.0[view.0.len() / 2].object_point;
+        let middle = view.0[view.0.len() / 2].point;
         let is_tilted = |degrees: f64| (TILTED_DEGREES..180.0 - TILTED_DEGREES).contains(&degrees);
         self.views += 1;
         self.tilted +=
@@ -45,7 +45,7 @@ impl Coverage {
     pub fn hints(&self) -> Vec<String> {
         let bare: Vec<_> = REGIONS.iter().zip(self.regions).filter(|(_, seen)| !seen).map(|(name, _)| *name).collect();
         let hints = [
-            (!bare.is_empty(), format!("bring the board to the picture's {}", bare.join(", "))),
+            (!bare.is_empty(), format!("bring the board to the image's {}", bare.join(", "))),
             (self.tilted < WANTED_TILTED, format!("tilt the board by {TILTED_DEGREES}° or more in more views")),
             (self.views < WANTED_VIEWS, format!("take at least {WANTED_VIEWS} views")),
         ];

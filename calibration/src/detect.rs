@@ -17,7 +17,7 @@ const MIN_CORNERS: usize = 8;
 /// A correspondence: a corner's position on its target, in metres, and in the image.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Corner {
-    pub(crate) object_point: [f64; 2],
+    pub(crate) point: [f64; 2],
     pub(crate) pixel: [f64; 2],
 }
 
@@ -28,12 +28,10 @@ pub struct Detection(pub(crate) Vec<Corner>);
 impl Detection {
     /// From pairs of object point and image point. None if they are too few, or collinear.
     pub fn new(corners: impl IntoIterator<Item = ([f64; 2], [f64; 2])>) -> Option<Self> {
-        let corners: Vec<_> = corners.into_iter().map(|(object_point, pixel)| Corner { object_point, pixel }).collect();
+        let corners: Vec<_> = corners.into_iter().map(|(point, pixel)| Corner { point, pixel }).collect();
         // Two corners off the fullest row, and off the fullest column.
         let is_spread = |axis: usize| {
-            let off_line = |one: &Corner| {
-                corners.iter().filter(|other| other.object_point[axis] != one.object_point[axis]).count()
-            };
+            let off_line = |one: &Corner| corners.iter().filter(|other| other.point[axis] != one.point[axis]).count();
             corners.iter().all(|corner| off_line(corner) >= 2)
         };
         (corners.len() >= MIN_CORNERS && is_spread(0) && is_spread(1)).then_some(Self(corners))
@@ -46,8 +44,8 @@ impl Detection {
 
     /// The largest displacement of a corner from `other`, in pixels. Infinite if they share no corner.
     pub fn distance_to(&self, other: &Self) -> f64 {
-        let moved = |Corner { object_point, pixel: [x, y] }: &Corner| {
-            let same = other.0.iter().find(|corner| corner.object_point == *object_point)?;
+        let moved = |Corner { point, pixel: [x, y] }: &Corner| {
+            let same = other.0.iter().find(|corner| corner.point == *point)?;
             Some((x - same.pixel[0]).hypot(y - same.pixel[1]))
         };
         self.0.iter().filter_map(moved).reduce(f64::max).unwrap_or(f64::INFINITY)

@@ -14,7 +14,6 @@ const ATTEMPTS: usize = 6;
 /// One direction in which to turn a joint.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Movement {
     /// The instruction for the operator.
     pub words: String,

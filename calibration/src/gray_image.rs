@@ -10,7 +10,6 @@ const MAX_SIDE: u32 = 8192;
 
 /// An 8-bit greyscale image.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct GrayImage {
     /// Pixels across and down.
     pub size: [u32; 2],

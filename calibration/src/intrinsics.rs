@@ -5,7 +5,7 @@ use std::fmt::Display;
 use saccade_contract::{Intrinsics, LensModel, Pose};
 use saccade_support::InputError;
 
-use crate::solve::{information, median, minimise, root_mean_square, standard_deviations, vec3};
+use crate::solve::{information, median, minimise, perturb, root_mean_square, std_devs};
 use crate::{Coverage, Detection};
 
 const MIN_VIEWS: usize = 5;
@@ -20,7 +20,6 @@ const HIGH_TERM_PIXELS: f64 = 1.0;
 
 /// Intrinsics, and their reprojection error.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct IntrinsicsFit {
     /// The fitted intrinsics.
     pub intrinsics: Intrinsics,
@@ -96,18 +95,17 @@ fn bundle_adjust(lens: &mut Intrinsics, posed: &mut [(usize, &Detection, Pose)])
         lens.distortion.iter_mut().zip(&delta[4..]).for_each(|(term, delta)| *term += delta);
         lens
     };
-    let pose_at = |pose: &Pose, delta: &[f64]| pose.displaced(vec3(delta), vec3(&delta[3..]));
     let residuals = |delta: &[f64]| {
         let lens = lens_at(delta);
         let views = posed.iter().zip(delta[own..].chunks(6));
-        let errors = views.flat_map(|((_, view, pose), delta)| view.residuals(&lens, pose_at(pose, delta))).flatten();
+        let errors = views.flat_map(|((_, view, pose), delta)| view.residuals(&lens, perturb(pose, delta))).flatten();
         errors.chain(lens.distortion[2..].iter().map(|term| term * HIGH_TERM_PIXELS)).collect::<Vec<_>>()
     };
     let best = minimise(&vec![0.0; own + 6 * posed.len()], &residuals);
     // A floor on the noise, or noiseless views would hide that they are degenerate.
     let noise = root_mean_square(residuals(&best)).max(0.05);
-    let focal_deviation = standard_deviations(information(&best, &residuals))[0] * noise * before.fx;
+    let focal_deviation = std_devs(information(&best, &residuals))[0] * noise * before.fx;
     *lens = lens_at(&best);
-    posed.iter_mut().zip(best[own..].chunks(6)).for_each(|((_, _, pose), delta)| *pose = pose_at(pose, delta));
+    posed.iter_mut().zip(best[own..].chunks(6)).for_each(|((_, _, pose), delta)| *pose = perturb(pose, delta));
     focal_deviation
 }

@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use saccade_contract::{Intrinsics, Pose};
 
 use crate::Detection;
-use crate::solve::{minimise, root_mean_square, vec3};
+use crate::solve::{minimise, perturb, root_mean_square};
 
 /// The near plane, in metres.
 const NEAR_PLANE: f64 = 0.005;
@@ -19,7 +19,7 @@ impl Detection {
     /// Each corner's projected minus detected position, with the target at `pose`.
     pub(crate) fn residuals(&self, lens: &Intrinsics, pose: Pose) -> impl Iterator<Item = [f64; 2]> {
         self.0.iter().map(move |corner| {
-            let [x, y] = project(lens, pose.apply([corner.object_point[0], corner.object_point[1], 0.0]));
+            let [x, y] = project(lens, pose.apply([corner.point[0], corner.point[1], 0.0]));
             [x - corner.pixel[0], y - corner.pixel[1]]
         })
     }
@@ -32,17 +32,16 @@ impl Detection {
     /// The target's pose in the camera's frame.
     pub(crate) fn solve_pnp(&self, lens: &Intrinsics) -> Option<Pose> {
         let initial = self.pose_from_homography(lens)?;
-        let perturbed = |delta: &[f64]| initial.displaced(vec3(delta), vec3(&delta[3..]));
-        Some(perturbed(&minimise(&[0.0; 6], &|delta| self.residuals(lens, perturbed(delta)).flatten().collect())))
+        let residuals = |delta: &[f64]| self.residuals(lens, perturb(&initial, delta)).flatten().collect();
+        Some(perturb(&initial, &minimise(&[0.0; 6], &residuals)))
     }
 
     /// The initial pose, from the homography between the target's plane and normalised image coordinates.
     fn pose_from_homography(&self, lens: &Intrinsics) -> Option<Pose> {
-        let centroid =
-            self.0.iter().map(|corner| DVec2::from(corner.object_point)).sum::<DVec2>() / self.0.len() as f64;
+        let centroid = self.0.iter().map(|corner| DVec2::from(corner.point)).sum::<DVec2>() / self.0.len() as f64;
         let (mut rows, mut observed) = (Vec::new(), Vec::new());
         for corner in &self.0 {
-            let (DVec2 { x, y }, [u, v]) = (DVec2::from(corner.object_point) - centroid, lens.unproject(corner.pixel));
+            let (DVec2 { x, y }, [u, v]) = (DVec2::from(corner.point) - centroid, lens.unproject(corner.pixel));
             rows.extend([x, y, 1.0, 0.0, 0.0, 0.0, -u * x, -u * y, 0.0, 0.0, 0.0, x, y, 1.0, -v * x, -v * y]);
             observed.extend([u, v]);
         }

@@ -15,7 +15,6 @@ pub(crate) const BASE_LINE_GAP: f64 = 0.008;
 
 /// What to print.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Printout {
     /// [`Target::board`] on one page, and [`Target::marker`] on the next.
     BoardAndMarker,

@@ -2,6 +2,7 @@
 
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
+use saccade_contract::Pose;
 
 /// The finite-difference step. Parameters are scaled to be at most a few units.
 const EPSILON: f64 = 1e-6;
@@ -22,7 +23,7 @@ pub(crate) fn information(at: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) ->
 }
 
 /// Each parameter's standard deviation. All are infinite if the information matrix is singular.
-pub(crate) fn standard_deviations(information: DMatrix<f64>) -> Vec<f64> {
+pub(crate) fn std_devs(information: DMatrix<f64>) -> Vec<f64> {
     let count = information.nrows();
     let covariance = information.cholesky().map(|factors| factors.inverse());
     covariance.map_or(vec![f64::INFINITY; count], |matrix| matrix.diagonal().iter().map(|part| part.sqrt()).collect())
@@ -39,9 +40,14 @@ pub(crate) fn median(values: &[f64]) -> f64 {
     sorted.get(sorted.len() / 2).copied().unwrap_or(0.0)
 }
 
-/// Three parameters as a vector.
+/// The first three parameters.
 pub(crate) fn vec3(parameters: &[f64]) -> [f64; 3] {
     [parameters[0], parameters[1], parameters[2]]
+}
+
+/// `pose`, translated by the first three parameters and rotated by the next three.
+pub(crate) fn perturb(pose: &Pose, delta: &[f64]) -> Pose {
+    pose.displaced(vec3(delta), vec3(&delta[3..]))
 }
 
 fn jacobian(at: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) -> DMatrix<f64> {

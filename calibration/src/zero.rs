@@ -47,8 +47,8 @@ impl RangeOfMotion {
     /// Whether the ticks rose. None unless the joint ended well away from its start, and about as far as it ever got.
     pub fn rose(&self) -> Option<bool> {
         let [last, low, high] = self.seen?;
-        let (moved, max_joint_distance) = (last - self.first, if last > self.first { high } else { low });
-        (moved.abs() >= MIN_MOVEMENT && 5 * (max_joint_distance - last).abs() <= high - low).then_some(moved > 0)
+        let (moved, joint_distance) = (last - self.first, if last > self.first { high } else { low });
+        (moved.abs() >= MIN_MOVEMENT && 5 * (joint_distance - last).abs() <= high - low).then_some(moved > 0)
     }
 
     /// Whether it is still too narrow to be `joint`'s full range.
@@ -91,7 +91,6 @@ pub(crate) fn wrap_problem([low, high]: [u16; 2]) -> Option<&'static str> {
 /// One bus servo's calibration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct JointZero {
     /// The joint's name.
     pub name: String,

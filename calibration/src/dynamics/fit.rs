@@ -19,7 +19,6 @@ const INITIAL: [f64; 4] = [0.0, 0.0, 0.005, -0.4];
 
 /// One servo's measured response.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct JointFit {
     /// The joint's name.
     pub name: String,
@@ -33,7 +32,6 @@ pub struct JointFit {
 
 /// The result of [`fit_servos`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ServoFit {
     /// One for each joint that was stepped.
     pub joints: Vec<JointFit>,

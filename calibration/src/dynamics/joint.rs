@@ -91,10 +91,8 @@ fn load(robot: &Robot, joint: &str, angles: &[f64]) -> [f64; 2] {
         let Some(((pivot, axis), inertial)) = hinge.zip(body.inertial) else { continue };
         let frame = pose.then(&inertial.pose);
         let lever = axis.cross(DVec3::from(frame.position) - pivot);
-        let own = DVec3::AXES
-            .iter()
-            .zip(inertial.moments)
-            .map(|(&of, moment)| moment * direction(&frame, of).dot(axis).powi(2));
+        let moments = DVec3::AXES.into_iter().zip(inertial.moments);
+        let own = moments.map(|(of, moment)| moment * direction(&frame, of).dot(axis).powi(2));
         inertia += inertial.mass * lever.length_squared() + own.sum::<f64>();
         torque -= inertial.mass * GRAVITY * lever.z;
     }

@@ -34,7 +34,6 @@ pub struct Sample {
 
 /// A sequence of small steps of one joint, and the samples measured during it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct StepResponse {
     /// The joint's index.
     pub joint: usize,

@@ -134,7 +134,7 @@ impl CameraInfo<'_> {
         lens.check().map_err(|cause| (cause, CORRECT_IT))?;
         let is_inside = |at: f64, side: u32| (0.0..f64::from(side)).contains(&at);
         if size.is_some_and(|[width, height]| !is_inside(cx, width) || !is_inside(cy, height)) {
-            return Err((format!("its optical axis at ({cx:.0}, {cy:.0}) is outside its picture"), "check the size"));
+            return Err((format!("its optical axis at ({cx:.0}, {cy:.0}) is outside its image"), "check the size"));
         }
         let mut imported = Imported { has_size: size.is_some(), ..Imported::new(format, Calibration::Lens(lens)) };
         let note = "its four distortion terms were read as k1, k2, p1, p2; if they are a fisheye's, add --fisheye";

@@ -10,7 +10,7 @@ use super::{Calibration, ImportError, ImportOptions, Imported};
 use crate::JointZero;
 use crate::zero::{RADIANS_PER_TICK, wrap_problem};
 
-const RECALIBRATE: &str = "calibrate that arm again, moving every joint from stop to stop";
+const REDO: &str = "calibrate that arm again, moving every joint from stop to stop";
 const CORRECT_IT: &str = "correct it, or copy it again from LeRobot's folder";
 /// The SO-101's joints, each with its range in degrees. Then, for the old format: the degrees that it gave the model's
 /// zero, and whether it inverted a servo that is mounted as the model assumes.
@@ -119,7 +119,7 @@ fn read_servo(entry: &Value, joint: &Joint) -> Result<JointZero, ImportError> {
         let (name, zero_tick) = (joint.name.clone(), (low + high).div_ceil(2));
         JointZero { name, id: None, zero_tick, reversed, zero_error: None, sweep: None }
     } else {
-        JointZero::between(joint, ticks, reversed).map_err(|cause| (cause, RECALIBRATE))?
+        JointZero::between(joint, ticks, reversed).map_err(|cause| (cause, REDO))?
     };
     Ok(JointZero { id: Some(get("id", [0, 252])? as u8), sweep: Some(sweep), ..zero })
 }
@@ -134,15 +134,8 @@ fn read_old(tree: &Value, so101: &[Joint]) -> Result<Imported, ImportError> {
         let (inverted, start, end) = (get("drive_mode", [0, 1])? == 1.0, start?, end?.abs());
         // They are a quarter of a turn apart, or for the gripper closed and open.
         match (end - start).abs() {
-            0.0 => {
-                return Err((
-                    format!("`{name}` has a zero-width range: it starts and ends at tick {start}"),
-                    RECALIBRATE,
-                ));
-            }
-            ticks @ ..512.0 => {
-                return Err((format!("`{name}` moved only {ticks} ticks between its two poses"), RECALIBRATE));
-            }
+            0.0 => return Err((format!("`{name}` has a zero-width range: it starts and ends at tick {start}"), REDO)),
+            ticks @ ..512.0 => return Err((format!("`{name}` moved only {ticks} ticks between its two poses"), REDO)),
             _ => {}
         }
         let ticks = |degrees: f64| degrees.to_radians() / RADIANS_PER_TICK;
@@ -150,7 +143,7 @@ fn read_old(tree: &Value, so101: &[Joint]) -> Result<Imported, ImportError> {
             "gripper" => (start - ticks(closed) * (end - start).signum(), end < start),
             _ => ((ticks(at_zero) - offset?) * if inverted { -1.0 } else { 1.0 }, inverted != is_inverted),
         };
-        JointZero::at(name, tick, reversed, OLD_ERROR_DEGREES).map_err(|cause| (cause, RECALIBRATE))
+        JointZero::at(name, tick, reversed, OLD_ERROR_DEGREES).map_err(|cause| (cause, REDO))
     };
     let zeros = SO101.into_iter().map(read_joint).collect::<Result<_, _>>()?;
     let mut imported = Imported::new("lerobot-old", Calibration::Joints(zeros));

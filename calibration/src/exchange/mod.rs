@@ -22,7 +22,6 @@ type ImportError = (String, &'static str);
 /// What a calibration file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Calibration {
     /// A camera's intrinsics.
     Lens(Intrinsics),
@@ -54,7 +53,6 @@ impl Calibration {
 
 /// What a file may not state itself.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ImportOptions {
     /// Which of its cameras, by the name that the file gives. Otherwise the first.
     pub camera: Option<String>,
@@ -88,7 +86,6 @@ impl ImportOptions {
 
 /// A calibration, and where it came from.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Imported {
     /// The file's kind, such as `ros`.
     pub format: &'static str,

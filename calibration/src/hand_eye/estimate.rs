@@ -1,11 +1,11 @@
 //! The parameters, and the least-squares problem over them.
 
 use nalgebra::DMatrix;
-use saccade_contract::{Intrinsics, Pose};
+use saccade_contract::Pose;
 
 use super::{HandEye, Rig};
 use crate::Detection;
-use crate::solve::{information, minimise, vec3};
+use crate::solve::{information, minimise, perturb, vec3};
 
 /// Prior standard deviations of a joint's zero, of a camera's or the marker's position and rotation, and of the board's
 /// position. The board's rotation is held fixed, as it alone determines the first joint's zero.
@@ -40,16 +40,6 @@ impl View {
     }
 }
 
-impl Rig {
-    pub(super) fn lens(&self, camera: usize) -> &Intrinsics {
-        &self.robot.cameras[self.cameras[camera].0].intrinsics
-    }
-
-    pub(super) fn parent(&self, camera: usize, bodies: &[Pose]) -> Pose {
-        self.cameras[camera].1.map_or(Pose::IDENTITY, |body| bodies[body])
-    }
-}
-
 /// As a parameter vector: the joint offsets, six for each camera, three for the board and six for the marker.
 #[derive(Clone, Debug)]
 pub(super) struct Estimate {
@@ -63,7 +53,7 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    pub(super) fn nominal(Rig { robot, cameras, board }: &Rig) -> Self {
+    pub(super) fn nominal(Rig { robot, cameras, board, .. }: &Rig) -> Self {
         let cameras = cameras.iter().map(|&(index, _)| robot.cameras[index].pose).collect();
         Self { offsets: vec![0.0; robot.joints.len()], cameras, board: *board, marker: Pose::IDENTITY }
     }
@@ -78,18 +68,13 @@ impl Estimate {
     }
 
     pub(super) fn perturbed(&self, delta: &[f64]) -> Self {
-        let moved = |pose: &Pose, delta: &[f64]| pose.displaced(vec3(delta), vec3(&delta[3..]));
+        let cameras = self.cameras.iter().zip(delta[self.camera_start(0)..].chunks(6));
         let rest = &delta[self.camera_start(self.cameras.len())..];
         Self {
             offsets: self.offsets.iter().zip(delta).map(|(offset, delta)| offset + delta).collect(),
-            cameras: self
-                .cameras
-                .iter()
-                .zip(delta[self.camera_start(0)..].chunks(6))
-                .map(|(at, delta)| moved(at, delta))
-                .collect(),
+            cameras: cameras.map(|(pose, delta)| perturb(pose, delta)).collect(),
             board: self.board.displaced(vec3(rest), [0.0; 3]),
-            marker: moved(&self.marker, &rest[3..]),
+            marker: perturb(&self.marker, &rest[3..]),
         }
     }
 
@@ -143,8 +128,8 @@ pub(super) struct Problem<'a> {
 impl HandEye {
     pub(super) fn problem<'a>(&'a self, held: &'a [usize]) -> Problem<'a> {
         // A fixed camera's views of the board are identical, so they share one view's weight.
-        let repeats = |view: &View| match (view.kind, self.rig.cameras[view.camera].1) {
-            (TargetKind::Board, None) => {
+        let repeats = |view: &View| match view.kind {
+            TargetKind::Board if !self.rig.is_mounted(view.camera) => {
                 self.views.iter().filter(|other| (other.kind, other.camera) == (view.kind, view.camera)).count()
             }
             _ => 1,
@@ -174,17 +159,14 @@ impl Problem<'_> {
                 residuals.extend(residual.map(|pixels| pixels * huber * weight));
             }
         }
-        let offsets = estimate.offsets.iter().enumerate();
-        residuals
-            .extend(offsets.map(|(joint, offset)| offset / if self.held.contains(&joint) { 1e-6 } else { ZERO_PRIOR }));
+        let prior = |joint| if self.held.contains(&joint) { 1e-6 } else { ZERO_PRIOR };
+        residuals.extend(estimate.offsets.iter().enumerate().map(|(joint, offset)| offset / prior(joint)));
         let [shift, _] = rig.board.displacement_to(&estimate.board);
         residuals.extend(shift.iter().zip(BOARD_PRIOR).map(|(shift, deviation)| shift / deviation));
         // Weak priors, for poses that no view constrains.
-        let loose = delta[start.camera_start(0)..].chunks(3).zip((0..start.cameras.len()).flat_map(|_| POSE_PRIOR));
+        let cameras = delta[start.camera_start(0)..].chunks(3).zip((0..start.cameras.len()).flat_map(|_| POSE_PRIOR));
         let marker = delta[delta.len() - 6..].chunks(3).zip(POSE_PRIOR);
-        residuals.extend(
-            loose.chain(marker).flat_map(|(delta, deviation)| delta.iter().map(move |delta| delta / deviation)),
-        );
+        residuals.extend(cameras.chain(marker).flat_map(|(deltas, std)| deltas.iter().map(move |delta| delta / std)));
         residuals
     }
 }

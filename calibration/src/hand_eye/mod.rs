@@ -8,12 +8,12 @@ mod report;
 
 use std::fmt::Display;
 
-use saccade_contract::{Pose, Robot};
+use saccade_contract::{Intrinsics, Pose, Robot};
 use saccade_support::InputError;
 
 use self::estimate::{Estimate, TargetKind, View};
 pub use self::overlay::Overlay;
-use self::planner::Planner;
+use self::planner::Workspace;
 pub use self::report::{CameraFit, PoseFit};
 use crate::collision::{half_size, parent_body};
 use crate::print::BASE_LINE_GAP;
@@ -39,6 +39,11 @@ pub fn board_pose(robot: &Robot, line: Option<[f64; 2]>) -> Pose {
     Pose { position: [x + BASE_LINE_GAP, y - Target::board().size()[0] / 2.0, 0.0], orientation: [0.0, 1.0, 1.0, 0.0] }
 }
 
+/// The target's pose in the camera's frame, unless the detection does not fit a plane.
+fn inlier_pose(detection: &Detection, lens: &Intrinsics) -> Option<Pose> {
+    detection.solve_pnp(lens).filter(|&pose| detection.error(lens, pose) <= MAX_PNP_ERROR)
+}
+
 /// What is constant during a calibration.
 #[derive(Clone, Debug)]
 struct Rig {
@@ -46,6 +51,22 @@ struct Rig {
     /// Each calibrated camera's index in the robot, and that of its parent body.
     cameras: Vec<(usize, Option<usize>)>,
     board: Pose,
+    /// Indexed by [`TargetKind`].
+    targets: [Target; 2],
+}
+
+impl Rig {
+    fn lens(&self, camera: usize) -> &Intrinsics {
+        &self.robot.cameras[self.cameras[camera].0].intrinsics
+    }
+
+    fn is_mounted(&self, camera: usize) -> bool {
+        self.cameras[camera].1.is_some()
+    }
+
+    fn parent(&self, camera: usize, bodies: &[Pose]) -> Pose {
+        self.cameras[camera].1.map_or(Pose::IDENTITY, |body| bodies[body])
+    }
 }
 
 /// An incremental calibration: it plans the next pose, takes the images from it, and solves again.
@@ -53,7 +74,7 @@ struct Rig {
 pub struct HandEye {
     rig: Rig,
     subject: String,
-    planner: Planner,
+    workspace: Workspace,
     /// The angles that the robot reported at each pose.
     readings: Vec<Vec<f64>>,
     views: Vec<View>,
@@ -68,11 +89,10 @@ impl HandEye {
             let remedy = "start from the file that `saccade devices --write` makes";
             return Err(InputError::new(subject, "has no bodies with shapes, so no safe move can be planned", remedy));
         }
-
         let cameras = cameras.iter().map(|&camera| (camera, parent_body(robot, &robot.cameras[camera]))).collect();
-        let rig = Rig { robot: robot.clone(), cameras, board };
-        let (planner, estimate) = (Planner::new(robot), Estimate::nominal(&rig));
-        Ok(Self { rig, subject: subject.to_string(), planner, readings: Vec::new(), views: Vec::new(), estimate })
+        let rig = Rig { robot: robot.clone(), cameras, board, targets: [Target::board(), Target::marker()] };
+        let (workspace, estimate) = (Workspace::new(robot), Estimate::nominal(&rig));
+        Ok(Self { rig, subject: subject.to_string(), workspace, readings: Vec::new(), views: Vec::new(), estimate })
     }
 
     /// Locates the fixed cameras from one image each of the board, before anything moves, as a tripod may be anywhere.
@@ -86,8 +106,7 @@ impl HandEye {
                               camera down at it from 40 to 60 cm away";
                 return Err(InputError::new(&self.subject, format!("camera `{name}` has no board in view"), remedy));
             };
-            let Some(seen) = detection.solve_pnp(lens).filter(|&seen| detection.error(lens, seen) <= MAX_PNP_ERROR)
-            else {
+            let Some(seen) = inlier_pose(&detection, lens) else {
                 let cause = format!("camera `{name}` sees a board that is bent, or its lens is not as the file says");
                 return Err(InputError::new(&self.subject, cause, "tape it flat, or run `saccade calibrate camera`"));
             };
@@ -98,31 +117,21 @@ impl HandEye {
             let cause = "a fixed camera or its stand is where the robot would be in the middle of its joints' ranges";
             return Err(InputError::new(&self.subject, cause, "move the camera 10 cm back or to one side"));
         }
-        (self.planner, self.estimate) = (Planner::new(robot), Estimate::nominal(&self.rig));
+        (self.workspace, self.estimate) = (Workspace::new(robot), Estimate::nominal(&self.rig));
         Ok(robot.clone())
     }
 
     /// Adds one image from each camera, taken with the robot at rest at `angles`. Returns the number of detections.
     pub fn add_images(&mut self, angles: &[f64], images: &[GrayImage]) -> Result<usize, InputError> {
-        let find = |image: &GrayImage| [Target::board(), Target::marker()].map(|target| target.detect(image));
-        self.add(angles, images.iter().map(find).collect())
-    }
-
-    /// Adds each camera's detections of the board and of the marker.
-    fn add(&mut self, angles: &[f64], detections: Vec<[Option<Detection>; 2]>) -> Result<usize, InputError> {
         let (reading, before) = (self.readings.len(), self.views.len());
         self.readings.push(angles.to_vec());
-        for (camera, found) in detections.into_iter().enumerate().take(self.rig.cameras.len()) {
-            for (kind, detection) in [TargetKind::Board, TargetKind::Marker].into_iter().zip(found) {
-                let lens = self.rig.lens(camera);
-                let Some((pose, detection)) = detection.and_then(|seen| Some((seen.solve_pnp(lens)?, seen))) else {
-                    continue;
-                };
-                if detection.error(lens, pose) <= MAX_PNP_ERROR {
-                    let view = View { reading, camera, kind, detection };
-                    self.estimate.initialise(&self.rig, &self.views, &view, angles, &pose);
-                    self.views.push(view);
-                }
+        for (camera, image) in images.iter().enumerate().take(self.rig.cameras.len()) {
+            for kind in [TargetKind::Board, TargetKind::Marker] {
+                let Some(detection) = self.rig.targets[kind as usize].detect(image) else { continue };
+                let Some(pose) = inlier_pose(&detection, self.rig.lens(camera)) else { continue };
+                let view = View { reading, camera, kind, detection };
+                self.estimate.initialise(&self.rig, &self.views, &view, angles, &pose);
+                self.views.push(view);
             }
         }
         if self.readings.len() >= MAX_BLIND_POSES && !self.has_seen(TargetKind::Board) {
@@ -139,11 +148,6 @@ impl HandEye {
         }
         self.check_plausible(self.readings.len() >= MAX_BLIND_POSES)?;
         Ok(self.views.len() - before)
-    }
-
-    /// The most informative pose that a collision-free straight move from `from` reaches.
-    pub fn next_pose(&self, from: &[f64]) -> Option<Vec<f64>> {
-        self.planner.choose(self, from)
     }
 
     fn has_seen(&self, kind: TargetKind) -> bool {

@@ -14,7 +14,6 @@ const SEGMENTS: u8 = 8;
 
 /// Polylines and points, in pixels.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Overlay {
     /// The wireframes of the robot and the board, as calibrated.
     pub measured: Vec<Vec<[f64; 2]>>,
@@ -57,9 +56,9 @@ impl HandEye {
                 (0..3).flat_map(|axis| [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]].map(|it| (axis, it)))
             {
                 let along = |segment: u8| {
-                    let mut shares = [2.0 * f64::from(segment) / f64::from(SEGMENTS) - 1.0, sides[0], sides[1]];
-                    shares.rotate_right(axis);
-                    pixel(pose.apply((half * DVec3::from(shares)).into()))
+                    let mut unit = [2.0 * f64::from(segment) / f64::from(SEGMENTS) - 1.0, sides[0], sides[1]];
+                    unit.rotate_right(axis);
+                    pixel(pose.apply((half * DVec3::from(unit)).into()))
                 };
                 lines.push((0..=SEGMENTS).filter_map(along).collect::<Vec<_>>());
             }

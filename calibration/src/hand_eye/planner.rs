@@ -7,9 +7,9 @@ use saccade_contract::{Joint, Pose, Robot};
 
 use super::HandEye;
 use super::estimate::{TargetKind, View};
-use crate::collision::max_joint_distance;
+use crate::collision::joint_distance;
 use crate::pnp::{project, tilt};
-use crate::solve::{information, standard_deviations};
+use crate::solve::{information, std_devs};
 use crate::{CollisionChecker, Detection, Target};
 
 const CANDIDATES: usize = 30_000;
@@ -38,17 +38,17 @@ const MARKER_WINDOWS: [[f64; 2]; 2] = [[0.22, 1.2], [0.35, 0.9]];
 /// Settling and taking the images lasts about as long as turning a joint by this many radians.
 const STOP_COST: f64 = 0.8;
 
+/// The poses that a calibration may visit.
 #[derive(Clone, Debug)]
-pub(super) struct Planner {
+pub(super) struct Workspace {
     checker: CollisionChecker,
     /// The part of each joint's range that is used.
     ranges: Vec<[f64; 2]>,
     /// Collision-free poses, as true angles.
     candidates: Vec<Vec<f64>>,
-    targets: [(TargetKind, Target); 2],
 }
 
-impl Planner {
+impl Workspace {
     pub(super) fn new(robot: &Robot) -> Self {
         let (checker, mut rng) = (CollisionChecker::new(robot), Pcg32::seed_from_u64(0));
         let usable = |Joint { name, range: [low, high], .. }: &Joint| {
@@ -61,47 +61,47 @@ impl Planner {
         let mut draw = |[low, high]: &[f64; 2]| low + (high - low) * rng.random::<f64>();
         let drawn = (0..CANDIDATES).map(|_| ranges.iter().map(&mut draw).collect::<Vec<_>>());
         let candidates = drawn.filter(|angles| checker.is_free(angles)).collect();
-        let targets = [(TargetKind::Board, Target::board()), (TargetKind::Marker, Target::marker())];
-        Self { checker, ranges, candidates, targets }
+        Self { checker, ranges, candidates }
     }
+}
 
-    pub(super) fn choose(&self, hand_eye: &HandEye, from: &[f64]) -> Option<Vec<f64>> {
-        let HandEye { estimate, readings, .. } = hand_eye;
-        let reported =
-            |angles: &Vec<f64>| angles.iter().zip(&estimate.offsets).map(|(angle, delta)| angle + delta).collect();
+impl HandEye {
+    /// The most informative pose that a collision-free straight move from `from` reaches.
+    pub fn next_pose(&self, from: &[f64]) -> Option<Vec<f64>> {
+        let Self { estimate, readings, workspace, .. } = self;
+        let reported = |angles: &Vec<f64>| angles.iter().zip(&estimate.offsets).map(|(a, b)| a + b).collect();
         let mut poses: Vec<Vec<f64>> =
-            self.candidates.iter().chain(&self.sample_near_board(hand_eye)).map(reported).collect();
-        poses.retain(|pose| readings.iter().all(|reading| max_joint_distance(reading, pose) > MIN_POSE_DISTANCE));
-        poses.sort_by(|one, other| max_joint_distance(from, one).total_cmp(&max_joint_distance(from, other)));
+            workspace.candidates.iter().chain(&self.sample_near_board()).map(reported).collect();
+        poses.retain(|pose| readings.iter().all(|reading| joint_distance(reading, pose) > MIN_POSE_DISTANCE));
+        poses.sort_by(|one, other| joint_distance(from, one).total_cmp(&joint_distance(from, other)));
 
-        let mut scored =
-            if readings.len() <= BOARD_SEARCH_POSES { self.by_direction(hand_eye, &poses) } else { Vec::new() };
+        let mut scored = if readings.len() <= BOARD_SEARCH_POSES { self.by_direction(&poses) } else { Vec::new() };
         for window in MARKER_WINDOWS {
-            if scored.is_empty() && !hand_eye.has_seen(TargetKind::Marker) && readings.len() <= MARKER_SEARCH_POSES {
-                scored = self.by_novelty(hand_eye, &poses, window);
+            if scored.is_empty() && !self.has_seen(TargetKind::Marker) && readings.len() <= MARKER_SEARCH_POSES {
+                scored = self.by_novelty(&poses, window);
             }
         }
         if scored.is_empty() {
-            scored = self.by_information(hand_eye, &poses);
+            scored = self.by_information(&poses);
         }
-        let gain_rate = |(gain, pose): &(f64, &Vec<f64>)| gain / (STOP_COST + max_joint_distance(from, pose));
+        let gain_rate = |(gain, pose): &(f64, &Vec<f64>)| gain / (STOP_COST + joint_distance(from, pose));
         scored.sort_by(|one, other| gain_rate(other).total_cmp(&gain_rate(one)));
         let start = estimate.true_angles(from);
         let mut best = scored.into_iter().map(|(_, pose)| pose);
-        best.find(|pose| self.checker.is_straight_path_free(&start, &estimate.true_angles(pose))).cloned()
+        best.find(|pose| workspace.checker.is_line_free(&start, &estimate.true_angles(pose))).cloned()
     }
 
     /// Hardly one random pose in a thousand shows a mounted camera the board, so more are sampled around those that do.
-    fn sample_near_board(&self, hand_eye: &HandEye) -> Vec<Vec<f64>> {
-        let (HandEye { rig, estimate, readings, .. }, (kind, board)) = (hand_eye, &self.targets[0]);
+    fn sample_near_board(&self) -> Vec<Vec<f64>> {
+        let Self { rig, estimate, readings, workspace, .. } = self;
         let shows_board = |angles: &Vec<f64>| {
             let bodies = rig.robot.body_poses(angles);
-            let mut mounted = (0..rig.cameras.len()).filter(|&camera| rig.cameras[camera].1.is_some());
-            mounted.any(|camera| self.predict(hand_eye, camera, (*kind, board), &bodies).is_some())
+            let mut mounted = (0..rig.cameras.len()).filter(|&camera| rig.is_mounted(camera));
+            mounted.any(|camera| self.predict(camera, TargetKind::Board, &bodies).is_some())
         };
         let visited: Vec<_> = readings.iter().map(|angles| estimate.true_angles(angles)).collect();
         let mut sampled: Vec<Vec<f64>> =
-            self.candidates.iter().chain(&visited).filter(|it| shows_board(it)).cloned().collect();
+            workspace.candidates.iter().chain(&visited).filter(|it| shows_board(it)).cloned().collect();
         if sampled.is_empty() {
             return sampled;
         }
@@ -111,8 +111,8 @@ impl Planner {
             let perturbed = |(angle, &[low, high]): (&f64, &[f64; 2])| {
                 (angle + rng.random_range(-NEIGHBOURHOOD..NEIGHBOURHOOD)).clamp(low, high)
             };
-            let near: Vec<f64> = parent.iter().zip(&self.ranges).map(perturbed).collect();
-            if shows_board(&near) && self.checker.is_free(&near) {
+            let near: Vec<f64> = parent.iter().zip(&workspace.ranges).map(perturbed).collect();
+            if shows_board(&near) && workspace.checker.is_free(&near) {
                 sampled.push(near);
             }
         }
@@ -121,19 +121,20 @@ impl Planner {
 
     /// Scores poses for a mounted camera that has not seen the board yet. Its nominal pose may be wrong, so they score
     /// by the corners in view and by the novelty of the viewing direction.
-    fn by_direction<'a>(&self, hand_eye: &HandEye, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
-        let (HandEye { rig, estimate, readings, views, .. }, (kind, board)) = (hand_eye, &self.targets[0]);
+    fn by_direction<'a>(&self, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
+        let Self { rig, estimate, readings, views, .. } = self;
         let lacks_board = |&camera: &usize| {
-            rig.cameras[camera].1.is_some() && views.iter().all(|it| (it.camera, it.kind) != (camera, *kind))
+            rig.is_mounted(camera) && views.iter().all(|it| (it.camera, it.kind) != (camera, TargetKind::Board))
         };
         let Some(camera) = (0..rig.cameras.len()).find(lacks_board) else { return Vec::new() };
-        let middle = estimate.board.apply([board.size()[0] / 2.0, board.size()[1] / 2.0, 0.0]);
+        let [width, height] = Target::board().size();
+        let middle = estimate.board.apply([width / 2.0, height / 2.0, 0.0]);
         let direction =
             |bodies: &[Pose]| DVec3::from(estimate.camera_in_world(rig, camera, bodies).inverse().apply(middle));
         let tried: Vec<DVec3> = readings.iter().map(|angles| direction(&estimate.bodies(rig, angles))).collect();
         let score = |pose: &'a Vec<f64>| {
             let bodies = estimate.bodies(rig, pose);
-            let corners = self.predict(hand_eye, camera, (*kind, board), &bodies)?.0.len() as f64;
+            let corners = self.predict(camera, TargetKind::Board, &bodies)?.0.len() as f64;
             let own = direction(&bodies);
             let novelty = tried.iter().map(|tried| tried.angle_between(own)).fold(NOVEL_ANGLE, f64::min);
             Some((novelty * corners.powi(3), pose))
@@ -142,24 +143,19 @@ impl Planner {
     }
 
     /// Scores poses that show a fixed camera the last body, by the novelty of the side that faces it.
-    fn by_novelty<'a>(
-        &self,
-        hand_eye: &HandEye,
-        poses: &'a [Vec<f64>],
-        [slope, size]: [f64; 2],
-    ) -> Vec<(f64, &'a Vec<f64>)> {
-        let HandEye { rig, estimate, readings, .. } = hand_eye;
+    fn by_novelty<'a>(&self, poses: &'a [Vec<f64>], [slope, size]: [f64; 2]) -> Vec<(f64, &'a Vec<f64>)> {
+        let Self { rig, estimate, readings, workspace, .. } = self;
         let Some(camera) = rig.cameras.iter().position(|(_, parent)| parent.is_none()) else { return Vec::new() };
-        let (extrinsics, lens) = (&estimate.cameras[camera], rig.lens(camera));
+        let (origin, lens) = (&estimate.cameras[camera], rig.lens(camera));
         let side_shown = |angles: &[f64]| {
             let bodies = estimate.bodies(rig, angles);
             let (last, ends) = (&bodies[bodies.len() - 1], [None, Some(bodies.len() - 1)]);
-            let point = extrinsics.inverse().apply(last.position);
+            let point = origin.inverse().apply(last.position);
             let is_central = (0..2).all(|axis| point[axis].abs() < slope * point[2]);
             let is_near = lens.fx * Target::marker().side / point[2] > size * MIN_SQUARE_PIXELS;
             let is_hidden =
-                || self.checker.occludes(&bodies, [extrinsics.position, last.position].map(DVec3::from), ends);
-            (is_central && is_near && !is_hidden()).then(|| DVec3::from(last.inverse().apply(extrinsics.position)))
+                || workspace.checker.occludes(&bodies, [origin.position, last.position].map(DVec3::from), ends);
+            (is_central && is_near && !is_hidden()).then(|| DVec3::from(last.inverse().apply(origin.position)))
         };
         let tried: Vec<DVec3> = readings.iter().filter_map(|angles| side_shown(angles)).collect();
         let novelty = |side: DVec3| tried.iter().map(|tried| tried.angle_between(side)).fold(2.0, f64::min).powi(2);
@@ -167,12 +163,11 @@ impl Planner {
     }
 
     /// Scores poses by the reduction in the summed log standard deviations of the zeros and the camera poses.
-    fn by_information<'a>(&self, hand_eye: &HandEye, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
-        let HandEye { rig, estimate, .. } = hand_eye;
-        let prior = hand_eye.problem(&[]).information(estimate);
-        let uncertainty = |prior| {
-            standard_deviations(prior)[..estimate.camera_start(rig.cameras.len())].iter().map(|sd| sd.ln()).sum()
-        };
+    fn by_information<'a>(&self, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
+        let Self { rig, estimate, .. } = self;
+        let prior = self.problem(&[]).information(estimate);
+        let uncertainty =
+            |prior| std_devs(prior)[..estimate.camera_start(rig.cameras.len())].iter().map(|sd| sd.ln()).sum();
         let before: f64 = uncertainty(prior.clone());
         let gain = |pose: &[f64], views: &[View]| {
             let residuals = |delta: &[f64]| {
@@ -189,20 +184,19 @@ impl Planner {
             before - uncertainty(&prior + information(&estimate.zeros(), &residuals))
         };
         // Each camera-target pair has its own quota, or the commonest would crowd out the rest.
-        let pairings = (0..rig.cameras.len()).flat_map(|camera| self.targets.iter().map(move |it| (camera, it)));
-        let pairings: Vec<_> = pairings
-            .filter(|&(camera, (kind, _))| match kind {
-                TargetKind::Board => rig.cameras[camera].1.is_some(),
-                TargetKind::Marker => hand_eye.has_seen(TargetKind::Marker),
-            })
-            .collect();
-        let (mut scored, mut counts) = (Vec::new(), vec![0; pairings.len()]);
+        let is_informative = |&(camera, kind): &(usize, _)| match kind {
+            TargetKind::Board => rig.is_mounted(camera),
+            TargetKind::Marker => self.has_seen(kind),
+        };
+        let pairs =
+            (0..rig.cameras.len()).flat_map(|camera| [(camera, TargetKind::Board), (camera, TargetKind::Marker)]);
+        let pairs: Vec<_> = pairs.filter(is_informative).collect();
+        let (mut scored, mut counts) = (Vec::new(), vec![0; pairs.len()]);
         for pose in poses {
             let (bodies, mut views) = (estimate.bodies(rig, pose), Vec::new());
-            for (&(camera, (kind, target)), count) in pairings.iter().zip(&mut counts).filter(|(_, n)| **n < MAX_SCORED)
-            {
-                if let Some(detection) = self.predict(hand_eye, camera, (*kind, target), &bodies) {
-                    views.push(View { reading: 0, camera, kind: *kind, detection });
+            for (&(camera, kind), count) in pairs.iter().zip(&mut counts).filter(|(_, n)| **n < MAX_SCORED) {
+                if let Some(detection) = self.predict(camera, kind, &bodies) {
+                    views.push(View { reading: 0, camera, kind, detection });
                     *count += 1;
                 }
             }
@@ -212,18 +206,12 @@ impl Planner {
     }
 
     /// The predicted detection, if most of the target is visible.
-    fn predict(
-        &self,
-        hand_eye: &HandEye,
-        camera: usize,
-        sought: (TargetKind, &Target),
-        bodies: &[Pose],
-    ) -> Option<Detection> {
-        let (HandEye { rig, estimate, .. }, (kind, target)) = (hand_eye, sought);
-        let (extrinsics, lens) = (estimate.camera_in_world(rig, camera, bodies), rig.lens(camera));
+    fn predict(&self, camera: usize, kind: TargetKind, bodies: &[Pose]) -> Option<Detection> {
+        let (Self { rig, estimate, workspace, .. }, target) = (self, &self.rig.targets[kind as usize]);
+        let (origin, lens) = (estimate.camera_in_world(rig, camera, bodies), rig.lens(camera));
         let (in_world, middle @ [x, y]) =
             (estimate.target_in_world(kind, bodies), target.size().map(|side| side / 2.0));
-        let seen = extrinsics.inverse().then(&in_world);
+        let seen = origin.inverse().then(&in_world);
         let (slant, centre) = (tilt(&seen, middle), DVec3::from(seen.apply([x, y, 0.0])));
         let is_detectable = lens.fx * target.side / centre.length() * slant.cos().sqrt() > MIN_SQUARE_PIXELS;
         if slant > MAX_TILT || centre.z < 0.0 || !is_detectable {
@@ -232,10 +220,10 @@ impl Planner {
         let [across, down] = lens.field_of_view().map(|angle| 0.9 * (angle / 2.0).tan());
         let ends = [rig.cameras[camera].1, (kind == TargetKind::Marker).then(|| bodies.len() - 1)];
         let pixel = |object_point @ [x, y]: [f64; 2]| {
-            let (point, ray) =
-                (seen.apply([x, y, 0.0]), [extrinsics.position, in_world.apply([x, y, 0.0])].map(DVec3::from));
+            let point = seen.apply([x, y, 0.0]);
+            let ray = [origin.position, in_world.apply([x, y, 0.0])].map(DVec3::from);
             let is_inside = point[0].abs() < across * point[2] && point[1].abs() < down * point[2];
-            (is_inside && !self.checker.occludes(bodies, ray, ends)).then(|| (object_point, project(lens, point)))
+            (is_inside && !workspace.checker.occludes(bodies, ray, ends)).then(|| (object_point, project(lens, point)))
         };
         let needed = target.corners().count() * if kind == TargetKind::Board { 3 } else { 5 } / 5;
         Detection::new(target.corners().filter_map(pixel)).filter(|detection| detection.0.len() >= needed)

@@ -5,7 +5,7 @@ use saccade_support::InputError;
 
 use super::HandEye;
 use super::estimate::{PIXEL_NOISE, TargetKind, View, ZERO_PRIOR};
-use crate::solve::{median, root_mean_square, standard_deviations};
+use crate::solve::{median, root_mean_square, std_devs};
 use crate::zero::shift_zero;
 
 const MIN_POSES: usize = 4;
@@ -18,11 +18,10 @@ const MAX_OFFSET: f64 = 0.35;
 /// Errors are given as this many standard deviations.
 const SIGMAS: f64 = 2.0;
 /// Errors beyond these, in metres and in radians, get a warning.
-const WARNING_LEVEL: PoseError = PoseError { position: 0.005, angle: 0.0175 };
+const WARN_ABOVE: PoseError = PoseError { position: 0.005, angle: 0.0175 };
 
 /// One camera's measured pose.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct CameraFit {
     /// As in the robot file.
     pub name: String,
@@ -38,7 +37,6 @@ pub struct CameraFit {
 
 /// The result of a [`HandEye`] calibration.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct PoseFit {
     /// The cameras that saw anything.
     pub cameras: Vec<CameraFit>,
@@ -72,15 +70,14 @@ impl HandEye {
         let (limit, mut each) = (OUTLIER_PIXELS.max(4.0 * median(&errors)), errors.iter());
         self.views.retain(|_| each.next().is_some_and(|&error| error <= limit));
         self.check_enough()?;
-        let free_stds = standard_deviations(self.problem(&[]).information(&self.estimate));
-        let held: Vec<usize> =
-            (0..self.estimate.offsets.len()).filter(|&at| free_stds[at] > ZERO_PRIOR / 2.0).collect();
+        let stds = std_devs(self.problem(&[]).information(&self.estimate));
+        let held: Vec<usize> = (0..self.estimate.offsets.len()).filter(|&at| stds[at] > ZERO_PRIOR / 2.0).collect();
         self.estimate = self.problem(&held).solve(&self.estimate);
 
         let rms_px = root_mean_square(self.views.iter().map(|view| self.error_of(view)));
         self.check_plausible(true)?;
         let scale = SIGMAS * (rms_px / PIXEL_NOISE).max(1.0);
-        let stds: Vec<f64> = standard_deviations(self.problem(&held).information(&self.estimate));
+        let stds: Vec<f64> = std_devs(self.problem(&held).information(&self.estimate));
         let mut fit = PoseFit { cameras: Vec::new(), offsets: Vec::new(), rms_px, warnings: Vec::new() };
         for (index, joint) in self.rig.robot.joints.iter().enumerate() {
             let error = (stds[index] * scale).min(ZERO_PRIOR);
@@ -92,8 +89,8 @@ impl HandEye {
             let errors: Vec<_> =
                 self.views.iter().filter(|it| it.camera == camera).map(|it| self.error_of(it)).collect();
             let worst = |part: usize| {
-                let vec3 = &stds[self.estimate.camera_start(camera) + 3 * part..][..3];
-                (vec3.iter().copied().fold(0.0, f64::max) * scale).min(1.0)
+                let axes = &stds[self.estimate.camera_start(camera) + 3 * part..][..3];
+                (axes.iter().copied().fold(0.0, f64::max) * scale).min(1.0)
             };
             let (error, views) = (PoseError { position: worst(0), angle: worst(1) }, errors.len());
             let (pose, rms_px) = (self.estimate.cameras[camera], root_mean_square(errors));
@@ -118,10 +115,10 @@ impl HandEye {
         let mut offsets = self.rig.robot.joints.iter().zip(&self.estimate.offsets);
         let cause = match offsets.find(|(_, offset)| offset.abs() > MAX_OFFSET) {
             Some((joint, offset)) => {
-                format!("the pictures put `{}` {:.0}° from its reading", joint.name, offset.to_degrees())
+                format!("the images put `{}` {:.0}° from its reading", joint.name, offset.to_degrees())
             }
             None if check_residuals && median(&relative) > MAX_ERROR => {
-                "no poses and zeros explain the pictures".to_owned()
+                "no poses and zeros explain the images".to_owned()
             }
             None => return Ok(()),
         };
@@ -158,15 +155,14 @@ impl HandEye {
         for (joint, found) in offsets {
             warnings.extend(match found {
                 None => Some(format!("these poses cannot determine the zero of `{joint}`, so it stays as it was")),
-                Some([_, error]) => (*error > WARNING_LEVEL.angle)
+                Some([_, error]) => (*error > WARN_ABOVE.angle)
                     .then(|| format!("these poses determine the zero of `{joint}` only to {:.1}°", error.to_degrees())),
             });
         }
         for CameraFit { name, error: PoseError { position, angle }, .. } in cameras {
-            if *position > WARNING_LEVEL.position || *angle > WARNING_LEVEL.angle {
-                let (millimetres, degrees) = (*position * 1e3, angle.to_degrees());
-                warnings
-                    .push(format!("these poses place camera `{name}` only to {millimetres:.0} mm and {degrees:.1}°"));
+            if *position > WARN_ABOVE.position || *angle > WARN_ABOVE.angle {
+                let (mm, degrees) = (*position * 1e3, angle.to_degrees());
+                warnings.push(format!("these poses place camera `{name}` only to {mm:.0} mm and {degrees:.1}°"));
             }
         }
     }

@@ -58,7 +58,7 @@ fn what_an_opencv_file_leaves_unsaid_is_noted_or_supplied() {
 fn what_cannot_be_converted_is_refused_with_its_cause() {
     expect_refusal(KALIBR, "pinhole", "omni", "camera_model is `omni`");
     expect_refusal(KALIBR, "radtan", "fov", "distortion model `fov`");
-    expect_refusal(KALIBR, "[640, 480]", "[64, 48]", "outside its picture");
+    expect_refusal(KALIBR, "[640, 480]", "[64, 48]", "outside its image");
     expect_refusal(KALIBR, "[500, 510", "[-500, 510", "must be positive");
     expect_refusal(ROS_1_DUMP, "0.8]", "0.8, 0, 0.1, 0, 0]", "12 distortion terms");
     expect_refusal(ROS_1_DUMP, "binning_x: 0", "binning_x: 2", "bins or crops");

@@ -5,7 +5,7 @@ use saccade_contract::{Intrinsics, LensModel, Pose};
 
 use crate::public_data;
 
-/// A 9×6 board seen through `lens` from `count` places all over the picture, tilted by up to `tilt`, with 0.1 pixels of noise.
+/// A 9×6 board seen through `lens` from `count` places all over the image, tilted by up to `tilt`, with 0.1 pixels of noise.
 fn views(lens: &Intrinsics, count: usize, tilt: f64) -> Vec<Detection> {
     let mut rng = Pcg32::seed_from_u64(3);
     let mut up_to = |most: f64| most * rng.random_range(-1.0..1.0);

@@ -30,10 +30,9 @@ impl ViewerTarget {
 
     /// Creates a file, with a backup of one that is there. A viewer is not contacted yet.
     pub(crate) fn open(&self) -> Result<Destination, InputError> {
+        self.check()?;
         match self {
-            Self::File(path) => {
-                self.check().and_then(|()| Destination::file(path).map_err(|error| unwritable(path, &error)))
-            }
+            Self::File(path) => Destination::file(path).map_err(|error| unwritable(path, &error)),
             Self::Viewer(address) => Destination::viewer(address),
         }
     }

@@ -34,10 +34,6 @@ pub(crate) fn camera(name: &str) -> EntityPath {
     path(&[WORLD, "cameras", name])
 }
 
-pub(crate) fn camera_frame(name: &str) -> EntityPath {
-    path(&[WORLD, "cameras", name, "frame"])
-}
-
 pub(crate) fn policy_input(camera: &str) -> EntityPath {
     path(&["policy", camera])
 }

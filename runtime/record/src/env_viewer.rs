@@ -38,8 +38,7 @@ pub struct ViewerLayout {
 }
 
 /// One environment at one time.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct EnvFrame {
     /// Its index in the layout.
     pub environment: usize,

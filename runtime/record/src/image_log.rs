@@ -21,16 +21,18 @@ pub struct Annotation {
     pub lines: Vec<Vec<[f64; 2]>>,
 }
 
+/// A JPEG file, and what is drawn over it.
+pub type AnnotatedJpeg = (Vec<u8>, Vec<Annotation>);
+
 /// A sequence of annotated images, one frame per second of the timeline.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct ImageLog {
     /// Shown below the images.
     pub caption: String,
     /// The cameras' names.
     pub cameras: Vec<String>,
-    /// For each frame and camera, a JPEG and its annotations.
-    pub frames: Vec<Vec<(Vec<u8>, Vec<Annotation>)>>,
+    /// For each frame, one image for each camera.
+    pub frames: Vec<Vec<AnnotatedJpeg>>,
 }
 
 impl ImageLog {
@@ -39,10 +41,8 @@ impl ImageLog {
         let destination = target.open()?;
         let writer = WriterThread::spawn(DISK_TIMEOUT, move || self.write(destination));
         let remedy = "check the disk's space, or that the viewer is running";
-        writer
-            .map_err(|error| error.to_string())
-            .and_then(WriterThread::join)
-            .map_err(|cause| InputError::new(target, cause, remedy))
+        let written = writer.map_err(|error| error.to_string()).and_then(WriterThread::join);
+        written.map_err(|cause| InputError::new(target, cause, remedy))
     }
 
     fn layout(&self) -> Blueprint {

@@ -21,7 +21,7 @@ mod writer;
 
 pub use destination::ViewerTarget;
 pub use env_viewer::{Backpressure, EnvFrame, EnvViewer, ViewerFrame, ViewerLayout};
-pub use image_log::{Annotation, ImageLog};
+pub use image_log::{AnnotatedJpeg, Annotation, ImageLog};
 pub use reader::Reader;
 pub use recorder::{Outcome, Recorder};
 pub use step::{CameraFrame, Decision, Event, Level, ServoState, Setup, Step};

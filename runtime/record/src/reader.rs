@@ -63,29 +63,26 @@ impl Reader {
                 if let Some(blobs) = images.next() {
                     step.frames.iter_mut().zip(blobs.iter()).for_each(|(frame, blob)| frame.image = blob.0.to_vec());
                 }
-                if self.matches_setup(&step) {
-                    Ok(step)
-                } else {
-                    Err(self.chunks.damaged("a step does not fit its contract"))
-                }
+                self.check(step)
             });
             self.pending = steps.collect::<Result<Vec<_>, _>>()?.into_iter();
         }
         Ok(self.pending.next())
     }
 
-    /// Whether a caller can index the step by the contract and the robot.
-    fn matches_setup(&self, step: &Step) -> bool {
+    /// Refuses a step that a caller could not index by the contract and the robot.
+    fn check(&self, step: Step) -> Result<Step, InputError> {
         let Setup { contract, robot } = &self.setup;
         let image_len = if step.decision.is_some() { PolicyCamera::input_len } else { PolicyCamera::image_len };
-        [&step.position, &step.target, &step.goal].iter().all(|angles| angles.len() == robot.joints.len())
+        let fits = [&step.position, &step.target, &step.goal].iter().all(|angles| angles.len() == robot.joints.len())
             && step.clamped.len().max(step.servos.len()) <= robot.joints.len()
             && step.frames.iter().map(|frame| frame.image.len()).eq(contract.cameras.iter().map(image_len))
             && step.decision.as_ref().is_none_or(|decision| {
                 decision.previous_goal.len() == contract.joints.len()
                     && decision.state.len() == contract.state_len()
                     && decision.action.len() == contract.action_len()
-            })
+            });
+        if fits { Ok(step) } else { Err(self.chunks.damaged("a step does not fit its contract")) }
     }
 }
 

@@ -90,9 +90,8 @@ impl Recorder {
         let accepted = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&accepted);
         let entries = entries.chain(last.into_iter().map(Entry::Event));
-        let writer = WriterThread::spawn(timeout, move || {
-            write_all(entries, &counter, &pool_sender, || Writer::new(open()?, setup))
-        })?;
+        let start = || Writer::new(open()?, setup);
+        let writer = WriterThread::spawn(timeout, move || write_all(entries, &counter, &pool_sender, start))?;
         Ok(Self { queue, queued_events, pool, last_event, writer, accepted, steps: 0, events: 0 })
     }
 

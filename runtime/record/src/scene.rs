@@ -120,7 +120,7 @@ impl Geoms {
 }
 
 pub(crate) fn log_jpeg(stream: &RecordingStream, camera: &str, jpeg: &[u8]) -> RecordingStreamResult<()> {
-    stream.log(entities::camera_frame(camera), &EncodedImage::new(jpeg).with_media_type(MediaType::jpeg()))
+    stream.log(entities::camera(camera) / "frame", &EncodedImage::new(jpeg).with_media_type(MediaType::jpeg()))
 }
 
 /// The last frame of one of a policy's image inputs.

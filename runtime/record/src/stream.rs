@@ -71,12 +71,11 @@ impl WriterThread {
     }
 
     pub(crate) fn join(self) -> Result<(), String> {
+        let seconds = self.timeout.as_secs();
         match self.result.recv_timeout(self.timeout) {
             Ok(result) => result.map_err(|error| error.to_string()),
             Err(RecvTimeoutError::Disconnected) => Err("the thread that was writing it crashed".to_owned()),
-            Err(RecvTimeoutError::Timeout) => {
-                Err(format!("writing did not finish within {} s", self.timeout.as_secs()))
-            }
+            Err(RecvTimeoutError::Timeout) => Err(format!("writing did not finish within {seconds} s")),
         }
     }
 }

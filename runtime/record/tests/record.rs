@@ -9,7 +9,7 @@ use saccade_contract::{
     ActionMapping, Body, Contract, Geometry, Hinge, Intrinsics, Joint, ObservationTerm, PolicyCamera, Pose, Robot,
     RobotCamera, Shape,
 };
-use saccade_record::{CameraFrame, Decision, Level, Reader, Recorder, Setup, Step};
+use saccade_record::{CameraFrame, Decision, Level, Outcome, Reader, Recorder, Setup, Step};
 
 fn setup() -> Setup {
     let joints = vec![Joint::new("upper arm", [-2.0, 2.0], 2.0, 20.0)];
@@ -75,10 +75,8 @@ fn steps_come_back_exactly() {
     assert_eq!(read(&path), (0..40).map(step).collect::<Vec<_>>());
     let mut reader = Reader::open(&path).unwrap();
     reader.by_ref().for_each(drop);
-    assert_eq!(
-        reader.events().iter().map(|event| (event.time, &*event.text)).collect::<Vec<_>>(),
-        [(0.0, "armed"), (9.0, "done")]
-    );
+    let events: Vec<_> = reader.events().iter().map(|event| (event.time, &*event.text)).collect();
+    assert_eq!(events, [(0.0, "armed"), (9.0, "done")]);
 }
 
 /// The fixture stands for users' old recordings: when this fails, fix the reader and keep the file.
@@ -184,18 +182,22 @@ impl Write for Disk {
     }
 }
 
-#[test]
-fn a_stalled_disk_drops_and_counts_steps_without_blocking() {
+/// Has `log` run while the disk is stalled. Returns the steps that are on the disk in the end.
+fn record_while_stalled(log: impl FnOnce(&mut Recorder)) -> (Outcome, Vec<Step>) {
     let bytes = Arc::new(Mutex::new(Vec::new()));
     let stall = bytes.lock().unwrap();
     let mut recorder = Recorder::to_writer(Disk { bytes: bytes.clone(), capacity: usize::MAX }, setup()).unwrap();
-    (0..1000).for_each(|index| recorder.step(|spare| *spare = step(index)));
+    log(&mut recorder);
     drop(stall);
-    let outcome = recorder.finish(200.0, Level::Error, "stopped");
-
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let (outcome, file) = (recorder.finish(200.0, Level::Error, "stopped"), tempfile::NamedTempFile::new().unwrap());
     fs::write(file.path(), &*bytes.lock().unwrap()).unwrap();
-    let kept = read(file.path());
+    (outcome, read(file.path()))
+}
+
+#[test]
+fn a_stalled_disk_drops_and_counts_steps_without_blocking() {
+    let (outcome, kept) =
+        record_while_stalled(|recorder| (0..1000).for_each(|at| recorder.step(|spare| *spare = step(at))));
     assert!((64..=65).contains(&kept.len()), "{}", kept.len());
     assert!(kept.iter().all(|found| *found == step(found.index)));
     assert_eq!((outcome.dropped, outcome.failure), (1000 - kept.len() as u64, None));
@@ -203,18 +205,12 @@ fn a_stalled_disk_drops_and_counts_steps_without_blocking() {
 
 #[test]
 fn a_flood_of_events_during_a_stall_costs_no_step() {
-    let bytes = Arc::new(Mutex::new(Vec::new()));
-    let stall = bytes.lock().unwrap();
-    let mut recorder = Recorder::to_writer(Disk { bytes: bytes.clone(), capacity: usize::MAX }, setup()).unwrap();
-    recorder.step(|spare| *spare = step(0));
-    (0..1000).for_each(|_| recorder.event(0.0, Level::Warning, "again"));
-    (1..64).for_each(|index| recorder.step(|spare| *spare = step(index)));
-    drop(stall);
-    let outcome = recorder.finish(20.0, Level::Info, "done");
-
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(file.path(), &*bytes.lock().unwrap()).unwrap();
-    assert_eq!(read(file.path()), (0..64).map(step).collect::<Vec<_>>());
+    let (outcome, kept) = record_while_stalled(|recorder| {
+        recorder.step(|spare| *spare = step(0));
+        (0..1000).for_each(|_| recorder.event(0.0, Level::Warning, "again"));
+        (1..64).for_each(|index| recorder.step(|spare| *spare = step(index)));
+    });
+    assert_eq!(kept, (0..64).map(step).collect::<Vec<_>>());
     assert_eq!((outcome.dropped, outcome.failure), (1000 - 128, None));
 }
 

@@ -79,9 +79,9 @@ fn assert_only_pictures_are_left(desk: &Desk, twin: &mut Twin) {
 
 #[test]
 fn the_built_in_robot_is_the_models() {
-    let mut senses = ObservationConfig::default();
-    senses.cameras = Some(vec!["front".to_owned(), "wrist".to_owned()]);
-    let task = Task::load("so101-lift").unwrap().with_observation(&senses).unwrap();
+    let mut observation = ObservationConfig::default();
+    observation.cameras = Some(vec!["front".to_owned(), "wrist".to_owned()]);
+    let task = Task::load("so101-lift").unwrap().with_observation(&observation).unwrap();
     let describe = |trained: &PolicyCamera| {
         let lens = Intrinsics::pinhole(640, 480, trained.view.field_of_view()[1].max(0.85));
         let mut camera = RobotCamera::new(&trained.name, "/dev/video0", trained.pose, lens);

@@ -107,10 +107,10 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
 
     let (physics, mut batch) = bench_physics(&task, args.seconds)?;
 
-    let moments: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
+    let states: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
     let draw = |batch: &Batch, randomised: bool| {
         let requests: Vec<_> =
-            moments.iter().zip(0..).map(|(moment, seed)| (moment, randomised.then_some(seed))).collect();
+            states.iter().zip(0..).map(|(state, seed)| (state, randomised.then_some(seed))).collect();
         let mut images = Images::default();
         per_second(args.seconds, || {
             batch.render_states(&requests, &mut images);
@@ -134,8 +134,8 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
 
     let mut opengl = OpenGlCamera::new(&task, &OpenGlOptions::new(0, [camera.view.width, camera.view.height]))?;
     let opengl_frames = per_second(args.seconds, || {
-        moments.iter().try_for_each(|moment| opengl.draw(moment).map(drop))?;
-        Ok(moments.len())
+        states.iter().try_for_each(|state| opengl.draw(state).map(drop))?;
+        Ok(states.len())
     })?;
 
     Ok(Throughput {

@@ -12,11 +12,8 @@ pub(crate) fn steps_per_frame(task: &Task) -> usize {
 }
 
 /// An environment's geoms, and its policy's camera images.
-pub(crate) fn env_frame(renderer: &Batch, environment: usize, moment: &SceneState, look_seed: u64) -> EnvFrame {
+pub(crate) fn env_frame(renderer: &Batch, environment: usize, state: &SceneState, visual_seed: u64) -> EnvFrame {
     let mut images = Images::default();
-    renderer.render_states(&[(moment, Some(look_seed))], &mut images);
-    let mut frame = EnvFrame::default();
-    (frame.environment, frame.shapes, frame.images) =
-        (environment, renderer.shapes(moment, Some(look_seed)), images.rgb);
-    frame
+    renderer.render_states(&[(state, Some(visual_seed))], &mut images);
+    EnvFrame { environment, shapes: renderer.shapes(state, Some(visual_seed)), images: images.rgb }
 }

@@ -74,10 +74,10 @@ pub(crate) fn run(args: &Args) -> Result<Summary> {
 
 fn pixel_task(args: &Args) -> Result<Task, InputError> {
     let task = args.meshes.apply(args.task.load()?)?;
-    let mut senses = task.observation_config().clone();
-    senses.kind = Some(ObservationKind::Pixels);
-    senses.cameras = Some(args.cameras.clone()).filter(|names| !names.is_empty()).or(senses.cameras);
-    let task = task.with_observation(&senses)?;
+    let mut observation = task.observation_config().clone();
+    observation.kind = Some(ObservationKind::Pixels);
+    observation.cameras = Some(args.cameras.clone()).filter(|names| !names.is_empty()).or(observation.cameras);
+    let task = task.with_observation(&observation)?;
     if task.contract().cameras.is_empty() {
         let remedy = "name one of the scene's with --cameras";
         return Err(InputError::new(task.name(), "its policy has no cameras", remedy));

@@ -147,9 +147,9 @@ impl Display for Ready {
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     let mut task = args.hardware.meshes.apply(args.task.load()?)?;
     if !args.cameras.is_empty() {
-        let mut senses = task.observation_config().clone();
-        (senses.kind, senses.cameras) = (Some(ObservationKind::Pixels), Some(args.cameras.clone()));
-        task = task.with_observation(&senses)?;
+        let mut observation = task.observation_config().clone();
+        (observation.kind, observation.cameras) = (Some(ObservationKind::Pixels), Some(args.cameras.clone()));
+        task = task.with_observation(&observation)?;
     }
     task.check_env()?;
     let interrupt = Interrupt::watch()?;

@@ -82,10 +82,10 @@ impl VideoOptions {
     pub(crate) fn record(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Video> {
         let no_camera = || InputError::new(task.name(), "its scene has no camera", "add a <camera> to its MJCF file");
         let camera = self.camera.as_deref().or(task.spectator_camera()).ok_or_else(no_camera)?;
-        let mut senses = task.observation_config().clone();
-        (senses.kind, senses.cameras) = (Some(ObservationKind::Pixels), Some(vec![camera.to_owned()]));
-        (senses.size, senses.frames, senses.depth) = (Some(self.size.into()), Some(1), Some(false));
-        let renderer = Batch::new(Arc::new(task.with_observation(&senses)?), 0, 0);
+        let mut observation = task.observation_config().clone();
+        (observation.kind, observation.cameras) = (Some(ObservationKind::Pixels), Some(vec![camera.to_owned()]));
+        (observation.size, observation.frames, observation.depth) = (Some(self.size.into()), Some(1), Some(false));
+        let renderer = Batch::new(Arc::new(task.with_observation(&observation)?), 0, 0);
 
         let episodes =
             Plan { keep_trajectories: true, ..Plan::new(self.episodes.into(), self.seed) }.play(file, task)?;
@@ -106,7 +106,7 @@ impl Video {
         self.frames.chunks(BATCH_FRAMES).map(|frames| {
             let mut images = Images::default();
             self.renderer.render_states(
-                &frames.iter().map(|(moment, visual_seed)| (moment, *visual_seed)).collect::<Vec<_>>(),
+                &frames.iter().map(|(state, visual_seed)| (state, *visual_seed)).collect::<Vec<_>>(),
                 &mut images,
             );
             images.rgb.swap_remove(0)

@@ -62,7 +62,6 @@ pub(super) fn import(args: &Import) -> anyhow::Result<Report> {
             report.object["notes"] = notes.into();
             report
         }
-        _ => bail!("{} holds a kind of calibration that this command lacks", file.display()),
     };
     report.object["format"] = format.into();
     report.lines.insert(0, format!("{} is in the format `{format}`:", file.display()));

@@ -6,7 +6,7 @@ use saccade_calibrate::{HandEye, Overlay, PoseFit, board_pose};
 use saccade_camera::Frame;
 use saccade_contract::{Robot, Sweep};
 use saccade_control::{SystemClock, Waypoint};
-use saccade_record::{Annotation, ImageLog, ViewerTarget};
+use saccade_record::{AnnotatedJpeg, Annotation, ImageLog, ViewerTarget};
 use saccade_support::InputError;
 use serde_json::{Map, json};
 
@@ -19,6 +19,7 @@ use crate::{checklist, console};
 
 /// The robot must have been still for longer than any camera's delay, in seconds.
 const STILL_FOR: f64 = 0.45;
+const LEGEND: &str = "Green is the model as measured, and red as it was. Blue dots are the detected corners.";
 const NOTICE: &str = "The robot will move slowly through its whole reach for a minute or two. The board belongs against \
                       its base, the marker on the outside of the moving jaw, and everything else out of the way.";
 
@@ -94,9 +95,9 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     let fit = hand_eye.finish();
 
     let report = fit.as_ref().map(|fit| describe(fit, &robot));
-    let mut log = overlays(&hand_eye, &frames)?;
-    log.cameras = config.map(|camera| camera.name.clone()).collect();
-    log.caption += &report.as_ref().map_or_else(|error| error.to_string(), |report| report.lines.join("\n"));
+    let result = report.as_ref().map_or_else(|error| error.to_string(), |report| report.lines.join("\n"));
+    let (caption, cameras) = (format!("{LEGEND}\n\n{result}"), config.map(|camera| camera.name.clone()).collect());
+    let log = ImageLog { caption, cameras, frames: overlays(&hand_eye, &frames)? };
     // The images help most when the fit fails, and an absent viewer must not lose a good fit.
     let failures = viewers.iter().filter_map(|viewer| log.clone().send(viewer).err());
     failures.for_each(|error| console::note(format_args!("warning: {error}")));
@@ -145,23 +146,18 @@ fn visit(
     }
 }
 
-fn overlays(hand_eye: &HandEye, frames: &[Vec<Frame>]) -> anyhow::Result<ImageLog> {
-    let mut log = ImageLog::default();
-    log.caption = "Green is the model as measured, and red as it was. Blue dots are the corners found.\n\n".to_owned();
-    for (index, frames) in frames.iter().enumerate() {
-        let annotate = |(camera, frame): (usize, &Frame)| {
-            let Overlay { measured, before, corners, .. } = hand_eye.overlay(index, camera);
-            let dots = corners.into_iter().map(|at| vec![at]).collect();
-            let annotations = vec![
-                Annotation { name: "before", colour: [255, 70, 70], lines: before },
-                Annotation { name: "measured", colour: [0, 255, 90], lines: measured },
-                Annotation { name: "corners", colour: [60, 150, 255], lines: dots },
-            ];
-            frame.to_jpeg().map(|jpeg| (jpeg, annotations))
-        };
-        log.frames.push(frames.iter().enumerate().map(annotate).collect::<Result<_, _>>()?);
-    }
-    Ok(log)
+fn overlays(hand_eye: &HandEye, frames: &[Vec<Frame>]) -> anyhow::Result<Vec<Vec<AnnotatedJpeg>>> {
+    let annotate = |pose: usize, (camera, frame): (usize, &Frame)| {
+        let Overlay { measured, before, corners } = hand_eye.overlay(pose, camera);
+        let dots = corners.into_iter().map(|at| vec![at]).collect();
+        let annotations = vec![
+            Annotation { name: "before", colour: [255, 70, 70], lines: before },
+            Annotation { name: "measured", colour: [0, 255, 90], lines: measured },
+            Annotation { name: "corners", colour: [60, 150, 255], lines: dots },
+        ];
+        Ok((frame.to_jpeg()?, annotations))
+    };
+    (0..).zip(frames).map(|(pose, frames)| frames.iter().enumerate().map(|it| annotate(pose, it)).collect()).collect()
 }
 
 fn describe(fit: &PoseFit, before: &Robot) -> Report {

@@ -44,7 +44,7 @@ pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Re
     }
     if found.is_empty() {
         let remedy = "plug one in, or name a device or an http:// stream with --camera";
-        return Err(InputError::new("the cameras", "none was found that delivers pictures", remedy).into());
+        return Err(InputError::new("the cameras", "none was found that delivers images", remedy).into());
     }
     Ok(found)
 }

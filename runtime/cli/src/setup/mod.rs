@@ -235,7 +235,7 @@ impl Wizard<'_> {
     fn lens(&mut self, robot: &Robot, name: &str) -> anyhow::Result<()> {
         let is_fixed = robot.cameras.iter().any(|camera| camera.name == name && camera.parent.is_none());
         console::note(format_args!(
-            "You will show the camera a printed board, about 30 cm away, in every part of its picture in turn.\n\
+            "You will show the camera a printed board, about 30 cm away, in every part of its image in turn.\n\
              1. Print {} at 100%, not fitted to the page. Tape its first page, the board, to something flat.\n\
              2. {}\n\
              3. Light the desk as it will be lit, and if the lens has a focus ring, set it. Both are then kept as they are.",
