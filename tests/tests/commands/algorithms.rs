@@ -1,59 +1,57 @@
-use std::fs;
-
-use crate::harness::{Desk, project};
+use crate::harness::Workdir;
 
 /// Returns in Gymnasium at which each task counts as solved. Pendulum has none, so that is ours.
 const SOLVED: [(&str, f64); 4] =
     [("Pendulum-v1", -190.0), ("CartPole-v1", 475.0), ("MountainCar-v0", -110.0), ("MountainCarContinuous-v0", 90.0)];
 
-fn mean_return(desk: &Desk, policy: &str) -> f64 {
-    desk.run(&format!("saccade-lab eval {policy}")).expect(0)["mean_return"].as_f64().unwrap()
+fn mean_return(dir: &Workdir, policy: &str) -> f64 {
+    dir.run(&format!("saccade-lab eval {policy}")).expect(0)["mean_return"].as_f64().unwrap()
 }
 
-fn copy_policy(desk: &Desk, task: &str) {
-    let listed = desk.run("saccade-lab policies").expect(0);
+fn copy_policy(dir: &Workdir, task: &str) {
+    let listed = dir.run("saccade-lab policies").expect(0);
     let mut names = listed["policies"].as_array().unwrap().iter().map(|policy| policy["name"].as_str().unwrap());
     let name = names.find(|name| name.ends_with(task)).unwrap();
-    fs::copy(project(&format!("models/policies/{name}.onnx")), desk.path("shipped.onnx")).unwrap();
+    dir.copy(&format!("models/policies/{name}.onnx"), "shipped.onnx");
 }
 
 #[test]
 fn the_shipped_policies_solve_the_classic_tasks() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (task, solved) in SOLVED {
-        copy_policy(&desk, task);
-        let score = mean_return(&desk, "shipped.onnx");
+        copy_policy(&dir, task);
+        let score = mean_return(&dir, "shipped.onnx");
         assert!(score >= solved, "{task}: {score}");
     }
 }
 
 #[test]
 fn a_zoo_file_trains_a_policy_that_resumes_and_exports() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let zoo = "CartPole-v1:\n  n_timesteps: !!float 8e3\n  n_envs: 8\n  n_steps: 32\n  learning_rate: lin_0.002\n";
-    fs::write(desk.path("ppo.yml"), zoo).unwrap();
-    let trained = desk.run("saccade-lab train --task CartPole-v1 --algo ppo --config ppo.yml").expect(0);
+    dir.write("ppo.yml", zoo);
+    let trained = dir.run("saccade-lab train --task CartPole-v1 --algo ppo --config ppo.yml").expect(0);
     let run = "runs/ppo/CartPole-v1_1";
     assert!(trained["run_dir"] == run && trained["env_steps"] == 8192, "{trained}");
-    assert!(mean_return(&desk, run) > 100.0);
-    assert!(desk.python("check_onnx.py", &[&format!("{run}/policy.onnx")])["max_abs_error"].as_f64() < Some(1e-4));
+    assert!(mean_return(&dir, run) > 100.0);
+    assert!(dir.python("check_onnx.py", &[&format!("{run}/policy.onnx")])["max_abs_error"].as_f64() < Some(1e-4));
 
-    let resume = |flags: &str| desk.run(&format!("saccade-lab train --resume --out {run} --steps 8300 {flags}"));
+    let resume = |flags: &str| dir.run(&format!("saccade-lab train --resume --out {run} --steps 8300 {flags}"));
     resume("--algo dqn").expect_saying(2, &["began with another --algo"]);
     assert_eq!(resume(&format!("--config {run}/settings.toml")).expect(0)["env_steps"], 8448);
-    desk.run("saccade-lab train --task CartPole-v1 --config ppo.yml").expect_saying(2, &["ppo.yml", "--algo"]);
-    desk.run("saccade-lab train --task CartPole-v1").expect_saying(2, &["discrete"]);
-    desk.run("saccade-lab train --task AntBulletEnv-v0 --algo ppo").expect_saying(2, &["needs PyBullet"]);
+    dir.run("saccade-lab train --task CartPole-v1 --config ppo.yml").expect_saying(2, &["ppo.yml", "--algo"]);
+    dir.run("saccade-lab train --task CartPole-v1").expect_saying(2, &["discrete"]);
+    dir.run("saccade-lab train --task AntBulletEnv-v0 --algo ppo").expect_saying(2, &["needs PyBullet"]);
 }
 
 #[test]
 fn saved_episodes_serve_as_a_dataset_from_state_and_from_pixels() {
-    let desk = Desk::new();
-    copy_policy(&desk, "MountainCarContinuous-v0");
+    let dir = Workdir::new();
+    copy_policy(&dir, "MountainCarContinuous-v0");
     for (policy, task) in [("shipped.onnx", "MountainCarContinuous-v0"), ("POLICY", "so101-reach")] {
-        desk.run(&format!("saccade-lab eval {policy} --episodes 2 --save saved.safetensors")).expect(0);
+        dir.run(&format!("saccade-lab eval {policy} --episodes 2 --save saved.safetensors")).expect(0);
         let flags = "--steps 20 --set learning_starts=16 --set batch_size=8 --set buffer_size=100 --set net_arch=[8]";
         let train = format!("saccade-lab train --task {task} --algo rlpd --dataset saved.safetensors {flags}");
-        assert_eq!(desk.run(&train).expect(0)["env_steps"], 20);
+        assert_eq!(dir.run(&train).expect(0)["env_steps"], 20);
     }
 }

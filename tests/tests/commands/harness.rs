@@ -1,19 +1,22 @@
-//! Runs the built programs in a folder of their own, and reads their answers.
+//! Runs the built programs in a temporary folder, and parses their results.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use saccade_contract::Robot;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::schedule::{Load, Turn};
+
 /// Only there so that a hang fails its test.
-const PATIENCE: Duration = Duration::from_secs(90);
-/// The shipped policy, in every [`Desk`].
+const TIMEOUT: Duration = Duration::from_secs(90);
+/// The shipped policy, in every [`Workdir`].
 pub(crate) const POLICY: &str = "reach policy.onnx";
 /// The scene and the task of the guide's own robot.
 pub(crate) const EXAMPLE: [&str; 2] = ["pan-tilt.xml", "track.toml"];
@@ -27,16 +30,19 @@ pub(crate) fn program(name: &str) -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
 }
 
-/// A working folder, and the sole use of the machine.
-pub(crate) struct Desk {
+/// A working folder, and a turn on the machine.
+pub(crate) struct Workdir {
     folder: TempDir,
-    _turn: MutexGuard<'static, ()>,
+    _turn: Turn,
 }
 
-impl Desk {
+impl Workdir {
     pub(crate) fn new() -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        Self::under(Load::Compute)
+    }
+
+    pub(crate) fn under(load: Load) -> Self {
+        let _turn = Turn::wait(load);
         let folder = tempfile::Builder::new().prefix("zoë's desk").tempdir().unwrap();
         std::fs::copy(project("models/policies/so101-reach.onnx"), folder.path().join(POLICY)).unwrap();
         Self { folder, _turn }
@@ -46,13 +52,37 @@ impl Desk {
         self.folder.path().join(name)
     }
 
-    pub(crate) fn copy_the_example(&self) {
-        for name in EXAMPLE {
-            std::fs::copy(project("examples/pan-tilt").join(name), self.path(name)).unwrap();
-        }
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
     }
 
-    /// `line` is a program and its arguments, parted by spaces. The word POLICY stands for [`POLICY`].
+    pub(crate) fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub(crate) fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    pub(crate) fn robot(&self, name: &str) -> Robot {
+        Robot::load(&self.path(name)).unwrap()
+    }
+
+    pub(crate) fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        saccade_support::files::write_atomic(&self.path(name), bytes.as_ref()).unwrap();
+    }
+
+    /// Copies one of the project's files or folders here.
+    pub(crate) fn copy(&self, source: &str, name: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        output_of(Command::new("cp").arg("-r").args([project(source), self.path(name)]));
+    }
+
+    pub(crate) fn copy_example(&self) {
+        EXAMPLE.iter().for_each(|name| self.copy(&format!("examples/pan-tilt/{name}"), name));
+    }
+
+    /// `line` is a program and its arguments, separated by spaces. The word POLICY stands for [`POLICY`].
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut words = line.split_whitespace().map(|word| if word == "POLICY" { POLICY } else { word });
         let mut command = Command::new(program(words.next().unwrap()));
@@ -61,18 +91,18 @@ impl Desk {
     }
 
     /// Runs it under one of `prlimit`'s limits, such as `--fsize=1000`.
-    pub(crate) fn run_within(&self, limit: &str, line: &str) -> Finished {
+    pub(crate) fn run_within(&self, limit: &str, line: &str) -> Exited {
         let (plain, mut capped) = (self.command(line), Command::new("prlimit"));
         capped.arg(limit).arg(plain.get_program()).args(plain.get_args()).current_dir(&self.folder);
         // Each thread's stack counts as memory too.
-        Running::spawn(capped.env("RAYON_NUM_THREADS", "2")).finish()
+        Process::spawn(capped.env("RAYON_NUM_THREADS", "2")).finish()
     }
 
-    pub(crate) fn start(&self, line: &str) -> Running {
-        Running::spawn(&mut self.command(line))
+    pub(crate) fn start(&self, line: &str) -> Process {
+        Process::spawn(&mut self.command(line))
     }
 
-    pub(crate) fn run(&self, line: &str) -> Finished {
+    pub(crate) fn run(&self, line: &str) -> Exited {
         self.start(line).finish()
     }
 
@@ -81,7 +111,7 @@ impl Desk {
         let mut command = Command::new("python3");
         command.arg(project("tests/python").join(script)).args(arguments);
         command.env("PYTHONPATH", project(".native/test-python")).current_dir(&self.folder);
-        Running::spawn(&mut command).finish().expect(0)
+        Process::spawn(&mut command).finish().expect(0)
     }
 
     /// Starts a twin of the reach task, and copies its robot file to `robot.toml`.
@@ -98,23 +128,23 @@ impl Desk {
     }
 
     pub(crate) fn json(&self, name: &str) -> Value {
-        serde_json::from_slice(&std::fs::read(self.path(name)).unwrap()).unwrap()
+        serde_json::from_slice(&self.read(name)).unwrap()
     }
 
     /// Whether any file here has this text in it.
-    pub(crate) fn holds(&self, text: &str) -> bool {
+    pub(crate) fn any_file_contains(&self, text: &str) -> bool {
         Command::new("grep").args(["-rqF", text]).arg(self.folder.path()).status().unwrap().success()
     }
 
     /// Replaces the first `old` in a text file.
     pub(crate) fn edit(&self, name: &str, old: &str, new: &str) {
-        let text = std::fs::read_to_string(self.path(name)).unwrap();
+        let text = self.text(name);
         assert!(text.contains(old), "{old} is not in {text}");
-        std::fs::write(self.path(name), text.replacen(old, new, 1)).unwrap();
+        self.write(name, text.replacen(old, new, 1));
     }
 
     /// Starts `saccade run` on `robot.toml`, and returns once the policy is driving.
-    pub(crate) fn drive(&self) -> Running {
+    pub(crate) fn drive(&self) -> Process {
         let _ = std::fs::remove_file(self.path("events"));
         let mut run = self.start("saccade run POLICY --robot robot.toml --pause 0 --events events");
         let driving = || std::fs::read_to_string(self.path("events")).is_ok_and(|text| text.contains("episode_start"));
@@ -127,8 +157,8 @@ impl Desk {
 pub(crate) fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let started = Instant::now();
     while !happened() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 
@@ -137,19 +167,19 @@ fn read_json(lines: &mut impl BufRead) -> Option<Value> {
 }
 
 /// A child that is killed if its test ends first.
-pub(crate) struct Running(Child);
+pub(crate) struct Process(Child);
 
-impl Running {
+impl Process {
     pub(crate) fn spawn(command: &mut Command) -> Self {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         Self(spawned.expect("the programs are built by scripts/setup"))
     }
 
-    pub(crate) fn say(&mut self, line: &str) {
-        self.press(&format!("{line}\n"));
+    pub(crate) fn send_line(&mut self, line: &str) {
+        self.send_keys(&format!("{line}\n"));
     }
 
-    pub(crate) fn press(&mut self, keys: &str) {
+    pub(crate) fn send_keys(&mut self, keys: &str) {
         self.0.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
@@ -171,13 +201,13 @@ impl Running {
         self.0.try_wait().unwrap().is_some()
     }
 
-    pub(crate) fn finish(mut self) -> Finished {
+    pub(crate) fn finish(mut self) -> Exited {
         drop(self.0.stdin.take());
         // A program waits once a pipe is full, so both are read while it runs.
         let pipes = [drain(self.0.stdout.take()), drain(self.0.stderr.take())];
         wait_until("a program to end", || self.has_ended() && pipes.iter().all(JoinHandle::is_finished));
         let [result, messages] = pipes.map(|reader| reader.join().unwrap());
-        Finished { status: self.0.wait().unwrap().code(), result, messages }
+        Exited { status: self.0.wait().unwrap().code(), result, messages }
     }
 }
 
@@ -185,7 +215,7 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<String> {
     std::thread::spawn(|| pipe.map(|pipe| std::io::read_to_string(pipe).unwrap()).unwrap_or_default())
 }
 
-impl Drop for Running {
+impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
@@ -193,13 +223,13 @@ impl Drop for Running {
 }
 
 #[derive(Debug)]
-pub(crate) struct Finished {
+pub(crate) struct Exited {
     status: Option<i32>,
     result: String,
     pub(crate) messages: String,
 }
 
-impl Finished {
+impl Exited {
     /// The one JSON object that it printed.
     #[track_caller]
     pub(crate) fn expect(&self, status: i32) -> Value {
@@ -212,6 +242,13 @@ impl Finished {
         phrases.iter().for_each(|phrase| assert!(self.messages.contains(phrase), "no `{phrase}` in {}", self.messages));
         self.expect(status)
     }
+
+    #[track_caller]
+    pub(crate) fn expect_stop(&self, status: i32, reason: &str, phrases: &[&str]) -> Value {
+        let result = self.expect_saying(status, phrases);
+        assert_eq!(result["stop_reason"], reason, "{}", self.messages);
+        result
+    }
 }
 
 pub(crate) fn output_of(command: &mut Command) -> String {
@@ -221,14 +258,18 @@ pub(crate) fn output_of(command: &mut Command) -> String {
 }
 
 pub(crate) struct Twin {
-    process: Running,
+    process: Process,
     answers: BufReader<ChildStdout>,
     pub(crate) ready: Value,
 }
 
 impl Twin {
+    pub(crate) fn port(&self) -> &str {
+        self.ready["serial"].as_str().unwrap()
+    }
+
     pub(crate) fn ask(&mut self, command: &str) -> Value {
-        self.process.say(command);
+        self.process.send_line(command);
         let truth = read_json(&mut self.answers).expect("the twin has stopped");
         assert_eq!(truth["error"], Value::Null);
         truth
@@ -246,19 +287,20 @@ impl Twin {
         wait_until(state, || self.ask("truth")["firmware"] == state);
     }
 
-    /// Lets this much simulated time go by.
-    pub(crate) fn pass(&mut self, seconds: f64) {
+    /// Waits for this much simulated time.
+    pub(crate) fn wait(&mut self, seconds: f64) {
         let until = self.ask("truth")["seconds"].as_f64().unwrap() + seconds;
+        std::thread::sleep(Duration::from_secs_f64(seconds));
         wait_until("time to pass", || self.ask("truth")["seconds"].as_f64() >= Some(until));
     }
 
     /// Checks that the arm, once it has braked, stays where it is with every servo powered.
     #[track_caller]
     pub(crate) fn assert_holds(&mut self) {
-        self.pass(0.7);
+        self.wait(0.7);
         let held = self.angles();
-        self.pass(1.0);
-        assert!(farthest(&held, &self.angles()) < 1_f64.to_radians(), "{held:?} {:?}", self.angles());
+        self.wait(1.0);
+        assert!(max_difference(&held, &self.angles()) < 1_f64.to_radians(), "{held:?} {:?}", self.angles());
         assert_eq!(self.powered_servos(), 6);
     }
 }
@@ -275,12 +317,12 @@ pub(crate) fn numbers(list: &Value) -> Vec<f64> {
     list.as_array().unwrap().iter().map(|number| number.as_f64().unwrap()).collect()
 }
 
-pub(crate) fn farthest(first: &[f64], second: &[f64]) -> f64 {
+pub(crate) fn max_difference(first: &[f64], second: &[f64]) -> f64 {
     first.iter().zip(second).map(|(first, second)| (first - second).abs()).fold(0.0, f64::max)
 }
 
 #[test]
 fn a_program_may_print_more_than_its_pipes_hold() {
-    let finished = Running::spawn(Command::new("sh").args(["-c", "seq 100000 >&2; seq 100000"])).finish();
+    let finished = Process::spawn(Command::new("sh").args(["-c", "seq 100000 >&2; seq 100000"])).finish();
     assert_eq!([finished.result, finished.messages].map(|text| text.lines().count()), [100_000; 2]);
 }

@@ -1,27 +1,20 @@
-//! The built programs, used as a person would use them.
-//!
-//! The twin runs in real time, so these tests take turns. They wait for outcomes, and assert nothing about speed.
+//! End-to-end tests through the built programs.
 
 mod algorithms;
+mod backups;
 mod bad_input;
-mod calibrating;
-mod cameras;
-mod checking;
+mod calibration_files;
 #[cfg(feature = "mpi")]
-mod clusters;
+mod distributed;
+mod escaping;
 mod experiments;
-mod faults;
 mod harness;
 mod help;
-mod keeping;
-mod odd_names;
+mod hub;
 mod own_tasks;
-mod provisioning;
 mod real_time;
-mod setting_up;
-mod sharing;
+mod schedule;
 mod training;
-mod trials;
 mod tuning;
-mod watching;
+mod viewer;
 mod wrapping;

@@ -2,66 +2,65 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::harness::{Desk, POLICY, project, wait_until};
+use crate::harness::{POLICY, Workdir, project, wait_until};
 
 #[test]
 fn a_short_run_improves_on_an_untrained_policy_and_exports_a_valid_file() {
-    let desk = Desk::new();
-    let train = |steps: u64| desk.run(&format!("saccade-lab train --task so101-reach --steps {steps}")).expect(0);
-    let score = |run: &str| desk.run(&format!("saccade-lab eval {run}")).expect(0)["mean_return"].as_f64().unwrap();
+    let dir = Workdir::new();
+    let train = |steps: u64| dir.run(&format!("saccade-lab train --task so101-reach --steps {steps}")).expect(0);
+    let score = |run: &str| dir.run(&format!("saccade-lab eval {run}")).expect(0)["mean_return"].as_f64().unwrap();
     let (untrained, trained) = (train(1), train(100_000));
     assert_eq!([&untrained["run_dir"], &trained["run_dir"]], ["runs/sdpg/so101-reach_1", "runs/sdpg/so101-reach_2"]);
     assert!(trained["env_steps"].as_u64() >= Some(100_000) && trained["seconds"].is_f64());
     let [before, after] = ["runs/sdpg/so101-reach_1", "runs/sdpg/so101-reach_2"].map(score);
     assert!(after > 1.5 * before, "{before} to {after}");
 
-    let exported = desk.run("saccade-lab export runs/sdpg/so101-reach_2 -o copy.onnx").expect(0);
+    let exported = dir.run("saccade-lab export runs/sdpg/so101-reach_2 -o copy.onnx").expect(0);
     assert!(exported["max_abs_error"].as_f64().unwrap() < 1e-4);
-    let in_run_folder = fs::read(desk.path("runs/sdpg/so101-reach_2/policy.onnx")).unwrap();
-    assert!(fs::read(desk.path("copy.onnx")).unwrap() == in_run_folder);
+    let in_run_folder = dir.read("runs/sdpg/so101-reach_2/policy.onnx");
+    assert!(dir.read("copy.onnx") == in_run_folder);
     for file in ["copy.onnx", POLICY] {
-        assert!(desk.python("check_onnx.py", &[file])["max_abs_error"].as_f64().unwrap() < 1e-4);
+        assert!(dir.python("check_onnx.py", &[file])["max_abs_error"].as_f64().unwrap() < 1e-4);
     }
 }
 
 #[test]
 fn ctrl_c_saves_a_run_that_can_be_resumed_and_is_never_overwritten() {
-    let desk = Desk::new();
-    let mut training = desk.start("saccade-lab train --task so101-reach --minutes 60 --out mine");
+    let dir = Workdir::new();
+    let mut training = dir.start("saccade-lab train --task so101-reach --minutes 60 --out mine");
     assert!(training.read_message().contains("Ctrl-C saves"));
     assert!(training.read_message().contains("left"));
-    desk.run("saccade-lab train --resume --out mine").expect_saying(2, &["in use by another training run"]);
+    dir.run("saccade-lab train --resume --out mine").expect_saying(2, &["in use by another training run"]);
     training.signal(Signal::INT);
     let stopped = training.finish().expect_saying(0, &["saccade-lab train --resume --out mine"]);
     assert_eq!(stopped["interrupted"], true);
-    assert_eq!(desk.run("saccade-lab eval mine --episodes 3").expect(0)["episodes"], 3);
+    assert_eq!(dir.run("saccade-lab eval mine --episodes 3").expect(0)["episodes"], 3);
 
-    desk.run("saccade-lab train --task so101-reach --out mine").expect_saying(2, &["already holds a run"]);
+    dir.run("saccade-lab train --task so101-reach --out mine").expect_saying(2, &["already holds a run"]);
     let steps = stopped["env_steps"].as_u64().unwrap() + 1;
-    let resumed = desk.run(&format!("saccade-lab train --resume --out mine --steps {steps}")).expect(0);
+    let resumed = dir.run(&format!("saccade-lab train --resume --out mine --steps {steps}")).expect(0);
     assert!((steps..steps + 2000).contains(&resumed["env_steps"].as_u64().unwrap()) && resumed["interrupted"] == false);
 }
 
 #[test]
 fn the_shipped_policy_reaches_the_cube_and_needs_its_camera_to() {
-    let desk = Desk::new();
-    let success =
-        |flags: &str| desk.run(&format!("saccade-lab eval POLICY {flags}")).expect(0)["success_rate"].as_f64();
+    let dir = Workdir::new();
+    let success = |flags: &str| dir.run(&format!("saccade-lab eval POLICY {flags}")).expect(0)["success_rate"].as_f64();
     assert!(success("") >= Some(0.9));
     assert!(success("--blank-images").is_some_and(|rate| rate < 0.15));
 }
 
 #[test]
 fn a_policy_of_format_1_still_runs_in_the_task_that_it_carries() {
-    let desk = Desk::new();
-    fs::copy(project("runtime/contract/fixtures/policy-1.onnx"), desk.path("old.onnx")).unwrap();
-    let scores = desk.run("saccade-lab eval old.onnx --episodes 2").expect(0);
+    let dir = Workdir::new();
+    dir.copy("runtime/contract/fixtures/policy-1.onnx", "old.onnx");
+    let scores = dir.run("saccade-lab eval old.onnx --episodes 2").expect(0);
     assert!(scores["task"] == "so101-reach" && scores["mean_return"].as_f64() > Some(0.0));
 }
 
 #[test]
 fn bench_reports_every_rate() {
-    let speeds = Desk::new().run("saccade-lab bench --seconds 0.01").expect(0);
+    let speeds = Workdir::new().run("saccade-lab bench --seconds 0.01").expect(0);
     for rate in ["physics_steps", "frames", "opengl_frames", "updates"] {
         assert!(speeds[format!("{rate}_per_second")].as_f64() > Some(0.0), "{speeds}");
     }
@@ -70,52 +69,52 @@ fn bench_reports_every_rate() {
 
 #[test]
 fn a_killed_run_resumes_to_the_very_policy_of_one_that_was_left_alone() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let train = "saccade-lab train --task hopper --steps 150000";
-    let whole = desk.run(&format!("{train} --out whole")).expect(0);
+    let whole = dir.run(&format!("{train} --out whole")).expect(0);
 
-    let training = desk.start(&format!("{train} --out killed --checkpoint-seconds 0"));
-    let curve_has_begun = || fs::read_to_string(desk.path("killed/curve.csv")).is_ok_and(|csv| csv.lines().count() > 1);
+    let training = dir.start(&format!("{train} --out killed --checkpoint-seconds 0"));
+    let curve_has_begun = || fs::read_to_string(dir.path("killed/curve.csv")).is_ok_and(|csv| csv.lines().count() > 1);
     wait_until("a checkpoint", curve_has_begun);
     training.signal(Signal::KILL);
     drop(training);
-    assert!(!desk.path("killed/policy.onnx").exists());
-    desk.run("saccade-lab export killed -o so-far.onnx").expect(0);
-    assert!(desk.run("saccade inspect so-far.onnx").expect(0)["training"]["env_steps"].as_u64() > Some(0));
+    assert!(!dir.has("killed/policy.onnx"));
+    dir.run("saccade-lab export killed -o so-far.onnx").expect(0);
+    assert!(dir.run("saccade inspect so-far.onnx").expect(0)["training"]["env_steps"].as_u64() > Some(0));
 
-    desk.run("saccade-lab train --resume --out killed --obs pixels").expect_saying(2, &["began with another --obs"]);
-    let resumed = desk.run(&format!("{train} --out killed --resume --threads 1")).expect(0);
+    dir.run("saccade-lab train --resume --out killed --obs pixels").expect_saying(2, &["began with another --obs"]);
+    let resumed = dir.run(&format!("{train} --out killed --resume --threads 1")).expect(0);
     assert_eq!([&resumed["env_steps"], &resumed["mean_return"]], [&whole["env_steps"], &whole["mean_return"]]);
-    // What follows the graph names the seconds taken.
+    // The last entry of the metadata holds the seconds taken, and the five bytes before its key hold its length.
     let [whole, resumed] = ["whole", "killed"].map(|run| {
-        let file = fs::read(desk.path(&format!("{run}/policy.onnx"))).unwrap();
-        file[..file.windows(16).position(|bytes| bytes == b"saccade.training").unwrap()].to_vec()
+        let file = dir.read(&format!("{run}/policy.onnx"));
+        file[..file.windows(16).position(|bytes| bytes == b"saccade.training").unwrap() - 5].to_vec()
     });
     assert!(whole == resumed);
 }
 
 #[test]
 fn the_other_shipped_policies_do_their_tasks_and_are_small() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (name, episodes, key, least) in [
         ("so101-lift", 100, "success_rate", 0.85),
         ("hopper", 10, "mean_return", 3000.0),
         ("hopper-pixels", 4, "mean_return", 2000.0),
         ("walker", 10, "mean_return", 2500.0),
     ] {
-        assert!(fs::copy(project(&format!("models/policies/{name}.onnx")), desk.path("it.onnx")).unwrap() < 3_000_000);
-        let scores = desk.run(&format!("saccade-lab eval it.onnx --episodes {episodes}")).expect(0);
+        assert!(fs::copy(project(&format!("models/policies/{name}.onnx")), dir.path("it.onnx")).unwrap() < 3_000_000);
+        let scores = dir.run(&format!("saccade-lab eval it.onnx --episodes {episodes}")).expect(0);
         assert!(scores[key].as_f64() >= Some(least), "{scores}");
-        assert!(desk.python("check_onnx.py", &["it.onnx"])["max_abs_error"].as_f64().unwrap() < 1e-4);
+        assert!(dir.python("check_onnx.py", &["it.onnx"])["max_abs_error"].as_f64().unwrap() < 1e-4);
     }
-    desk.run("saccade-lab trial it.onnx").expect_saying(2, &["walker: exists only in simulation"]);
+    dir.run("saccade-lab trial it.onnx").expect_saying(2, &["walker: exists only in simulation"]);
 }
 
 #[test]
 fn the_shipped_hurdler_clears_hurdles_by_sight() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let [seeing, blind] = ["", "--blank-images"].map(|flag| {
-        let scores = desk.run(&format!("saccade-lab eval walker-hurdles --episodes 20 {flag}")).expect(0);
+        let scores = dir.run(&format!("saccade-lab eval walker-hurdles --episodes 20 {flag}")).expect(0);
         scores["measures"]["hurdles_cleared"].as_f64().unwrap()
     });
     assert!(seeing >= 5.0 && seeing >= 2.0 * blind, "{seeing} {blind}");

@@ -1,11 +1,9 @@
 //! `tune`, with the real Optuna.
 
-use std::fs;
-
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Desk, wait_until};
+use crate::harness::{Workdir, wait_until};
 
 const PROBLEM: &str = "--task CartPole-v1 --algo ppo";
 const SPACE: &str = r#"format = 1
@@ -26,21 +24,21 @@ fn states(study: &Value) -> Vec<&str> {
 
 #[test]
 fn two_processes_fill_one_study_and_a_killed_one_does_it_no_harm() {
-    let desk = Desk::new();
-    fs::write(desk.path("space.toml"), SPACE).unwrap();
+    let dir = Workdir::new();
+    dir.write("space.toml", SPACE);
     // Its one trial would take hours.
-    let doomed = desk.start(&tune("--storage study.log --steps 100000000 --threads 1"));
-    wait_until("a trial", || desk.path("runs/studies/cart/trial_0/settings.toml").exists());
+    let killed = dir.start(&tune("--storage study.log --steps 100000000 --threads 1"));
+    wait_until("a trial", || dir.has("runs/studies/cart/trial_0/settings.toml"));
     let flags = "--storage study.log --steps 3072 --evaluations 4 --startup-trials 2 --sampler random --trials 7";
-    let workers = [(); 2].map(|()| desk.start(&tune(&format!("{flags} --threads 1"))));
-    wait_until("more trials", || desk.path("runs/studies/cart/trial_2").exists());
-    doomed.signal(Signal::KILL);
-    doomed.finish();
+    let workers = [(); 2].map(|()| dir.start(&tune(&format!("{flags} --threads 1"))));
+    wait_until("more trials", || dir.has("runs/studies/cart/trial_2"));
+    killed.signal(Signal::KILL);
+    killed.finish();
     for worker in workers {
         worker.finish().expect(0);
     }
 
-    let study = desk.python("read_study.py", &["study.log", "cart"]);
+    let study = dir.python("read_study.py", &["study.log", "cart"]);
     let states = states(&study);
     assert!(states.len() == 15 && states[0] == "FAIL" && states.contains(&"PRUNED"), "{states:?}");
     assert!(states[1..].iter().all(|state| ["COMPLETE", "PRUNED"].contains(state)), "{states:?}");
@@ -50,37 +48,34 @@ fn two_processes_fill_one_study_and_a_killed_one_does_it_no_harm() {
     rates.dedup();
     assert_eq!(rates.len(), 15);
 
-    let summary = desk.run(&tune(&format!("{flags} --max-total-trials 14"))).expect(0);
-    assert_eq!(
-        (&summary["best"]["number"], &summary["best"]["params"]),
-        (&study["best"]["number"], &study["best"]["params"])
-    );
-    assert_eq!(fs::read_to_string(desk.path("runs/studies/cart/trials.csv")).unwrap().lines().count(), 16);
+    let summary = dir.run(&tune(&format!("{flags} --max-total-trials 14"))).expect(0);
+    ["number", "params"].iter().for_each(|key| assert_eq!(summary["best"][key], study["best"][key]));
+    assert_eq!(dir.text("runs/studies/cart/trials.csv").lines().count(), 16);
 
     // With its budget, training from the best trial repeats it.
     let trained =
-        desk.run(&format!("{} --steps 3072 --eval-episodes 10", summary["train_command"].as_str().unwrap())).expect(0);
+        dir.run(&format!("{} --steps 3072 --eval-episodes 10", summary["train_command"].as_str().unwrap())).expect(0);
     assert_eq!(trained["eval_return"], summary["best"]["value"]);
 }
 
 #[test]
 fn sdpg_is_tuned_in_a_database_and_mistakes_cost_no_trial() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let hopper = "saccade-lab tune --task hopper --steps 2000 --set rollout.groups=2 --storage sqlite:///study.db --study-name hop";
-    desk.run(&format!("{hopper} --trials 3 --sampler cmaes --startup-trials 1 --pruner none")).expect(0);
-    desk.run(&format!("{hopper} --trials 1 --startup-trials 1 --pruner hyperband")).expect(0);
+    dir.run(&format!("{hopper} --trials 3 --sampler cmaes --startup-trials 1 --pruner none")).expect(0);
+    dir.run(&format!("{hopper} --trials 1 --startup-trials 1 --pruner hyperband")).expect(0);
 
-    fs::write(desk.path("space.toml"), SPACE.replace("gamma", "gama")).unwrap();
-    desk.run(&tune("--storage study.db")).expect_saying(2, &["space.toml", "gama", "gamma"]);
-    desk.run(&format!("saccade-lab tune {PROBLEM} --storage study.db --study-name hop"))
+    dir.write("space.toml", SPACE.replace("gamma", "gama"));
+    dir.run(&tune("--storage study.db")).expect_saying(2, &["space.toml", "gama", "gamma"]);
+    dir.run(&format!("saccade-lab tune {PROBLEM} --storage study.db --study-name hop"))
         .expect_saying(2, &["sdpg on hopper"]);
-    desk.run("saccade-lab train --task hopper --storage study.db --study-name hpo")
+    dir.run("saccade-lab train --task hopper --storage study.db --study-name hpo")
         .expect_saying(2, &["no study `hpo`"]);
-    let refused = desk.run(&format!("saccade-lab tune {PROBLEM} --storage nodb://ann:hunter2@/x"));
+    let refused = dir.run(&format!("saccade-lab tune {PROBLEM} --storage nodb://ann:hunter2@/x"));
     refused.expect_saying(2, &["ann:***@"]);
     assert!(!refused.messages.contains("hunter2"));
 
-    let study = desk.python("read_study.py", &["sqlite:///study.db", "hop"]);
+    let study = dir.python("read_study.py", &["sqlite:///study.db", "hop"]);
     assert_eq!(states(&study)[..3], ["COMPLETE"; 3]);
     assert!(states(&study).len() == 4 && study["best"]["params"]["actor.learning_rate"].is_f64());
 }

@@ -1,4 +1,4 @@
-//! `hub push` and `hub pull`, against a stand-in for the Hub's API on loopback.
+//! `hub push` and `hub pull`, against a mock of the Hub's API on loopback.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,12 +10,12 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Desk, Finished, POLICY, Running, output_of, project};
+use crate::harness::{Exited, POLICY, Process, Workdir, output_of, project};
 
 pub(crate) const TOKEN: &str = "hf_madeUpForThisTest";
 
 /// The repository `ann/reach`. The revision `cut` breaks off half way through a small file.
-pub(crate) struct StandIn {
+pub(crate) struct MockHub {
     /// None until it is created.
     is_private: Option<bool>,
     small_files: BTreeMap<String, Vec<u8>>,
@@ -25,8 +25,8 @@ pub(crate) struct StandIn {
     store: TempDir,
 }
 
-impl StandIn {
-    /// Gives its address.
+impl MockHub {
+    /// Returns its address.
     pub(crate) fn start() -> String {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut hub = Self {
@@ -126,35 +126,35 @@ impl StandIn {
     }
 }
 
-/// Runs `saccade-lab` with the stand-in at `hub`, and checks that it does not print the token.
-pub(crate) fn run_against(hub: &str, desk: &Desk, token: &str, line: &str) -> Finished {
-    let mut command = desk.command(&format!("saccade-lab {line}"));
+/// Runs `saccade-lab` against the mock at `hub`, and checks that it does not print the token.
+pub(crate) fn run_against(hub: &str, dir: &Workdir, token: &str, line: &str) -> Exited {
+    let mut command = dir.command(&format!("saccade-lab {line}"));
     command.env("HF_ENDPOINT", hub).env("HF_TOKEN", token).env("NO_PROXY", "127.0.0.1");
-    let finished = Running::spawn(command.env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")).finish();
+    let finished = Process::spawn(command.env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")).finish();
     assert!(!format!("{finished:?}").contains(token), "{finished:?}");
     finished
 }
 
 #[test]
 fn a_pushed_policy_is_pulled_back_whole_or_not_at_all_and_the_token_stays_secret() {
-    let (desk, hub) = (Desk::new(), StandIn::start());
-    let run = |line: &str| run_against(&hub, &desk, TOKEN, line);
+    let (dir, hub) = (Workdir::new(), MockHub::start());
+    let run = |line: &str| run_against(&hub, &dir, TOKEN, line);
     let push = "hub push POLICY --repo ann/reach --private --episodes 10 --license mit";
-    run_against(&hub, &desk, "hf_wrongOne", push).expect_saying(2, &["ann/reach", "HF_TOKEN"]);
+    run_against(&hub, &dir, "hf_wrongOne", push).expect_saying(2, &["ann/reach", "HF_TOKEN"]);
     run("hub pull ann/reach").expect_saying(2, &["no `policy.onnx`"]);
     let pushed = run(push).expect(0);
     assert_eq!(pushed["files"], json!(["policy.onnx", "README.md", "results.json", "replay.mp4"]));
 
     run("hub pull ann/reach --file README.md --revision cut").expect_saying(2, &["connection broke"]);
-    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(dir.path("")).unwrap().count(), 1);
     run("hub pull ann/reach").expect(0);
     run("hub pull ann/reach").expect_saying(2, &["reach.onnx", "--force"]);
     run("hub pull ann/reach --file README.md --revision cut -o reach.onnx --force").expect(2);
-    assert!(fs::read(desk.path("reach.onnx")).unwrap() == fs::read(desk.path(POLICY)).unwrap());
+    assert!(dir.read("reach.onnx") == dir.read(POLICY));
     run("hub pull ann/reach --file results.json -o reach.onnx --force").expect_saying(0, &["kept as reach.1.onnx"]);
 
     run("hub pull ann/reach --file README.md").expect(0);
-    let card = fs::read_to_string(desk.path("README.md")).unwrap();
+    let card = dir.text("README.md");
     let score = format!("| Return | {:.1} ±", pushed["scores"]["mean_return"].as_f64().unwrap());
     for phrase in
         ["---\nlibrary_name: \"saccade\"", "license: \"mit\"", "# A policy for so101-reach", "from simulation", &score]
@@ -162,22 +162,22 @@ fn a_pushed_policy_is_pulled_back_whole_or_not_at_all_and_the_token_stays_secret
         assert!(card.contains(phrase), "no {phrase} in {card}");
     }
     run("train --task CartPole-v1 --algo ppo --steps 256").expect(0);
-    assert!(desk.holds("CartPole-v1") && !desk.holds(TOKEN));
+    assert!(dir.any_file_contains("CartPole-v1") && !dir.any_file_contains(TOKEN));
 }
 
 #[test]
 fn a_photo_or_a_private_push_never_reaches_a_public_repository_unasked() {
-    let desk = Desk::new();
-    image::RgbImage::new(8, 8).save(desk.path("desk.png")).unwrap();
-    desk.run("saccade-lab train --task so101-reach --photo desk.png --steps 1 --eval-freq 0 --out mine").expect(0);
+    let dir = Workdir::new();
+    image::RgbImage::new(8, 8).save(dir.path("desk.png")).unwrap();
+    dir.run("saccade-lab train --task so101-reach --photo desk.png --steps 1 --eval-freq 0 --out mine").expect(0);
     let push = |hub: &str, flags: &str| {
-        run_against(hub, &desk, TOKEN, &format!("hub push {flags} --repo ann/reach --episodes 1 --no-video"))
+        run_against(hub, &dir, TOKEN, &format!("hub push {flags} --repo ann/reach --episodes 1 --no-video"))
     };
-    let hub = StandIn::start();
+    let hub = MockHub::start();
     push(&hub, "mine").expect_saying(0, &["carries a photo"]);
     push(&hub, "POLICY --private").expect(0);
 
-    let hub = StandIn::start();
+    let hub = MockHub::start();
     push(&hub, "POLICY").expect(0);
     for flags in ["mine", "POLICY --private"] {
         push(&hub, flags).expect_saying(2, &["ann/reach: exists, and is public"]);
@@ -187,8 +187,8 @@ fn a_photo_or_a_private_push_never_reaches_a_public_repository_unasked() {
 
 #[test]
 fn every_shipped_policy_is_listed_and_can_be_written_out() {
-    let desk = Desk::new();
-    let listed = desk.run("saccade-lab policies").expect(0);
+    let dir = Workdir::new();
+    let listed = dir.run("saccade-lab policies").expect(0);
     let names = listed["policies"].as_array().unwrap().iter().map(|policy| policy["name"].as_str().unwrap());
     let mut names: Vec<String> = names.map(|name| format!("./{name}.onnx")).collect();
     let found = output_of(Command::new("find").args([".", "-name", "*.onnx"]).current_dir(project("models/policies")));
@@ -197,8 +197,8 @@ fn every_shipped_policy_is_listed_and_can_be_written_out() {
     found.sort_unstable();
     assert_eq!(names, found);
 
-    desk.run("saccade-lab policies so101-reach").expect(0);
-    assert!(fs::read(desk.path("so101-reach.onnx")).unwrap() == fs::read(desk.path(POLICY)).unwrap());
-    desk.run("saccade-lab policies so101-reach").expect_saying(2, &["already exists"]);
-    desk.run("saccade-lab policies so101-raech").expect_saying(2, &["so101-reach"]);
+    dir.run("saccade-lab policies so101-reach").expect(0);
+    assert!(dir.read("so101-reach.onnx") == dir.read(POLICY));
+    dir.run("saccade-lab policies so101-reach").expect_saying(2, &["already exists"]);
+    dir.run("saccade-lab policies so101-raech").expect_saying(2, &["so101-reach"]);
 }

@@ -2,40 +2,38 @@
 
 use saccade_contract::{Control, Robot};
 
-use crate::harness::{Desk, POLICY, project};
-use crate::real_time::in_real_time;
+use super::in_real_time;
+use crate::harness::{POLICY, Workdir};
 
 /// From now on the word POLICY stands for this task's shipped policy.
-fn choose(desk: &Desk, task: &str) {
-    std::fs::copy(project(&format!("models/policies/so101-{task}.onnx")), desk.path(POLICY)).unwrap();
+fn choose(dir: &Workdir, task: &str) {
+    dir.copy(&format!("models/policies/so101-{task}.onnx"), POLICY);
 }
 
 #[test]
 fn repeated_or_blank_frames_and_exchanged_sources_stop_either_kind_of_camera() {
-    in_real_time(|desk| {
-        let mut twin = desk.twin_of("so101-lift", "--cameras front,wrist");
-        let mut exchanged = Robot::load(&desk.path("robot.toml")).unwrap();
+    in_real_time(|dir| {
+        let mut twin = dir.twin_of("so101-lift", "--cameras front,wrist");
+        let mut exchanged = dir.robot("robot.toml");
         let [front, wrist] = &mut exchanged.cameras[..] else { panic!() };
         std::mem::swap(&mut front.source, &mut wrist.source);
-        exchanged.save(&desk.path("exchanged.toml")).unwrap();
+        exchanged.save(&dir.path("exchanged.toml")).unwrap();
         // The first run leaves the arm holding at the start pose, where the second finds it.
         for (task, camera) in [("lift", "wrist"), ("reach", "front")] {
-            choose(desk, task);
+            choose(dir, task);
             let finding = format!("the image of camera `{camera}` is not that camera's");
-            let refused =
-                desk.run("saccade run POLICY --robot exchanged.toml --episodes 1").expect_saying(3, &[&finding]);
-            assert_eq!((&refused["stop_reason"], &refused["steps"]), (&"wrong_camera".into(), &0.into()));
+            let refused = dir.run("saccade run POLICY --robot exchanged.toml --episodes 1");
+            assert_eq!(refused.expect_stop(3, "wrong_camera", &[&finding])["steps"], 0);
         }
         for (task, fault, cause) in [
             ("lift", "repeated-frame", "camera `wrist`: it repeats"),
             ("reach", "reencoded-frame", "camera `front`: it repeats"),
             ("lift", "dark-image", "too dark"),
         ] {
-            choose(desk, task);
-            let run = desk.drive();
+            choose(dir, task);
+            let run = dir.drive();
             twin.ask(&format!("fault {fault}"));
-            let stopped = run.finish().expect_saying(3, &[cause]);
-            assert!(stopped["stop_reason"] == "stale_image" && stopped["episodes"] == 0, "{stopped}");
+            assert_eq!(run.finish().expect_stop(3, "stale_image", &[cause])["episodes"], 0);
             twin.ask("mend");
         }
     });
@@ -43,39 +41,38 @@ fn repeated_or_blank_frames_and_exchanged_sources_stop_either_kind_of_camera() {
 
 #[test]
 fn a_calibration_does_not_start_on_a_blank_picture_or_go_on_with_a_repeated_one() {
-    in_real_time(|desk| {
-        let mut twin = desk.twin("--fault white-image");
-        let (calibrate, before) =
-            ("saccade calibrate dynamics --robot robot.toml --yes", std::fs::read(desk.path("robot.toml")).unwrap());
-        desk.run(calibrate).expect_saying(3, &["camera `front`", "one shade"]);
+    in_real_time(|dir| {
+        let mut twin = dir.twin("--fault white-image");
+        let (calibrate, before) = ("saccade calibrate dynamics --robot robot.toml --yes", dir.read("robot.toml"));
+        dir.run(calibrate).expect_saying(3, &["camera `front`", "one shade"]);
         assert_eq!(twin.powered_servos(), 0);
         twin.ask("mend");
-        twin.pass(0.3);
+        twin.wait(0.3);
         twin.ask("fault repeated-frame");
-        desk.run(calibrate).expect_saying(3, &["camera `front`", "repeats its frames"]);
-        assert_eq!(std::fs::read(desk.path("robot.toml")).unwrap(), before);
+        dir.run(calibrate).expect_saying(3, &["camera `front`", "repeats its frames"]);
+        assert_eq!(dir.read("robot.toml"), before);
     });
 }
 
 #[test]
 fn measuring_a_lens_locks_its_camera_at_the_picture_that_it_settles_on() {
-    in_real_time(|desk| {
-        let mut twin = desk.twin("");
-        let (check, path) = ("saccade check --robot robot.toml", desk.path("robot.toml"));
-        assert!(desk.run(check).expect(0)["findings"].to_string().contains("has autofocus on"));
+    in_real_time(|dir| {
+        let mut twin = dir.twin("");
+        let (check, path) = ("saccade check --robot robot.toml", dir.path("robot.toml"));
+        assert!(dir.run(check).expect(0)["findings"].to_string().contains("has autofocus on"));
         // The stream goes on reporting this exposure, which is half of the right one, once it is automatic again.
         let mut robot = Robot::load(&path).unwrap();
         robot.cameras[0].controls.extend([(Control::AutoExposure, 1), (Control::ExposureTimeAbsolute, 78)]);
         robot.save(&path).unwrap();
-        desk.run(check).expect(0);
+        dir.run(check).expect(0);
 
-        let mut calibration = desk.start("saccade calibrate camera --robot robot.toml --views 5 --seconds 18");
+        let mut calibration = dir.start("saccade calibrate camera --robot robot.toml --views 5 --seconds 18");
         assert!((0..9).any(|_| calibration.read_message().contains("Show the camera the board")));
         twin.ask("person wave");
         calibration.finish().expect(0);
         let controls = Robot::load(&path).unwrap().cameras.remove(0).controls;
         assert!((130..185).contains(&controls[&Control::ExposureTimeAbsolute]), "{controls:?}");
         assert_eq!((controls[&Control::FocusAutomaticContinuous], controls[&Control::FocusAbsolute]), (0, 30));
-        assert!(!desk.run(check).expect(0).to_string().contains("autofocus"));
+        assert!(!dir.run(check).expect(0).to_string().contains("autofocus"));
     });
 }
