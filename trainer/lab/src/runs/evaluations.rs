@@ -1,8 +1,10 @@
 //! A run's evaluations: `evaluations.json`, and the same values as RL Zoo's `evaluations.npz`.
 
-use std::io::{Cursor, Write};
+use std::io::{self, Cursor};
 use std::path::Path;
 
+use npyz::npz::NpzWriter;
+use npyz::{AutoSerialize, WriterBuilder};
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
@@ -85,25 +87,26 @@ impl Evaluations {
     }
 
     /// NumPy arrays are rectangular, so it holds only the evaluations with this many episodes.
-    fn npz(&self, episodes: usize) -> zip::result::ZipResult<Vec<u8>> {
+    fn npz(&self, episodes: usize) -> io::Result<Vec<u8>> {
         let rows = || self.all.iter().filter(|row| row.returns.len() == episodes);
-        let (list, table) = (format!("({},)", rows().count()), format!("({}, {episodes})", rows().count()));
-        let arrays: [(&str, &str, &str, Vec<u8>); 4] = [
-            ("timesteps", "<i8", &list, rows().flat_map(|row| row.env_steps.to_le_bytes()).collect()),
-            ("results", "<f8", &table, rows().flat_map(|row| &row.returns).flat_map(|x| x.to_le_bytes()).collect()),
-            ("ep_lengths", "<i4", &table, rows().flat_map(|row| &row.lengths).flat_map(|x| x.to_le_bytes()).collect()),
-            ("successes", "|b1", &table, rows().flat_map(|row| &row.successes).map(|&x| x.into()).collect()),
-        ];
-        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        for (name, kind, shape, data) in arrays.into_iter().filter(|(.., data)| !data.is_empty()) {
-            // With the ten bytes before it, the header fills a multiple of 64.
-            let header =
-                format!("{:117}\n", format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}}}"));
-            archive.start_file(format!("{name}.npy"), zip::write::FileOptions::default())?;
-            archive.write_all(
-                &[b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data].concat(),
-            )?;
+        let (shape, mut npz) = ([rows().count() as u64, episodes as u64], NpzWriter::new(Cursor::new(Vec::new())));
+        add_array(&mut npz, "timesteps", &shape[..1], rows().map(|row| row.env_steps as i64))?;
+        add_array(&mut npz, "results", &shape, rows().flat_map(|row| row.returns.clone()))?;
+        add_array(&mut npz, "ep_lengths", &shape, rows().flat_map(|row| &row.lengths).map(|&steps| steps as i32))?;
+        if rows().all(|row| row.successes.len() == episodes) {
+            add_array(&mut npz, "successes", &shape, rows().flat_map(|row| row.successes.clone()))?;
         }
-        Ok(archive.finish()?.into_inner())
+        Ok(npz.zip_writer().finish()?.into_inner())
     }
+}
+
+fn add_array<T: AutoSerialize>(
+    npz: &mut NpzWriter<Cursor<Vec<u8>>>,
+    name: &str,
+    shape: &[u64],
+    values: impl Iterator<Item = T>,
+) -> io::Result<()> {
+    let mut array = npz.array(name, Default::default())?.default_dtype().shape(shape).begin_nd()?;
+    array.extend(values)?;
+    array.finish()
 }
