@@ -6,11 +6,11 @@ use saccade_camera::Camera;
 use saccade_contract::{PolicyFile, Robot, RobotCamera};
 use saccade_control::{Actor, Finding, FrameSource, Job, Level, RunOptions, SystemClock};
 use saccade_infer::Policy;
-use saccade_support::{InputError, escape, files};
+use saccade_support::{InputError, console, escape, files};
 
 use crate::port::{self, Connection};
 use crate::streams::Streams;
-use crate::{DONE, STOPPED_FOR_SAFETY, console};
+use crate::{DONE, STOPPED_FOR_SAFETY};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use saccade_link::Command;
+use saccade_support::console;
 
 use crate::board::Board;
-use crate::{Refused, console, port};
+use crate::{Refused, port};
 
 const EVENTS_TIMEOUT: Duration = Duration::from_secs(2);
 

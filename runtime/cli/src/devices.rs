@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use saccade_camera::{Device, Mode};
 use saccade_contract::{ControllerKind, PolicyFile, Robot};
-use saccade_support::{InputError, escape};
+use saccade_support::{InputError, console, escape};
 use serde_json::json;
 
-use crate::{console, draft};
+use crate::draft;
 
 const STABLE_PORTS: &str = "/dev/serial/by-id";
 

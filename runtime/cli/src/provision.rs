@@ -7,9 +7,9 @@ use saccade_contract::{Robot, from_microradians};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
 use saccade_protocol::{Actuator, JointProvision, Provision, Reason, State};
-use saccade_support::escape;
+use saccade_support::{console, escape};
 
-use crate::{Refused, console, port};
+use crate::{Refused, port};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

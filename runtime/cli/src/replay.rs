@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use saccade_contract::{Contract, PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_record::Reader;
-use saccade_support::InputError;
+use saccade_support::{InputError, console};
 use serde::Serialize;
-
-use crate::console;
 
 /// How many of the largest differences, and of the first gaps, are listed.
 const LISTED: usize = 10;

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use saccade_contract::PolicyFile;
-use saccade_support::{InputError, files};
-
-use crate::console;
+use saccade_support::{InputError, console, files};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

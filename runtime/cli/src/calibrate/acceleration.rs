@@ -4,10 +4,10 @@ use std::path::Path;
 
 use saccade_contract::Robot;
 use saccade_link::BusError;
+use saccade_support::console;
 
 use super::arm::Arm;
 use super::eeprom::{Backup, Bus, id_of};
-use crate::console;
 
 /// One unit of register 85, in radians per second squared: 100 ticks.
 const UNIT: f64 = 100.0 * std::f64::consts::TAU / 4096.0;

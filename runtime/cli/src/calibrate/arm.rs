@@ -9,12 +9,12 @@ use saccade_calibrate::JointZero;
 use saccade_contract::{ControllerKind, Robot};
 use saccade_link::{BusError, Homing, SerialPort};
 use saccade_protocol::{Actuator, FeetechServo, Provision, State};
-use saccade_support::InputError;
+use saccade_support::{InputError, console};
 
 use super::acceleration;
 use super::eeprom::{self, Bus, id_of};
 use crate::board::Board;
-use crate::{Refused, console, port};
+use crate::{Refused, port};
 
 /// How long a newly provisioned board may take to discover its servos.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(2);

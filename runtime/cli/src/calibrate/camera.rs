@@ -6,14 +6,13 @@ use std::time::Duration;
 use saccade_calibrate::{Coverage, Detection, GrayImage, MAX_VIEWS, Target, fit_intrinsics};
 use saccade_contract::{CameraControls, LensModel, Robot, RobotCamera};
 use saccade_control::{Clock, SystemClock};
-use saccade_support::InputError;
+use saccade_support::{InputError, console};
 use serde_json::json;
 
 use super::board::Checkerboard;
 use super::grabber::FrameGrabber;
 use super::save::OutputArgs;
 use super::{Report, camera_in};
-use crate::console;
 use crate::streams::Streams;
 
 /// A live view is taken once the board has moved less than `STILL` between two frames, and is at least `NEW` from every

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use saccade_calibrate::{JointZero, Movement, RangeOfMotion, full_range_joints};
 use saccade_contract::Robot;
-use saccade_support::InputError;
+use saccade_support::{InputError, console};
 use serde_json::{Map, json};
 
 use super::arm::Arm;
 use super::sweep::{self, Until};
 use super::{Report, save};
-use crate::{checklist, console};
+use crate::checklist;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -3,14 +3,15 @@
 use saccade_calibrate::{JointFit, StepResponse, Video, camera_delay, fit_servos};
 use saccade_contract::{Response, Robot};
 use saccade_control::{SystemClock, Waypoint};
+use saccade_support::console;
 use serde_json::{Map, json};
 
 use super::grabber::FrameGrabber;
 use super::monitor::CameraMonitor;
 use super::trajectory::{MotionArgs, TrajectoryClient, TrajectorySetup};
 use super::{Report, arm};
+use crate::checklist;
 use crate::streams::Streams;
-use crate::{checklist, console};
 
 const NOTICE: &str = "The robot will rise to the middle of its joints' ranges, and step each joint by up to 9° for some \
                       seconds. Take off the marker, and keep still: the cameras should see nothing else move.";

@@ -8,12 +8,12 @@ use saccade_calibrate::JointZero;
 use saccade_contract::Robot;
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{BusError, Homing, SerialPort, ServoBus};
-use saccade_support::{InputError, document, files};
+use saccade_support::{InputError, console, document, files};
 use serde::{Deserialize, Serialize};
 
 use super::{acceleration, save};
+use crate::checklist;
 use crate::streams::{STOP_SIGNALS, Streams};
-use crate::{checklist, console};
 
 const FORMAT: u32 = 2;
 

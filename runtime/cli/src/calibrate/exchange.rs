@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::bail;
 use saccade_calibrate::{Calibration, ImportOptions, Imported, to_lerobot, to_ros};
 use saccade_contract::Robot;
-use saccade_support::{InputError, files};
+use saccade_support::{InputError, console, files};
 use serde_json::json;
 
 use super::save::{self, OutputArgs};
 use super::{Report, camera_in, eeprom, pair, show};
-use crate::{console, port};
+use crate::port;
 
 #[derive(clap::Args)]
 pub(crate) struct Import {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use saccade_calibrate::{JointZero, RangeOfMotion, full_range_joints};
 use saccade_contract::{ControllerKind, Joint, Robot, Sweep};
 use saccade_link::{BusError, Homing};
-use saccade_support::{InputError, document};
+use saccade_support::{InputError, console, document};
 
 use super::arm::{self, Arm};
 use super::eeprom::{self, Backup, Bus, HomingUpdate, id_of};
 use super::sweep::{self, Until};
 use super::{Report, acceleration, save, show};
-use crate::{checklist, console, port};
+use crate::{checklist, port};
 
 /// How often the user is asked to extend a sweep that is too short.
 const REMINDERS: usize = 5;

@@ -20,9 +20,7 @@ mod trajectory;
 use std::path::Path;
 
 use saccade_contract::Robot;
-use saccade_support::{InputError, document};
-
-use crate::console;
+use saccade_support::{InputError, console, document};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

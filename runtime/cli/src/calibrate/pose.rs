@@ -7,15 +7,15 @@ use saccade_camera::Frame;
 use saccade_contract::{Robot, Sweep};
 use saccade_control::{SystemClock, Waypoint};
 use saccade_record::{AnnotatedJpeg, Annotation, ImageLog, ViewerTarget};
-use saccade_support::InputError;
+use saccade_support::{InputError, console};
 use serde_json::{Map, json};
 
 use super::grabber::FrameGrabber;
 use super::monitor::CameraMonitor;
 use super::trajectory::{MotionArgs, TrajectoryClient, TrajectorySetup};
 use super::{Report, arm, camera_in, save};
+use crate::checklist;
 use crate::streams::Streams;
-use crate::{checklist, console};
 
 /// The robot must have been still for longer than any camera's delay, in seconds.
 const STILL_FOR: f64 = 0.45;

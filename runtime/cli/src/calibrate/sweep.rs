@@ -7,10 +7,9 @@ use std::time::Duration;
 use anyhow::bail;
 use saccade_calibrate::RangeOfMotion;
 use saccade_control::{Clock, SystemClock};
-use saccade_support::{InputError, escape};
+use saccade_support::{InputError, console, escape};
 
 use super::arm::Arm;
-use crate::console;
 
 const REDRAW: Duration = Duration::from_millis(200);
 

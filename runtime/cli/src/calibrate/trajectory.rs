@@ -13,11 +13,11 @@ use saccade_control::{
     Callback, Clock, Controls, Devices, Event, Finding, Job, RunOptions, StopReason, SystemClock, TrajectoryEvent,
     Waypoint,
 };
-use saccade_support::InputError;
+use saccade_support::{InputError, console};
 
 use crate::run::{self, keys, summary};
 use crate::streams::Streams;
-use crate::{Refused, console, port};
+use crate::{Refused, port};
 
 /// A joint counts as still while it stays within this many radians: two ticks.
 const STILL: f64 = 0.0031;

@@ -9,11 +9,10 @@ use saccade_camera::{Decoder, Frame};
 use saccade_contract::{Contract, PolicyCamera, PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_support::document::suggest;
-use saccade_support::{InputError, files};
+use saccade_support::{InputError, console, files};
 use serde_json::Value;
 
 use self::columns::Heading;
-use crate::console;
 
 const MAX_IMAGE_BYTES: u64 = 8 << 20;
 

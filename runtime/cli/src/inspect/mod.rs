@@ -5,7 +5,7 @@ mod recording;
 
 use std::path::PathBuf;
 
-use crate::console;
+use saccade_support::console;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use saccade_control::{Callback, Clock, Controls, Event, Finding, Step, SystemClock};
 use saccade_record::{Level, Recorder, Setup};
-use saccade_support::{escape, files};
+use saccade_support::{console, escape, files};
 
 use super::line_writer::LineWriter;
 use super::status::StatusLine;
 use super::summary::Summary;
 use super::{Args, events, recording};
-use crate::console;
 
 pub(super) struct Outputs {
     messages: LineWriter,

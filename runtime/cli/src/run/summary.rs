@@ -2,9 +2,10 @@
 
 use saccade_contract::ControllerKind;
 use saccade_control::{Percentiles, Report, StopOutcome, StopReport};
+use saccade_support::console::{self, FAILED};
 use serde::Serialize;
 
-use crate::{DONE, FAILED, STOPPED_FOR_SAFETY, console};
+use crate::{DONE, STOPPED_FOR_SAFETY};
 
 /// Scripts depend on these keys.
 #[derive(Debug, Serialize)]

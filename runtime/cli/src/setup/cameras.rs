@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use saccade_camera::Device;
 use saccade_contract::{Robot, RobotCamera};
-use saccade_support::{InputError, files};
+use saccade_support::{InputError, console, files};
 
 use super::prompter::Prompter;
+use crate::checklist;
 use crate::draft::{self, CaptureMode};
 use crate::streams::Streams;
-use crate::{checklist, console};
 
 /// A camera that delivers frames.
 pub(super) struct Detected {

@@ -1,11 +1,10 @@
 //! The limits that the controller enforces: the supply voltage, and each joint's range, speed and torque.
 
 use saccade_contract::{Joint, Robot};
-use saccade_support::{InputError, document};
+use saccade_support::{InputError, console, document};
 
 use super::prompter::Prompter;
 use crate::calibrate::arm::ServoStatus;
-use crate::console;
 
 /// For readings within the first range, the second is allowed: a 5 V supply, two lithium cells, and three or 12 V.
 const SUPPLIES: [[[f64; 2]; 2]; 3] = [[[4.7, 5.3], [4.5, 5.5]], [[6.6, 8.4], [6.0, 8.4]], [[10.8, 12.8], [10.0, 13.2]]];

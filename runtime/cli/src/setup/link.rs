@@ -6,12 +6,12 @@ use saccade_calibrate::JointZero;
 use saccade_contract::{ControllerKind, Robot};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{BusError, LinkError, ProvisioningError, read_provision};
-use saccade_support::InputError;
 use saccade_support::escape::shell_path;
+use saccade_support::{InputError, console};
 
 use super::prompter::Prompter;
 use crate::calibrate::eeprom;
-use crate::{Refused, console, port};
+use crate::{Refused, port};
 
 /// Nothing is sent to a port before the user has confirmed that it is the robot's. `ports` lists the ports.
 pub(super) fn choose_port(

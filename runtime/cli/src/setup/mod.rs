@@ -16,14 +16,14 @@ use clap::Parser;
 use saccade_contract::{ControllerKind, PolicyFile, Robot};
 use saccade_control::Level;
 use saccade_support::escape::{self, shell_path};
-use saccade_support::{InputError, files};
+use saccade_support::{InputError, console, files};
 use serde_json::json;
 
 use self::prompter::Prompter;
 use self::steps::Step;
 use crate::calibrate::arm::{self, Arm, ServoStatus};
 use crate::calibrate::{self, Report, acceleration, save};
-use crate::{DONE, STOPPED_FOR_SAFETY, check, checklist, console, devices, draft, provision, streams};
+use crate::{DONE, STOPPED_FOR_SAFETY, check, checklist, devices, draft, provision, streams};
 
 const PLACE_CAMERA: &str = "Stand the camera where it will stay: in front of the arm or to one side, some 40 cm from the middle \
                      of the\n     space in which the arm works, 30 cm up, and looking down at that space.";

@@ -1,8 +1,6 @@
 //! Prompts for the user's answers.
 
-use saccade_support::InputError;
-
-use crate::console;
+use saccade_support::{InputError, console};
 
 /// Invalid answers before giving up, so that a faulty script ends.
 const ATTEMPTS: usize = 5;

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero, lerobot_files};
 use saccade_contract::Robot;
-use saccade_support::{InputError, files};
+use saccade_support::{InputError, console, files};
 
 use super::prompter::Prompter;
 use crate::calibrate::arm::Arm;
 use crate::calibrate::joints::{Centring, RangeSweep};
 use crate::calibrate::{Report, save};
-use crate::{checklist, console};
+use crate::checklist;
 
 /// Each servo's id and homing offset.
 pub(super) type Offsets = Vec<(Option<u8>, i16)>;
