@@ -25,6 +25,10 @@ fn plain(colour: [u8; 3]) -> Vec<u8> {
     encode(&colour.repeat(32 * 24), 32, 24, ColorType::Rgb)
 }
 
+fn texture(pixels: u32) -> Vec<u8> {
+    (0..3 * pixels).map(|index| (index * index % 251) as u8).collect()
+}
+
 fn framed(jpeg: &[u8]) -> Frame {
     Frame::new(jpeg, 0, Duration::ZERO)
 }
@@ -140,30 +144,13 @@ fn colour_and_grey_frames_decode_to_rgb() {
 
 #[test]
 fn a_frame_missing_its_end_is_corrupt_even_with_an_end_marker() {
-    let texture: Vec<u8> = (0..32 * 24 * 3_u32).map(|index| (index * index % 251) as u8).collect();
-    let jpeg = encode(&texture, 32, 24, ColorType::Rgb);
+    let jpeg = encode(&texture(32 * 24), 32, 24, ColorType::Rgb);
     let mut decoder = Decoder::new(32, 24, 1);
     for kept in 0..jpeg.len() - 16 {
         let outcome = decoder.decode(&framed(&[&jpeg[..kept], &[0xff, 0xd9]].concat())).map(drop);
         assert!(matches!(outcome, Err(DecodeError::Corrupt(_))), "{kept} of {} bytes: {outcome:?}", jpeg.len());
     }
     assert!(decoder.decode(&framed(&jpeg)).is_ok());
-}
-
-#[test]
-fn a_frame_without_huffman_tables_decodes_as_one_with_them() {
-    let texture: Vec<u8> = (0..32 * 24 * 3_u32).map(|index| (index * index % 251) as u8).collect();
-    let whole = encode(&texture, 32, 24, ColorType::Rgb);
-    let (mut bare, mut at) = (whole[..2].to_vec(), 2);
-    while whole[at + 1] != 0xda {
-        let end = at + 2 + usize::from(u16::from_be_bytes([whole[at + 2], whole[at + 3]]));
-        bare.extend(whole[at..end].iter().filter(|_| whole[at + 1] != 0xc4));
-        at = end;
-    }
-    bare.extend(&whole[at..]);
-    assert!(bare.len() + 400 < whole.len());
-    let [bare, whole] = [bare, whole].map(|jpeg| Decoder::new(32, 24, 1).decode(&framed(&jpeg)).unwrap().to_vec());
-    assert_eq!(bare, whole);
 }
 
 #[test]

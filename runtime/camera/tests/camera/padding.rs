@@ -7,22 +7,22 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use saccade_camera::{Camera, DecodeError, Decoder, Frame};
-use saccade_contract::{Intrinsics, Pose, RobotCamera};
+use saccade_camera::{Camera, DecodeError, Decoder};
+use saccade_contract::Intrinsics;
 use saccade_support::jpeg::Unpadder;
-use tokio::io::AsyncWriteExt;
+
+use crate::{HEAD, framed, serve, texture};
 
 const SIZE: [u16; 2] = [52, 37];
 
 fn encode(sampling: SamplingFactor, interval: u16, has_own_tables: bool) -> Vec<u8> {
-    let texture: Vec<u8> = (0..3 * u32::from(SIZE[0] * SIZE[1])).map(|index| (index * index % 251) as u8).collect();
     let mut jpeg = Vec::new();
     let mut encoder = Encoder::new(&mut jpeg, 90);
     encoder.set_sampling_factor(sampling);
     encoder.set_restart_interval(interval);
     // These also give each component a scan of its own.
     encoder.set_optimized_huffman_tables(has_own_tables);
-    encoder.encode(&texture, SIZE[0], SIZE[1], ColorType::Rgb).unwrap();
+    encoder.encode(&texture((SIZE[0] * SIZE[1]).into()), SIZE[0], SIZE[1], ColorType::Rgb).unwrap();
     jpeg
 }
 
@@ -59,7 +59,7 @@ fn pad(parts: &mut [Vec<u8>], paddings: &[Vec<u8>]) {
 }
 
 fn decode(jpeg: &[u8]) -> Result<Vec<u8>, DecodeError> {
-    Decoder::new(SIZE[0].into(), SIZE[1].into(), 1).decode(&Frame::new(jpeg, 0, Duration::ZERO)).map(<[u8]>::to_vec)
+    Decoder::new(SIZE[0].into(), SIZE[1].into(), 1).decode(&framed(jpeg)).map(<[u8]>::to_vec)
 }
 
 proptest! {
@@ -70,7 +70,7 @@ proptest! {
         let mut parts = parts(&jpeg);
         pad(&mut parts, &paddings);
         prop_assert_eq!(decode(&parts.concat()), Ok(decode(&jpeg).unwrap()));
-        prop_assert_eq!(Frame::new(parts.concat(), 0, Duration::ZERO).to_jpeg(), Ok(jpeg));
+        prop_assert_eq!(framed(&parts.concat()).to_jpeg(), Ok(jpeg));
     }
 
     #[test]
@@ -104,23 +104,24 @@ proptest! {
     }
 }
 
+#[test]
+fn a_frame_without_huffman_tables_decodes_as_one_with_them() {
+    let whole = encode(SamplingFactor::F_1_1, 0, false);
+    let bare: Vec<u8> = parts(&whole).into_iter().filter(|part| part[1] != 0xc4).flatten().collect();
+    assert!(bare.len() + 400 < whole.len());
+    assert_eq!(decode(&bare), Ok(decode(&whole).unwrap()));
+}
+
 #[tokio::test]
 async fn a_stream_of_padded_frames_without_huffman_tables_opens_and_is_kept_as_whole_files() {
     let jpeg = encode(SamplingFactor::F_2_1, 2, false);
     let mut parts = parts(&jpeg);
     parts.retain(|part| part[1] != 0xc4);
     pad(&mut parts, &[vec![0; 3], vec![0x55; 40]]);
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let lens = Intrinsics::pinhole(SIZE[0].into(), SIZE[1].into(), 1.0);
-    let config = RobotCamera::new("front", format!("http://{}/", listener.local_addr().unwrap()), Pose::IDENTITY, lens);
-    let serve = async {
-        let (mut socket, _) = listener.accept().await.unwrap();
-        let head = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace\r\n\r\n";
-        socket.write_all(&[head, &parts.concat()[..]].concat()).await.unwrap();
-        socket
-    };
-    let (camera, _socket) = tokio::join!(Camera::open(&config, || Duration::ZERO), serve);
-    let kept = camera.unwrap().newest().unwrap().unwrap().to_jpeg().unwrap();
+    let (mut config, _server) = serve([HEAD, &parts.concat()].concat()).await;
+    config.intrinsics = Intrinsics::pinhole(SIZE[0].into(), SIZE[1].into(), 1.0);
+    let camera = Camera::open(&config, || Duration::ZERO).await.unwrap();
+    let kept = camera.newest().unwrap().unwrap().to_jpeg().unwrap();
     assert_eq!(decode(&kept), Ok(decode(&jpeg).unwrap()));
     assert!(self::parts(&kept).iter().any(|part| part[1] == 0xc4) && kept.len() <= jpeg.len());
 }

@@ -18,22 +18,38 @@ pub fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D)
     T::deserialize(AnyCase::new(Value::deserialize(deserializer)?)).map_err(|error| D::Error::custom(error.message()))
 }
 
-pub(super) struct AnyCase {
-    value: Value,
-    /// Its table is being buffered, so whether its own keys are fields or names is not known yet.
-    is_buffered: bool,
+pub(super) struct AnyCase(Value, Role);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Value,
+    /// In a table that serde is buffering, so whether its own keys are fields or names is not known yet.
+    BufferedValue,
+    Key,
+    /// A key that differs from an earlier one only in case.
+    DuplicateKey,
 }
 
 impl AnyCase {
     pub(super) fn new(value: Value) -> Self {
-        Self { value, is_buffered: false }
+        Self(value, Role::Value)
+    }
+
+    /// As a field's or a variant's name.
+    fn identifier(self) -> Result<Value, Error> {
+        match self {
+            Self(Value::String(key), Role::DuplicateKey) => Err(Error::custom(format!("duplicate field `{key}`"))),
+            Self(Value::String(text), _) => Ok(text.to_lowercase().into()),
+            Self(value, _) => Ok(value),
+        }
     }
 }
 
-fn entries<'de>(table: Table, is_buffered: bool) -> MapDeserializer<'de, impl Iterator<Item = (Key, AnyCase)>, Error> {
+fn entries<'de>(table: Table, role: Role) -> MapDeserializer<'de, impl Iterator<Item = (AnyCase, AnyCase)>, Error> {
     let mut seen = HashSet::new();
-    MapDeserializer::new(table.into_iter().map(move |(text, value)| {
-        (Key { is_duplicate: !seen.insert(text.to_lowercase()), text }, AnyCase { value, is_buffered })
+    MapDeserializer::new(table.into_iter().map(move |(key, value)| {
+        let key_role = if seen.insert(key.to_lowercase()) { Role::Key } else { Role::DuplicateKey };
+        (AnyCase(key.into(), key_role), AnyCase(value, role))
     }))
 }
 
@@ -41,17 +57,23 @@ impl<'de> Deserializer<'de> for AnyCase {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.value {
-            value if self.is_buffered => value.deserialize_any(visitor),
-            Value::Table(table) => entries(table, true).deserialize_any(visitor),
-            Value::Array(items) => SeqDeserializer::new(items.into_iter().map(Self::new)).deserialize_any(visitor),
-            value => value.deserialize_any(visitor),
+        match self {
+            Self(_, Role::Key | Role::DuplicateKey) => self.deserialize_identifier(visitor),
+            Self(Value::Table(table), Role::Value) => entries(table, Role::BufferedValue).deserialize_any(visitor),
+            Self(Value::Array(items), Role::Value) => {
+                SeqDeserializer::new(items.into_iter().map(Self::new)).deserialize_any(visitor)
+            }
+            Self(value, _) => value.deserialize_any(visitor),
         }
     }
 
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.0.deserialize_any(visitor)
+    }
+
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.value {
-            Value::Table(table) => entries(table, false).deserialize_any(visitor),
+        match self.0 {
+            Value::Table(table) => entries(table, Role::Value).deserialize_any(visitor),
             _ => self.deserialize_any(visitor),
         }
     }
@@ -60,30 +82,21 @@ impl<'de> Deserializer<'de> for AnyCase {
         self.deserialize_map(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        name: &'static str,
-        variants: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        match self.value {
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, variants: &[&str], visitor: V) -> Result<V::Value, Error> {
+        match self.identifier()? {
             Value::String(text) => {
                 let variant = variants.iter().copied().find(|variant| variant.eq_ignore_ascii_case(&text));
                 visitor.visit_enum(variant.unwrap_or(&text).into_deserializer())
             }
             Value::Table(table) if table.len() == 1 => {
-                visitor.visit_enum(MapAccessDeserializer::new(entries(table, false)))
+                visitor.visit_enum(MapAccessDeserializer::new(entries(table, Role::Value)))
             }
-            value => value.deserialize_enum(name, variants, visitor),
+            value => value.deserialize_enum("", &[], visitor),
         }
     }
 
-    /// The tag of an internally tagged enum.
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.value {
-            Value::String(text) => visitor.visit_string(text.to_lowercase()),
-            value => value.deserialize_any(visitor),
-        }
+        self.identifier()?.deserialize_any(visitor)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -95,54 +108,11 @@ impl<'de> Deserializer<'de> for AnyCase {
     }
 
     forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct ignored_any
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct seq tuple tuple_struct ignored_any
     }
 }
 
 impl IntoDeserializer<'_, Error> for AnyCase {
-    type Deserializer = Self;
-
-    fn into_deserializer(self) -> Self {
-        self
-    }
-}
-
-struct Key {
-    text: String,
-    /// An earlier key of its table differs from it only in case.
-    is_duplicate: bool,
-}
-
-impl Key {
-    fn lowercase(self) -> Result<String, Error> {
-        let key = self.text.to_lowercase();
-        if self.is_duplicate { Err(Error::custom(format_args!("duplicate field `{key}`"))) } else { Ok(key) }
-    }
-}
-
-impl<'de> Deserializer<'de> for Key {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_string(self.lowercase()?)
-    }
-
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_string(self.text)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_enum(self.lowercase()?.into_deserializer())
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf option unit unit_struct newtype_struct seq
-        tuple tuple_struct map struct identifier ignored_any
-    }
-}
-
-impl IntoDeserializer<'_, Error> for Key {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

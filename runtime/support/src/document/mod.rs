@@ -25,6 +25,8 @@ const MAX_MAGNITUDE: f64 = 1e15;
 const CORRECT_IT: &str = "correct it; text goes in straight quotes, and numbers go without and take a decimal point";
 const SPELL_ALIKE: &str = "spell it alike throughout";
 
+type KeyCase = fn(&str) -> String;
+
 /// Parses YAML of at most 1 MiB and 32 levels, with its merge keys applied. Gives the cause of a refusal.
 pub fn parse_yaml(text: &str) -> Result<serde_json::Value, String> {
     if text.len() > MAX_YAML_BYTES {
@@ -156,40 +158,32 @@ fn parse_raw(text: &str, origin: &impl Display) -> Result<Table, InputError> {
 }
 
 /// `prefix` is the table's dotted path, with a dot after each key.
-fn normalise(table: Table, prefix: &str, case: fn(&str) -> String, origin: &dyn Display) -> Result<Table, InputError> {
+fn normalise(table: Table, prefix: &str, case: KeyCase, origin: &dyn Display) -> Result<Table, InputError> {
     let mut normal = Table::new();
-    for (key, value) in table {
+    for (key, mut value) in table {
         let key = case(key.trim());
         let path = format!("{prefix}{key}");
-        if normal.insert(key, normalise_value(value, &path, case, origin)?).is_some() {
+        normalise_value(&mut value, &path, case, origin)?;
+        if normal.insert(key, value).is_some() {
             return Err(InputError::new(origin, spelled_twice(&path), SPELL_ALIKE));
         }
     }
     Ok(normal)
 }
 
-fn normalise_value(
-    value: Value,
-    path: &str,
-    case: fn(&str) -> String,
-    origin: &dyn Display,
-) -> Result<Value, InputError> {
-    Ok(match value {
-        Value::Float(number) if !(-MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(&number) => {
-            return Err(InputError::new(
-                origin,
-                format!("`{path}` is not a finite number within ±1e15"),
-                "give it one",
-            ));
+fn normalise_value(value: &mut Value, path: &str, case: KeyCase, origin: &dyn Display) -> Result<(), InputError> {
+    match value {
+        Value::Float(number) if !(-MAX_MAGNITUDE..=MAX_MAGNITUDE).contains(number) => {
+            let cause = format!("`{path}` is not a finite number within ±1e15");
+            return Err(InputError::new(origin, cause, "give it one"));
         }
-        Value::Float(number) if number.fract() == 0.0 => Value::Integer(number as i64),
-        Value::String(text) => text.trim().into(),
-        Value::Array(items) => Value::Array(
-            items.into_iter().map(|item| normalise_value(item, path, case, origin)).collect::<Result<_, _>>()?,
-        ),
-        Value::Table(table) => normalise(table, &format!("{path}."), case, origin)?.into(),
-        other => other,
-    })
+        Value::Float(number) if number.fract() == 0.0 => *value = Value::Integer(*number as i64),
+        Value::String(text) => *text = text.trim().to_owned(),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| normalise_value(item, path, case, origin))?,
+        Value::Table(table) => *table = normalise(std::mem::take(table), &format!("{path}."), case, origin)?,
+        _ => {}
+    }
+    Ok(())
 }
 
 fn spelled_twice(key: &str) -> String {
@@ -218,12 +212,7 @@ fn offset_of(path: &serde_path_to_error::Path, text: &str) -> Option<usize> {
         let child = match segment {
             Segment::Seq { index } => node.get(*index)?,
             Segment::Map { key } | Segment::Enum { variant: key } => {
-                let is_key = |typed: &str| typed.trim().eq_ignore_ascii_case(key);
-                node.get(key.as_str()).or(node
-                    .as_table()?
-                    .iter()
-                    .find(|(typed, _)| is_key(typed.get_ref()))
-                    .map(|(_, child)| child))?
+                node.as_table()?.iter().find(|(typed, _)| typed.get_ref().trim().eq_ignore_ascii_case(key))?.1
             }
             Segment::Unknown => return None,
         };
