@@ -22,7 +22,7 @@ const AMPLITUDE: f64 = 0.16;
 const STEPS: [usize; 2] = [9, 4];
 
 /// One report from the controller. Angles are in the robot's order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Sample {
     /// Seconds, on the clock that stamps the frames.
     pub time: f64,

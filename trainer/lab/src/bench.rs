@@ -28,7 +28,7 @@ pub(crate) struct Args {
     task: String,
     #[command(flatten)]
     meshes: Meshes,
-    /// How long to measure each figure
+    /// How long to measure each rate
     #[arg(long, value_name = "S", default_value_t = 2.0)]
     seconds: f64,
 }
@@ -74,7 +74,7 @@ impl Display for Throughput {
             (self.physics.physics_steps_per_second_on_one_thread, "physics steps on one thread"),
             (self.frames_per_second, "frames"),
             (self.frames_per_second_on_one_thread, "frames on one thread"),
-            (self.training_frames_per_second, "frames as training draws them (4 rays a pixel, randomised)"),
+            (self.training_frames_per_second, "frames at training settings (4 samples per pixel, randomised)"),
             (self.opengl_frames_per_second, "frames from MuJoCo's OpenGL renderer at low quality"),
             (self.updates_per_second, "SDPG updates, each with its rollout"),
             (self.training_steps_per_second, "physics steps while training"),

@@ -1,6 +1,5 @@
 //! The Python subprocess that runs Optuna and the Weights & Biases client, and their installation.
 
-use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -8,29 +7,25 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use saccade_support::{InputError, files};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::escape::redact_passwords;
-use crate::output::say;
+use crate::output::{Summary, say};
 
 const SOURCE: &str = include_str!("../bridge/bridge.py");
 const REQUIREMENTS: &str = include_str!("../bridge/requirements.txt");
 const PYTHON: &str = "python3";
 
-#[derive(Serialize)]
-pub(crate) struct Installed {
-    folder: PathBuf,
+/// `saccade-lab bridge`.
+pub(crate) fn run() -> Result<Summary, InputError> {
+    let folder = install()?.to_string_lossy().into_owned();
+    let text = format!("Optuna and the Weights & Biases client are in {folder}");
+    Ok(Summary { json: json!({ "folder": folder }), text })
 }
 
-impl Display for Installed {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "Optuna and the Weights & Biases client are in {}", self.folder.display())
-    }
-}
-
-/// Installs the packages for this user, unless they are there already.
-pub(crate) fn install() -> Result<Installed, InputError> {
+/// Installs the packages for this user, unless they are there already. Returns their folder.
+fn install() -> Result<PathBuf, InputError> {
     let no_python =
         |error| InputError::new(PYTHON, format!("does not start: {error}"), "install Python 3.10 or later, with pip");
     let version = Command::new(PYTHON).arg("--version").output().map_err(no_python)?.stdout;
@@ -52,7 +47,7 @@ pub(crate) fn install() -> Result<Installed, InputError> {
     if !contains(&script, SOURCE.as_bytes()) {
         files::write_atomic(&script, SOURCE.as_bytes())?;
     }
-    Ok(Installed { folder })
+    Ok(folder)
 }
 
 /// Several processes may find the packages missing at once.
@@ -83,22 +78,17 @@ impl Bridge {
     /// Its errors name `subject` and suggest `remedy`.
     pub(crate) fn start(subject: &str, remedy: &'static str) -> Result<Self, InputError> {
         let mut command = Command::new(PYTHON);
-        // Python looks for packages beside its script first. In its own process group it survives Ctrl-C, and can clean
-        // up.
-        command.arg(install()?.folder.join("bridge.py")).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+        // Python finds packages beside its script first. In its own process group it survives Ctrl-C to clean up.
+        command.arg(install()?.join("bridge.py")).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.spawn().map_err(|error| InputError::new(PYTHON, error, "install Python 3"))?;
         let responses = BufReader::new(process.stdout.take().expect("it was piped"));
         Ok(Self { process, responses, subject: redact_passwords(subject), remedy })
     }
 
     /// Calls a method of the script's `Bridge`.
-    pub(crate) fn call<T: DeserializeOwned>(
-        &mut self,
-        method: &str,
-        arguments: serde_json::Value,
-    ) -> Result<T, InputError> {
+    pub(crate) fn call<T: DeserializeOwned>(&mut self, method: &str, arguments: Value) -> Result<T, InputError> {
         let mut exchange = || -> io::Result<Result<T, String>> {
-            let request = format!("{}\n", serde_json::json!([method, arguments]));
+            let request = format!("{}\n", json!([method, arguments]));
             self.process.stdin.as_mut().expect("it was piped").write_all(request.as_bytes())?;
             let mut response = String::new();
             self.responses.read_line(&mut response)?;

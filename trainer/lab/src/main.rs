@@ -160,7 +160,7 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
         Command::Policies(args) => shipped::run(&args, json),
         #[cfg(feature = "hub")]
         Command::Hub(args) => hub::run(&args, json),
-        Command::Bridge => bridge::install()?.print(json),
+        Command::Bridge => bridge::run()?.print(json),
         Command::Bench(args) => bench::run(&args)?.print(json),
         Command::Completions { shell } => console::print_completions::<Cli>(shell, json),
     }

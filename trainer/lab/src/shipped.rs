@@ -1,12 +1,10 @@
 //! `saccade-lab policies`: the pretrained policies that are built into the program.
 
-use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use saccade_contract::PolicyFile;
 use saccade_support::{InputError, document, files};
-use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{Report, Summary};
@@ -45,32 +43,6 @@ pub(crate) fn named(name: &Path) -> Option<Result<PolicyFile, InputError>> {
     Some(PolicyFile::from_bytes(bytes.to_vec(), name))
 }
 
-#[derive(Serialize)]
-struct Listing {
-    policies: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-struct Entry {
-    name: &'static str,
-    algorithm: String,
-    cameras: Vec<String>,
-    robot: Option<String>,
-    bytes: usize,
-}
-
-impl Display for Listing {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for Entry { name, algorithm, cameras, robot, bytes } in &self.policies {
-            let observes =
-                if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
-            let runs_on = robot.as_deref().unwrap_or("simulation only");
-            writeln!(out, "{name:30}{algorithm:7}{observes:14}{runs_on:16}{:5} kB", bytes / 1000)?;
-        }
-        write!(out, "`eval NAME` scores one, and `policies NAME` writes its file. None has run on a physical robot.")
-    }
-}
-
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     let Some(name) = &args.name else { return list()?.print(json) };
     let names = || SHIPPED.iter().map(|(name, _)| name);
@@ -85,16 +57,19 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     Summary { json: json!({ "policy": policy }), text: format!("Wrote {policy}") }.print(json)
 }
 
-fn list() -> Result<Listing, InputError> {
-    let entry = |&(name, bytes): &(&'static str, &[u8])| {
-        let file = PolicyFile::from_bytes(bytes.to_vec(), name.as_ref())?;
-        Ok(Entry {
-            name,
-            algorithm: Provenance::of(&file).map(|provenance| provenance.algorithm).unwrap_or_default(),
-            cameras: file.contract().cameras.iter().map(|camera| camera.name.clone()).collect(),
-            robot: file.contract().robot.clone(),
-            bytes: bytes.len(),
-        })
-    };
-    Ok(Listing { policies: SHIPPED.iter().map(entry).collect::<Result<_, InputError>>()? })
+fn list() -> Result<Summary, InputError> {
+    let (mut policies, mut text) = (Vec::new(), String::new());
+    for &(name, bytes) in SHIPPED {
+        let (file, bytes) = (PolicyFile::from_bytes(bytes.to_vec(), name.as_ref())?, bytes.len());
+        let algorithm = Provenance::of(&file).map(|provenance| provenance.algorithm).unwrap_or_default();
+        let cameras: Vec<_> = file.contract().cameras.iter().map(|camera| &*camera.name).collect();
+        let robot = file.contract().robot.as_deref();
+        let observes = if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
+        let runs_on = robot.unwrap_or("simulation only");
+        text += &format!("{name:30}{algorithm:7}{observes:14}{runs_on:16}{:5} kB\n", bytes / 1000);
+        policies
+            .push(json!({ "name": name, "algorithm": algorithm, "cameras": cameras, "robot": robot, "bytes": bytes }));
+    }
+    text += "`eval NAME` evaluates one, and `policies NAME` writes its file. None has run on a physical robot.";
+    Ok(Summary { json: json!({ "policies": policies }), text })
 }

@@ -102,14 +102,14 @@ impl Display for Checked {
         let Self { task, control_rate, episode_steps, actions, state, privileged, estimate, triangles, .. } = self;
         let robot = self.robot.as_ref().map_or("no robot".to_owned(), |model| format!("the robot `{model}`"));
         writeln!(out, "{task} loads and runs: {robot}, {episode_steps} steps at {control_rate:.0} Hz.")?;
-        write!(out, "Its policy gets {state} numbers")?;
+        write!(out, "Its policy observes {state} values")?;
         for (name, shape) in &self.cameras {
             write!(out, " and `{name}` as {}", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))?;
         }
-        writeln!(out, ", and gives {actions}.")?;
-        writeln!(out, "The critic gets {privileged} numbers, and the estimator learns {estimate}.")?;
+        writeln!(out, ", and outputs {actions} actions.")?;
+        writeln!(out, "The critic observes {privileged} values, and the state estimator predicts {estimate}.")?;
         if *triangles > 0 {
-            writeln!(out, "Its meshes are drawn with {triangles} triangles.")?;
+            writeln!(out, "Its meshes have {triangles} triangles.")?;
         }
         let EnvCheck { episodes, steps, terminated, diverged, successes, rewards, .. } = &self.random_actions;
         write!(out, "In {steps} random steps over {episodes} episodes, {terminated} ended early, ")?;

@@ -19,11 +19,11 @@ const NOTICE: &str = "The robot will rise to the middle of its joints' ranges, a
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    motion_args: MotionArgs,
+    motion: MotionArgs,
 }
 
-pub(super) fn run(Args { motion_args }: &Args) -> anyhow::Result<Report> {
-    let (path, clock) = (&motion_args.robot, SystemClock::start());
+pub(super) fn run(Args { motion }: &Args) -> anyhow::Result<Report> {
+    let (path, clock) = (&motion.robot, SystemClock::start());
     let mut robot = Robot::load(path)?;
     let is_unneeded = |mark: &String, name: &str| [checklist::lens(name), checklist::pose(name)].contains(mark);
     robot.to_check.retain(|mark| !robot.cameras.iter().any(|camera| is_unneeded(mark, &camera.name)));
@@ -38,14 +38,8 @@ pub(super) fn run(Args { motion_args }: &Args) -> anyhow::Result<Report> {
         robot.cameras.iter().zip(&cameras).map(|(it, camera)| FrameGrabber::new(it, camera, 8)).collect();
     let mut monitor = CameraMonitor::new(&robot, robot.cameras.iter().zip(&cameras))?;
 
-    let setup = TrajectorySetup {
-        motion_args,
-        robot: robot.clone(),
-        notice: NOTICE,
-        step_by_step: false,
-        streams: &streams,
-        clock,
-    };
+    let setup =
+        TrajectorySetup { motion, robot: robot.clone(), notice: NOTICE, step_by_step: false, streams: &streams, clock };
     let videos = setup.run(|client| record_steps(client, &robot, &mut tests, &mut grabbers, &mut monitor))?;
     let fit = fit_servos(&robot, &tests, path.display())?;
     let delays: Vec<_> =

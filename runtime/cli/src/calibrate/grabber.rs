@@ -1,4 +1,4 @@
-//! Grabs a camera's newest frames as greyscale images.
+//! Grabs a camera's newest frames.
 
 use std::time::{Duration, Instant};
 
@@ -10,33 +10,38 @@ use saccade_support::InputError;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct FrameGrabber<'a> {
-    config: &'a RobotCamera,
+    pub(super) config: &'a RobotCamera,
     camera: &'a Camera,
     decoder: Decoder,
-    size: [u32; 2],
-    /// The sequence number of the last frame that was grabbed.
-    seen: Option<u64>,
+    last_sequence: Option<u64>,
 }
 
 impl<'a> FrameGrabber<'a> {
     /// Its images are `reduction` times smaller than the frames.
     pub(super) fn new(config: &'a RobotCamera, camera: &'a Camera, reduction: u32) -> Self {
-        let size @ [width, height] = [config.intrinsics.width, config.intrinsics.height];
-        let (decoder, size) = (Decoder::new(width, height, reduction), size.map(|side| side.div_ceil(reduction)));
-        Self { config, camera, decoder, size, seen: None }
+        let decoder = Decoder::new(config.intrinsics.width, config.intrinsics.height, reduction);
+        Self { config, camera, decoder, last_sequence: None }
     }
 
-    /// The newest frame, unless it was grabbed before or is corrupt.
-    pub(super) fn grab(&mut self) -> Result<Option<(Frame, GrayImage)>, InputError> {
-        let newest = self.camera.newest().map_err(|lost| self.lost(lost))?;
-        let Some(frame) = newest.filter(|frame| self.seen.replace(frame.sequence) != Some(frame.sequence)) else {
-            return Ok(None);
-        };
-        match self.decoder.decode(&frame).map(|rgb| GrayImage::from_rgb(self.size, rgb)) {
-            Ok(image) => Ok(Some((frame, image))),
+    pub(super) fn size(&self) -> [usize; 2] {
+        self.decoder.size()
+    }
+
+    /// The newest frame and its RGB pixels, unless it was grabbed before or is corrupt.
+    pub(super) fn grab_rgb(&mut self) -> Result<Option<(Frame, &[u8])>, InputError> {
+        let newest = self.camera.newest().map_err(|error| lost(self.config, error))?;
+        let is_new = |frame: &Frame| self.last_sequence.replace(frame.sequence) != Some(frame.sequence);
+        let Some(frame) = newest.filter(is_new) else { return Ok(None) };
+        match self.decoder.decode(&frame) {
+            Ok(rgb) => Ok(Some((frame, rgb))),
             Err(DecodeError::Corrupt(_)) => Ok(None),
-            Err(error) => Err(self.lost(error)),
+            Err(error) => Err(lost(self.config, error)),
         }
+    }
+
+    pub(super) fn grab(&mut self) -> Result<Option<(Frame, GrayImage)>, InputError> {
+        let size = self.size().map(|side| side as u32);
+        Ok(self.grab_rgb()?.map(|(frame, rgb)| (frame, GrayImage::from_rgb(size, rgb))))
     }
 
     /// Waits for a frame that arrives after this time, in seconds.
@@ -48,11 +53,10 @@ impl<'a> FrameGrabber<'a> {
                 _ => std::thread::sleep(Duration::from_millis(5)),
             }
         }
-        Err(self.lost(format!("it sent no frame for {} s", TIMEOUT.as_secs())))
+        Err(lost(self.config, format!("it sent no frame for {} s", TIMEOUT.as_secs())))
     }
+}
 
-    fn lost(&self, cause: impl std::fmt::Display) -> InputError {
-        let RobotCamera { name, source, .. } = self.config;
-        InputError::new(format!("camera `{name}` at {source}"), cause, "check its cable, power and settings")
-    }
+fn lost(RobotCamera { name, source, .. }: &RobotCamera, cause: impl std::fmt::Display) -> InputError {
+    InputError::new(format!("camera `{name}` at {source}"), cause, "check its cable, power and settings")
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use saccade_calibrate::Sample;
-use saccade_camera::{Camera, Decoder, Thumbnail};
+use saccade_camera::{Camera, Thumbnail};
 use saccade_contract::{Robot, RobotCamera, brightness};
 use saccade_control::{BlankFrame, FreezeDetector};
 
+use super::grabber::FrameGrabber;
 use crate::Refused;
 
 /// How long a hand may cover a camera.
@@ -19,12 +20,9 @@ pub(super) struct CameraMonitor<'a> {
 }
 
 struct Monitored<'a> {
-    config: &'a RobotCamera,
-    camera: &'a Camera,
-    decoder: Decoder,
+    grabber: FrameGrabber<'a>,
     thumbnail: Thumbnail,
-    freshness: FreezeDetector<'a>,
-    seen: Option<u64>,
+    freeze: FreezeDetector<'a>,
     blank_since: Option<Duration>,
 }
 
@@ -35,17 +33,12 @@ impl<'a> CameraMonitor<'a> {
         cameras: impl IntoIterator<Item = (&'a RobotCamera, &'a Camera)>,
     ) -> Result<Self, Refused> {
         let monitored = |(config, camera): (&'a RobotCamera, &'a Camera)| {
-            let decoder = Decoder::new(config.intrinsics.width, config.intrinsics.height, 8);
-            let (thumbnail, freshness) =
-                (Thumbnail::new(decoder.size()), FreezeDetector::new(robot, config, decoder.size(), false));
-            let mut monitored =
-                Monitored { config, camera, decoder, thumbnail, freshness, seen: None, blank_since: None };
-            match monitored.poll() {
-                Some((_, Some(blank))) => {
-                    Err(Refused(monitored.message(&format!("its image is {}", blank.describe()))))
-                }
-                _ => Ok(monitored),
-            }
+            let grabber = FrameGrabber::new(config, camera, 8);
+            let (thumbnail, freeze) =
+                (Thumbnail::new(grabber.size()), FreezeDetector::new(robot, config, grabber.size(), false));
+            let mut monitored = Monitored { grabber, thumbnail, freeze, blank_since: None };
+            let Some((_, Some(blank))) = monitored.poll() else { return Ok(monitored) };
+            Err(Refused(monitored.message(&format!("its image is {}", blank.describe()))))
         };
         Ok(Self { cameras: cameras.into_iter().map(monitored).collect::<Result<_, _>>()?, fault: None })
     }
@@ -66,14 +59,12 @@ impl<'a> CameraMonitor<'a> {
 }
 
 impl Monitored<'_> {
-    /// A new frame's arrival time, and whether it is blank. Other camera errors are left to the
-    /// `FrameGrabber`.
+    /// A new frame's arrival time, and whether it is blank. The command's own grabber reports other camera errors.
     fn poll(&mut self) -> Option<(Duration, Option<BlankFrame>)> {
-        let frame =
-            self.camera.newest().ok()?.filter(|frame| self.seen.replace(frame.sequence) != Some(frame.sequence))?;
-        let pixels = self.decoder.decode(&frame).ok()?;
+        let config = self.grabber.config;
+        let (frame, pixels) = self.grabber.grab_rgb().ok()??;
         self.thumbnail.fill(pixels);
-        Some((frame.arrived, BlankFrame::detect(&self.thumbnail, brightness(pixels), self.config, None)))
+        Some((frame.arrived, BlankFrame::detect(&self.thumbnail, brightness(pixels), config, None)))
     }
 
     fn check_frame(&mut self, sample: &Sample) -> Result<(), String> {
@@ -82,15 +73,15 @@ impl Monitored<'_> {
         match blank.zip(self.blank_since) {
             None => {
                 let now = Duration::from_secs_f64(sample.time.max(0.0));
-                Ok(self.freshness.update(&self.thumbnail, arrived, &sample.position, now)?)
+                Ok(self.freeze.update(&self.thumbnail, arrived, &sample.position, now)?)
             }
             // A mounted camera also points at the ceiling and the walls.
-            Some((_, since)) if self.config.parent.is_some() || arrived < since + BLANK_TIMEOUT => Ok(()),
+            Some((_, since)) if self.grabber.config.parent.is_some() || arrived < since + BLANK_TIMEOUT => Ok(()),
             Some((blank, _)) => Err(format!("its image is {}", blank.describe())),
         }
     }
 
     fn message(&self, cause: &str) -> String {
-        format!("camera `{}`: {cause}; check the camera, its cable and the light", self.config.name)
+        format!("camera `{}`: {cause}; check the camera, its cable and the light", self.grabber.config.name)
     }
 }

@@ -27,7 +27,7 @@ const NOTICE: &str = "The robot will move slowly through its whole reach for a m
 #[command(allow_negative_numbers = true)]
 pub(crate) struct Args {
     #[command(flatten)]
-    motion_args: MotionArgs,
+    motion: MotionArgs,
     /// The cameras to use; may be repeated [default: all, as each helps the others]
     #[arg(long = "camera", value_name = "NAME")]
     cameras: Vec<String>,
@@ -57,7 +57,7 @@ fn parse_point(text: &str) -> Result<[f64; 2], &'static str> {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
-    let (path, clock) = (&args.motion_args.robot, SystemClock::start());
+    let (path, clock) = (&args.motion.robot, SystemClock::start());
     let mut robot = Robot::load(path)?;
     let named = args.cameras.iter().map(|name| camera_in(&robot, Some(name), path)).collect::<Result<Vec<_>, _>>()?;
     let chosen: Vec<usize> =
@@ -89,8 +89,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     let found = hand_eye.find_fixed_cameras(&first)?;
     let statuses = arm::servo_statuses(&robot, path)?;
 
-    let (motion_args, step_by_step) = (&args.motion_args, args.step);
-    let setup = TrajectorySetup { motion_args, robot: found, notice: NOTICE, step_by_step, streams: &streams, clock };
+    let (motion, step_by_step) = (&args.motion, args.step);
+    let setup = TrajectorySetup { motion, robot: found, notice: NOTICE, step_by_step, streams: &streams, clock };
     let frames = setup.run(|client| visit(client, &mut hand_eye, &mut grabbers, &mut monitor, args.poses))?;
     let fit = hand_eye.finish();
 

@@ -92,8 +92,8 @@ impl TrajectoryClient {
 
     fn move_to(&mut self, to: &[f64]) -> anyhow::Result<()> {
         let path = self.checker.plan_path(&self.goal, to).ok_or_else(|| {
-            let cause = "has no clear way between its rest and the middle of its joints' ranges";
-            InputError::new("the robot", cause, "fold it into its usual rest, and keep fixed cameras out of its reach")
+            let cause = "has no collision-free path between its rest pose and the middle of its joints' ranges";
+            InputError::new("the robot", cause, "fold it into its rest pose, and keep fixed cameras out of its reach")
         })?;
         path.into_iter().try_for_each(|pose| self.execute(Waypoint::Interpolated(pose), |_| Ok(())))
     }
@@ -141,7 +141,7 @@ impl Callback for ProgressPrinter {
 
 /// What a calibration needs in order to move the robot.
 pub(super) struct TrajectorySetup<'a> {
-    pub(super) motion_args: &'a MotionArgs,
+    pub(super) motion: &'a MotionArgs,
     pub(super) robot: Robot,
     /// Tells the user what the robot is about to do, and what to prepare.
     pub(super) notice: &'a str,
@@ -156,15 +156,15 @@ impl TrajectorySetup<'_> {
         self,
         work: impl FnOnce(&mut TrajectoryClient) -> anyhow::Result<T> + Send,
     ) -> anyhow::Result<T> {
-        let (Self { motion_args, robot, clock, .. }, mut plan) = (&self, RunOptions::default());
-        plan.step_by_step = self.step_by_step;
-        let job = Job::for_trajectory(robot.clone(), plan, motion_args.robot.display())?;
-        let port = port::open(robot, &motion_args.robot)?;
+        let (Self { motion, robot, clock, .. }, mut options) = (&self, RunOptions::default());
+        options.step_by_step = self.step_by_step;
+        let job = Job::for_trajectory(robot.clone(), options, motion.robot.display())?;
+        let port = port::open(robot, &motion.robot)?;
         if robot.link.controller == ControllerKind::None {
             console::note(run::NO_BOARD);
         }
         console::note(self.notice);
-        if !motion_args.yes {
+        if !motion.yes {
             console::prompt(
                 "It knows nothing of what else is on the desk. Keep a hand near the power. Type yes to start:",
             );
@@ -176,37 +176,29 @@ impl TrajectorySetup<'_> {
             console::note(keys::help(&controls));
         }
 
-        let ((waypoint_sender, waypoints), (events, event_receiver), (print, messages)) =
-            (mpsc::channel(), mpsc::channel(), mpsc::channel());
-        let sample = Sample { time: 0.0, position: Vec::new(), target: Vec::new() };
-        let checker = CollisionChecker::new(robot);
-        let client = TrajectoryClient {
-            waypoints: waypoint_sender,
-            events: event_receiver,
-            clock: *clock,
-            sample,
-            goal: Vec::new(),
-            checker,
-        };
+        let ((waypoints, waypoint_queue), (event_queue, events)) = (mpsc::channel(), mpsc::channel());
+        let (print, messages) = mpsc::channel();
+        let (sample, checker) = (Sample::default(), CollisionChecker::new(robot));
+        let client = TrajectoryClient { waypoints, events, clock: *clock, sample, goal: Vec::new(), checker };
         let drive = || -> anyhow::Result<_> {
             let mut printer = ProgressPrinter(print);
             let (mut connection, _) = run::connect_real_time(port, robot)?;
             let link = &mut connection.link(&job, clock)?;
             let devices = Devices { clock, link, callback: &mut printer, controls: &controls };
-            let report = saccade_control::run_trajectory(&job, devices, waypoints, events);
+            let report = saccade_control::run_trajectory(&job, devices, waypoint_queue, event_queue);
             summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|line| printer.print(line));
             connection.close(|line| printer.print(line));
             Ok(report.stop)
         };
         let (stop, outcome) = thread::scope(|scope| {
             scope.spawn(|| messages.into_iter().for_each(console::note));
-            let guide = scope.spawn(|| client.round_trip(work));
+            let worker = scope.spawn(|| client.round_trip(work));
             let stop = self.streams.serve(&run::stop_signals(robot), || controls.interrupt(), drive);
-            (stop, guide.join().unwrap_or_else(|_| Err(anyhow!("the calibration crashed"))))
+            (stop, worker.join().unwrap_or_else(|_| Err(anyhow!("the calibration crashed"))))
         });
         match stop?? {
             stop if stop.reason == StopReason::Episodes => outcome,
-            stop => Err(Refused(format!("{}, so {} is unchanged", stop.cause, motion_args.robot.display())).into()),
+            stop => Err(Refused(format!("{}, so {} is unchanged", stop.cause, motion.robot.display())).into()),
         }
     }
 }

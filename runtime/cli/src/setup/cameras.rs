@@ -80,7 +80,7 @@ pub(super) fn mounts(robot: &Robot) -> Vec<RobotCamera> {
 }
 
 /// Gives `robot` exactly the cameras that the user assigns. An unchanged one keeps its calibration.
-pub(super) fn assign(prompter: &mut Prompter, robot: &mut Robot, found: &[Detected]) -> Result<(), InputError> {
+pub(super) fn assign(user: &mut Prompter, robot: &mut Robot, found: &[Detected]) -> Result<(), InputError> {
     let (mounts, mut free, mut cameras) = (mounts(robot), Vec::from_iter(0..found.len()), Vec::new());
     for (index, mount) in mounts.iter().enumerate() {
         let name = &mount.name;
@@ -92,10 +92,8 @@ pub(super) fn assign(prompter: &mut Prompter, robot: &mut Robot, found: &[Detect
         let chosen = match (found.len(), &free[..]) {
             (_, []) => None,
             (1, _) if index + 1 == mounts.len() => Some(0),
-            (1, _) => prompter.confirm(&format!("Is this the camera that {location}?"))?.then_some(0),
-            _ => {
-                prompter.choose(&format!("Which camera {location}? Type its number, or just Enter for none."), &free)?
-            }
+            (1, _) => user.confirm(&format!("Is this the camera that {location}?"))?.then_some(0),
+            _ => user.choose(&format!("Which camera {location}? Type its number, or just Enter for none."), &free)?,
         };
         let Some(Detected { source, mode }) = chosen.map(|at| &found[at]) else {
             [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::remove(robot, mark));
@@ -107,7 +105,7 @@ pub(super) fn assign(prompter: &mut Prompter, robot: &mut Robot, found: &[Detect
             robot.cameras.iter().any(|own| &own.name == name) && !checklist::has(robot, &checklist::lens(name));
         let is_same_size = [camera.intrinsics.width, camera.intrinsics.height] == mode.0;
         let question = format!("`{name}` was at {}. Is this the same camera, unmoved?", camera.source);
-        if is_calibrated && (&camera.source == source || is_same_size && prompter.confirm(&question)?) {
+        if is_calibrated && (&camera.source == source || is_same_size && user.confirm(&question)?) {
             camera.source.clone_from(source);
         } else {
             draft::attach(&mut camera, source, *mode);

@@ -28,7 +28,7 @@ pub(super) fn supply(statuses: &[ServoStatus], port: &str) -> Result<(f64, [f64;
 }
 
 /// Shows the joints' limits until the user accepts them. Each can be lowered, and raised again up to its original.
-pub(super) fn confirm(prompter: &mut Prompter, robot: &mut Robot) -> Result<(), InputError> {
+pub(super) fn confirm(user: &mut Prompter, robot: &mut Robot) -> Result<(), InputError> {
     let (widest, example) = (robot.clone(), robot.joints.iter().rev().nth(1).unwrap_or(&robot.joints[0]).name.clone());
     let question = format!(
         "Type yes to accept these limits. To lower one, as for a cable, type a line such as `{example} range -90 90`, \
@@ -40,7 +40,7 @@ pub(super) fn confirm(prompter: &mut Prompter, robot: &mut Robot) -> Result<(), 
             "yes" | "y" => Ok(None),
             _ => lowered(robot, &widest, line).map(Some),
         };
-        match prompter.ask(&question, parse)? {
+        match user.ask(&question, parse)? {
             Some(changed) => *robot = changed,
             None => return Ok(()),
         }

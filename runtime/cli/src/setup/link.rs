@@ -14,35 +14,29 @@ use crate::calibrate::eeprom;
 use crate::{Refused, port};
 
 /// Nothing is sent to a port before the user has confirmed that it is the robot's. `ports` lists the ports.
-pub(super) fn choose_port(
-    prompter: &mut Prompter,
-    mut ports: impl FnMut() -> Vec<PathBuf>,
-) -> Result<String, InputError> {
+pub(super) fn choose_port(user: &mut Prompter, mut ports: impl FnMut() -> Vec<PathBuf>) -> Result<String, InputError> {
     let fail = |cause: &str| InputError::new("the robot's port", cause, "check its USB cable, or name it with --port");
     if ports().is_empty() {
-        prompter.wait("No USB serial port was found. Plug in the robot's USB cable and its power supply.")?;
+        user.wait("No USB serial port was found. Plug in the robot's USB cable and its power supply.")?;
     }
     let found = ports();
     let port = match &found[..] {
         [] => return Err(fail("was not found")),
-        [only]
-            if prompter
-                .confirm(&format!("The only USB serial port is {}. Is that the robot's?", only.display()))? =>
-        {
+        [only] if user.confirm(&format!("The only USB serial port is {}. Is that the robot's?", only.display()))? => {
             only
         }
         [_] => return Err(fail("was not found")),
         _ => {
             (1..).zip(&found).for_each(|(number, port)| console::note(format_args!("  {number}. {}", port.display())));
             let question = "Which is the robot's port? Type its number, or unplug its USB cable and press Enter.";
-            match prompter.choose(question, &Vec::from_iter(0..found.len()))? {
+            match user.choose(question, &Vec::from_iter(0..found.len()))? {
                 Some(index) => &found[index],
                 None => {
                     let left = ports();
                     let [gone] = found.iter().filter(|port| !left.contains(port)).collect::<Vec<_>>()[..] else {
                         return Err(fail("cannot be told, as not just one went away"));
                     };
-                    prompter.wait("Plug it in again.")?;
+                    user.wait("Plug it in again.")?;
                     let back = ports().into_iter().find(|port| !left.contains(port));
                     return Ok(back.as_ref().unwrap_or(gone).to_string_lossy().into_owned());
                 }

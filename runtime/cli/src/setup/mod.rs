@@ -78,7 +78,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         }
         STOPPED_FOR_SAFETY
     })?;
-    let mut wizard = Wizard { args, path, prompter: Prompter::stdin(), may_provision: false };
+    let mut wizard = Wizard { args, path, user: Prompter::stdin(), may_provision: false };
     wizard.run_steps().map_err(|error| with_next_step(error, &resume))?;
     finish(path, json)
 }
@@ -100,7 +100,7 @@ fn with_next_step(error: anyhow::Error, resume: &str) -> anyhow::Error {
 struct Wizard<'a> {
     args: &'a Args,
     path: &'a Path,
-    prompter: Prompter,
+    user: Prompter,
     /// Whether the board is known to hold this robot file's settings, and not another robot's.
     may_provision: bool,
 }
@@ -131,7 +131,7 @@ impl Wizard<'_> {
         match step {
             Step::Cameras => {
                 let found = cameras::find(&self.args.cameras, &robot, self.path)?;
-                cameras::assign(&mut self.prompter, &mut robot, &found)?;
+                cameras::assign(&mut self.user, &mut robot, &found)?;
                 self.update(|own| *own = robot)
             }
             Step::Supply => {
@@ -145,16 +145,14 @@ impl Wizard<'_> {
             Step::Zeros => self.zeros(),
             Step::PowerCycle => {
                 console::note("The servos count whole turns, and only a loss of power is sure to clear that count.");
-                self.prompter
+                self.user
                     .wait("Lay the arm down. Unplug the servos' power supply, count to three, and plug it in again.")?;
                 zeros::invalidate_changed(&mut robot, &zeros::offsets(&mut self.arm()?)?);
                 self.complete(robot, checklist::POWER_CYCLE)
             }
             Step::Directions => self.provision().and_then(|()| self.calibrate(&["directions"]).map(show)),
             Step::Limits => self.limits(robot),
-            Step::Note(note)
-                if self.prompter.confirm(&format!("The robot file says to check: {note}. Have you?"))? =>
-            {
+            Step::Note(note) if self.user.confirm(&format!("The robot file says to check: {note}. Have you?"))? => {
                 self.complete(robot, note)
             }
             Step::Note(note) => {
@@ -178,7 +176,7 @@ impl Wizard<'_> {
         match &self.args.port {
             Some(port) => robot.link.port.clone_from(port),
             None if !is_new && Path::new(&robot.link.port).exists() => {}
-            None => robot.link.port = link::choose_port(&mut self.prompter, devices::ports)?,
+            None => robot.link.port = link::choose_port(&mut self.user, devices::ports)?,
         }
         if is_new {
             // The remedy for a servo with the wrong id needs the port.
@@ -211,7 +209,7 @@ impl Wizard<'_> {
         })?;
         let (held, robot) = (zeros::offsets(&mut self.arm()?)?, self.robot()?);
         if checklist::unmeasured_joints(&robot).len() == held.len() && !zeros::is_half_written(&robot) {
-            zeros::offer_lerobot(&mut self.prompter, self.path, &held)?;
+            zeros::offer_lerobot(&mut self.user, self.path, &held)?;
         }
         let robot = self.robot()?;
         if Step::remaining(&robot).contains(&Step::Zeros) {
@@ -223,10 +221,10 @@ impl Wizard<'_> {
 
     fn limits(&mut self, mut robot: Robot) -> anyhow::Result<()> {
         console::note("No policy can take a joint beyond these. The ranges are counted from each joint's zero.");
-        limits::confirm(&mut self.prompter, &mut robot)?;
+        limits::confirm(&mut self.user, &mut robot)?;
         if robot.link.controller == ControllerKind::None {
             let mut arm = self.arm()?;
-            acceleration::offer(&mut arm, (&robot, self.path), None, |question| Ok(self.prompter.confirm(question)?))
+            acceleration::offer(&mut arm, (&robot, self.path), None, |question| Ok(self.user.confirm(question)?))
                 .map_err(|error| arm::refusal(&robot.link.port, error))?;
         }
         self.complete(robot, checklist::LIMITS)
@@ -242,7 +240,7 @@ impl Wizard<'_> {
             self.write_board()?.display(),
             if is_fixed { PLACE_CAMERA } else { "Turn the arm by hand so that the camera looks at the desk." }
         ));
-        self.prompter.wait(&format!("Have the board ready, out of the sight of camera `{name}`."))?;
+        self.user.wait(&format!("Have the board ready, out of the sight of camera `{name}`."))?;
         let mut report = self.calibrate(&["camera", &format!("--camera={name}")])?;
         report.lines.drain(..report.object["images"].as_array().map_or(0, Vec::len));
         show(report);
@@ -263,7 +261,7 @@ impl Wizard<'_> {
                 "  4. The fixed camera must see the board. If it is moved later, run `saccade calibrate pose`.",
             );
         }
-        self.prompter.wait("Lay out the board and the marker.")?;
+        self.user.wait("Lay out the board and the marker.")?;
         self.provision()?;
         self.calibrate(&["pose"]).map(show).inspect_err(|error| {
             let is_of_view =

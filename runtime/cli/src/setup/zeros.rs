@@ -34,7 +34,7 @@ pub(super) fn invalidate_changed(robot: &mut Robot, held: &Offsets) {
 }
 
 /// Offers the newest LeRobot calibration whose homing offsets match these servos.
-pub(super) fn offer_lerobot(prompter: &mut Prompter, path: &Path, held: &Offsets) -> Result<(), InputError> {
+pub(super) fn offer_lerobot(user: &mut Prompter, path: &Path, held: &Offsets) -> Result<(), InputError> {
     let (options, candidates) = (ImportOptions::for_robot(&Robot::load(path)?), lerobot_files(files::path_variable));
     for file in &candidates {
         let Ok(Imported { calibration: Calibration::Joints(zeros), notes, .. }) = Imported::read(file, &options) else {
@@ -46,7 +46,7 @@ pub(super) fn offer_lerobot(prompter: &mut Prompter, path: &Path, held: &Offsets
         }
         let name = file.display();
         console::note(format_args!("LeRobot has calibrated this arm: the servos hold the offsets in {name}."));
-        if prompter.confirm("Use that calibration?")? {
+        if user.confirm("Use that calibration?")? {
             notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
             save::save_zeros(path, &zeros, file)?;
         }

@@ -134,7 +134,7 @@ fn another_robots_dynamics_are_measured_and_training_centres_on_them() {
         assert!(dir.any_file_contains("p_gain = "));
 
         twin.ask(&format!("reveal {}", dir.path("true.toml").display()));
-        let train = "saccade-lab train --task track.toml --steps 1";
+        let train = "saccade-lab train --task track.toml --steps 1 --threads 1";
         dir.run(&format!("{train} --out anyones")).expect(0);
         dir.run(&format!("{train} --out mine --robot true.toml")).expect(0);
         let verdict = |run: &str| {

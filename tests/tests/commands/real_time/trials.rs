@@ -23,7 +23,7 @@ fn a_trial_reaches_the_cube_and_leaves_a_whole_recording() {
         assert_eq!(dir.run("saccade inspect POLICY").expect(0)["contract"]["robot"], "so101");
         let same = dir.run("saccade replay run.rrd --policy POLICY").expect(0);
         assert_eq!((&same["steps"], &same["differing_steps"]), (&192.into(), &0.into()));
-        dir.run("saccade-lab train --task so101-reach --steps 1 --out other").expect(0);
+        dir.run("saccade-lab train --task so101-reach --steps 1 --threads 1 --out other").expect(0);
         let other = dir.run("saccade replay run.rrd --policy other/policy.onnx").expect(0);
         assert!(other["differing_steps"] == 192 && other["first"]["step"] == 0, "{other}");
 

@@ -83,7 +83,7 @@ impl Repository {
         Ok(bytes)
     }
 
-    /// Creates it if need be, and gives its address. One that is to be private must be so.
+    /// Creates it if need be, and returns its URL. If `private`, refuses an existing public repository.
     pub(super) fn create(&self, private: bool) -> Result<String, InputError> {
         let id = self.id.to_string();
         let request = |exist_ok| {
@@ -105,7 +105,7 @@ impl Repository {
         Ok(redact_passwords(&url))
     }
 
-    /// One commit, so that nobody sees a card without its policy. Gives the commit's id.
+    /// One commit, so that nobody sees a card without its policy. Returns the commit's id.
     pub(super) fn commit(&self, files: Vec<(&str, Vec<u8>)>, message: &str) -> Result<Option<String>, InputError> {
         let operations = files.into_iter().map(|(name, bytes)| CommitOperation::add_bytes(name, bytes)).collect();
         let model = self.client.model(&self.id.owner, &self.id.name);

@@ -95,7 +95,7 @@ impl FinalScores {
     fn cells(&self) -> Vec<String> {
         let ends = [0, 1].map(|side| self.iqm_interval.map(|ends| ends[side]));
         let values = [Some(self.mean), Some(self.iqm)].into_iter().chain(ends);
-        let values = values.map(|figure| figure.map_or_else(String::new, |figure| format!("{figure:.2}")));
+        let values = values.map(|value| value.map_or_else(String::new, |value| format!("{value:.2}")));
         [self.task.clone(), self.label.clone(), self.runs.to_string()].into_iter().chain(values).collect()
     }
 }

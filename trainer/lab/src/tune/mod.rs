@@ -59,7 +59,7 @@ struct StudyArgs {
     /// Optuna's pruner
     #[arg(long, value_enum, default_value_t)]
     pruner: Pruner,
-    /// Trials that are drawn at random, and that the median pruner leaves alone
+    /// Initial trials that are sampled at random, and that the median pruner does not prune
     #[arg(long, visible_alias = "n-startup-trials", value_name = "N", default_value_t = 10)]
     startup_trials: u32,
     /// Evaluations in each trial, evenly over its budget. The last is its score
@@ -205,7 +205,7 @@ fn run_trial(
     let settings: Vec<String> = settings.map(|(key, value)| format!("{key}={value}")).collect();
     study.bridge.call::<()>("annotate", json!({ "settings": settings, "run_dir": folder.path.to_string_lossy() }))?;
 
-    // Reports are numbered by the share of the budget, which compares trials whose iterations differ in length.
+    // Reports are numbered by the fraction of the budget, so that trials with different iteration lengths compare.
     let mut judge = |evaluation: &Evaluation, progress: f64| {
         let step = (progress.min(1.0) * f64::from(args.evaluations)) as u32;
         let is_pruned: bool =
