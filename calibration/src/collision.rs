@@ -104,10 +104,13 @@ impl CollisionChecker {
 
     /// Whether a link occludes the segment between two points, ignoring the bodies that those are on.
     pub(crate) fn occludes(&self, bodies: &[Pose], [origin, point]: [DVec3; 2], ends: [Option<usize>; 2]) -> bool {
-        let ray = point - origin;
         let mut others = self.colliders.iter().filter(|collider| collider.is_solid && !ends.contains(&collider.body));
         others.any(|collider| {
-            in_world(collider, bodies).any(|(centre, radius)| {
+            // In the body's frame, which takes two transforms rather than one for each sphere.
+            let to_body = collider.body.map_or(Pose::IDENTITY, |body| bodies[body].inverse());
+            let [origin, point] = [origin, point].map(|end| DVec3::from(to_body.apply(end.into())));
+            let ray = point - origin;
+            collider.spheres.iter().any(|&(centre, radius)| {
                 let along = ((centre - origin).dot(ray) / ray.length_squared()).clamp(0.0, 1.0);
                 centre.distance(origin + ray * along) < 0.8 * radius
             })

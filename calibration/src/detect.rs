@@ -55,7 +55,9 @@ impl Detection {
 impl Target {
     /// None if the image does not show enough of it.
     pub fn detect(&self, image: &GrayImage) -> Option<Detection> {
-        let original = ImageBuffer::<Luma<u8>, _>::from_raw(image.size[0], image.size[1], &image.pixels[..])?;
+        // As floats, because `image` takes longer to round each byte than the detector takes to search it.
+        let floats = image.pixels.iter().map(|&grey| f32::from(grey) / 256.0).collect();
+        let original = ImageBuffer::<Luma<f32>, Vec<_>>::from_raw(image.size[0], image.size[1], floats)?;
         let longest = f64::from(image.size[0].max(image.size[1]));
         let first = (LARGEST_SEARCHED / longest).min(1.0);
         let at_scale = |scale: f64| {
@@ -64,6 +66,7 @@ impl Target {
                 return None;
             }
             let resized = imageops::resize(&original, width, height, imageops::FilterType::Triangle);
+            let resized: Vec<u8> = resized.iter().map(|grey| (grey * 256.0 + 0.5) as u8).collect();
             let view = GrayImageView { width: width as usize, height: height as usize, data: &resized };
             let corners = match &self.charuco {
                 Some(board) => self.detect_charuco(board, &view)?,
