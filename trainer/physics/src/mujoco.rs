@@ -15,8 +15,8 @@ const DIVERGENCE: [MjtWarning; 3] =
 pub struct Mujoco {
     model: Arc<Model>,
     pub(crate) lanes: Vec<MjData<Box<MjModel>>>,
-    /// Whether each lane's height fields may differ from the model's. They can be too large to copy at every load.
-    is_reshaped: Vec<bool>,
+    /// What each lane's `mjModel` holds, so that a load writes only the parameters that differ.
+    loaded: Vec<ModelParams>,
     diverged: Vec<Option<Diverged>>,
 }
 
@@ -26,7 +26,7 @@ impl Mujoco {
         Self {
             model: model.clone(),
             lanes: (0..lanes).map(|_| MjData::new(Box::new(model.mj.clone()))).collect(),
-            is_reshaped: vec![false; lanes],
+            loaded: vec![ModelParams::new(model); lanes],
             diverged: vec![None; lanes],
         }
     }
@@ -34,41 +34,50 @@ impl Mujoco {
     #[expect(unsafe_code, reason = "the bindings cannot tell which changes to a model keep its sizes")]
     fn set_params(&mut self, lane: usize, params: &ModelParams) {
         // SAFETY: only real-valued parameters and flags are written, never a size, an index or the model as a whole.
-        let (own, model) = (unsafe { self.lanes[lane].model_mut() }, &*self.model);
-        for (actuator, &[gain, force]) in params.actuator_scale.iter().enumerate() {
-            if model.mj.actuator_gaintype()[actuator] == MjtGain::mjGAIN_FIXED {
-                // SAFETY: a fixed gain is a plain number; only other kinds keep indices there.
-                let gains = unsafe { own.actuator_gainprm_mut() };
-                gains[actuator][0] = model.kp(actuator) * gain;
-                own.actuator_biasprm_mut()[actuator][1] = model.mj.actuator_biasprm()[actuator][1] * gain;
-                own.actuator_forcerange_mut()[actuator] = model.actuator_forcerange()[actuator].map(|end| end * force);
-            }
+        let (own, model, loaded) = (unsafe { self.lanes[lane].model_mut() }, &*self.model, &mut self.loaded[lane]);
+        for (actuator, &[gain, force]) in changes(&mut loaded.actuator_scale, &params.actuator_scale) {
+            assert!(model.mj.actuator_gaintype()[actuator] == MjtGain::mjGAIN_FIXED, "it is not a position actuator");
+            // SAFETY: a fixed gain is a plain number; only other kinds keep indices there.
+            let gains = unsafe { own.actuator_gainprm_mut() };
+            gains[actuator][0] = model.kp(actuator) * gain;
+            own.actuator_biasprm_mut()[actuator][1] = -model.kp(actuator) * gain;
+            own.actuator_forcerange_mut()[actuator] = model.actuator_forcerange()[actuator].map(|end| end * force);
         }
         for (damping, nominal) in own.dof_damping_mut().iter_mut().zip(model.dof_damping()) {
             *damping = nominal * params.damping_scale;
         }
-        for (geom, &position) in params.geom_pos.iter().enumerate() {
+        for (geom, scale) in changes(&mut loaded.geom_scale, &params.geom_scale) {
             own.geom_size_mut()[geom] = params.geom_size(model, geom);
             own.geom_aabb_mut()[geom] = params.geom_aabb(model, geom);
-            own.geom_rbound_mut()[geom] = model.geom_rbound()[geom] * params.geom_scale[geom];
-            own.geom_friction_mut()[geom][0] = params.geom_friction[geom];
+            own.geom_rbound_mut()[geom] = model.geom_rbound()[geom] * scale;
+        }
+        for (geom, &friction) in changes(&mut loaded.geom_friction, &params.geom_friction) {
+            own.geom_friction_mut()[geom][0] = friction;
+        }
+        for (geom, &position) in changes(&mut loaded.geom_pos, &params.geom_pos) {
             own.geom_pos_mut()[geom] = position;
             // MuJoCo does not read the position of a geom that it compiled at its body's origin.
             let is_moved = position != model.geom_pos()[geom];
             own.geom_sameframe_mut()[geom] =
                 if is_moved { MjtSameFrame::mjSAMEFRAME_NONE } else { model.mj.geom_sameframe()[geom] };
         }
-        for (body, pose) in params.body_pose.iter().enumerate() {
+        for (body, pose) in changes(&mut loaded.body_pose, &params.body_pose) {
             (own.body_pos_mut()[body], own.body_quat_mut()[body]) = (pose.position, pose.orientation);
         }
-        if std::mem::take(&mut self.is_reshaped[lane]) {
-            own.hfield_data_mut().copy_from_slice(model.mj.hfield_data());
-        }
-        for (field, heights) in params.hfield_data.iter().enumerate().filter(|(_, heights)| !heights.is_empty()) {
+        for (field, heights) in changes(&mut loaded.hfield_data, &params.hfield_data) {
+            let heights = if heights.is_empty() { model.hfield_data(field) } else { heights };
             own.hfield_data_mut()[model.hfield_range(field)].copy_from_slice(heights);
-            self.is_reshaped[lane] = true;
         }
     }
+}
+
+/// Brings `loaded` up to date, and gives each entry that differed, with its index.
+fn changes<'a, T: Clone + PartialEq>(loaded: &'a mut [T], new: &'a [T]) -> impl Iterator<Item = (usize, &'a T)> {
+    let differing = loaded.iter_mut().zip(new).enumerate().filter(|(_, (loaded, new))| **loaded != **new);
+    differing.map(|(index, (loaded, new))| {
+        loaded.clone_from(new);
+        (index, new)
+    })
 }
 
 impl Physics for Mujoco {

@@ -8,7 +8,7 @@ use crate::miscalibration::rng_for;
 use crate::servo::{Motor, Mounting, RADIANS_PER_TICK, Servo};
 use crate::{Firmware, Options};
 
-/// Horns go on wherever they happen to fit. This offset puts the encoder's wrap-around outside the joint's travel, as LeRobot's does.
+/// Horns are mounted at any angle. This offset puts the encoder's wrap-around outside the joint's travel, as LeRobot's does.
 fn centring_offset(joint: &str, options: &Options) -> i16 {
     rng_for(&format!("{joint}'s horn"), options.miscalibration.unwrap_or(0)).random_range(-2047..=2047)
 }

@@ -1,4 +1,4 @@
-//! The twin's robot twice over: as its robot file has it, and as it really is.
+//! The twin's robot as its robot file has it, and as it really is.
 
 use saccade_contract::{ControllerKind, Mechanics, PolicyCamera, Response, Robot, RobotCamera};
 use saccade_sim::Task;
@@ -11,7 +11,7 @@ const CAMERA_SHIFT: [f64; 3] = [0.003, -0.003, 0.002_646];
 /// The servos' stiffness, as a fraction of the model's, where that is not the STS3215's published one.
 const OTHER_SERVO_GAIN: f64 = 0.8;
 
-/// What a careful owner would write. The cameras have no sources yet.
+/// The robot file that its owner would write. The cameras have no sources yet.
 pub(crate) fn nominal(task: &Task, port: &str, options: &Options) -> Robot {
     let mut robot = task.describe_robot(port);
     for servo in &mut robot.servos {

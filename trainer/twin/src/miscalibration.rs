@@ -13,7 +13,7 @@ use crate::servo::RADIANS_PER_TICK;
 
 const CAMERA_SHIFT: f64 = 0.05;
 const CAMERA_TURN_DEGREES: f64 = 8.0;
-const FIELD_OF_VIEW_SHARE: f64 = 0.1;
+const FIELD_OF_VIEW_ERROR: f64 = 0.1;
 const MAX_OFFSET_DEGREES: f64 = 7.0;
 /// Each servo's gain differs from its usual one by up to this fraction.
 const GAIN_SPREAD: f64 = 0.15;
@@ -59,7 +59,7 @@ fn perturb(rng: &mut Pcg32, camera: &mut RobotCamera) {
 
     let lens = &mut camera.intrinsics;
     let [_, fov] = lens.field_of_view();
-    let changed = fov * (1.0 + if rng.random() { FIELD_OF_VIEW_SHARE } else { -FIELD_OF_VIEW_SHARE });
+    let changed = fov * (1.0 + if rng.random() { FIELD_OF_VIEW_ERROR } else { -FIELD_OF_VIEW_ERROR });
     lens.fy *= (fov / 2.0).tan() / (changed / 2.0).tan();
     lens.fx = lens.fy;
     barrel(lens, rng.random_range(-0.25..-0.18));

@@ -116,8 +116,8 @@ pub(crate) fn cards() -> Vec<Card> {
 
 /// Where a swept joint is. It rests a moment at each stop.
 fn swept([low, high]: [f64; 2], elapsed: Duration) -> f64 {
-    let share = (1.1 * (elapsed.as_secs_f64() * TAU / SWEEP_SECONDS).sin()).clamp(-1.0, 1.0);
-    (low + high + share * (high - low)) / 2.0
+    let fraction = (1.1 * (elapsed.as_secs_f64() * TAU / SWEEP_SECONDS).sin()).clamp(-1.0, 1.0);
+    (low + high + fraction * (high - low)) / 2.0
 }
 
 /// The board on the desk and the marker on the gripper, neither quite straight.

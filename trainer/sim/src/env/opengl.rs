@@ -37,7 +37,7 @@ pub struct OpenGlOptions {
 }
 
 impl OpenGlOptions {
-    /// The scene as it was written, in colour, at low quality.
+    /// The unmodified scene, in colour, at low quality.
     pub fn new(view: usize, size: [u32; 2]) -> Self {
         Self { view, size, fov_y: None, depth: false, slices: 12, lights: None, surface: None, cards: Vec::new() }
     }

@@ -47,11 +47,11 @@ pub(crate) struct Hurdles {
 impl TerrainTerm {
     pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
         let model = names.model;
-        let require = |geom: &Named, kind: GeomType, written: &str| {
+        let require = |geom: &Named, kind: GeomType, type_name: &str| {
             if model.geom_type(geom.index) == kind && model.geom_bodyid(geom.index) == 0 {
                 return Ok(());
             }
-            let remedy = format!("make it a geom of type {written}, directly in <worldbody>");
+            let remedy = format!("make it a geom of type {type_name}, directly in <worldbody>");
             invalid(format!("the geom `{}` cannot be that kind of ground", geom.name), remedy)
         };
         match self {

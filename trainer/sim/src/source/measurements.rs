@@ -11,7 +11,7 @@ use crate::values::{Interval, OrOne, SpecError, invalid};
 /// The name under which a task carries the photo of its robot's desk.
 pub(crate) const DESK_PHOTO: &str = "the desk";
 /// Other episodes keep their random tables, so that a tidied desk does not break the policy.
-const DESK_PHOTO_SHARE: f64 = 0.5;
+const DESK_PHOTO_PROBABILITY: f64 = 0.5;
 /// A measured delay is varied by this fraction of itself, or by these seconds if that is more.
 const DELAY_SPREAD: [f64; 2] = [0.25, 0.02];
 /// In radians, either way from the measured backlash.
@@ -187,7 +187,7 @@ pub(crate) fn show_desk(looks: &mut Vec<VisualTerm>) {
         |term: &VisualTerm| if let VisualTerm::Pattern { geom, .. } = term { Some(geom.clone()) } else { None };
     let (files, instead_of) = (vec![DESK_PHOTO.to_owned()], Some(looks.iter().filter_map(surface).collect()));
     let zoom = Some(Interval { low: 1.0, high: 1.5 });
-    looks.push(VisualTerm::Photo { files, instead_of, zoom, share: OrOne(DESK_PHOTO_SHARE) });
+    looks.push(VisualTerm::Photo { files, instead_of, zoom, share: OrOne(DESK_PHOTO_PROBABILITY) });
 }
 
 /// The model's camera with the name and the parent of a robot's.
@@ -251,7 +251,7 @@ fn widen_to_error(looks: &mut Vec<VisualTerm>, name: &str, error: &PoseError) {
 
 /// A range that holds all of these delays, with room to spare.
 fn delay_range(delays: &[f64]) -> Option<Interval> {
-    let [share, least] = DELAY_SPREAD;
+    let [fraction, least] = DELAY_SPREAD;
     let [low, high] = [f64::min, f64::max].map(|pick| delays.iter().copied().reduce(pick));
-    Some(Interval { low: (low? - (low? * share).max(least)).max(0.0), high: high? + (high? * share).max(least) })
+    Some(Interval { low: (low? - (low? * fraction).max(least)).max(0.0), high: high? + (high? * fraction).max(least) })
 }

@@ -1,4 +1,4 @@
-//! Photos for a picture's background.
+//! Photos for an image's background.
 
 use std::io::Cursor;
 
@@ -10,7 +10,7 @@ use super::location::Location;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_SIDE: u32 = 16_384;
-/// No policy's picture is larger.
+/// No policy's image is larger.
 const KEPT_SIDE: u32 = 512;
 
 /// Its name among a task's assets.
@@ -45,7 +45,7 @@ fn decode(bytes: &[u8]) -> ImageResult<DynamicImage> {
     (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
     reader.limits(limits);
     let mut decoder = reader.into_decoder()?;
-    // A phone stores its pictures as the sensor lay, with a note of which way was up.
+    // A phone stores a photo unrotated, with an EXIF orientation.
     let orientation = decoder.orientation()?;
     let mut photo = DynamicImage::from_decoder(decoder)?;
     photo.apply_orientation(orientation);

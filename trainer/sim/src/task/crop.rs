@@ -64,13 +64,13 @@ fn project(camera: &Pose, place: DVec3) -> Option<(DVec2, f64)> {
 fn frame(lens: &Intrinsics) -> [DVec2; 2] {
     let [right, bottom] = [lens.width, lens.height].map(|side| f64::from(side) - 1.0);
     let (mut least, mut most) = (DVec2::splat(-MAX_TAN), DVec2::splat(MAX_TAN));
-    for share in (0..=PARTS).map(|part| f64::from(part) / f64::from(PARTS)) {
+    for fraction in (0..=PARTS).map(|part| f64::from(part) / f64::from(PARTS)) {
         // A lens model may fold before the frame's corners, and then says nothing of them.
         let seen = |pixel: [f64; 2], axis: usize| {
             let direction = lens.unproject(pixel);
             DVec2::from(lens.project(direction)).abs_diff_eq(pixel.into(), 0.5).then_some(direction[axis])
         };
-        let (column, row) = (right * share, bottom * share);
+        let (column, row) = (right * fraction, bottom * fraction);
         least = least.max([seen([0.0, row], 0), seen([column, 0.0], 1)].map(|at| at.unwrap_or(-MAX_TAN)).into());
         most = most.min([seen([right, row], 0), seen([column, bottom], 1)].map(|at| at.unwrap_or(MAX_TAN)).into());
     }

@@ -77,7 +77,7 @@ fn cameras_of(task: &Task) -> Vec<(&str, Option<&str>)> {
 }
 
 /// Through each camera, of the scene as it was written.
-fn pictures(task: Task) -> Vec<Vec<u8>> {
+fn nominal_images(task: Task) -> Vec<Vec<u8>> {
     let (batch, mut images) = (Batch::new(task.into(), 1, 0), Images::default());
     batch.render_states(&[(&batch.envs()[0].scene_state(), None)], &mut images);
     images.rgb
@@ -110,7 +110,7 @@ fn the_policy_looks_through_the_robots_cameras_unless_it_is_told_otherwise() {
 #[test]
 fn a_camera_sees_the_same_whatever_it_is_called() {
     let seen = |names: [&str; 2]| {
-        pictures(fitted("so101-lift", &robot_with(&[(names[0], None), (names[1], Some("gripper"))])).unwrap())
+        nominal_images(fitted("so101-lift", &robot_with(&[(names[0], None), (names[1], Some("gripper"))])).unwrap())
     };
     let usual = seen(["front", "wrist"]);
     assert!(usual[0] != usual[1] && seen(["tripod", "hand"]) == usual && seen(["wrist", "front"]) == usual);

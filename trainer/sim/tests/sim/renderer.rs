@@ -36,7 +36,7 @@ const MESHES: &str = r#"
 struct Comparison {
     /// Intersection over union of the pixels that show something.
     silhouette: f64,
-    /// Of the pixels that both cover, the share whose depths are within the tolerance.
+    /// Of the pixels that both cover, the fraction whose depths are within the tolerance.
     depth: f64,
 }
 

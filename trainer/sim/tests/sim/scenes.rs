@@ -52,7 +52,7 @@ fn as_saved(text: &str) -> [Vec<u8>; 7] {
     ]
 }
 
-fn picture(task: Task) -> Vec<u8> {
+fn render(task: Task) -> Vec<u8> {
     images(&Batch::new(task.into(), 1, 0)).rgb.remove(0)
 }
 
@@ -66,7 +66,7 @@ fn a_heavy_mesh_is_simplified_and_carried_without_its_file() {
     drop(folder);
 
     let carried = Task::from_json(&light.to_json(), "policy.onnx").unwrap();
-    let [whole, light, carried] = [whole, light, carried].map(picture);
+    let [whole, light, carried] = [whole, light, carried].map(render);
     let changed = whole.iter().zip(&light).filter(|(whole, light)| whole.abs_diff(**light) > 40).count();
     assert!(carried == light && whole != light && changed < whole.len() / 1000, "{changed}");
 }
@@ -89,11 +89,11 @@ fn every_usual_way_of_saving_a_mesh_gives_the_same_picture() {
     files.extend(as_saved(&format!("# pièce\nmtllib absent.mtl\n{obj}")).map(|bytes| ("obj", bytes)));
     let drawn = |(ending, bytes)| {
         folder.write(&format!("Part One.{ending}"), bytes);
-        picture(folder.task(&PART.replace(".stl", &format!(".{ending}"))).unwrap())
+        render(folder.task(&PART.replace(".stl", &format!(".{ending}"))).unwrap())
     };
     let pictures: Vec<_> = files.into_iter().map(drawn).collect();
     assert!(pictures.iter().all(|picture| *picture == pictures[0]));
-    assert!(pictures[0] != picture(folder.task("extends = 'hopper'\nobservation.kind = 'pixels'").unwrap()));
+    assert!(pictures[0] != render(folder.task("extends = 'hopper'\nobservation.kind = 'pixels'").unwrap()));
 }
 
 #[test]
@@ -219,7 +219,7 @@ fn a_photo_shows_upright_behind_the_scene_in_place_of_the_floor() {
     RgbImage::from_fn(1200, 800, colour).save(folder.0.path().join("désk.png")).unwrap();
     let task = "extends = 'hopper'\nobservation.kind = 'pixels'
         looks = [{ term = 'photo', files = ['désk.png'], instead_of = ['floor'] }]";
-    let seen = picture(Task::from_json(&folder.task(task).unwrap().to_json(), "policy.onnx").unwrap());
+    let seen = render(Task::from_json(&folder.task(task).unwrap().to_json(), "policy.onnx").unwrap());
     let (first, last) = (&seen[..3], &seen[seen.len() - 3..]);
     assert!(
         first[0].abs_diff(200) < 5 && first[2] < 5 && last[2].abs_diff(200) < 5 && last[0] < 5,
@@ -235,7 +235,7 @@ fn a_photo_shows_upright_behind_the_scene_in_place_of_the_floor() {
 fn a_carried_task_of_format_1_keeps_its_base_its_mesh_and_its_photo() {
     let task = Task::from_json(include_str!("../../fixtures/task-1.json"), "policy.onnx").unwrap();
     assert_eq!((task.is_or_extends("hopper"), task.triangles()), (true, 4));
-    let corner = &picture(task)[..3];
+    let corner = &render(task)[..3];
     assert!(corner.iter().zip([200, 100, 50]).all(|(seen, taken)| seen.abs_diff(taken) < 5), "{corner:?}");
 }
 

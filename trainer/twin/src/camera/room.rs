@@ -27,15 +27,15 @@ pub(crate) fn wood() -> Vec<u8> {
         let plank = row * PLANKS / SIDE;
         // Each plank is cut from another stretch of the grain.
         let at = [(column + 173 * plank) % SIDE, row].map(|pixels| pixels as f32 / SIDE as f32);
-        let darkness = plank_shades[plank] + grain.iter().map(|(noise, share)| noise.at(at) * share).sum::<f32>();
+        let darkness = plank_shades[plank] + grain.iter().map(|(noise, fraction)| noise.at(at) * fraction).sum::<f32>();
         let joint = if row % (SIDE / PLANKS) < 2 { 0.55 } else { 1.0 };
         [0, 1, 2].map(|channel| (blend(LIGHT_WOOD[channel], DARK_WOOD[channel], darkness) * joint) as u8)
     };
     (0..SIDE * SIDE).flat_map(pixel).collect()
 }
 
-fn blend(from: f32, to: f32, share: f32) -> f32 {
-    from + (to - from) * share
+fn blend(from: f32, to: f32, fraction: f32) -> f32 {
+    from + (to - from) * fraction
 }
 
 /// Random values on a grid that wraps around, blended in between.

@@ -48,7 +48,7 @@ pub(crate) struct Response {
 impl Response {
     pub(crate) fn at(seconds: f64, controls: &CameraControls) -> Self {
         let value = |control| f64::from(controls[&control]);
-        let drift = |[share, period]: [f64; 2]| 1.0 + share * (TAU * seconds / period).sin();
+        let drift = |[fraction, period]: [f64; 2]| 1.0 + fraction * (TAU * seconds / period).sin();
         let exposure = match controls[&Control::AutoExposure] {
             1 => {
                 value(Control::ExposureTimeAbsolute) / f64::from(NOMINAL_EXPOSURE) * (1.0 + value(Control::Gain) / 64.0)

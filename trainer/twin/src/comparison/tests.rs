@@ -92,9 +92,9 @@ fn the_hidden_errors_are_as_large_as_the_manual_says() {
         assert_eq!(found.map(f64::round), [50.0, 8.0, 10.0, -60.0]);
     }
     assert!((4.0..=7.0).contains(&joints.iter().map(|joint| joint.zero_degrees.abs()).fold(0.0, f64::max)));
-    let shares: Vec<f64> =
+    let fractions: Vec<f64> =
         actual.servos.iter().map(|servo| (servo.response.unwrap().gain / 6.01 - 1.0).abs()).collect();
-    assert!((0.08..0.15).contains(&shares.into_iter().fold(0.0, f64::max)));
+    assert!((0.08..0.15).contains(&fractions.into_iter().fold(0.0, f64::max)));
 }
 
 #[test]
@@ -194,8 +194,12 @@ fn steps_give_the_gain_damping_backlash_and_both_delays() {
     let fit = fit_servos(&fixture.believed, &responses, "robot").unwrap();
     assert!((fit.command_delay - 0.07).abs() < 0.004, "{fit:?}");
     for joint in &fit.joints {
-        let shares = [joint.response.gain / (17.8 * 0.4), joint.response.damping / 0.6, joint.response.backlash / 0.01];
-        assert!(shares.iter().zip([0.08, 0.08, 0.4]).all(|(share, most)| (share - 1.0).abs() < most), "{joint:?}");
+        let fractions =
+            [joint.response.gain / (17.8 * 0.4), joint.response.damping / 0.6, joint.response.backlash / 0.01];
+        assert!(
+            fractions.iter().zip([0.08, 0.08, 0.4]).all(|(fraction, most)| (fraction - 1.0).abs() < most),
+            "{joint:?}"
+        );
         assert!(joint.held_out_error < joint.model_error / 10.0, "{joint:?}");
     }
 

@@ -1,4 +1,4 @@
-//! Watches the host's link from outside, before any damage, to learn what the host and the firmware really said.
+//! Decodes both directions of the host's link, before any packet loss, as ground truth.
 
 use std::collections::VecDeque;
 use std::time::Duration;

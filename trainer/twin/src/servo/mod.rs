@@ -1,4 +1,4 @@
-//! One STS3215: what it makes of reads and writes, and how it drives its joint. Position mode is all that moves.
+//! One STS3215: its registers, and how it drives its joint. Only position mode is simulated.
 //!
 //! It follows Feetech's memory table and protocol and, where they are silent, what users have measured.
 
@@ -126,7 +126,7 @@ impl Servo {
         }
     }
 
-    /// Whether it hears requests to `id`.
+    /// Whether it responds to requests to `id`.
     pub(crate) fn answers_to(&self, id: u8) -> bool {
         self.id() == id && self.fault != Some(ServoFault::Silent) && self.restarting_for <= 0.0
     }
