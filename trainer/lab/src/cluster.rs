@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saccade_learn::Team;
+use saccade_learn::Communicator;
 use saccade_support::InputError;
 
 /// How Open MPI's `mpirun`, Slurm's `srun` and MPICH's launchers say how many processes they started.
@@ -16,7 +16,7 @@ pub(crate) fn is_launched() -> bool {
 /// The default is one process by itself.
 #[derive(Clone, Default)]
 pub(crate) struct Cluster {
-    pub(crate) team: Option<Arc<dyn Team>>,
+    pub(crate) team: Option<Arc<dyn Communicator>>,
 }
 
 impl Cluster {
@@ -71,12 +71,12 @@ mod world {
     use mpi::collective::SystemOperation;
     use mpi::datatype::PartitionMut;
     use mpi::topology::SimpleCommunicator;
-    use mpi::traits::{Communicator, CommunicatorCollectives};
-    use saccade_learn::Team;
+    use mpi::traits::{Communicator as _, CommunicatorCollectives};
+    use saccade_learn::Communicator;
 
     pub(super) struct World;
 
-    impl Team for World {
+    impl Communicator for World {
         fn rank(&self) -> usize {
             SimpleCommunicator::world().rank() as usize
         }

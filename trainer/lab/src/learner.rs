@@ -6,7 +6,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_learn::{Agent, AgentSettings, Algorithm, Device, Export, History, Iteration, Settings, Team, Trainer};
+use saccade_learn::{
+    Agent, AgentSettings, Algorithm, Communicator, Device, Export, History, Iteration, Settings, Trainer,
+};
 use saccade_sim::Task;
 use saccade_support::{InputError, document};
 
@@ -144,7 +146,7 @@ impl Learner {
     }
 
     of_either! {
-        fn join(self: &mut Self, team: Arc<dyn Team>) -> Result<(), InputError>;
+        fn join(self: &mut Self, team: Arc<dyn Communicator>) -> Result<(), InputError>;
         fn fingerprint(self: &Self) -> u64;
         fn move_to(self: &mut Self, device: Device);
         fn watch(self: &mut Self, environments: &[usize]) -> Result<(), InputError>;

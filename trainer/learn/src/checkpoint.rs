@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
+use saccade_nn::Parameters;
 use saccade_support::InputError;
 use safetensors::Dtype;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor};
 
-use crate::nn::to_vec;
-use crate::tensor_file::{FileKind, Table, TensorFile};
+use crate::tensor_file::{Cells, FileKind, Table, TensorFile, floats};
 
 pub(crate) const CHECKPOINT: FileKind = FileKind {
     format: 1,
@@ -26,15 +25,17 @@ struct Versioned<T> {
     sdpg: T,
 }
 
-fn shape_of(tensor: &Tensor) -> Vec<usize> {
-    tensor.size().into_iter().map(|side| side as usize).collect()
+pub(crate) fn tables<'a>(sets: &[(&str, &'a Parameters)]) -> Vec<Table<'a>> {
+    let of_set = |&(prefix, parameters): &(&str, &'a Parameters)| {
+        let specs = parameters.specs().iter().enumerate();
+        Vec::from_iter(specs.map(|(id, spec)| {
+            (format!("{prefix}.{}", spec.name), spec.shape.clone(), Cells::Floats(parameters.get(id).into()))
+        }))
+    };
+    sets.iter().flat_map(of_set).collect()
 }
 
-pub(crate) fn tables<'a>(tensors: &[(String, Tensor)]) -> Vec<Table<'a>> {
-    tensors.iter().map(|(name, tensor)| (name.clone(), shape_of(tensor), to_vec(tensor).into())).collect()
-}
-
-pub(crate) fn save(path: &Path, state: &impl Serialize, tensors: &[(String, Tensor)]) -> Result<(), InputError> {
+pub(crate) fn save(path: &Path, state: &impl Serialize, tensors: &[(&str, &Parameters)]) -> Result<(), InputError> {
     CHECKPOINT.write(path, &Versioned { format: CHECKPOINT.format, sdpg: state }, &tables(tensors))
 }
 
@@ -46,14 +47,17 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<(TensorFile, T), 
 }
 
 /// Overwrites each tensor with the stored one of the same name.
-pub(crate) fn restore(file: &TensorFile, tensors: Vec<(String, Tensor)>) -> Result<(), InputError> {
+pub(crate) fn restore(file: &TensorFile, sets: Vec<(&str, &mut Parameters)>) -> Result<(), InputError> {
     let stored = file.tensors()?;
-    for (name, mut tensor) in tensors {
-        let view = stored.tensor(&name).map_err(|error| file.damaged(error))?;
-        if view.dtype() != Dtype::F32 || view.shape() != shape_of(&tensor) {
-            return Err(file.damaged(format!("`{name}` does not have the shape that its settings give")));
+    for (prefix, parameters) in sets {
+        for (id, spec) in parameters.specs().clone().iter().enumerate() {
+            let name = format!("{prefix}.{}", spec.name);
+            let view = stored.tensor(&name).map_err(|error| file.damaged(error))?;
+            if view.dtype() != Dtype::F32 || view.shape() != spec.shape {
+                return Err(file.damaged(format!("`{name}` does not have the shape that its settings give")));
+            }
+            parameters.get_mut(id).iter_mut().zip(floats(view.data())).for_each(|(value, stored)| *value = stored);
         }
-        tensor.copy_(&Tensor::from_data_size(view.data(), &tensor.size(), Kind::Float));
     }
     Ok(())
 }

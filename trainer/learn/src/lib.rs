@@ -5,26 +5,27 @@
 
 mod agent;
 mod checkpoint;
+mod distributed;
 mod export;
-mod inputs;
+mod losses;
 mod memory;
-mod nn;
+mod networks;
+mod obs;
 mod progress;
 mod sdpg;
 mod settings;
 mod synopsis;
-mod team;
 mod tensor_file;
 mod trajectory;
 
 pub use agent::{Actions, Agent, AgentSettings, Algorithm, Environment, Step};
+pub use distributed::Communicator;
 pub use export::Export;
 pub use memory::require as require_memory;
-pub use nn::Device;
 pub use progress::{CurvePoint, EpisodeResult, History, Iteration};
+pub use saccade_nn::Device;
 pub use saccade_sim::Outcome;
 pub use sdpg::Trainer;
 pub use settings::Settings;
 pub use synopsis::Synopsis;
-pub use team::Team;
 pub use trajectory::Trajectory;

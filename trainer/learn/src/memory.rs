@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use saccade_contract::Contract;
+use saccade_nn::{IMAGE_SHARD, ParamSpecs};
 use saccade_support::InputError;
 
 use crate::export;
-use crate::nn::{Blueprint, IMAGE_SHARD, convolved_len};
-use crate::settings::Convolution;
+use crate::networks::Encoder;
 
+/// Beyond this many, a network and its optimisers would not fit a laptop's memory.
+const MAX_WEIGHTS: usize = 100_000_000;
 /// Of each weight: a draft or target, two moments, an optimiser's working copies, and those in a checkpoint.
 const WEIGHT_COPIES: u64 = 14;
 
@@ -25,22 +27,25 @@ pub fn require(bytes: u64, what: &str, remedy: &str) -> Result<(), InputError> {
     }
 }
 
+/// Refuses networks that are too large. Call it before anything of their size is allocated.
+pub(crate) fn check_size(specs: &ParamSpecs, subject: &str) -> Result<(), InputError> {
+    if specs.size() > MAX_WEIGHTS {
+        let cause = format!("the networks would have {} weights, and the limit is {MAX_WEIGHTS}", specs.size());
+        return Err(InputError::new(subject, cause, "use a smaller image, larger strides or narrower layers"));
+    }
+    Ok(())
+}
+
 /// The bytes in one step's images, over all cameras.
 pub(crate) fn of_images(contract: &Contract) -> u64 {
     contract.cameras.iter().map(|camera| camera.input_len() as u64).sum()
 }
 
 /// About the most that networks take while they learn from `batch` rows at a time, or are exported.
-pub(crate) fn of_networks(
-    blueprint: &Blueprint,
-    contract: &Contract,
-    convolutions: &[Convolution],
-    batch: usize,
-) -> u64 {
-    let (images, weights) = (of_images(contract), 4 * blueprint.size() as u64);
+pub(crate) fn of_networks(specs: &ParamSpecs, contract: &Contract, encoder: &Encoder, batch: usize) -> u64 {
+    let (images, weights) = (of_images(contract), 4 * specs.size() as u64);
     // A row's images as bytes, gathered and stacked, and as floats, and each convolution's output and its gradient.
-    let row =
-        6 * images + 8 * contract.cameras.iter().map(|camera| convolved_len(camera, convolutions) as u64).sum::<u64>();
+    let row = 6 * images + 8 * encoder.activations_len as u64;
     let at_once = |rows: usize| row * rows.min(IMAGE_SHARD * rayon::current_num_threads()) as u64;
     let gradients = if images > 0 { weights * batch.div_ceil(IMAGE_SHARD) as u64 } else { 0 };
     let exporting = export::IMAGE_COPIES * images + at_once(export::PROBES);

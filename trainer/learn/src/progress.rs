@@ -24,7 +24,7 @@ pub struct Iteration {
     /// The estimator's mean loss, if it was trained.
     pub estimator_loss: Option<f64>,
     /// Losses and other diagnostics, under the tags that Stable-Baselines3 gives them, such as `train/approx_kl`.
-    pub figures: Vec<(&'static str, f64)>,
+    pub metrics: Vec<(&'static str, f64)>,
     /// The mean deviation of the exploration noise.
     pub noise_std: f64,
     /// Simulations that diverged, each of which ended its episode.

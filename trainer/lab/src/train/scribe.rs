@@ -61,7 +61,7 @@ impl Scribe {
         ];
         self.log(
             learner.env_steps(),
-            figures.into_iter().chain(iteration.figures.iter().map(|&(tag, value)| (tag, Some(value)))),
+            figures.into_iter().chain(iteration.metrics.iter().map(|&(tag, value)| (tag, Some(value)))),
         )
     }
 

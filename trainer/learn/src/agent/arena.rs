@@ -10,45 +10,26 @@ use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 use super::{Actions, Environment};
-use crate::inputs::{policy_images, policy_states};
+use crate::distributed::{Part, ProcessGroup};
+use crate::obs::Obs;
 use crate::progress::{EpisodeResult, Iteration};
-use crate::team::{Part, Peers};
 
 const OWN: &str = "the environment";
 /// A contract needs one, and a program's own environment keeps its own time.
 const NOMINAL_PERIOD: f64 = 0.02;
 
-/// Tables with a row for each observation.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Observations {
-    pub(super) states: Vec<f32>,
-    /// One for each camera.
-    pub(super) images: Vec<Vec<u8>>,
-}
-
-impl Observations {
-    /// Appends one row of another.
-    pub(super) fn push_row(&mut self, other: &Self, row: usize, contract: &Contract) {
-        self.states.extend(&other.states[row * contract.state_len()..][..contract.state_len()]);
-        self.images.resize_with(other.images.len(), Vec::new);
-        for ((own, images), camera) in self.images.iter_mut().zip(&other.images).zip(&contract.cameras) {
-            own.extend(&images[row * camera.input_len()..][..camera.input_len()]);
-        }
-    }
-}
-
 /// One step of every environment.
-pub(super) struct Stepped {
+pub(super) struct StepBatch {
     pub(super) rewards: Vec<f32>,
     pub(super) outcomes: Vec<Outcome>,
     /// Where an episode ended, this is its last observation and not the next one's first.
-    pub(super) reached: Observations,
+    pub(super) next_obs: Obs,
 }
 
 enum Worlds {
     Simulated(Box<Batch>),
     /// Each with the length of its episode so far.
-    Own(Vec<(Box<dyn Environment>, u32)>, Pcg32),
+    Own(std::sync::Mutex<Vec<(Box<dyn Environment>, u32)>>, Pcg32),
 }
 
 pub(super) struct Arena {
@@ -56,7 +37,7 @@ pub(super) struct Arena {
     pub(super) contract: Contract,
     pub(super) actions: Actions,
     /// What the next actions should answer.
-    pub(super) current: Observations,
+    pub(super) current: Obs,
     pub(super) watched: Vec<usize>,
     /// Which of the run's environments these are.
     pub(super) part: Part,
@@ -86,7 +67,7 @@ impl Arena {
             actions,
             current,
             watched: Vec::new(),
-            part: Peers::default().part(count),
+            part: ProcessGroup::default().part(count),
             totals: vec![0.0; count],
         }
     }
@@ -99,12 +80,20 @@ impl Arena {
         let mut worlds: Vec<_> = (0..count).map(|_| (Box::new(make()) as Box<dyn Environment>, 0)).collect();
         let (actions, state_len) = (worlds[0].0.actions(), worlds[0].0.observation_len());
         let contract = own_contract(&actions, state_len)?;
-        let (mut rng, mut current) = (Pcg32::seed_from_u64(seed), Observations::default());
+        let (mut rng, mut current) = (Pcg32::seed_from_u64(seed), Obs { len: count, ..Obs::default() });
         for (world, _) in &mut worlds {
             current.states.extend(checked(world.reset(rng.random()), state_len)?);
         }
-        let (part, totals) = (Peers::default().part(count), vec![0.0; count]);
-        Ok(Self { worlds: Worlds::Own(worlds, rng), contract, actions, current, watched: Vec::new(), part, totals })
+        let (part, totals) = (ProcessGroup::default().part(count), vec![0.0; count]);
+        Ok(Self {
+            worlds: Worlds::Own(worlds.into(), rng),
+            contract,
+            actions,
+            current,
+            watched: Vec::new(),
+            part,
+            totals,
+        })
     }
 
     /// Leaves the other environments to the rest of the team.
@@ -136,9 +125,15 @@ impl Arena {
     }
 
     /// Continuous actions are between −1 and 1. Episodes that end are added to `report`.
-    pub(super) fn step(&mut self, actions: &[f32], report: &mut Iteration) -> Result<Stepped, InputError> {
-        let (mut stepped, mut standings) =
-            (Stepped { rewards: Vec::new(), outcomes: Vec::new(), reached: Observations::default() }, Vec::new());
+    pub(super) fn step(&mut self, actions: &[f32], report: &mut Iteration) -> Result<StepBatch, InputError> {
+        let (mut stepped, mut standings) = (
+            StepBatch {
+                rewards: Vec::new(),
+                outcomes: Vec::new(),
+                next_obs: Obs { len: self.len(), ..Obs::default() },
+            },
+            Vec::new(),
+        );
         match &mut self.worlds {
             Worlds::Simulated(batch) => {
                 report.watched.push(self.watched.iter().map(|&index| batch.envs()[index].clone()).collect());
@@ -147,23 +142,28 @@ impl Arena {
                     stepped.outcomes.push(transition.outcome);
                     standings.push((transition.steps, transition.success));
                 }
-                stepped.reached = observe(batch);
+                stepped.next_obs = observe(batch);
                 self.current = restart_ended(batch, &stepped);
             }
             Worlds::Own(worlds, rng) => {
                 let state_len = self.contract.state_len();
                 self.current.states.clear();
-                for ((world, steps), action) in worlds.iter_mut().zip(actions.chunks_exact(self.actions.len())) {
-                    let step = world.step(&self.actions.widen(action));
-                    let reached = checked(step.observation, state_len)?;
+                for ((world, steps), action) in worlds
+                    .get_mut()
+                    .expect("it is never locked")
+                    .iter_mut()
+                    .zip(actions.chunks_exact(self.actions.len()))
+                {
+                    let step = world.step(&self.actions.unscale_action(action));
+                    let next_obs = checked(step.observation, state_len)?;
                     stepped.rewards.extend(checked(vec![step.reward], 1)?);
                     stepped.outcomes.push(step.outcome);
-                    stepped.reached.states.extend(&reached);
+                    stepped.next_obs.states.extend(&next_obs);
                     let goes_on = step.outcome == Outcome::Running;
                     standings.push((*steps + 1, None));
                     *steps = if goes_on { *steps + 1 } else { 0 };
                     self.current.states.extend(if goes_on {
-                        reached
+                        next_obs
                     } else {
                         checked(world.reset(rng.random()), state_len)?
                     });
@@ -182,12 +182,12 @@ impl Arena {
     }
 
     /// None for a program's own environments, whose state is theirs.
-    pub(super) fn save(&self, peers: &Peers) -> Option<SavedArena> {
+    pub(super) fn save(&self, group: &ProcessGroup) -> Option<SavedArena> {
         let batch = self.batch()?;
         Some(SavedArena {
             task: batch.task().to_json(),
-            environments: peers.joined(vec![batch.snapshot()]).into_iter().collect(),
-            totals: peers.joined(self.totals.clone()),
+            environments: group.joined(vec![batch.snapshot()]).into_iter().collect(),
+            totals: group.joined(self.totals.clone()),
         })
     }
 
@@ -202,15 +202,15 @@ impl Arena {
     }
 }
 
-fn observe(batch: &Batch) -> Observations {
-    Observations { states: policy_states(batch), images: policy_images(batch) }
+fn observe(batch: &Batch) -> Obs {
+    Obs::of_batch(batch, &Vec::from_iter(0..batch.envs().len()), true)
 }
 
 /// Gives the observations afterwards. Only the new episodes are drawn again.
-fn restart_ended(batch: &mut Batch, stepped: &Stepped) -> Observations {
+fn restart_ended(batch: &mut Batch, stepped: &StepBatch) -> Obs {
     let has_ended = |index: usize| stepped.outcomes[index] != Outcome::Running;
     let ended: Vec<usize> = (0..stepped.outcomes.len()).filter(|&index| has_ended(index)).collect();
-    let mut current = stepped.reached.clone();
+    let mut current = stepped.next_obs.clone();
     if ended.is_empty() {
         return current;
     }
@@ -224,7 +224,7 @@ fn restart_ended(batch: &mut Batch, stepped: &Stepped) -> Observations {
             .zip(fresh.chunks_exact(len))
             .for_each(|(index, image)| images[index * len..][..len].copy_from_slice(image));
     }
-    Observations { states: policy_states(batch), ..current }
+    Obs { states: Obs::of_batch(batch, &Vec::from_iter(0..current.len), false).states, ..current }
 }
 
 pub(super) fn checked(values: Vec<f32>, len: usize) -> Result<Vec<f32>, InputError> {

@@ -3,17 +3,16 @@
 //! DQN's greedy policy can swing from perfect to poor between two rounds of updates, which averaging smooths out. It
 //! can also forget for thousands of steps, so the average that is deployed is that of when training went best.
 
+use saccade_nn::Parameters;
 use serde::{Deserialize, Serialize};
-use tch::{Device, Tensor};
 
-use super::settings::Values;
-use crate::nn::Weights;
+use super::settings::Config;
 use crate::progress::EpisodeResult;
 
 pub(super) struct Average {
-    running: Weights,
+    pub(super) running: Parameters,
     /// `running` as it was when the returns were last at their highest.
-    pub(super) deployed: Weights,
+    pub(super) deployed: Parameters,
     pub(super) returns: Option<Returns>,
 }
 
@@ -26,57 +25,42 @@ pub(super) struct Returns {
 
 impl Average {
     /// None unless the settings ask for one.
-    pub(super) fn new(weights: &Weights, settings: &Values) -> Option<Self> {
+    pub(super) fn new(weights: &Parameters, settings: &Config) -> Option<Self> {
         let is_wanted = settings.weight_average > 0.0;
-        is_wanted.then(|| Self { running: weights.duplicate(), deployed: weights.duplicate(), returns: None })
+        is_wanted.then(|| Self { running: weights.clone(), deployed: weights.clone(), returns: None })
     }
 
     /// Takes in an iteration that ran from the first count of steps to the second.
-    pub(super) fn add(&mut self, weights: &Weights, episodes: &[EpisodeResult], steps: [u64; 2], settings: &Values) {
+    pub(super) fn add(&mut self, weights: &Parameters, episodes: &[EpisodeResult], steps: [u64; 2], settings: &Config) {
         // The memory is a share of the run so far, so one setting suits every budget, and a run that is stopped early.
         let share = |new_steps: u64| (new_steps as f64 / (settings.weight_average * steps[1] as f64)).min(1.0);
-        let _ = self.running.flat.lerp_(&weights.flat, share(steps[1] - steps[0]));
+        self.running.polyak_update(weights, &(0..weights.specs().len()), share(steps[1] - steps[0]));
         for &EpisodeResult { total_reward, steps, .. } in episodes {
             let returns = self.returns.get_or_insert(Returns { running: total_reward, highest: total_reward });
             returns.running += share(steps.into()) * (total_reward - returns.running);
             returns.highest = returns.highest.max(returns.running);
         }
         if self.returns.is_none_or(|returns| returns.running == returns.highest) {
-            self.deployed.flat.copy_(&self.running.flat);
+            self.deployed.copy_from_slice(&self.running);
         }
-    }
-
-    pub(super) fn move_to(&mut self, device: Device) {
-        (self.running, self.deployed) = (self.running.on(device), self.deployed.on(device));
-    }
-
-    /// Writing to the tensors restores them.
-    pub(super) fn tensors(&self) -> Vec<(String, Tensor)> {
-        self.running.named("average").into_iter().chain(self.deployed.named("deployed")).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rand::SeedableRng;
-    use rand_pcg::Pcg32;
-
     use super::*;
-    use crate::nn::{Blueprint, to_vec};
 
     /// Each round is a weight, and the return of an episode as long as the round.
-    fn deployed_after(rounds: &[(f64, f64)], span: f64) -> f32 {
-        let mut blueprint = Blueprint::default();
-        blueprint.constant("x", 1, 100.0);
-        let mut weights = Weights::new(blueprint, &mut Pcg32::seed_from_u64(0));
-        let settings = Values { weight_average: span, ..Values::default() };
+    fn deployed_after(rounds: &[(f32, f64)], span: f64) -> f32 {
+        let mut weights = Parameters::constant(&[("x", 1)], 100.0);
+        let settings = Config { weight_average: span, ..Config::default() };
         let mut average = Average::new(&weights, &settings).unwrap();
         for (round, &(weight, total_reward)) in (0..).zip(rounds) {
-            let _ = weights.flat.fill_(weight);
+            weights[0] = weight;
             let episode = EpisodeResult { total_reward, steps: 8, success: None };
             average.add(&weights, &[episode], [8 * round, 8 * (round + 1)], &settings);
         }
-        to_vec(&average.deployed.flat)[0]
+        average.deployed[0]
     }
 
     #[test]

@@ -31,29 +31,29 @@ pub enum Actions {
 
 impl Actions {
     /// Numbers in an action.
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         if let Self::Continuous(ranges) = self { ranges.len() } else { 1 }
     }
 
     /// Outputs of a policy's last layer.
-    pub(super) fn outputs(&self) -> usize {
+    pub(crate) fn outputs(&self) -> usize {
         if let Self::Discrete(choices) = self { *choices } else { self.len() }
     }
 
     /// From between −1 and 1 to the ranges' own units.
-    pub(super) fn widen(&self, action: &[f32]) -> Vec<f32> {
+    pub(crate) fn unscale_action(&self, action: &[f32]) -> Vec<f32> {
         let Self::Continuous(ranges) = self else { return action.to_vec() };
-        let widen =
+        let unscale_action =
             |(value, &[low, high]): (&f32, &[f32; 2])| (low + (value + 1.0) * (high - low) / 2.0).clamp(low, high);
-        action.iter().zip(ranges).map(widen).collect()
+        action.iter().zip(ranges).map(unscale_action).collect()
     }
 
-    /// The reverse of [`Actions::widen`], for a table of actions. What is out of range is clipped.
-    pub(super) fn narrow(&self, actions: &[f32]) -> Vec<f32> {
+    /// The reverse of [`Actions::unscale_action`], for a table of actions. What is out of range is clipped.
+    pub(crate) fn scale_action(&self, actions: &[f32]) -> Vec<f32> {
         let Self::Continuous(ranges) = self else { return actions.to_vec() };
-        let narrow =
+        let scale_action =
             |(value, [low, high]): (&f32, &[f32; 2])| ((2.0 * value - low - high) / (high - low)).clamp(-1.0, 1.0);
-        actions.iter().zip(ranges.iter().cycle()).map(narrow).collect()
+        actions.iter().zip(ranges.iter().cycle()).map(scale_action).collect()
     }
 }
 

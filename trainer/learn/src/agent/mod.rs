@@ -5,13 +5,12 @@ mod arena;
 mod average;
 mod core;
 mod environment;
-mod network;
 mod normalisation;
 mod off_policy;
 mod persist;
 mod ppo;
 mod run;
-mod settings;
+pub(crate) mod settings;
 
 pub use algorithm::Algorithm;
 pub use environment::{Actions, Environment, Step};

@@ -3,8 +3,8 @@
 use saccade_sim::Outcome;
 use serde::{Deserialize, Serialize};
 
-use super::settings::Values;
-use crate::team::{Moments, Part, Peers};
+use super::settings::Config;
+use crate::distributed::{Moments, Part, ProcessGroup};
 
 const EPSILON: f64 = 1e-8;
 
@@ -30,11 +30,11 @@ impl Running {
         }
     }
 
-    /// Merges its own rows with `merge_own`, and then those that its peers merged meanwhile.
-    fn merge_together(&mut self, peers: &Peers, merge_own: impl FnOnce(&mut Self)) {
-        let before = (!peers.is_alone()).then(|| self.moments());
+    /// Merges its own rows with `merge_own`, and then those that its group merged meanwhile.
+    fn merge_together(&mut self, group: &ProcessGroup, merge_own: impl FnOnce(&mut Self)) {
+        let before = (!group.is_alone()).then(|| self.moments());
         merge_own(self);
-        let Some((count, moments)) = before.map(|before| peers.pooled(&before, &self.moments())) else { return };
+        let Some((count, moments)) = before.map(|before| group.pooled(&before, &self.moments())) else { return };
         self.count = count;
         (self.mean, self.variance) = moments.into_iter().map(|[mean, squares]| (mean, squares / count)).unzip();
     }
@@ -59,7 +59,7 @@ pub(super) struct Normalisation {
 }
 
 impl Normalisation {
-    pub(super) fn new(state_len: usize, settings: &Values) -> Self {
+    pub(super) fn new(state_len: usize, settings: &Config) -> Self {
         Self {
             states: (settings.norm_obs && state_len > 0).then(|| Running::new(state_len)),
             returns: settings.norm_reward.then(|| Running::new(1)),
@@ -81,21 +81,21 @@ impl Normalisation {
     }
 
     /// That of every member's environments.
-    pub(super) fn joined(&self, peers: &Peers) -> Self {
-        Self { discounted: peers.joined(self.discounted.clone()), ..self.clone() }
+    pub(super) fn joined(&self, group: &ProcessGroup) -> Self {
+        Self { discounted: group.joined(self.discounted.clone()), ..self.clone() }
     }
 
-    pub(super) fn note_states(&mut self, table: &[f32], peers: &Peers) {
+    pub(super) fn note_states(&mut self, table: &[f32], group: &ProcessGroup) {
         let Some(running) = &mut self.states else { return };
-        running.merge_together(peers, |running| {
+        running.merge_together(group, |running| {
             table.chunks_exact(running.mean.len()).for_each(|row| running.merge(row.iter().map(|&value| value.into())));
         });
     }
 
     /// One step of every environment.
-    pub(super) fn note_rewards(&mut self, rewards: &[f32], outcomes: &[Outcome], gamma: f64, peers: &Peers) {
+    pub(super) fn note_rewards(&mut self, rewards: &[f32], outcomes: &[Outcome], gamma: f64, group: &ProcessGroup) {
         let Some(running) = &mut self.returns else { return };
-        running.merge_together(peers, |running| {
+        running.merge_together(group, |running| {
             for ((sum, &reward), outcome) in self.discounted.iter_mut().zip(rewards).zip(outcomes) {
                 *sum = gamma * *sum + f64::from(reward);
                 running.merge([*sum].into_iter());
@@ -111,14 +111,14 @@ impl Normalisation {
         self.states.as_ref().map(|running| [running.mean.iter().map(|&mean| mean as f32).collect(), running.scales()])
     }
 
-    pub(super) fn apply_to_states(&self, table: &mut [f32], settings: &Values) {
+    pub(super) fn apply_to_states(&self, table: &mut [f32], settings: &Config) {
         let (Some([means, scales]), limit) = (self.of_states(), settings.clip_obs as f32) else { return };
         for (value, (mean, scale)) in table.iter_mut().zip(means.iter().zip(&scales).cycle()) {
             *value = ((*value - mean) * scale).clamp(-limit, limit);
         }
     }
 
-    pub(super) fn apply_to_rewards(&self, rewards: &mut [f32], settings: &Values) {
+    pub(super) fn apply_to_rewards(&self, rewards: &mut [f32], settings: &Config) {
         let Some(running) = &self.returns else { return };
         let (scale, limit) = (running.scales()[0], settings.clip_reward as f32);
         rewards.iter_mut().for_each(|reward| *reward = (*reward * scale).clamp(-limit, limit));
@@ -129,15 +129,15 @@ impl Normalisation {
 mod tests {
     use super::*;
 
-    fn settings() -> Values {
-        Values { n_envs: 1, norm_obs: true, norm_reward: true, clip_obs: 10.0, clip_reward: 10.0, ..Values::default() }
+    fn settings() -> Config {
+        Config { n_envs: 1, norm_obs: true, norm_reward: true, clip_obs: 10.0, clip_reward: 10.0, ..Config::default() }
     }
 
     #[test]
     fn states_are_standardised_and_clipped() {
         let mut normalisation = Normalisation::new(1, &settings());
-        normalisation.note_states(&[2.0, 4.0, 4.0], &Peers::default());
-        normalisation.note_states(&[4.0, 5.0, 5.0, 7.0, 9.0], &Peers::default());
+        normalisation.note_states(&[2.0, 4.0, 4.0], &ProcessGroup::default());
+        normalisation.note_states(&[4.0, 5.0, 5.0, 7.0, 9.0], &ProcessGroup::default());
         let mut states = [9.0, 1000.0];
         normalisation.apply_to_states(&mut states, &settings());
         assert!((states[0] - 2.0).abs() < 1e-3 && states[1] == 10.0, "{states:?}");
@@ -148,7 +148,7 @@ mod tests {
         let mut normalisation = Normalisation::new(1, &settings());
         // The sums are 2, 3 and then, in a new episode, 1.
         for (reward, outcome) in [(2.0, Outcome::Running), (2.0, Outcome::Truncated), (1.0, Outcome::Running)] {
-            normalisation.note_rewards(&[reward], &[outcome], 0.5, &Peers::default());
+            normalisation.note_rewards(&[reward], &[outcome], 0.5, &ProcessGroup::default());
         }
         let mut rewards = [1.0];
         normalisation.apply_to_rewards(&mut rewards, &settings());

@@ -4,16 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rand_pcg::Pcg32;
+use saccade_nn::Parameters;
 use saccade_sim::Task;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
 
 use super::arena::{Arena, SavedArena};
-use super::average::{Average, Returns};
+use super::average::Returns;
 use super::normalisation::Normalisation;
 use super::off_policy::SavedLoop;
-use super::ppo::Adapted;
+use super::ppo::Adaptive;
 use super::run::Method;
 use super::{Actions, Agent, AgentSettings, Algorithm, Environment};
 use crate::checkpoint;
@@ -53,7 +53,7 @@ struct Saved {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum SavedMethod {
-    Ppo(Adapted),
+    Ppo(Adaptive),
     OffPolicy(SavedLoop),
 }
 
@@ -63,7 +63,7 @@ impl Agent {
     /// In a team the first member writes, for them all, a file that any number of processes can go on from.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
         let (method, mut tables) = match &self.method {
-            Method::Ppo(ppo) => (SavedMethod::Ppo(ppo.adapted), Vec::new()),
+            Method::Ppo(ppo) => (SavedMethod::Ppo(ppo.adaptive), Vec::new()),
             Method::OffPolicy(off_policy) => {
                 let (saved, tables) = off_policy.save(&self.settings.values);
                 (SavedMethod::OffPolicy(saved), tables)
@@ -78,15 +78,15 @@ impl Agent {
             env_steps: self.core.env_steps,
             seconds: self.seconds,
             rng: self.core.rng.clone(),
-            normalisation: self.core.normalisation.joined(&self.core.peers),
+            normalisation: self.core.normaliser.joined(&self.core.group),
             history: self.history.clone(),
             state_len: self.core.arena.contract.state_len(),
             actions: self.core.arena.actions.clone(),
-            arena: self.core.arena.save(&self.core.peers),
+            arena: self.core.arena.save(&self.core.group),
             method,
             average_returns: self.average.as_ref().and_then(|average| average.returns),
         };
-        if self.core.peers.is_first() { CHECKPOINT.write(path, &saved, &tables) } else { Ok(()) }
+        if self.core.group.is_first() { CHECKPOINT.write(path, &saved, &tables) } else { Ok(()) }
     }
 
     /// Whether [`Agent::save`] wrote this file, and not, say, [`crate::Trainer::save`].
@@ -135,27 +135,43 @@ impl Agent {
             let cause = format!("is for {} observed numbers and the actions {:?}", saved.state_len, saved.actions);
             return Err(InputError::new(path.display(), cause, "give it the environment that it was trained in"));
         }
-        let fits = core.normalisation.fits(&saved.normalisation);
-        (core.rng, core.env_steps, core.normalisation) = (saved.rng, saved.env_steps, saved.normalisation);
+        let fits = core.normaliser.fits(&saved.normalisation);
+        (core.rng, core.env_steps, core.normaliser) = (saved.rng, saved.env_steps, saved.normalisation);
         match (method, saved.method) {
-            (Method::Ppo(ppo), SavedMethod::Ppo(adapted)) if fits => ppo.adapted = adapted,
+            (Method::Ppo(ppo), SavedMethod::Ppo(adapted)) if fits => ppo.adaptive = adapted,
             (Method::OffPolicy(off_policy), SavedMethod::OffPolicy(saved)) if fits => {
                 off_policy.restore(saved, file, core, &settings.values)?
             }
             _ => return Err(file.damaged("its state does not fit its settings")),
         }
         agent.average.iter_mut().for_each(|average| average.returns = saved.average_returns);
-        checkpoint::restore(file, agent.tensors())?;
+        checkpoint::restore(file, agent.tensors_mut())?;
         Ok(Self { history: saved.history, seconds: saved.seconds, ..agent })
     }
 
-    /// Every weight and optimiser moment by name. Writing to the tensors restores them.
-    pub(super) fn tensors(&self) -> Vec<(String, Tensor)> {
-        let mut tensors = self.core.weights.named("networks");
-        tensors.extend(self.average.iter().flat_map(Average::tensors));
+    /// Every weight and optimiser moment, by the prefix of their names.
+    pub(super) fn tensors(&self) -> Vec<(&str, &Parameters)> {
+        let mut tensors = vec![("networks", &self.core.parameters)];
+        tensors.extend(
+            self.average.iter().flat_map(|average| [("average", &average.running), ("deployed", &average.deployed)]),
+        );
         match &self.method {
-            Method::Ppo(ppo) => tensors.extend(ppo.optimiser.state("networks")),
+            Method::Ppo(ppo) => tensors.push(("optimiser.networks", &ppo.optimiser.state)),
             Method::OffPolicy(off_policy) => tensors.extend(off_policy.tensors()),
+        }
+        tensors
+    }
+
+    pub(super) fn tensors_mut(&mut self) -> Vec<(&str, &mut Parameters)> {
+        let mut tensors = vec![("networks", &mut self.core.parameters)];
+        tensors.extend(
+            self.average
+                .iter_mut()
+                .flat_map(|average| [("average", &mut average.running), ("deployed", &mut average.deployed)]),
+        );
+        match &mut self.method {
+            Method::Ppo(ppo) => tensors.push(("optimiser.networks", &mut ppo.optimiser.state)),
+            Method::OffPolicy(off_policy) => tensors.extend(off_policy.tensors_mut()),
         }
         tensors
     }

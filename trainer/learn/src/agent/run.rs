@@ -4,23 +4,23 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
+use saccade_nn::{Device, ParamSpecs, Parameters};
 use saccade_sim::Task;
 use saccade_support::InputError;
 
 use super::algorithm::Family;
 use super::arena::{self, Arena};
 use super::average::Average;
-use super::core::Core;
-use super::network::Brain;
+use super::core::Context;
 use super::normalisation::Normalisation;
-use super::off_policy::{self, OffPolicy};
-use super::ppo::{self, Ppo};
+use super::off_policy::OffPolicy;
+use super::ppo::Ppo;
 use super::{Actions, AgentSettings, Environment};
-use crate::export::{self, Acts, Export, Subject};
+use crate::distributed::{self, Communicator, ProcessGroup};
+use crate::export::{self, Export, Subject};
 use crate::memory;
-use crate::nn::{Blueprint, Device, Torch, Weights, to_vec};
+use crate::obs::Obs;
 use crate::progress::{self, History, Iteration};
-use crate::team::{self, Peers, Team};
 
 pub(super) enum Method {
     Ppo(Box<Ppo>),
@@ -30,7 +30,7 @@ pub(super) enum Method {
 /// One run of a standard algorithm. The same seed and the same calls give the same policy on any number of threads.
 pub struct Agent {
     pub(super) settings: AgentSettings,
-    pub(super) core: Core,
+    pub(super) core: Context,
     pub(super) method: Method,
     pub(super) average: Option<Average>,
     pub(super) history: History,
@@ -75,38 +75,34 @@ impl Agent {
                 remedy,
             ));
         }
-        let check_memory = |blueprint: &Blueprint, arena: &Arena| {
-            let (contract, what) = (&arena.contract, format!("training {}", arena.name()));
-            // An environment's images before and after a step, and an off-policy batch's likewise.
-            let images = 2 * (values.n_envs + values.batch_size) as u64 * memory::of_images(contract);
-            let bytes = images + memory::of_networks(blueprint, contract, &values.convolutions, values.batch_size);
-            memory::require(bytes, &what, "use smaller images, fewer frames or --threads, or a smaller batch_size")
-        };
-        let mut blueprint = Blueprint::default();
-        let make_core = |mut blueprint: Blueprint, arena: Arena, eyes, policy| {
-            let brain =
-                Brain::new(&mut blueprint, eyes, policy, &arena.actions, values.norm_obs.then_some(values.clip_obs));
-            let mut normalisation = Normalisation::new(arena.contract.state_len(), values);
-            let peers = Peers::default();
-            normalisation.note_states(&arena.current.states, &peers);
-            Core { weights: Weights::new(blueprint, &mut rng), arena, brain, normalisation, rng, env_steps: 0, peers }
-        };
-        let (core, method) = if algorithm.family() == Family::Ppo {
-            let described = ppo::describe(&mut blueprint, &arena, values);
-            let (eyes, policy, plan) = blueprint.accept(described, arena.name())?;
-            check_memory(&blueprint, &arena)?;
-            let core = make_core(blueprint, arena, eyes, policy);
-            let method = Method::Ppo(Box::new(Ppo::new(plan, &core.weights, &core.arena, values)?));
-            (core, method)
+        let mut specs = ParamSpecs::default();
+        let (actor, method) = if algorithm.family() == Family::Ppo {
+            Ppo::new(&mut specs, &arena, values).map(|(actor, ppo)| (actor, Method::Ppo(Box::new(ppo))))?
         } else {
-            let described = off_policy::describe(&mut blueprint, &arena, values);
-            let (eyes, policy, plan) = blueprint.accept(described, arena.name())?;
-            check_memory(&blueprint, &arena)?;
-            let mut core = make_core(blueprint, arena, eyes, policy);
-            let method = Method::OffPolicy(Box::new(OffPolicy::new(plan, &mut core, values)));
-            (core, method)
+            OffPolicy::new(&mut specs, &arena, values)
+                .map(|(actor, learner)| (actor, Method::OffPolicy(Box::new(learner))))?
         };
-        let average = Average::new(&core.weights, values);
+        // An environment's images before and after a step, and an off-policy batch's likewise.
+        let images = 2 * (values.n_envs + values.batch_size) as u64 * memory::of_images(&arena.contract);
+        let bytes = images + memory::of_networks(&specs, &arena.contract, &actor.encoder, values.batch_size);
+        let remedy = "use smaller images, fewer frames or --threads, or a smaller batch_size";
+        memory::require(bytes, &format!("training {}", arena.name()), remedy)?;
+        let (mut normaliser, group) = (Normalisation::new(arena.contract.state_len(), values), ProcessGroup::default());
+        normaliser.note_states(&arena.current.states, &group);
+        let core = Context {
+            parameters: Parameters::new(specs, &mut rng),
+            arena,
+            actor,
+            normaliser,
+            rng,
+            env_steps: 0,
+            group,
+        };
+        let mut method = method;
+        if let Method::OffPolicy(off_policy) = &mut method {
+            off_policy.target = core.parameters.clone();
+        }
+        let average = Average::new(&core.parameters, values);
         Ok(Self { settings, core, method, average, history: History::default(), seed, seconds: 0.0 })
     }
 
@@ -115,28 +111,28 @@ impl Agent {
             off_policy.start(&mut self.core, &self.settings.values)?;
         }
         self.core.fold();
-        self.average = Average::new(&self.core.weights, &self.settings.values);
+        self.average = Average::new(&self.core.parameters, &self.settings.values);
         Ok(self)
     }
 
     /// Divides PPO's environments among a team. See [`crate::Trainer::join`].
-    pub fn join(&mut self, team: Arc<dyn Team>) -> Result<(), InputError> {
-        assert!(self.core.peers.is_alone(), "it is in a team already");
+    pub fn join(&mut self, team: Arc<dyn Communicator>) -> Result<(), InputError> {
+        assert!(self.core.group.is_alone(), "it is in a team already");
         if !matches!(self.method, Method::Ppo(_)) {
             let remedy = "use sdpg or ppo, or start one process";
             return Err(InputError::new(self.settings.algorithm(), "cannot be divided among ranks", remedy));
         }
-        let peers = Peers::dividing(team, self.core.arena.len(), "n_envs")?;
-        self.core.arena.keep(peers.part(self.core.arena.len()))?;
-        self.core.normalisation.keep(&self.core.arena.part);
-        self.tensors().into_iter().for_each(|(_, tensor)| peers.follow_first(tensor));
-        self.core.peers = peers;
+        let group = ProcessGroup::dividing(team, self.core.arena.len(), "n_envs")?;
+        self.core.arena.keep(group.part(self.core.arena.len()))?;
+        self.core.normaliser.keep(&self.core.arena.part);
+        self.tensors_mut().into_iter().for_each(|(_, parameters)| group.broadcast(parameters));
+        self.core.group = group;
         Ok(())
     }
 
     /// A hash of every weight and optimiser moment, by which a team's members can be compared.
     pub fn fingerprint(&self) -> u64 {
-        team::fingerprint(&self.tensors())
+        distributed::fingerprint(&self.tensors())
     }
 
     /// Trains for at least this many more steps. It replaces the budget, so schedules end where the call does.
@@ -161,9 +157,9 @@ impl Agent {
             let (effort, threads) = (batch.take_timings(), rayon::current_num_threads().min(batch.envs().len()) as u32);
             (report.physics_time, report.render_time) = (effort.physics / threads, effort.rendering / threads);
         }
-        self.core.peers.pool_episodes(&mut report);
+        self.core.group.pool_episodes(&mut report);
         if let Some(average) = &mut self.average {
-            average.add(&self.core.weights, &report.episodes, [steps_before, self.core.env_steps], values);
+            average.add(&self.core.parameters, &report.episodes, [steps_before, self.core.env_steps], values);
         }
         self.history.add(&report, self.seconds, self.core.env_steps);
         Ok(report)
@@ -173,7 +169,7 @@ impl Agent {
     ///
     /// A policy with cameras is run from its [`Agent::export`], by `saccade_infer::Policy`.
     pub fn predict(&self, observation: &[f32]) -> Result<Vec<f32>, InputError> {
-        let (Core { arena, brain, .. }, mut torch) = (&self.core, Torch::frozen(self.deployed()));
+        let Context { arena, actor, .. } = &self.core;
         if !arena.contract.cameras.is_empty() {
             return Err(InputError::new(
                 arena.name(),
@@ -181,19 +177,14 @@ impl Agent {
                 "export it, and run it with saccade_infer::Policy",
             ));
         }
-        let state =
-            torch.rows(&arena::checked(observation.to_vec(), arena.contract.state_len())?, observation.len(), &[0]);
-        Ok(arena.actions.widen(&to_vec(&brain.act(&mut torch, &[], &state))))
+        let obs = Obs::of_state(&arena::checked(observation.to_vec(), arena.contract.state_len())?);
+        let [action] = actor.exported().infer(self.deployed(), obs.all_inputs());
+        Ok(arena.actions.unscale_action(&action))
     }
 
     /// Moves the networks. The environments stay on the CPU.
     pub fn move_to(&mut self, device: Device) {
-        self.core.weights = self.core.weights.on(device.0);
-        self.average.iter_mut().for_each(|average| average.move_to(device.0));
-        match &mut self.method {
-            Method::Ppo(ppo) => ppo.optimiser.move_to(device.0),
-            Method::OffPolicy(off_policy) => off_policy.move_to(device.0),
-        }
+        self.tensors_mut().into_iter().for_each(|(_, parameters)| parameters.set_device(device));
     }
 
     /// Has each [`Iteration`] bring back these environments of a task. It changes nothing that is learned.
@@ -259,10 +250,10 @@ impl Agent {
             &self.settings.table,
         );
         let subject = self.task().map_or(Subject::Own(&self.core.arena.contract), Subject::Task);
-        export::policy(&self.core.brain, self.deployed(), subject, record, path)
+        export::policy(&self.core.actor.exported(), self.deployed(), subject, record, path)
     }
 
-    fn deployed(&self) -> &Weights {
-        self.average.as_ref().map_or(&self.core.weights, |average| &average.deployed)
+    fn deployed(&self) -> &Parameters {
+        self.average.as_ref().map_or(&self.core.parameters, |average| &average.deployed)
     }
 }

@@ -1,87 +1,84 @@
-//! The value function, which sees privileged state and never leaves the trainer.
+//! The value function, which takes privileged observations and is never exported.
 
+use std::f64::consts::SQRT_2;
 use std::slice;
 
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
-use tch::Reduction;
+use saccade_nn::{Gradient, Input, Mode, Network, Optimiser, ParamSpecs, Parameters, VECTOR_SHARD, gather};
 
-use crate::nn::{self, Blueprint, Graph, Layer, Optimiser, Standardise, VECTOR_SHARD, Weights};
-use crate::settings::{CriticSettings, Settings};
-use crate::team::Peers;
+use crate::distributed::ProcessGroup;
+use crate::losses;
+use crate::networks::{Builder, Initialiser};
+use crate::settings::{ADAM, CriticSettings, Settings};
 
 pub(super) struct Critic {
-    layers: Vec<Layer>,
+    network: Network,
     inputs: usize,
-    pub(super) standardise: Standardise,
-    pub(super) weights: Weights,
-    pub(super) target: Weights,
+    pub(super) parameters: Parameters,
+    pub(super) target: Parameters,
     pub(super) optimiser: Optimiser,
 }
 
 impl Critic {
-    pub(super) fn new(inputs: usize, settings: &CriticSettings, rng: &mut Pcg32) -> Self {
-        let mut blueprint = Blueprint::default();
-        let standardise = blueprint.standardise("state", inputs);
-        let first_trained = blueprint.next_id();
-        let mut layers = standardise.layers().to_vec();
-        layers.extend(blueprint.perceptron("value", inputs, &settings.hidden, 1, 1.0));
-        let trained = first_trained..blueprint.next_id();
-        let weights = Weights::new(blueprint, rng);
-        Self {
-            layers,
-            inputs,
-            standardise,
-            target: weights.duplicate(),
-            optimiser: Optimiser::new(settings.optimiser, &weights, trained),
-            weights,
-        }
+    pub(super) fn new(inputs: usize, config: &CriticSettings, rng: &mut Pcg32) -> Self {
+        let mut specs = ParamSpecs::default();
+        let mut builder = Builder::new(&mut specs, "value", Initialiser::ORTHOGONAL);
+        let (mut layers, width) = builder.elu_mlp(inputs, &config.hidden);
+        layers.push(builder.named("output").output(width, 1, SQRT_2));
+        let network = Network::new(|network| {
+            let privileged = network.input(inputs);
+            [network.apply(&layers, privileged)]
+        });
+        let optimiser = Optimiser::new(config.optimiser, ADAM, &specs, 0..specs.len());
+        let parameters = Parameters::new(specs, rng);
+        Self { network, inputs, target: parameters.clone(), parameters, optimiser }
     }
 
     /// The target network's value of each row.
-    pub(super) fn target_values(&self, observations: &[f32]) -> Vec<f32> {
-        let Self { layers, inputs, .. } = self;
-        let [values] = nn::predict(&self.target, observations.len() / inputs, VECTOR_SHARD, |torch, rows| {
-            [torch.layers(layers, &torch.rows(observations, *inputs, rows))]
+    pub(super) fn target_values(&self, privileged: &[f32]) -> Vec<f32> {
+        let [values] = saccade_nn::predict(&self.target, privileged.len() / self.inputs, VECTOR_SHARD, |rows| {
+            self.network.infer(&self.target, vec![Input::Floats(gather(privileged, self.inputs, rows))])
         });
         values
-    }
-
-    pub(super) fn move_to(&mut self, device: tch::Device) {
-        (self.weights, self.target) = (self.weights.on(device), self.target.on(device));
-        self.optimiser.move_to(device);
     }
 
     /// Gives the mean loss. There is a row for each step and environment.
     pub(super) fn update(
         &mut self,
-        (observations, returns): (&[f32], &[f32]),
-        Settings { rollout, critic: settings, .. }: &Settings,
-        rate_share: f64,
+        (privileged, returns): (&[f32], &[f32]),
+        Settings { rollout, critic: config, .. }: &Settings,
+        lr_scale: f64,
         rng: &mut Pcg32,
-        peers: &Peers,
+        group: &ProcessGroup,
     ) -> f64 {
-        let Self { layers, inputs, weights, target, optimiser, .. } = self;
-        let (members, shard) = (rollout.copies + 1, peers.shard(VECTOR_SHARD));
-        let part = peers.part(rollout.groups).times(members);
-        let mut order: Vec<usize> =
-            (0..part.whole * rollout.horizon).step_by(if settings.nominal_only { members } else { 1 }).collect();
-        let learning_rate = settings.learning_rate * if settings.scheduled { rate_share } else { 1.0 };
+        let Self { network, inputs, parameters, target, optimiser } = self;
+        let (members, shard) = (rollout.copies + 1, group.shard(VECTOR_SHARD));
+        let part = group.part(rollout.groups).times(members);
+        let mut order =
+            Vec::from_iter((0..part.whole * rollout.horizon).step_by(if config.nominal_only { members } else { 1 }));
+        let learning_rate = config.learning_rate * if config.scheduled { lr_scale } else { 1.0 };
         let mut losses = Vec::new();
-        for _ in 0..settings.epochs {
+        for _ in 0..config.epochs {
             order.shuffle(rng);
-            for rows in order.chunks(settings.minibatch) {
-                let (rows, share) = part.cells(rows);
-                let (mut loss, gradient) = nn::gradient(weights, &optimiser.trained, &rows, shard, |torch, rows| {
-                    let values = torch.layers(layers, &torch.rows(observations, *inputs, rows));
-                    values.mse_loss(&torch.rows(returns, 1, rows), Reduction::Mean)
-                });
-                let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), share);
-                optimiser.step(weights, gradient, learning_rate);
+            for minibatch in order.chunks(config.minibatch) {
+                let backward = |rows: &[usize], gradient: &mut Gradient| {
+                    let input = Input::Floats(gather(privileged, *inputs, rows));
+                    let pass = network.forward(parameters, vec![input], Mode::training(gradient));
+                    let (loss, grad_output) = losses::mse(&pass.outputs[0], &gather(returns, 1, rows), 1.0);
+                    pass.backward(&[&grad_output], gradient);
+                    loss
+                };
+                let (rows, share) = part.cells(minibatch);
+                let (mut gradient, sums) =
+                    saccade_nn::mean_gradient(parameters, &optimiser.trained, &rows, shard, backward);
+                let mut loss = sums.iter().sum::<f64>() / rows.len().max(1) as f64;
+                group.average_gradient(&mut gradient.values, slice::from_mut(&mut loss), share);
+                optimiser.step(parameters, gradient, learning_rate);
                 losses.push(loss);
             }
         }
-        let _ = target.flat.lerp_(&weights.flat, 1.0 - settings.target_keep);
+        target.polyak_update(parameters, &optimiser.trained, 1.0 - config.target_keep);
         losses.iter().sum::<f64>() / losses.len() as f64
     }
 }

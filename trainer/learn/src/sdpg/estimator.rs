@@ -9,15 +9,16 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use rand_pcg::Pcg32;
+use saccade_nn::{Gradient, IMAGE_SHARD, Mode, Network, Optimiser, ParamSpecs, Parameters};
 use saccade_sim::{Batch, Env, Images, SceneState, Task};
 use serde::{Deserialize, Serialize};
-use tch::Reduction;
 
-use super::actor::Actor;
+use super::normaliser::Normaliser;
 use super::policy::Policy;
-use crate::nn::{self, IMAGE_SHARD, Optimiser, Weights};
-use crate::settings::EstimatorSettings;
-use crate::team::Peers;
+use crate::distributed::ProcessGroup;
+use crate::losses;
+use crate::obs::Obs;
+use crate::settings::{ADAM, EstimatorSettings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Example {
@@ -44,8 +45,8 @@ impl Memory {
         Self { examples: VecDeque::new(), capacity }
     }
 
-    pub(super) fn remember(&mut self, examples: Vec<(usize, Example)>, peers: &Peers) {
-        let mut examples = peers.joined(examples);
+    pub(super) fn remember(&mut self, examples: Vec<(usize, Example)>, group: &ProcessGroup) {
+        let mut examples = group.joined(examples);
         examples.sort_by_key(|&(place, _)| place);
         self.examples.extend(examples.into_iter().map(|(_, example)| example));
         self.examples.drain(..self.examples.len().saturating_sub(self.capacity));
@@ -60,58 +61,69 @@ impl Memory {
 }
 
 pub(super) struct Estimator {
-    actor: Actor,
+    network: Network,
     pub(super) optimiser: Optimiser,
-    /// It only draws, so that the estimator can learn while the groups are being stepped.
+    /// It only draws, so that the estimator can learn while the groups are being steps.
     pub(super) studio: Batch,
-    images: Images,
 }
 
 impl Estimator {
     /// None if the actor has no estimator.
-    pub(super) fn new(policy: &Policy, task: &Arc<Task>, settings: &EstimatorSettings) -> Option<Self> {
-        let trained = policy.actor.estimator_parameters.clone()?;
+    pub(super) fn new(
+        policy: &Policy,
+        specs: &ParamSpecs,
+        task: &Arc<Task>,
+        settings: &EstimatorSettings,
+    ) -> Option<Self> {
+        let (network, trained) = policy.estimator.clone()?;
         Some(Self {
-            actor: policy.actor.clone(),
-            optimiser: Optimiser::new(settings.optimiser, &policy.weights, trained),
+            network,
+            optimiser: Optimiser::new(settings.optimiser, ADAM, specs, trained),
             studio: Batch::new(task.clone(), 0, 0),
-            images: Images::default(),
         })
     }
 
-    /// Trains its part of the actor's `weights`. Gives the mean loss, if it took any steps.
+    /// Trains its part of the actor's `parameters`. Gives the mean loss, if it took any steps.
     pub(super) fn update(
         &mut self,
-        weights: &mut Weights,
-        memory: &Memory,
+        parameters: &mut Parameters,
+        (memory, normaliser): (&Memory, &Normaliser),
         settings: &EstimatorSettings,
-        rate_share: f64,
+        lr_scale: f64,
         rng: &mut Pcg32,
-        peers: &Peers,
+        group: &ProcessGroup,
     ) -> Option<f64> {
         let mut mean_loss = None;
-        let part = peers.part(settings.batch);
+        let part = group.part(settings.batch);
         let rows: Vec<usize> = (0..part.len()).collect();
         for _ in (0..settings.steps).filter(|_| !memory.examples.is_empty()) {
             let examples: Vec<&Example> =
                 (0..settings.batch).map(|_| &memory.examples[rng.random_range(0..memory.examples.len())]).collect();
             let moments: Vec<_> = examples.iter().map(|example| (&example.moment, Some(rng.random()))).collect();
             let examples = part.of(&examples);
-            self.studio.render_states(part.of(&moments), &mut self.images);
+            let mut images = Images::default();
+            self.studio.render_states(part.of(&moments), &mut images);
 
             let states: Vec<f32> = examples.iter().flat_map(|example| &example.state).copied().collect();
             let truths: Vec<f32> = examples.iter().flat_map(|example| &example.truth).copied().collect();
-            let (actor, images) = (&self.actor, &self.images.rgb);
-            let (mut loss, gradient) =
-                nn::gradient(weights, &self.optimiser.trained, &rows, IMAGE_SHARD, |torch, rows| {
-                    let images = torch.images(images, &actor.image_shapes, rows);
-                    let estimate = actor.estimate(torch, &images, &torch.rows(&states, actor.state_len, rows));
-                    let truth = torch.rows(&truths, truths.len() / part.len(), rows);
-                    let estimate = estimate.expect("it is only made for an actor that has one");
-                    estimate.smooth_l1_loss(&truth, Reduction::Mean, settings.huber_width)
-                });
-            let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), part.share());
-            self.optimiser.step(weights, gradient, settings.learning_rate * rate_share);
+            let task = self.studio.task();
+            let obs = Obs {
+                len: rows.len(),
+                images: images.rgb,
+                states: normaliser.normalised(&states, task.contract().state_len()),
+            };
+            let (beta, weight) = (settings.huber_width as f32, (task.estimate_len() as f32).recip());
+            let backward = |rows: &[usize], gradient: &mut Gradient| {
+                let pass = self.network.forward(parameters, obs.inputs(rows), Mode::training(gradient));
+                let (loss, grad_output) = losses::smooth_l1(&pass.outputs[0], &obs.rows(&truths, rows), beta, weight);
+                pass.backward(&[&grad_output], gradient);
+                loss
+            };
+            let (mut gradient, sums) =
+                saccade_nn::mean_gradient(parameters, &self.optimiser.trained, &rows, IMAGE_SHARD, backward);
+            let mut loss = sums.iter().sum::<f64>() / rows.len().max(1) as f64;
+            group.average_gradient(&mut gradient.values, slice::from_mut(&mut loss), part.share());
+            self.optimiser.step(parameters, gradient, settings.learning_rate * lr_scale);
             *mean_loss.get_or_insert(0.0) += loss / settings.steps as f64;
         }
         mean_loss

@@ -4,9 +4,9 @@
 //! its actions with noise. How the copies fare says which way each action should move, and the actor is regressed
 //! towards that. No gradient passes through the physics or the renderer.
 
-mod actor;
 mod critic;
 mod estimator;
+mod normaliser;
 mod persist;
 mod policy;
 mod rewards;

@@ -4,16 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rand_pcg::Pcg32;
+use saccade_nn::Parameters;
 use saccade_sim::{Snapshot, Task};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
 
 use super::estimator::Memory;
+use super::normaliser::Normaliser;
 use super::rewards::RewardScale;
 use super::trainer::{Counters, Trainer};
 use crate::checkpoint;
-use crate::nn::Normaliser;
 use crate::progress::History;
 use crate::settings::Settings;
 
@@ -43,14 +43,14 @@ impl Trainer {
             settings: self.settings.clone(),
             counters: self.counters,
             rng: self.rng.clone(),
-            environments: self.peers.joined(vec![self.groups.batch.snapshot()]).into_iter().collect(),
-            running_totals: self.peers.joined(self.groups.running_totals.clone()),
+            environments: self.group.joined(vec![self.groups.batch.snapshot()]).into_iter().collect(),
+            running_totals: self.group.joined(self.groups.running_totals.clone()),
             memory: self.memory.clone(),
             normaliser: self.normaliser.clone(),
-            rewards: Some(self.rewards.joined(&self.peers)),
+            rewards: Some(self.rewards.joined(&self.group)),
             history: self.history.clone(),
         };
-        if self.peers.is_first() { checkpoint::save(path, &saved, &self.tensors()) } else { Ok(()) }
+        if self.group.is_first() { checkpoint::save(path, &saved, &self.tensors()) } else { Ok(()) }
     }
 
     /// Reads what [`Trainer::save`] wrote, onto the CPU.
@@ -67,7 +67,7 @@ impl Trainer {
         if !fits {
             return Err(file.damaged("its environments do not fit its task"));
         }
-        checkpoint::restore(&file, trainer.tensors())?;
+        checkpoint::restore(&file, trainer.tensors_mut())?;
         trainer.groups.running_totals = saved.running_totals;
         Ok(Self {
             counters: saved.counters,
@@ -80,27 +80,33 @@ impl Trainer {
         })
     }
 
-    /// Every weight and optimiser moment by name. Writing to the tensors restores them.
-    pub(super) fn tensors(&self) -> Vec<(String, Tensor)> {
-        let Self { policy, critic, .. } = self;
-        let mut tensors = Vec::new();
-        for (network, weights) in [
-            ("actor", &policy.weights),
-            ("temperature", &policy.temperature),
-            ("critic", &critic.weights),
+    pub(super) fn tensors(&self) -> Vec<(&'static str, &Parameters)> {
+        let Self { parameters, policy, critic, estimator, .. } = self;
+        let mut sets = vec![
+            ("actor", parameters),
+            ("temperature", &policy.temperature.log),
+            ("critic", &critic.parameters),
             ("target_critic", &critic.target),
-        ] {
-            tensors.extend(weights.named(network));
-        }
-        let optimisers = [
-            ("policy", &policy.optimiser),
-            ("temperature", &policy.temperature_optimiser),
-            ("critic", &critic.optimiser),
+            ("optimiser.policy", &policy.optimiser.state),
+            ("optimiser.temperature", &policy.temperature.optimiser.state),
+            ("optimiser.critic", &critic.optimiser.state),
         ];
-        let estimator = self.estimator.as_ref().map(|estimator| ("estimator", &estimator.optimiser));
-        for (owner, optimiser) in optimisers.into_iter().chain(estimator) {
-            tensors.extend(optimiser.state(owner));
-        }
-        tensors
+        sets.extend(estimator.as_ref().map(|estimator| ("optimiser.estimator", &estimator.optimiser.state)));
+        sets
+    }
+
+    pub(super) fn tensors_mut(&mut self) -> Vec<(&'static str, &mut Parameters)> {
+        let Self { parameters, policy, critic, estimator, .. } = self;
+        let mut sets = vec![
+            ("actor", parameters),
+            ("temperature", &mut policy.temperature.log),
+            ("critic", &mut critic.parameters),
+            ("target_critic", &mut critic.target),
+            ("optimiser.policy", &mut policy.optimiser.state),
+            ("optimiser.temperature", &mut policy.temperature.optimiser.state),
+            ("optimiser.critic", &mut critic.optimiser.state),
+        ];
+        sets.extend(estimator.as_mut().map(|estimator| ("optimiser.estimator", &mut estimator.optimiser.state)));
+        sets
     }
 }

@@ -1,166 +1,252 @@
-//! The actor's weights, and its regression towards the ascent directions.
+//! SDPG's actor, and its regression towards the ascent directions.
 
-use std::slice;
+use std::f64::consts::SQRT_2;
+use std::ops::Range;
 
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
-use tch::{Kind, Reduction, Tensor};
+use saccade_nn::{
+    Gradient, IMAGE_SHARD, Init, Input, Layer, Mode, Network, Optimiser, ParamId, ParamSpecs, Parameters, VECTOR_SHARD,
+};
+use saccade_sim::Task;
+use saccade_support::InputError;
 
-use super::actor::Actor;
-use super::rollout::{Nominal, Rollout};
 use super::targets;
-use crate::nn::{self, Blueprint, IMAGE_SHARD, Optimiser, Torch, VECTOR_SHARD, Weights};
-use crate::settings::{ActorSettings, Method, Noise, Settings};
-use crate::team::Peers;
+use crate::distributed::ProcessGroup;
+use crate::losses;
+use crate::networks::{Actor, Builder, Encoder, Gaussian, Initialiser, LogStd, Temperature};
+use crate::obs::Obs;
+use crate::settings::{ADAM, ActorSettings, Noise, Sees, Settings};
 
-const LOG_STD_RANGE: [f64; 2] = [-5.0, 2.0];
-const FIRST_TEMPERATURE: f64 = 0.01;
-const TEMPERATURE_RATE: f64 = 1e-3;
+/// The mean is clipped to this before tanh, so that exploration never ends up where tanh is flat.
+pub(super) const MAX_MEAN: f32 = 2.0;
+/// Normalised observations are clipped to this, so that a wild reading cannot swamp the rest.
+pub(super) const CLIP_OBS: f64 = 10.0;
+/// Of the mean, and of the log standard deviation.
+const RANGES: [[f32; 2]; 2] = [[-MAX_MEAN, MAX_MEAN], [-5.0, 2.0]];
+const INITIAL_TEMPERATURE: f64 = 0.01;
+const TEMPERATURE_LEARNING_RATE: f64 = 1e-3;
 /// Smaller than a training shard, so that even a few groups keep several threads busy.
-const DECISION_SHARD: usize = 16;
+const INFERENCE_SHARD: usize = 16;
+
+/// What the actor was given and gave, with a row for each step and group.
+#[derive(Default)]
+pub(super) struct Nominal {
+    /// Normalised. It has images only if the policy's gradient goes through the encoder.
+    pub(super) obs: Obs,
+    /// Empty unless the actor sees the estimate.
+    pub(super) estimates: Vec<f32>,
+    pub(super) means: Vec<f32>,
+    pub(super) log_stds: Vec<f32>,
+}
+
+impl Nominal {
+    pub(super) fn mean_std(&self) -> f64 {
+        self.log_stds.iter().map(|log_std| f64::from(log_std.exp())).sum::<f64>() / self.log_stds.len() as f64
+    }
+
+    pub(super) fn append(&mut self, step: &Self) {
+        self.obs.append(&step.obs);
+        self.estimates.extend(&step.estimates);
+        self.means.extend(&step.means);
+        self.log_stds.extend(&step.log_stds);
+    }
+
+    fn inputs(&self, rows: &[usize]) -> Vec<Input> {
+        self.obs.inputs(rows).into_iter().chain([Input::Floats(self.obs.rows(&self.estimates, rows))]).collect()
+    }
+}
 
 pub(super) struct Policy {
-    pub(super) actor: Actor,
-    pub(super) weights: Weights,
+    /// From [`Nominal::inputs`] to the actor's heads.
+    network: Network,
+    /// If there is an estimator, its network and the parameters that its loss trains.
+    pub(super) estimator: Option<(Network, Range<ParamId>)>,
+    log_std: ParamId,
     pub(super) optimiser: Optimiser,
-    /// The logarithm of the entropy bonus's weight, which steers σ towards its target.
-    pub(super) temperature: Weights,
-    pub(super) temperature_optimiser: Optimiser,
+    /// It steers σ towards its target.
+    pub(super) temperature: Temperature,
 }
 
 impl Policy {
-    pub(super) fn new(actor: Actor, blueprint: Blueprint, method: Method, rng: &mut Pcg32) -> Self {
-        let weights = Weights::new(blueprint, rng);
-        let mut temperature = Blueprint::default();
-        temperature.constant("log", 1, FIRST_TEMPERATURE.ln());
-        let temperature = Weights::new(temperature, rng);
-        Self {
-            optimiser: Optimiser::new(method, &weights, actor.policy_parameters.clone()),
-            temperature_optimiser: Optimiser::new(Method::Adam, &temperature, 0..1),
+    pub(super) fn new(specs: &mut ParamSpecs, task: &Task, config: &Settings) -> Result<(Actor, Self), InputError> {
+        let (contract, estimate_len) = (task.contract(), task.estimate_len());
+        let (state_len, outputs) = (contract.state_len(), contract.action_len());
+        let features_len = contract.cameras.len() * config.encoder.features;
+        let wants_estimator = config.actor.sees == Sees::Estimate || config.estimator.steps > 0;
+        let has_estimator = wants_estimator && estimate_len > 0 && features_len > 0;
+        let sees_estimate = has_estimator && config.actor.sees == Sees::Estimate;
+
+        // In this order, the parameters that each loss trains are consecutive.
+        let normalise = Actor::normalisation(specs, state_len, CLIP_OBS);
+        let estimator_start = specs.len();
+        let estimator = has_estimator.then(|| {
+            let mut builder = Builder::new(specs, "estimator", Initialiser::ORTHOGONAL);
+            let (mut layers, width) = builder.elu_mlp(features_len + state_len, &config.estimator.hidden);
+            layers.push(builder.named("output").output(width, estimate_len, SQRT_2 * 0.1));
+            layers
+        });
+        let encoder_start = specs.len();
+        let encoder = Encoder::for_sdpg(specs, &contract.cameras, &config.encoder)?;
+        let (head_start, mut builder) = (specs.len(), Builder::new(specs, "head", Initialiser::ORTHOGONAL));
+        let (trunk, width) =
+            builder.elu_mlp(state_len + if sees_estimate { estimate_len } else { features_len }, &config.actor.hidden);
+        let output = vec![builder.named("output").output(width, outputs, SQRT_2 * config.actor.output_scale)];
+        let log_std_output = (config.actor.noise == Noise::StateDependent).then(|| {
+            Builder::new(specs, "log_std", Initialiser::ORTHOGONAL).named("output").output(width, outputs, 0.0)
+        });
+        let log_std = specs.add("log_std", &[outputs], Init::Constant(config.actor.initial_log_std));
+        let end = if config.actor.noise == Noise::Fixed { log_std } else { specs.len() };
+        crate::memory::check_size(specs, task.name())?;
+
+        let mut actor = Actor {
+            log_std: log_std_output
+                .map_or(LogStd::Parameter(log_std), |layer| LogStd::Output(vec![layer], Some(log_std))),
+            squash: vec![Layer::Clamp((-MAX_MEAN).into(), MAX_MEAN.into()), Layer::Tanh],
+            trained: if sees_estimate { head_start } else { encoder_start }..end,
+            projection: Vec::new(),
+            noise_len: outputs,
+            encoder,
+            estimator,
+            trunk,
+            output,
+            normalise,
+            state_len,
+            outputs,
+        };
+        let estimator = has_estimator
+            .then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), estimator_start..head_start));
+        let network = if sees_estimate {
+            Network::new(|network| {
+                let [state, estimate] = [state_len, estimate_len].map(|width| network.input(width));
+                actor.heads(network, estimate, state)
+            })
+        } else {
+            actor.estimator = None;
+            actor.network()
+        };
+        let optimiser = Optimiser::new(config.actor.optimiser, ADAM, specs, actor.trained.clone());
+        Ok((
             actor,
-            weights,
-            temperature,
+            Self { network, estimator, log_std, optimiser, temperature: Temperature::new(INITIAL_TEMPERATURE, ADAM) },
+        ))
+    }
+
+    /// Anneals fixed noise linearly in its logarithm, if the settings give that a final value.
+    pub(super) fn schedule_noise(&self, parameters: &mut Parameters, config: &ActorSettings, progress: f64) {
+        if let (Noise::Fixed, Some(last)) = (config.noise, config.final_log_std) {
+            let first = config.initial_log_std;
+            parameters.get_mut(self.log_std).fill((first + (last - first) * progress.min(1.0)) as f32);
         }
     }
 
-    /// The temperature stays, because only the CPU reads it.
-    pub(super) fn move_to(&mut self, device: tch::Device) {
-        self.weights = self.weights.on(device);
-        self.optimiser.move_to(device);
-    }
-
-    /// The weight of the entropy bonus.
-    pub(super) fn temperature(&self) -> f64 {
-        self.temperature.flat.double_value(&[0]).exp()
-    }
-
-    /// Moves fixed noise along a straight line in its logarithm, if the settings give that an end.
-    pub(super) fn schedule_noise(&mut self, settings: &ActorSettings, progress: f64) {
-        if let (Noise::Fixed, Some(last)) = (settings.noise, settings.final_log_std) {
-            let first = settings.initial_log_std;
-            let _ = self.weights.get(self.actor.log_std).fill_(first + (last - first) * progress.min(1.0));
+    /// One step's rows. `stand_in` takes the place of the estimator's output, and then `obs` needs no images.
+    pub(super) fn act(&self, actor: &Actor, parameters: &Parameters, obs: Obs, stand_in: Option<Vec<f32>>) -> Nominal {
+        let mut step = Nominal { obs, ..Nominal::default() };
+        if let Some((estimator, _)) = self.estimator.as_ref().filter(|_| actor.estimator.is_some()) {
+            let estimate = |rows: &[usize]| estimator.infer(parameters, step.obs.inputs(rows));
+            [step.estimates] = stand_in.map_or_else(
+                || saccade_nn::predict(parameters, step.obs.len, INFERENCE_SHARD, estimate),
+                |values| [values],
+            );
+            step.obs.images.clear();
         }
+        let shard = if step.obs.images.is_empty() { VECTOR_SHARD } else { INFERENCE_SHARD };
+        [step.means, step.log_stds] = saccade_nn::predict(parameters, step.obs.len, shard, |rows| {
+            let gaussian = Gaussian::new(actor, parameters, &self.network.infer::<2>(parameters, step.inputs(rows)));
+            [clipped(&gaussian.mean, RANGES[0]), clipped(&gaussian.log_std, RANGES[1])]
+        });
+        step
     }
 
-    /// For `count` observations: what the head was given, and its mean and log deviation, cut off.
-    pub(super) fn decide(&self, view: View, states: &[f32], count: usize) -> [Vec<f32>; 3] {
-        let actor = &self.actor;
-        let shard = if matches!(view, View::Images([_, ..])) { DECISION_SHARD } else { VECTOR_SHARD };
-        nn::predict(&self.weights, count, shard, |torch, rows| {
-            let state = torch.rows(states, actor.state_len, rows);
-            let perceived = match view {
-                View::Images(images) => actor.perceive(torch, &torch.images(images, &actor.image_shapes, rows), &state),
-                View::StandIn(values) => actor.suppose(torch, &torch.rows(values, values.len() / count, rows), &state),
-            };
-            let [mean, log_std] = cut_off(actor.distribution(torch, &perceived));
-            [perceived, mean, log_std]
-        })
-    }
-
-    /// Gives the mean loss. `returns` has one value for each step and environment.
+    /// Gives the mean loss. `noise` has a row and `returns` a value for each step and environment.
     pub(super) fn update(
         &mut self,
-        rollout: &Rollout,
-        returns: &[f32],
-        settings: &Settings,
-        rate_share: f64,
+        (actor, parameters): (&Actor, &mut Parameters),
+        (nominal, noise, returns): (&Nominal, &[f32], &[f32]),
+        config: &Settings,
+        lr_scale: f64,
         rng: &mut Pcg32,
-        peers: &Peers,
+        group: &ProcessGroup,
     ) -> f64 {
-        let count = returns.len() / (settings.rollout.copies + 1);
-        let [mean_targets, log_std_targets] = regression_targets(rollout, returns, settings);
-        let (axes, temperature) = (mean_targets.len() / count, self.temperature());
-        let (actor, Nominal { images, states, perceived, .. }) = (&self.actor, &rollout.nominal);
-        let learns_noise = settings.actor.noise != Noise::Fixed;
-        let loss = |torch: &mut Torch, rows: &[usize]| {
-            let perceived = if images.is_empty() {
-                torch.rows(perceived, perceived.len() / count, rows)
-            } else {
-                let images = torch.images(images, &actor.image_shapes, rows);
-                actor.perceive(torch, &images, &torch.rows(states, actor.state_len, rows))
-            };
-            // A prediction that is not cut off keeps its gradient when it saturates.
-            let predicted = actor.distribution(torch, &perceived);
-            let [mean, log_std] = if settings.actor.clamp_in_loss { cut_off(predicted) } else { predicted };
-            let for_mean = mean.mse_loss(&torch.rows(&mean_targets, axes, rows), Reduction::Mean);
-            if !learns_noise {
-                return for_mean;
-            }
-            for_mean + log_std.mse_loss(&torch.rows(&log_std_targets, axes, rows), Reduction::Mean)
-                - log_std.mean(Kind::Float) * temperature
-        };
-
-        let shard = peers.shard(if images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
-        let part = peers.part(settings.rollout.groups);
-        let mut order: Vec<usize> = (0..part.whole * settings.rollout.horizon).collect();
-        let mut losses = Vec::new();
-        for _ in 0..settings.actor.epochs {
+        let targets = regression_targets(nominal, noise, returns, config);
+        let shard = group.shard(if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
+        let part = group.part(config.rollout.groups);
+        let (mut order, mut losses) = (Vec::from_iter(0..part.whole * config.rollout.horizon), Vec::new());
+        for _ in 0..config.actor.epochs {
             order.shuffle(rng);
-            for rows in order.chunks(order.len().div_ceil(settings.actor.minibatches)) {
-                let (rows, share) = part.cells(rows);
-                let (mut loss, gradient) = nn::gradient(&self.weights, &self.optimiser.trained, &rows, shard, loss);
-                let gradient = peers.mean_gradient(gradient, slice::from_mut(&mut loss), share);
-                self.optimiser.step(&mut self.weights, gradient, settings.actor.learning_rate * rate_share);
-                let _ = self.weights.get(actor.log_std).clamp_(LOG_STD_RANGE[0], LOG_STD_RANGE[1]);
+            for minibatch in order.chunks(order.len().div_ceil(config.actor.minibatches)) {
+                let backward = |rows: &[usize], gradient: &mut Gradient| {
+                    let pass = self.network.forward(parameters, nominal.inputs(rows), Mode::training(gradient));
+                    let gaussian = Gaussian::new(actor, parameters, &pass.outputs);
+                    let targets = targets.each_ref().map(|table| nominal.obs.rows(table, rows));
+                    let (loss, [grad_mean, grad_log_std]) =
+                        self.loss(&gaussian, &targets, actor.outputs, &config.actor);
+                    let grad_second = gaussian.backward(grad_log_std, gradient);
+                    pass.backward(&[&grad_mean, &grad_second], gradient);
+                    loss
+                };
+                let (rows, share) = part.cells(minibatch);
+                let (mut gradient, sums) =
+                    saccade_nn::mean_gradient(parameters, &self.optimiser.trained, &rows, shard, backward);
+                let mut loss = sums.iter().sum::<f64>() / rows.len().max(1) as f64;
+                group.average_gradient(&mut gradient.values, std::slice::from_mut(&mut loss), share);
+                self.optimiser.step(parameters, gradient, config.actor.learning_rate * lr_scale);
+                let log_std = parameters.get_mut(self.log_std);
+                log_std.copy_from_slice(&clipped(log_std, RANGES[1]));
                 losses.push(loss);
             }
         }
-
-        if learns_noise {
-            let excess = peers.mean(rollout.nominal.mean_std(), part.share()) - settings.actor.target_std;
-            let gradient = Tensor::from_slice(&[(temperature * excess) as f32]);
-            self.temperature_optimiser.step(&mut self.temperature, gradient, TEMPERATURE_RATE);
+        if config.actor.noise != Noise::Fixed {
+            let excess = group.mean(nominal.mean_std(), part.share()) - config.actor.target_std;
+            self.temperature.step(self.temperature.value() * excess, TEMPERATURE_LEARNING_RATE);
         }
         losses.iter().sum::<f64>() / losses.len() as f64
     }
+
+    /// The sum over the rows of the mean over the actions, and its gradient for the mean and the log deviation.
+    fn loss(
+        &self,
+        gaussian: &Gaussian,
+        targets: &[Vec<f32>; 2],
+        actions: usize,
+        config: &ActorSettings,
+    ) -> (f64, [Vec<f32>; 2]) {
+        let (mut sum, mut grads, weight) = (0.0, [Vec::new(), Vec::new()], (actions as f32).recip());
+        let entropy_weights = [0.0, self.temperature.value() as f32 * weight];
+        let heads = if config.noise == Noise::Fixed { 1 } else { 2 };
+        for (head, outputs) in [&gaussian.mean, &gaussian.log_std].into_iter().enumerate().take(heads) {
+            // A prediction that is not clipped keeps its gradient when it saturates.
+            let predicted = if config.clamp_in_loss { clipped(outputs, RANGES[head]) } else { outputs.clone() };
+            let (loss, mut grad) = losses::mse(&predicted, &targets[head], weight);
+            sum += loss - f64::from(entropy_weights[head] * predicted.iter().sum::<f32>());
+            for (grad, (predicted, output)) in grad.iter_mut().zip(predicted.iter().zip(outputs)) {
+                *grad = if (predicted - output).abs() > 0.0 { 0.0 } else { *grad - entropy_weights[head] };
+            }
+            grads[head] = grad;
+        }
+        (sum, grads)
+    }
 }
 
-/// What a decision is based on, besides the state input.
-#[derive(Clone, Copy)]
-pub(super) enum View<'a> {
-    Images(&'a [Vec<u8>]),
-    /// Values that take the place of the estimator's output.
-    StandIn(&'a [f32]),
+fn clipped(values: &[f32], [low, high]: [f32; 2]) -> Vec<f32> {
+    values.iter().map(|value| value.clamp(low, high)).collect()
 }
 
-fn cut_off([mean, log_std]: [Tensor; 2]) -> [Tensor; 2] {
-    [mean.clamp(-Actor::MAX_MEAN, Actor::MAX_MEAN), log_std.clamp(LOG_STD_RANGE[0], LOG_STD_RANGE[1])]
-}
-
-/// The means and log deviations that the actor should have had, for each step and group.
-fn regression_targets(rollout: &Rollout, returns: &[f32], settings: &Settings) -> [Vec<f32>; 2] {
-    let Nominal { means, log_stds, .. } = &rollout.nominal;
-    let (members, axes) = (settings.rollout.copies + 1, rollout.noise.len() / returns.len());
-    let stds: Vec<f32> = log_stds.iter().map(|log_std| log_std.exp()).collect();
-    let groups =
-        returns.chunks_exact(members).zip(rollout.noise.chunks_exact(members * axes)).zip(stds.chunks_exact(axes));
+/// The means and log standard deviations that the actor should have had, for each step and group.
+fn regression_targets(
+    Nominal { means, log_stds, .. }: &Nominal,
+    noise: &[f32],
+    returns: &[f32],
+    config: &Settings,
+) -> [Vec<f32>; 2] {
+    let (members, actions) = (config.rollout.copies + 1, noise.len() / returns.len());
+    let stds = Vec::from_iter(log_stds.iter().map(|log_std| log_std.exp()));
+    let groups = returns.chunks(members).zip(noise.chunks(members * actions)).zip(stds.chunks(actions));
     let directions =
-        groups.flat_map(|((returns, noise), std)| targets::directions(returns, noise, std, &settings.returns));
-    let (limit, [lowest, highest]) = (Actor::MAX_MEAN as f32, LOG_STD_RANGE.map(|bound| bound as f32));
-    let (means, log_stds) = (directions.zip(means).zip(log_stds))
-        .map(|(([for_mean, for_log_std], mean), log_std)| {
-            ((mean + for_mean).clamp(-limit, limit), (log_std + for_log_std).clamp(lowest, highest))
-        })
+        groups.flat_map(|((returns, noise), std)| targets::directions(returns, noise, std, &config.returns));
+    let (means, log_stds): (Vec<_>, Vec<_>) = (directions.zip(means).zip(log_stds))
+        .map(|(([for_mean, for_log_std], mean), log_std)| (mean + for_mean, log_std + for_log_std))
         .unzip();
-    [means, log_stds]
+    [clipped(&means, RANGES[0]), clipped(&log_stds, RANGES[1])]
 }

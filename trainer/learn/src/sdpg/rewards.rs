@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::normaliser::Normaliser;
 use super::targets::Step;
-use crate::nn::Normaliser;
+use crate::distributed::{Part, ProcessGroup};
 use crate::settings::Settings;
-use crate::team::{Part, Peers};
 
 /// Follows the nominal environments' discounted returns, so that rewards can be divided by their deviation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,20 +29,25 @@ impl RewardScale {
     }
 
     /// That of every member's groups.
-    pub(super) fn joined(&self, peers: &Peers) -> Self {
-        Self { running_returns: peers.joined(self.running_returns.clone()), spread: self.spread.clone() }
+    pub(super) fn joined(&self, group: &ProcessGroup) -> Self {
+        Self { running_returns: group.joined(self.running_returns.clone()), spread: self.spread.clone() }
     }
 
-    pub(super) fn apply(&mut self, steps: &mut [Step], Settings { returns, rollout, .. }: &Settings, peers: &Peers) {
+    pub(super) fn apply(
+        &mut self,
+        steps: &mut [Step],
+        Settings { returns, rollout, .. }: &Settings,
+        group: &ProcessGroup,
+    ) {
         let mut scale = returns.reward_scale;
         if returns.normalise_rewards {
             let (groups, mut totals) = (0..self.running_returns.len(), Vec::new());
-            for (nominal, group) in steps.iter().step_by(rollout.copies + 1).zip(groups.cycle()) {
-                let total = self.running_returns[group] * returns.gamma as f32 + nominal.reward;
+            for (nominal, index) in steps.iter().step_by(rollout.copies + 1).zip(groups.cycle()) {
+                let total = self.running_returns[index] * returns.gamma as f32 + nominal.reward;
                 totals.push(total);
-                self.running_returns[group] = if nominal.ends_segment { 0.0 } else { total };
+                self.running_returns[index] = if nominal.ends_segment { 0.0 } else { total };
             }
-            self.spread.update(&totals, peers);
+            self.spread.update(&totals, group);
             scale /= self.spread.deviation();
         }
         steps.iter_mut().for_each(|step| step.reward *= scale as f32);
@@ -73,7 +78,7 @@ mod tests {
         let settings = Settings::layered(None, &overrides.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap();
         // The nominal's returns are 2 and 2/2 + 5, whose deviation is 2.
         let mut steps = steps([2.0, 100.0, 5.0, -4.0]);
-        RewardScale::new(1).apply(&mut steps, &settings, &Peers::default());
+        RewardScale::new(1).apply(&mut steps, &settings, &ProcessGroup::default());
         assert!(steps.iter().zip([3.0, 150.0, 7.5, -6.0]).all(|(step, wanted)| (step.reward - wanted).abs() < 1e-3));
     }
 

@@ -3,15 +3,18 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Env, Images, Outcome};
+use saccade_nn::Parameters;
+use saccade_sim::{Batch, Env, Outcome};
 
-use super::actor::Actor;
 use super::estimator::Example;
-use super::policy::{Policy, View};
+use super::normaliser::Normaliser;
+use super::policy::{MAX_MEAN, Nominal, Policy};
 use super::targets::Step;
+use crate::distributed::{Part, ProcessGroup};
+use crate::networks::Actor;
+use crate::obs::Obs;
 use crate::progress::EpisodeResult;
 use crate::settings::RolloutSettings;
-use crate::team::{Part, Peers};
 
 /// Tables with a row for each step and environment, or for each step and group.
 #[derive(Default)]
@@ -36,28 +39,11 @@ pub(super) struct Rollout {
 
 /// What a rollout does for the estimator.
 #[derive(Clone, Copy)]
-pub(super) struct Errand {
+pub(super) struct RolloutOptions {
     /// How many to bring back from each group.
     pub(super) examples: usize,
     /// If true values stand in for the estimate, the deviation of the noise on them. Nothing is drawn then.
     pub(super) stand_in_noise: Option<f32>,
-}
-
-/// What the actor saw and did.
-#[derive(Default)]
-pub(super) struct Nominal {
-    /// Only kept when the policy's gradient goes through the encoder.
-    pub(super) images: Vec<Vec<u8>>,
-    pub(super) states: Vec<f32>,
-    pub(super) perceived: Vec<f32>,
-    pub(super) means: Vec<f32>,
-    pub(super) log_stds: Vec<f32>,
-}
-
-impl Nominal {
-    pub(super) fn mean_std(&self) -> f64 {
-        self.log_stds.iter().map(|log_std| f64::from(log_std.exp())).sum::<f64>() / self.log_stds.len() as f64
-    }
 }
 
 /// The environments, and what carries over from one rollout to the next.
@@ -69,7 +55,6 @@ pub(super) struct Groups {
     /// Which of the run's groups these are.
     pub(super) part: Part,
     settings: RolloutSettings,
-    images: Images,
 }
 
 impl RolloutSettings {
@@ -97,9 +82,8 @@ impl Groups {
             batch,
             running_totals: vec![None; settings.groups],
             watched: Vec::new(),
-            part: Peers::default().part(settings.groups),
+            part: ProcessGroup::default().part(settings.groups),
             settings,
-            images: Images::default(),
         }
     }
 
@@ -110,13 +94,18 @@ impl Groups {
         self.part = part;
     }
 
-    pub(super) fn roll_out(&mut self, policy: &Policy, errand: Errand, rng: &mut Pcg32) -> Rollout {
+    pub(super) fn roll_out(
+        &mut self,
+        policy: (&Policy, &Actor, &Parameters, &Normaliser),
+        options: RolloutOptions,
+        rng: &mut Pcg32,
+    ) -> Rollout {
         let RolloutSettings { groups, copies, horizon, noise_hold, .. } = self.settings;
         let (members, axes) = (copies + 1, self.batch.task().contract().action_len());
         let nominals: Vec<usize> = (0..self.part.len()).map(|group| group * members).collect();
         nominals.iter().for_each(|&nominal| self.regroup(nominal));
         // A few examples from each group are enough for the estimator: the others would be nearly the same.
-        let remembered: Vec<_> = ((0..groups).cycle().take(groups * errand.examples))
+        let remembered: Vec<_> = ((0..groups).cycle().take(groups * options.examples))
             .map(|group| (rng.random_range(0..horizon), group * members + rng.random_range(0..members)))
             .collect();
         let own = self.part.times(members).own;
@@ -131,11 +120,11 @@ impl Groups {
             }
             rollout.watched.push(self.watched.iter().map(|&group| envs[nominals[group]].clone()).collect());
 
-            let [means, stds] = self.look_and_decide(policy, &nominals, errand, &mut rollout.nominal, rng);
+            let [means, stds] = self.look_and_decide(policy, &nominals, options, &mut rollout.nominal, rng);
             if step % noise_hold == 0 {
                 draw_noise(&mut whole_noise, axes, &self.settings, rng);
             }
-            let (noise, limit) = (self.part.of(&whole_noise), Actor::MAX_MEAN as f32);
+            let (noise, limit) = (self.part.of(&whole_noise), MAX_MEAN);
             let action = |(index, noise): (usize, &f32)| {
                 let led_by = index / axes / members * axes + index % axes;
                 (means[led_by] + stds[led_by] * noise).clamp(-limit, limit).tanh()
@@ -150,34 +139,23 @@ impl Groups {
     /// The actor's mean and deviation for each nominal environment.
     fn look_and_decide(
         &mut self,
-        policy: &Policy,
+        (policy, actor, parameters, normaliser): (&Policy, &Actor, &Parameters, &Normaliser),
         nominals: &[usize],
-        errand: Errand,
+        options: RolloutOptions,
         kept: &mut Nominal,
         rng: &mut Pcg32,
     ) -> [Vec<f32>; 2] {
-        let envs = || nominals.iter().map(|&index| &self.batch.envs()[index]);
-        let states: Vec<f32> = envs().flat_map(Env::policy_state).copied().collect();
-        let [perceived, means, log_stds] = if let Some(noise) = errand.stand_in_noise {
+        let stand_in = options.stand_in_noise.map(|noise| {
             let count = self.part.whole * self.batch.task().estimate_len();
             let errors: Vec<f32> = (0..count).map(|_| noise * rng.sample::<f32, _>(StandardNormal)).collect();
-            let truths = envs().flat_map(Env::estimate);
-            let values: Vec<f32> = truths.zip(self.part.of(&errors)).map(|(truth, error)| truth + error).collect();
-            policy.decide(View::StandIn(&values), &states, nominals.len())
-        } else {
-            self.batch.render(nominals, &mut self.images);
-            policy.decide(View::Images(&self.images.rgb), &states, nominals.len())
-        };
-
-        if !policy.actor.head_sees_estimate {
-            kept.images.resize_with(self.images.rgb.len(), Vec::new);
-            kept.images.iter_mut().zip(&self.images.rgb).for_each(|(kept, seen)| kept.extend(seen));
-        }
-        kept.states.extend(states);
-        kept.perceived.extend(perceived);
-        kept.means.extend(&means);
-        kept.log_stds.extend(&log_stds);
-        [means, log_stds.into_iter().map(f32::exp).collect()]
+            let truths = nominals.iter().flat_map(|&index| self.batch.envs()[index].estimate());
+            truths.zip(self.part.of(&errors)).map(|(truth, error)| truth + error).collect()
+        });
+        let mut obs = Obs::of_batch(&self.batch, nominals, stand_in.is_none());
+        obs.states = normaliser.normalised(&obs.states, actor.state_len);
+        let step = policy.act(actor, parameters, obs, stand_in);
+        kept.append(&step);
+        [step.means, step.log_stds.into_iter().map(f32::exp).collect()]
     }
 
     fn step(&mut self, actions: &[f32], is_last: bool, rollout: &mut Rollout) {

@@ -4,23 +4,24 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
+use saccade_nn::{Device, ParamSpecs, Parameters};
 use saccade_sim::{Batch, Task};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
-use super::actor::Actor;
 use super::critic::Critic;
 use super::estimator::{Estimator, Memory};
+use super::normaliser::Normaliser;
 use super::policy::Policy;
 use super::rewards::{self, RewardScale};
-use super::rollout::{Errand, Groups, Rollout};
+use super::rollout::{Groups, Rollout, RolloutOptions};
 use super::targets;
+use crate::distributed::{self, Communicator, ProcessGroup};
 use crate::export::{self, Export, Subject};
 use crate::memory;
-use crate::nn::{Blueprint, Device, Normaliser};
+use crate::networks::Actor;
 use crate::progress::{self, History, Iteration};
 use crate::settings::Settings;
-use crate::team::{self, Peers, Team};
 
 /// One SDPG training run. With the same seed and the same calls, it gives the same policy on any number of threads.
 pub struct Trainer {
@@ -32,10 +33,12 @@ pub struct Trainer {
     pub(super) normaliser: Normaliser,
     pub(super) rewards: RewardScale,
     pub(super) history: History,
+    pub(super) actor: Actor,
+    pub(super) parameters: Parameters,
     pub(super) policy: Policy,
     pub(super) estimator: Option<Estimator>,
     pub(super) critic: Critic,
-    pub(super) peers: Peers,
+    pub(super) group: ProcessGroup,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -61,12 +64,11 @@ impl Trainer {
                 "use ppo or dqn",
             ));
         }
-        let mut blueprint = Blueprint::default();
-        let actor = Actor::describe(&mut blueprint, &task, &settings);
-        let actor = blueprint.accept(actor, task.name())?;
-        check_memory(&task, (&actor, &blueprint), &settings)?;
+        let mut specs = ParamSpecs::default();
+        let (actor, policy) = Policy::new(&mut specs, &task, &settings)?;
+        check_memory(&task, (&actor, &policy, &specs), &settings)?;
         let mut rng = Pcg32::seed_from_u64(seed);
-        let policy = Policy::new(actor, blueprint, settings.actor.optimiser, &mut rng);
+        let parameters = Parameters::new(specs, &mut rng);
         let critic = Critic::new(task.privileged_len(), &settings.critic, &mut rng);
         let normaliser = Normaliser::new(task.privileged_len());
         let batch = Batch::new(task.clone(), settings.rollout.groups * (settings.rollout.copies + 1), rng.random());
@@ -74,13 +76,15 @@ impl Trainer {
             counters: Counters { seed, iterations: 0, env_steps: 0, seconds: 0.0 },
             groups: Groups::new(batch, settings.rollout),
             memory: Memory::new(settings.estimator.memory),
-            estimator: Estimator::new(&policy, &task, &settings.estimator),
+            estimator: Estimator::new(&policy, parameters.specs(), &task, &settings.estimator),
             rewards: RewardScale::new(settings.rollout.groups),
             history: History::default(),
-            peers: Peers::default(),
+            group: ProcessGroup::default(),
             settings,
             rng,
             normaliser,
+            actor,
+            parameters,
             policy,
             critic,
         })
@@ -89,27 +93,26 @@ impl Trainer {
     /// Divides the groups among a team, each member of which has made or loaded the same trainer and calls this once.
     ///
     /// From then on they must all call [`Trainer::iterate`] and [`Trainer::save`] together, and count the same time.
-    pub fn join(&mut self, team: Arc<dyn Team>) -> Result<(), InputError> {
-        assert!(self.peers.is_alone(), "it is in a team already");
-        self.peers = Peers::dividing(team, self.settings.rollout.groups, "rollout.groups")?;
-        let part = self.peers.part(self.settings.rollout.groups);
+    pub fn join(&mut self, team: Arc<dyn Communicator>) -> Result<(), InputError> {
+        assert!(self.group.is_alone(), "it is in a team already");
+        self.group = ProcessGroup::dividing(team, self.settings.rollout.groups, "rollout.groups")?;
+        let part = self.group.part(self.settings.rollout.groups);
         self.rewards.keep(&part);
         self.groups.keep(part);
         self.groups.watched.clear();
-        self.tensors().into_iter().for_each(|(_, tensor)| self.peers.follow_first(tensor));
+        let group = self.group.clone();
+        self.tensors_mut().into_iter().for_each(|(_, parameters)| group.broadcast(parameters));
         Ok(())
     }
 
     /// A hash of every weight and optimiser moment, by which a team's members can be compared.
     pub fn fingerprint(&self) -> u64 {
-        team::fingerprint(&self.tensors())
+        distributed::fingerprint(&self.tensors())
     }
 
     /// Moves the networks. The physics and the drawing stay on the CPU.
     pub fn move_to(&mut self, device: Device) {
-        self.policy.move_to(device.0);
-        self.critic.move_to(device.0);
-        self.estimator.iter_mut().for_each(|estimator| estimator.optimiser.move_to(device.0));
+        self.tensors_mut().into_iter().for_each(|(_, parameters)| parameters.set_device(device));
     }
 
     /// Has each [`Iteration`] bring back these groups' nominal environments. It changes nothing that is learned.
@@ -121,49 +124,80 @@ impl Trainer {
     /// Rolls out one horizon and learns from it, at the learning rate for [`Trainer::progress`].
     pub fn iterate(&mut self) -> Iteration {
         let progress = self.progress();
-        let rate_share = self.settings.schedule.share(self.counters.iterations, progress);
-        let Self { settings, rng, groups, memory, rewards, policy, estimator, critic, peers, .. } = self;
+        let lr_scale = self.settings.schedule.share(self.counters.iterations, progress);
+        let Self {
+            settings,
+            rng,
+            groups,
+            memory,
+            rewards,
+            actor,
+            parameters,
+            normaliser,
+            policy,
+            estimator,
+            critic,
+            group,
+            ..
+        } = self;
         let settings = &settings.at(progress);
-        policy.schedule_noise(&settings.actor, progress);
+        policy.schedule_noise(parameters, &settings.actor, progress);
         groups.batch.set_terrain_difficulty(settings.rollout.terrain_share(progress));
-        let sees_estimate = policy.actor.head_sees_estimate;
+        let sees_estimate = actor.estimator.is_some();
         let used_stand_in = sees_estimate && progress < settings.estimator.stand_in;
-        let errand = Errand {
+        let options = RolloutOptions {
             examples: if estimator.is_some() { settings.estimator.examples } else { 0 },
             stand_in_noise: used_stand_in.then_some(settings.estimator.stand_in_noise as f32),
         };
 
         let mut estimator_rng = Pcg32::from_rng(rng);
-        let mut teach = |weights| {
-            estimator.as_mut()?.update(weights, memory, &settings.estimator, rate_share, &mut estimator_rng, peers)
+        let mut teach = |parameters: &mut Parameters| {
+            estimator.as_mut()?.update(
+                parameters,
+                (memory, normaliser),
+                &settings.estimator,
+                lr_scale,
+                &mut estimator_rng,
+                group,
+            )
+        };
+        let mut practise = |parameters: &mut Parameters| {
+            let mut rollout = groups.roll_out((policy, actor, parameters, normaliser), options, rng);
+            rewards.apply(&mut rollout.steps, settings, group);
+            let losses = improve(
+                (policy, critic),
+                (actor, parameters, normaliser),
+                &mut rollout,
+                settings,
+                lr_scale,
+                rng,
+                group,
+            );
+            (rollout, losses)
         };
         // An estimator that shares no weights with the head learns in a copy, and fills the gaps that the rest leaves
         // on the cores.
-        let mut draft = if sees_estimate { policy.weights.duplicate() } else { policy.weights.share() };
-        let mut practise = || {
-            let mut rollout = groups.roll_out(policy, errand, rng);
-            rewards.apply(&mut rollout.steps, settings, peers);
-            let losses = improve((policy, critic), &mut rollout, settings, rate_share, rng, peers);
-            (rollout, losses)
+        let ((rollout, [actor_loss, critic_loss]), estimator_loss) = if sees_estimate {
+            let mut copy = parameters.clone();
+            let both = group.both(|| practise(parameters), || teach(&mut copy));
+            estimator.iter().for_each(|estimator| parameters.polyak_update(&copy, &estimator.optimiser.trained, 1.0));
+            both
+        } else {
+            (practise(parameters), teach(parameters))
         };
-        let ((rollout, [actor_loss, critic_loss]), estimator_loss) =
-            if sees_estimate { peers.both(practise, || teach(&mut draft)) } else { (practise(), teach(&mut draft)) };
-        if let Some(learned) = policy.actor.estimator_parameters.as_ref().filter(|_| sees_estimate) {
-            policy.weights.span(learned).copy_(&draft.span(learned));
-        }
 
-        let noise_std = peers.mean(rollout.nominal.mean_std(), groups.part.share());
-        let mut figures = vec![
+        let noise_std = group.mean(rollout.nominal.mean_std(), groups.part.share());
+        let mut metrics = vec![
             ("train/actor_loss", actor_loss),
             ("train/critic_loss", critic_loss),
             ("train/std", noise_std),
-            ("train/ent_coef", policy.temperature()),
-            ("train/learning_rate", settings.actor.learning_rate * rate_share),
+            ("train/ent_coef", policy.temperature.value()),
+            ("train/learning_rate", settings.actor.learning_rate * lr_scale),
         ];
-        figures.extend(estimator_loss.map(|loss| ("train/estimator_loss", loss)));
+        metrics.extend(estimator_loss.map(|loss| ("train/estimator_loss", loss)));
 
         self.normalise(&rollout.privileged);
-        self.memory.remember(rollout.examples, &self.peers);
+        self.memory.remember(rollout.examples, &self.group);
         self.counters.iterations += 1;
         self.counters.env_steps += (rollout.steps.len() / self.groups.part.len() * self.groups.part.whole) as u64;
 
@@ -174,7 +208,7 @@ impl Trainer {
             actor_loss,
             critic_loss,
             estimator_loss,
-            figures,
+            metrics,
             noise_std,
             diverged: rollout.diverged,
             physics_time: effort.physics / threads,
@@ -182,17 +216,18 @@ impl Trainer {
             used_stand_in,
             watched: rollout.watched,
         };
-        self.peers.pool_episodes(&mut iteration);
+        self.group.pool_episodes(&mut iteration);
         self.history.add(&iteration, self.counters.seconds, self.counters.env_steps);
         iteration
     }
 
     fn normalise(&mut self, observations: &[f32]) {
-        let Self { normaliser, policy, critic, peers, .. } = self;
-        normaliser.update(observations, peers);
-        normaliser.write_to(&mut policy.weights, policy.actor.standardise);
-        normaliser.write_to(&mut critic.weights, critic.standardise);
-        normaliser.write_to(&mut critic.target, critic.standardise);
+        self.normaliser.update(observations, &self.group);
+        self.actor.set_scaling(
+            &mut self.parameters,
+            Some(self.normaliser.means_and_scales()),
+            &crate::Actions::Discrete(0),
+        );
     }
 
     /// How the run has gone, from its start.
@@ -244,20 +279,21 @@ impl Trainer {
     pub fn export(&self, path: &Path) -> Result<Export, InputError> {
         let Counters { seed, env_steps, seconds, .. } = self.counters;
         let record = export::training_record("sdpg", seed, env_steps, seconds, &self.settings);
-        export::policy(&self.policy.actor, &self.policy.weights, Subject::Task(self.task()), record, path)
+        export::policy(&self.actor.exported(), &self.parameters, Subject::Task(self.task()), record, path)
     }
 }
 
 /// Updates the actor and the critic from a rollout, and gives their losses.
 fn improve(
     (policy, critic): (&mut Policy, &mut Critic),
+    (actor, parameters, normaliser): (&Actor, &mut Parameters, &Normaliser),
     rollout: &mut Rollout,
     settings: &Settings,
-    rate_share: f64,
+    lr_scale: f64,
     rng: &mut Pcg32,
-    peers: &Peers,
+    group: &ProcessGroup,
 ) -> [f64; 2] {
-    let values = critic.target_values(&rollout.next_privileged);
+    let values = critic.target_values(&normaliser.normalised(&rollout.next_privileged, normaliser.len()));
     for ((step, value), &terminal) in rollout.steps.iter_mut().zip(values).zip(&rollout.terminal) {
         step.next_value = if terminal { 0.0 } else { value };
     }
@@ -268,24 +304,38 @@ fn improve(
         targets::spread_over_segments(&mut actor_returns, &rollout.steps, environments, members);
     }
     if settings.critic.entropy {
-        rewards::add_entropy(&mut rollout.steps, &rollout.nominal.log_stds, members, policy.temperature());
+        rewards::add_entropy(&mut rollout.steps, &rollout.nominal.log_stds, members, policy.temperature.value());
     }
     let critic_returns = targets::returns(&rollout.steps, environments, returns.gamma, returns.lambda);
 
     // The two share no weights, so each fills the gaps that the other leaves on the cores.
     let mut critic_rng = Pcg32::from_rng(rng);
-    let examples = (&rollout.privileged[..], &critic_returns[..]);
-    let losses = peers.both(
-        || policy.update(rollout, &actor_returns, settings, rate_share, rng, peers),
-        || critic.update(examples, settings, rate_share, &mut critic_rng, peers),
+    let privileged = normaliser.normalised(&rollout.privileged, normaliser.len());
+    let examples = (&privileged[..], &critic_returns[..]);
+    let losses = group.both(
+        || {
+            policy.update(
+                (actor, parameters),
+                (&rollout.nominal, &rollout.noise, &actor_returns),
+                settings,
+                lr_scale,
+                rng,
+                group,
+            )
+        },
+        || critic.update(examples, settings, lr_scale, &mut critic_rng, group),
     );
     losses.into()
 }
 
-fn check_memory(task: &Task, (actor, blueprint): (&Actor, &Blueprint), settings: &Settings) -> Result<(), InputError> {
-    let (Settings { rollout, estimator, encoder, .. }, contract) = (settings, task.contract());
+fn check_memory(
+    task: &Task,
+    (actor, policy, specs): (&Actor, &Policy, &ParamSpecs),
+    settings: &Settings,
+) -> Result<(), InputError> {
+    let (Settings { rollout, estimator, .. }, contract) = (settings, task.contract());
     let nominal_steps = rollout.groups * rollout.horizon;
-    let (pictures, batch) = match (actor.head_sees_estimate, &actor.estimator_parameters) {
+    let (pictures, batch) = match (actor.estimator.is_some(), &policy.estimator) {
         (true, _) => (rollout.groups, estimator.batch),
         (false, Some(_)) => (nominal_steps, estimator.batch.max(nominal_steps / settings.actor.minibatches)),
         (false, None) => (nominal_steps, nominal_steps / settings.actor.minibatches),
@@ -294,7 +344,7 @@ fn check_memory(task: &Task, (actor, blueprint): (&Actor, &Blueprint), settings:
     // A table that grows may for a moment need twice its size.
     let of_rollout = 2 * (pictures as u64 * memory::of_images(contract) + 4 * numbers as u64);
     memory::require(
-        of_rollout + memory::of_networks(blueprint, contract, &encoder.convolutions, batch),
+        of_rollout + memory::of_networks(specs, contract, &actor.encoder, batch),
         &format!("training {}", task.name()),
         "use smaller images, fewer frames, groups or --threads, or a smaller estimator.batch",
     )

@@ -7,6 +7,7 @@ pub(crate) mod layers;
 pub(crate) mod limits;
 mod schedule;
 
+use saccade_nn::{AdamConfig, OptimiserKind};
 use saccade_sim::ObservationConfig;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ pub(crate) use self::budget::Budget;
 use self::schedule::Schedule;
 
 const FORMAT: u32 = 1;
+pub(crate) const ADAM: AdamConfig = AdamConfig { beta1: 0.9, epsilon: 1e-8, max_grad_norm: 1.0, weight_decay: 0.0 };
 
 /// Everything that shapes a training run, apart from its task and seed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,7 +113,7 @@ pub(crate) struct Convolution {
 #[serde(deny_unknown_fields)]
 pub(crate) struct EstimatorSettings {
     pub(crate) hidden: Vec<usize>,
-    pub(crate) optimiser: Method,
+    pub(crate) optimiser: OptimiserKind,
     pub(crate) learning_rate: f64,
     pub(crate) steps: usize,
     pub(crate) batch: usize,
@@ -130,7 +132,7 @@ pub(crate) struct EstimatorSettings {
 pub(crate) struct ActorSettings {
     pub(crate) sees: Sees,
     pub(crate) hidden: Vec<usize>,
-    pub(crate) optimiser: Method,
+    pub(crate) optimiser: OptimiserKind,
     pub(crate) learning_rate: f64,
     pub(crate) epochs: usize,
     pub(crate) minibatches: usize,
@@ -157,13 +159,6 @@ pub(crate) enum Noise {
     StateDependent,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Method {
-    Adam,
-    Muon,
-}
-
 /// What the policy head gets from the cameras.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -178,7 +173,7 @@ pub(crate) enum Sees {
 #[serde(deny_unknown_fields)]
 pub(crate) struct CriticSettings {
     pub(crate) hidden: Vec<usize>,
-    pub(crate) optimiser: Method,
+    pub(crate) optimiser: OptimiserKind,
     pub(crate) learning_rate: f64,
     pub(crate) epochs: usize,
     pub(crate) minibatch: usize,

@@ -3,6 +3,8 @@
 mod datasets;
 mod own_environments;
 mod runs;
+mod sdpg;
+mod shipped;
 mod zoo_files;
 
 use std::sync::Arc;

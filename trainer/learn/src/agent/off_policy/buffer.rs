@@ -7,8 +7,8 @@ use saccade_contract::Contract;
 use saccade_sim::Outcome;
 use saccade_support::InputError;
 
-use crate::agent::arena::Observations;
-use crate::agent::settings::Values;
+use crate::agent::settings::Config;
+use crate::obs::Obs;
 use crate::tensor_file::{Cells, Table, TensorFile, floats};
 
 // A slot's first numbers. After them come its state, its action and its weight for each bootstrapped critic.
@@ -26,15 +26,22 @@ const TERMINATED: f32 = 2.0;
 /// Tables with a row for each sampled step.
 #[derive(Default)]
 pub(super) struct Sample {
-    pub(super) seen: Observations,
+    pub(super) obs: Obs,
     pub(super) actions: Vec<f32>,
     /// Discounted and summed over up to `n_steps`.
     pub(super) rewards: Vec<f32>,
-    pub(super) reached: Observations,
-    /// What the value of `reached` is multiplied by: zero after a termination, but not at a time limit.
+    pub(super) next_obs: Obs,
+    /// What the value of `next_obs` is multiplied by: zero after a termination, but not at a time limit.
     pub(super) discounts: Vec<f32>,
     /// Empty unless the critics are bootstrapped.
     pub(super) critic_weights: Vec<f32>,
+}
+
+impl Sample {
+    /// The TD target of a row, given the value of its `next_obs`.
+    pub(super) fn td_target(&self, row: usize, next_value: f32) -> f32 {
+        self.rewards[row] + self.discounts[row] * next_value
+    }
 }
 
 #[derive(Default)]
@@ -59,7 +66,7 @@ pub(super) struct Buffer {
 
 impl Buffer {
     /// With room for `steps` in all. An episode's last observation takes the room of one. Memory is taken as it fills.
-    pub(super) fn new(contract: &Contract, rings: usize, steps: usize, settings: &Values) -> Self {
+    pub(super) fn new(contract: &Contract, rings: usize, steps: usize, settings: &Config) -> Self {
         let bootstrapped = if settings.use_bootstrap_critics { settings.n_critics } else { 0 };
         let mut buffer = Self {
             rings: (0..rings).map(|_| Ring::default()).collect(),
@@ -81,14 +88,14 @@ impl Buffer {
     }
 
     /// Starts an episode, from the row of `seen` that has the ring's number.
-    pub(super) fn begin(&mut self, ring: usize, seen: &Observations, rng: &mut Pcg32) {
+    pub(super) fn begin(&mut self, ring: usize, obs: &Obs, rng: &mut Pcg32) {
         let weight = |_| if rng.random_bool(self.keep_chance) { self.keep_chance.recip() as f32 } else { 0.0 };
         let weights: Vec<f32> = (0..self.bootstrapped).map(weight).collect();
-        self.add_slot(ring, seen, 0.0, &weights);
+        self.add_slot(ring, obs, 0.0, &weights);
     }
 
-    /// Adds a step from the ring's newest observation to its row of `reached`.
-    pub(super) fn push(&mut self, ring: usize, action: &[f32], reward: f32, outcome: Outcome, reached: &Observations) {
+    /// Adds a step from the ring's newest observation to its row of `next_obs`.
+    pub(super) fn push(&mut self, ring: usize, action: &[f32], reward: f32, outcome: Outcome, next_obs: &Obs) {
         let (start, state_len) =
             ((self.rings[ring].written - 1) % self.capacity * self.width, self.contract.state_len());
         let slot = &mut self.rings[ring].numbers[start..][..self.width];
@@ -96,10 +103,10 @@ impl Buffer {
         slot[REWARD] = reward;
         slot[STATE + state_len..][..action.len()].copy_from_slice(action);
         let (age, weights) = (slot[AGE] + 1.0, slot[self.width - self.bootstrapped..].to_vec());
-        self.add_slot(ring, reached, age, &weights);
+        self.add_slot(ring, next_obs, age, &weights);
     }
 
-    fn add_slot(&mut self, index: usize, seen: &Observations, age: f32, weights: &[f32]) {
+    fn add_slot(&mut self, index: usize, obs: &Obs, age: f32, weights: &[f32]) {
         let (ring, state_len) = (&mut self.rings[index], self.contract.state_len());
         let place = ring.written % self.capacity;
         // Reserved at once, because a table that doubled would for a moment take more than `bytes`.
@@ -111,10 +118,10 @@ impl Buffer {
 
         let slot = &mut ring.numbers[place * self.width..][..self.width];
         (slot[END], slot[AGE]) = (NO_STEP, age);
-        slot[STATE..][..state_len].copy_from_slice(&seen.states[index * state_len..][..state_len]);
+        slot[STATE..][..state_len].copy_from_slice(&obs.states[index * state_len..][..state_len]);
         slot[self.width - weights.len()..].copy_from_slice(weights);
         let mut start = place * self.frames_len;
-        for (camera, images) in self.contract.cameras.iter().zip(&seen.images) {
+        for (camera, images) in self.contract.cameras.iter().zip(&obs.images) {
             let (end, len) = ((index + 1) * camera.input_len(), camera.image_len());
             ring.frames[start..][..len].copy_from_slice(&images[end - len..end]);
             start += len;
@@ -122,7 +129,7 @@ impl Buffer {
     }
 
     /// Adds `count` steps, drawn uniformly with replacement. There must be one: see [`Buffer::has_steps`].
-    pub(super) fn sample_into(&self, sample: &mut Sample, count: usize, settings: &Values, rng: &mut Pcg32) {
+    pub(super) fn sample_into(&self, sample: &mut Sample, count: usize, settings: &Config, rng: &mut Pcg32) {
         let longest = self.rings.iter().map(|ring| self.usable(ring).len()).max().unwrap_or_default();
         let draws = std::iter::repeat_with(|| {
             let ring = &self.rings[rng.random_range(0..self.rings.len())];
@@ -145,8 +152,8 @@ impl Buffer {
             sample.critic_weights.extend(weights);
             sample.rewards.push(reward);
             sample.discounts.push(discount);
-            self.observe(ring, first, &mut sample.seen);
-            self.observe(ring, next, &mut sample.reached);
+            self.observe(ring, first, &mut sample.obs);
+            self.observe(ring, next, &mut sample.next_obs);
         }
     }
 
@@ -168,11 +175,12 @@ impl Buffer {
         &ring.numbers[number % self.capacity * self.width..][..self.width]
     }
 
-    fn observe(&self, ring: &Ring, number: usize, seen: &mut Observations) {
+    fn observe(&self, ring: &Ring, number: usize, obs: &mut Obs) {
         let (slot, mut start) = (self.slot(ring, number), 0);
-        seen.states.extend(&slot[STATE..][..self.contract.state_len()]);
-        seen.images.resize_with(self.contract.cameras.len(), Vec::new);
-        for (camera, images) in self.contract.cameras.iter().zip(&mut seen.images) {
+        obs.len += 1;
+        obs.states.extend(&slot[STATE..][..self.contract.state_len()]);
+        obs.images.resize_with(self.contract.cameras.len(), Vec::new);
+        for (camera, images) in self.contract.cameras.iter().zip(&mut obs.images) {
             for back in (0..camera.frames).rev() {
                 let place = number.saturating_sub(back.min(slot[AGE] as usize)) % self.capacity;
                 images.extend(&ring.frames[place * self.frames_len + start..][..camera.image_len()]);
@@ -239,12 +247,12 @@ mod tests {
     use crate::agent::arena::{Arena, own_contract};
     use crate::progress::Iteration;
 
-    fn state(value: usize) -> Observations {
-        Observations { states: vec![value as f32], images: Vec::new() }
+    fn state(value: usize) -> Obs {
+        Obs::of_state(&[value as f32])
     }
 
     /// For each step that can be drawn, by its state: its reward, its discount and where it led. States count up.
-    fn drawn(steps: &[(f32, Outcome)], room: usize, settings: &Values) -> BTreeMap<usize, [f32; 3]> {
+    fn drawn(steps: &[(f32, Outcome)], room: usize, settings: &Config) -> BTreeMap<usize, [f32; 3]> {
         let (contract, mut rng) = (own_contract(&Actions::Discrete(2), 1).unwrap(), Pcg32::seed_from_u64(0));
         let mut buffer = Buffer::new(&contract, 1, room, settings);
         buffer.begin(0, &state(0), &mut rng);
@@ -258,25 +266,25 @@ mod tests {
         let mut sample = Sample::default();
         buffer.sample_into(&mut sample, 200, settings, &mut rng);
         let row = |row: usize| {
-            (sample.seen.states[row] as usize, [sample.rewards[row], sample.discounts[row], sample.reached.states[row]])
+            (sample.obs.states[row] as usize, [sample.rewards[row], sample.discounts[row], sample.next_obs.states[row]])
         };
         (0..200).map(row).collect()
     }
 
     #[test]
     fn n_step_returns_stop_at_an_episodes_end_and_only_a_time_limit_bootstraps() {
-        let settings = Values { n_steps: 3, gamma: 0.9, ..Values::default() };
+        let settings = Config { n_steps: 3, gamma: 0.9, ..Config::default() };
         for (end, discount) in [(Outcome::Truncated, 0.81), (Outcome::Terminated, 0.0)] {
             let drawn = drawn(&[(1.0, Outcome::Running), (2.0, end), (4.0, Outcome::Running)], 10, &settings);
-            let [reward, of_next, reached] = drawn[&0];
-            assert!((reward - 2.8).abs() < 1e-6 && (of_next - discount).abs() < 1e-6 && reached == 99.0, "{drawn:?}");
+            let [reward, of_next, next_obs] = drawn[&0];
+            assert!((reward - 2.8).abs() < 1e-6 && (of_next - discount).abs() < 1e-6 && next_obs == 99.0, "{drawn:?}");
             assert_eq!((drawn.len(), drawn[&2]), (3, [4.0, 0.9, 3.0]), "the newest step stands alone");
         }
     }
 
     #[test]
     fn a_full_buffer_forgets_its_oldest_steps() {
-        let drawn = drawn(&[(1.0, Outcome::Running); 20], 4, &Values { n_steps: 2, gamma: 0.5, ..Values::default() });
+        let drawn = drawn(&[(1.0, Outcome::Running); 20], 4, &Config { n_steps: 2, gamma: 0.5, ..Config::default() });
         assert_eq!(drawn.keys().copied().collect::<Vec<_>>(), [15, 16, 17, 18, 19]);
         assert_eq!(drawn[&17], [1.5, 0.25, 19.0]);
     }
@@ -287,31 +295,31 @@ mod tests {
         (senses.kind, senses.size, senses.frames) = (Some(ObservationKind::Pixels), Some(16), Some(3));
         let mut arena =
             Arena::of_task(Arc::new(Task::load("hopper").unwrap().with_observation(&senses).unwrap()), 1, 0);
-        let settings = Values {
+        let settings = Config {
             n_steps: 1,
             use_bootstrap_critics: true,
             n_critics: 32,
             bootstrap_mask_prob: 0.5,
-            ..Values::default()
+            ..Config::default()
         };
         let (mut rng, mut report, mut history) = (Pcg32::seed_from_u64(0), Iteration::default(), Vec::new());
         let mut buffer = Buffer::new(&arena.contract, 1, 250, &settings);
         buffer.begin(0, &arena.current, &mut rng);
         for step in 0..300_u16 {
-            let (seen, episode) = (arena.current.clone(), report.episodes.len());
+            let (obs, episode) = (arena.current.clone(), report.episodes.len());
             let stepped = arena.step(&[-1.0; 3], &mut report).unwrap();
-            buffer.push(0, &[0.0; 3], step.into(), stepped.outcomes[0], &stepped.reached);
+            buffer.push(0, &[0.0; 3], step.into(), stepped.outcomes[0], &stepped.next_obs);
             if stepped.outcomes[0] != Outcome::Running {
                 buffer.begin(0, &arena.current, &mut rng);
             }
-            history.push((seen, stepped.reached, episode));
+            history.push((obs, stepped.next_obs, episode));
         }
         let mut weights = BTreeMap::new();
         for _ in 0..2000 {
             let mut sample = Sample::default();
             buffer.sample_into(&mut sample, 1, &settings, &mut rng);
-            let (seen, reached, episode) = &history[sample.rewards[0] as usize];
-            assert!(sample.seen == *seen && sample.reached == *reached, "step {}", sample.rewards[0]);
+            let (obs, next_obs, episode) = &history[sample.rewards[0] as usize];
+            assert!(sample.obs == *obs && sample.next_obs == *next_obs, "step {}", sample.rewards[0]);
             assert_eq!(*weights.entry(episode).or_insert(sample.critic_weights.clone()), sample.critic_weights);
         }
         let weights: Vec<_> = weights.into_values().collect();

@@ -9,13 +9,13 @@ use super::buffer::Buffer;
 use super::npz::{Archive, Array};
 use crate::Trajectory;
 use crate::agent::Actions;
-use crate::agent::arena::Observations;
-use crate::agent::core::Core;
-use crate::agent::settings::Values;
+use crate::agent::core::Context;
+use crate::agent::settings::Config;
 use crate::memory;
+use crate::obs::Obs;
 
 /// The states join the running statistics, so that both halves of a batch are in their range.
-pub(super) fn load(core: &mut Core, settings: &Values) -> Result<Buffer, InputError> {
+pub(super) fn load(core: &mut Context, settings: &Config) -> Result<Buffer, InputError> {
     let path = Path::new(&settings.dataset);
     let is_npz = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npz"));
     let buffer = if is_npz { from_arrays(path, core, settings) } else { from_trajectories(path, core, settings) }?;
@@ -26,12 +26,12 @@ pub(super) fn load(core: &mut Core, settings: &Values) -> Result<Buffer, InputEr
     }
 }
 
-fn with_room(slots: usize, core: &Core, settings: &Values) -> Result<Buffer, InputError> {
+fn with_room(slots: usize, core: &Context, settings: &Config) -> Result<Buffer, InputError> {
     let buffer = Buffer::new(&core.arena.contract, 1, slots, settings);
     memory::require(buffer.bytes(), &settings.dataset, "keep fewer steps in it").map(|()| buffer)
 }
 
-fn from_trajectories(path: &Path, core: &mut Core, settings: &Values) -> Result<Buffer, InputError> {
+fn from_trajectories(path: &Path, core: &mut Context, settings: &Config) -> Result<Buffer, InputError> {
     let (task, episodes) = Trajectory::load_all(path)?;
     let (state_len, action_len) = (core.arena.contract.state_len(), core.arena.contract.action_len());
     let studio = core.arena.batch().filter(|_| !core.arena.contract.cameras.is_empty());
@@ -55,9 +55,9 @@ fn from_trajectories(path: &Path, core: &mut Core, settings: &Values) -> Result<
             if let Some((studio, moment)) = studio.zip(episode.scene_state(steps)) {
                 studio.render_states(&[(&moment, Some(episode.visual_seed()))], &mut images);
             }
-            Observations { states: episode.observations[steps * state_len..][..state_len].to_vec(), images: images.rgb }
+            Obs { len: 1, states: episode.observations[steps * state_len..][..state_len].to_vec(), images: images.rgb }
         };
-        core.normalisation.note_states(&episode.observations, &core.peers);
+        core.normaliser.note_states(&episode.observations, &core.group);
         buffer.begin(0, &seen_after(0), &mut core.rng);
         for (step, (action, &reward)) in episode.actions.chunks_exact(action_len).zip(episode.rewards()).enumerate() {
             let is_terminal = episode.terminated && step + 1 == episode.rewards().len();
@@ -83,7 +83,7 @@ struct Arrays {
     timeouts: Option<Vec<f32>>,
 }
 
-fn read_arrays(path: &Path, core: &Core) -> Result<Arrays, InputError> {
+fn read_arrays(path: &Path, core: &Context) -> Result<Arrays, InputError> {
     const KEYS: &str = "give it observations, actions, rewards and terminals for this task, with a row for each step";
     let (arena, refuse) = (&core.arena, |cause: String| InputError::new(path.display(), cause, KEYS));
     if !arena.contract.cameras.is_empty() {
@@ -119,7 +119,7 @@ fn read_arrays(path: &Path, core: &Core) -> Result<Arrays, InputError> {
     }
     Ok(Arrays {
         states,
-        actions: arena.actions.narrow(&actions),
+        actions: arena.actions.scale_action(&actions),
         rewards: required("rewards", 1)?,
         terminals: required("terminals", 1)?,
         timeouts: optional("timeouts", 1)?,
@@ -127,20 +127,18 @@ fn read_arrays(path: &Path, core: &Core) -> Result<Arrays, InputError> {
     })
 }
 
-fn from_arrays(path: &Path, core: &mut Core, settings: &Values) -> Result<Buffer, InputError> {
+fn from_arrays(path: &Path, core: &mut Context, settings: &Config) -> Result<Buffer, InputError> {
     let Arrays { states, next_states, actions, rewards, terminals, timeouts } = read_arrays(path, core)?;
     let state_len = core.arena.contract.state_len();
-    let row = |table: &[f32], step: usize| {
-        Some(Observations { states: table.get(step * state_len..(step + 1) * state_len)?.to_vec(), images: Vec::new() })
-    };
+    let row = |table: &[f32], step: usize| table.get(step * state_len..(step + 1) * state_len).map(Obs::of_state);
     let has_ended = |step: usize| terminals[step] != 0.0 || timeouts.as_ref().is_some_and(|flags| flags[step] != 0.0);
     // Without `next_observations`, nothing says where a time limit left off. After a termination it does not matter.
-    let reached = |step: usize| match &next_states {
+    let next_obs = |step: usize| match &next_states {
         Some(next_states) => row(next_states, step),
         None if terminals[step] != 0.0 => row(&states, step),
         None => row(&states, step + 1).filter(|_| !has_ended(step)),
     };
-    let begins = |step: usize| step == 0 || has_ended(step - 1) || reached(step - 1) != row(&states, step);
+    let begins = |step: usize| step == 0 || has_ended(step - 1) || next_obs(step - 1) != row(&states, step);
     let mut buffer =
         with_room(rewards.len() + (0..rewards.len()).filter(|&step| begins(step)).count(), core, settings)?;
     for (step, action) in actions.chunks_exact(core.arena.actions.len()).enumerate() {
@@ -148,8 +146,8 @@ fn from_arrays(path: &Path, core: &mut Core, settings: &Values) -> Result<Buffer
             buffer.begin(0, &first, &mut core.rng);
         }
         let outcome = if terminals[step] != 0.0 { Outcome::Terminated } else { Outcome::Running };
-        reached(step).into_iter().for_each(|reached| buffer.push(0, action, rewards[step], outcome, &reached));
+        next_obs(step).into_iter().for_each(|next_obs| buffer.push(0, action, rewards[step], outcome, &next_obs));
     }
-    core.normalisation.note_states(&states, &core.peers);
+    core.normaliser.note_states(&states, &core.group);
     Ok(buffer)
 }

@@ -1,56 +1,62 @@
 //! Deep Q-learning (Mnih et al., 2015).
 
-use std::sync::Mutex;
-
-use saccade_contract::Contract;
-use tch::{Kind, Reduction};
+use saccade_nn::{Gradient, Mode, Network, Optimiser, OptimiserKind, ParamSpecs, Parameters};
+use saccade_support::InputError;
 
 use super::buffer::Sample;
-use crate::agent::core::Core;
-use crate::agent::network::{Builder, Eyes, Initialiser, Output, Policy};
-use crate::agent::settings::Values;
-use crate::nn::{self, Blueprint, Optimiser, Torch, Weights};
+use crate::agent::arena::Arena;
+use crate::agent::core::Context;
+use crate::agent::settings::Config;
+use crate::losses;
+use crate::networks::{Actor, Builder, Encoder, Head, Initialiser, Regularisation};
 
-/// The policy's scores are the action values. None if the convolutions do not fit.
-pub(super) fn describe(
-    blueprint: &mut Blueprint,
-    contract: &Contract,
-    choices: usize,
-    settings: &Values,
-) -> Option<(Eyes, Policy)> {
-    let eyes = Eyes::describe(&mut Builder::new(blueprint, "encoder", settings, Initialiser::Uniform), contract)?;
-    let policy = Policy::describe(
-        &mut Builder::new(blueprint, "policy", settings, Initialiser::Uniform),
-        &eyes,
-        choices,
-        Output::Scores,
-    );
-    Some((eyes, policy))
+pub(super) struct Dqn {
+    q_network: Network,
+    pub(super) optimiser: Optimiser,
 }
 
-/// Gives the loss.
-pub(super) fn update(
-    optimiser: &mut Optimiser,
-    core: &mut Core,
-    target: &Weights,
-    sample: &Sample,
-    learning_rate: f64,
-) -> f64 {
-    let (brain, target) = (&core.brain, Mutex::new(target.share()));
-    let rows: Vec<usize> = (0..sample.rewards.len()).collect();
-    let (loss, gradient) = nn::gradient(&core.weights, &optimiser.trained, &rows, core.shard(), |torch, rows| {
-        let mut target = Torch::frozen(&target.lock().expect("no thread panics"));
-        let (reached, seen) =
-            (brain.eyes.look(&mut target, &sample.reached, rows), brain.eyes.look(torch, &sample.seen, rows));
-        let best = brain.policy.outputs(&mut target, &reached, None).amax(1, false);
-        let wanted = torch.column(&sample.rewards, rows) + torch.column(&sample.discounts, rows) * best;
-        let taken = torch.rows(&sample.actions, 1, rows).to_kind(Kind::Int64);
-        brain.policy.outputs(torch, &seen, None).gather(1, &taken, false).squeeze_dim(1).huber_loss(
-            &wanted,
-            Reduction::Mean,
-            1.0,
-        )
-    });
-    optimiser.step(&mut core.weights, gradient, learning_rate);
-    loss
+impl Dqn {
+    /// The actor's outputs are the Q-values.
+    pub(super) fn new(specs: &mut ParamSpecs, arena: &Arena, config: &Config) -> Result<(Actor, Self), InputError> {
+        let encoder = Encoder::new(specs, &arena.contract.cameras, config, Initialiser::Uniform)?;
+        let (builder, spaces) =
+            (Builder::new(specs, "policy", Initialiser::Uniform), (arena.contract.state_len(), &arena.actions));
+        let actor = Actor::new(builder, encoder, spaces, config, (Head::Discrete, 0, Regularisation::default()));
+        crate::memory::check_size(specs, arena.name())?;
+        let optimiser = Optimiser::new(OptimiserKind::Adam, config.adam(), specs, 0..actor.trained.end);
+        let q_network = actor.network();
+        Ok((actor, Self { q_network, optimiser }))
+    }
+
+    /// Gives the loss.
+    pub(super) fn update(
+        &mut self,
+        context: &mut Context,
+        target: &Parameters,
+        sample: &Sample,
+        learning_rate: f64,
+    ) -> f64 {
+        let (parameters, width) = (&context.parameters, context.actor.outputs);
+        let backward = |rows: &[usize], gradient: &mut Gradient| {
+            let [next_q, _] = self.q_network.infer(target, sample.next_obs.inputs(rows));
+            let best = next_q.chunks(width).map(|next_q| next_q.iter().copied().fold(f32::NEG_INFINITY, f32::max));
+            let targets = Vec::from_iter(rows.iter().zip(best).map(|(&row, best)| sample.td_target(row, best)));
+
+            let pass = self.q_network.forward(parameters, sample.obs.inputs(rows), Mode::training(gradient));
+            let taken = Vec::from_iter(
+                rows.iter().enumerate().map(|(index, &row)| index * width + sample.actions[row] as usize),
+            );
+            let (loss, grad_taken) =
+                losses::smooth_l1(&saccade_nn::gather(&pass.outputs[0], 1, &taken), &targets, 1.0, 1.0);
+            let mut grad_output = vec![0.0; rows.len() * width];
+            taken.into_iter().zip(grad_taken).for_each(|(index, grad)| grad_output[index] = grad);
+            pass.backward(&[&grad_output], gradient);
+            loss
+        };
+        let rows = Vec::from_iter(0..sample.obs.len);
+        let (gradient, losses) =
+            saccade_nn::mean_gradient(parameters, &self.optimiser.trained, &rows, context.shard(), backward);
+        self.optimiser.step(&mut context.parameters, gradient, learning_rate);
+        losses.iter().sum::<f64>() / rows.len() as f64
+    }
 }

@@ -1,78 +1,93 @@
 //! How the off-policy algorithms act while they learn.
 
 use rand::RngExt;
+use saccade_nn::Network;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Actions;
-use crate::agent::core::{Core, normals};
-use crate::agent::settings::{ActorKind, NoiseKind, Values};
-use crate::nn::{Graph, Layer, to_vec};
+use crate::agent::core::Context;
+use crate::agent::settings::{ActorKind, Config, NoiseKind};
+use crate::networks::{Gaussian, normals};
 
-const DRIFT_PULL: f32 = 0.15;
-const DRIFT_PERIOD: f32 = 0.01;
+/// Stable-Baselines3's constants for Ornstein-Uhlenbeck noise.
+const OU_THETA: f32 = 0.15;
+const OU_DT: f32 = 0.01;
 
-fn falling([first, last]: [f64; 2], until: f64, progress: f64) -> f64 {
+fn linear_decay([first, last]: [f64; 2], until: f64, progress: f64) -> f64 {
     if progress < until { first + (last - first) * progress / until } else { last }
 }
 
-pub(super) fn scheduled_std(settings: &Values, progress: f64) -> f64 {
-    falling([settings.noise_std, settings.final_noise_std], settings.noise_fraction, progress)
+pub(super) fn scheduled_std(config: &Config, progress: f64) -> f64 {
+    linear_decay([config.noise_std, config.final_noise_std], config.noise_fraction, progress)
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Explorer {
-    /// Each environment's Ornstein-Uhlenbeck noise.
-    drift: Vec<f32>,
-    /// A stochastic actor's, which is drawn anew at the start of each collection.
+pub(super) struct ActionNoise {
+    /// For each environment and action.
+    #[serde(rename = "drift")]
+    ornstein_uhlenbeck: Vec<f32>,
+    /// A stochastic actor's, which gSDE holds for some steps.
     #[serde(skip)]
-    held: Vec<f32>,
+    normals: Vec<f32>,
 }
 
-impl Explorer {
-    /// An action for each environment at this step of a collection, and the noise's deviation or DQN's ε.
-    pub(super) fn act(&mut self, core: &mut Core, step: usize, settings: &Values, progress: f64) -> (Vec<f32>, f64) {
-        let (envs, len) = (core.arena.len(), core.arena.len() * core.arena.actions.len());
-        if settings.redraws_noise(step) {
-            self.held = normals(envs * core.brain.policy.noise_len, &mut core.rng);
+impl ActionNoise {
+    /// An action for each environment at this step of a collection, and the noise's standard deviation or DQN's ε.
+    pub(super) fn act(
+        &mut self,
+        context: &mut Context,
+        policy: &Network,
+        step: usize,
+        config: &Config,
+        progress: f64,
+    ) -> (Vec<f32>, f64) {
+        let (envs, len) = (context.arena.len(), context.arena.len() * context.arena.actions.len());
+        if config.resamples_noise(step) {
+            self.normals = normals(envs * context.actor.noise_len, &mut context.rng);
         }
-        let is_early = core.env_steps < settings.learning_starts && !(settings.use_sde && settings.use_sde_at_warmup);
-        if is_early && matches!(core.arena.actions, Actions::Continuous(_)) {
-            return ((0..len).map(|_| core.rng.random_range(-1.0..1.0)).collect(), 1.0);
+        let is_warmup = context.env_steps < config.learning_starts && !(config.use_sde && config.use_sde_at_warmup);
+        if is_warmup && matches!(context.arena.actions, Actions::Continuous(_)) {
+            return ((0..len).map(|_| context.rng.random_range(-1.0..1.0)).collect(), 1.0);
         }
-        let (all, mut torch, policy) = ((0..envs).collect::<Vec<_>>(), core.viewer(), &core.brain.policy);
-        let percept = core.brain.eyes.look(&mut torch, &core.normalised(core.arena.current.clone(), settings), &all);
-        if let Actions::Discrete(choices) = core.arena.actions {
-            let range = [settings.exploration_initial_eps, settings.exploration_final_eps];
-            let epsilon =
-                if is_early { 1.0 } else { falling(range, settings.exploration_fraction, progress).clamp(0.0, 1.0) };
-            let scores = policy.outputs(&mut torch, &percept, None);
-            let or_any =
-                |best: f32| if core.rng.random_bool(epsilon) { core.rng.random_range(0..choices) as f32 } else { best };
-            return (to_vec(&torch.layer(Layer::Choose, &scores)).into_iter().map(or_any).collect(), epsilon);
+        let obs = context.normalised(context.arena.current.clone(), config);
+        let outputs: [_; 2] = policy.infer(&context.parameters, obs.all_inputs());
+        if let Actions::Discrete(count) = context.arena.actions {
+            let range = [config.exploration_initial_eps, config.exploration_final_eps];
+            let epsilon = if is_warmup {
+                1.0
+            } else {
+                linear_decay(range, config.exploration_fraction, progress).clamp(0.0, 1.0)
+            };
+            let epsilon_greedy = |q: &[f32]| {
+                let best = (1..count).fold(0, |best, action| if q[action] > q[best] { action } else { best });
+                (if context.rng.random_bool(epsilon) { context.rng.random_range(0..count) } else { best }) as f32
+            };
+            return (outputs[0].chunks(count).map(epsilon_greedy).collect(), epsilon);
         }
-        let (mut actions, spread) = if settings.actor == ActorKind::Stochastic {
-            let distribution = policy.distribution(&mut torch, &percept, None);
-            let [sample, _] = distribution.draw(&torch.rows(&self.held, policy.noise_len, &all));
-            (to_vec(&sample.tanh()), distribution.mean_deviation())
+        let (mut actions, policy_std) = if config.actor == ActorKind::Stochastic {
+            let gaussian = Gaussian::new(&context.actor, &context.parameters, &outputs);
+            (gaussian.sample(&self.normals), gaussian.mean_std())
         } else {
-            (to_vec(&policy.outputs(&mut torch, &percept, None).tanh()), 0.0)
+            (outputs[0].clone(), 0.0)
         };
-        let deviation = match (settings.actor, settings.noise_type) {
-            (ActorKind::Scheduled, _) => scheduled_std(settings, progress),
-            (_, NoiseKind::None) => return (actions, spread),
-            _ => settings.noise_std,
+        actions.iter_mut().for_each(|action| *action = action.tanh());
+        let std = match (config.actor, config.noise_type) {
+            (ActorKind::Scheduled, _) => scheduled_std(config, progress),
+            (_, NoiseKind::None) => return (actions, policy_std),
+            _ => config.noise_std,
         };
-        self.drift.resize(len, 0.0);
-        for ((action, drift), normal) in actions.iter_mut().zip(&mut self.drift).zip(normals(len, &mut core.rng)) {
-            let noise = normal * deviation as f32;
-            *drift += noise * DRIFT_PERIOD.sqrt() - DRIFT_PULL * DRIFT_PERIOD * *drift;
-            *action = (*action + if settings.noise_type == NoiseKind::OrnsteinUhlenbeck { *drift } else { noise })
-                .clamp(-1.0, 1.0);
+        self.ornstein_uhlenbeck.resize(len, 0.0);
+        let each = actions.iter_mut().zip(&mut self.ornstein_uhlenbeck).zip(normals(len, &mut context.rng));
+        for ((action, correlated), normal) in each {
+            let white = normal * std as f32;
+            *correlated += white * OU_DT.sqrt() - OU_THETA * OU_DT * *correlated;
+            let noise = if config.noise_type == NoiseKind::OrnsteinUhlenbeck { *correlated } else { white };
+            *action = (*action + noise).clamp(-1.0, 1.0);
         }
-        (actions, spread.hypot(deviation))
+        (actions, policy_std.hypot(std))
     }
 
-    pub(super) fn end_episode(&mut self, env: usize, action_len: usize) {
-        self.drift.iter_mut().skip(env * action_len).take(action_len).for_each(|drift| *drift = 0.0);
+    pub(super) fn reset(&mut self, env: usize, action_len: usize) {
+        self.ornstein_uhlenbeck.iter_mut().skip(env * action_len).take(action_len).for_each(|noise| *noise = 0.0);
     }
 }

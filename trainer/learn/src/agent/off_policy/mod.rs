@@ -9,24 +9,22 @@ mod npz;
 mod persist;
 mod shift;
 
-use std::ops::Range;
-
+use saccade_nn::{Network, ParamSpecs, Parameters};
 use saccade_sim::Outcome;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
 use self::actor_critic::ActorCritic;
-pub(super) use self::actor_critic::Plan;
 use self::buffer::{Buffer, Sample};
-use self::exploration::Explorer;
+use self::dqn::Dqn;
+use self::exploration::ActionNoise;
 pub(super) use self::persist::SavedLoop;
 use super::Actions;
 use super::arena::Arena;
-use super::core::Core;
-use super::network::{Eyes, Policy};
-use super::settings::{ActorKind, Values};
+use super::core::Context;
+use super::settings::{ActorKind, Config};
 use crate::memory;
-use crate::nn::{Blueprint, Optimiser, ParameterId, Weights};
+use crate::networks::Actor;
 use crate::progress::Iteration;
 
 /// Of replay buffer and dataset together. It keeps a checkpoint within what can be read back.
@@ -34,7 +32,7 @@ const MAX_SAVED_BYTES: u64 = 6 << 30;
 
 enum Updater {
     ActorCritic(Box<ActorCritic>),
-    Dqn(Optimiser),
+    Dqn(Box<Dqn>),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,44 +50,38 @@ struct Tallies {
 
 pub(super) struct OffPolicy {
     updater: Updater,
-    target: Weights,
+    policy: Network,
+    pub(super) target: Parameters,
     buffer: Buffer,
     dataset: Option<Buffer>,
-    explorer: Explorer,
+    explorer: ActionNoise,
     tallies: Tallies,
-}
-
-/// There is a plan for an actor-critic, and none for DQN. None at all if the convolutions do not fit.
-pub(super) fn describe(
-    blueprint: &mut Blueprint,
-    arena: &Arena,
-    settings: &Values,
-) -> Option<(Eyes, Policy, Option<Plan>)> {
-    if let Actions::Discrete(choices) = arena.actions {
-        return dqn::describe(blueprint, &arena.contract, choices, settings).map(|(eyes, policy)| (eyes, policy, None));
-    }
-    actor_critic::describe(blueprint, arena, settings).map(|(eyes, policy, plan)| (eyes, policy, Some(plan)))
 }
 
 impl OffPolicy {
     /// With an empty buffer, and no dataset yet.
-    pub(super) fn new(plan: Option<Plan>, core: &mut Core, settings: &Values) -> Self {
-        let updater = match plan {
-            Some(plan) => Updater::ActorCritic(Box::new(ActorCritic::new(plan, core, settings))),
-            None => Updater::Dqn(Optimiser::adam(&core.weights, 0..core.brain.policy.trained_end, settings.tuning())),
+    pub(super) fn new(specs: &mut ParamSpecs, arena: &Arena, settings: &Config) -> Result<(Actor, Self), InputError> {
+        let (actor, updater) = match arena.actions {
+            Actions::Discrete(_) => {
+                Dqn::new(specs, arena, settings).map(|(actor, dqn)| (actor, Updater::Dqn(dqn.into())))?
+            }
+            Actions::Continuous(_) => ActorCritic::new(specs, arena, settings)
+                .map(|(actor, own)| (actor, Updater::ActorCritic(own.into())))?,
         };
-        Self {
+        let learner = Self {
             updater,
-            target: core.weights.duplicate(),
-            buffer: Buffer::new(&core.arena.contract, core.arena.len(), settings.buffer_size, settings),
+            policy: actor.network(),
+            target: Parameters::constant(&[], 0.0),
+            buffer: Buffer::new(&arena.contract, arena.len(), settings.buffer_size, settings),
             dataset: None,
-            explorer: Explorer::default(),
+            explorer: ActionNoise::default(),
             tallies: Tallies::default(),
-        }
+        };
+        Ok((actor, learner))
     }
 
     /// Readies a new run, unless it would not fit in memory.
-    pub(super) fn start(&mut self, core: &mut Core, settings: &Values) -> Result<(), InputError> {
+    pub(super) fn start(&mut self, core: &mut Context, settings: &Config) -> Result<(), InputError> {
         const BUFFER: &str = "the replay buffer";
         let size = self.buffer.bytes();
         memory::require(size, BUFFER, "lower buffer_size")?;
@@ -111,15 +103,15 @@ impl OffPolicy {
         Ok(())
     }
 
-    fn begin_episodes(&mut self, core: &mut Core) {
+    fn begin_episodes(&mut self, core: &mut Context) {
         (0..core.arena.len()).for_each(|env| self.buffer.begin(env, &core.arena.current, &mut core.rng));
     }
 
     /// One collection, and the updates that it earns.
     pub(super) fn iterate(
         &mut self,
-        core: &mut Core,
-        settings: &Values,
+        core: &mut Context,
+        settings: &Config,
         progress: f64,
         report: &mut Iteration,
     ) -> Result<(), InputError> {
@@ -134,47 +126,47 @@ impl OffPolicy {
             }
         }
         (report.actor_loss, report.critic_loss) = (self.tallies.actor_loss, self.tallies.critic_loss);
-        report.figures = self.figures(report, settings, progress);
+        report.metrics = self.metrics(report, settings, progress);
         Ok(())
     }
 
-    fn figures(&self, report: &Iteration, settings: &Values, progress: f64) -> Vec<(&'static str, f64)> {
-        let mut figures = Vec::new();
+    fn metrics(&self, report: &Iteration, settings: &Config, progress: f64) -> Vec<(&'static str, f64)> {
+        let mut metrics = Vec::new();
         let has_learned = self.tallies.stored > settings.learning_starts;
         match &self.updater {
             Updater::Dqn(_) => {
-                figures.push(("rollout/exploration_rate", report.noise_std));
-                figures.extend(has_learned.then_some(("train/loss", report.critic_loss)));
+                metrics.push(("rollout/exploration_rate", report.noise_std));
+                metrics.extend(has_learned.then_some(("train/loss", report.critic_loss)));
             }
             Updater::ActorCritic(networks) if has_learned => {
-                figures.extend([("train/actor_loss", report.actor_loss), ("train/critic_loss", report.critic_loss)]);
-                figures.push(("train/std", report.noise_std));
+                metrics.extend([("train/actor_loss", report.actor_loss), ("train/critic_loss", report.critic_loss)]);
+                metrics.push(("train/std", report.noise_std));
                 let is_soft = settings.actor == ActorKind::Stochastic;
-                figures.extend(is_soft.then(|| ("train/ent_coef", networks.entropy_weight().into())));
+                metrics.extend(is_soft.then(|| ("train/ent_coef", networks.temperature.value())));
             }
             Updater::ActorCritic(_) => {}
         }
-        figures.extend(has_learned.then(|| ("train/learning_rate", settings.learning_rate.at(progress))));
-        figures
+        metrics.extend(has_learned.then(|| ("train/learning_rate", settings.learning_rate.at(progress))));
+        metrics
     }
 
     /// Gives how many steps each environment took.
     fn collect(
         &mut self,
-        core: &mut Core,
-        settings: &Values,
+        core: &mut Context,
+        settings: &Config,
         progress: f64,
         report: &mut Iteration,
     ) -> Result<usize, InputError> {
         let (envs, action_len, mut steps) = (core.arena.len(), core.arena.actions.len(), 0);
         while settings.train_freq.count > if settings.train_freq.of_episodes { report.episodes.len() } else { steps } {
-            let (actions, noise) = self.explorer.act(core, steps, settings, progress);
+            let (actions, noise) = self.explorer.act(core, &self.policy, steps, settings, progress);
             let stepped = core.step(&actions, settings.gamma, report)?;
             for (env, action) in actions.chunks_exact(action_len).enumerate() {
-                self.buffer.push(env, action, stepped.rewards[env], stepped.outcomes[env], &stepped.reached);
+                self.buffer.push(env, action, stepped.rewards[env], stepped.outcomes[env], &stepped.next_obs);
                 if stepped.outcomes[env] != Outcome::Running {
                     self.buffer.begin(env, &core.arena.current, &mut core.rng);
-                    self.explorer.end_episode(env, action_len);
+                    self.explorer.reset(env, action_len);
                 }
             }
             (steps, report.noise_std) = (steps + 1, noise);
@@ -182,15 +174,15 @@ impl OffPolicy {
             // DQN's target counts steps, not updates.
             let is_due =
                 (core.env_steps / envs as u64).is_multiple_of((settings.target_update_interval / envs).max(1) as u64);
-            if let (Updater::Dqn(optimiser), true) = (&self.updater, is_due) {
-                follow(&self.target, &core.weights, &optimiser.trained, settings);
+            if let (Updater::Dqn(dqn), true) = (&self.updater, is_due) {
+                self.target.polyak_update(&core.parameters, &dqn.optimiser.trained, settings.tau);
             }
         }
         Ok(steps)
     }
 
     /// A fresh batch, normalised by the statistics as they are now.
-    fn sample(&self, core: &mut Core, settings: &Values) -> Sample {
+    fn sample(&self, core: &mut Context, settings: &Config) -> Sample {
         let mut sample = Sample::default();
         if let Some(dataset) = &self.dataset {
             let count = (settings.batch_size as f64 * settings.offline_ratio).round() as usize;
@@ -198,11 +190,11 @@ impl OffPolicy {
         }
         let count = settings.batch_size - sample.rewards.len();
         self.buffer.sample_into(&mut sample, count, settings, &mut core.rng);
-        core.normalisation.apply_to_rewards(&mut sample.rewards, settings);
-        for seen in [&mut sample.seen, &mut sample.reached] {
-            core.normalisation.apply_to_states(&mut seen.states, settings);
+        core.normaliser.apply_to_rewards(&mut sample.rewards, settings);
+        for obs in [&mut sample.obs, &mut sample.next_obs] {
+            core.normaliser.apply_to_states(&mut obs.states, settings);
             for (images, camera) in
-                seen.images.iter_mut().zip(&core.arena.contract.cameras).filter(|_| settings.image_shift > 0)
+                obs.images.iter_mut().zip(&core.arena.contract.cameras).filter(|_| settings.image_shift > 0)
             {
                 shift::shift_randomly(images, camera, settings.image_shift, &mut core.rng);
             }
@@ -211,14 +203,13 @@ impl OffPolicy {
     }
 
     /// The critics, and on every `policy_delay`th time the actor too, from one batch.
-    fn update(&mut self, core: &mut Core, settings: &Values, progress: f64) {
+    fn update(&mut self, core: &mut Context, settings: &Config, progress: f64) {
         let sample = self.sample(core, settings);
         let Self { updater, target, tallies, .. } = self;
         tallies.updates += 1;
         match updater {
-            Updater::Dqn(optimiser) => {
-                tallies.critic_loss =
-                    dqn::update(optimiser, core, target, &sample, settings.learning_rate.at(progress));
+            Updater::Dqn(dqn) => {
+                tallies.critic_loss = dqn.update(core, target, &sample, settings.learning_rate.at(progress));
             }
             Updater::ActorCritic(networks) => {
                 let (loss, features) = networks.update_critics(core, target, &sample, settings, progress);
@@ -228,20 +219,20 @@ impl OffPolicy {
                     tallies.actor_loss = networks.update_actor(core, &sample, &features, settings, progress);
                 }
                 if settings.target_networks && (is_actors_turn || settings.actor != ActorKind::Deterministic) {
-                    follow(target, &core.weights, &networks.followed(settings), settings);
+                    target.polyak_update(&core.parameters, &networks.targets(settings), settings.tau);
                 }
             }
         }
     }
 
     /// `critic_utd` updates of the critics and then `actor_utd` of the actor, each from a batch of its own.
-    fn update_apart(&mut self, core: &mut Core, settings: &Values, progress: f64) {
+    fn update_apart(&mut self, core: &mut Context, settings: &Config, progress: f64) {
         for turn in 0..settings.critic_utd + settings.actor_utd {
             let sample = self.sample(core, settings);
             let Updater::ActorCritic(networks) = &mut self.updater else { return };
             if turn < settings.critic_utd {
                 self.tallies.critic_loss = networks.update_critics(core, &self.target, &sample, settings, progress).0;
-                follow(&self.target, &core.weights, &networks.followed(settings), settings);
+                self.target.polyak_update(&core.parameters, &networks.targets(settings), settings.tau);
             } else {
                 self.tallies.actor_loss = networks.update_actor(core, &sample, &[], settings, progress);
             }
@@ -249,31 +240,18 @@ impl OffPolicy {
     }
 
     /// The buffer, the temperature and the running statistics stay.
-    fn reset_if_due(&mut self, core: &mut Core, settings: &Values) {
+    fn reset_if_due(&mut self, core: &mut Context, settings: &Config) {
         let due = settings.param_resets.partition_point(|&step| step <= core.env_steps);
         if std::mem::replace(&mut self.tallies.resets, due) < due {
-            core.weights.redraw(&mut core.rng);
-            self.target = core.weights.duplicate();
-            self.optimisers().into_iter().for_each(Optimiser::clear);
+            core.parameters.reset(&mut core.rng);
+            self.target = core.parameters.clone();
+            match &mut self.updater {
+                Updater::Dqn(dqn) => dqn.optimiser.state.fill(0.0),
+                Updater::ActorCritic(networks) => {
+                    networks.actor_optimiser.state.fill(0.0);
+                    networks.critic_optimiser.state.fill(0.0);
+                }
+            }
         }
     }
-
-    /// Those of the networks.
-    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
-        match &mut self.updater {
-            Updater::Dqn(optimiser) => vec![optimiser],
-            Updater::ActorCritic(networks) => vec![&mut networks.actor_optimiser, &mut networks.critic_optimiser],
-        }
-    }
-
-    /// The temperature stays, because only the CPU reads it.
-    pub(super) fn move_to(&mut self, device: tch::Device) {
-        self.target = self.target.on(device);
-        self.optimisers().into_iter().for_each(|optimiser| optimiser.move_to(device));
-    }
-}
-
-/// Moves the target copy a share `tau` of the way to the weights.
-fn follow(target: &Weights, weights: &Weights, parameters: &Range<ParameterId>, settings: &Values) {
-    let _ = target.span(parameters).lerp_(&weights.span(parameters), settings.tau);
 }

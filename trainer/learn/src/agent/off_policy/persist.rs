@@ -1,20 +1,20 @@
 //! What a checkpoint holds of the off-policy loop.
 
+use saccade_nn::Parameters;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
 
 use super::buffer::Buffer;
-use super::exploration::Explorer;
+use super::exploration::ActionNoise;
 use super::{OffPolicy, Tallies, Updater};
-use crate::agent::core::Core;
-use crate::agent::settings::Values;
+use crate::agent::core::Context;
+use crate::agent::settings::Config;
 use crate::tensor_file::{Table, TensorFile};
 
 #[derive(Serialize, Deserialize)]
-pub(in crate::agent) struct SavedLoop {
+pub(crate) struct SavedLoop {
     tallies: Tallies,
-    explorer: Explorer,
+    explorer: ActionNoise,
     /// How many slots each ring has had written.
     buffer: Option<Vec<usize>>,
     dataset: Option<Vec<usize>>,
@@ -22,7 +22,7 @@ pub(in crate::agent) struct SavedLoop {
 
 impl OffPolicy {
     /// The dataset is always kept, so that a run resumes wherever its folder is moved.
-    pub(in crate::agent) fn save(&self, settings: &Values) -> (SavedLoop, Vec<Table<'_>>) {
+    pub(crate) fn save(&self, settings: &Config) -> (SavedLoop, Vec<Table<'_>>) {
         let (buffer, dataset) = (Some(&self.buffer).filter(|_| settings.save_replay_buffer), self.dataset.as_ref());
         let saved = SavedLoop {
             tallies: self.tallies.clone(),
@@ -35,12 +35,12 @@ impl OffPolicy {
     }
 
     /// Without its buffer, a run collects `learning_starts` steps with its policy before it learns again.
-    pub(in crate::agent) fn restore(
+    pub(crate) fn restore(
         &mut self,
         saved: SavedLoop,
         file: &TensorFile,
-        core: &mut Core,
-        settings: &Values,
+        core: &mut Context,
+        settings: &Config,
     ) -> Result<(), InputError> {
         (self.tallies, self.explorer) = (saved.tallies, saved.explorer);
         match &saved.buffer {
@@ -61,18 +61,29 @@ impl OffPolicy {
         Ok(())
     }
 
-    /// Writing to the tensors restores them.
-    pub(in crate::agent) fn tensors(&self) -> Vec<(String, Tensor)> {
-        let mut tensors = self.target.named("target");
+    pub(crate) fn tensors(&self) -> Vec<(&'static str, &Parameters)> {
         match &self.updater {
-            Updater::Dqn(optimiser) => tensors.extend(optimiser.state("policy")),
-            Updater::ActorCritic(networks) => {
-                tensors.extend(networks.temperature.named("temperature"));
-                tensors.extend(networks.actor_optimiser.state("policy"));
-                tensors.extend(networks.critic_optimiser.state("critics"));
-                tensors.extend(networks.temperature_optimiser.state("temperature"));
-            }
+            Updater::Dqn(dqn) => vec![("target", &self.target), ("optimiser.policy", &dqn.optimiser.state)],
+            Updater::ActorCritic(networks) => vec![
+                ("target", &self.target),
+                ("temperature", &networks.temperature.log),
+                ("optimiser.policy", &networks.actor_optimiser.state),
+                ("optimiser.critics", &networks.critic_optimiser.state),
+                ("optimiser.temperature", &networks.temperature.optimiser.state),
+            ],
         }
-        tensors
+    }
+
+    pub(crate) fn tensors_mut(&mut self) -> Vec<(&'static str, &mut Parameters)> {
+        match &mut self.updater {
+            Updater::Dqn(dqn) => vec![("target", &mut self.target), ("optimiser.policy", &mut dqn.optimiser.state)],
+            Updater::ActorCritic(networks) => vec![
+                ("target", &mut self.target),
+                ("temperature", &mut networks.temperature.log),
+                ("optimiser.policy", &mut networks.actor_optimiser.state),
+                ("optimiser.critics", &mut networks.critic_optimiser.state),
+                ("optimiser.temperature", &mut networks.temperature.optimiser.state),
+            ],
+        }
     }
 }

@@ -1,93 +1,98 @@
 //! PPO's loss for one step, and its derivative. In libtorch these few sums would cost as much as the networks.
 
-use super::odds::Odds;
-use crate::agent::settings::Values;
+use super::distribution::Distribution;
+use crate::agent::settings::Config;
 
 /// The weights and limits in force.
 pub(super) struct Loss {
-    clip: f32,
-    value_clip: f32,
+    clip_range: f32,
+    clip_range_vf: f32,
     beta: f32,
-    entropy_weight: f32,
-    value_weight: f32,
+    ent_coef: f32,
+    vf_coef: f32,
 }
 
 /// One step of a rollout, with what the networks gave for it at the time.
-pub(super) struct Lesson<'a> {
+pub(super) struct RolloutSample<'a> {
     pub(super) action: &'a [f32],
     pub(super) distribution: &'a [f32],
-    pub(super) log_probability: f32,
+    pub(super) log_prob: f32,
     pub(super) value: f32,
     pub(super) advantage: f32,
-    pub(super) wanted_value: f32,
+    pub(super) target_value: f32,
 }
 
 /// Sums over steps.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(super) struct LossStats {
     pub(super) policy_loss: f64,
     pub(super) value_loss: f64,
     /// Schulman's estimate, from the actions taken.
-    pub(super) divergence: f64,
+    pub(super) kl: f64,
     /// The part of the policy's loss that comes from the advantages.
     pub(super) surrogate_loss: f64,
     pub(super) entropy: f64,
-    /// Steps whose ratio is outside the clip range.
+    /// Steps whose ratio is outside the clip_range range.
     pub(super) clipped: f64,
 }
 
-impl Tally {
+impl LossStats {
     /// Its sums, in the order of its fields.
     pub(super) fn sums(&self) -> [f64; 6] {
-        [self.policy_loss, self.value_loss, self.divergence, self.surrogate_loss, self.entropy, self.clipped]
+        [self.policy_loss, self.value_loss, self.kl, self.surrogate_loss, self.entropy, self.clipped]
     }
 
-    pub(super) fn of_sums([policy_loss, value_loss, divergence, surrogate_loss, entropy, clipped]: [f64; 6]) -> Self {
-        Self { policy_loss, value_loss, divergence, surrogate_loss, entropy, clipped }
+    pub(super) fn of_sums([policy_loss, value_loss, kl, surrogate_loss, entropy, clipped]: [f64; 6]) -> Self {
+        Self { policy_loss, value_loss, kl, surrogate_loss, entropy, clipped }
     }
 
     /// The sum of several, divided by `count`.
-    pub(super) fn mean(tallies: &[Self], count: usize) -> Self {
-        let mean = |field: usize| tallies.iter().map(|tally| tally.sums()[field]).sum::<f64>() / count.max(1) as f64;
+    pub(super) fn mean(all_stats: &[Self], count: usize) -> Self {
+        let mean = |field: usize| all_stats.iter().map(|stats| stats.sums()[field]).sum::<f64>() / count.max(1) as f64;
         Self::of_sums(std::array::from_fn(mean))
     }
 }
 
 impl Loss {
-    pub(super) fn new(settings: &Values, beta: f64, progress: f64) -> Self {
-        let [clip, value_clip] = [&settings.clip_range, &settings.clip_range_vf]
+    pub(super) fn new(settings: &Config, beta: f64, progress: f64) -> Self {
+        let [clip_range, clip_range_vf] = [&settings.clip_range, &settings.clip_range_vf]
             .map(|range| if range.is_set() { range.at(progress) as f32 } else { f32::INFINITY });
-        let [beta, entropy_weight, value_weight] =
-            [beta, settings.ent_coef.first, settings.vf_coef].map(|weight| weight as f32);
-        Self { clip, value_clip, beta, entropy_weight, value_weight }
+        let [beta, ent_coef, vf_coef] = [beta, settings.ent_coef.first, settings.vf_coef].map(|weight| weight as f32);
+        Self { clip_range, clip_range_vf, beta, ent_coef, vf_coef }
     }
 
-    /// Adds the derivative by each of `now`'s numbers to `slopes`.
-    pub(super) fn of_policy(&self, now: Odds, lesson: &Lesson, slopes: &mut [f32], tally: &mut Tally) {
-        let log_ratio = now.log_probability(lesson.action, 0.0, slopes) - lesson.log_probability;
-        let [plain, clipped] = [log_ratio.exp(), log_ratio.exp().clamp(1.0 - self.clip, 1.0 + self.clip)]
-            .map(|ratio| ratio * lesson.advantage);
+    /// Adds the derivative by each of `now`'s numbers to `grad_output`.
+    pub(super) fn of_policy(
+        &self,
+        now: Distribution,
+        sample: &RolloutSample,
+        grad_output: &mut [f32],
+        stats: &mut LossStats,
+    ) {
+        let log_ratio = now.log_prob(sample.action, 0.0, grad_output) - sample.log_prob;
+        let [plain, clipped] = [log_ratio.exp(), log_ratio.exp().clamp(1.0 - self.clip_range, 1.0 + self.clip_range)]
+            .map(|ratio| ratio * sample.advantage);
         if plain <= clipped {
-            now.log_probability(lesson.action, -plain, slopes);
+            now.log_prob(sample.action, -plain, grad_output);
         }
-        let entropy = now.entropy(-self.entropy_weight, slopes);
-        let mut loss = -plain.min(clipped) - self.entropy_weight * entropy;
+        let entropy = now.entropy(-self.ent_coef, grad_output);
+        let mut loss = -plain.min(clipped) - self.ent_coef * entropy;
         if self.beta > 0.0 {
-            loss += self.beta * now.divergence_from(lesson.distribution, self.beta, slopes);
+            loss += self.beta * now.kl_from(sample.distribution, self.beta, grad_output);
         }
-        tally.policy_loss += f64::from(loss);
-        tally.divergence += f64::from(log_ratio.exp_m1() - log_ratio);
-        tally.surrogate_loss -= f64::from(plain.min(clipped));
-        tally.entropy += f64::from(entropy);
-        tally.clipped += f64::from(log_ratio.exp_m1().abs() > self.clip);
+        stats.policy_loss += f64::from(loss);
+        stats.kl += f64::from(log_ratio.exp_m1() - log_ratio);
+        stats.surrogate_loss -= f64::from(plain.min(clipped));
+        stats.entropy += f64::from(entropy);
+        stats.clipped += f64::from(log_ratio.exp_m1().abs() > self.clip_range);
     }
 
     /// Gives the derivative by `value`.
-    pub(super) fn of_value(&self, value: f32, lesson: &Lesson, tally: &mut Tally) -> f32 {
-        let change = value - lesson.value;
-        let error = lesson.value + change.clamp(-self.value_clip, self.value_clip) - lesson.wanted_value;
-        tally.value_loss += f64::from(error * error);
-        if change.abs() > self.value_clip { 0.0 } else { 2.0 * self.value_weight * error }
+    pub(super) fn of_value(&self, value: f32, sample: &RolloutSample, stats: &mut LossStats) -> f32 {
+        let change = value - sample.value;
+        let error = sample.value + change.clamp(-self.clip_range_vf, self.clip_range_vf) - sample.target_value;
+        stats.value_loss += f64::from(error * error);
+        if change.abs() > self.clip_range_vf { 0.0 } else { 2.0 * self.vf_coef * error }
     }
 }
 
@@ -96,50 +101,51 @@ mod tests {
     use super::*;
     use crate::agent::Actions;
 
-    const LOSS: Loss = Loss { clip: 0.2, value_clip: 1.0, beta: 0.7, entropy_weight: 0.3, value_weight: 0.5 };
-    const LESSON: Lesson = Lesson {
+    const LOSS: Loss = Loss { clip_range: 0.2, clip_range_vf: 1.0, beta: 0.7, ent_coef: 0.3, vf_coef: 0.5 };
+    const SAMPLE: RolloutSample = RolloutSample {
         action: &[1.0, 0.4],
         distribution: &[-0.9, -1.6, -0.7, -1.1],
-        log_probability: 0.0,
+        log_prob: 0.0,
         value: 1.0,
         advantage: 1.0,
-        wanted_value: 4.0,
+        target_value: 4.0,
     };
 
-    fn policy_loss(loss: &Loss, now: Odds, ratio: f32, advantage: f32) -> (f64, [f32; 4]) {
-        let log_probability = now.log_probability(LESSON.action, 0.0, &mut [0.0; 4]) - ratio.ln();
-        let (mut slopes, mut tally) = ([0.0; 4], Tally::default());
-        loss.of_policy(now, &Lesson { log_probability, advantage, ..LESSON }, &mut slopes, &mut tally);
-        (tally.policy_loss, slopes)
+    fn policy_loss(loss: &Loss, now: Distribution, ratio: f32, advantage: f32) -> (f64, [f32; 4]) {
+        let log_prob = now.log_prob(SAMPLE.action, 0.0, &mut [0.0; 4]) - ratio.ln();
+        let (mut grad_output, mut stats) = ([0.0; 4], LossStats::default());
+        loss.of_policy(now, &RolloutSample { log_prob, advantage, ..SAMPLE }, &mut grad_output, &mut stats);
+        (stats.policy_loss, grad_output)
     }
 
     #[test]
     fn clipping_takes_away_the_gain_of_a_large_change_and_never_its_cost() {
-        let loss = Loss { beta: 0.0, entropy_weight: 0.0, ..LOSS };
-        for (ratio, advantage, wanted, slope) in
+        let loss = Loss { beta: 0.0, ent_coef: 0.0, ..LOSS };
+        for (ratio, advantage, wanted, grad) in
             [(1.5, 2.0, -2.4, 0.0), (1.5, -2.0, 3.0, 3.0), (0.5, 2.0, -1.0, -1.0), (0.5, -2.0, 1.6, 0.0)]
         {
-            let (got, slopes) = policy_loss(&loss, Odds::Categorical(LESSON.distribution), ratio, advantage);
-            assert!((got - wanted).abs() < 1e-5 && (slopes[1] - slope).abs() < 1e-5, "{ratio} {advantage}");
+            let (got, grad_output) =
+                policy_loss(&loss, Distribution::Categorical(SAMPLE.distribution), ratio, advantage);
+            assert!((got - wanted).abs() < 1e-5 && (grad_output[1] - grad).abs() < 1e-5, "{ratio} {advantage}");
         }
     }
 
     #[test]
-    fn the_policys_slopes_are_the_derivatives_of_its_loss() {
+    fn the_policy_gradient_matches_finite_differences() {
         let numbers = [0.3, -0.5, -0.2, -0.4];
         for actions in [Actions::Discrete(4), Actions::Continuous(Vec::new())] {
             for ratio in [0.5_f32, 1.1, 1.5] {
-                let now = Odds::new(&numbers, &actions);
-                let log_probability = now.log_probability(LESSON.action, 0.0, &mut [0.0; 4]) - ratio.ln();
-                for (index, slope) in policy_loss(&LOSS, now, ratio, 1.0).1.into_iter().enumerate() {
+                let now = Distribution::new(&numbers, &actions);
+                let log_prob = now.log_prob(SAMPLE.action, 0.0, &mut [0.0; 4]) - ratio.ln();
+                for (index, grad) in policy_loss(&LOSS, now, ratio, 1.0).1.into_iter().enumerate() {
                     let [below, above] = [-0.005, 0.005].map(|step| {
-                        let (mut moved, mut tally) = (numbers, Tally::default());
+                        let (mut moved, mut stats) = (numbers, LossStats::default());
                         moved[index] += step;
-                        let lesson = Lesson { log_probability, ..LESSON };
-                        LOSS.of_policy(Odds::new(&moved, &actions), &lesson, &mut [0.0; 4], &mut tally);
-                        tally.policy_loss
+                        let sample = RolloutSample { log_prob, ..SAMPLE };
+                        LOSS.of_policy(Distribution::new(&moved, &actions), &sample, &mut [0.0; 4], &mut stats);
+                        stats.policy_loss
                     });
-                    assert!(((above - below) / 0.01 - f64::from(slope)).abs() < 2e-3, "{actions:?} {ratio} {index}");
+                    assert!(((above - below) / 0.01 - f64::from(grad)).abs() < 2e-3, "{actions:?} {ratio} {index}");
                 }
             }
         }
@@ -148,9 +154,9 @@ mod tests {
     #[test]
     fn a_value_is_pulled_towards_the_return_until_it_has_moved_too_far() {
         for (value, wanted) in [(1.5, (6.25, -2.5)), (3.0, (4.0, 0.0))] {
-            let mut tally = Tally::default();
-            let slope = LOSS.of_value(value, &LESSON, &mut tally);
-            assert_eq!((tally.value_loss, slope), wanted);
+            let mut stats = LossStats::default();
+            let grad = LOSS.of_value(value, &SAMPLE, &mut stats);
+            assert_eq!((stats.value_loss, grad), wanted);
         }
     }
 }

@@ -6,7 +6,7 @@ use saccade_sim::{ObservationKind, Task};
 use saccade_support::{InputError, document};
 use serde::Deserialize;
 
-use super::{AgentSettings, FORMAT, PolicyKind, Values, spelling, zoo};
+use super::{AgentSettings, Config, FORMAT, PolicyKind, spelling, zoo};
 use crate::agent::Algorithm;
 use crate::agent::algorithm::Family;
 use crate::settings::layers::{BUILT_IN, Layer, Preset, lay_over, users_layers};
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
     fn merged(self, layers: impl IntoIterator<Item = Layer>) -> Result<(AgentSettings, String), InputError> {
         let mut table = toml::Table::new();
         self.entries(DEFAULTS)?.into_iter().for_each(|(layer, _)| lay_over(&mut table, layer));
-        let (mut values, mut origin) = (document::from_table::<Values>(table.clone(), BUILT_IN)?, BUILT_IN.to_owned());
+        let (mut values, mut origin) = (document::from_table::<Config>(table.clone(), BUILT_IN)?, BUILT_IN.to_owned());
         for (mut layer, name) in layers {
             if let Some(format) = layer.remove("format") {
                 document::check_format(format.as_integer(), FORMAT, &name)?;
@@ -140,11 +140,7 @@ impl AgentSettings {
     }
 
     /// As a checkpoint kept them.
-    pub(in crate::agent) fn stored(
-        algorithm: Algorithm,
-        table: toml::Table,
-        origin: String,
-    ) -> Result<Self, InputError> {
+    pub(crate) fn stored(algorithm: Algorithm, table: toml::Table, origin: String) -> Result<Self, InputError> {
         Run::new(algorithm, None).settings(false, vec![(table, origin)])
     }
 }

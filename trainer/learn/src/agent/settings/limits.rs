@@ -2,7 +2,7 @@
 
 use saccade_support::InputError;
 
-use super::{ActorKind, PolicyKind, Values};
+use super::{ActorKind, Config, PolicyKind};
 use crate::agent::Algorithm;
 use crate::agent::algorithm::Family;
 use crate::settings::limits::{self, Limit, count};
@@ -15,7 +15,7 @@ fn positive(key: &'static str, value: f64) -> Limit {
     (key, value, 0.0..=1e6)
 }
 
-impl Values {
+impl Config {
     pub(super) fn check(&self, algorithm: Algorithm, origin: &str) -> Result<(), InputError> {
         self.budget.check(&origin)?;
         let family = algorithm.family();

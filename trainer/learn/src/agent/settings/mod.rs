@@ -10,7 +10,7 @@ mod zoo;
 
 use saccade_support::InputError;
 
-pub(super) use self::values::{Activation, ActorKind, Consensus, NoiseKind, PolicyKind, Values};
+pub(crate) use self::values::{Activation, ActorKind, Config, Consensus, NoiseKind, PolicyKind};
 use super::Algorithm;
 use crate::settings::Budget;
 
@@ -23,7 +23,7 @@ pub struct AgentSettings {
     /// Only the keys that the algorithm knows.
     pub(super) table: toml::Table,
     /// The same, typed. Another algorithm's settings are zero.
-    pub(super) values: Values,
+    pub(super) values: Config,
 }
 
 /// By what they mean, however they were spelled.
@@ -51,7 +51,7 @@ impl AgentSettings {
     /// Whether the two describe the same run, however long it is to last.
     pub fn same_apart_from_budget(&self, other: &Self) -> bool {
         self.algorithm == other.algorithm
-            && self.values == Values { budget: self.values.budget, ..other.values.clone() }
+            && self.values == Config { budget: self.values.budget, ..other.values.clone() }
     }
 
     /// A file that `--config` reads back to the same settings.

@@ -1,120 +1,120 @@
 //! The settings' types. Their names are Stable-Baselines3's and SBX's wherever those have one.
 
+use saccade_nn::AdamConfig;
 use saccade_sim::ObservationConfig;
 use serde::Deserialize;
 use toml::Value;
 
-use crate::nn::Tuning;
 use crate::settings::{Budget, Convolution};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(in crate::agent) struct Values {
-    pub(in crate::agent) budget: Budget,
-    pub(in crate::agent) observation: ObservationConfig,
-    pub(in crate::agent) n_envs: usize,
-    pub(in crate::agent) gamma: f64,
-    pub(in crate::agent) learning_rate: Scheduled,
-    pub(in crate::agent) batch_size: usize,
-    pub(in crate::agent) max_grad_norm: f64,
-    pub(in crate::agent) optimizer_class: OptimiserKind,
-    pub(in crate::agent) weight_decay: f64,
-    pub(in crate::agent) adam_beta1: f64,
-    pub(in crate::agent) adam_epsilon: f64,
-    pub(in crate::agent) policy: PolicyKind,
-    pub(in crate::agent) net_arch: Architecture,
-    pub(in crate::agent) activation_fn: Activation,
-    pub(in crate::agent) convolutions: Vec<Convolution>,
-    pub(in crate::agent) features_dim: usize,
-    pub(in crate::agent) norm_obs: bool,
-    pub(in crate::agent) norm_reward: bool,
-    pub(in crate::agent) clip_obs: f64,
-    pub(in crate::agent) clip_reward: f64,
-    pub(in crate::agent) weight_average: f64,
-    pub(in crate::agent) log_std_init: f64,
-    pub(in crate::agent) use_sde: bool,
-    pub(in crate::agent) sde_sample_freq: i64,
-    pub(in crate::agent) use_expln: bool,
-    pub(in crate::agent) n_steps: usize,
-    pub(in crate::agent) ent_coef: EntropyWeight,
+pub(crate) struct Config {
+    pub(crate) budget: Budget,
+    pub(crate) observation: ObservationConfig,
+    pub(crate) n_envs: usize,
+    pub(crate) gamma: f64,
+    pub(crate) learning_rate: Scheduled,
+    pub(crate) batch_size: usize,
+    pub(crate) max_grad_norm: f64,
+    pub(crate) optimizer_class: OptimiserKind,
+    pub(crate) weight_decay: f64,
+    pub(crate) adam_beta1: f64,
+    pub(crate) adam_epsilon: f64,
+    pub(crate) policy: PolicyKind,
+    pub(crate) net_arch: Architecture,
+    pub(crate) activation_fn: Activation,
+    pub(crate) convolutions: Vec<Convolution>,
+    pub(crate) features_dim: usize,
+    pub(crate) norm_obs: bool,
+    pub(crate) norm_reward: bool,
+    pub(crate) clip_obs: f64,
+    pub(crate) clip_reward: f64,
+    pub(crate) weight_average: f64,
+    pub(crate) log_std_init: f64,
+    pub(crate) use_sde: bool,
+    pub(crate) sde_sample_freq: i64,
+    pub(crate) use_expln: bool,
+    pub(crate) n_steps: usize,
+    pub(crate) ent_coef: EntropyWeight,
 
     // PPO
-    pub(in crate::agent) n_epochs: usize,
-    pub(in crate::agent) gae_lambda: f64,
-    pub(in crate::agent) clip_range: Scheduled,
-    pub(in crate::agent) clip_range_vf: Scheduled,
-    pub(in crate::agent) vf_coef: f64,
-    pub(in crate::agent) normalize_advantage: bool,
-    pub(in crate::agent) target_kl: f64,
-    pub(in crate::agent) stop_kl: f64,
-    pub(in crate::agent) beta: f64,
-    pub(in crate::agent) d_target: f64,
-    pub(in crate::agent) d_target_ratio: f64,
-    pub(in crate::agent) var: f64,
-    pub(in crate::agent) ortho_init: bool,
+    pub(crate) n_epochs: usize,
+    pub(crate) gae_lambda: f64,
+    pub(crate) clip_range: Scheduled,
+    pub(crate) clip_range_vf: Scheduled,
+    pub(crate) vf_coef: f64,
+    pub(crate) normalize_advantage: bool,
+    pub(crate) target_kl: f64,
+    pub(crate) stop_kl: f64,
+    pub(crate) beta: f64,
+    pub(crate) d_target: f64,
+    pub(crate) d_target_ratio: f64,
+    pub(crate) var: f64,
+    pub(crate) ortho_init: bool,
 
     // Off-policy
-    pub(in crate::agent) buffer_size: usize,
-    pub(in crate::agent) save_replay_buffer: bool,
-    pub(in crate::agent) learning_starts: u64,
-    pub(in crate::agent) train_freq: Frequency,
-    pub(in crate::agent) gradient_steps: i64,
-    pub(in crate::agent) tau: f64,
-    pub(in crate::agent) image_shift: usize,
-    pub(in crate::agent) param_resets: Vec<u64>,
-    pub(in crate::agent) dataset: String,
-    pub(in crate::agent) offline_ratio: f64,
+    pub(crate) buffer_size: usize,
+    pub(crate) save_replay_buffer: bool,
+    pub(crate) learning_starts: u64,
+    pub(crate) train_freq: Frequency,
+    pub(crate) gradient_steps: i64,
+    pub(crate) tau: f64,
+    pub(crate) image_shift: usize,
+    pub(crate) param_resets: Vec<u64>,
+    pub(crate) dataset: String,
+    pub(crate) offline_ratio: f64,
 
     // DQN
-    pub(in crate::agent) target_update_interval: usize,
-    pub(in crate::agent) exploration_initial_eps: f64,
-    pub(in crate::agent) exploration_final_eps: f64,
-    pub(in crate::agent) exploration_fraction: f64,
+    pub(crate) target_update_interval: usize,
+    pub(crate) exploration_initial_eps: f64,
+    pub(crate) exploration_final_eps: f64,
+    pub(crate) exploration_fraction: f64,
 
     // Actor-critic
-    pub(in crate::agent) actor: ActorKind,
-    pub(in crate::agent) qf_learning_rate: f64,
-    pub(in crate::agent) policy_delay: usize,
-    pub(in crate::agent) critic_utd: usize,
-    pub(in crate::agent) actor_utd: usize,
-    pub(in crate::agent) n_critics: usize,
-    pub(in crate::agent) num_sampled_critic_targets: usize,
-    pub(in crate::agent) consensus: Consensus,
-    pub(in crate::agent) n_quantiles: usize,
-    pub(in crate::agent) top_quantiles_to_drop_per_net: usize,
-    pub(in crate::agent) target_entropy: TargetEntropy,
-    pub(in crate::agent) backup_entropy: bool,
-    pub(in crate::agent) target_networks: bool,
-    pub(in crate::agent) target_policy_noise: f64,
-    pub(in crate::agent) target_noise_clip: f64,
-    pub(in crate::agent) noise_type: NoiseKind,
-    pub(in crate::agent) noise_std: f64,
-    pub(in crate::agent) final_noise_std: f64,
-    pub(in crate::agent) noise_fraction: f64,
-    pub(in crate::agent) use_sde_at_warmup: bool,
-    pub(in crate::agent) dropout_rate: f64,
-    pub(in crate::agent) layer_norm: bool,
-    pub(in crate::agent) batch_norm: bool,
-    pub(in crate::agent) batch_norm_actor: bool,
-    pub(in crate::agent) batch_norm_momentum: f64,
-    pub(in crate::agent) renorm_warmup_steps: u64,
-    pub(in crate::agent) use_bootstrap_critics: bool,
-    pub(in crate::agent) bootstrap_mask_prob: f64,
-    pub(in crate::agent) projection: usize,
+    pub(crate) actor: ActorKind,
+    pub(crate) qf_learning_rate: f64,
+    pub(crate) policy_delay: usize,
+    pub(crate) critic_utd: usize,
+    pub(crate) actor_utd: usize,
+    pub(crate) n_critics: usize,
+    pub(crate) num_sampled_critic_targets: usize,
+    pub(crate) consensus: Consensus,
+    pub(crate) n_quantiles: usize,
+    pub(crate) top_quantiles_to_drop_per_net: usize,
+    pub(crate) target_entropy: TargetEntropy,
+    pub(crate) backup_entropy: bool,
+    pub(crate) target_networks: bool,
+    pub(crate) target_policy_noise: f64,
+    pub(crate) target_noise_clip: f64,
+    pub(crate) noise_type: NoiseKind,
+    pub(crate) noise_std: f64,
+    pub(crate) final_noise_std: f64,
+    pub(crate) noise_fraction: f64,
+    pub(crate) use_sde_at_warmup: bool,
+    pub(crate) dropout_rate: f64,
+    pub(crate) layer_norm: bool,
+    pub(crate) batch_norm: bool,
+    pub(crate) batch_norm_actor: bool,
+    pub(crate) batch_norm_momentum: f64,
+    pub(crate) renorm_warmup_steps: u64,
+    pub(crate) use_bootstrap_critics: bool,
+    pub(crate) bootstrap_mask_prob: f64,
+    pub(crate) projection: usize,
 }
 
-impl Values {
-    pub(in crate::agent) fn tuning(&self) -> Tuning {
-        Tuning {
-            momentum_decay: self.adam_beta1,
+impl Config {
+    pub(crate) fn adam(&self) -> AdamConfig {
+        AdamConfig {
+            beta1: self.adam_beta1,
             epsilon: self.adam_epsilon,
-            max_norm: self.max_grad_norm,
+            max_grad_norm: self.max_grad_norm,
             weight_decay: if self.optimizer_class == OptimiserKind::Adamw { self.weight_decay } else { 0.0 },
         }
     }
 
     /// Whether exploration draws new noise at this step of a collection.
-    pub(in crate::agent) fn redraws_noise(&self, step: usize) -> bool {
+    pub(crate) fn resamples_noise(&self, step: usize) -> bool {
         let is_due = self.sde_sample_freq > 0 && step.is_multiple_of(self.sde_sample_freq as usize);
         !self.use_sde || step == 0 || is_due
     }
@@ -122,7 +122,7 @@ impl Values {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(in crate::agent) enum OptimiserKind {
+pub(crate) enum OptimiserKind {
     #[default]
     Adam,
     Adamw,
@@ -130,7 +130,7 @@ pub(in crate::agent) enum OptimiserKind {
 
 /// Whether there is an encoder depends on the task alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-pub(in crate::agent) enum PolicyKind {
+pub(crate) enum PolicyKind {
     #[default]
     #[serde(rename = "MlpPolicy", alias = "CnnPolicy", alias = "MultiInputPolicy")]
     Plain,
@@ -140,7 +140,7 @@ pub(in crate::agent) enum PolicyKind {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(in crate::agent) enum Activation {
+pub(crate) enum Activation {
     #[default]
     Relu,
     #[serde(alias = "leaky_relu")]
@@ -152,7 +152,7 @@ pub(in crate::agent) enum Activation {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(in crate::agent) enum ActorKind {
+pub(crate) enum ActorKind {
     #[default]
     Stochastic,
     /// With a target copy, which moves only when the actor does.
@@ -164,7 +164,7 @@ pub(in crate::agent) enum ActorKind {
 /// What the actor makes of the critics' values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(in crate::agent) enum Consensus {
+pub(crate) enum Consensus {
     #[default]
     Min,
     Mean,
@@ -173,7 +173,7 @@ pub(in crate::agent) enum Consensus {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(in crate::agent) enum NoiseKind {
+pub(crate) enum NoiseKind {
     #[default]
     None,
     Normal,
@@ -183,14 +183,14 @@ pub(in crate::agent) enum NoiseKind {
 /// The widths of hidden layers.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
-pub(in crate::agent) struct Architecture([Vec<usize>; 2]);
+pub(crate) struct Architecture([Vec<usize>; 2]);
 
 impl Architecture {
-    pub(in crate::agent) fn of_policy(&self) -> &[usize] {
+    pub(crate) fn of_policy(&self) -> &[usize] {
         &self.0[0]
     }
 
-    pub(in crate::agent) fn of_critic(&self) -> &[usize] {
+    pub(crate) fn of_critic(&self) -> &[usize] {
         &self.0[1]
     }
 }
@@ -223,18 +223,18 @@ fn number_after(prefix: &str, value: &Value) -> Option<f64> {
 /// A constant, or a value that falls in a straight line to zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
-pub(in crate::agent) struct Scheduled {
+pub(crate) struct Scheduled {
     first: f64,
     falls: bool,
 }
 
 impl Scheduled {
     /// When this share of the budget is spent.
-    pub(in crate::agent) fn at(self, progress: f64) -> f64 {
+    pub(crate) fn at(self, progress: f64) -> f64 {
         if self.falls { self.first * (1.0 - progress).max(0.0) } else { self.first }
     }
 
-    pub(in crate::agent) fn is_set(self) -> bool {
+    pub(crate) fn is_set(self) -> bool {
         self.first > 0.0
     }
 }
@@ -253,9 +253,9 @@ impl TryFrom<Value> for Scheduled {
 /// The weight of the entropy bonus, from its first value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
-pub(in crate::agent) struct EntropyWeight {
-    pub(in crate::agent) first: f64,
-    pub(in crate::agent) is_learned: bool,
+pub(crate) struct EntropyWeight {
+    pub(crate) first: f64,
+    pub(crate) is_learned: bool,
 }
 
 impl TryFrom<Value> for EntropyWeight {
@@ -272,13 +272,13 @@ impl TryFrom<Value> for EntropyWeight {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
-pub(in crate::agent) struct TargetEntropy {
+pub(crate) struct TargetEntropy {
     whole: f64,
     per_action: f64,
 }
 
 impl TargetEntropy {
-    pub(in crate::agent) fn for_actions(self, count: usize) -> f64 {
+    pub(crate) fn for_actions(self, count: usize) -> f64 {
         self.whole + self.per_action * count as f64
     }
 }
@@ -298,10 +298,10 @@ impl TryFrom<Value> for TargetEntropy {
 /// How much is collected between updates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
-pub(in crate::agent) struct Frequency {
-    pub(in crate::agent) count: usize,
+pub(crate) struct Frequency {
+    pub(crate) count: usize,
     /// Or else steps.
-    pub(in crate::agent) of_episodes: bool,
+    pub(crate) of_episodes: bool,
 }
 
 impl TryFrom<Value> for Frequency {

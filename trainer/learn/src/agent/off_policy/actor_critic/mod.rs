@@ -1,160 +1,121 @@
 //! The updates of SAC, TQC, DroQ, CrossQ, TD3, DDPG, DrQ-v2 and RLPD, which differ only in their settings.
 
-mod critics;
-mod general;
-mod plain;
-mod targets;
+mod loss;
+mod model;
 mod update;
 
 use std::ops::Range;
 
 use rand::seq::SliceRandom;
-use tch::Tensor;
+use saccade_nn::{AdamConfig, Gradient, Optimiser, OptimiserKind, ParamId, ParamSpecs, Parameters};
+use saccade_support::InputError;
 
-use self::critics::Critics;
-use self::plain::Plain;
-use self::update::{Sums, Update};
+use self::model::Model;
+use self::update::{LossStats, Update};
 use super::buffer::Sample;
 use crate::agent::arena::Arena;
-use crate::agent::core::Core;
-use crate::agent::network::{Builder, Eyes, Initialiser, Output, Policy};
-use crate::agent::settings::{ActorKind, Values};
-use crate::nn::{Blueprint, Optimiser, ParameterId, Tuning, Weights};
-
-const FOR_TEMPERATURE: Tuning = Tuning { momentum_decay: 0.9, epsilon: 1e-8, max_norm: 0.0, weight_decay: 0.0 };
-
-/// The networks beyond the policy, before they have weights.
-pub(in crate::agent) struct Plan {
-    critics: Critics,
-    of_actor: Range<ParameterId>,
-}
+use crate::agent::core::Context;
+use crate::agent::settings::{ActorKind, Config};
+use crate::networks::{Actor, Temperature};
 
 pub(super) struct ActorCritic {
-    critics: Critics,
-    /// The quicker way to the gradients, if these networks allow it.
-    plain: Option<Plain>,
-    /// It trains the encoders too.
+    model: Model,
+    /// It trains the encoder too.
     pub(super) critic_optimiser: Optimiser,
     pub(super) actor_optimiser: Optimiser,
-    /// The logarithm of the entropy bonus's weight.
-    pub(super) temperature: Weights,
-    pub(super) temperature_optimiser: Optimiser,
-}
-
-/// None if the convolutions do not fit.
-pub(super) fn describe(blueprint: &mut Blueprint, arena: &Arena, settings: &Values) -> Option<(Eyes, Policy, Plan)> {
-    // Each as in the library that its published results come from.
-    let (output, initialiser) = match settings.actor {
-        ActorKind::Stochastic => (Output::SquashedGaussian, Initialiser::LECUN),
-        ActorKind::Deterministic => (Output::Squashed, Initialiser::Uniform),
-        ActorKind::Scheduled => (Output::Squashed, Initialiser::LECUN),
-    };
-    let eyes =
-        Eyes::describe(&mut Builder::new(blueprint, "encoder", settings, Initialiser::ORTHOGONAL), &arena.contract)?;
-    let critics = Critics::describe(
-        Builder::new(blueprint, "critics", settings, initialiser),
-        &eyes,
-        arena.actions.len(),
-        settings,
-    );
-    let start = blueprint.next_id();
-    let policy = Policy::describe(
-        &mut Builder::new(blueprint, "policy", settings, initialiser),
-        &eyes,
-        arena.actions.len(),
-        output,
-    );
-    let of_actor = start..policy.trained_end;
-    Some((eyes, policy, Plan { critics, of_actor }))
+    pub(super) temperature: Temperature,
 }
 
 impl ActorCritic {
-    pub(super) fn new(plan: Plan, core: &mut Core, settings: &Values) -> Self {
-        let mut temperature = Blueprint::default();
-        temperature.constant("log", 1, settings.ent_coef.first.max(f64::MIN_POSITIVE).ln());
-        let temperature = Weights::new(temperature, &mut core.rng);
-        Self {
-            critic_optimiser: Optimiser::adam(&core.weights, 0..plan.critics.trained_end, settings.tuning()),
-            actor_optimiser: Optimiser::adam(&core.weights, plan.of_actor, settings.tuning()),
-            temperature_optimiser: Optimiser::adam(&temperature, 0..1, FOR_TEMPERATURE),
-            plain: Plain::new(core, &plan.critics, settings),
-            critics: plan.critics,
-            temperature,
-        }
+    pub(super) fn new(specs: &mut ParamSpecs, arena: &Arena, config: &Config) -> Result<(Actor, Self), InputError> {
+        let (actor, model) = Model::new(specs, arena, config)?;
+        crate::memory::check_size(specs, arena.name())?;
+        let [critic_optimiser, actor_optimiser] = [&model.trained_by_critics, &actor.trained]
+            .map(|trained| Optimiser::new(OptimiserKind::Adam, config.adam(), specs, trained.clone()));
+        let temperature = Temperature::new(config.ent_coef.first, AdamConfig::default());
+        Ok((actor, Self { model, critic_optimiser, actor_optimiser, temperature }))
     }
 
     /// The parameters whose target copies are used.
-    pub(super) fn followed(&self, settings: &Values) -> Range<ParameterId> {
+    pub(super) fn targets(&self, config: &Config) -> Range<ParamId> {
         let of_actor = &self.actor_optimiser.trained;
-        0..if settings.actor == ActorKind::Deterministic { of_actor.end } else { of_actor.start }
+        0..if config.actor == ActorKind::Deterministic { of_actor.end } else { of_actor.start }
     }
 
-    pub(super) fn entropy_weight(&self) -> f32 {
-        self.temperature.flat.double_value(&[0]).exp() as f32
-    }
-
-    /// Gives the loss, and the encoders' features of `sample.seen` for the actor's update to use again.
+    /// Gives the loss, and the encoder's features of `sample.obs` for the actor's update to use again.
     pub(super) fn update_critics(
         &mut self,
-        core: &mut Core,
-        target: &Weights,
+        context: &mut Context,
+        target: &Parameters,
         sample: &Sample,
-        settings: &Values,
+        config: &Config,
         progress: f64,
     ) -> (f64, Vec<f32>) {
-        let mut update = Update::new(core, sample, &self.critic_optimiser, settings, progress);
-        if (1..settings.n_critics).contains(&settings.num_sampled_critic_targets) {
-            update.judges =
-                update.judges.partial_shuffle(&mut core.rng, settings.num_sampled_critic_targets).0.to_vec();
+        let mut update = Update::new(context, &self.model, sample, config, progress);
+        let (mut target_critics, sampled) = (Vec::from_iter(0..config.n_critics), config.num_sampled_critic_targets);
+        if (1..config.n_critics).contains(&sampled) {
+            target_critics = target_critics.partial_shuffle(&mut context.rng, sampled).0.to_vec();
         }
-        update.entropy_weight = if settings.backup_entropy { self.entropy_weight() } else { 0.0 };
-        let target = if settings.target_networks { target } else { &core.weights };
-        let (gradient, shards) = match self.plain_on_cpu(core) {
-            Some(plain) => plain.critics_gradient(core, target, &update),
-            None => general::critics_gradient(core, &self.critics, target, &update),
-        };
-        let rate = if settings.qf_learning_rate > 0.0 {
-            settings.qf_learning_rate
-        } else {
-            settings.learning_rate.at(progress)
-        };
-        let is_sound = self.critic_optimiser.step(&mut core.weights, gradient, rate);
-        let Sums { loss, features, .. } = update.means(shards, is_sound.then_some(&mut core.weights));
-        (loss, features)
+        update.ent_coef = if config.backup_entropy { self.temperature.value() as f32 } else { 0.0 };
+        let rate =
+            if config.qf_learning_rate > 0.0 { config.qf_learning_rate } else { config.learning_rate.at(progress) };
+        let (stats, _) = step(context, &mut self.critic_optimiser, rate, config, |context, rows, gradient| {
+            let target = if config.target_networks { target } else { &context.parameters };
+            update.critics_backward(context, (target, &target_critics), rows, gradient)
+        });
+        (stats.loss, stats.features)
     }
 
-    /// Also steers the temperature. Gives the loss. `features` may be empty.
+    /// Also updates the temperature. Gives the loss. `features` may be empty.
     pub(super) fn update_actor(
         &mut self,
-        core: &mut Core,
+        context: &mut Context,
         sample: &Sample,
         features: &[f32],
-        settings: &Values,
+        config: &Config,
         progress: f64,
     ) -> f64 {
-        let mut update = Update::new(core, sample, &self.actor_optimiser, settings, progress);
-        if settings.actor == ActorKind::Deterministic {
+        let mut update = Update::new(context, &self.model, sample, config, progress);
+        if config.actor == ActorKind::Deterministic {
             update.noise.fill(0.0);
         }
-        update.entropy_weight = self.entropy_weight();
-        let (gradient, shards) = match self.plain_on_cpu(core) {
-            Some(plain) => plain.actors_gradient(core, &update),
-            None => general::actors_gradient(core, &self.critics, features, &update),
-        };
-        let is_sound = self.actor_optimiser.step(&mut core.weights, gradient, settings.learning_rate.at(progress));
-        let Sums { loss, entropy, .. } = update.means(shards, is_sound.then_some(&mut core.weights));
-        if is_sound && settings.actor == ActorKind::Stochastic && settings.ent_coef.is_learned {
-            let excess = entropy - settings.target_entropy.for_actions(core.arena.actions.len());
-            self.temperature_optimiser.step(
-                &mut self.temperature,
-                Tensor::from_slice(&[excess as f32]),
-                settings.learning_rate.at(0.0),
-            );
+        update.ent_coef = self.temperature.value() as f32;
+        let rate = config.learning_rate.at(progress);
+        let (stats, is_finite) = step(context, &mut self.actor_optimiser, rate, config, |context, rows, gradient| {
+            update.actor_backward(context, features, rows, gradient)
+        });
+        if is_finite && config.actor == ActorKind::Stochastic && config.ent_coef.is_learned {
+            let excess = stats.entropy - config.target_entropy.for_actions(context.actor.outputs);
+            self.temperature.step(excess, config.learning_rate.at(0.0));
         }
-        loss
+        stats.loss
     }
+}
 
-    fn plain_on_cpu(&self, core: &Core) -> Option<&Plain> {
-        self.plain.as_ref().filter(|_| core.weights.flat.device() == tch::Device::Cpu)
+/// One optimiser step on a batch. Gives the batch's means, and whether the gradient was finite.
+fn step(
+    context: &mut Context,
+    optimiser: &mut Optimiser,
+    learning_rate: f64,
+    config: &Config,
+    backward: impl Fn(&Context, &[usize], &mut Gradient) -> LossStats + Sync,
+) -> (LossStats, bool) {
+    // Batch statistics need the whole batch on one thread.
+    let (rows, shard) =
+        (Vec::from_iter(0..config.batch_size), if config.batch_norm { config.batch_size } else { context.shard() });
+    let (gradient, shards) =
+        saccade_nn::mean_gradient(&context.parameters, &optimiser.trained, &rows, shard, |rows, gradient| {
+            backward(context, rows, gradient)
+        });
+    let (is_finite, mut means) =
+        (optimiser.step(&mut context.parameters, gradient, learning_rate), LossStats::default());
+    for LossStats { loss, entropy, features, running_statistics } in shards {
+        means.loss += loss / rows.len() as f64;
+        means.entropy += entropy / rows.len() as f64;
+        means.features.extend(features);
+        for (id, values) in running_statistics.into_iter().filter(|_| is_finite) {
+            context.parameters.get_mut(id).copy_from_slice(&values);
+        }
     }
+    (means, is_finite)
 }

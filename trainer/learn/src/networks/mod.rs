@@ -1,0 +1,13 @@
+//! The networks that the algorithms share.
+
+mod actor;
+mod builder;
+mod encoder;
+mod gaussian;
+mod temperature;
+
+pub(crate) use actor::{Actor, Head, LogStd};
+pub(crate) use builder::{Builder, Initialiser, Regularisation};
+pub(crate) use encoder::Encoder;
+pub(crate) use gaussian::{Gaussian, normals};
+pub(crate) use temperature::Temperature;

@@ -1,0 +1,25 @@
+//! Networks, their parameters and optimisers, the back ends that compute them, and the ONNX writer.
+//!
+//! A [`Network`] is a graph of [`Layer`]s, which every [`Backend`] and the ONNX writer follow. There is one way to a
+//! gradient: [`Network::forward`] gives the outputs, the caller's loss gives their gradient, and [`Pass::backward`]
+//! takes that to the parameters and the input. [`Parameters`] are plain slices, whatever computes with them.
+
+mod backend;
+mod device;
+mod layer;
+mod matrix;
+mod network;
+pub mod onnx;
+mod optimiser;
+mod parameters;
+mod shards;
+mod specs;
+
+pub use backend::{Backend, Input, Mode, Pass};
+pub use device::Device;
+pub use layer::{BatchRenorm, Layer, Sequential, Standardise};
+pub use network::{Network, Node};
+pub use optimiser::{AdamConfig, Optimiser, OptimiserKind};
+pub use parameters::{Gradient, Parameters};
+pub use shards::{IMAGE_SHARD, VECTOR_SHARD, gather, mean_gradient, predict};
+pub use specs::{Init, ParamId, ParamSpec, ParamSpecs};

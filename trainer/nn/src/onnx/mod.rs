@@ -1,0 +1,176 @@
+//! Writes a network as an ONNX graph.
+
+mod proto;
+
+use prost::Message;
+use saccade_contract::{ACTION_OUTPUT, Contract, STATE_INPUT};
+
+use self::proto::{Attribute, ValueInfo};
+use crate::layer::{LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
+use crate::network::{Network, Operation};
+use crate::parameters::Parameters;
+use crate::specs::ParamId;
+
+const IR_VERSION: i64 = 8;
+/// The first with LayerNormalization.
+const OPSET: i64 = 17;
+
+/// The encoded model, with no saccade metadata yet.
+///
+/// The network takes each of the contract's cameras and then its state, and its last layer gives the action.
+pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) -> Vec<u8> {
+    let graph = proto::Graph { name: "policy".to_owned(), ..proto::Graph::default() };
+    let (mut writer, mut values) = (Writer { graph, parameters, contract }, Vec::new());
+    for Operation { layer, inputs } in &network.operations {
+        let output = writer.layer(*layer, &Vec::from_iter(inputs.iter().map(|&input| &values[input])));
+        values.push(output);
+    }
+    let mut graph = writer.graph;
+    graph.node.last_mut().expect("it has a layer").output = vec![ACTION_OUTPUT.to_owned()];
+    graph.output.push(ValueInfo::batch_of(ACTION_OUTPUT, proto::FLOAT, &[contract.action_len()]));
+    proto::Model {
+        ir_version: IR_VERSION,
+        producer_name: "saccade".to_owned(),
+        producer_version: env!("CARGO_PKG_VERSION").to_owned(),
+        graph: Some(graph),
+        opset_import: vec![proto::OperatorSet { version: OPSET }],
+    }
+    .encode_to_vec()
+}
+
+struct Writer<'a> {
+    graph: proto::Graph,
+    parameters: &'a Parameters,
+    contract: &'a Contract,
+}
+
+impl Writer<'_> {
+    fn node(&mut self, operator: &str, inputs: &[&String], attribute: Vec<Attribute>) -> String {
+        let output = format!("{}_{}", operator.to_lowercase(), self.graph.node.len());
+        let input = inputs.iter().map(|&name| name.clone()).collect();
+        self.graph.node.push(proto::Node {
+            input,
+            output: vec![output.clone()],
+            op_type: operator.to_owned(),
+            attribute,
+        });
+        output
+    }
+
+    /// A node whose further inputs are parameters.
+    fn weighted(&mut self, operator: &str, input: &String, ids: &[ParamId], attribute: Vec<Attribute>) -> String {
+        let mut names = Vec::new();
+        for &id in ids {
+            let spec = &self.parameters.specs()[id];
+            let dims = spec.shape.iter().map(|&side| side as i64).collect();
+            names.push(self.initializer(spec.name.clone(), dims, self.parameters.get(id).to_vec()));
+        }
+        self.node(operator, &[input].into_iter().chain(&names).collect::<Vec<_>>(), attribute)
+    }
+
+    fn scalar(&mut self, value: f64) -> String {
+        self.initializer(format!("constant_{}", self.graph.initializer.len()), Vec::new(), vec![value as f32])
+    }
+
+    fn initializer(&mut self, name: String, dims: Vec<i64>, float_data: Vec<f32>) -> String {
+        let tensor =
+            proto::Tensor { dims, data_type: proto::FLOAT, float_data, int64_data: vec![], name: name.clone() };
+        self.graph.initializer.push(tensor);
+        name
+    }
+
+    /// Keeps the batch axis, and gives the rest this shape.
+    fn reshape(&mut self, input: &String, shape: [usize; 3]) -> String {
+        let name = format!("shape_{}", self.graph.initializer.len());
+        let int64_data = [0].into_iter().chain(shape.map(|side| side as i64)).collect();
+        let tensor = proto::Tensor {
+            dims: vec![4],
+            data_type: proto::INT64,
+            float_data: vec![],
+            int64_data,
+            name: name.clone(),
+        };
+        self.graph.initializer.push(tensor);
+        self.node("Reshape", &[input, &name], vec![])
+    }
+
+    /// Gives the name of the layer's output.
+    fn layer(&mut self, layer: Layer, inputs: &[&String]) -> String {
+        let input = &inputs.first().map_or_else(String::new, ToString::to_string);
+        match layer {
+            Layer::Input { width, .. } => {
+                self.graph.input.push(ValueInfo::batch_of(STATE_INPUT, proto::FLOAT, &[width]));
+                STATE_INPUT.to_owned()
+            }
+            Layer::Images { index, frames, shape: [rows, columns, channels] } => {
+                let camera = &self.contract.cameras[index];
+                let input = &camera.input_name();
+                self.graph.input.push(ValueInfo::batch_of(input, proto::UINT8, &camera.input_shape()));
+                let planes = if frames > 1 {
+                    let stack = self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 1, 4, 2, 3])]);
+                    self.reshape(&stack, [frames * channels, rows, columns])
+                } else {
+                    self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 3, 1, 2])])
+                };
+                let floats = self.node("Cast", &[&planes], vec![Attribute::int("to", proto::FLOAT.into())]);
+                let (scale, middle) = (self.scalar(1.0 / 255.0), self.scalar(0.5));
+                let scaled = self.node("Mul", &[&floats, &scale], vec![]);
+                self.node("Sub", &[&scaled, &middle], vec![])
+            }
+            Layer::Concat => self.node("Concat", inputs, vec![Attribute::int("axis", 1)]),
+            Layer::Residual(_) => self.node("Add", inputs, vec![]),
+            Layer::Conv2d { weight, bias, stride, padding } => {
+                let (stride, padding) = (stride as i64, padding as i64);
+                let geometry = vec![Attribute::ints("strides", &[stride; 2]), Attribute::ints("pads", &[padding; 4])];
+                self.weighted("Conv", input, &[weight, bias], geometry)
+            }
+            Layer::Flatten => {
+                let channels_last = self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 2, 3, 1])]);
+                self.node("Flatten", &[&channels_last], vec![])
+            }
+            Layer::Standardise(by) => {
+                let centred = self.weighted("Sub", input, &[by.mean], vec![]);
+                self.weighted("Mul", &centred, &[by.scale], vec![])
+            }
+            Layer::Linear { weight, bias } => {
+                self.weighted("Gemm", input, &[weight, bias], vec![Attribute::int("transB", 1)])
+            }
+            Layer::LayerNorm { weight, bias } => self.weighted(
+                "LayerNormalization",
+                input,
+                &[weight, bias],
+                vec![Attribute::float("epsilon", LAYER_NORM_EPSILON)],
+            ),
+            Layer::BatchRenorm(by) => {
+                let [mean, variance, _] = by.running;
+                let epsilon = vec![Attribute::float("epsilon", RENORM_EPSILON)];
+                self.weighted("BatchNormalization", input, &[by.weight, by.bias, mean, variance], epsilon)
+            }
+            // Its slope is 0.01 by default, here and in libtorch.
+            Layer::LeakyRelu => self.node("LeakyRelu", &[input], vec![]),
+            // ONNX has it as one operator only from opset 20.
+            Layer::Gelu => {
+                let [root, half] = [std::f64::consts::FRAC_1_SQRT_2, 0.5].map(|value| self.scalar(value));
+                let (scaled, halved) =
+                    (self.node("Mul", &[input, &root], vec![]), self.node("Mul", &[input, &half], vec![]));
+                let share = self.node("Erf", &[&scaled], vec![]);
+                let change = self.node("Mul", &[&halved, &share], vec![]);
+                self.node("Add", &[&halved, &change], vec![])
+            }
+            Layer::ArgMax => {
+                let index = self.node("ArgMax", &[input], vec![Attribute::int("axis", 1)]);
+                self.node("Cast", &[&index], vec![Attribute::int("to", proto::FLOAT.into())])
+            }
+            Layer::Relu => self.node("Relu", &[input], vec![]),
+            Layer::Elu => self.node("Elu", &[input], vec![]),
+            Layer::Tanh => self.node("Tanh", &[input], vec![]),
+            Layer::LogSoftmax => self.node("LogSoftmax", &[input], vec![]),
+            Layer::Clamp(low, high) => {
+                let (low, high) = (self.scalar(low), self.scalar(high));
+                self.node("Clip", &[input, &low, &high], vec![])
+            }
+            Layer::Dropout(_) => input.clone(),
+            Layer::Ensemble(_) => unreachable!("only critics are ensembles, and they are not exported"),
+        }
+    }
+}
