@@ -28,9 +28,6 @@ pub trait Communicator: Send + Sync {
     fn gather(&self, message: &[u8]) -> Vec<Vec<u8>>;
 }
 
-/// A count of vectors and, for each element, its mean and the sum of its squared distances from that.
-pub(crate) type Moments = (f64, Vec<[f64; 2]>);
-
 /// The rest of the team. With none, each method leaves its input as it is.
 #[derive(Clone, Default)]
 pub(crate) struct ProcessGroup(Option<Arc<dyn Communicator>>);
@@ -75,7 +72,7 @@ impl ProcessGroup {
     }
 
     /// Every member's items, one member after another.
-    pub(crate) fn joined<T: Serialize + DeserializeOwned>(&self, items: Vec<T>) -> Vec<T> {
+    pub(crate) fn gather<T: Serialize + DeserializeOwned>(&self, items: Vec<T>) -> Vec<T> {
         let Some(team) = &self.0 else { return items };
         let messages = team.gather(&serde_json::to_vec(&items).expect("they are plain data"));
         let read = |message: &Vec<u8>| serde_json::from_slice::<Vec<T>>(message).expect("all run the same program");
@@ -116,26 +113,10 @@ impl ProcessGroup {
         self.average_gradient(values, &mut [], self.is_first().into());
     }
 
-    /// The statistics that all shared `before`, with what each member has since taken in.
-    pub(crate) fn pooled(&self, (count, before): &Moments, (own_count, own): &Moments) -> Moments {
-        // Sums about the old mean, which simply add up.
-        let mut added = vec![own_count - count];
-        for ([old_mean, old_squares], [mean, squares]) in before.iter().zip(own) {
-            let shift = mean - old_mean;
-            added.extend([own_count * shift, squares + own_count * shift * shift - old_squares]);
-        }
-        self.sum(&mut added);
-        let count = count + added[0];
-        let merged = |([mean, squares], sums): (&[f64; 2], &[f64])| {
-            [mean + sums[0] / count, (squares + sums[1] - sums[0] * sums[0] / count).max(0.0)]
-        };
-        (count, before.iter().zip(added[1..].chunks_exact(2)).map(merged).collect())
-    }
-
     /// Makes a member's report the whole team's.
     pub(crate) fn pool_episodes(&self, report: &mut Iteration) {
-        report.episodes = self.joined(std::mem::take(&mut report.episodes));
-        report.diverged = self.joined(vec![report.diverged]).into_iter().sum();
+        report.episodes = self.gather(std::mem::take(&mut report.episodes));
+        report.diverged = self.gather(vec![report.diverged]).into_iter().sum();
     }
 }
 

@@ -10,6 +10,7 @@ mod export;
 mod losses;
 mod memory;
 mod networks;
+mod normalise;
 mod obs;
 mod progress;
 mod sdpg;

@@ -186,8 +186,8 @@ impl Arena {
         let batch = self.batch()?;
         Some(SavedArena {
             task: batch.task().to_json(),
-            environments: group.joined(vec![batch.snapshot()]).into_iter().collect(),
-            totals: group.joined(self.totals.clone()),
+            environments: group.gather(vec![batch.snapshot()]).into_iter().collect(),
+            totals: group.gather(self.totals.clone()),
         })
     }
 

@@ -5,10 +5,9 @@ use saccade_nn::{IMAGE_SHARD, Parameters};
 use saccade_support::InputError;
 
 use super::arena::{Arena, StepBatch};
-use super::normalisation::Normalisation;
-use super::settings::Config;
 use crate::distributed::ProcessGroup;
 use crate::networks::Actor;
+use crate::normalise::VecNormalize;
 use crate::obs::Obs;
 use crate::progress::Iteration;
 
@@ -22,7 +21,7 @@ pub(super) struct Context {
     pub(super) actor: Actor,
     /// Of every network, so that one view of them serves any loss.
     pub(super) parameters: Parameters,
-    pub(super) normaliser: Normalisation,
+    pub(super) normaliser: VecNormalize,
     pub(super) rng: Pcg32,
     pub(super) env_steps: u64,
     pub(super) group: ProcessGroup,
@@ -35,14 +34,14 @@ impl Context {
         self.group.shard(if self.arena.contract.cameras.is_empty() { worthwhile.max(STATE_SHARD) } else { IMAGE_SHARD })
     }
 
-    pub(super) fn normalised(&self, mut observations: Obs, settings: &Config) -> Obs {
-        self.normaliser.apply_to_states(&mut observations.states, settings);
+    pub(super) fn normalised(&self, mut observations: Obs) -> Obs {
+        self.normaliser.normalise_obs(&mut observations.states, self.actor.state_len);
         observations
     }
 
     /// Brings the deployed network's normalisation up to date.
     pub(super) fn fold(&mut self) {
-        self.actor.set_scaling(&mut self.parameters, self.normaliser.of_states(), &self.arena.actions);
+        self.actor.set_scaling(&mut self.parameters, self.normaliser.obs_scaling(), &self.arena.actions);
     }
 
     /// Steps every environment, and keeps the statistics.
@@ -53,8 +52,9 @@ impl Context {
         report: &mut Iteration,
     ) -> Result<StepBatch, InputError> {
         let steps = self.arena.step(actions, report)?;
-        self.normaliser.note_states(&self.arena.current.states, &self.group);
-        self.normaliser.note_rewards(&steps.rewards, &steps.outcomes, gamma, &self.group);
+        self.normaliser.update_obs(&self.arena.current.states, &self.group);
+        let dones = steps.outcomes.iter().map(|&outcome| outcome != saccade_sim::Outcome::Running);
+        self.normaliser.update_returns(steps.rewards.iter().copied().zip(dones), gamma, &self.group);
         self.env_steps += self.arena.part.whole as u64;
         Ok(steps)
     }

@@ -5,7 +5,6 @@ mod arena;
 mod average;
 mod core;
 mod environment;
-mod normalisation;
 mod off_policy;
 mod persist;
 mod ppo;

@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::arena::{Arena, SavedArena};
 use super::average::Returns;
-use super::normalisation::Normalisation;
 use super::off_policy::SavedLoop;
 use super::ppo::Adaptive;
 use super::run::Method;
 use super::{Actions, Agent, AgentSettings, Algorithm, Environment};
 use crate::checkpoint;
+use crate::normalise::VecNormalize;
 use crate::progress::History;
 use crate::tensor_file::{FileKind, TensorFile};
 
@@ -39,7 +39,7 @@ struct Saved {
     env_steps: u64,
     seconds: f64,
     rng: Pcg32,
-    normalisation: Normalisation,
+    normalisation: VecNormalize,
     history: History,
     state_len: usize,
     actions: Actions,
@@ -78,7 +78,7 @@ impl Agent {
             env_steps: self.core.env_steps,
             seconds: self.seconds,
             rng: self.core.rng.clone(),
-            normalisation: self.core.normaliser.joined(&self.core.group),
+            normalisation: self.core.normaliser.gathered(&self.core.group),
             history: self.history.clone(),
             state_len: self.core.arena.contract.state_len(),
             actions: self.core.arena.actions.clone(),
@@ -135,8 +135,8 @@ impl Agent {
             let cause = format!("is for {} observed numbers and the actions {:?}", saved.state_len, saved.actions);
             return Err(InputError::new(path.display(), cause, "give it the environment that it was trained in"));
         }
-        let fits = core.normaliser.fits(&saved.normalisation);
-        (core.rng, core.env_steps, core.normaliser) = (saved.rng, saved.env_steps, saved.normalisation);
+        let fits = core.normaliser.restore(saved.normalisation);
+        (core.rng, core.env_steps) = (saved.rng, saved.env_steps);
         match (method, saved.method) {
             (Method::Ppo(ppo), SavedMethod::Ppo(adapted)) if fits => ppo.adaptive = adapted,
             (Method::OffPolicy(off_policy), SavedMethod::OffPolicy(saved)) if fits => {

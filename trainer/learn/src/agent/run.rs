@@ -12,13 +12,13 @@ use super::algorithm::Family;
 use super::arena::{self, Arena};
 use super::average::Average;
 use super::core::Context;
-use super::normalisation::Normalisation;
 use super::off_policy::OffPolicy;
 use super::ppo::Ppo;
 use super::{Actions, AgentSettings, Environment};
 use crate::distributed::{self, Communicator, ProcessGroup};
 use crate::export::{self, Export, Subject};
 use crate::memory;
+use crate::normalise::VecNormalize;
 use crate::obs::Obs;
 use crate::progress::{self, History, Iteration};
 
@@ -87,8 +87,9 @@ impl Agent {
         let bytes = images + memory::of_networks(&specs, &arena.contract, &actor.encoder, values.batch_size);
         let remedy = "use smaller images, fewer frames or --threads, or a smaller batch_size";
         memory::require(bytes, &format!("training {}", arena.name()), remedy)?;
-        let (mut normaliser, group) = (Normalisation::new(arena.contract.state_len(), values), ProcessGroup::default());
-        normaliser.note_states(&arena.current.states, &group);
+        let (mut normaliser, group) =
+            (VecNormalize::new(arena.contract.state_len(), values.n_envs, values.normalise()), ProcessGroup::default());
+        normaliser.update_obs(&arena.current.states, &group);
         let core = Context {
             parameters: Parameters::new(specs, &mut rng),
             arena,

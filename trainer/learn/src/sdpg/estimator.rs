@@ -13,10 +13,10 @@ use saccade_nn::{Gradient, IMAGE_SHARD, Mode, Network, Optimiser, ParamSpecs, Pa
 use saccade_sim::{Batch, Env, Images, SceneState, Task};
 use serde::{Deserialize, Serialize};
 
-use super::normaliser::Normaliser;
 use super::policy::Policy;
 use crate::distributed::ProcessGroup;
 use crate::losses;
+use crate::normalise::VecNormalize;
 use crate::obs::Obs;
 use crate::settings::{ADAM, EstimatorSettings};
 
@@ -46,7 +46,7 @@ impl Memory {
     }
 
     pub(super) fn remember(&mut self, examples: Vec<(usize, Example)>, group: &ProcessGroup) {
-        let mut examples = group.joined(examples);
+        let mut examples = group.gather(examples);
         examples.sort_by_key(|&(place, _)| place);
         self.examples.extend(examples.into_iter().map(|(_, example)| example));
         self.examples.drain(..self.examples.len().saturating_sub(self.capacity));
@@ -87,7 +87,7 @@ impl Estimator {
     pub(super) fn update(
         &mut self,
         parameters: &mut Parameters,
-        (memory, normaliser): (&Memory, &Normaliser),
+        (memory, normaliser): (&Memory, &VecNormalize),
         settings: &EstimatorSettings,
         lr_scale: f64,
         rng: &mut Pcg32,
@@ -104,14 +104,11 @@ impl Estimator {
             let mut images = Images::default();
             self.studio.render_states(part.of(&moments), &mut images);
 
-            let states: Vec<f32> = examples.iter().flat_map(|example| &example.state).copied().collect();
+            let mut states: Vec<f32> = examples.iter().flat_map(|example| &example.state).copied().collect();
             let truths: Vec<f32> = examples.iter().flat_map(|example| &example.truth).copied().collect();
             let task = self.studio.task();
-            let obs = Obs {
-                len: rows.len(),
-                images: images.rgb,
-                states: normaliser.normalised(&states, task.contract().state_len()),
-            };
+            normaliser.normalise_obs(&mut states, task.contract().state_len());
+            let obs = Obs { len: rows.len(), images: images.rgb, states };
             let (beta, weight) = (settings.huber_width as f32, (task.estimate_len() as f32).recip());
             let backward = |rows: &[usize], gradient: &mut Gradient| {
                 let pass = self.network.forward(parameters, obs.inputs(rows), Mode::training(gradient));

@@ -6,7 +6,6 @@
 
 mod critic;
 mod estimator;
-mod normaliser;
 mod persist;
 mod policy;
 mod rewards;

@@ -16,12 +16,10 @@ use crate::distributed::ProcessGroup;
 use crate::losses;
 use crate::networks::{Actor, Builder, Encoder, Gaussian, Initialiser, LogStd, Temperature};
 use crate::obs::Obs;
-use crate::settings::{ADAM, ActorSettings, Noise, Sees, Settings};
+use crate::settings::{ADAM, ActorSettings, CLIP_OBS, Noise, Sees, Settings};
 
 /// The mean is clipped to this before tanh, so that exploration never ends up where tanh is flat.
 pub(super) const MAX_MEAN: f32 = 2.0;
-/// Normalised observations are clipped to this, so that a wild reading cannot swamp the rest.
-pub(super) const CLIP_OBS: f64 = 10.0;
 /// Of the mean, and of the log standard deviation.
 const RANGES: [[f32; 2]; 2] = [[-MAX_MEAN, MAX_MEAN], [-5.0, 2.0]];
 const INITIAL_TEMPERATURE: f64 = 0.01;

@@ -7,11 +7,11 @@ use saccade_nn::Parameters;
 use saccade_sim::{Batch, Env, Outcome};
 
 use super::estimator::Example;
-use super::normaliser::Normaliser;
 use super::policy::{MAX_MEAN, Nominal, Policy};
 use super::targets::Step;
 use crate::distributed::{Part, ProcessGroup};
 use crate::networks::Actor;
+use crate::normalise::VecNormalize;
 use crate::obs::Obs;
 use crate::progress::EpisodeResult;
 use crate::settings::RolloutSettings;
@@ -96,7 +96,7 @@ impl Groups {
 
     pub(super) fn roll_out(
         &mut self,
-        policy: (&Policy, &Actor, &Parameters, &Normaliser),
+        policy: (&Policy, &Actor, &Parameters, &VecNormalize),
         options: RolloutOptions,
         rng: &mut Pcg32,
     ) -> Rollout {
@@ -139,7 +139,7 @@ impl Groups {
     /// The actor's mean and deviation for each nominal environment.
     fn look_and_decide(
         &mut self,
-        (policy, actor, parameters, normaliser): (&Policy, &Actor, &Parameters, &Normaliser),
+        (policy, actor, parameters, normaliser): (&Policy, &Actor, &Parameters, &VecNormalize),
         nominals: &[usize],
         options: RolloutOptions,
         kept: &mut Nominal,
@@ -152,7 +152,7 @@ impl Groups {
             truths.zip(self.part.of(&errors)).map(|(truth, error)| truth + error).collect()
         });
         let mut obs = Obs::of_batch(&self.batch, nominals, stand_in.is_none());
-        obs.states = normaliser.normalised(&obs.states, actor.state_len);
+        normaliser.normalise_obs(&mut obs.states, actor.state_len);
         let step = policy.act(actor, parameters, obs, stand_in);
         kept.append(&step);
         [step.means, step.log_stds.into_iter().map(f32::exp).collect()]

@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 
 use super::critic::Critic;
 use super::estimator::{Estimator, Memory};
-use super::normaliser::Normaliser;
 use super::policy::Policy;
-use super::rewards::{self, RewardScale};
+use super::rewards;
 use super::rollout::{Groups, Rollout, RolloutOptions};
 use super::targets;
 use crate::distributed::{self, Communicator, ProcessGroup};
 use crate::export::{self, Export, Subject};
 use crate::memory;
 use crate::networks::Actor;
+use crate::normalise::VecNormalize;
 use crate::progress::{self, History, Iteration};
 use crate::settings::Settings;
 
@@ -30,8 +30,7 @@ pub struct Trainer {
     pub(super) rng: Pcg32,
     pub(super) groups: Groups,
     pub(super) memory: Memory,
-    pub(super) normaliser: Normaliser,
-    pub(super) rewards: RewardScale,
+    pub(super) normaliser: VecNormalize,
     pub(super) history: History,
     pub(super) actor: Actor,
     pub(super) parameters: Parameters,
@@ -68,16 +67,15 @@ impl Trainer {
         let (actor, policy) = Policy::new(&mut specs, &task, &settings)?;
         check_memory(&task, (&actor, &policy, &specs), &settings)?;
         let mut rng = Pcg32::seed_from_u64(seed);
+        let batch = Batch::new(task.clone(), settings.rollout.groups * (settings.rollout.copies + 1), rng.random());
         let parameters = Parameters::new(specs, &mut rng);
         let critic = Critic::new(task.privileged_len(), &settings.critic, &mut rng);
-        let normaliser = Normaliser::new(task.privileged_len());
-        let batch = Batch::new(task.clone(), settings.rollout.groups * (settings.rollout.copies + 1), rng.random());
+        let normaliser = VecNormalize::new(task.privileged_len(), settings.rollout.groups, settings.normalise());
         Ok(Self {
             counters: Counters { seed, iterations: 0, env_steps: 0, seconds: 0.0 },
             groups: Groups::new(batch, settings.rollout),
             memory: Memory::new(settings.estimator.memory),
             estimator: Estimator::new(&policy, parameters.specs(), &task, &settings.estimator),
-            rewards: RewardScale::new(settings.rollout.groups),
             history: History::default(),
             group: ProcessGroup::default(),
             settings,
@@ -97,7 +95,7 @@ impl Trainer {
         assert!(self.group.is_alone(), "it is in a team already");
         self.group = ProcessGroup::dividing(team, self.settings.rollout.groups, "rollout.groups")?;
         let part = self.group.part(self.settings.rollout.groups);
-        self.rewards.keep(&part);
+        self.normaliser.keep(&part);
         self.groups.keep(part);
         self.groups.watched.clear();
         let group = self.group.clone();
@@ -126,19 +124,7 @@ impl Trainer {
         let progress = self.progress();
         let lr_scale = self.settings.schedule.share(self.counters.iterations, progress);
         let Self {
-            settings,
-            rng,
-            groups,
-            memory,
-            rewards,
-            actor,
-            parameters,
-            normaliser,
-            policy,
-            estimator,
-            critic,
-            group,
-            ..
+            settings, rng, groups, memory, actor, parameters, normaliser, policy, estimator, critic, group, ..
         } = self;
         let settings = &settings.at(progress);
         policy.schedule_noise(parameters, &settings.actor, progress);
@@ -151,10 +137,11 @@ impl Trainer {
         };
 
         let mut estimator_rng = Pcg32::from_rng(rng);
+        let statistics = normaliser.clone();
         let mut teach = |parameters: &mut Parameters| {
             estimator.as_mut()?.update(
                 parameters,
-                (memory, normaliser),
+                (memory, &statistics),
                 &settings.estimator,
                 lr_scale,
                 &mut estimator_rng,
@@ -163,7 +150,7 @@ impl Trainer {
         };
         let mut practise = |parameters: &mut Parameters| {
             let mut rollout = groups.roll_out((policy, actor, parameters, normaliser), options, rng);
-            rewards.apply(&mut rollout.steps, settings, group);
+            rewards::scale(&mut rollout.steps, normaliser, settings, group);
             let losses = improve(
                 (policy, critic),
                 (actor, parameters, normaliser),
@@ -222,12 +209,8 @@ impl Trainer {
     }
 
     fn normalise(&mut self, observations: &[f32]) {
-        self.normaliser.update(observations, &self.group);
-        self.actor.set_scaling(
-            &mut self.parameters,
-            Some(self.normaliser.means_and_scales()),
-            &crate::Actions::Discrete(0),
-        );
+        self.normaliser.update_obs(observations, &self.group);
+        self.actor.set_scaling(&mut self.parameters, self.normaliser.obs_scaling(), &crate::Actions::Discrete(0));
     }
 
     /// How the run has gone, from its start.
@@ -286,14 +269,17 @@ impl Trainer {
 /// Updates the actor and the critic from a rollout, and gives their losses.
 fn improve(
     (policy, critic): (&mut Policy, &mut Critic),
-    (actor, parameters, normaliser): (&Actor, &mut Parameters, &Normaliser),
+    (actor, parameters, normaliser): (&Actor, &mut Parameters, &VecNormalize),
     rollout: &mut Rollout,
     settings: &Settings,
     lr_scale: f64,
     rng: &mut Pcg32,
     group: &ProcessGroup,
 ) -> [f64; 2] {
-    let values = critic.target_values(&normaliser.normalised(&rollout.next_privileged, normaliser.len()));
+    let (mut privileged, width) = (rollout.privileged.clone(), rollout.privileged.len() / rollout.steps.len());
+    normaliser.normalise_obs(&mut privileged, width);
+    normaliser.normalise_obs(&mut rollout.next_privileged, width);
+    let values = critic.target_values(&rollout.next_privileged);
     for ((step, value), &terminal) in rollout.steps.iter_mut().zip(values).zip(&rollout.terminal) {
         step.next_value = if terminal { 0.0 } else { value };
     }
@@ -310,7 +296,6 @@ fn improve(
 
     // The two share no weights, so each fills the gaps that the other leaves on the cores.
     let mut critic_rng = Pcg32::from_rng(rng);
-    let privileged = normaliser.normalised(&rollout.privileged, normaliser.len());
     let examples = (&privileged[..], &critic_returns[..]);
     let losses = group.both(
         || {

@@ -14,7 +14,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::budget::Budget;
 use self::schedule::Schedule;
+use crate::normalise::NormaliseConfig;
 
+/// Normalised observations are clipped to this, so that a wild reading cannot swamp the rest.
+pub(crate) const CLIP_OBS: f64 = 10.0;
 const FORMAT: u32 = 1;
 pub(crate) const ADAM: AdamConfig = AdamConfig { beta1: 0.9, epsilon: 1e-8, max_grad_norm: 1.0, weight_decay: 0.0 };
 
@@ -196,6 +199,11 @@ impl Settings {
     /// Whether the two describe the same run, however long it is to last.
     pub fn same_apart_from_budget(&self, other: &Self) -> bool {
         *self == Self { budget: self.budget, ..other.clone() }
+    }
+
+    pub(crate) fn normalise(&self) -> NormaliseConfig {
+        let clip_reward = self.returns.normalise_rewards.then_some(f64::INFINITY);
+        NormaliseConfig { clip_obs: Some(CLIP_OBS), clip_reward, epsilon: 1e-5 }
     }
 
     /// As they stand when this share of the budget is spent.

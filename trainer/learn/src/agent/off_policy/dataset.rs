@@ -57,7 +57,7 @@ fn from_trajectories(path: &Path, core: &mut Context, settings: &Config) -> Resu
             }
             Obs { len: 1, states: episode.observations[steps * state_len..][..state_len].to_vec(), images: images.rgb }
         };
-        core.normaliser.note_states(&episode.observations, &core.group);
+        core.normaliser.update_obs(&episode.observations, &core.group);
         buffer.begin(0, &seen_after(0), &mut core.rng);
         for (step, (action, &reward)) in episode.actions.chunks_exact(action_len).zip(episode.rewards()).enumerate() {
             let is_terminal = episode.terminated && step + 1 == episode.rewards().len();
@@ -148,6 +148,6 @@ fn from_arrays(path: &Path, core: &mut Context, settings: &Config) -> Result<Buf
         let outcome = if terminals[step] != 0.0 { Outcome::Terminated } else { Outcome::Running };
         next_obs(step).into_iter().for_each(|next_obs| buffer.push(0, action, rewards[step], outcome, &next_obs));
     }
-    core.normaliser.note_states(&states, &core.group);
+    core.normaliser.update_obs(&states, &core.group);
     Ok(buffer)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Actions;
 use crate::agent::core::Context;
 use crate::agent::settings::{ActorKind, Config, NoiseKind};
-use crate::networks::{Gaussian, normals};
+use crate::networks::{Gaussian, LogStd, normals};
 
 /// Stable-Baselines3's constants for Ornstein-Uhlenbeck noise.
 const OU_THETA: f32 = 0.15;
@@ -42,14 +42,14 @@ impl ActionNoise {
         progress: f64,
     ) -> (Vec<f32>, f64) {
         let (envs, len) = (context.arena.len(), context.arena.len() * context.arena.actions.len());
-        if config.resamples_noise(step) {
+        if matches!(context.actor.log_std, LogStd::Output(..) | LogStd::Sde { .. }) && config.resamples_noise(step) {
             self.normals = normals(envs * context.actor.noise_len, &mut context.rng);
         }
         let is_warmup = context.env_steps < config.learning_starts && !(config.use_sde && config.use_sde_at_warmup);
         if is_warmup && matches!(context.arena.actions, Actions::Continuous(_)) {
             return ((0..len).map(|_| context.rng.random_range(-1.0..1.0)).collect(), 1.0);
         }
-        let obs = context.normalised(context.arena.current.clone(), config);
+        let obs = context.normalised(context.arena.current.clone());
         let outputs: [_; 2] = policy.infer(&context.parameters, obs.all_inputs());
         if let Actions::Discrete(count) = context.arena.actions {
             let range = [config.exploration_initial_eps, config.exploration_final_eps];

@@ -190,9 +190,9 @@ impl OffPolicy {
         }
         let count = settings.batch_size - sample.rewards.len();
         self.buffer.sample_into(&mut sample, count, settings, &mut core.rng);
-        core.normaliser.apply_to_rewards(&mut sample.rewards, settings);
+        core.normaliser.normalise_rewards(&mut sample.rewards);
         for obs in [&mut sample.obs, &mut sample.next_obs] {
-            core.normaliser.apply_to_states(&mut obs.states, settings);
+            core.normaliser.normalise_obs(&mut obs.states, core.actor.state_len);
             for (images, camera) in
                 obs.images.iter_mut().zip(&core.arena.contract.cameras).filter(|_| settings.image_shift > 0)
             {

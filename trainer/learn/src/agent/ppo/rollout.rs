@@ -40,7 +40,7 @@ impl Rollout {
         let (mut rollout, mut terminal_obs, part) = (Self::default(), Obs::default(), context.arena.part.clone());
         let (mut rewards, mut outcomes, mut noise) = (Vec::new(), Vec::new(), Vec::new());
         for step in 0..config.n_steps {
-            let obs = context.normalised(context.arena.current.clone(), config);
+            let obs = context.normalised(context.arena.current.clone());
             let outputs: [_; 3] = model.policy.infer(&context.parameters, obs.all_inputs());
             let actions = if let Actions::Discrete(count) = context.arena.actions {
                 let draws: Vec<f32> = (0..part.whole).map(|_| context.rng.random()).collect();
@@ -52,16 +52,16 @@ impl Rollout {
                 Gaussian::new(&context.actor, &context.parameters, &outputs).sample(part.of(&noise))
             };
             let mut batch = context.step(&context.arena.actions.scale_action(&actions), config.gamma, report)?;
-            context.normaliser.apply_to_rewards(&mut batch.rewards, config);
+            context.normaliser.normalise_rewards(&mut batch.rewards);
             let truncated = Vec::from_iter((0..obs.len).filter(|&env| batch.outcomes[env] == Outcome::Truncated));
-            terminal_obs.append(&context.normalised(batch.next_obs.select(&truncated), config));
+            terminal_obs.append(&context.normalised(batch.next_obs.select(&truncated)));
             rollout.obs.append(&obs);
             rollout.actions.extend(actions);
             rewards.extend(batch.rewards);
             outcomes.extend(batch.outcomes);
         }
         rollout.obs.append(&terminal_obs);
-        rollout.obs.append(&context.normalised(context.arena.current.clone(), config));
+        rollout.obs.append(&context.normalised(context.arena.current.clone()));
 
         // The networks have not changed during the rollout, so one batched pass does for every step.
         [rollout.distributions, rollout.values] = model.evaluate(context, &rollout.obs, rollout.obs.len);

@@ -5,6 +5,7 @@ use saccade_sim::ObservationConfig;
 use serde::Deserialize;
 use toml::Value;
 
+use crate::normalise::NormaliseConfig;
 use crate::settings::{Budget, Convolution};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -111,6 +112,12 @@ impl Config {
             max_grad_norm: self.max_grad_norm,
             weight_decay: if self.optimizer_class == OptimiserKind::Adamw { self.weight_decay } else { 0.0 },
         }
+    }
+
+    pub(crate) fn normalise(&self) -> NormaliseConfig {
+        let (clip_obs, clip_reward) =
+            (self.norm_obs.then_some(self.clip_obs), self.norm_reward.then_some(self.clip_reward));
+        NormaliseConfig { clip_obs, clip_reward, epsilon: 1e-8 }
     }
 
     /// Whether exploration draws new noise at this step of a collection.
