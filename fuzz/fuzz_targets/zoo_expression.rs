@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../trainer/learn/src/agent/settings/python.rs"]
+#[path = "../../trainer/learn/src/config/python.rs"]
 mod python;
 
 use libfuzzer_sys::fuzz_target;

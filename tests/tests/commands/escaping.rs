@@ -86,7 +86,7 @@ fn odd_names_stay_text_in_commands_to_resume_and_repeat_a_run() {
     assert!((0..3).any(|_| training.read_message().contains("Ctrl-C saves")));
     training.signal(Signal::INT);
     let messages = training.finish().messages;
-    let resumed = paste(&dir, messages.split_once("To go on: ").unwrap().1, "--steps 1 --json");
+    let resumed = paste(&dir, messages.split_once("To resume: ").unwrap().1, "--steps 1 --json");
     assert_eq!(resumed["run_dir"], format!("./{folder}"));
 
     let record = dir.json(&format!("{folder}/run.json"));

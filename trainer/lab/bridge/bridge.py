@@ -146,8 +146,8 @@ class Bridge:
         self.run.define_metric("*", step_metric="global_step")
         return str(self.run.id)
 
-    def log(self, step: int, figures: dict[str, float]) -> None:
-        self.run.log({"global_step": step, **figures})
+    def log(self, step: int, metrics: dict[str, float]) -> None:
+        self.run.log({"global_step": step, **metrics})
 
     def finish_tracking(self) -> None:
         self.run.finish()

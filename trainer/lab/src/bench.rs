@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_learn::{Settings, Trainer};
+use saccade_learn::{Agent, AgentSettings, Algorithm};
 use saccade_sim::{
     Batch, Images, ObservationConfig, ObservationKind, OpenGlCamera, OpenGlOptions, Outcome, Sampling, SceneState, Task,
 };
@@ -122,11 +122,11 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
     let frames = draw(&batch, false)?;
     let frames_on_one_thread = one_thread()?.install(|| draw(&batch, false))?;
 
-    let settings = Settings::for_task(&own, None, None, &["estimator.stand_in=0".to_owned()])?;
-    let mut trainer = Trainer::new(Arc::new(own), settings, 0)?;
+    let settings = AgentSettings::for_task(Algorithm::Sdpg, &own, None, None, &["estimator.stand_in=0".to_owned()])?;
+    let mut agent = Agent::new(Arc::new(own), settings, 0)?;
     let mut iterations = 0.0;
     let updates = per_second(args.seconds, || {
-        trainer.iterate();
+        agent.iterate()?;
         iterations += 1.0;
         Ok(1)
     })?;
@@ -149,7 +149,7 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
         opengl_frames_per_second: opengl_frames,
         renderer_speedup: frames / opengl_frames,
         updates_per_second: updates,
-        training_steps_per_second: updates * trainer.env_steps() as f64 / iterations,
+        training_steps_per_second: updates * agent.env_steps() as f64 / iterations,
         peak_memory_mb,
     })
 }

@@ -1,4 +1,4 @@
-//! The processes that `mpirun` or `srun` started, as one team.
+//! The processes that `mpirun` or `srun` started.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) fn is_launched() -> bool {
 /// The default is one process by itself.
 #[derive(Clone, Default)]
 pub(crate) struct Cluster {
-    pub(crate) team: Option<Arc<dyn Communicator>>,
+    pub(crate) communicator: Option<Arc<dyn Communicator>>,
 }
 
 impl Cluster {
@@ -25,24 +25,24 @@ impl Cluster {
         if is_launched() { launched(work) } else { work(&Self::default()) }
     }
 
-    /// Only the first writes or speaks.
+    /// Only the first writes files or messages.
     pub(crate) fn is_first(&self) -> bool {
-        self.team.as_ref().is_none_or(|team| team.rank() == 0)
+        self.communicator.as_ref().is_none_or(|communicator| communicator.rank() == 0)
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.team.as_ref().map_or(1, |team| team.size())
+        self.communicator.as_ref().map_or(1, |communicator| communicator.size())
     }
 
     /// Each process's number, in order of rank.
-    pub(crate) fn everyones(&self, number: u64) -> Vec<u64> {
-        let Some(team) = &self.team else { return vec![number] };
+    pub(crate) fn all_gather(&self, number: u64) -> Vec<u64> {
+        let Some(communicator) = &self.communicator else { return vec![number] };
         let read = |bytes: Vec<u8>| u64::from_le_bytes(bytes.try_into().expect("all run the same program"));
-        team.gather(&number.to_le_bytes()).into_iter().map(read).collect()
+        communicator.all_gather(&number.to_le_bytes()).into_iter().map(read).collect()
     }
 
-    pub(crate) fn anyone(&self, says_so: bool) -> bool {
-        self.everyones(says_so.into()).contains(&1)
+    pub(crate) fn any(&self, holds: bool) -> bool {
+        self.all_gather(holds.into()).contains(&1)
     }
 }
 
@@ -61,7 +61,7 @@ fn launched<T>(work: impl FnOnce(&Cluster) -> anyhow::Result<T>) -> anyhow::Resu
         let remedy = "start it with this MPI's own mpirun, or with `srun --mpi=pmix`";
         return Err(InputError::new("MPI", "does not see the other processes that were launched", remedy).into());
     }
-    let done = work(&Cluster { team: Some(Arc::new(world::World)) })?;
+    let done = work(&Cluster { communicator: Some(Arc::new(world::World)) })?;
     drop(std::mem::ManuallyDrop::into_inner(universe));
     Ok(done)
 }
@@ -85,12 +85,12 @@ mod world {
             SimpleCommunicator::world().size() as usize
         }
 
-        fn sum(&self, numbers: &mut [f32]) {
+        fn all_reduce(&self, numbers: &mut [f32]) {
             let own = numbers.to_vec();
             SimpleCommunicator::world().all_reduce_into(&own[..], numbers, SystemOperation::sum());
         }
 
-        fn gather(&self, message: &[u8]) -> Vec<Vec<u8>> {
+        fn all_gather(&self, message: &[u8]) -> Vec<Vec<u8>> {
             let count = |len: usize| i32::try_from(len).expect("MPI's messages stay under 2 GiB");
             let (world, mut lens) = (SimpleCommunicator::world(), vec![0; self.size()]);
             world.all_gather_into(&count(message.len()), &mut lens[..]);

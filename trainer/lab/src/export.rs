@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use saccade_learn::Agent;
 use saccade_support::{InputError, files};
 use serde::Serialize;
 
-use crate::learner::Learner;
 use crate::output::has_extension;
 use crate::runs;
 
@@ -43,7 +43,7 @@ pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
     if output.is_symlink() || folder.canonicalize().ok() != run_dir.canonicalize().ok() {
         runs::check_outside_runs(output)?;
     }
-    let export = Learner::load(&runs::checkpoint_in(run_dir))?.export(output)?;
+    let export = Agent::load(&runs::checkpoint_in(run_dir))?.export(output)?;
     files::write_with_backup(output, export.file.bytes())?;
     Ok(Exported { policy: output.clone(), max_abs_error: export.max_abs_error })
 }

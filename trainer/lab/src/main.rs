@@ -12,7 +12,6 @@ mod frames;
 #[cfg(feature = "hub")]
 mod hub;
 mod interrupt;
-mod learner;
 mod output;
 mod plot;
 mod preview;

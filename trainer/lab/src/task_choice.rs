@@ -1,8 +1,10 @@
 //! Arguments that select a task and its meshes.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use saccade_contract::{Contract, PolicyFile};
+use saccade_learn::Agent;
 use saccade_sim::Task;
 use saccade_support::InputError;
 
@@ -66,4 +68,8 @@ pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, 
             "use the task that it was trained on, or a variation that keeps them",
         )),
     }
+}
+
+pub(crate) fn task_of(agent: &Agent) -> &Arc<Task> {
+    agent.task().expect("this program makes and loads agents only with tasks")
 }

@@ -1,32 +1,35 @@
-//! Networks, SDPG and the standard algorithms, checkpoints, saved episodes and ONNX export.
+//! SDPG and the standard algorithms, checkpoints, datasets and export.
 //!
-//! A [`Trainer`] runs SDPG and an [`Agent`] any other [`Algorithm`]. Neither owns a clock: the caller says how much
-//! time has passed, and decides when to take a checkpoint or export a policy.
+//! An [`Agent`] runs any [`Algorithm`]. It owns no clock: the caller says how much time has passed, and decides when to
+//! save a checkpoint or export a policy.
 
 mod agent;
-mod checkpoint;
+mod algorithm;
+mod config;
+mod context;
+mod dataset;
 mod distributed;
+mod env;
 mod export;
+mod history;
+mod learner;
 mod losses;
 mod memory;
 mod networks;
 mod normalise;
-mod obs;
-mod progress;
+mod off_policy;
+mod ppo;
 mod sdpg;
-mod settings;
-mod synopsis;
 mod tensor_file;
-mod trajectory;
 
-pub use agent::{Actions, Agent, AgentSettings, Algorithm, Environment, Step};
+pub use agent::{Agent, CheckpointInfo};
+pub use algorithm::Algorithm;
+pub use config::AgentSettings;
+pub use dataset::Trajectory;
 pub use distributed::Communicator;
+pub use env::{Actions, Environment, Step};
 pub use export::Export;
+pub use history::{CurvePoint, EpisodeResult, History, Iteration};
 pub use memory::require as require_memory;
-pub use progress::{CurvePoint, EpisodeResult, History, Iteration};
 pub use saccade_nn::Device;
 pub use saccade_sim::Outcome;
-pub use sdpg::Trainer;
-pub use settings::Settings;
-pub use synopsis::Synopsis;
-pub use trajectory::Trajectory;

@@ -6,12 +6,14 @@ use saccade_contract::Contract;
 use saccade_nn::{IMAGE_SHARD, ParamSpecs};
 use saccade_support::InputError;
 
+use crate::config::CommonConfig;
+use crate::env::Spaces;
 use crate::export;
 use crate::networks::Encoder;
 
 /// Beyond this many, a network and its optimisers would not fit a laptop's memory.
 const MAX_WEIGHTS: usize = 100_000_000;
-/// Of each weight: a draft or target, two moments, an optimiser's working copies, and those in a checkpoint.
+/// Of each weight: a copy or target, two moments, an optimiser's working copies, and those in a checkpoint.
 const WEIGHT_COPIES: u64 = 14;
 
 /// Refuses `what`, which would take `bytes` more, if so many are not to be had.
@@ -27,22 +29,45 @@ pub fn require(bytes: u64, what: &str, remedy: &str) -> Result<(), InputError> {
     }
 }
 
-/// Refuses networks that are too large. Call it before anything of their size is allocated.
-pub(crate) fn check_size(specs: &ParamSpecs, subject: &str) -> Result<(), InputError> {
-    if specs.size() > MAX_WEIGHTS {
-        let cause = format!("the networks would have {} weights, and the limit is {MAX_WEIGHTS}", specs.size());
-        return Err(InputError::new(subject, cause, "use a smaller image, larger strides or narrower layers"));
-    }
-    Ok(())
-}
-
 /// The bytes in one step's images, over all cameras.
 pub(crate) fn of_images(contract: &Contract) -> u64 {
     contract.cameras.iter().map(|camera| camera.input_len() as u64).sum()
 }
 
-/// About the most that networks take while they learn from `batch` rows at a time, or are exported.
-pub(crate) fn of_networks(specs: &ParamSpecs, contract: &Contract, encoder: &Encoder, batch: usize) -> u64 {
+/// Refuses networks that are too large, or that would not fit beside `other_bytes` while they learn from `batch` rows
+/// at a time. Call it before anything of their size is allocated.
+pub(crate) fn check_training(
+    spaces: &Spaces,
+    (specs, encoder): (&ParamSpecs, &Encoder),
+    batch: usize,
+    other_bytes: u64,
+    remedy: &str,
+) -> Result<(), InputError> {
+    if specs.size() > MAX_WEIGHTS {
+        let cause = format!("the networks would have {} weights, and the limit is {MAX_WEIGHTS}", specs.size());
+        return Err(InputError::new(&spaces.name, cause, "use a smaller image, larger strides or narrower layers"));
+    }
+    require(
+        other_bytes + of_networks(specs, &spaces.contract, encoder, batch),
+        &format!("training {}", spaces.name),
+        remedy,
+    )
+}
+
+/// As [`check_training`], for PPO or an off-policy algorithm.
+pub(crate) fn check_networks(
+    spaces: &Spaces,
+    networks: (&ParamSpecs, &Encoder),
+    config: &CommonConfig,
+) -> Result<(), InputError> {
+    // An environment's images before and after a step, and an off-policy batch's likewise.
+    let images = 2 * (config.n_envs + config.batch_size) as u64 * of_images(&spaces.contract);
+    let remedy = "use smaller images, fewer frames or --threads, or a smaller batch_size";
+    check_training(spaces, networks, config.batch_size, images, remedy)
+}
+
+/// About the most that networks take while they learn, or are exported.
+fn of_networks(specs: &ParamSpecs, contract: &Contract, encoder: &Encoder, batch: usize) -> u64 {
     let (images, weights) = (of_images(contract), 4 * specs.size() as u64);
     // A row's images as bytes, gathered and stacked, and as floats, and each convolution's output and its gradient.
     let row = 6 * images + 8 * encoder.activations_len as u64;

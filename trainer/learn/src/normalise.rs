@@ -17,7 +17,7 @@ impl RunningMeanStd {
     }
 
     /// Takes in a table with one vector in each row, and those of the other ranks.
-    fn update(&mut self, table: impl Iterator<Item = f64>, group: &ProcessGroup) {
+    fn update(&mut self, table: impl Iterator<Item = f64>, world: &ProcessGroup) {
         // Sums about the old mean, which simply add up over ranks. The last is the number of elements.
         let width = self.mean.len();
         let mut sums = vec![0.0; 2 * width + 1];
@@ -27,7 +27,7 @@ impl RunningMeanStd {
             sums[width + column] += distance * distance;
             sums[2 * width] += 1.0;
         }
-        group.sum(&mut sums);
+        world.sum(&mut sums);
         let count = self.count + sums[2 * width] / width as f64;
         for (column, (mean, variance)) in self.mean.iter_mut().zip(&mut self.variance).enumerate() {
             let shift = sums[column] / count;
@@ -92,12 +92,12 @@ impl VecNormalize {
     }
 
     /// With the environments of every rank.
-    pub(crate) fn gathered(&self, group: &ProcessGroup) -> Self {
-        Self { discounted: group.gather(self.discounted.clone()), ..self.clone() }
+    pub(crate) fn gathered(&self, world: &ProcessGroup) -> Self {
+        Self { discounted: world.gather(self.discounted.clone()), ..self.clone() }
     }
 
-    pub(crate) fn update_obs(&mut self, table: &[f32], group: &ProcessGroup) {
-        self.obs.iter_mut().for_each(|running| running.update(table.iter().map(|&value| value.into()), group));
+    pub(crate) fn update_obs(&mut self, table: &[f32], world: &ProcessGroup) {
+        self.obs.iter_mut().for_each(|running| running.update(table.iter().map(|&value| value.into()), world));
     }
 
     /// `steps` has a reward and whether the episode ended, for each environment at each of any number of steps.
@@ -105,7 +105,7 @@ impl VecNormalize {
         &mut self,
         steps: impl Iterator<Item = (f32, bool)>,
         gamma: f64,
-        group: &ProcessGroup,
+        world: &ProcessGroup,
     ) {
         let Some(running) = &mut self.returns else { return };
         let returns = steps.zip((0..self.discounted.len()).cycle()).map(|((reward, done), env)| {
@@ -113,7 +113,7 @@ impl VecNormalize {
             self.discounted[env] = if done { 0.0 } else { sum };
             sum
         });
-        running.update(returns, group);
+        running.update(returns, world);
     }
 
     /// What to subtract from each element of an observation, and what then to multiply it by.
@@ -125,7 +125,7 @@ impl VecNormalize {
     /// A narrower table takes the leading statistics, as the policy's state is the start of the privileged one.
     pub(crate) fn normalise_obs(&self, table: &mut [f32], width: usize) {
         let Some(([means, scales], clip)) = self.obs_scaling().zip(self.config.clip_obs) else { return };
-        for (value, (mean, scale)) in table.iter_mut().zip(means[..width].iter().zip(&scales).cycle()) {
+        for (value, (mean, scale)) in table.iter_mut().zip(means.iter().zip(&scales).take(width).cycle()) {
             *value = ((*value - mean) * scale).clamp(-clip as f32, clip as f32);
         }
     }

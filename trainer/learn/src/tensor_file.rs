@@ -24,7 +24,8 @@ const OTHER_KINDS: [(&[u8], &str); 3] =
 pub(crate) struct FileKind {
     /// The newest version, which the JSON states as `format`.
     pub(crate) format: u32,
-    pub(crate) header_key: &'static str,
+    /// The entry that holds the JSON. Any after the first are those of older formats.
+    pub(crate) header_keys: &'static [&'static str],
     pub(crate) max_bytes: u64,
     /// What errors call it, and their remedies.
     pub(crate) noun: &'static str,
@@ -66,7 +67,7 @@ impl FileKind {
                 };
                 views.push((name, TensorView::new(kind, shape.clone(), bytes)?));
             }
-            let header = HashMap::from([(self.header_key.to_owned(), serde_json::to_string(header)?)]);
+            let header = HashMap::from([(self.header_keys[0].to_owned(), serde_json::to_string(header)?)]);
             let bytes = safetensors::serialize(views, Some(header))?;
             if bytes.len() as u64 > self.max_bytes {
                 return Err(format!("it would be over the {} MiB that can be read back", self.max_bytes >> 20).into());
@@ -75,14 +76,6 @@ impl FileKind {
         };
         let unmade = |error| InputError::new(path.display(), format!("cannot be made: {error}"), self.if_too_large);
         encode().map_err(unmade)
-    }
-
-    /// Whether a file starts as one of this kind does. Safetensors puts the header's own entries first.
-    pub(crate) fn starts(&self, path: &Path) -> bool {
-        let mut start = [0; 64];
-        path.is_file()
-            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && String::from_utf8_lossy(&start).contains(&format!("\"{}\"", self.header_key))
     }
 
     /// Reads only the header, which is a small part of a large file.
@@ -98,7 +91,11 @@ impl FileKind {
             file.read_exact(&mut length)?;
             let mut header: Header =
                 serde_json::from_reader(file.take(u64::from_le_bytes(length).min(MAX_HEADER_BYTES)))?;
-            Ok(header.entries.remove(self.header_key).ok_or("its header is another kind's")?)
+            Ok(self
+                .header_keys
+                .iter()
+                .find_map(|key| header.entries.remove(*key))
+                .ok_or("its header is another kind's")?)
         };
         document::parse_json(&read().map_err(|error| self.damaged(path, error))?, path.display(), self.format)
     }
@@ -118,14 +115,17 @@ impl FileKind {
 
 pub(crate) struct TensorFile {
     kind: &'static FileKind,
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     bytes: Vec<u8>,
 }
 
 impl TensorFile {
     pub(crate) fn header<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         let (_, header) = SafeTensors::read_metadata(&self.bytes).map_err(|error| self.damaged(error))?;
-        let json = header.metadata().as_ref().and_then(|entries| entries.get(self.kind.header_key));
+        let json = header
+            .metadata()
+            .as_ref()
+            .and_then(|entries| self.kind.header_keys.iter().find_map(|key| entries.get(*key)));
         let cause = format!("holds other tensors, and is not {}", self.kind.noun);
         let json = json.ok_or_else(|| InputError::new(self.path.display(), cause, self.kind.if_damaged))?;
         document::parse_json(json, self.path.display(), self.kind.format)

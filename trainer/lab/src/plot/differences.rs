@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
-use saccade_learn::Synopsis;
+use saccade_learn::CheckpointInfo;
 use saccade_support::{InputError, document, files};
 
 use crate::runs::{Evaluations, checkpoint_in, settings_in};
@@ -27,7 +27,7 @@ impl RunConfig {
             flatten("", document::parse_table(&files::read_text(&file)?, file.display())?, &mut settings);
         }
         settings.remove("format");
-        let task = Synopsis::read(&checkpoint_in(run)).ok().and_then(|synopsis| synopsis.task);
+        let task = CheckpointInfo::read(&checkpoint_in(run)).ok().and_then(|info| info.task);
         let task = task.map(|task| BuildHasherDefault::<DefaultHasher>::default().hash_one(task));
         let is_unfinished = Evaluations::read(run)?.all.last().is_some_and(|last| {
             let reached = [("budget.steps", last.env_steps as f64), ("budget.minutes", last.seconds / 60.0)];

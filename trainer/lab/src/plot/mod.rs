@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
+use saccade_learn::Algorithm;
 use saccade_sim::ObservationKind;
 use saccade_support::{InputError, files};
 use serde::Serialize;
@@ -18,7 +19,6 @@ use self::curves::{Curve, Metric, XAxis};
 use self::differences::RunConfig;
 use self::draw::{Chart, Figure, Line};
 use crate::escape::{csv_of, printable};
-use crate::learner::Method;
 use crate::output::{check_extension, has_extension, say};
 use crate::runs::{DEFAULT_ROOT, Evaluations, RunRecord, check_outside_runs};
 use crate::statistics::{interquartile_mean, interval, mean};
@@ -37,7 +37,7 @@ pub(crate) struct Args {
     task: Vec<String>,
     /// Only these algorithms
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    algo: Vec<Method>,
+    algo: Vec<Algorithm>,
     /// The x axis
     #[arg(short, long, value_enum, default_value = "steps")]
     x: XAxis,
@@ -221,7 +221,7 @@ fn chosen_runs(args: &Args) -> Result<Vec<(PathBuf, RunRecord)>, InputError> {
         runs.extend(RunRecord::all_under(folder)?.into_iter().filter(|(run, record)| {
             (record.trial.is_none() || is_named(run))
                 && (args.task.is_empty() || args.task.iter().any(|task| task.trim().eq_ignore_ascii_case(&record.task)))
-                && (args.algo.is_empty() || args.algo.iter().any(|method| method.to_string() == record.algorithm))
+                && (args.algo.is_empty() || args.algo.iter().any(|algorithm| algorithm.to_string() == record.algorithm))
                 && seen.insert(run.canonicalize().unwrap_or_else(|_| run.clone()))
         }));
     }

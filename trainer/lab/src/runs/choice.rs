@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use saccade_contract::PolicyFile;
-use saccade_learn::Synopsis;
+use saccade_learn::{Agent, Algorithm, CheckpointInfo};
 use saccade_sim::Task;
 use saccade_support::InputError;
 
 use super::folder::{KEPT, folders_in, task_and_number};
 use super::{DEFAULT_ROOT, RunRecord, best_in, checkpoint_in, folder_name, kept_in, policy_in};
-use crate::learner::{Learner, Method};
 use crate::output::say;
 use crate::provenance::Provenance;
 use crate::shipped;
@@ -27,7 +26,7 @@ pub(crate) struct PolicyChoice {
     meshes: Meshes,
     /// The algorithm whose run is wanted
     #[arg(long, value_name = "NAME", conflicts_with = "policy")]
-    algo: Option<Method>,
+    algo: Option<Algorithm>,
     /// The run's number; 0 for the latest
     #[arg(long, visible_alias = "exp-id", value_name = "N", default_value_t = 0, conflicts_with = "policy")]
     run: u32,
@@ -80,7 +79,7 @@ impl PolicyChoice {
         let is_wanted = |(name, number): (&str, u32)| {
             task.as_ref().is_none_or(|task| task == name) && [0, number].contains(&self.run)
         };
-        let parents = self.algo.map_or_else(|| folders_in(root), |method| vec![root.join(method.to_string())]);
+        let parents = self.algo.map_or_else(|| folders_in(root), |algorithm| vec![root.join(algorithm.to_string())]);
         let mut runs: Vec<PathBuf> = parents.iter().flat_map(|parent| folders_in(parent)).collect();
         runs.retain(|run| task_and_number(run).is_some_and(is_wanted) && checkpoint_in(run).exists());
         if let ([first, second, ..], 1..) = (&runs[..], self.run) {
@@ -102,13 +101,13 @@ pub(crate) fn newest_policy(run: &Path) -> Result<PolicyFile, InputError> {
     let (policy, checkpoint) = (policy_in(run), checkpoint_in(run));
     if policy.exists() || !checkpoint.exists() {
         let file = PolicyFile::load(&policy)?;
-        let both = Provenance::of(&file).zip(Synopsis::read(&checkpoint).ok());
+        let both = Provenance::of(&file).zip(CheckpointInfo::read(&checkpoint).ok());
         if both.is_none_or(|(exported, saved)| exported.env_steps >= saved.env_steps) {
             return Ok(file);
         }
     }
     say!("{} has not ended, so its last checkpoint is used.", run.display());
-    Ok(Learner::load(&checkpoint)?.export(&checkpoint)?.file)
+    Ok(Agent::load(&checkpoint)?.export(&checkpoint)?.file)
 }
 
 fn kept_at(run: &Path, wanted: &str) -> Result<PathBuf, InputError> {

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use saccade_learn::Agent;
 use saccade_sim::ObservationKind;
 use saccade_support::escape::shell_word;
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
+use super::Intervals;
 use super::folder::folders_in;
 use crate::escape::redact_passwords;
-use crate::learner::Learner;
-use crate::train::Cadence;
+use crate::task_choice::task_of;
 
 const FORMAT: u32 = 1;
 pub(super) const FILE: &str = "run.json";
@@ -35,7 +36,8 @@ pub(crate) struct RunRecord {
     /// The one that began it, and then each that resumed it.
     commands: Vec<String>,
     pub(crate) ranks: usize,
-    pub(crate) cadence: Cadence,
+    #[serde(rename = "cadence")]
+    pub(crate) intervals: Intervals,
     /// Its number, if it is a trial of a study.
     pub(crate) trial: Option<u64>,
     /// Its id at Weights & Biases, so that a resumed run goes on there too.
@@ -44,18 +46,18 @@ pub(crate) struct RunRecord {
 
 impl RunRecord {
     /// The folder's own if it has one, with this process's command added.
-    pub(crate) fn continued(folder: &Path, learner: &Learner) -> Result<Self, InputError> {
+    pub(crate) fn continued(folder: &Path, agent: &Agent) -> Result<Self, InputError> {
         let mut record = Self::read(folder)?.unwrap_or_else(|| Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            algorithm: learner.method().to_string(),
-            task: learner.task().name().to_owned(),
-            obs: learner.task().observation_kind(),
-            seed: learner.seed(),
+            algorithm: agent.settings().algorithm().to_string(),
+            task: task_of(agent).name().to_owned(),
+            obs: task_of(agent).observation_kind(),
+            seed: agent.seed(),
             started: unix_time(),
             commands: Vec::new(),
             ranks: 1,
-            cadence: Cadence::default(),
+            intervals: Intervals::default(),
             trial: None,
             wandb_id: None,
         });

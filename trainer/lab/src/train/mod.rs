@@ -1,56 +1,55 @@
 //! `saccade-lab train`.
 
-mod cadence;
-mod course;
-mod problem;
+mod args;
+mod logger;
 mod progress;
-mod scribe;
+mod runner;
 mod track;
-mod watch;
+mod view;
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use saccade_learn::Agent;
 use saccade_support::InputError;
 use serde::Serialize;
 
-pub(crate) use self::cadence::Cadence;
-use self::course::{Course, Judge};
-pub(crate) use self::problem::Problem;
-use self::scribe::Scribe;
+pub(crate) use self::args::TrainArgs;
+use self::logger::Logger;
+use self::runner::{EvalCallback, Runner};
 use self::track::Tracking;
-use self::watch::Watcher;
+use self::view::TrainingView;
 use crate::cluster::Cluster;
 use crate::interrupt::Interrupt;
-use crate::learner::Learner;
 use crate::output::say;
-use crate::runs::{DEFAULT_ROOT, RunFolder, RunRecord};
+use crate::runs::{DEFAULT_ROOT, Intervals, RunFolder, RunRecord};
 use crate::study::TrialChoice;
-use crate::view::{self, View};
+use crate::task_choice::task_of;
+use crate::view::{FORMS, View};
 
 #[derive(clap::Args, Default)]
 #[command(mut_arg("task", |task| task.required_unless_present("resume")))]
 pub(crate) struct Args {
     #[command(flatten)]
-    problem: Problem,
+    training: TrainArgs,
     /// The run folder [default: runs/ALGORITHM/TASK_N]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Where numbered run folders go [default: runs]
     #[arg(long, visible_alias = "log-folder", value_name = "DIR", conflicts_with = "out")]
     runs: Option<PathBuf>,
-    /// Go on with the run in --out. --steps and --minutes then count from that run's start
+    /// Resume the run in --out. --steps and --minutes then count from that run's start
     #[arg(long, requires = "out")]
     resume: bool,
     /// Watch in Rerun: in a viewer on this machine, in the one at an address, or later from a file
-    #[arg(long, value_name = view::FORMS, num_args = 0..=1, default_missing_value = "")]
+    #[arg(long, value_name = FORMS, num_args = 0..=1, default_missing_value = "")]
     view: Option<View>,
     /// Which environments to watch, counting from 0. For SDPG, which groups
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "0", requires = "view")]
     view_envs: Vec<usize>,
     #[command(flatten, next_help_heading = "Evaluation and checkpoints")]
-    cadence: Cadence,
+    intervals: Intervals,
     #[command(flatten, next_help_heading = "Tracking")]
     tracking: Tracking,
     #[command(flatten, next_help_heading = "Settings from `tune`")]
@@ -59,7 +58,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn timed(task: &str, minutes: f64, seed: u64, out: Option<PathBuf>) -> Self {
-        Self { problem: Problem::timed(task, minutes, seed), out, ..Self::default() }
+        Self { training: TrainArgs::timed(task, minutes, seed), out, ..Self::default() }
     }
 }
 
@@ -101,62 +100,62 @@ impl Display for Trained {
 
 /// Only the first of several ranks has a result.
 pub(crate) fn run(args: &Args, cluster: &Cluster) -> Result<Option<Trained>> {
-    let device = args.problem.device()?;
+    let device = args.training.device()?;
     let resumed = args.out.as_deref().filter(|_| args.resume);
     let locked = resumed.filter(|_| cluster.is_first()).map(RunFolder::open).transpose()?;
-    let problem = args.problem.with(args.trial.settings(|| args.problem.subject())?);
-    let (mut learner, cadence) = match resumed {
+    let training = args.training.with(args.trial.settings(|| args.training.subject())?);
+    let (mut agent, intervals) = match resumed {
         Some(folder) => {
-            let earlier = RunRecord::read(folder)?.map(|record| record.cadence);
-            (problem.resume(folder)?, args.cadence.or(earlier.unwrap_or_default()))
+            let earlier = RunRecord::read(folder)?.map(|record| record.intervals);
+            (training.resume(folder)?, args.intervals.or(earlier.unwrap_or_default()))
         }
-        None => (problem.begin()?, args.cadence),
+        None => (training.new_agent()?, args.intervals),
     };
     // A failure here costs a second, and after training it would cost the run.
-    learner.export("the export check before training".as_ref())?;
-    cluster.team.iter().try_for_each(|team| learner.join(team.clone()))?;
-    learner.move_to(device);
-    let scribe = cluster.is_first().then(|| open_folder(args, &mut learner, locked, cadence, cluster)).transpose()?;
-    let trained = Course { learner, cluster, cadence, scribe }.run(&Interrupt::watch()?, &mut |_, _| Ok(true))?;
+    agent.export("the export check before training".as_ref())?;
+    cluster.communicator.iter().try_for_each(|communicator| agent.join(communicator.clone()))?;
+    agent.move_to(device);
+    let logger = cluster.is_first().then(|| open_folder(args, &mut agent, locked, intervals, cluster)).transpose()?;
+    let trained = Runner { agent, cluster, intervals, logger }.run(&Interrupt::watch()?, &mut |_, _| Ok(true))?;
     if let Some(stopped) = trained.as_ref().filter(|trained| trained.interrupted) {
-        say!("Stopped and saved. To go on: {}", stopped.resume_command);
+        say!("Stopped and saved. To resume: {}", stopped.resume_command);
     }
     Ok(trained)
 }
 
 fn open_folder(
     args: &Args,
-    learner: &mut Learner,
+    agent: &mut Agent,
     resumed: Option<RunFolder>,
-    cadence: Cadence,
+    intervals: Intervals,
     cluster: &Cluster,
-) -> Result<Scribe, InputError> {
+) -> Result<Logger, InputError> {
     let venue = args.view.as_ref().map(View::target).transpose()?;
-    learner.watch(if venue.is_some() { &args.view_envs } else { &[] })?;
+    agent.watch(if venue.is_some() { &args.view_envs } else { &[] })?;
     let root = args.runs.as_deref().unwrap_or(DEFAULT_ROOT.as_ref());
     let folder = match (resumed, &args.out) {
         (Some(folder), _) => folder,
         (None, Some(out)) => RunFolder::create(out)?,
-        (None, None) => RunFolder::numbered(root, &learner.method().to_string(), learner.task().name())?,
+        (None, None) => RunFolder::numbered(root, &agent.settings().algorithm().to_string(), task_of(agent).name())?,
     };
-    let mut record = RunRecord::continued(&folder.path, learner)?;
-    (record.cadence, record.ranks) = (cadence, cluster.size());
-    let tracker = args.tracking.start(&folder.path, &mut record, learner)?;
-    let watcher = venue.map(|venue| Watcher::open(&venue, learner, &args.view_envs)).transpose()?;
-    Scribe::open(folder, &record, learner, tracker, watcher)
+    let mut record = RunRecord::continued(&folder.path, agent)?;
+    (record.intervals, record.ranks) = (intervals, cluster.size());
+    let tracker = args.tracking.start(&folder.path, &mut record, agent)?;
+    let view = venue.map(|venue| TrainingView::open(&venue, agent, &args.view_envs)).transpose()?;
+    Logger::open(folder, &record, agent, tracker, view)
 }
 
-/// Trains one trial of a study, for as long as `judge` lets it.
+/// Trains one trial of a study, for as long as `on_evaluation` lets it.
 pub(crate) fn run_trial(
-    learner: Learner,
+    agent: Agent,
     (number, folder): (u64, RunFolder),
-    cadence: Cadence,
+    intervals: Intervals,
     interrupt: &Interrupt,
-    judge: Judge,
+    on_evaluation: EvalCallback,
 ) -> Result<Trained> {
-    let mut record = RunRecord::continued(&folder.path, &learner)?;
-    (record.cadence, record.trial) = (cadence, Some(number));
-    let scribe = Some(Scribe::open(folder, &record, &learner, None, None)?);
-    let trained = Course { learner, cluster: &Cluster::default(), cadence, scribe }.run(interrupt, judge)?;
-    Ok(trained.expect("it had a scribe"))
+    let mut record = RunRecord::continued(&folder.path, &agent)?;
+    (record.intervals, record.trial) = (intervals, Some(number));
+    let logger = Some(Logger::open(folder, &record, &agent, None, None)?);
+    let trained = Runner { agent, cluster: &Cluster::default(), intervals, logger }.run(interrupt, on_evaluation)?;
+    Ok(trained.expect("it had a logger"))
 }

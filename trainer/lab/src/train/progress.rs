@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use saccade_learn::Iteration;
+use saccade_learn::{Agent, Iteration};
 
-use crate::learner::Learner;
 use crate::output::say;
 
 const BAR_LENGTH: f64 = 1000.0;
@@ -29,17 +28,17 @@ impl Progress {
         }
     }
 
-    pub(super) fn update(&mut self, learner: &Learner, iteration: &Iteration) {
+    pub(super) fn update(&mut self, agent: &Agent, iteration: &Iteration) {
         self.physics_time += iteration.physics_time;
         self.render_time += iteration.render_time;
 
-        let done = learner.progress().min(1.0);
+        let done = agent.progress().min(1.0);
         if !self.bar.is_hidden() {
-            self.bar.set_message(describe(learner));
+            self.bar.set_message(describe(agent));
             self.bar.set_position((done * BAR_LENGTH) as u64);
-        } else if learner.seconds() >= self.next_line_at || done == 1.0 {
-            say!("{}", describe(learner));
-            self.next_line_at = learner.seconds() + SECONDS_BETWEEN_LINES;
+        } else if agent.seconds() >= self.next_line_at || done == 1.0 {
+            say!("{}", describe(agent));
+            self.next_line_at = agent.seconds() + SECONDS_BETWEEN_LINES;
         }
     }
 
@@ -49,9 +48,9 @@ impl Progress {
     }
 }
 
-fn describe(learner: &Learner) -> String {
-    let (done, now) = (learner.progress().min(1.0), learner.history().latest());
-    let left = (learner.seconds() * (1.0 - done) / done).round() as u64;
+fn describe(agent: &Agent) -> String {
+    let (done, now) = (agent.progress().min(1.0), agent.history().latest());
+    let left = (agent.seconds() * (1.0 - done) / done).round() as u64;
     let mut line = format!("{:3.0}%  {}:{:02} left", done * 100.0, left / 60, left % 60);
     line.extend(now.success_rate.map(|rate| format!("  success {:3.0}%", rate * 100.0)));
     line.extend(now.mean_return.map(|total| format!("  return {total:.1}")));

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
+use saccade_learn::Agent;
 use saccade_support::InputError;
 use serde_json::{Value, json};
 
 use crate::bridge::Bridge;
-use crate::learner::Learner;
 use crate::output::say;
 use crate::runs::RunRecord;
 
@@ -21,7 +21,7 @@ pub(crate) struct Tracking {
     /// The project there [default: saccade]
     #[arg(long, visible_alias = "wandb-project-name", value_name = "NAME", requires = "track")]
     wandb_project: Option<String>,
-    /// The user or team that owns it [default: your own]
+    /// The user or communicator that owns it [default: your own]
     #[arg(long, value_name = "NAME", requires = "track")]
     wandb_entity: Option<String>,
     /// A group for the run
@@ -44,13 +44,13 @@ impl Tracking {
         &self,
         folder: &Path,
         record: &mut RunRecord,
-        learner: &Learner,
+        agent: &Agent,
     ) -> Result<Option<Tracker>, InputError> {
         if !self.track {
             return Ok(None);
         }
         let RunRecord { task, algorithm, seed, started, version, .. } = &*record;
-        let mut config = json!(learner.settings_table());
+        let mut config = json!(agent.settings().table());
         for (key, value) in [("env", json!(task)), ("algo", json!(algorithm)), ("seed", json!(seed))] {
             config[key] = value;
         }
@@ -77,9 +77,9 @@ impl Tracking {
 }
 
 impl Tracker {
-    pub(super) fn log(&self, step: u64, figures: &[(&str, f64)]) {
+    pub(super) fn log(&self, step: u64, metrics: &[(&str, f64)]) {
         let _ =
-            self.points.send(json!({ "step": step, "figures": figures.iter().copied().collect::<BTreeMap<_, _>>() }));
+            self.points.send(json!({ "step": step, "metrics": metrics.iter().copied().collect::<BTreeMap<_, _>>() }));
     }
 
     /// Tracking that failed is worth a word, but the run is still good.

@@ -18,9 +18,9 @@ use self::space::Space;
 use crate::escape::{csv_of, redact_passwords};
 use crate::interrupt::Interrupt;
 use crate::output::say;
-use crate::runs::{DEFAULT_ROOT, Evaluation, RunFolder, folder_name};
+use crate::runs::{DEFAULT_ROOT, Evaluation, Intervals, RunFolder, folder_name};
 use crate::study::{self, DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
-use crate::train::{self, Cadence, Problem};
+use crate::train::{self, TrainArgs};
 
 /// This many consecutive failures have a cause that no hyperparameter will fix.
 const MAX_FAILURES: u32 = 5;
@@ -31,7 +31,7 @@ const COLUMNS: [&str; 4] = ["number", "state", "value", "run_dir"];
 #[command(mut_arg("task", |task| task.required(true)))]
 pub(crate) struct Args {
     #[command(flatten)]
-    problem: Problem,
+    training: TrainArgs,
     #[command(flatten, next_help_heading = "The study")]
     study: StudyArgs,
 }
@@ -120,15 +120,15 @@ impl Display for StudyReport {
     }
 }
 
-pub(crate) fn run(Args { problem, study: args }: &Args) -> Result<StudyReport> {
-    let task = problem.chosen_task()?;
+pub(crate) fn run(Args { training, study: args }: &Args) -> Result<StudyReport> {
+    let task = training.chosen_task()?;
     // Report an error in the flags as such, before the space or a trial can be blamed.
-    problem.device().and_then(|_| problem.begin())?;
-    let space = Space::load(args.space.as_deref(), problem.method(), |key| problem.fixes(key))?;
-    space.validate(|setting| problem.with(vec![setting]).check_settings(&task))?;
-    let name = args.study_name.clone().unwrap_or_else(|| format!("{}-{}", problem.method(), task.name()));
+    training.device().and_then(|_| training.new_agent())?;
+    let space = Space::load(args.space.as_deref(), training.algorithm(), |key| training.fixes(key))?;
+    space.validate(|setting| training.with(vec![setting]).check_settings(&task))?;
+    let name = args.study_name.clone().unwrap_or_else(|| format!("{}-{}", training.algorithm(), task.name()));
     let folder = args.out.clone().unwrap_or_else(|| Path::new(DEFAULT_ROOT).join("studies").join(folder_name(&name)));
-    let mut study = Study::open(&args.storage, &name, &problem.subject()?, true)?;
+    let mut study = Study::open(&args.storage, &name, &training.subject()?, true)?;
 
     let (interrupt, mut failures) = (Interrupt::watch()?, 0);
     for _ in 0..args.trials {
@@ -136,9 +136,9 @@ pub(crate) fn run(Args { problem, study: args }: &Args) -> Result<StudyReport> {
         if interrupt.happened() || args.max_total_trials.is_some_and(|most| counted >= most) {
             break;
         }
-        let (number, settings) = ask(args, &mut study, &space, problem.seed())?;
+        let (number, settings) = ask(args, &mut study, &space, training.seed())?;
         say!("Trial {number}: {}", settings.join(" "));
-        let ended = run_trial(args, &mut study, (number, &folder), &problem.with(settings), &interrupt);
+        let ended = run_trial(args, &mut study, (number, &folder), &training.with(settings), &interrupt);
         let (state, value) = *ended.as_ref().unwrap_or(&(State::Fail, None));
         study.bridge.call::<()>("tell", json!({ "state": state, "value": value }))?;
         failures = if ended.is_err() { failures + 1 } else { 0 };
@@ -162,7 +162,7 @@ pub(crate) fn run(Args { problem, study: args }: &Args) -> Result<StudyReport> {
     Ok(StudyReport {
         train_command: format!(
             "saccade-lab train {} --storage {storage} --study-name={}",
-            problem.flags(),
+            training.flags(),
             shell_word(&name)
         ),
         study_name: name,
@@ -195,25 +195,25 @@ fn run_trial(
     args: &StudyArgs,
     study: &mut Study,
     (number, parent): (u64, &Path),
-    problem: &Problem,
+    training: &TrainArgs,
     interrupt: &Interrupt,
 ) -> Result<(State, Option<f64>)> {
-    let mut learner = problem.begin()?;
-    learner.move_to(problem.device()?);
+    let mut agent = training.new_agent()?;
+    agent.move_to(training.device()?);
     let folder = RunFolder::create(&parent.join(format!("trial_{number}")))?;
-    let settings = learner.settings_table().into_iter().filter(|(key, _)| key != "budget");
+    let settings = agent.settings().table().clone().into_iter().filter(|(key, _)| key != "budget");
     let settings: Vec<String> = settings.map(|(key, value)| format!("{key}={value}")).collect();
     study.bridge.call::<()>("annotate", json!({ "settings": settings, "run_dir": folder.path.to_string_lossy() }))?;
 
     // Reports are numbered by the fraction of the budget, so that trials with different iteration lengths compare.
-    let mut judge = |evaluation: &Evaluation, progress: f64| {
+    let mut on_evaluation = |evaluation: &Evaluation, progress: f64| {
         let step = (progress.min(1.0) * f64::from(args.evaluations)) as u32;
         let is_pruned: bool =
             study.bridge.call("report", json!({ "step": step, "value": evaluation.mean_return() }))?;
         Ok(!is_pruned)
     };
-    let cadence = Cadence::evenly(args.evaluations, args.eval_episodes);
-    let trained = train::run_trial(learner, (number, folder), cadence, interrupt, &mut judge)?;
+    let intervals = Intervals::evenly(args.evaluations, args.eval_episodes);
+    let trained = train::run_trial(agent, (number, folder), intervals, interrupt, &mut on_evaluation)?;
     Ok(match trained.eval_return {
         Some(value) if !trained.interrupted => (State::Complete, Some(value)),
         _ if interrupt.happened() => (State::Fail, None),

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Context;
+use saccade_learn::Algorithm;
 use saccade_support::{InputError, document, files};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::learner::Method;
 
 const FORMAT: u32 = 1;
 const BUILT_IN: &str = include_str!("../../../../models/settings/search-spaces.toml");
@@ -95,7 +94,7 @@ impl Space {
     /// From `file` or the built-in one. A setting that `is_fixed` is left out, with those that follow it.
     pub(super) fn load(
         file: Option<&Path>,
-        method: Method,
+        algorithm: Algorithm,
         is_fixed: impl Fn(&str) -> bool,
     ) -> Result<Self, InputError> {
         let origin = file.map_or_else(|| "the built-in search space".to_owned(), |file| file.display().to_string());
@@ -105,8 +104,8 @@ impl Space {
             let parse = |name: &String| {
                 name.parse().map_err(|remedy| InputError::new(&origin, format!("`{name}` is not an algorithm"), remedy))
             };
-            let methods: Vec<Method> = algo.iter().map(parse).collect::<Result<_, _>>()?;
-            if methods.is_empty() || methods.contains(&method) {
+            let algorithms: Vec<Algorithm> = algo.iter().map(parse).collect::<Result<_, _>>()?;
+            if algorithms.is_empty() || algorithms.contains(&algorithm) {
                 dimensions.extend(settings.into_iter().map(|(key, dimension)| (key.to_lowercase(), dimension)));
             }
         }
@@ -117,7 +116,7 @@ impl Space {
         }
         dimensions.retain(|key, dimension| !is_fixed(key) && !dimension.same_as.as_deref().is_some_and(&is_fixed));
         if dimensions.is_empty() {
-            let cause = format!("leaves nothing to search for {method}");
+            let cause = format!("leaves nothing to search for {algorithm}");
             return Err(InputError::new(origin, cause, "add an [[entry]] for it"));
         }
         Ok(Self { dimensions, origin })
@@ -163,28 +162,33 @@ impl Space {
 
 #[cfg(test)]
 mod tests {
-    use saccade_learn::Algorithm;
+    use saccade_learn::AgentSettings;
     use saccade_sim::Task;
 
     use super::*;
-    use crate::learner::Recipe;
 
     fn space_of(settings: &str) -> Result<Space, InputError> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("format = 1\n[[entry]]\n[entry.settings]\n{settings}")).unwrap();
-        Space::load(Some(file.path()), Method::Sdpg, |key| key == "fixed")
+        Space::load(Some(file.path()), Algorithm::Sdpg, |key| key == "fixed")
     }
 
     #[test]
     fn every_algorithm_accepts_all_of_its_built_in_space() {
         let task = Task::load("hopper").unwrap();
-        for method in Algorithm::all().map(Method::Standard).chain([Method::Sdpg]) {
-            let space = Space::load(None, method, |_| false).unwrap();
-            assert!(space.for_optuna().len() >= 5, "{method}");
+        for algorithm in Algorithm::all() {
+            let space = Space::load(None, algorithm, |_| false).unwrap();
+            assert!(space.for_optuna().len() >= 5, "{algorithm}");
             let check = |setting| {
-                let data = (method.to_string() == "rlpd").then(|| "dataset=some.npz".to_owned());
-                Recipe { preset: None, config: None, overrides: data.into_iter().chain([setting]).collect() }
-                    .check(method, &task)
+                let data = (algorithm.to_string() == "rlpd").then(|| "dataset=some.npz".to_owned());
+                AgentSettings::for_task(
+                    algorithm,
+                    &task,
+                    None,
+                    None,
+                    &Vec::from_iter(data.into_iter().chain([setting])),
+                )
+                .map(drop)
             };
             space.validate(check).unwrap();
         }

@@ -1,4 +1,4 @@
-//! An average of the weights, which is deployed in their place and takes no part in learning.
+//! An average of the weights, which is exported in their place and takes no part in learning.
 //!
 //! DQN's greedy policy can swing from perfect to poor between two rounds of updates, which averaging smooths out. It
 //! can also forget for thousands of steps, so the average that is deployed is that of when training went best.
@@ -6,10 +6,11 @@
 use saccade_nn::Parameters;
 use serde::{Deserialize, Serialize};
 
-use super::settings::Config;
-use crate::progress::EpisodeResult;
+use crate::history::EpisodeResult;
 
 pub(super) struct Average {
+    /// The share of the run so far that it averages over.
+    span: f64,
     pub(super) running: Parameters,
     /// `running` as it was when the returns were last at their highest.
     pub(super) deployed: Parameters,
@@ -24,16 +25,16 @@ pub(super) struct Returns {
 }
 
 impl Average {
-    /// None unless the settings ask for one.
-    pub(super) fn new(weights: &Parameters, settings: &Config) -> Option<Self> {
-        let is_wanted = settings.weight_average > 0.0;
-        is_wanted.then(|| Self { running: weights.clone(), deployed: weights.clone(), returns: None })
+    /// None if `span` is zero.
+    pub(super) fn new(weights: &Parameters, span: f64) -> Option<Self> {
+        (span > 0.0).then(|| Self { span, running: weights.clone(), deployed: weights.clone(), returns: None })
     }
 
     /// Takes in an iteration that ran from the first count of steps to the second.
-    pub(super) fn add(&mut self, weights: &Parameters, episodes: &[EpisodeResult], steps: [u64; 2], settings: &Config) {
-        // The memory is a share of the run so far, so one setting suits every budget, and a run that is stopped early.
-        let share = |new_steps: u64| (new_steps as f64 / (settings.weight_average * steps[1] as f64)).min(1.0);
+    pub(super) fn add(&mut self, weights: &Parameters, episodes: &[EpisodeResult], steps: [u64; 2]) {
+        let span = self.span;
+        // The span is a share of the run so far, so one setting suits every budget, and a run that is stopped early.
+        let share = |new_steps: u64| (new_steps as f64 / (span * steps[1] as f64)).min(1.0);
         self.running.polyak_update(weights, &(0..weights.specs().len()), share(steps[1] - steps[0]));
         for &EpisodeResult { total_reward, steps, .. } in episodes {
             let returns = self.returns.get_or_insert(Returns { running: total_reward, highest: total_reward });
@@ -53,12 +54,11 @@ mod tests {
     /// Each round is a weight, and the return of an episode as long as the round.
     fn deployed_after(rounds: &[(f32, f64)], span: f64) -> f32 {
         let mut weights = Parameters::constant(&[("x", 1)], 100.0);
-        let settings = Config { weight_average: span, ..Config::default() };
-        let mut average = Average::new(&weights, &settings).unwrap();
+        let mut average = Average::new(&weights, span).unwrap();
         for (round, &(weight, total_reward)) in (0..).zip(rounds) {
             weights[0] = weight;
             let episode = EpisodeResult { total_reward, steps: 8, success: None };
-            average.add(&weights, &[episode], [8 * round, 8 * (round + 1)], &settings);
+            average.add(&weights, &[episode], [8 * round, 8 * (round + 1)]);
         }
         average.deployed[0]
     }

@@ -6,8 +6,8 @@ use saccade_nn::{Layer, Network, Node, ParamId, ParamSpecs, Parameters, Sequenti
 
 use super::builder::{Builder, Regularisation, standardise};
 use super::encoder::Encoder;
-use crate::agent::Actions;
-use crate::agent::settings::Config;
+use crate::config::CommonConfig;
+use crate::env::{Actions, Spaces};
 
 /// The limits of SAC's log standard deviation.
 const LOG_STD_CLAMP: Layer = Layer::Clamp(-20.0, 2.0);
@@ -71,11 +71,11 @@ impl Actor {
     pub(crate) fn new(
         mut builder: Builder,
         encoder: Encoder,
-        (state_len, actions): (usize, &Actions),
-        config: &Config,
+        Spaces { contract, actions, .. }: &Spaces,
+        config: &CommonConfig,
         (head, projection, regularisation): (Head, usize, Regularisation),
     ) -> Self {
-        let (start, outputs) = (builder.specs.len(), actions.outputs());
+        let (start, state_len, outputs) = (builder.specs.len(), contract.state_len(), actions.outputs());
         let (projection, width) = builder.projection(encoder.features_len, projection);
         let (mut trunk, width) = builder.mlp(width + state_len, config.net_arch.of_policy(), config, regularisation);
         let mut output = vec![builder.output(width, outputs, 0.01)];
@@ -118,6 +118,10 @@ impl Actor {
         }
     }
 
+    pub(crate) fn uses_sde(&self) -> bool {
+        matches!(self.log_std, LogStd::Sde { .. })
+    }
+
     /// Layers for [`Actor::normalise`].
     pub(crate) fn normalisation(specs: &mut ParamSpecs, state_len: usize, clip: f64) -> Sequential {
         vec![Layer::Standardise(standardise(specs, "state", state_len)), Layer::Clamp(-clip, clip)]
@@ -134,7 +138,7 @@ impl Actor {
         }
     }
 
-    /// From [`crate::obs::Obs::inputs`] to [`Actor::heads`].
+    /// From [`crate::env::Obs::inputs`] to [`Actor::heads`].
     pub(crate) fn network(&self) -> Network {
         Network::new(|network| {
             let [features, state] = self.encode(network, &[]);

@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use saccade_nn::{BatchRenorm, Init, Layer, ParamId, ParamSpecs, Sequential, Standardise};
 
-use crate::agent::settings::{Activation, Config, PolicyKind};
+use crate::config::{Activation, CommonConfig, PolicyKind};
 
 /// The standard deviation of a unit normal that is truncated at ±2.
 const TRUNCATED_STD: f64 = 0.8796;
@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
         &mut self,
         inputs: usize,
         widths: &[usize],
-        config: &Config,
+        config: &CommonConfig,
         Regularisation { dropout_rate, layer_norm, batch_renorm }: Regularisation,
     ) -> (Sequential, usize) {
         let activation = match config.activation_fn {

@@ -5,8 +5,8 @@ use saccade_nn::{Layer, Network, Node, ParamSpecs, Sequential};
 use saccade_support::InputError;
 
 use super::builder::{Builder, Initialiser};
-use crate::agent::settings::Config;
-use crate::settings::{Convolution, EncoderSettings};
+use crate::config::sdpg::EncoderConfig;
+use crate::config::{CommonConfig, Convolution};
 
 /// A CNN for each camera. There may be none.
 #[derive(Clone, Default)]
@@ -23,7 +23,7 @@ impl Encoder {
     pub(crate) fn new(
         specs: &mut ParamSpecs,
         cameras: &[PolicyCamera],
-        config: &Config,
+        config: &CommonConfig,
         initialiser: Initialiser,
     ) -> Result<Self, InputError> {
         let (mut encoder, mut builder) = (Self::default(), Builder::new(specs, "encoder", initialiser));
@@ -43,7 +43,7 @@ impl Encoder {
     pub(crate) fn for_sdpg(
         specs: &mut ParamSpecs,
         cameras: &[PolicyCamera],
-        config: &EncoderSettings,
+        config: &EncoderConfig,
     ) -> Result<Self, InputError> {
         let mut encoder = Self { features_len: cameras.len() * config.features, ..Self::default() };
         for camera in cameras {

@@ -1,16 +1,15 @@
 //! The value function, which takes privileged observations and is never exported.
 
 use std::f64::consts::SQRT_2;
-use std::slice;
 
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 use saccade_nn::{Gradient, Input, Mode, Network, Optimiser, ParamSpecs, Parameters, VECTOR_SHARD, gather};
 
+use crate::config::sdpg::{ADAM, CriticConfig, SdpgConfig};
 use crate::distributed::ProcessGroup;
 use crate::losses;
 use crate::networks::{Builder, Initialiser};
-use crate::settings::{ADAM, CriticSettings, Settings};
 
 pub(super) struct Critic {
     network: Network,
@@ -21,7 +20,7 @@ pub(super) struct Critic {
 }
 
 impl Critic {
-    pub(super) fn new(inputs: usize, config: &CriticSettings, rng: &mut Pcg32) -> Self {
+    pub(super) fn new(inputs: usize, config: &CriticConfig, rng: &mut Pcg32) -> Self {
         let mut specs = ParamSpecs::default();
         let mut builder = Builder::new(&mut specs, "value", Initialiser::ORTHOGONAL);
         let (mut layers, width) = builder.elu_mlp(inputs, &config.hidden);
@@ -47,14 +46,14 @@ impl Critic {
     pub(super) fn update(
         &mut self,
         (privileged, returns): (&[f32], &[f32]),
-        Settings { rollout, critic: config, .. }: &Settings,
+        SdpgConfig { rollout, critic: config, .. }: &SdpgConfig,
         lr_scale: f64,
         rng: &mut Pcg32,
-        group: &ProcessGroup,
+        world: &ProcessGroup,
     ) -> f64 {
         let Self { network, inputs, parameters, target, optimiser } = self;
-        let (members, shard) = (rollout.copies + 1, group.shard(VECTOR_SHARD));
-        let part = group.part(rollout.groups).times(members);
+        let (members, shard) = (rollout.copies + 1, world.shard(VECTOR_SHARD));
+        let part = world.part(rollout.groups).times(members);
         let mut order =
             Vec::from_iter((0..part.whole * rollout.horizon).step_by(if config.nominal_only { members } else { 1 }));
         let learning_rate = config.learning_rate * if config.scheduled { lr_scale } else { 1.0 };
@@ -70,10 +69,8 @@ impl Critic {
                     loss
                 };
                 let (rows, share) = part.cells(minibatch);
-                let (mut gradient, sums) =
-                    saccade_nn::mean_gradient(parameters, &optimiser.trained, &rows, shard, backward);
-                let mut loss = sums.iter().sum::<f64>() / rows.len().max(1) as f64;
-                group.average_gradient(&mut gradient.values, slice::from_mut(&mut loss), share);
+                let (gradient, loss) =
+                    world.mean_gradient(parameters, &optimiser.trained, (&rows, share), shard, backward);
                 optimiser.step(parameters, gradient, learning_rate);
                 losses.push(loss);
             }

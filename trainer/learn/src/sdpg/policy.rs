@@ -1,25 +1,19 @@
-//! SDPG's actor, and its regression towards the ascent directions.
-
-use std::f64::consts::SQRT_2;
-use std::ops::Range;
+//! Runs the actor, and regresses it towards the ascent directions.
 
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
 use saccade_nn::{
-    Gradient, IMAGE_SHARD, Init, Input, Layer, Mode, Network, Optimiser, ParamId, ParamSpecs, Parameters, VECTOR_SHARD,
+    Gradient, IMAGE_SHARD, Input, Mode, Network, Optimiser, ParamId, ParamSpecs, Parameters, VECTOR_SHARD,
 };
-use saccade_sim::Task;
-use saccade_support::InputError;
 
+use super::actor::{MAX_MEAN, SdpgActor};
 use super::targets;
+use crate::config::sdpg::{ADAM, ActorConfig, Noise, SdpgConfig};
 use crate::distributed::ProcessGroup;
+use crate::env::{Obs, Spaces};
 use crate::losses;
-use crate::networks::{Actor, Builder, Encoder, Gaussian, Initialiser, LogStd, Temperature};
-use crate::obs::Obs;
-use crate::settings::{ADAM, ActorSettings, CLIP_OBS, Noise, Sees, Settings};
+use crate::networks::{Actor, Gaussian, Temperature};
 
-/// The mean is clipped to this before tanh, so that exploration never ends up where tanh is flat.
-pub(super) const MAX_MEAN: f32 = 2.0;
 /// Of the mean, and of the log standard deviation.
 const RANGES: [[f32; 2]; 2] = [[-MAX_MEAN, MAX_MEAN], [-5.0, 2.0]];
 const INITIAL_TEMPERATURE: f64 = 0.01;
@@ -58,8 +52,8 @@ impl Nominal {
 pub(super) struct Policy {
     /// From [`Nominal::inputs`] to the actor's heads.
     network: Network,
-    /// If there is an estimator, its network and the parameters that its loss trains.
-    pub(super) estimator: Option<(Network, Range<ParamId>)>,
+    /// If the actor sees the estimate, the network that gives it.
+    estimator: Option<Network>,
     log_std: ParamId,
     pub(super) optimiser: Optimiser,
     /// It steers σ towards its target.
@@ -67,71 +61,28 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    pub(super) fn new(specs: &mut ParamSpecs, task: &Task, config: &Settings) -> Result<(Actor, Self), InputError> {
-        let (contract, estimate_len) = (task.contract(), task.estimate_len());
-        let (state_len, outputs) = (contract.state_len(), contract.action_len());
-        let features_len = contract.cameras.len() * config.encoder.features;
-        let wants_estimator = config.actor.sees == Sees::Estimate || config.estimator.steps > 0;
-        let has_estimator = wants_estimator && estimate_len > 0 && features_len > 0;
-        let sees_estimate = has_estimator && config.actor.sees == Sees::Estimate;
-
-        // In this order, the parameters that each loss trains are consecutive.
-        let normalise = Actor::normalisation(specs, state_len, CLIP_OBS);
-        let estimator_start = specs.len();
-        let estimator = has_estimator.then(|| {
-            let mut builder = Builder::new(specs, "estimator", Initialiser::ORTHOGONAL);
-            let (mut layers, width) = builder.elu_mlp(features_len + state_len, &config.estimator.hidden);
-            layers.push(builder.named("output").output(width, estimate_len, SQRT_2 * 0.1));
-            layers
-        });
-        let encoder_start = specs.len();
-        let encoder = Encoder::for_sdpg(specs, &contract.cameras, &config.encoder)?;
-        let (head_start, mut builder) = (specs.len(), Builder::new(specs, "head", Initialiser::ORTHOGONAL));
-        let (trunk, width) =
-            builder.elu_mlp(state_len + if sees_estimate { estimate_len } else { features_len }, &config.actor.hidden);
-        let output = vec![builder.named("output").output(width, outputs, SQRT_2 * config.actor.output_scale)];
-        let log_std_output = (config.actor.noise == Noise::StateDependent).then(|| {
-            Builder::new(specs, "log_std", Initialiser::ORTHOGONAL).named("output").output(width, outputs, 0.0)
-        });
-        let log_std = specs.add("log_std", &[outputs], Init::Constant(config.actor.initial_log_std));
-        let end = if config.actor.noise == Noise::Fixed { log_std } else { specs.len() };
-        crate::memory::check_size(specs, task.name())?;
-
-        let mut actor = Actor {
-            log_std: log_std_output
-                .map_or(LogStd::Parameter(log_std), |layer| LogStd::Output(vec![layer], Some(log_std))),
-            squash: vec![Layer::Clamp((-MAX_MEAN).into(), MAX_MEAN.into()), Layer::Tanh],
-            trained: if sees_estimate { head_start } else { encoder_start }..end,
-            projection: Vec::new(),
-            noise_len: outputs,
-            encoder,
+    pub(super) fn new(
+        SdpgActor { actor, estimator, log_std }: &SdpgActor,
+        specs: &ParamSpecs,
+        spaces: &Spaces,
+        config: &ActorConfig,
+    ) -> Self {
+        let estimator = actor.estimator.as_ref().and(estimator.clone()).map(|(network, _)| network);
+        let from_estimate = |network: &mut Network| {
+            let [state, estimate] = [actor.state_len, spaces.estimate_len].map(|width| network.input(width));
+            actor.heads(network, estimate, state)
+        };
+        Self {
+            network: if estimator.is_some() { Network::new(from_estimate) } else { actor.network() },
             estimator,
-            trunk,
-            output,
-            normalise,
-            state_len,
-            outputs,
-        };
-        let estimator = has_estimator
-            .then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), estimator_start..head_start));
-        let network = if sees_estimate {
-            Network::new(|network| {
-                let [state, estimate] = [state_len, estimate_len].map(|width| network.input(width));
-                actor.heads(network, estimate, state)
-            })
-        } else {
-            actor.estimator = None;
-            actor.network()
-        };
-        let optimiser = Optimiser::new(config.actor.optimiser, ADAM, specs, actor.trained.clone());
-        Ok((
-            actor,
-            Self { network, estimator, log_std, optimiser, temperature: Temperature::new(INITIAL_TEMPERATURE, ADAM) },
-        ))
+            log_std: *log_std,
+            optimiser: Optimiser::new(config.optimiser, ADAM, specs, actor.trained.clone()),
+            temperature: Temperature::new(INITIAL_TEMPERATURE, ADAM),
+        }
     }
 
     /// Anneals fixed noise linearly in its logarithm, if the settings give that a final value.
-    pub(super) fn schedule_noise(&self, parameters: &mut Parameters, config: &ActorSettings, progress: f64) {
+    pub(super) fn schedule_noise(&self, parameters: &mut Parameters, config: &ActorConfig, progress: f64) {
         if let (Noise::Fixed, Some(last)) = (config.noise, config.final_log_std) {
             let first = config.initial_log_std;
             parameters.get_mut(self.log_std).fill((first + (last - first) * progress.min(1.0)) as f32);
@@ -141,7 +92,7 @@ impl Policy {
     /// One step's rows. `stand_in` takes the place of the estimator's output, and then `obs` needs no images.
     pub(super) fn act(&self, actor: &Actor, parameters: &Parameters, obs: Obs, stand_in: Option<Vec<f32>>) -> Nominal {
         let mut step = Nominal { obs, ..Nominal::default() };
-        if let Some((estimator, _)) = self.estimator.as_ref().filter(|_| actor.estimator.is_some()) {
+        if let Some(estimator) = &self.estimator {
             let estimate = |rows: &[usize]| estimator.infer(parameters, step.obs.inputs(rows));
             [step.estimates] = stand_in.map_or_else(
                 || saccade_nn::predict(parameters, step.obs.len, INFERENCE_SHARD, estimate),
@@ -162,14 +113,14 @@ impl Policy {
         &mut self,
         (actor, parameters): (&Actor, &mut Parameters),
         (nominal, noise, returns): (&Nominal, &[f32], &[f32]),
-        config: &Settings,
+        config: &SdpgConfig,
         lr_scale: f64,
         rng: &mut Pcg32,
-        group: &ProcessGroup,
+        world: &ProcessGroup,
     ) -> f64 {
         let targets = regression_targets(nominal, noise, returns, config);
-        let shard = group.shard(if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
-        let part = group.part(config.rollout.groups);
+        let shard = world.shard(if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
+        let part = world.part(config.rollout.groups);
         let (mut order, mut losses) = (Vec::from_iter(0..part.whole * config.rollout.horizon), Vec::new());
         for _ in 0..config.actor.epochs {
             order.shuffle(rng);
@@ -185,10 +136,8 @@ impl Policy {
                     loss
                 };
                 let (rows, share) = part.cells(minibatch);
-                let (mut gradient, sums) =
-                    saccade_nn::mean_gradient(parameters, &self.optimiser.trained, &rows, shard, backward);
-                let mut loss = sums.iter().sum::<f64>() / rows.len().max(1) as f64;
-                group.average_gradient(&mut gradient.values, std::slice::from_mut(&mut loss), share);
+                let (gradient, loss) =
+                    world.mean_gradient(parameters, &self.optimiser.trained, (&rows, share), shard, backward);
                 self.optimiser.step(parameters, gradient, config.actor.learning_rate * lr_scale);
                 let log_std = parameters.get_mut(self.log_std);
                 log_std.copy_from_slice(&clipped(log_std, RANGES[1]));
@@ -196,7 +145,7 @@ impl Policy {
             }
         }
         if config.actor.noise != Noise::Fixed {
-            let excess = group.mean(nominal.mean_std(), part.share()) - config.actor.target_std;
+            let excess = world.mean(nominal.mean_std(), part.share()) - config.actor.target_std;
             self.temperature.step(self.temperature.value() * excess, TEMPERATURE_LEARNING_RATE);
         }
         losses.iter().sum::<f64>() / losses.len() as f64
@@ -208,7 +157,7 @@ impl Policy {
         gaussian: &Gaussian,
         targets: &[Vec<f32>; 2],
         actions: usize,
-        config: &ActorSettings,
+        config: &ActorConfig,
     ) -> (f64, [Vec<f32>; 2]) {
         let (mut sum, mut grads, weight) = (0.0, [Vec::new(), Vec::new()], (actions as f32).recip());
         let entropy_weights = [0.0, self.temperature.value() as f32 * weight];
@@ -236,7 +185,7 @@ fn regression_targets(
     Nominal { means, log_stds, .. }: &Nominal,
     noise: &[f32],
     returns: &[f32],
-    config: &Settings,
+    config: &SdpgConfig,
 ) -> [Vec<f32>; 2] {
     let (members, actions) = (config.rollout.copies + 1, noise.len() / returns.len());
     let stds = Vec::from_iter(log_stds.iter().map(|log_std| log_std.exp()));

@@ -1,14 +1,14 @@
 //! Changes to rewards before they are learned from. Reported returns are always the task's own.
 
 use super::targets::Step;
+use crate::config::sdpg::SdpgConfig;
 use crate::distributed::ProcessGroup;
 use crate::normalise::VecNormalize;
-use crate::settings::Settings;
 
 /// Normalises by the nominal environments' discounted returns if the settings say so, and applies `reward_scale`.
-pub(super) fn scale(steps: &mut [Step], normaliser: &mut VecNormalize, config: &Settings, group: &ProcessGroup) {
+pub(super) fn scale(steps: &mut [Step], normaliser: &mut VecNormalize, config: &SdpgConfig, world: &ProcessGroup) {
     let nominals = steps.iter().step_by(config.rollout.copies + 1);
-    normaliser.update_returns(nominals.map(|step| (step.reward, step.ends_segment)), config.returns.gamma, group);
+    normaliser.update_returns(nominals.map(|step| (step.reward, step.ends_segment)), config.returns.gamma, world);
     normaliser.normalise_rewards(steps.iter_mut().map(|step| &mut step.reward));
     steps.iter_mut().for_each(|step| step.reward *= config.returns.reward_scale as f32);
 }
@@ -25,6 +25,8 @@ pub(super) fn add_entropy(steps: &mut [Step], log_stds: &[f32], members: usize, 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Config;
+    use crate::{AgentSettings, Algorithm};
 
     fn steps(rewards: [f32; 4]) -> [Step; 4] {
         rewards.map(|reward| Step { reward, ..Step::default() })
@@ -34,7 +36,8 @@ mod tests {
     fn rewards_are_scaled_and_divided_by_the_deviation_of_the_nominals_return() {
         let overrides =
             "rollout.groups=1 rollout.copies=1 returns.gamma=0.5 returns.reward_scale=3 returns.normalise_rewards=true";
-        let settings = Settings::layered(None, &overrides.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap();
+        let settings = AgentSettings::new(Algorithm::Sdpg, &Vec::from_iter(overrides.split(' '))).unwrap();
+        let Config::Sdpg(settings) = settings.config else { panic!() };
         // The nominal's returns are 2 and 2/2 + 5, whose deviation is 2.
         let mut steps = steps([2.0, 100.0, 5.0, -4.0]);
         scale(&mut steps, &mut VecNormalize::new(0, 1, settings.normalise()), &settings, &ProcessGroup::default());

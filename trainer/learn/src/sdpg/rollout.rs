@@ -3,20 +3,19 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg32;
-use saccade_nn::Parameters;
-use saccade_sim::{Batch, Env, Outcome};
+use saccade_sim::Outcome;
+use saccade_support::InputError;
 
+use super::actor::MAX_MEAN;
 use super::estimator::Example;
-use super::policy::{MAX_MEAN, Nominal, Policy};
+use super::policy::{Nominal, Policy};
 use super::targets::Step;
-use crate::distributed::{Part, ProcessGroup};
-use crate::networks::Actor;
-use crate::normalise::VecNormalize;
-use crate::obs::Obs;
-use crate::progress::EpisodeResult;
-use crate::settings::RolloutSettings;
+use crate::config::sdpg::RolloutConfig;
+use crate::context::Context;
+use crate::env::Groups;
+use crate::networks::normals;
 
-/// Tables with a row for each step and environment, or for each step and group.
+/// Tables with a row for each step and environment.
 #[derive(Default)]
 pub(super) struct Rollout {
     pub(super) privileged: Vec<f32>,
@@ -24,192 +23,160 @@ pub(super) struct Rollout {
     pub(super) noise: Vec<f32>,
     /// Their values are still to be filled in.
     pub(super) steps: Vec<Step>,
-    /// Whether nothing more could be earned after the step.
-    pub(super) terminal: Vec<bool>,
-
+    pub(super) outcomes: Vec<Outcome>,
     pub(super) nominal: Nominal,
-
-    pub(super) episodes: Vec<EpisodeResult>,
-    pub(super) diverged: u64,
-    /// Each with its place among those of the whole team.
+    /// For the estimator, each with its index among those of all ranks.
     pub(super) examples: Vec<(usize, Example)>,
-    /// For each step, the nominals of the watched groups.
-    pub(super) watched: Vec<Vec<Env>>,
 }
 
-/// What a rollout does for the estimator.
 #[derive(Clone, Copy)]
 pub(super) struct RolloutOptions {
-    /// How many to bring back from each group.
+    /// How many states to store from each group. A few are enough: the others would be nearly the same.
     pub(super) examples: usize,
-    /// If true values stand in for the estimate, the deviation of the noise on them. Nothing is drawn then.
+    /// If true values stand in for the estimate, the deviation of the noise on them. Nothing is rendered then.
     pub(super) stand_in_noise: Option<f32>,
 }
 
-/// The environments, and what carries over from one rollout to the next.
-pub(super) struct Groups {
-    pub(super) batch: Batch,
-    /// Each nominal's reward so far this episode; none during a first, shortened episode.
-    pub(super) running_totals: Vec<Option<f64>>,
-    pub(super) watched: Vec<usize>,
-    /// Which of the run's groups these are.
-    pub(super) part: Part,
-    settings: RolloutSettings,
-}
-
-impl RolloutSettings {
-    fn first_hurried(&self) -> usize {
-        self.groups - (self.hurried * self.groups as f64) as usize
+impl RolloutConfig {
+    fn is_hurried(&self, group: usize) -> bool {
+        group >= self.groups - (self.hurried * self.groups as f64) as usize
     }
 
     /// How much shorter than the task's a group's episodes are.
     fn steps_cut(&self, group: usize, episode_steps: u32) -> u32 {
-        let is_cut = group >= self.first_hurried() && self.hurried_steps > 0;
-        if is_cut { episode_steps.saturating_sub(self.hurried_steps) } else { 0 }
+        if self.is_hurried(group) && self.hurried_steps > 0 {
+            episode_steps.saturating_sub(self.hurried_steps)
+        } else {
+            0
+        }
     }
 }
 
-impl Groups {
-    pub(super) fn new(mut batch: Batch, settings: RolloutSettings) -> Self {
-        // Staggered, so that every rollout holds beginnings, middles and ends of episodes.
-        let episode_steps = batch.task().episode_steps();
-        for group in 0..settings.groups {
-            let cut = settings.steps_cut(group, episode_steps);
-            let stagger = group * (episode_steps - cut) as usize / settings.groups;
-            batch.shorten_episode(group * (settings.copies + 1), cut + stagger as u32);
-        }
-        Self {
-            batch,
-            running_totals: vec![None; settings.groups],
-            watched: Vec::new(),
-            part: ProcessGroup::default().part(settings.groups),
-            settings,
-        }
+/// Shortens the first episodes, so that every rollout holds beginnings, middles and ends. Those are not reported.
+pub(super) fn stagger(context: &mut Context, config: &RolloutConfig) -> Result<(), InputError> {
+    context.episode_returns.fill(None);
+    // This also refuses environments that cannot be copied.
+    branch(context)?;
+    let Some(batch) = context.env.batch_mut() else { return Ok(()) };
+    let episode_steps = batch.task().episode_steps();
+    for group in 0..config.groups {
+        let cut = config.steps_cut(group, episode_steps);
+        let offset = group * (episode_steps - cut) as usize / config.groups;
+        batch.shorten_episode(group * context.group_size, cut + offset as u32);
     }
+    Ok(())
+}
 
-    /// Leaves the other groups to the rest of the team.
-    pub(super) fn keep(&mut self, part: Part) {
-        self.batch.keep(part.times(self.settings.copies + 1).own);
-        self.running_totals = part.of(&self.running_totals).to_vec();
-        self.part = part;
-    }
+/// Sets every copy to its nominal.
+fn branch(context: &mut Context) -> Result<(), InputError> {
+    let mut copies = (0..context.env.len()).filter(|env| !env.is_multiple_of(context.group_size));
+    copies.try_for_each(|copy| context.env.copy(copy - copy % context.group_size, copy))
+}
 
-    pub(super) fn roll_out(
-        &mut self,
-        policy: (&Policy, &Actor, &Parameters, &VecNormalize),
+impl Rollout {
+    pub(super) fn collect(
+        context: &mut Context,
+        policy: &Policy,
+        config: &RolloutConfig,
         options: RolloutOptions,
-        rng: &mut Pcg32,
-    ) -> Rollout {
-        let RolloutSettings { groups, copies, horizon, noise_hold, .. } = self.settings;
-        let (members, axes) = (copies + 1, self.batch.task().contract().action_len());
-        let nominals: Vec<usize> = (0..self.part.len()).map(|group| group * members).collect();
-        nominals.iter().for_each(|&nominal| self.regroup(nominal));
-        // A few examples from each group are enough for the estimator: the others would be nearly the same.
-        let remembered: Vec<_> = ((0..groups).cycle().take(groups * options.examples))
-            .map(|group| (rng.random_range(0..horizon), group * members + rng.random_range(0..members)))
-            .collect();
-        let own = self.part.times(members).own;
+    ) -> Result<Self, InputError> {
+        let (members, width) = (context.group_size, context.actor.outputs);
+        branch(context)?;
+        let rng = &mut context.rng;
+        let stored = (0..config.groups).cycle().take(config.groups * options.examples);
+        let stored = Vec::from_iter(
+            stored.map(|group| (rng.random_range(0..config.horizon), group * members + rng.random_range(0..members))),
+        );
+        let own = context.part.times(members).own;
 
-        let mut rollout = Rollout::default();
-        let mut whole_noise = vec![0.0; groups * members * axes];
-        for step in 0..horizon {
-            let envs = self.batch.envs();
-            let due = (step * remembered.len()..).zip(&remembered);
-            for (place, (_, index)) in due.filter(|(_, (when, index))| *when == step && own.contains(index)) {
-                rollout.examples.push((place, Example::of(&envs[index - own.start])));
+        let (mut rollout, mut all_noise) = (Self::default(), vec![0.0; config.groups * members * width]);
+        for step in 0..config.horizon {
+            let due =
+                (step * stored.len()..).zip(&stored).filter(|(_, (when, env))| *when == step && own.contains(env));
+            if let Some(batch) = context.env.batch() {
+                rollout
+                    .examples
+                    .extend(due.map(|(index, (_, env))| (index, Example::of(&batch.envs()[env - own.start]))));
             }
-            rollout.watched.push(self.watched.iter().map(|&group| envs[nominals[group]].clone()).collect());
-
-            let [means, stds] = self.look_and_decide(policy, &nominals, options, &mut rollout.nominal, rng);
-            if step % noise_hold == 0 {
-                draw_noise(&mut whole_noise, axes, &self.settings, rng);
+            let nominal = act(context, policy, options.stand_in_noise);
+            if step % config.noise_hold == 0 {
+                sample_noise(&mut all_noise, width, config, &mut context.rng);
             }
-            let (noise, limit) = (self.part.of(&whole_noise), MAX_MEAN);
+            let (noise, stds) =
+                (context.part.of(&all_noise), Vec::from_iter(nominal.log_stds.iter().map(|log| log.exp())));
             let action = |(index, noise): (usize, &f32)| {
-                let led_by = index / axes / members * axes + index % axes;
-                (means[led_by] + stds[led_by] * noise).clamp(-limit, limit).tanh()
+                let of_nominal = index / width / members * width + index % width;
+                (nominal.means[of_nominal] + stds[of_nominal] * noise).clamp(-MAX_MEAN, MAX_MEAN).tanh()
             };
-            let actions: Vec<f32> = noise.iter().enumerate().map(action).collect();
+            let actions = Vec::from_iter(noise.iter().enumerate().map(action));
             rollout.noise.extend(noise);
-            self.step(&actions, step + 1 == horizon, &mut rollout);
+            rollout.nominal.append(&nominal);
+            rollout.step(context, &actions, config, step + 1 == config.horizon)?;
         }
-        rollout
+        Ok(rollout)
     }
 
-    /// The actor's mean and deviation for each nominal environment.
-    fn look_and_decide(
+    fn step(
         &mut self,
-        (policy, actor, parameters, normaliser): (&Policy, &Actor, &Parameters, &VecNormalize),
-        nominals: &[usize],
-        options: RolloutOptions,
-        kept: &mut Nominal,
-        rng: &mut Pcg32,
-    ) -> [Vec<f32>; 2] {
-        let stand_in = options.stand_in_noise.map(|noise| {
-            let count = self.part.whole * self.batch.task().estimate_len();
-            let errors: Vec<f32> = (0..count).map(|_| noise * rng.sample::<f32, _>(StandardNormal)).collect();
-            let truths = nominals.iter().flat_map(|&index| self.batch.envs()[index].estimate());
-            truths.zip(self.part.of(&errors)).map(|(truth, error)| truth + error).collect()
-        });
-        let mut obs = Obs::of_batch(&self.batch, nominals, stand_in.is_none());
-        normaliser.normalise_obs(&mut obs.states, actor.state_len);
-        let step = policy.act(actor, parameters, obs, stand_in);
-        kept.append(&step);
-        [step.means, step.log_stds.into_iter().map(f32::exp).collect()]
-    }
+        context: &mut Context,
+        actions: &[f32],
+        config: &RolloutConfig,
+        is_last: bool,
+    ) -> Result<(), InputError> {
+        let (all, members, first_group) =
+            (Vec::from_iter(0..context.env.len()), context.group_size, context.part.own.start);
+        self.privileged.extend(context.env.observe(&all, Groups::PRIVILEGED).privileged);
+        let transitions = context.step(actions)?;
+        self.next_privileged.extend(context.env.observe(&all, Groups::PRIVILEGED).privileged);
 
-    fn step(&mut self, actions: &[f32], is_last: bool, rollout: &mut Rollout) {
-        rollout.privileged.extend(self.batch.envs().iter().flat_map(|env| env.privileged()));
-        let transitions = self.batch.step(actions).to_vec();
-        rollout.next_privileged.extend(self.batch.envs().iter().flat_map(|env| env.privileged()));
-
-        let members = self.settings.copies + 1;
-        // A hurried group does not dwell on a success. Its episodes are not whole, so none is reported.
-        let first = self.part.own.start;
-        let first_hurried = self.settings.first_hurried().saturating_sub(first);
-        let has_ended = |group: usize| {
-            let lead = transitions[group * members];
-            lead.outcome != Outcome::Running || (group >= first_hurried && is_last && lead.success == Some(true))
+        // A hurried group resets after a success. Its episodes are not whole, so none is reported.
+        let is_hurried = |group: usize| config.is_hurried(first_group + group);
+        let is_done = |group: usize| {
+            let nominal = transitions[group * members];
+            nominal.outcome != Outcome::Running || (is_hurried(group) && is_last && nominal.success == Some(true))
         };
-        self.batch.reset_where(|index| index.is_multiple_of(members) && has_ended(index / members));
-        for (group, transitions) in transitions.chunks_exact(members).enumerate() {
-            let (nominal, lead) = (group * members, transitions[0]);
-            let total = &mut self.running_totals[group];
-            *total = total.map(|total| total + f64::from(lead.reward));
-            let lead_ended = has_ended(group);
-            if lead_ended {
-                let cut = self.settings.steps_cut(first + group, self.batch.task().episode_steps());
-                self.batch.shorten_episode(nominal, cut);
-                let result = total.replace(0.0).map(|total_reward| EpisodeResult {
-                    total_reward,
-                    steps: lead.steps,
-                    success: lead.success,
-                });
-                rollout.episodes.extend(result.filter(|_| group < first_hurried));
-            }
-            for (member, transition) in transitions.iter().enumerate() {
-                let ends_segment = lead_ended || transition.outcome != Outcome::Running;
-                if ends_segment && member > 0 {
-                    self.batch.copy(nominal, nominal + member);
-                }
-                rollout.steps.push(Step { reward: transition.reward, next_value: 0.0, ends_segment });
-                rollout.terminal.push(matches!(transition.outcome, Outcome::Terminated | Outcome::Diverged));
-                rollout.diverged += u64::from(transition.outcome == Outcome::Diverged);
+        let done = Vec::from_iter((0..context.part.len()).filter(|&group| is_done(group)));
+        context.env.reset(&Vec::from_iter(done.iter().map(|group| group * members)))?;
+        for group in done {
+            let episode = context.end_episode(group, &transitions[group * members]);
+            context.report.episodes.extend(episode.filter(|_| !is_hurried(group)));
+            if let Some(batch) = context.env.batch_mut() {
+                batch.shorten_episode(
+                    group * members,
+                    config.steps_cut(first_group + group, batch.task().episode_steps()),
+                );
             }
         }
-    }
-
-    fn regroup(&mut self, nominal: usize) {
-        (1..=self.settings.copies).for_each(|copy| self.batch.copy(nominal, nominal + copy));
+        for (env, transition) in transitions.iter().enumerate() {
+            let ends_segment = is_done(env / members) || transition.outcome != Outcome::Running;
+            if ends_segment && !env.is_multiple_of(members) {
+                context.env.copy(env - env % members, env)?;
+            }
+            self.steps.push(Step { reward: transition.reward, next_value: 0.0, ends_segment });
+            self.outcomes.push(transition.outcome);
+        }
+        Ok(())
     }
 }
 
-/// Leaves each nominal's noise at zero. Mirrored pairs cancel the part of a return that is even in the noise.
-fn draw_noise(noise: &mut [f32], axes: usize, settings: &RolloutSettings, rng: &mut Pcg32) {
-    for group in noise.chunks_exact_mut((settings.copies + 1) * axes) {
-        for index in axes..group.len() {
-            let mirrors = settings.mirrored_noise && (index / axes).is_multiple_of(2);
-            group[index] = if mirrors { -group[index - axes] } else { rng.sample(StandardNormal) };
+/// The actor's inputs and outputs for each nominal environment.
+fn act(context: &mut Context, policy: &Policy, stand_in_noise: Option<f32>) -> Nominal {
+    let nominals = Vec::from_iter((0..context.env.len()).step_by(context.group_size));
+    let stand_in = stand_in_noise.zip(context.env.batch()).map(|(std, batch)| {
+        let errors = normals(context.part.whole * context.spaces.estimate_len, &mut context.rng);
+        let truths = nominals.iter().flat_map(|&env| batch.envs()[env].estimate());
+        truths.zip(context.part.of(&errors)).map(|(truth, error)| truth + std * error).collect()
+    });
+    let obs = context.env.observe(&nominals, Groups { images: stand_in.is_none(), ..Groups::POLICY });
+    policy.act(&context.actor, &context.parameters, context.normalised(obs), stand_in)
+}
+
+/// Leaves each nominal's noise at zero. Antithetic pairs cancel the part of a return that is even in the noise.
+fn sample_noise(noise: &mut [f32], width: usize, config: &RolloutConfig, rng: &mut Pcg32) {
+    for group in noise.chunks_exact_mut((config.copies + 1) * width) {
+        for index in width..group.len() {
+            let mirrors = config.mirrored_noise && (index / width).is_multiple_of(2);
+            group[index] = if mirrors { -group[index - width] } else { rng.sample(StandardNormal) };
         }
     }
 }

@@ -1,8 +1,8 @@
 //! What the critic and the actor are regressed towards, as pure functions.
 
-use crate::settings::ReturnSettings;
+use crate::config::sdpg::ReturnConfig;
 
-/// What one member got from one step.
+/// One step of one member of a group.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Step {
     pub(super) reward: f32,
@@ -39,25 +39,26 @@ pub(super) fn spread_over_segments(returns: &mut [f32], steps: &[Step], environm
     }
 }
 
-/// Which way to move one group's action mean and log deviation at one step.
+/// Which way to move one group's action mean and log standard deviation at one step.
 ///
 /// `returns` has a value and `noise` a row for each member, the nominal first. The first direction is deliberately
 /// not divided by σ, so that steps do not grow as exploration shrinks.
-pub(super) fn directions(returns: &[f32], noise: &[f32], std: &[f32], settings: &ReturnSettings) -> Vec<[f32; 2]> {
+pub(super) fn directions(returns: &[f32], noise: &[f32], std: &[f32], config: &ReturnConfig) -> Vec<[f32; 2]> {
     let members = returns.len();
-    let mut gains: Vec<(f32, &[f32])> =
+    let mut advantages: Vec<(f32, &[f32])> =
         returns.iter().map(|value| value - returns[0]).zip(noise.chunks_exact(std.len())).collect();
-    if settings.normalise {
-        let mean = gains.iter().map(|(gain, _)| gain).sum::<f32>() / members as f32;
-        let variance = gains.iter().map(|(gain, _)| (gain - mean).powi(2)).sum::<f32>() / (members - 1) as f32;
-        gains.iter_mut().for_each(|(gain, _)| *gain /= variance.sqrt() + 1e-6);
+    if config.normalise {
+        let mean = advantages.iter().map(|(advantage, _)| advantage).sum::<f32>() / members as f32;
+        let variance =
+            advantages.iter().map(|(advantage, _)| (advantage - mean).powi(2)).sum::<f32>() / (members - 1) as f32;
+        advantages.iter_mut().for_each(|(advantage, _)| *advantage /= variance.sqrt() + 1e-6);
     }
-    if settings.top_k > 0 {
-        gains.sort_by(|(first, _), (second, _)| second.total_cmp(first));
-        gains.truncate(settings.top_k);
+    if config.top_k > 0 {
+        advantages.sort_by(|(first, _), (second, _)| second.total_cmp(first));
+        advantages.truncate(config.top_k);
     }
     let average = |term: &dyn Fn(&[f32]) -> f32| {
-        gains.iter().map(|(gain, noise)| gain * term(noise)).sum::<f32>() / gains.len() as f32
+        advantages.iter().map(|(advantage, noise)| advantage * term(noise)).sum::<f32>() / advantages.len() as f32
     };
     (0..std.len())
         .map(|axis| [average(&|noise| noise[axis]), average(&|noise| (noise[axis].powi(2) - 1.0) * std[axis])])
@@ -70,7 +71,7 @@ mod tests {
 
     use super::*;
 
-    const DEFAULT: ReturnSettings = ReturnSettings {
+    const DEFAULT: ReturnConfig = ReturnConfig {
         gamma: 0.99,
         final_gamma: None,
         lambda: 0.95,
@@ -102,7 +103,7 @@ mod tests {
 
     #[test]
     fn the_mean_moves_towards_the_copy_that_did_better() {
-        // Gains of 0, 2 and −2 have a deviation of 2.
+        // Advantages of 0, 2 and −2 have a deviation of 2.
         let [[mean, log_std]] = directions(&[5.0, 7.0, 3.0], &[0.0, 2.0, -1.0], &[0.5], &DEFAULT)[..] else { panic!() };
         assert!((mean - 1.0).abs() < 1e-5 && (log_std - 0.5).abs() < 1e-5, "{mean} {log_std}");
     }
@@ -132,18 +133,18 @@ mod tests {
             .map(|index| number(&cell(&inputs["epsilon"], index / axes)[index % axes]))
             .collect();
 
-        for (case, settings) in [
+        for (case, config) in [
             ("default", DEFAULT),
-            ("no_trace", ReturnSettings { actor_trace: false, ..DEFAULT }),
-            ("no_normalise", ReturnSettings { normalise: false, ..DEFAULT }),
-            ("top_2", ReturnSettings { top_k: 2, ..DEFAULT }),
+            ("no_trace", ReturnConfig { actor_trace: false, ..DEFAULT }),
+            ("no_normalise", ReturnConfig { normalise: false, ..DEFAULT }),
+            ("top_2", ReturnConfig { top_k: 2, ..DEFAULT }),
         ] {
             let expected = &vectors["expected"][case];
             let assert_close = |got: f32, wanted: &Value| assert!((got - number(wanted)).abs() < 2e-5, "{case}: {got}");
-            let returns = returns(&steps, groups * members, settings.gamma, settings.actor_lambda());
+            let returns = returns(&steps, groups * members, config.gamma, config.actor_lambda());
             cells.clone().for_each(|index| assert_close(returns[index], &cell(&expected["returns"], index)));
             for (row, (returns, noise)) in returns.chunks(members).zip(noise.chunks(members * axes)).enumerate() {
-                for (axis, [mean, log_std]) in directions(returns, noise, &std, &settings).into_iter().enumerate() {
+                for (axis, [mean, log_std]) in directions(returns, noise, &std, &config).into_iter().enumerate() {
                     assert_close(mean, &expected["mean_direction"][row % groups][row / groups][axis]);
                     assert_close(log_std, &expected["log_std_direction"][row % groups][row / groups][axis]);
                 }

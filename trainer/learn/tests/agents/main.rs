@@ -1,4 +1,4 @@
-//! Whole runs of the standard algorithms, on small networks.
+//! Whole runs of every algorithm, on small networks.
 
 mod datasets;
 mod own_environments;
@@ -28,6 +28,18 @@ fn small_settings(line: &str) -> Result<AgentSettings, InputError> {
 
 fn agent(task: &str, line: &str) -> Result<Agent, InputError> {
     Agent::new(Arc::new(Task::load(task).unwrap()), small_settings(line)?, 0)
+}
+
+fn iterated(mut agent: Agent, iterations: usize) -> Agent {
+    (0..iterations).for_each(|_| drop(agent.iterate().unwrap()));
+    agent
+}
+
+/// The weights alone: a policy file's metadata names its settings, so any two runs' files differ.
+fn graph_after(agent: Agent, iterations: usize) -> Vec<u8> {
+    let export = iterated(agent, iterations).export("test.onnx".as_ref()).unwrap();
+    let bytes = export.file.bytes();
+    bytes[..bytes.windows(12).position(|key| key == b"saccade.task").unwrap()].to_vec()
 }
 
 fn refusal<T>(result: Result<T, InputError>) -> String {

@@ -3,22 +3,10 @@ use std::path::Path;
 use saccade_infer::Policy;
 use saccade_learn::{Agent, Algorithm};
 
-use crate::{agent, refusal};
+use crate::{agent, graph_after, iterated, refusal};
 
 const SMALL_IMAGES: &str = "observation.kind=pixels observation.size=16 features_dim=4 \
                             convolutions=[{channels=2,kernel=4,stride=4,padding=0}]";
-
-fn iterated(mut agent: Agent, iterations: usize) -> Agent {
-    (0..iterations).for_each(|_| drop(agent.iterate().unwrap()));
-    agent
-}
-
-/// The weights alone: a policy file's metadata names its settings, so any two runs' files differ.
-fn graph_after(agent: Agent, iterations: usize) -> Vec<u8> {
-    let export = iterated(agent, iterations).export("test.onnx".as_ref()).unwrap();
-    let bytes = export.file.bytes();
-    bytes[..bytes.windows(12).position(|key| key == b"saccade.task").unwrap()].to_vec()
-}
 
 fn assert_each_differs_and_resumes(task: &str, lines: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
@@ -183,17 +171,17 @@ fn an_agent_of_format_1_still_trains_and_exports() {
     assert!(iterated(agent, 2).export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
 }
 
-/// Dropout that drops nothing changes no number, but it takes libtorch's autograd where plain networks do without.
+/// Dropout that drops nothing changes no number, but only the libtorch back end has it.
 #[test]
-fn plain_networks_learn_what_autograd_teaches() {
+fn the_native_back_end_learns_what_libtorch_does() {
     // With so large an epsilon, steps are in proportion to the gradients.
     let shared = "learning_rate=0.05 adam_epsilon=1 tau=0.5 batch_size=300 net_arch=[128,96]";
     let lines = ["sac", "tqc", "td3", "ddpg", "drqv2", "sac-n num_sampled_critic_targets=2 use_bootstrap_critics=true"];
     for line in lines {
-        let [untrained, plain, general] = [(0, "0"), (9, "0"), (9, "1e-30")].map(|(iterations, dropout)| {
+        let [untrained, native, torch] = [(0, "0"), (9, "0"), (9, "1e-30")].map(|(iterations, dropout)| {
             let agent = agent("Pendulum-v1", &format!("{line} {shared} dropout_rate={dropout}")).unwrap();
             iterated(agent, iterations).predict(&[0.6, -0.8, 0.5]).unwrap()[0]
         });
-        assert!((plain - general).abs() < (plain - untrained).abs() / 1000.0, "{line}: {untrained} {plain} {general}");
+        assert!((native - torch).abs() < (native - untrained).abs() / 1000.0, "{line}: {untrained} {native} {torch}");
     }
 }

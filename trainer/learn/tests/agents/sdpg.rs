@@ -1,10 +1,12 @@
-//! Whole training runs, a few iterations long.
+//! Whole runs of SDPG, a few iterations long.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use saccade_learn::{Device, Settings, Trainer};
+use saccade_learn::{Agent, AgentSettings, Algorithm, Device};
 use saccade_sim::Task;
+
+use crate::{graph_after, iterated};
 
 const TINY: &[&str] = &[
     "budget.steps=2000",
@@ -18,34 +20,23 @@ const TINY: &[&str] = &[
     "encoder.features=8",
 ];
 
-fn trainer(seed: u64, more: &[&str]) -> Trainer {
-    trainer_for("so101-reach", seed, more)
+fn sdpg(seed: u64, more: &[&str]) -> Agent {
+    sdpg_on("so101-reach", seed, more)
 }
 
-fn trainer_for(task: &str, seed: u64, more: &[&str]) -> Trainer {
-    let overrides: Vec<String> = TINY.iter().chain(more).map(|&setting| setting.to_owned()).collect();
-    Trainer::new(Arc::new(Task::load(task).unwrap()), Settings::layered(None, &overrides).unwrap(), seed).unwrap()
+fn sdpg_on(task: &str, seed: u64, more: &[&str]) -> Agent {
+    Agent::new(Arc::new(Task::load(task).unwrap()), settings(&[TINY, more].concat()), seed).unwrap()
 }
 
-/// The weights alone: a policy file's metadata names its settings, so any two runs' files differ.
-fn graph_after(trainer: Trainer, iterations: usize) -> Vec<u8> {
-    let mut file = policy_after(trainer, iterations);
-    file.truncate(file.windows(12).position(|bytes| bytes == b"saccade.task").unwrap());
-    file
-}
-
-fn policy_after(mut trainer: Trainer, iterations: usize) -> Vec<u8> {
-    for _ in 0..iterations {
-        trainer.iterate();
-    }
-    trainer.export("test.onnx".as_ref()).unwrap().file.bytes().to_vec()
+fn settings(overrides: &[&str]) -> AgentSettings {
+    AgentSettings::new(Algorithm::Sdpg, overrides).unwrap()
 }
 
 #[test]
 fn the_same_seed_gives_the_same_policy_on_any_number_of_threads() {
     let run = |threads: usize, seed: u64| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| policy_after(trainer(seed, &["estimator.batch=200", "rollout.groups=40"]), 3))
+        pool.install(|| graph_after(sdpg(seed, &["estimator.batch=200", "rollout.groups=40"]), 3))
     };
     assert!(run(1, 1) == run(5, 1));
     assert!(run(1, 1) != run(1, 2));
@@ -56,14 +47,10 @@ fn a_resumed_run_ends_as_if_it_had_never_stopped() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("checkpoint.safetensors");
     for sees in ["actor.sees=estimate", "actor.sees=features"] {
-        let mut first_half = trainer(3, &[sees]);
-        for _ in 0..5 {
-            first_half.iterate();
-        }
-        first_half.save(&path).unwrap();
-        let whole = policy_after(trainer(3, &[sees]), 12);
-        assert!(policy_after(Trainer::load(&path).unwrap(), 7) == whole, "{sees}");
-        assert!(policy_after(Trainer::load(&path).unwrap(), 6) != whole, "{sees}");
+        iterated(sdpg(3, &[sees]), 5).save(&path).unwrap();
+        let whole = graph_after(sdpg(3, &[sees]), 12);
+        assert!(graph_after(Agent::load(&path).unwrap(), 7) == whole, "{sees}");
+        assert!(graph_after(Agent::load(&path).unwrap(), 6) != whole, "{sees}");
     }
 }
 
@@ -103,12 +90,10 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
         "observation.kind=pixels actor.sees=features estimator.steps=1",
         "observation.kind=pixels actor.sees=features estimator.steps=0",
     ] {
-        let begin = || trainer_for("hopper", 0, &format!("{base} {options}").split_whitespace().collect::<Vec<_>>());
-        let mut first_part = begin();
-        (0..2).for_each(|_| drop(first_part.iterate()));
-        first_part.save(&path).unwrap();
+        let begin = || sdpg_on("hopper", 0, &format!("{base} {options}").split_whitespace().collect::<Vec<_>>());
+        iterated(begin(), 2).save(&path).unwrap();
         let whole = graph_after(begin(), 5);
-        assert!(graph_after(Trainer::load(&path).unwrap(), 3) == whole, "{options} does not resume");
+        assert!(graph_after(Agent::load(&path).unwrap(), 3) == whole, "{options} does not resume");
         assert!(!seen.contains(&whole), "{options} changes nothing");
         seen.push(whole);
     }
@@ -127,10 +112,10 @@ fn every_kind_of_input_trains_and_exports_with_either_encoder() {
         let overrides: Vec<String> =
             format!("{small} encoder.features=4 {options}").split_whitespace().map(String::from).collect();
         let task = Arc::new(Task::load(task).unwrap());
-        let settings = Settings::for_task(&task, Some(preset), None, &overrides).unwrap();
-        let mut trainer = Trainer::new(task, settings, 0).unwrap();
-        assert!((0..2).all(|_| trainer.iterate().actor_loss.is_finite()));
-        let export = trainer.export("test.onnx".as_ref()).unwrap();
+        let settings = AgentSettings::for_task(Algorithm::Sdpg, &task, Some(preset), None, &overrides).unwrap();
+        let mut agent = Agent::new(task, settings, 0).unwrap();
+        assert!((0..2).all(|_| agent.iterate().unwrap().actor_loss.is_finite()));
+        let export = agent.export("test.onnx".as_ref()).unwrap();
         let contract = export.file.contract();
         assert_eq!(contract.cameras.iter().map(|camera| camera.input_shape()).collect::<Vec<_>>(), shapes);
         assert!(
@@ -143,12 +128,12 @@ fn every_kind_of_input_trains_and_exports_with_either_encoder() {
 
 #[test]
 fn watching_changes_nothing_that_is_learned() {
-    let mut watched = trainer(0, &[]);
+    let mut watched = sdpg(0, &[]);
     assert!(watched.watch(&[4]).unwrap_err().to_string().contains("from 0 to 3"));
     watched.watch(&[3, 0]).unwrap();
-    let steps = watched.iterate().watched;
+    let steps = watched.iterate().unwrap().watched;
     assert!(steps.len() == 8 && steps[0].len() == 2 && steps[0][0] != steps[0][1] && steps[0][0] != steps[1][0]);
-    assert!(policy_after(watched, 2) == policy_after(trainer(0, &[]), 3));
+    assert!(graph_after(watched, 2) == graph_after(sdpg(0, &[]), 3));
 }
 
 /// A built-in task with one thing changed in its file or its scene.
@@ -164,12 +149,12 @@ fn diverged_simulations_are_counted_across_a_resume_and_poison_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("checkpoint.safetensors");
     let explosive = variant("hopper", "gear=\"200\"", "gear=\"2e7\"");
-    let settings = Settings::layered(None, &["returns.normalise_rewards=true".to_owned()]).unwrap();
-    let mut trainer = Trainer::new(explosive, settings, 0).unwrap();
-    let iterations: Vec<_> = (0..5).map(|_| trainer.iterate()).collect();
+    let settings = settings(&["returns.normalise_rewards=true"]);
+    let mut agent = Agent::new(explosive, settings, 0).unwrap();
+    let iterations: Vec<_> = (0..5).map(|_| agent.iterate().unwrap()).collect();
     assert!(iterations.iter().all(|iteration| iteration.diverged > 0 && iteration.critic_loss < 100.0));
-    trainer.save(&path).unwrap();
-    let resumed = Trainer::load(&path).unwrap();
+    agent.save(&path).unwrap();
+    let resumed = Agent::load(&path).unwrap();
     assert_eq!(resumed.history().diverged(), iterations.iter().map(|iteration| iteration.diverged).sum::<u64>());
     assert!(resumed.export(&path).unwrap().max_abs_error < 1e-4);
 }
@@ -177,10 +162,10 @@ fn diverged_simulations_are_counted_across_a_resume_and_poison_nothing() {
 #[test]
 fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
     let always_succeeds = variant("so101-reach", "distance = 0.02", "distance = 2");
-    let overrides = ["rollout.groups=4", "rollout.hurried=0.5", "estimator.steps=0"].map(String::from);
-    let mut trainer = Trainer::new(always_succeeds, Settings::layered(None, &overrides).unwrap(), 0).unwrap();
-    trainer.watch(&[0, 1, 2, 3]).unwrap();
-    let iterations: Vec<_> = (0..16).map(|_| trainer.iterate()).collect();
+    let overrides = ["rollout.groups=4", "rollout.hurried=0.5", "estimator.steps=0"];
+    let mut agent = Agent::new(always_succeeds, settings(&overrides), 0).unwrap();
+    agent.watch(&[0, 1, 2, 3]).unwrap();
+    let iterations: Vec<_> = (0..16).map(|_| agent.iterate().unwrap()).collect();
     let restarted =
         |group: usize| iterations[0].watched[0][group].visual_seed() != iterations[1].watched[0][group].visual_seed();
     assert_eq!([0, 1, 2, 3].map(restarted), [false, false, true, true]);
@@ -191,9 +176,9 @@ fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
 #[test]
 fn a_hurried_groups_episodes_last_hurried_steps() {
     let hurried = ["observation.kind='state'", "rollout.hurried=0.5", "rollout.hurried_steps=10"];
-    let mut trainer = trainer(0, &hurried);
-    trainer.watch(&[0, 3]).unwrap();
-    let steps: Vec<_> = (0..5).flat_map(|_| trainer.iterate().watched).collect();
+    let mut agent = sdpg(0, &hurried);
+    agent.watch(&[0, 3]).unwrap();
+    let steps: Vec<_> = (0..5).flat_map(|_| agent.iterate().unwrap().watched).collect();
     let restarts = |env: usize| {
         let has_restarted = |&step: &usize| steps[step][env].visual_seed() != steps[step - 1][env].visual_seed();
         (1..steps.len()).filter(has_restarted).collect::<Vec<_>>()
@@ -204,10 +189,10 @@ fn a_hurried_groups_episodes_last_hurried_steps() {
 #[test]
 fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
     let tallest_late = |ramp: &str| {
-        let mut trainer = trainer_for("walker-hurdles", 0, &["observation.kind='state'", "budget.steps=100000", ramp]);
-        trainer.watch(&[0, 1, 2, 3]).unwrap();
+        let mut agent = sdpg_on("walker-hurdles", 0, &["observation.kind='state'", "budget.steps=100000", ramp]);
+        agent.watch(&[0, 1, 2, 3]).unwrap();
         // By then the first episodes, which began before the ramp, have ended.
-        let late = (0..200).map(|_| trainer.iterate()).skip(50).flat_map(|iteration| iteration.watched.concat());
+        let late = (0..200).map(|_| agent.iterate().unwrap()).skip(50).flat_map(|iteration| iteration.watched.concat());
         late.map(|env| *env.privileged().last().unwrap()).fold(0.0, f32::max)
     };
     let (growing, grown) = (tallest_late("rollout.terrain_ramp=1"), tallest_late("rollout.terrain_ramp=0.01"));
@@ -215,14 +200,14 @@ fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
 }
 
 #[test]
-fn episodes_played_on_true_state_are_not_counted_with_those_played_by_sight() {
-    let mut trainer = trainer(0, &["budget.steps=3000", "estimator.stand_in=0.6"]);
-    while trainer.progress() < 0.6 {
-        assert!(trainer.iterate().used_stand_in);
+fn episodes_played_on_true_state_are_not_counted_with_those_played_on_the_estimate() {
+    let mut agent = sdpg(0, &["budget.steps=3000", "estimator.stand_in=0.6"]);
+    while agent.progress() < 0.6 {
+        assert!(agent.iterate().unwrap().used_stand_in);
     }
-    assert!(trainer.history().latest().episodes >= 4);
-    let by_sight = trainer.iterate();
-    assert!(!by_sight.used_stand_in && trainer.history().latest().episodes == by_sight.episodes.len());
+    assert!(agent.history().latest().episodes >= 4);
+    let on_estimate = agent.iterate().unwrap();
+    assert!(!on_estimate.used_stand_in && agent.history().latest().episodes == on_estimate.episodes.len());
 }
 
 /// Without a GPU, only the refusal can be checked.
@@ -234,10 +219,10 @@ fn cuda_agrees_with_the_cpu_on_an_update_or_is_clearly_refused() {
     };
     for sees in ["actor.sees=estimate", "actor.sees=features"] {
         let [on_cpu, on_gpu] = [Device::CPU, cuda].map(|device| {
-            let mut trainer = trainer(0, &[sees, "schedule.warmup=1"]);
-            trainer.move_to(device);
+            let mut agent = sdpg(0, &[sees, "schedule.warmup=1"]);
+            agent.move_to(device);
             // The second iteration's losses show the first one's update.
-            let second = [(); 2].map(|()| trainer.iterate())[1].clone();
+            let second = [(); 2].map(|()| agent.iterate().unwrap())[1].clone();
             [second.actor_loss, second.critic_loss, second.estimator_loss.unwrap()]
         });
         assert!(
@@ -250,9 +235,9 @@ fn cuda_agrees_with_the_cpu_on_an_update_or_is_clearly_refused() {
 #[test]
 fn onnx_runtime_agrees_with_libtorch_on_free_and_saturated_actions() {
     for sees in ["actor.sees=estimate", "actor.sees=features"] {
-        let mut trainer = trainer(0, &[sees, "actor.output_scale=4"]);
-        trainer.iterate();
-        let export = trainer.export("test.onnx".as_ref()).unwrap();
+        let mut agent = sdpg(0, &[sees, "actor.output_scale=4"]);
+        agent.iterate().unwrap();
+        let export = agent.export("test.onnx".as_ref()).unwrap();
         assert!(export.max_abs_error < 1e-4, "{}", export.max_abs_error);
         let strengths: Vec<f32> =
             export.file.metadata().reference.iter().flat_map(|case| &case.action).map(|value| value.abs()).collect();
@@ -264,22 +249,24 @@ fn onnx_runtime_agrees_with_libtorch_on_free_and_saturated_actions() {
 #[test]
 fn a_run_of_format_1_still_trains_and_exports() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
-    let mut trainer = Trainer::load(&fixtures.join("checkpoint-1.safetensors")).unwrap();
-    assert_eq!(trainer.settings(), &Settings::layered(Some(&fixtures.join("settings-1.toml")), &[]).unwrap());
-    assert_eq!((trainer.seed(), trainer.env_steps(), trainer.task().name()), (7, 96, "so101-reach"));
-    assert!(trainer.iterate().critic_loss.is_finite());
-    assert!(trainer.export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+    let mut agent = Agent::load(&fixtures.join("checkpoint-1.safetensors")).unwrap();
+    let (task, file) = (agent.task().unwrap().clone(), fixtures.join("settings-1.toml"));
+    let untuned = Task::from_json(&task.to_json().replace("so101-reach", "untuned"), "").unwrap();
+    assert_eq!(agent.settings(), &AgentSettings::for_task(Algorithm::Sdpg, &untuned, None, Some(&file), &[]).unwrap());
+    assert_eq!((agent.seed(), agent.env_steps(), task.name()), (7, 96, "so101-reach"));
+    assert!(agent.iterate().unwrap().critic_loss.is_finite());
+    assert!(agent.export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
 }
 
 #[test]
 fn a_cut_off_checkpoint_is_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("checkpoint.safetensors");
-    trainer(0, &[]).save(&path).unwrap();
+    sdpg(0, &[]).save(&path).unwrap();
     let whole = std::fs::read(&path).unwrap();
     for length in [0, 7, 100, whole.len() / 2, whole.len() - 1] {
         std::fs::write(&path, &whole[..length]).unwrap();
-        let message = Trainer::load(&path).err().unwrap().to_string();
+        let message = Agent::load(&path).err().unwrap().to_string();
         assert!(message.contains("checkpoint.safetensors: is cut off"), "{message}");
     }
 }

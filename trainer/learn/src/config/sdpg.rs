@@ -1,0 +1,233 @@
+//! SDPG's settings.
+//!
+//! A key with a serde default may be missing from a stored checkpoint, which was then trained with that default.
+
+use saccade_nn::{AdamConfig, OptimiserKind};
+use saccade_support::InputError;
+use serde::Deserialize;
+
+use super::common::{Convolution, network_limits};
+use super::limits::{self, count, fraction, non_negative};
+use super::schedule::LrSchedule;
+use crate::normalise::NormaliseConfig;
+
+/// Normalised observations are clipped to this, so that a wild reading cannot swamp the rest.
+pub(crate) const CLIP_OBS: f64 = 10.0;
+pub(crate) const ADAM: AdamConfig = AdamConfig { beta1: 0.9, epsilon: 1e-8, max_grad_norm: 1.0, weight_decay: 0.0 };
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct SdpgConfig {
+    pub(crate) rollout: RolloutConfig,
+    pub(crate) returns: ReturnConfig,
+    pub(crate) encoder: EncoderConfig,
+    pub(crate) estimator: EstimatorConfig,
+    pub(crate) actor: ActorConfig,
+    pub(crate) critic: CriticConfig,
+    pub(crate) schedule: LrSchedule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RolloutConfig {
+    pub(crate) groups: usize,
+    pub(crate) copies: usize,
+    pub(crate) horizon: usize,
+    pub(crate) mirrored_noise: bool,
+    pub(crate) noise_hold: usize,
+    #[serde(default)]
+    pub(crate) hurried: f64,
+    #[serde(default)]
+    pub(crate) hurried_steps: u32,
+    #[serde(default)]
+    pub(crate) terrain_ramp: f64,
+}
+
+impl RolloutConfig {
+    /// The share of its full height that the terrain has when this share of the budget is spent.
+    pub(crate) fn terrain_difficulty(&self, progress: f64) -> f64 {
+        if progress < self.terrain_ramp { progress / self.terrain_ramp } else { 1.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReturnConfig {
+    pub(crate) gamma: f64,
+    pub(crate) final_gamma: Option<f64>,
+    pub(crate) lambda: f64,
+    pub(crate) actor_trace: bool,
+    pub(crate) normalise: bool,
+    pub(crate) top_k: usize,
+    #[serde(default = "yes")]
+    pub(crate) causal: bool,
+    #[serde(default = "one")]
+    pub(crate) reward_scale: f64,
+    #[serde(default)]
+    pub(crate) normalise_rewards: bool,
+}
+
+impl ReturnConfig {
+    /// As γ moves towards its last value, rewards are rescaled so that values keep their size.
+    fn at(&self, progress: f64) -> Self {
+        let Some(last) = self.final_gamma else { return *self };
+        let gamma = self.gamma + (last - self.gamma) * progress.min(1.0);
+        Self {
+            gamma,
+            reward_scale: self.reward_scale * (1.0 - gamma).max(1e-3) / (1.0 - self.gamma).max(1e-3),
+            ..*self
+        }
+    }
+
+    /// Without its trace, or for a segment as a whole, the actor's returns bootstrap only where a segment ends.
+    pub(crate) fn actor_lambda(&self) -> f64 {
+        if self.actor_trace && self.causal { self.lambda } else { 1.0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EncoderConfig {
+    pub(crate) convolutions: Vec<Convolution>,
+    pub(crate) features: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EstimatorConfig {
+    pub(crate) hidden: Vec<usize>,
+    pub(crate) optimiser: OptimiserKind,
+    pub(crate) learning_rate: f64,
+    pub(crate) steps: usize,
+    pub(crate) batch: usize,
+    pub(crate) memory: usize,
+    pub(crate) huber_width: f64,
+    #[serde(default = "one")]
+    pub(crate) examples: usize,
+    #[serde(default)]
+    pub(crate) stand_in: f64,
+    #[serde(default)]
+    pub(crate) stand_in_noise: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ActorConfig {
+    pub(crate) sees: Sees,
+    pub(crate) hidden: Vec<usize>,
+    pub(crate) optimiser: OptimiserKind,
+    pub(crate) learning_rate: f64,
+    pub(crate) epochs: usize,
+    pub(crate) minibatches: usize,
+    pub(crate) output_scale: f64,
+    pub(crate) initial_log_std: f64,
+    pub(crate) target_std: f64,
+    #[serde(default)]
+    pub(crate) noise: Noise,
+    pub(crate) final_log_std: Option<f64>,
+    #[serde(default)]
+    pub(crate) clamp_in_loss: bool,
+}
+
+/// Where the standard deviation of the exploration noise comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Noise {
+    /// One learned parameter for each action.
+    #[default]
+    Learned,
+    /// The settings alone.
+    Fixed,
+    /// A second output of the head.
+    StateDependent,
+}
+
+/// What the policy head gets from the cameras.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Sees {
+    /// Only the estimator's output. The encoder learns from the estimator alone.
+    Estimate,
+    /// The encoder's features, through which the policy's gradient flows.
+    Features,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CriticConfig {
+    pub(crate) hidden: Vec<usize>,
+    pub(crate) optimiser: OptimiserKind,
+    pub(crate) learning_rate: f64,
+    pub(crate) epochs: usize,
+    pub(crate) minibatch: usize,
+    pub(crate) target_keep: f64,
+    #[serde(default)]
+    pub(crate) nominal_only: bool,
+    #[serde(default)]
+    pub(crate) entropy: bool,
+    #[serde(default = "yes")]
+    pub(crate) scheduled: bool,
+}
+
+impl SdpgConfig {
+    pub(crate) fn normalise(&self) -> NormaliseConfig {
+        let clip_reward = self.returns.normalise_rewards.then_some(f64::INFINITY);
+        NormaliseConfig { clip_obs: Some(CLIP_OBS), clip_reward, epsilon: 1e-5 }
+    }
+
+    /// As they stand when this share of the budget is spent.
+    pub(crate) fn at(&self, progress: f64) -> Self {
+        Self { returns: self.returns.at(progress), ..self.clone() }
+    }
+
+    pub(super) fn check(&self, origin: &str) -> Result<(), InputError> {
+        let Self { rollout, returns, encoder, estimator, actor, critic, schedule } = self;
+        let environments = rollout.groups.saturating_mul(rollout.copies.saturating_add(1));
+        let mut limits = vec![
+            count("rollout.groups", rollout.groups, 1, 4096),
+            count("rollout.copies", rollout.copies, 1, 1023),
+            count("rollout.horizon", rollout.horizon, 1, 1024),
+            count("groups × (copies + 1)", environments, 2, 65_536),
+            count("groups × (copies + 1) × horizon", environments.saturating_mul(rollout.horizon), 2, 1 << 22),
+            count("rollout.noise_hold", rollout.noise_hold, 1, 1024),
+            ("rollout.hurried", rollout.hurried, 0.0..=0.99),
+            fraction("rollout.terrain_ramp", rollout.terrain_ramp),
+            fraction("returns.gamma", returns.gamma),
+            fraction("returns.final_gamma", returns.final_gamma.unwrap_or(1.0)),
+            fraction("returns.lambda", returns.lambda),
+            ("returns.top_k", returns.top_k as f64, 0.0..=rollout.copies as f64 + 1.0),
+            ("returns.reward_scale", returns.reward_scale, 1e-6..=1e6),
+            count("encoder.features", encoder.features, 2, 4096),
+            fraction("estimator.learning_rate", estimator.learning_rate),
+            non_negative("estimator.huber_width", estimator.huber_width),
+            count("estimator.steps", estimator.steps, 0, 1024),
+            count("estimator.batch", estimator.batch, 1, 8192),
+            count("estimator.memory", estimator.memory, 1, 131_072),
+            count("estimator.examples", estimator.examples, 1, 1024),
+            fraction("estimator.stand_in", estimator.stand_in),
+            ("estimator.stand_in_noise", estimator.stand_in_noise, 0.0..=1e3),
+            fraction("actor.learning_rate", actor.learning_rate),
+            count("actor.epochs", actor.epochs, 1, 1024),
+            count("actor.minibatches", actor.minibatches, 1, 1024),
+            ("actor.output_scale", actor.output_scale, 0.0..=100.0),
+            ("actor.initial_log_std", actor.initial_log_std, -5.0..=2.0),
+            ("actor.final_log_std", actor.final_log_std.unwrap_or(0.0), -5.0..=2.0),
+            ("actor.target_std", actor.target_std, 0.0..=10.0),
+            fraction("critic.learning_rate", critic.learning_rate),
+            count("critic.epochs", critic.epochs, 1, 1024),
+            count("critic.minibatch", critic.minibatch, 1, 1 << 22),
+            fraction("critic.target_keep", critic.target_keep),
+            ("schedule.iterations", schedule.iterations.unwrap_or(1) as f64, 1.0..=1e15),
+            fraction("schedule.final_share", schedule.final_share),
+        ];
+        limits.extend(network_limits(&encoder.convolutions, &[&estimator.hidden, &actor.hidden, &critic.hidden]));
+        limits::check(&limits, &[], origin)
+    }
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn one<T: From<u8>>() -> T {
+    T::from(1)
+}

@@ -1,0 +1,48 @@
+//! Picks one environment's entry from an RL Zoo YAML file.
+
+use std::path::Path;
+
+use saccade_support::{InputError, document, files};
+use serde_json::Value as Yaml;
+
+use super::layers::Layer;
+use crate::algorithm::Algorithm;
+
+/// As in the Zoo, `default` serves an id that has no entry, and is never merged into one.
+pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer, InputError> {
+    let refuse = |cause: String, remedy: &str| InputError::new(file.display(), cause, remedy);
+    if algorithm == Algorithm::Sdpg {
+        let remedy = "name the algorithm that it is for with --algo, or give SDPG a TOML file";
+        return Err(refuse("is an RL Zoo file, and the algorithm is SDPG".to_owned(), remedy));
+    }
+    let tree = document::parse_yaml(&files::read_text(file)?).map_err(|cause| refuse(cause, "correct it there"))?;
+    let Some(toml::Value::Table(entries)) = to_toml(tree) else {
+        return Err(refuse(
+            "does not map environments to settings".to_owned(),
+            "give a file such as the Zoo's hyperparams/ppo.yml",
+        ));
+    };
+    let named = |wanted: &str| entries.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
+    match named(id).or(named("default")) {
+        Some((name, toml::Value::Table(entry))) => Ok((entry.clone(), format!("{}, entry {name}", file.display()))),
+        Some((name, _)) => Err(refuse(format!("its entry `{name}` holds no settings"), "indent them beneath it")),
+        None => {
+            Err(refuse(format!("has no entry for `{id}`, and no `default`"), &document::suggest(id, entries.keys())))
+        }
+    }
+}
+
+/// None for null, so that a key which is null keeps its default.
+pub(super) fn to_toml(yaml: Yaml) -> Option<toml::Value> {
+    Some(match yaml {
+        Yaml::Null => return None,
+        Yaml::Bool(truth) => truth.into(),
+        Yaml::Number(number) => number.as_i64().map(Into::into).or(number.as_f64().map(Into::into))?,
+        Yaml::String(text) => text.into(),
+        Yaml::Array(items) => toml::Value::Array(items.into_iter().filter_map(to_toml).collect()),
+        Yaml::Object(pairs) => {
+            let pair = |(key, value): (String, Yaml)| Some((key, to_toml(value)?));
+            toml::Value::Table(pairs.into_iter().filter_map(pair).collect())
+        }
+    })
+}

@@ -1,0 +1,74 @@
+//! The layers of SDPG's actor.
+
+use std::f64::consts::SQRT_2;
+use std::ops::Range;
+
+use saccade_nn::{Init, Layer, Network, ParamId, ParamSpecs};
+use saccade_support::InputError;
+
+use crate::config::sdpg::{CLIP_OBS, Noise, SdpgConfig, Sees};
+use crate::env::Spaces;
+use crate::networks::{Actor, Builder, Encoder, Initialiser, LogStd};
+
+/// The mean is clipped to this before tanh, so that exploration never ends up where tanh is flat.
+pub(super) const MAX_MEAN: f32 = 2.0;
+
+pub(super) struct SdpgActor {
+    /// It has the estimator only if its trunk sees the estimate.
+    pub(super) actor: Actor,
+    /// If there is an estimator, its network and the parameters that its loss trains.
+    pub(super) estimator: Option<(Network, Range<ParamId>)>,
+    pub(super) log_std: ParamId,
+}
+
+impl SdpgActor {
+    pub(super) fn new(specs: &mut ParamSpecs, spaces: &Spaces, config: &SdpgConfig) -> Result<Self, InputError> {
+        let (contract, estimate_len) = (&spaces.contract, spaces.estimate_len);
+        let (state_len, outputs) = (contract.state_len(), contract.action_len());
+        let features_len = contract.cameras.len() * config.encoder.features;
+        let wants_estimator = config.actor.sees == Sees::Estimate || config.estimator.steps > 0;
+        let has_estimator = wants_estimator && estimate_len > 0 && features_len > 0;
+        let sees_estimate = has_estimator && config.actor.sees == Sees::Estimate;
+
+        // In this order, the parameters that each loss trains are consecutive.
+        let normalise = Actor::normalisation(specs, state_len, CLIP_OBS);
+        let estimator_start = specs.len();
+        let estimator = has_estimator.then(|| {
+            let mut builder = Builder::new(specs, "estimator", Initialiser::ORTHOGONAL);
+            let (mut layers, width) = builder.elu_mlp(features_len + state_len, &config.estimator.hidden);
+            layers.push(builder.named("output").output(width, estimate_len, SQRT_2 * 0.1));
+            layers
+        });
+        let encoder_start = specs.len();
+        let encoder = Encoder::for_sdpg(specs, &contract.cameras, &config.encoder)?;
+        let (head_start, mut builder) = (specs.len(), Builder::new(specs, "head", Initialiser::ORTHOGONAL));
+        let (trunk, width) =
+            builder.elu_mlp(state_len + if sees_estimate { estimate_len } else { features_len }, &config.actor.hidden);
+        let output = vec![builder.named("output").output(width, outputs, SQRT_2 * config.actor.output_scale)];
+        let log_std_output = (config.actor.noise == Noise::StateDependent).then(|| {
+            Builder::new(specs, "log_std", Initialiser::ORTHOGONAL).named("output").output(width, outputs, 0.0)
+        });
+        let log_std = specs.add("log_std", &[outputs], Init::Constant(config.actor.initial_log_std));
+        let end = if config.actor.noise == Noise::Fixed { log_std } else { specs.len() };
+
+        let mut actor = Actor {
+            log_std: log_std_output
+                .map_or(LogStd::Parameter(log_std), |layer| LogStd::Output(vec![layer], Some(log_std))),
+            squash: vec![Layer::Clamp((-MAX_MEAN).into(), MAX_MEAN.into()), Layer::Tanh],
+            trained: if sees_estimate { head_start } else { encoder_start }..end,
+            projection: Vec::new(),
+            noise_len: outputs,
+            encoder,
+            estimator,
+            trunk,
+            output,
+            normalise,
+            state_len,
+            outputs,
+        };
+        let estimator = has_estimator
+            .then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), estimator_start..head_start));
+        actor.estimator.take_if(|_| !sees_estimate);
+        Ok(Self { actor, estimator, log_std })
+    }
+}
