@@ -42,6 +42,18 @@ fn graph_after(agent: Agent, iterations: usize) -> Vec<u8> {
     bytes[..bytes.windows(12).position(|key| key == b"saccade.task").unwrap()].to_vec()
 }
 
+/// The weights whose names start so, as a checkpoint has them.
+fn weights(agent: &Agent, prefix: &str) -> Vec<u8> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    agent.save(file.path()).unwrap();
+    let bytes = std::fs::read(file.path()).unwrap();
+    let mut tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap().tensors();
+    tensors.retain(|(name, _)| name.starts_with(prefix));
+    tensors.sort_by(|first, second| first.0.cmp(&second.0));
+    assert!(!tensors.is_empty(), "{prefix}");
+    tensors.iter().flat_map(|(_, tensor)| tensor.data().to_vec()).collect()
+}
+
 fn refusal<T>(result: Result<T, InputError>) -> String {
     result.err().expect("it was accepted").to_string()
 }

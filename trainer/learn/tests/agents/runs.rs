@@ -3,7 +3,7 @@ use std::path::Path;
 use saccade_infer::Policy;
 use saccade_learn::{Agent, Algorithm};
 
-use crate::{agent, graph_after, iterated, refusal};
+use crate::{agent, graph_after, iterated, refusal, weights};
 
 const SMALL_IMAGES: &str = "observation.kind=pixels observation.size=16 features_dim=4 \
                             convolutions=[{channels=2,kernel=4,stride=4,padding=0}]";
@@ -97,6 +97,15 @@ fn averaging_the_weights_changes_nothing_that_is_learned() {
     let [plain, averaged] = ["dqn weight_average=0", "dqn weight_average=1"]
         .map(|line| iterated(agent("CartPole-v1", line).unwrap(), 9).iterate().unwrap().critic_loss);
     assert!(plain > 0.0 && plain == averaged, "{plain} {averaged}");
+}
+
+#[test]
+fn a_target_actor_takes_over_the_running_statistics() {
+    let untrained = agent("Pendulum-v1", "td3 batch_norm=true tau=1").unwrap();
+    let initial = weights(&untrained, "target.policy.running");
+    let trained = iterated(untrained, 5);
+    let [target, online] = ["target", "networks"].map(|set| weights(&trained, &format!("{set}.policy.running")));
+    assert!(target == online && target != initial);
 }
 
 #[test]

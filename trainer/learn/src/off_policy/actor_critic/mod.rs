@@ -121,10 +121,10 @@ impl ActorCritic {
         Ok((actor, parameters, Box::new(updater)))
     }
 
-    /// Only a deterministic actor has a target copy.
+    /// Only a deterministic actor has a target copy. Its running statistics lie past its trained parameters.
     fn update_target(&mut self, context: &Context, tau: f64) {
-        let of_actor = &self.actor_optimiser.trained;
-        let end = if self.config.actor == ActorKind::Deterministic { of_actor.end } else { of_actor.start };
+        let is_deterministic = self.config.actor == ActorKind::Deterministic;
+        let end = if is_deterministic { self.target.specs().len() } else { self.actor_optimiser.trained.start };
         self.target.polyak_update(&context.parameters, &(0..end), tau);
     }
 
