@@ -6,7 +6,7 @@ use saccade_support::{InputError, document, files};
 use serde_json::Value as Yaml;
 
 use super::layers::Layer;
-use crate::algorithm::Algorithm;
+use crate::algorithm::{Algorithm, Family};
 
 /// As in the Zoo, `default` serves an id that has no entry, and is never merged into one.
 pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer, InputError> {
@@ -24,7 +24,15 @@ pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer
     };
     let named = |wanted: &str| entries.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
     match named(id).or(named("default")) {
-        Some((name, toml::Value::Table(entry))) => Ok((entry.clone(), format!("{}, entry {name}", file.display()))),
+        Some((name, toml::Value::Table(entry))) => {
+            // In Stable-Baselines3, PPO's `target_kl` stops the updates early. Ours is SBX's, which adapts the rate.
+            let is_ppo = algorithm.family() == Family::Ppo;
+            let own_key = |key: &str| {
+                if is_ppo && key.trim().eq_ignore_ascii_case("target_kl") { "stop_kl" } else { key }.to_owned()
+            };
+            let entry = entry.iter().map(|(key, value)| (own_key(key), value.clone())).collect();
+            Ok((entry, format!("{}, entry {name}", file.display())))
+        }
         Some((name, _)) => Err(refuse(format!("its entry `{name}` holds no settings"), "indent them beneath it")),
         None => {
             Err(refuse(format!("has no entry for `{id}`, and no `default`"), &document::suggest(id, entries.keys())))

@@ -22,6 +22,7 @@ Second-v0:
   <<: *first
   gamma: 0.8
   n_steps: 1_024
+  target_kl: 0.03
 Wrapped-v0:
   env_wrapper: some.Wrapper
 Sly-v0:
@@ -45,6 +46,7 @@ fn an_entry_means_what_it_does_in_the_zoo() {
         "learning_rate=lin_0.0003",
         "gamma=0.8",
         "n_steps=1024",
+        "stop_kl=0.03",
         "norm_obs=true",
         "activation_fn=relu",
         "net_arch={pi=[8],qf=[16,16]}",
