@@ -28,6 +28,8 @@ pub struct Iteration {
     pub noise_std: f64,
     /// Simulations that diverged, each of which ended its episode.
     pub diverged: u64,
+    /// Optimiser steps that were skipped, because their gradient was not finite.
+    pub skipped_updates: u64,
     /// Time spent stepping the environments, averaged over the threads.
     pub physics_time: Duration,
     /// Time spent rendering, averaged over the threads.
@@ -76,13 +78,15 @@ pub struct CurvePoint {
     pub used_stand_in: bool,
 }
 
-/// A run's learning curve, and its count of diverged simulations.
+/// A run's learning curve, and its counts of diverged simulations and skipped updates.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     recent: VecDeque<EpisodeResult>,
     latest: CurvePoint,
     curve: Vec<CurvePoint>,
     diverged: u64,
+    #[serde(default)]
+    skipped_updates: u64,
 }
 
 impl History {
@@ -101,6 +105,11 @@ impl History {
         self.diverged
     }
 
+    /// See [`Iteration::skipped_updates`].
+    pub fn skipped_updates(&self) -> u64 {
+        self.skipped_updates
+    }
+
     pub(crate) fn add(&mut self, iteration: &Iteration, seconds: f64, env_steps: u64) {
         // Episodes played on true values must not inflate the mean of those played on the estimate.
         if iteration.used_stand_in != self.latest.used_stand_in {
@@ -109,6 +118,7 @@ impl History {
         self.recent.extend(&iteration.episodes);
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_EPISODES));
         self.diverged += iteration.diverged;
+        self.skipped_updates += iteration.skipped_updates;
         self.latest = CurvePoint {
             seconds,
             env_steps,

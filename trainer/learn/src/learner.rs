@@ -1,6 +1,6 @@
 //! What an algorithm adds to an [`crate::Agent`].
 
-use saccade_nn::Parameters;
+use saccade_nn::{Optimiser, Parameters};
 use saccade_support::InputError;
 
 use crate::context::Context;
@@ -23,6 +23,9 @@ pub(crate) trait Learner: Send {
 
     /// The same, in the same order.
     fn parameters_mut(&mut self) -> Named<&mut Parameters>;
+
+    /// Those of its networks, so that the agent can count their skipped steps.
+    fn optimisers(&mut self) -> Vec<&mut Optimiser>;
 
     /// The rest of its state: some as JSON, and any large tables.
     fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>);

@@ -51,6 +51,10 @@ pub struct Optimiser {
     pub trained: Range<ParamId>,
     /// Both moments and the step count, for a checkpoint. All zero is the initial state.
     pub state: Parameters,
+    /// Steps refused for a gradient that was not finite. Whoever reports them may clear it.
+    pub skipped: u64,
+    /// How many of those came after the last step that it took.
+    pub skipped_in_a_row: u64,
     kind: OptimiserKind,
     config: AdamConfig,
 }
@@ -63,15 +67,17 @@ impl Optimiser {
     pub fn new(kind: OptimiserKind, config: AdamConfig, specs: &ParamSpecs, trained: Range<ParamId>) -> Self {
         let len = specs.span(&trained).len();
         let state = Parameters::constant(&[("momentum", len), ("variance", len), ("steps", 1)], 0.0);
-        Self { trained, state, kind, config }
+        Self { trained, state, skipped: 0, skipped_in_a_row: 0, kind, config }
     }
 
     /// False, with nothing changed, if the gradient is not finite.
     pub fn step(&mut self, parameters: &mut Parameters, mut gradient: Gradient, learning_rate: f64) -> bool {
         let norm = f64::from(squared_norm(&gradient.values)).sqrt();
         if !norm.is_finite() {
+            (self.skipped, self.skipped_in_a_row) = (self.skipped + 1, self.skipped_in_a_row + 1);
             return false;
         }
+        self.skipped_in_a_row = 0;
         let (steps, moments) = self.state.split_last_mut().expect("the step count comes last");
         *steps += 1.0;
         let update = Update::new(&self.config, norm, f64::from(*steps), learning_rate);
@@ -245,6 +251,6 @@ mod tests {
         let [not_finite, finite] = [f32::NAN, 0.5].map(|value| gradient(&parameters, [1.0, value, 0.0]));
         assert!(!adam.step(&mut parameters, not_finite, 0.1));
         assert!(adam.step(&mut parameters, finite, 0.0));
-        assert_eq!(*parameters, [1.0; 3]);
+        assert_eq!((&*parameters, adam.skipped, adam.skipped_in_a_row), (&[1.0; 3][..], 1, 0));
     }
 }

@@ -78,6 +78,7 @@ pub(crate) struct Trained {
     pub(crate) eval_return: Option<f64>,
     best_return: Option<f64>,
     diverged: u64,
+    skipped_updates: u64,
     physics_seconds: f64,
     render_seconds: f64,
     peak_memory_mb: Option<f64>,
@@ -90,6 +91,9 @@ impl Display for Trained {
         writeln!(out, "Trained for {} steps in {:.0} s.", self.env_steps, self.seconds)?;
         if self.diverged > 0 {
             writeln!(out, "{} simulations diverged, and their episodes were ended.", self.diverged)?;
+        }
+        if self.skipped_updates > 0 {
+            writeln!(out, "{} updates were skipped, because their gradient was not finite.", self.skipped_updates)?;
         }
         if let Some((last, best)) = self.eval_return.zip(self.best_return) {
             writeln!(out, "Its last evaluation returned {last:.1}, and its best {best:.1}.")?;

@@ -144,6 +144,7 @@ impl Runner<'_> {
             eval_return,
             best_return,
             diverged: history.diverged(),
+            skipped_updates: history.skipped_updates(),
             physics_seconds,
             render_seconds,
             peak_memory_mb: peak_memory_mb(),

@@ -31,6 +31,9 @@ use crate::off_policy::OffPolicy;
 use crate::ppo::Ppo;
 use crate::sdpg::Sdpg;
 
+/// An optimiser that skips this many steps in a row will not recover.
+const MAX_SKIPPED_IN_A_ROW: u64 = 100;
+
 /// One training run. The same seed and the same calls give the same policy on any number of threads.
 ///
 /// ```no_run
@@ -168,10 +171,19 @@ impl Agent {
         Ok(())
     }
 
-    /// Collects one rollout, or `train_freq` steps, and learns from it.
+    /// Collects one rollout, or `train_freq` steps, and learns from it. Fails if gradients stay non-finite.
     pub fn iterate(&mut self) -> Result<Iteration, InputError> {
         let (progress, steps_before) = (self.progress(), self.env_steps());
         self.learner.iterate(&mut self.context, progress)?;
+        for optimiser in self.learner.optimisers() {
+            self.context.report.skipped_updates += std::mem::take(&mut optimiser.skipped);
+            if optimiser.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW {
+                let cause =
+                    format!("{} updates in a row had a gradient that is not finite", optimiser.skipped_in_a_row);
+                let remedy = "lower the learning rate, or scale the rewards and observations down";
+                return Err(InputError::new(format!("training {}", self.context.spaces.name), cause, remedy));
+            }
+        }
         self.update_scaling();
         let Context { env, world, parameters, env_steps, report, .. } = &mut self.context;
         let mut report = std::mem::take(report);
@@ -186,6 +198,7 @@ impl Agent {
             .iter_mut()
             .for_each(|average| average.add(parameters, &report.episodes, [steps_before, *env_steps]));
         self.history.add(&report, self.seconds, *env_steps);
+        report.metrics.push(("train/skipped_updates", self.history.skipped_updates() as f64));
         Ok(report)
     }
 

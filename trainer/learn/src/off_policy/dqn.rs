@@ -39,9 +39,12 @@ impl Updater for Dqn {
         context.report.metrics.push(("train/loss", context.report.critic_loss));
     }
 
-    fn reset(&mut self, parameters: &Parameters) {
-        self.target = parameters.clone();
-        self.optimiser.state.fill(0.0);
+    fn target(&mut self) -> &mut Parameters {
+        &mut self.target
+    }
+
+    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
+        vec![&mut self.optimiser]
     }
 
     fn parameters(&self) -> Named<&Parameters> {

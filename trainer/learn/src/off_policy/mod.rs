@@ -9,7 +9,7 @@ mod exploration;
 mod replay;
 
 use rand_pcg::Pcg32;
-use saccade_nn::{Network, Parameters};
+use saccade_nn::{Network, Optimiser, Parameters};
 use saccade_sim::Outcome;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
@@ -33,8 +33,10 @@ trait Updater: Send {
     /// Makes the updates that `steps` steps of each environment earn, and counts them in `updates`.
     fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64, progress: f64);
 
-    /// Starts again from newly initialised `parameters`.
-    fn reset(&mut self, parameters: &Parameters);
+    fn target(&mut self) -> &mut Parameters;
+
+    /// Those of the networks.
+    fn optimisers(&mut self) -> Vec<&mut Optimiser>;
 
     /// See [`Learner::parameters`].
     fn parameters(&self) -> Named<&Parameters>;
@@ -122,7 +124,8 @@ impl Learner for OffPolicy {
         let due = replay.config.param_resets.partition_point(|&step| step <= context.env_steps);
         if std::mem::replace(&mut state.resets, due) < due {
             context.parameters.reset(&mut context.rng);
-            updater.reset(&context.parameters);
+            *updater.target() = context.parameters.clone();
+            updater.optimisers().into_iter().for_each(|optimiser| optimiser.state.fill(0.0));
         }
         updater.train(context, replay, steps, &mut state.updates, progress);
         context.report.metrics.push(("train/learning_rate", replay.config.common.learning_rate.at(progress)));
@@ -135,6 +138,10 @@ impl Learner for OffPolicy {
 
     fn parameters_mut(&mut self) -> Named<&mut Parameters> {
         self.updater.parameters_mut()
+    }
+
+    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
+        self.updater.optimisers()
     }
 
     fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>) {

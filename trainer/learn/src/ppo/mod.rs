@@ -100,6 +100,10 @@ impl Learner for Ppo {
         vec![("optimiser.networks", &mut self.optimiser.state)]
     }
 
+    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
+        vec![&mut self.optimiser]
+    }
+
     fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>) {
         (serde_json::to_string(&self.adaptive), Vec::new())
     }

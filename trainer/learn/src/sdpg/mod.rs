@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
-use saccade_nn::{ParamSpecs, Parameters};
+use saccade_nn::{Optimiser, ParamSpecs, Parameters};
 use saccade_sim::Outcome;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
@@ -156,6 +156,11 @@ impl Learner for Sdpg {
         ];
         named.extend(estimator.iter_mut().map(|estimator| ("optimiser.estimator", &mut estimator.optimiser.state)));
         named
+    }
+
+    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
+        let of_estimator = self.estimator.iter_mut().map(|estimator| &mut estimator.optimiser);
+        of_estimator.chain([&mut self.policy.optimiser, &mut self.critic.optimiser]).collect()
     }
 
     fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>) {

@@ -1,4 +1,4 @@
-use saccade_learn::{Actions, Agent, Environment, Outcome, Step};
+use saccade_learn::{Actions, Agent, AgentSettings, Algorithm, Environment, Outcome, Step};
 
 use crate::{refusal, small_settings};
 
@@ -9,6 +9,7 @@ use crate::{refusal, small_settings};
 struct Doors {
     actions: Actions,
     ending: Outcome,
+    reward_scale: f32,
 }
 
 impl Environment for Doors {
@@ -26,12 +27,12 @@ impl Environment for Doors {
 
     fn step(&mut self, action: &[f32]) -> Step {
         let (reward, outcome) = if action[0] > 0.5 { (0.6, self.ending) } else { (1.0, Outcome::Terminated) };
-        Step::new(vec![1.0], reward, outcome)
+        Step::new(vec![1.0], self.reward_scale * reward, outcome)
     }
 }
 
 fn doors(ending: Outcome) -> Doors {
-    Doors { actions: Actions::Continuous(vec![[0.0, 1.0]]), ending }
+    Doors { actions: Actions::Continuous(vec![[0.0, 1.0]]), ending, reward_scale: 1.0 }
 }
 
 #[test]
@@ -44,7 +45,7 @@ fn a_time_limit_bootstraps_and_a_termination_does_not() {
         let takes_second_door = |ending: Outcome| {
             let settings = small_settings(&format!("{line} gamma=0.8 learning_rate=0.01")).unwrap();
             let mut agent =
-                Agent::with_environment(|| Doors { actions: actions.clone(), ending }, settings, 0).unwrap();
+                Agent::with_environment(|| Doors { actions: actions.clone(), ..doors(ending) }, settings, 0).unwrap();
             agent.learn(1000).unwrap();
             agent.predict(&[1.0]).unwrap()[0] > 0.5
         };
@@ -72,10 +73,27 @@ fn a_saved_agent_predicts_the_same_and_opens_only_with_its_own_environment() {
 }
 
 #[test]
+fn updates_that_are_not_finite_are_counted_and_end_the_run_when_they_persist() {
+    for line in ["ppo", "sac"] {
+        let overflowing = || Doors { reward_scale: 3e38, ..doors(Outcome::Truncated) };
+        let mut agent = Agent::with_environment(overflowing, small_settings(line).unwrap(), 0).unwrap();
+        agent.learn(32).unwrap();
+        assert!(agent.history().skipped_updates() >= 4, "{line}");
+        assert!(refusal(agent.learn(2000)).contains("in a row had a gradient that is not finite"), "{line}");
+    }
+}
+
+#[test]
+fn sdpg_refuses_an_environment_that_it_cannot_copy() {
+    let settings = AgentSettings::new(Algorithm::Sdpg, &[]).unwrap();
+    assert!(refusal(Agent::with_environment(|| doors(Outcome::Truncated), settings, 0)).contains("cannot be copied"));
+}
+
+#[test]
 fn an_impossible_action_space_is_refused() {
     let ranges = [vec![], vec![[1.0, 1.0]], vec![[0.0, f32::INFINITY]], vec![[f32::NAN, 1.0]]];
     for actions in ranges.map(Actions::Continuous).into_iter().chain([0, 1].map(Actions::Discrete)) {
-        let make = || Doors { actions: actions.clone(), ending: Outcome::Truncated };
+        let make = || Doors { actions: actions.clone(), ..doors(Outcome::Truncated) };
         let message = refusal(Agent::with_environment(make, small_settings("ppo").unwrap(), 0));
         assert!(message.contains("correct its `actions`"), "{actions:?}: {message}");
     }

@@ -68,10 +68,12 @@ impl Updater for ActorCritic {
         report.metrics.extend((actor == ActorKind::Stochastic).then(|| ("train/ent_coef", self.temperature.value())));
     }
 
-    fn reset(&mut self, parameters: &Parameters) {
-        self.target = parameters.clone();
-        self.actor_optimiser.state.fill(0.0);
-        self.critic_optimiser.state.fill(0.0);
+    fn target(&mut self) -> &mut Parameters {
+        &mut self.target
+    }
+
+    fn optimisers(&mut self) -> Vec<&mut Optimiser> {
+        vec![&mut self.actor_optimiser, &mut self.critic_optimiser]
     }
 
     fn parameters(&self) -> Named<&Parameters> {
