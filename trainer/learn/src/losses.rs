@@ -1,4 +1,11 @@
-//! Regression losses. Each gives `weight` times its sum over the elements, and the gradient of that for the outputs.
+//! Regression losses, and the target that every algorithm gives a diverged step.
+//!
+//! Each loss gives `weight` times its sum over the elements, and the gradient of that for the outputs.
+
+/// From the value of the last valid state. Zero, as after a termination, would pay wherever returns are negative.
+pub(crate) fn return_after_divergence(value: f32) -> f32 {
+    value.min(0.0)
+}
 
 pub(crate) fn mse(outputs: &[f32], targets: &[f32], weight: f32) -> (f64, Vec<f32>) {
     elementwise(outputs, targets, weight, |error| [error * error, 2.0 * error])

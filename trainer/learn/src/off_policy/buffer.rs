@@ -9,6 +9,7 @@ use saccade_support::InputError;
 
 use crate::config::{OffPolicyConfig, UpdateConfig};
 use crate::env::{Obs, Spaces};
+use crate::losses::return_after_divergence;
 use crate::tensor_file::{Cells, Table, TensorFile, floats};
 
 // A slot's first floats. After them come its state, its action and its weight for each bootstrapped critic.
@@ -22,6 +23,7 @@ const STATE: usize = 3;
 const NO_STEP: f32 = 0.0;
 const CONTINUES: f32 = 1.0;
 const TERMINATED: f32 = 2.0;
+const DIVERGED: f32 = 3.0;
 
 /// Tables with a row for each sampled step.
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub(super) struct Sample {
     pub(super) next_obs: Obs,
     /// What the value of `next_obs` is multiplied by: zero after a termination, but not at a time limit.
     pub(super) discounts: Vec<f32>,
+    /// Whether it ended in a divergence, so that `next_obs` is the last valid observation.
+    diverged: Vec<bool>,
     /// Empty unless the critics are bootstrapped.
     pub(super) critic_weights: Vec<f32>,
 }
@@ -40,6 +44,7 @@ pub(super) struct Sample {
 impl Sample {
     /// The TD target of a row, given the value of its `next_obs`.
     pub(super) fn td_target(&self, row: usize, next_value: f32) -> f32 {
+        let next_value = if self.diverged[row] { return_after_divergence(next_value) } else { next_value };
         self.rewards[row] + self.discounts[row] * next_value
     }
 }
@@ -110,7 +115,11 @@ impl Buffer {
         let (start, state_len) =
             ((self.rings[ring].written - 1) % self.capacity * self.width, self.contract.state_len());
         let slot = &mut self.rings[ring].numbers[start..][..self.width];
-        slot[END] = if matches!(outcome, Outcome::Terminated | Outcome::Diverged) { TERMINATED } else { CONTINUES };
+        slot[END] = match outcome {
+            Outcome::Running | Outcome::Truncated => CONTINUES,
+            Outcome::Terminated => TERMINATED,
+            Outcome::Diverged => DIVERGED,
+        };
         slot[REWARD] = reward;
         slot[STATE + state_len..][..action.len()].copy_from_slice(action);
         let (age, weights) = (slot[AGE] + 1.0, slot[self.width - self.bootstrapped..].to_vec());
@@ -154,7 +163,11 @@ impl Buffer {
             while next < first + self.n_steps && self.slot(ring, next)[END] != NO_STEP {
                 let slot = self.slot(ring, next);
                 reward += discount * slot[REWARD];
-                discount *= if slot[END] == TERMINATED { 0.0 } else { self.gamma };
+                discount *= match slot[END] {
+                    TERMINATED => 0.0,
+                    DIVERGED => 1.0,
+                    _ => self.gamma,
+                };
                 next += 1;
             }
             let (action, weights) =
@@ -163,6 +176,7 @@ impl Buffer {
             sample.critic_weights.extend(weights);
             sample.rewards.push(reward);
             sample.discounts.push(discount);
+            sample.diverged.push(self.slot(ring, next - 1)[END] == DIVERGED);
             self.observe(ring, first, &mut sample.obs);
             self.observe(ring, next, &mut sample.next_obs);
         }
@@ -297,6 +311,16 @@ mod tests {
             assert!((reward - 2.8).abs() < 1e-6 && (of_next - discount).abs() < 1e-6 && next_obs == 99.0, "{drawn:?}");
             assert_eq!((drawn.len(), drawn[&2]), (3, [4.0, 0.9, 3.0]), "the newest step stands alone");
         }
+    }
+
+    #[test]
+    fn a_diverged_step_keeps_a_negative_value_and_loses_a_positive_one() {
+        let (spaces, mut sample) = (Spaces::custom(Actions::Discrete(2), 1).unwrap(), Sample::default());
+        let mut buffer = Buffer::new(&spaces, 1, 4, &config("gamma=0.5"));
+        buffer.begin(0, &state(0), &[]);
+        buffer.push(0, &[0.0], 0.0, Outcome::Diverged, &state(0));
+        buffer.sample_into(&mut sample, 1, &mut Pcg32::seed_from_u64(0));
+        assert_eq!([-5.0, 5.0].map(|value| sample.td_target(0, value)), [-5.0, 0.0]);
     }
 
     #[test]

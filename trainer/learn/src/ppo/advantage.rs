@@ -1,6 +1,9 @@
 //! Generalised advantage estimation (Schulman et al., 2016).
 
+use saccade_sim::Outcome;
+
 use crate::distributed::ProcessGroup;
+use crate::losses::return_after_divergence;
 
 /// One step of one environment.
 #[derive(Clone, Copy, Debug)]
@@ -9,6 +12,24 @@ pub(super) struct GaeStep {
     pub(super) value: f32,
     /// If the episode ended here, the value to bootstrap from, which is zero after a termination.
     pub(super) terminal_value: Option<f32>,
+}
+
+impl GaeStep {
+    /// `truncated_value` gives the value of the episode's last observation.
+    pub(super) fn new(
+        reward: f32,
+        value: f32,
+        outcome: Outcome,
+        truncated_value: impl FnOnce() -> Option<f32>,
+    ) -> Self {
+        let (reward, terminal_value) = match outcome {
+            Outcome::Running => (reward, None),
+            Outcome::Truncated => (reward, truncated_value()),
+            Outcome::Terminated => (reward, Some(0.0)),
+            Outcome::Diverged => (reward + return_after_divergence(value), Some(0.0)),
+        };
+        Self { reward, value, terminal_value }
+    }
 }
 
 /// `steps` has a row of environments for each step, and `last_values` the value of where each environment now is.
@@ -39,6 +60,12 @@ pub(super) fn standardise(values: &mut [f32], world: &ProcessGroup) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_divergence_is_never_an_advantage() {
+        let steps = [-5.0, 5.0].map(|value| GaeStep::new(0.0, value, Outcome::Diverged, || None));
+        assert_eq!(advantages(&steps, &[9.0; 2], 0.9, 0.8), [0.0, -5.0]);
+    }
 
     #[test]
     fn advantages_have_the_reference_values() {

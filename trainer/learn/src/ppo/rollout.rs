@@ -18,7 +18,7 @@ use crate::networks::{Gaussian, normals};
 /// Tables with a row for each step and environment. Observations and rewards are normalised.
 #[derive(Default)]
 pub(super) struct Rollout {
-    /// After those rows come the observations to bootstrap from: the last of each episode that does, and then each
+    /// After those rows come the observations to bootstrap from: the last of each truncated episode, and then each
     /// environment's present one.
     pub(super) obs: Obs,
     /// As sampled: in the actions' own units, and not clipped.
@@ -67,15 +67,10 @@ impl Rollout {
             taken.map(|(action, row)| Distribution::new(row, actions).log_prob(action, 0.0, &mut unused)).collect();
 
         let mut bootstrap = rollout.values.split_off(outcomes.len()).into_iter();
-        let steps = rewards.iter().zip(&outcomes).zip(&rollout.values).map(|((&reward, outcome), &value)| {
-            let terminal_value = match outcome {
-                Outcome::Running => None,
-                Outcome::Truncated => bootstrap.next(),
-                Outcome::Terminated | Outcome::Diverged => Some(0.0),
-            };
-            GaeStep { reward, value, terminal_value }
-        });
-        let steps = Vec::from_iter(steps);
+        let each = rewards.into_iter().zip(outcomes).zip(&rollout.values);
+        let steps = Vec::from_iter(
+            each.map(|((reward, outcome), &value)| GaeStep::new(reward, value, outcome, || bootstrap.next())),
+        );
         rollout.advantages =
             advantage::advantages(&steps, bootstrap.as_slice(), config.common.gamma as f32, config.gae_lambda as f32);
         Ok(rollout)

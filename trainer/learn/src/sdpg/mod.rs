@@ -18,7 +18,6 @@ use std::collections::VecDeque;
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
 use saccade_nn::{Optimiser, ParamSpecs, Parameters};
-use saccade_sim::Outcome;
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
@@ -190,9 +189,12 @@ fn update(
     normaliser.normalise_obs(&mut privileged, spaces.privileged_len);
     normaliser.normalise_obs(&mut rollout.next_privileged, spaces.privileged_len);
     let values = critic.target_values(&rollout.next_privileged);
-    for ((step, value), outcome) in rollout.steps.iter_mut().zip(values).zip(&rollout.outcomes) {
-        step.next_value = if matches!(outcome, Outcome::Terminated | Outcome::Diverged) { 0.0 } else { value };
-    }
+    rollout
+        .steps
+        .iter_mut()
+        .zip(values)
+        .zip(&rollout.outcomes)
+        .for_each(|((step, value), &outcome)| step.bootstrap(value, outcome));
     let (members, returns) = (config.rollout.copies + 1, &config.returns);
     let envs = rollout.steps.len() / config.rollout.horizon;
     let mut actor_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.actor_lambda());

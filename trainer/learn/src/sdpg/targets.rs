@@ -1,6 +1,9 @@
 //! What the critic and the actor are regressed towards, as pure functions.
 
+use saccade_sim::Outcome;
+
 use crate::config::sdpg::ReturnConfig;
+use crate::losses::return_after_divergence;
 
 /// One step of one member of a group.
 #[derive(Clone, Copy, Debug, Default)]
@@ -10,6 +13,17 @@ pub(super) struct Step {
     pub(super) next_value: f32,
     /// Whether the member was reset or set to its nominal after this step.
     pub(super) ends_segment: bool,
+}
+
+impl Step {
+    /// `value` is that of the next observation, which after a divergence is the last valid one.
+    pub(super) fn bootstrap(&mut self, value: f32, outcome: Outcome) {
+        match outcome {
+            Outcome::Running | Outcome::Truncated => self.next_value = value,
+            Outcome::Terminated => {}
+            Outcome::Diverged => self.reward += return_after_divergence(value),
+        }
+    }
 }
 
 /// λ-returns for a table with a row for each step and a column for each of `members`. The last row ends every segment.
@@ -82,6 +96,13 @@ mod tests {
         reward_scale: 1.0,
         normalise_rewards: false,
     };
+
+    #[test]
+    fn a_diverged_step_keeps_a_negative_value_and_loses_a_positive_one() {
+        let mut steps = [Step::default(); 2];
+        steps.iter_mut().zip([-5.0, 5.0]).for_each(|(step, value)| step.bootstrap(value, Outcome::Diverged));
+        assert_eq!(returns(&steps, 2, 0.5, 0.5), [-5.0, 0.0]);
+    }
 
     #[test]
     fn a_return_stops_at_the_end_of_its_segment() {
