@@ -38,6 +38,8 @@ pub(crate) struct Context {
     pub(crate) watched: Vec<usize>,
     /// Of the iteration under way.
     pub(crate) report: Iteration,
+    /// What the actor and the critic need between them.
+    pub(crate) obs_groups: Groups,
     /// See [`Context::obs`]. Whoever changes the environments clears it.
     pub(crate) cached_obs: Option<Obs>,
 }
@@ -59,7 +61,7 @@ impl Context {
 
     /// Every environment's present observation, not normalised.
     pub(crate) fn obs(&mut self) -> &Obs {
-        self.cached_obs.get_or_insert_with(|| self.env.observe(&Vec::from_iter(0..self.env.len()), Groups::POLICY))
+        self.cached_obs.get_or_insert_with(|| self.env.observe(&Vec::from_iter(0..self.env.len()), self.obs_groups))
     }
 
     pub(crate) fn normalised_obs(&mut self) -> Obs {
@@ -75,7 +77,7 @@ impl Context {
 
     /// Adds the present observations to the normaliser's statistics.
     pub(crate) fn update_obs_statistics(&mut self) {
-        let states = self.obs().states.clone();
+        let states = self.obs().widest().to_vec();
         self.normaliser.update_obs(&states, &self.world);
     }
 
@@ -111,7 +113,7 @@ impl Context {
         if !done.is_empty() {
             self.env.reset(&done)?;
             // Only the new episodes are rendered again.
-            let first_obs = self.env.observe(&done, Groups::POLICY);
+            let first_obs = self.env.observe(&done, self.obs_groups);
             self.cached_obs.iter_mut().for_each(|obs| obs.replace_rows(&done, &first_obs));
         }
         for env in done {

@@ -21,7 +21,7 @@ use crate::algorithm::{Algorithm, Family};
 use crate::config::{AgentSettings, Config};
 use crate::context::Context;
 use crate::distributed::{Communicator, ProcessGroup};
-use crate::env::{self, Actions, CustomVecEnv, Environment, Obs, VecEnv};
+use crate::env::{self, Actions, CustomVecEnv, Environment, Groups, Obs, VecEnv};
 use crate::export::{self, Export};
 use crate::history::{History, Iteration};
 use crate::learner::{Learner, Named};
@@ -103,7 +103,8 @@ impl Agent {
             Config::Ppo(config) => boxed(Ppo::new(&spaces, config, &mut rng)?),
             Config::OffPolicy(config) => boxed(OffPolicy::new(&spaces, config, &mut rng)?),
         };
-        let obs_len = if algorithm == Algorithm::Sdpg { spaces.privileged_len } else { actor.state_len };
+        let obs_groups = Groups { privileged: settings.config.has_privileged_critic(), ..Groups::POLICY };
+        let obs_len = if obs_groups.privileged { spaces.privileged_len } else { actor.state_len };
         let context = Context {
             normaliser: VecNormalize::new(obs_len, groups, settings.config.normalise()),
             part: ProcessGroup::default().part(groups),
@@ -114,6 +115,7 @@ impl Agent {
             watched: Vec::new(),
             report: Iteration::default(),
             cached_obs: None,
+            obs_groups,
             spaces,
             actor,
             parameters,

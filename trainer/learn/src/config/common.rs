@@ -8,7 +8,7 @@ use super::limits::{self, Limit, count, fraction};
 use super::values::{NetArch, Schedule};
 use crate::normalise::NormaliseConfig;
 
-/// DQN has none of the last four.
+/// DQN has none of the last five.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct CommonConfig {
@@ -35,6 +35,7 @@ pub(crate) struct CommonConfig {
     pub(crate) use_sde: bool,
     pub(crate) sde_sample_freq: i64,
     pub(crate) use_expln: bool,
+    pub(crate) privileged_critic: bool,
 }
 
 impl CommonConfig {

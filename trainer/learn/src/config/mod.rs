@@ -150,6 +150,11 @@ impl Config {
         }
     }
 
+    /// Whether the critic is given privileged observations in place of the actor's.
+    pub(crate) fn has_privileged_critic(&self) -> bool {
+        self.common().is_none_or(|common| common.privileged_critic)
+    }
+
     pub(crate) fn weight_average(&self) -> f64 {
         self.common().map_or(0.0, |common| common.weight_average)
     }

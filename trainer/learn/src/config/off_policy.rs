@@ -98,6 +98,11 @@ impl OffPolicyConfig {
         let conflicts = [
             (counts_episodes, "train_freq counts episodes of several environments", "count steps, or set n_envs=1"),
             (!self.param_resets.is_sorted(), "param_resets is out of order", "list its steps from the earliest"),
+            (
+                self.common.privileged_critic && !self.dataset.is_empty(),
+                "a dataset holds no privileged observations",
+                "set privileged_critic=false",
+            ),
             (lacks_data, "RLPD has no dataset", "give one with --dataset, or set offline_ratio=0"),
         ];
         limits::check(&limits, &conflicts, origin)?;

@@ -32,6 +32,11 @@ impl Obs {
         Self { len: 1, states: state.to_vec(), ..Self::default() }
     }
 
+    /// The privileged observations if it has any, and otherwise the states.
+    pub(crate) fn widest(&self) -> &[f32] {
+        if self.privileged.is_empty() { &self.states } else { &self.privileged }
+    }
+
     /// The chosen rows of one of its tables, or of another with as many rows.
     pub(crate) fn rows<T: Copy>(&self, table: &[T], rows: &[usize]) -> Vec<T> {
         gather(table, table.len() / self.len, rows)

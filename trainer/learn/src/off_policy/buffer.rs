@@ -62,7 +62,10 @@ pub(super) struct Buffer {
     rings: Vec<Ring>,
     capacity: usize,
     contract: Contract,
-    /// Numbers, and bytes of frames, in a slot.
+    /// Whether a slot's state is the privileged observation, which starts with the policy's.
+    is_privileged: bool,
+    state_len: usize,
+    /// Floats, and bytes of frames, in a slot.
     width: usize,
     frames_len: usize,
     bootstrapped: usize,
@@ -73,16 +76,25 @@ pub(super) struct Buffer {
 
 impl Buffer {
     /// With room for `steps` in all. An episode's last observation takes the room of one. Memory is taken as it fills.
-    pub(super) fn new(Spaces { contract, .. }: &Spaces, rings: usize, steps: usize, config: &OffPolicyConfig) -> Self {
+    pub(super) fn new(
+        Spaces { contract, privileged_len, .. }: &Spaces,
+        rings: usize,
+        steps: usize,
+        config: &OffPolicyConfig,
+    ) -> Self {
         let (bootstrapped, mask_prob) = match &config.update {
             UpdateConfig::ActorCritic(own) if own.use_bootstrap_critics => (own.n_critics, own.bootstrap_mask_prob),
             _ => (0, 1.0),
         };
+        let is_privileged = config.common.privileged_critic;
+        let state_len = if is_privileged { *privileged_len } else { contract.state_len() };
         let mut buffer = Self {
+            is_privileged,
+            state_len,
             rings: (0..rings).map(|_| Ring::default()).collect(),
             capacity: 0,
             contract: contract.clone(),
-            width: STATE + contract.state_len() + contract.action_len() + bootstrapped,
+            width: STATE + state_len + contract.action_len() + bootstrapped,
             frames_len: contract.cameras.iter().map(|camera| camera.image_len()).sum(),
             bootstrapped,
             mask_prob,
@@ -112,8 +124,7 @@ impl Buffer {
 
     /// Adds a step from the ring's newest observation to its row of `next_obs`.
     pub(super) fn push(&mut self, ring: usize, action: &[f32], reward: f32, outcome: Outcome, next_obs: &Obs) {
-        let (start, state_len) =
-            ((self.rings[ring].written - 1) % self.capacity * self.width, self.contract.state_len());
+        let (start, state_len) = ((self.rings[ring].written - 1) % self.capacity * self.width, self.state_len);
         let slot = &mut self.rings[ring].numbers[start..][..self.width];
         slot[END] = match outcome {
             Outcome::Running | Outcome::Truncated => CONTINUES,
@@ -127,7 +138,7 @@ impl Buffer {
     }
 
     fn add_slot(&mut self, index: usize, obs: &Obs, age: f32, weights: &[f32]) {
-        let (ring, state_len) = (&mut self.rings[index], self.contract.state_len());
+        let (ring, state_len) = (&mut self.rings[index], self.state_len);
         let place = ring.written % self.capacity;
         // Reserved at once, because a table that doubled would for a moment take more than `bytes`.
         ring.numbers.reserve_exact(self.capacity * self.width - ring.numbers.len());
@@ -138,7 +149,7 @@ impl Buffer {
 
         let slot = &mut ring.numbers[place * self.width..][..self.width];
         (slot[END], slot[AGE]) = (NO_STEP, age);
-        slot[STATE..][..state_len].copy_from_slice(&obs.states[index * state_len..][..state_len]);
+        slot[STATE..][..state_len].copy_from_slice(&obs.widest()[index * state_len..][..state_len]);
         slot[self.width - weights.len()..].copy_from_slice(weights);
         let mut start = place * self.frames_len;
         for (camera, images) in self.contract.cameras.iter().zip(&obs.images) {
@@ -171,7 +182,7 @@ impl Buffer {
                 next += 1;
             }
             let (action, weights) =
-                self.slot(ring, first)[STATE + self.contract.state_len()..].split_at(self.contract.action_len());
+                self.slot(ring, first)[STATE + self.state_len..].split_at(self.contract.action_len());
             sample.actions.extend(action);
             sample.critic_weights.extend(weights);
             sample.rewards.push(reward);
@@ -204,6 +215,7 @@ impl Buffer {
         let (slot, mut start) = (self.slot(ring, number), 0);
         obs.len += 1;
         obs.states.extend(&slot[STATE..][..self.contract.state_len()]);
+        obs.privileged.extend(&slot[STATE..][..if self.is_privileged { self.state_len } else { 0 }]);
         obs.images.resize_with(self.contract.cameras.len(), Vec::new);
         for (camera, images) in self.contract.cameras.iter().zip(&mut obs.images) {
             for back in (0..camera.frames).rev() {

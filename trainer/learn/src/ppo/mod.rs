@@ -123,7 +123,7 @@ impl Ppo {
         let mut specs = ParamSpecs::default();
         let (actor, model) = Model::new(&mut specs, spaces, config)?;
         memory::check_networks(spaces, (&specs, &actor.encoder), &config.common)?;
-        let floats = (actor.state_len + 3 * actor.outputs + 8) as u64;
+        let floats = (actor.state_len + spaces.privileged_len + 3 * actor.outputs + 8) as u64;
         // A table that grows may for a moment need twice its size.
         let bytes =
             2 * (memory::of_images(&spaces.contract) + 4 * floats) * (config.n_steps * config.common.n_envs) as u64;
@@ -150,7 +150,7 @@ impl Ppo {
         let (loss, width) = (Loss::new(config, self.adaptive.beta, progress), rollout.distribution_len());
         let backward = |indices: &[usize], gradient: &mut Gradient| {
             let (rows, mut stats) = (saccade_nn::gather(&minibatch, 1, indices), LossStats::default());
-            self.model.backward(context, rollout.obs.inputs(&rows), gradient, |[distributions, values]| {
+            self.model.backward(context, (&rollout.obs, &rows), gradient, |[distributions, values]| {
                 let (mut grad_distributions, mut grad_values) = (vec![0.0; distributions.len()], Vec::new());
                 let each_row = distributions.chunks(width).zip(grad_distributions.chunks_mut(width)).zip(values);
                 for (&index, ((distribution, grad), value)) in indices.iter().zip(each_row) {

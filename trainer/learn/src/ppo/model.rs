@@ -1,6 +1,6 @@
-//! PPO's actor and critic, which share an encoder.
+//! PPO's actor and critic, which share an encoder unless the critic is privileged.
 
-use saccade_nn::{Gradient, Input, Layer, Mode, Network, ParamSpecs};
+use saccade_nn::{Gradient, Input, Layer, Mode, Network, Node, ParamSpecs};
 use saccade_support::InputError;
 
 use crate::config::PpoConfig;
@@ -24,11 +24,12 @@ impl Model {
         config: &PpoConfig,
     ) -> Result<(Actor, Self), InputError> {
         let initialiser = if config.ortho_init { Initialiser::ORTHOGONAL } else { Initialiser::Uniform };
-        let (state_len, plain) = (spaces.contract.state_len(), Regularisation::default());
+        let (is_privileged, plain) = (config.common.privileged_critic, Regularisation::default());
         let encoder = Encoder::new(specs, &spaces.contract.cameras, &config.common, initialiser)?;
+        let width =
+            if is_privileged { spaces.privileged_len } else { encoder.features_len + spaces.contract.state_len() };
         let mut builder = Builder::new(specs, "value", initialiser);
-        let (mut critic, width) =
-            builder.mlp(encoder.features_len + state_len, config.common.net_arch.of_critic(), &config.common, plain);
+        let (mut critic, width) = builder.mlp(width, config.common.net_arch.of_critic(), &config.common, plain);
         critic.push(builder.output(width, 1, 1.0));
         let (head, to_log_probs) = match spaces.actions {
             Actions::Discrete(_) => (Head::Discrete, &[Layer::LogSoftmax][..]),
@@ -40,7 +41,11 @@ impl Model {
             Network::new(|network| {
                 let [features, state] = actor.encode(network, &[]);
                 let [output, second] = actor.heads(network, features, state);
-                let critic_input = network.concat(&[features, state][..2 * usize::from(has_critic)]);
+                let critic_input = match (has_critic, is_privileged) {
+                    (false, _) => Node::default(),
+                    (true, false) => network.concat(&[features, state]),
+                    (true, true) => network.input(spaces.privileged_len),
+                };
                 [network.apply(to_log_probs, output), second, network.apply(&critic, critic_input)]
             })
         });
@@ -50,7 +55,7 @@ impl Model {
     /// For the first `count` observations, the distributions as [`super::Distribution`] takes them, and the values.
     pub(super) fn evaluate(&self, context: &Context, obs: &Obs, count: usize) -> [Vec<f32>; 2] {
         saccade_nn::predict(&context.parameters, count, context.shard(), |rows| {
-            let outputs: [_; 3] = self.actor_critic.infer(&context.parameters, obs.inputs(rows));
+            let outputs: [_; 3] = self.actor_critic.infer(&context.parameters, inputs(obs, rows));
             distributions_and_values(context, &outputs).0
         })
     }
@@ -59,11 +64,11 @@ impl Model {
     pub(super) fn backward(
         &self,
         context: &Context,
-        inputs: Vec<Input>,
+        (obs, rows): (&Obs, &[usize]),
         gradient: &mut Gradient,
         grad_outputs: impl FnOnce([Vec<f32>; 2]) -> [Vec<f32>; 2],
     ) {
-        let pass = self.actor_critic.forward(&context.parameters, inputs, Mode::training(gradient));
+        let pass = self.actor_critic.forward(&context.parameters, inputs(obs, rows), Mode::training(gradient));
         let (outputs, gaussian) = distributions_and_values(context, &pass.outputs);
         let [mut grad_output, grad_values] = grad_outputs(outputs);
         if let Some(gaussian) = gaussian {
@@ -76,6 +81,10 @@ impl Model {
         }
         pass.backward(&[&grad_output, &[], &grad_values], gradient);
     }
+}
+
+fn inputs(obs: &Obs, rows: &[usize]) -> Vec<Input> {
+    obs.inputs(rows).into_iter().chain([Input::Floats(obs.rows(&obs.privileged, rows))]).collect()
 }
 
 fn distributions_and_values<'a>(context: &'a Context, outputs: &[Vec<f32>]) -> ([Vec<f32>; 2], Option<Gaussian<'a>>) {

@@ -119,6 +119,20 @@ fn pixels_are_learned_from_and_survive_a_checkpoint() {
 }
 
 #[test]
+fn a_privileged_critic_changes_what_is_learned_and_leaves_the_encoder_to_the_actor() {
+    for algorithm in ["ppo normalize=true", "sac normalize=true save_replay_buffer=true"] {
+        let lines =
+            [false, true].map(|privileged| format!("{algorithm} {SMALL_IMAGES} privileged_critic={privileged}"));
+        assert_each_differs_and_resumes("so101-reach", &lines.each_ref().map(String::as_str));
+        let untrained = agent("so101-reach", &lines[1]).unwrap();
+        let (encoder, task) = (weights(&untrained, "networks.encoder"), untrained.task().unwrap().clone());
+        let trained = iterated(untrained, 5);
+        assert!(weights(&trained, "networks.encoder") != encoder, "{algorithm}");
+        assert!(trained.export("test.onnx".as_ref()).unwrap().file.contract().state_len() < task.privileged_len());
+    }
+}
+
+#[test]
 fn a_run_without_its_buffer_collects_again_before_it_learns() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("checkpoint.safetensors");

@@ -22,6 +22,8 @@ pub(super) struct Model {
     /// From features, states and actions to members × rows × quantiles.
     pub(super) critics: Network,
     pub(super) trained_by_critics: Range<ParamId>,
+    /// Whether the critics take no features, and privileged observations in place of the states.
+    pub(super) is_privileged: bool,
 }
 
 impl Model {
@@ -37,12 +39,18 @@ impl Model {
             ActorKind::Deterministic => (Head::Deterministic, Initialiser::Uniform),
             ActorKind::Scheduled => (Head::Deterministic, Initialiser::LECUN),
         };
-        let encoder = Encoder::new(specs, &spaces.contract.cameras, common, Initialiser::ORTHOGONAL)?;
-        let widths = [encoder.features_len, spaces.contract.state_len(), spaces.actions.len()];
+        // A privileged critic has no use for the encoder, which the actor then trains. So it goes next to the actor.
+        let new_encoder =
+            |specs: &mut ParamSpecs| Encoder::new(specs, &spaces.contract.cameras, common, Initialiser::ORTHOGONAL);
+        let shared_encoder = (!common.privileged_critic).then(|| new_encoder(specs)).transpose()?;
+        let widths = match &shared_encoder {
+            Some(encoder) => [encoder.features_len, spaces.contract.state_len(), spaces.actions.len()],
+            None => [0, spaces.privileged_len, spaces.actions.len()],
+        };
         let batch_renorm = config.batch_norm.then_some((config.batch_norm_momentum, config.renorm_warmup_steps));
 
         let mut builder = Builder::new(specs, "critics", initialiser);
-        let (projection, width) = builder.projection(encoder.features_len, config.projection);
+        let (projection, width) = builder.projection(widths[0], config.projection);
         builder.members = Some(config.n_critics);
         let regularisation =
             Regularisation { dropout_rate: config.dropout_rate, layer_norm: config.layer_norm, batch_renorm };
@@ -63,16 +71,19 @@ impl Model {
             batch_renorm: batch_renorm.filter(|_| config.batch_norm_actor),
             ..Regularisation::default()
         };
+        let (actor_start, encoder) = (specs.len(), shared_encoder.map_or_else(|| new_encoder(specs), Ok)?);
         let builder = Builder::new(specs, "policy", initialiser);
-        let actor = Actor::new(builder, encoder, spaces, common, (head, config.projection, regularisation));
+        let mut actor = Actor::new(builder, encoder, spaces, common, (head, config.projection, regularisation));
+        actor.trained.start = actor_start;
         let model = Self {
             encoder: Network::new(|network| [actor.encoder.apply(network)]),
             actor: Network::new(|network| {
-                let [features, state] = [widths[0], widths[1]].map(|width| network.input(width));
+                let [features, state] = [actor.encoder.features_len, actor.state_len].map(|width| network.input(width));
                 actor.heads(network, features, state)
             }),
             critics,
             trained_by_critics,
+            is_privileged: common.privileged_critic,
         };
         Ok((actor, model))
     }

@@ -8,6 +8,7 @@ use super::loss;
 use super::model::{ACTIONS, FEATURES, Model};
 use crate::config::{ActorCriticConfig, ActorKind, Consensus};
 use crate::context::Context;
+use crate::env::Obs;
 use crate::networks::{Gaussian, normals};
 use crate::off_policy::buffer::Sample;
 use crate::off_policy::exploration;
@@ -67,16 +68,18 @@ impl<'a> Update<'a> {
         let (Self { model, sample, config, .. }, parameters) = (self, &context.parameters);
         let (noise, mut rng) = self.noise_and_dropout(context, rows);
         let [next_features] = model.encoder.infer(parameters, sample.next_obs.inputs(rows));
-        let next_states = sample.next_obs.rows(&sample.next_obs.states, rows);
         let of_actor = if config.actor == ActorKind::Deterministic { target } else { parameters };
-        let heads: [_; 2] = model.actor.infer(of_actor, floats([next_features.clone(), next_states.clone()]));
+        let heads: [_; 2] = model
+            .actor
+            .infer(of_actor, floats([next_features.clone(), sample.next_obs.rows(&sample.next_obs.states, rows)]));
         let ([next_actions, next_log_probs], _) = self.sample_actions(context, of_actor, &heads, &noise);
-        let next_inputs = [next_features, next_states, next_actions];
+        let next_inputs = self.critic_inputs(next_features, (&sample.next_obs, rows), next_actions);
 
-        let encoded = model.encoder.forward(parameters, sample.obs.inputs(rows), Mode::training(gradient));
-        let features = encoded.outputs[0].clone();
+        let encoded = (!model.is_privileged)
+            .then(|| model.encoder.forward(parameters, sample.obs.inputs(rows), Mode::training(gradient)));
+        let features = encoded.as_ref().map(|encoded| encoded.outputs[0].clone()).unwrap_or_default();
         let mut inputs =
-            [features.clone(), sample.obs.rows(&sample.obs.states, rows), sample.obs.rows(&sample.actions, rows)];
+            self.critic_inputs(features.clone(), (&sample.obs, rows), sample.obs.rows(&sample.actions, rows));
         // CrossQ makes one pass, so that both halves are normalised by the same statistics.
         let is_joint = config.batch_norm && !config.target_networks;
         inputs.iter_mut().zip(&next_inputs).filter(|_| is_joint).for_each(|(input, next)| input.extend(next));
@@ -100,7 +103,7 @@ impl<'a> Update<'a> {
         let (loss, grad_values) = self.critics_loss(rows, values, &next_values, &next_log_probs);
         let running_statistics = std::mem::take(&mut pass.running_statistics);
         let grad_features = pass.backward(&[&grad_values], gradient);
-        encoded.backward(&[&grad_features[..features.len()]], gradient);
+        encoded.map(|encoded| encoded.backward(&[&grad_features[..features.len()]], gradient));
         LossStats { loss, features, running_statistics, ..LossStats::default() }
     }
 
@@ -114,19 +117,18 @@ impl<'a> Update<'a> {
     ) -> LossStats {
         let (Self { model, sample: Sample { obs, .. }, config, .. }, parameters) = (self, &context.parameters);
         let (noise, mut rng) = self.noise_and_dropout(context, rows);
-        let [features] = if features.is_empty() {
-            model.encoder.infer(parameters, obs.inputs(rows))
-        } else {
-            [obs.rows(features, rows)]
-        };
-        let states = obs.rows(&obs.states, rows);
-        let mode = Mode { batch_statistics: true, ..Mode::training(gradient) };
-        let mut pass = model.actor.forward(parameters, floats([features.clone(), states.clone()]), mode);
+        let encoded =
+            features.is_empty().then(|| model.encoder.forward(parameters, obs.inputs(rows), Mode::training(gradient)));
+        let features = encoded.as_ref().map_or_else(|| obs.rows(features, rows), |encoded| encoded.outputs[0].clone());
+        let input_gradient = model.is_privileged.then_some(FEATURES);
+        let mode = Mode { input_gradient, batch_statistics: true, ..Mode::training(gradient) };
+        let mut pass = model.actor.forward(parameters, floats([features.clone(), obs.rows(&obs.states, rows)]), mode);
         let ([actions, log_probs], gaussian) = self.sample_actions(context, parameters, &pass.outputs, &noise);
 
         let members = (config.consensus == Consensus::First).then_some(&[0][..]);
         let mode = Mode { input_gradient: Some(ACTIONS), dropout: Some(&mut rng), members, ..Mode::default() };
-        let critics = model.critics.forward(parameters, floats([features, states, actions]), mode);
+        let critics =
+            model.critics.forward(parameters, floats(self.critic_inputs(features, (obs, rows), actions)), mode);
         let (loss, grad_values) =
             loss::actor(&critics.outputs[0], [rows.len(), config.n_quantiles], config.consensus == Consensus::Min);
         let grad_actions = critics.backward(&[&grad_values], gradient);
@@ -143,7 +145,8 @@ impl<'a> Update<'a> {
             ],
         };
         let running_statistics = std::mem::take(&mut pass.running_statistics);
-        pass.backward(&[&grad_output, &grad_second], gradient);
+        let grad_features = pass.backward(&[&grad_output, &grad_second], gradient);
+        encoded.map(|encoded| encoded.backward(&[&grad_features], gradient));
         let entropy = -log_probs.iter().sum::<f32>();
         LossStats {
             loss: (loss - self.ent_coef * entropy).into(),
@@ -151,6 +154,10 @@ impl<'a> Update<'a> {
             running_statistics,
             ..LossStats::default()
         }
+    }
+
+    fn critic_inputs(&self, features: Vec<f32>, (obs, rows): (&Obs, &[usize]), actions: Vec<f32>) -> [Vec<f32>; 3] {
+        [if self.model.is_privileged { Vec::new() } else { features }, obs.rows(obs.widest(), rows), actions]
     }
 
     fn noise_and_dropout(&self, context: &Context, rows: &[usize]) -> (Vec<f32>, Pcg32) {
