@@ -1,10 +1,12 @@
 //! Refuses, before training, what would later run the machine out of memory.
 
-use std::path::Path;
-
+use procfs_core::FromRead;
+use procfs_core::process::Status;
+use rustix::process::{Resource, getrlimit};
 use saccade_contract::Contract;
 use saccade_nn::{IMAGE_SHARD, ParamSpecs};
 use saccade_support::InputError;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::config::CommonConfig;
 use crate::env::Spaces;
@@ -19,7 +21,7 @@ const WEIGHT_COPIES: u64 = 14;
 /// Refuses `what`, which would take `bytes` more, if so many are not to be had.
 pub fn require(bytes: u64, what: &str, remedy: &str) -> Result<(), InputError> {
     let gigabytes = |bytes: u64| bytes as f64 / 1e9;
-    match available("/".as_ref()).filter(|&free| bytes > free) {
+    match least_headroom(&limits()).filter(|&free| bytes > free) {
         None => Ok(()),
         Some(free) => {
             let cause =
@@ -77,31 +79,25 @@ fn of_networks(specs: &ParamSpecs, contract: &Contract, encoder: &Encoder, batch
     WEIGHT_COPIES * weights + batch as u64 * images + exporting.max(at_once(batch) + gradients)
 }
 
-/// The least of what the machine has free, and what is left under a container's, a batch job's or `ulimit`'s limits.
-fn available(root: &Path) -> Option<u64> {
-    let read = |file: &Path| std::fs::read_to_string(root.join(file)).unwrap_or_default();
-    let number = |file: &Path, label: &str| {
-        read(file).lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    let left = |limit: Option<u64>, used: Option<u64>| Some(limit?.saturating_sub(used.unwrap_or(0)));
-    let kibibytes = |file: &str, label: &str| number(file.as_ref(), label).map(|count| count << 10);
+/// Each limit in bytes, if there is one, and how much of it is used: the machine's, the cgroup's and `ulimit`'s two.
+fn limits() -> [(Option<u64>, Option<u64>); 4] {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(std::process::id()));
+    system.refresh_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    let cgroup = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
+    let status = Status::from_file("/proc/self/status").ok();
+    let used = |kibibytes: fn(&Status) -> Option<u64>| Some(kibibytes(status.as_ref()?)? << 10);
+    [
+        (Some(system.available_memory()), None),
+        // Not its `free_memory`: cached files count against a cgroup too, but give way.
+        cgroup.map(|cgroup| (cgroup.total_memory, cgroup.rss)).unzip(),
+        (getrlimit(Resource::As).current, used(|status| status.vmsize)),
+        (getrlimit(Resource::Data).current, used(|status| status.vmdata)),
+    ]
+}
 
-    let mut bounds = vec![kibibytes("proc/meminfo", "MemAvailable:")];
-    for (limit, used) in [("Max address space", "VmSize:"), ("Max data size", "VmData:")] {
-        bounds.push(left(number("proc/self/limits".as_ref(), limit), kibibytes("proc/self/status", used)));
-    }
-    for line in read("proc/self/cgroup".as_ref()).lines() {
-        // Version 2 names no controller. Cached files count against either's limit too, but give way.
-        let (group, [mount, limit, used]) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => (group, ["sys/fs/cgroup", "memory.max", "anon "]),
-            [_, "memory", group] => (group, ["sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "]),
-            _ => continue,
-        };
-        for folder in Path::new(group.trim_start_matches('/')).ancestors().map(|group| Path::new(mount).join(group)) {
-            bounds.push(left(number(&folder.join(limit), ""), number(&folder.join("memory.stat"), used)));
-        }
-    }
-    bounds.into_iter().flatten().min()
+fn least_headroom(limits: &[(Option<u64>, Option<u64>)]) -> Option<u64> {
+    limits.iter().filter_map(|&(limit, used)| Some(limit?.saturating_sub(used.unwrap_or(0)))).min()
 }
 
 #[cfg(test)]
@@ -110,19 +106,15 @@ mod tests {
 
     #[test]
     fn what_is_left_under_each_kind_of_limit_counts() {
-        let root = tempfile::tempdir().unwrap();
-        let with = |file: &str, text: &str| {
-            saccade_support::files::write_atomic(&root.path().join(file), text.as_bytes()).unwrap();
-            available(root.path())
-        };
-        assert_eq!(with("proc/self/cgroup", "4:memory:/slurm/job_7\n3:cpu:/\n0::/job/step\n"), None);
-        assert_eq!(with("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:   10 kB\n"), Some(10_240));
-        assert_eq!(with("sys/fs/cgroup/job/step/memory.max", "max\n"), Some(10_240));
-        assert_eq!(with("sys/fs/cgroup/job/memory.max", "9000\n"), Some(9000));
-        assert_eq!(with("sys/fs/cgroup/job/memory.stat", "anon_thp 5\nanon 1000\nfile 7000\n"), Some(8000));
-        assert_eq!(with("sys/fs/cgroup/memory/slurm/job_7/memory.limit_in_bytes", "7000\n"), Some(7000));
-        with("proc/self/status", "VmSize:\t 4 kB\nVmData:\t 1 kB\n");
-        assert_eq!(with("proc/self/limits", "Max data size unlimited\nMax address space  9096  9999\n"), Some(5000));
-        assert_eq!(with("proc/self/limits", "Max data size  2024  unlimited\n"), Some(1000));
+        let (machine, unlimited) = ((Some(10_240), None), (None, Some(1000)));
+        assert_eq!(least_headroom(&[unlimited]), None);
+        assert_eq!(least_headroom(&[machine]), Some(10_240));
+        assert_eq!(least_headroom(&[machine, unlimited]), Some(10_240));
+        assert_eq!(least_headroom(&[machine, (Some(9000), None)]), Some(9000));
+        assert_eq!(least_headroom(&[machine, (Some(9000), Some(1000))]), Some(8000));
+        assert_eq!(least_headroom(&[(Some(9096), Some(4096)), machine]), Some(5000));
+        assert_eq!(least_headroom(&[(Some(1000), Some(4096)), machine]), Some(0));
+        let [(available, _), _, (_, address_space), (_, data)] = limits();
+        assert!(available > Some(0) && address_space > data && data > Some(0));
     }
 }
