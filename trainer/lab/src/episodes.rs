@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
-use saccade_learn::{Trajectory, require_memory};
+use saccade_learn::{Episode, require_memory};
 use saccade_sim::{Batch, Images, Outcome, Task};
 
 /// The rendered image, its frame stack, ONNX Runtime's input, and two tensors of floats.
@@ -21,16 +21,16 @@ pub(crate) struct Plan {
     pub(crate) keep_trajectories: bool,
 }
 
-pub(crate) struct Episode {
+pub(crate) struct EvalEpisode {
     pub(crate) total: f64,
     pub(crate) steps: u32,
     pub(crate) success: Option<bool>,
     pub(crate) outcome: Outcome,
     pub(crate) measures: Vec<f32>,
-    pub(crate) trajectory: Option<Trajectory>,
+    pub(crate) trajectory: Option<Episode>,
 }
 
-impl Episode {
+impl EvalEpisode {
     fn is_running(&self) -> bool {
         self.outcome == Outcome::Running
     }
@@ -41,7 +41,7 @@ impl Plan {
         Self { episodes, environments: 100, seed, blank_images: false, keep_trajectories: false }
     }
 
-    pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<Episode>> {
+    pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<EvalEpisode>> {
         let mut policy = Policy::new(file)?;
         let count = self.episodes.min(self.environments);
         let images: usize = task.contract().cameras.iter().map(|camera| camera.input_len()).sum();
@@ -58,16 +58,23 @@ impl Plan {
     }
 
     /// Exactly one episode from each environment, so that short episodes are not over-represented.
-    fn wave(&self, policy: &mut Policy, batch: &mut Batch) -> Result<Vec<Episode>> {
+    fn wave(&self, policy: &mut Policy, batch: &mut Batch) -> Result<Vec<EvalEpisode>> {
         let all: Vec<usize> = (0..batch.envs().len()).collect();
         let begin = |env| {
-            let trajectory = self.keep_trajectories.then(|| Trajectory::starting_at(env));
-            Episode { total: 0.0, steps: 0, success: None, outcome: Outcome::Running, measures: Vec::new(), trajectory }
+            let trajectory = self.keep_trajectories.then(|| Episode::starting_at(env));
+            EvalEpisode {
+                total: 0.0,
+                steps: 0,
+                success: None,
+                outcome: Outcome::Running,
+                measures: Vec::new(),
+                trajectory,
+            }
         };
-        let mut episodes: Vec<Episode> = batch.envs().iter().map(begin).collect();
+        let mut episodes: Vec<EvalEpisode> = batch.envs().iter().map(begin).collect();
         let mut states = vec![PolicyState::new(batch.task().contract()); all.len()];
         let mut images = Images::default();
-        while episodes.iter().any(Episode::is_running) {
+        while episodes.iter().any(EvalEpisode::is_running) {
             batch.render(&all, &mut images);
             if self.blank_images {
                 images.rgb.iter_mut().for_each(|camera| camera.fill(128));

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use saccade_contract::PolicyFile;
-use saccade_learn::Trajectory;
+use saccade_learn::trajectories;
 use saccade_sim::{Outcome, Task};
 use serde::Serialize;
 
-use crate::episodes::{Episode, Plan};
+use crate::episodes::{EvalEpisode, Plan};
 use crate::runs::PolicyChoice;
 use crate::statistics::mean;
 
@@ -57,7 +57,7 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
-    pub(crate) fn of(episodes: &[Episode], file: &PolicyFile, task: &Task) -> Self {
+    pub(crate) fn of(episodes: &[EvalEpisode], file: &PolicyFile, task: &Task) -> Self {
         let mean_return = mean(episodes.iter().map(|episode| episode.total));
         let successes: Option<Vec<bool>> = episodes.iter().map(|episode| episode.success).collect();
         let mean_of = |index: usize| mean(episodes.iter().map(|episode| episode.measures[index]));
@@ -91,14 +91,14 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
     let (file, task) = args.policy.load()?;
     let (task, count) = (Arc::new(task), args.episodes as usize);
     if let Some(path) = &args.save {
-        Trajectory::check_room(path, &task, count)?;
+        trajectories::check_room(path, &task, count)?;
     }
     let plan =
         Plan { blank_images: args.blank_images, keep_trajectories: args.save.is_some(), ..Plan::new(count, args.seed) };
     let mut episodes = plan.play(&file, &task)?;
     if let Some(path) = &args.save {
-        let trajectories = episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect();
-        Trajectory::save_all(path, &task, trajectories)?;
+        let recorded = episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect();
+        trajectories::write(path, &task, recorded)?;
     }
     Ok(Scores::of(&episodes, &file, &task))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use saccade_learn::Trajectory;
+use saccade_learn::{Episode, trajectories};
 use saccade_record::{Backpressure, EnvViewer, ViewerFrame, ViewerLayout, ViewerTarget};
 use saccade_sim::Batch;
 use saccade_support::InputError;
@@ -34,8 +34,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Summary> {
-    let (task, all) = Trajectory::load_all(&args.trajectories)?;
-    let episodes: Vec<&Trajectory> = all.iter().skip(args.skip).take(args.envs as usize).collect();
+    let (task, all) = trajectories::read(&args.trajectories)?;
+    let episodes: Vec<&Episode> = all.iter().skip(args.skip).take(args.envs as usize).collect();
     if episodes.is_empty() {
         let cause = format!("holds only {} episodes", all.len());
         return Err(InputError::new(args.trajectories.display(), cause, "use a smaller --skip").into());
@@ -59,7 +59,7 @@ pub(crate) fn run(args: &Args) -> Result<Summary> {
             Some(env_frame(&renderer, index, &episodes[index].scene_state(frame)?, episodes[index].visual_seed()))
         };
         viewer_frame.envs = (0..episodes.len()).filter_map(frame_of).collect();
-        let reward = |episode: &&Trajectory| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
+        let reward = |episode: &&Episode| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
         viewer_frame.values = vec![(0, episodes.iter().map(reward).collect())];
         if !viewer.log(viewer_frame) {
             break;
@@ -76,7 +76,7 @@ pub(crate) fn run(args: &Args) -> Result<Summary> {
     Ok(Summary { json: json!({ "task": task, "episodes": count, "frames": frames, "recording": recording }), text })
 }
 
-fn title(name: &str, episode: &Trajectory) -> String {
+fn title(name: &str, episode: &Episode) -> String {
     let outcome = episode.success().map_or("", |success| if success { ", success" } else { ", failure" });
     format!("{name}: return {:.0}{outcome}", episode.rewards().iter().sum::<f32>())
 }

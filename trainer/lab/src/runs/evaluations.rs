@@ -8,7 +8,7 @@ use npyz::{AutoSerialize, WriterBuilder};
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
-use crate::episodes::Episode;
+use crate::episodes::EvalEpisode;
 use crate::statistics::mean;
 
 const FORMAT: u32 = 1;
@@ -28,7 +28,7 @@ pub(crate) struct Evaluation {
 }
 
 impl Evaluation {
-    pub(crate) fn of(episodes: &[Episode], env_steps: u64, seconds: f64) -> Self {
+    pub(crate) fn of(episodes: &[EvalEpisode], env_steps: u64, seconds: f64) -> Self {
         Self {
             env_steps,
             seconds,

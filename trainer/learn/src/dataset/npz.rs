@@ -1,24 +1,24 @@
-//! Reads arrays of numbers from NumPy's `.npz` archives. libtorch's own reader knows no booleans, which D4RL's flags
-//! are, and trusts the sizes that a file claims.
+//! Reads arrays of numbers from NumPy's `.npz` archives, as floats.
 
 use std::io::{Cursor, Read};
 use std::path::Path;
 
+use npyz::zip::ZipArchive;
+use npyz::zip::result::ZipError;
+use npyz::{NpyFile, Order};
 use saccade_support::{InputError, files};
-use zip::ZipArchive;
-use zip::result::ZipError;
 
 use crate::memory;
 
 const MAX_BYTES: u64 = 4 << 30;
 
 /// A table with any axes after the first joined into one.
-pub(crate) struct Array {
-    pub(crate) rows: usize,
-    pub(crate) values: Vec<f32>,
+pub(super) struct Array {
+    pub(super) rows: usize,
+    pub(super) values: Vec<f32>,
 }
 
-pub(crate) struct Archive<'a> {
+pub(super) struct Archive<'a> {
     path: &'a Path,
     zip: ZipArchive<Cursor<Vec<u8>>>,
 }
@@ -32,13 +32,13 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> InputError {
 }
 
 impl<'a> Archive<'a> {
-    pub(crate) fn open(path: &'a Path) -> Result<Self, InputError> {
+    pub(super) fn open(path: &'a Path) -> Result<Self, InputError> {
         let zip = ZipArchive::new(Cursor::new(files::read_bytes(path, MAX_BYTES)?));
         Ok(Self { path, zip: zip.map_err(|error| unreadable(path, error))? })
     }
 
     /// None if there is no such array.
-    pub(crate) fn array(&mut self, name: &str) -> Result<Option<Array>, InputError> {
+    pub(super) fn array(&mut self, name: &str) -> Result<Option<Array>, InputError> {
         let entry = match self.zip.by_name(&format!("{name}.npy")) {
             Err(ZipError::FileNotFound) => return Ok(None),
             found => found.map_err(|error| unreadable(self.path, error))?,
@@ -48,54 +48,40 @@ impl<'a> Archive<'a> {
         memory::require(size.saturating_mul(5), &self.path.display().to_string(), "keep fewer steps in it")?;
         // One more than it claims, so that the reader reaches the end and checks the sum.
         entry.take(size + 1).read_to_end(&mut bytes).map_err(|error| unreadable(self.path, error))?;
-        parse(&bytes).map(Some).map_err(|cause| unreadable(self.path, format!("`{name}` {cause}")))
+        parse(&bytes).map(Some).map_err(|cause| unreadable(self.path, format!("`{name}`: {cause}")))
     }
 }
 
-/// The header, a Python dictionary, and the data.
-fn split(npy: &[u8]) -> Option<(&str, &[u8])> {
-    let (len, rest) = match npy.strip_prefix(b"\x93NUMPY")? {
-        [1, _, low, high, rest @ ..] => (usize::from(u16::from_le_bytes([*low, *high])), rest),
-        [2 | 3, _, rest @ ..] => {
-            rest.split_first_chunk().map(|(len, rest)| (u32::from_le_bytes(*len) as usize, rest))?
+/// npyz's parser takes exponential time on nested brackets. A plain array's header has two.
+fn has_plain_header(npy: &[u8]) -> bool {
+    let (len, rest) = match npy.get(6..).unwrap_or_default() {
+        [1, _, low, high, rest @ ..] | [2 | 3, _, low, high, 0, 0, rest @ ..] => {
+            (u16::from_le_bytes([*low, *high]), rest)
         }
-        _ => return None,
+        _ => return false,
     };
-    let (header, data) = rest.split_at_checked(len)?;
-    Some((str::from_utf8(header).ok()?, data))
+    rest.iter().take(len.into()).filter(|byte| b"([{".contains(byte)).count() <= 2
 }
 
-fn parse(npy: &[u8]) -> Result<Array, String> {
-    fn each<const BYTES: usize>(data: &[u8], number: fn([u8; BYTES]) -> f32) -> Vec<f32> {
-        data.as_chunks().0.iter().copied().map(number).collect()
+fn parse(npy: &[u8]) -> Result<Array, Box<dyn std::error::Error>> {
+    fn floats<T: npyz::Deserialize>(npy: &[u8], convert: fn(T) -> f32) -> Option<std::io::Result<Vec<f32>>> {
+        Some(NpyFile::new(npy).ok()?.data().ok()?.map(|value| value.map(convert)).collect())
     }
-    let (header, data) = split(npy).ok_or("has no header")?;
-    let between = |start: &str, end: char| Some(header.split_once(start)?.1.split_once(end)?.0);
-    let values = match between("'descr': '", '\'').unwrap_or_default() {
-        "<f4" => each(data, f32::from_le_bytes),
-        "<f8" => each(data, |bytes| f64::from_le_bytes(bytes) as f32),
-        "<i4" => each(data, |bytes| i32::from_le_bytes(bytes) as f32),
-        "<i8" => each(data, |bytes| i64::from_le_bytes(bytes) as f32),
-        "|b1" | "|u1" => each(data, |[byte]| byte.into()),
-        other => return Err(format!("has the type `{other}`")),
-    };
-    let sides =
-        between("'shape': (", ')').unwrap_or_default().split(',').map(str::trim).filter(|side| !side.is_empty());
-    let shape: Vec<usize> = sides.map(str::parse).collect::<Result<_, _>>().map_err(|_| "has no shape")?;
-    if values.is_empty()
-        || shape.is_empty()
-        || shape.iter().try_fold(1_usize, |len, &side| len.checked_mul(side)) != Some(values.len())
-    {
-        return Err("is empty, or does not fill its shape".to_owned());
+    let file = NpyFile::new(has_plain_header(npy).then_some(npy).ok_or("it is not a plain array")?)?;
+    let len = file.shape().iter().try_fold(1_u64, |len, &side| len.checked_mul(side));
+    if file.shape().is_empty() || !len.is_some_and(|len| (1..npy.len() as u64).contains(&len)) {
+        return Err("it is empty, or does not fill its shape".into());
     }
-    let (rows, columns) = (shape[0], values.len() / shape[0]);
-    if !header.contains("'fortran_order': True") {
-        return Ok(Array { rows, values });
-    }
-    Ok(Array {
-        rows,
-        values: (0..values.len()).map(|index| values[index % columns * rows + index / columns]).collect(),
-    })
+    let values = floats(npy, |value: f32| value)
+        .or_else(|| floats(npy, |value: f64| value as f32))
+        .or_else(|| floats(npy, |value: i32| value as f32))
+        .or_else(|| floats(npy, |value: i64| value as f32))
+        .or_else(|| floats(npy, |value: u8| value.into()))
+        .or_else(|| floats(npy, |value: bool| value.into()))
+        .ok_or_else(|| format!("it has the type {}", file.dtype().descr()))??;
+    let (rows, columns) = (file.shape()[0] as usize, values.len() / file.shape()[0] as usize);
+    let transposed = || (0..values.len()).map(|index| values[index % columns * rows + index / columns]).collect();
+    Ok(Array { rows, values: if file.order() == Order::Fortran { transposed() } else { values } })
 }
 
 #[cfg(test)]
@@ -114,6 +100,11 @@ mod tests {
     fn either_order_comes_out_row_by_row() {
         assert_eq!(parse(&npy("False")).unwrap().values, [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
         assert_eq!(parse(&npy("True")).unwrap().values, [1.0, 3.0, 5.0, 2.0, 4.0, 6.0]);
+    }
+
+    #[test]
+    fn a_deeply_nested_header_is_refused_at_once() {
+        assert!(parse(&npy(&"(".repeat(100))).is_err());
     }
 
     proptest! {

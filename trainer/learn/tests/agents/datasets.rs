@@ -1,7 +1,7 @@
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 
+use npyz::WriterBuilder;
+use npyz::npz::NpzWriter;
 use saccade_learn::{Actions, Agent, Environment, Outcome, Step};
 use saccade_support::InputError;
 
@@ -29,15 +29,12 @@ impl Environment for Barren {
 }
 
 fn write_npz(path: &Path, arrays: &[(&str, Vec<f32>)]) {
-    let mut archive = zip::ZipWriter::new(File::create(path).unwrap());
+    let mut archive = NpzWriter::create(path).unwrap();
     for (name, values) in arrays {
-        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},), }}\n", values.len());
-        let parts =
-            [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), bytemuck::cast_slice(values)];
-        archive.start_file(format!("{name}.npy"), Default::default()).unwrap();
-        archive.write_all(&parts.concat()).unwrap();
+        let builder = archive.array(name, Default::default()).unwrap().default_dtype();
+        let mut array = builder.shape(&[values.len() as u64]).begin_nd().unwrap();
+        array.extend(values.iter().copied()).and_then(|()| array.finish()).unwrap();
     }
-    archive.finish().unwrap();
 }
 
 /// Single steps from the state 1, which pay most for the action `best`.
