@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # What scripts/test and .ci/run share. It needs common.sh, system.sh and python.sh.
 
-test_flags=()
+# `test_cuda` runs these.
+test_flags=(--skip cuda_agrees)
 
 set_up_tests() {
     scripts/setup --mpi --bridge
@@ -12,6 +13,14 @@ set_up_tests() {
         test_flags+=(--include-ignored)
     else
         say "SACCADE_PUBLIC_DATA is not set, so the comparisons with published data are left out (docs/development.md)"
+    fi
+}
+
+test_cuda() {
+    if [[ -e /dev/nvidiactl ]]; then
+        cargo test --release --all-features --locked --workspace -- --ignored cuda_agrees
+    else
+        say "there is no GPU, so the comparisons of CUDA with the CPU are skipped"
     fi
 }
 

@@ -188,10 +188,13 @@ fn what_cannot_work_is_refused_before_training() {
 }
 
 #[test]
-fn an_agent_of_format_1_still_trains_and_exports() {
-    let agent = Agent::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/agent-1.safetensors")).unwrap();
-    assert_eq!((agent.settings().algorithm(), agent.seed(), agent.env_steps()), (Algorithm::Sac, 7, 24));
-    assert!(iterated(agent, 2).export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+fn an_agent_of_each_format_still_trains_and_exports() {
+    for file in ["agent-1", "checkpoint-2"] {
+        let agent =
+            Agent::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{file}.safetensors"))).unwrap();
+        assert_eq!((agent.settings().algorithm(), agent.seed(), agent.env_steps()), (Algorithm::Sac, 7, 24));
+        assert!(iterated(agent, 2).export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+    }
 }
 
 /// Dropout that drops nothing changes no number, but only the libtorch back end has it.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use saccade_learn::{Agent, AgentSettings, Algorithm, Device};
 use saccade_sim::Task;
 
-use crate::{graph_after, iterated};
+use crate::{agent, graph_after, iterated};
 
 const TINY: &[&str] = &[
     "budget.steps=2000",
@@ -210,25 +210,35 @@ fn episodes_played_on_true_state_are_not_counted_with_those_played_on_the_estima
     assert!(!on_estimate.used_stand_in && agent.history().latest().episodes == on_estimate.episodes.len());
 }
 
-/// Without a GPU, only the refusal can be checked.
 #[test]
-fn cuda_agrees_with_the_cpu_on_an_update_or_is_clearly_refused() {
-    let cuda = match Device::cuda() {
-        Ok(cuda) => cuda,
-        Err(refusal) => return assert!(refusal.to_string().contains("or use --device cpu"), "{refusal}"),
-    };
-    for sees in ["actor.sees=estimate", "actor.sees=features"] {
-        let [on_cpu, on_gpu] = [Device::CPU, cuda].map(|device| {
-            let mut agent = sdpg(0, &[sees, "schedule.warmup=1"]);
+#[ignore = "needs a GPU"]
+fn cuda_agrees_with_the_cpu_on_an_update() {
+    let agents: [fn() -> Agent; 4] = [
+        || sdpg(0, &["actor.sees=estimate", "schedule.warmup=1"]),
+        || sdpg(0, &["actor.sees=features", "schedule.warmup=1"]),
+        || agent("Pendulum-v1", "ppo").unwrap(),
+        || agent("Pendulum-v1", "sac").unwrap(),
+    ];
+    for make in agents {
+        let [on_cpu, on_gpu] = [Device::CPU, Device::cuda().unwrap()].map(|device| {
+            let mut agent = make();
             agent.move_to(device);
-            // The second iteration's losses show the first one's update.
-            let second = [(); 2].map(|()| agent.iterate().unwrap())[1].clone();
-            [second.actor_loss, second.critic_loss, second.estimator_loss.unwrap()]
+            // The last iteration's losses show the updates before it.
+            let last = iterated(agent, 3).iterate().unwrap();
+            [last.actor_loss, last.critic_loss, last.estimator_loss.unwrap_or(1.0)]
         });
         assert!(
             on_cpu.iter().zip(on_gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 0.01 * cpu.abs()),
             "{on_cpu:?} {on_gpu:?}"
         );
+    }
+}
+
+#[test]
+fn without_a_gpu_cuda_is_refused_with_a_remedy() {
+    match Device::cuda() {
+        Ok(_) => assert!(Path::new("/dev/nvidiactl").exists()),
+        Err(refusal) => assert!(refusal.to_string().contains("or use --device cpu"), "{refusal}"),
     }
 }
 

@@ -217,7 +217,7 @@ fn batch_renorm_is_batch_norm_until_warm_and_then_corrects_towards_the_running_s
 
 #[test]
 #[ignore = "needs a GPU"]
-fn on_a_gpu_it_agrees_with_the_cpu_and_sees_changed_parameters() {
+fn cuda_agrees_with_the_cpu_and_sees_changed_parameters() {
     let cuda = Device::cuda().unwrap();
     for (mut on_cpu, mut on_gpu) in cases().into_iter().zip(cases()) {
         on_gpu.parameters.set_device(cuda);
