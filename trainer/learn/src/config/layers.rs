@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::sdpg::Sees;
-use super::{AgentSettings, Config, FORMAT, PolicyKind, spelling, zoo};
+use super::{AgentSettings, Config, FORMAT, PolicyKind, SdpgConfig, spelling, zoo};
 use crate::algorithm::{Algorithm, Family};
 
 const BUILT_IN: &str = "the built-in settings";
@@ -115,7 +115,9 @@ impl<'a> Query<'a> {
         let asked = self.merged(users.clone())?.0;
         let policy = asked.config.common().map_or(self.policy, |common| common.policy);
         let query = Self { policy, obs: asked.observation.kind.unwrap_or(self.obs), ..self };
-        let mut layers = preset.map_or(Ok(Vec::new()), |preset| query.entries(preset))?;
+        // TOML cannot unset a key, so under a run's whole settings a preset would add the optional ones that it lacked.
+        let is_whole = users.iter().any(|(layer, _)| document::from_table::<SdpgConfig>(layer.clone(), "").is_ok());
+        let mut layers = preset.filter(|_| !is_whole).map_or(Ok(Vec::new()), |preset| query.entries(preset))?;
         if matches!(asked.config, Config::Sdpg(config) if config.actor.sees == Sees::Features) {
             layers.extend(users.iter().cloned().chain(end_to_end(&users)));
         } else {
@@ -219,7 +221,6 @@ fn overlaid(mut base: Table, layer: Table) -> Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::SdpgConfig;
 
     fn layered(file: Option<&Path>, overrides: &[&str]) -> Result<AgentSettings, InputError> {
         Query::new(Algorithm::Sdpg, None).resolve(None, users_layers(file, overrides)?)

@@ -261,8 +261,7 @@ fn a_run_of_format_1_still_trains_and_exports() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
     let mut agent = Agent::load(&fixtures.join("checkpoint-1.safetensors")).unwrap();
     let (task, file) = (agent.task().unwrap().clone(), fixtures.join("settings-1.toml"));
-    let untuned = Task::from_json(&task.to_json().replace("so101-reach", "untuned"), "").unwrap();
-    assert_eq!(agent.settings(), &AgentSettings::for_task(Algorithm::Sdpg, &untuned, None, Some(&file), &[]).unwrap());
+    assert_eq!(agent.settings(), &AgentSettings::for_task(Algorithm::Sdpg, &task, None, Some(&file), &[]).unwrap());
     assert_eq!((agent.seed(), agent.env_steps(), task.name()), (7, 96, "so101-reach"));
     assert!(agent.iterate().unwrap().critic_loss.is_finite());
     assert!(agent.export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
