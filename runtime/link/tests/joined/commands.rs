@@ -58,37 +58,25 @@ fn replaying_everything_after_a_stop_leaves_the_latch_set() {
 
 #[test]
 fn refusals_name_the_joint_and_the_figures() {
-    type Change = fn(&mut Rig);
-    let cases: [(Change, &str); 5] = [
-        (
-            |rig| rig.robot.servos[1].temperature = Some(71),
-            "joint `gripper`: the servo is too hot (71 °C, and the limit is 65 °C)",
-        ),
-        (
-            |rig| rig.robot.servos[0].faults = ServoFaults::MODE,
-            "joint `elbow`: the servo reports a fault (bits 0x20, operating mode: a Feetech servo needs 0 in register \
-             33 and bit 3 set in register 18, and must keep its torque settings)",
-        ),
-        (
-            |rig| rig.policy = Policy::GoTo(FAR),
-            "joint `elbow`: the setpoint is too far from the measured position (1.7 rad, and the limit is 0.05 rad)",
-        ),
-        (
-            |rig| rig.policy = Policy::Hung,
-            "timely setpoints have not been arriving for long enough (0 s, and the limit is 0.5 s)",
-        ),
-        (
-            |rig| rig.ask(Command::Stop).unwrap(),
-            "the request does not apply in this state (the robot is emergency-stopped)",
-        ),
-    ];
-    for (change, words) in cases {
+    let assert_refused = |change: fn(&mut Rig), words: &str| {
         let mut rig = Rig::new().connected();
         change(&mut rig);
         assert_eq!(rig.ask(Command::Arm).unwrap_err().to_string(), format!("the controller refused to arm: {words}"));
         rig.run(100);
         assert!(!rig.robot.servos[0].powered);
-    }
+    };
+    let words = "joint `gripper`: the servo is too hot (71 °C, and the limit is 65 °C)";
+    assert_refused(|rig| rig.robot.servos[1].temperature = Some(71), words);
+    let words = "joint `elbow`: the servo reports a fault (bits 0x20, operating mode: a Feetech servo needs 0 in \
+                 register 33 and bit 3 set in register 18, and must keep its torque settings)";
+    assert_refused(|rig| rig.robot.servos[0].faults = ServoFaults::MODE, words);
+    let words =
+        "joint `elbow`: the setpoint is too far from the measured position (1.7 rad, and the limit is 0.05 rad)";
+    assert_refused(|rig| rig.policy = Policy::GoTo(FAR), words);
+    let words = "timely setpoints have not been arriving for long enough (0 s, and the limit is 0.5 s)";
+    assert_refused(|rig| rig.policy = Policy::Hung, words);
+    let words = "the request does not apply in this state (the robot is emergency-stopped)";
+    assert_refused(|rig| rig.ask(Command::Stop).unwrap(), words);
 }
 
 #[test]

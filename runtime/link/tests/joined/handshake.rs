@@ -85,14 +85,12 @@ fn assert_mismatch(mut rig: Rig, words: &str) {
 #[test]
 fn another_robot_is_refused_with_both_values() {
     let slower = JointLimits { max_speed: 1_500_000, ..MOTION };
+    let both_limits =
+        "joint `gripper` has [-1, 1] rad, 1.5 rad/s, 20 rad/s² here and [-1, 1] rad, 2 rad/s, 20 rad/s² on";
     for (joints, calibration, words) in [
         (vec![("elbow", MOTION)], CALIBRATION, "1 joints here and 2 on the controller"),
         (vec![("elbow", MOTION), ("gripper", MOTION)], 0xbeef, "hash to 0000beef here and to 0000ca11 on"),
-        (
-            vec![("elbow", MOTION), ("gripper", slower)],
-            CALIBRATION,
-            "joint `gripper` has [-1, 1] rad, 1.5 rad/s, 20 rad/s² here and [-1, 1] rad, 2 rad/s, 20 rad/s² on",
-        ),
+        (vec![("elbow", MOTION), ("gripper", slower)], CALIBRATION, both_limits),
     ] {
         assert_mismatch(Rig::new().with_host(Config::new(joints, calibration, ms(20)).unwrap().with_nonce(1)), words);
     }

@@ -5,10 +5,6 @@ use saccade_protocol::*;
 
 use crate::rig::*;
 
-fn is_setpoint(message: &HostMessage) -> bool {
-    matches!(message, HostMessage::Setpoint(_))
-}
-
 /// Runs until braking is over, then checks that the robot stays put.
 fn assert_holds_still(rig: &mut Rig, milliseconds: u64) {
     rig.run(110);
@@ -100,7 +96,7 @@ fn two_lost_setpoints_are_survived_with_20_ms_of_latency() {
             let mut rig = Rig { period: ms(period), ..Rig::new().with_host(host_config(ms(period))) };
             (rig.robot.to_controller.latency, rig.robot.to_host.latency) = (ms(10), ms(10));
             let mut rig = rig.moving();
-            rig.robot.to_controller.lose(lost, is_setpoint);
+            rig.robot.to_controller.lose(lost, |message| matches!(message, HostMessage::Setpoint(_)));
             rig.run(500);
             assert_eq!(rig.state().0, state);
         }
@@ -157,17 +153,14 @@ fn hung_inference_leaves_the_arm_held_while_temperature_allows() {
 
     rig.robot.servos[1].temperature = Some(70);
     assert!(rig.until(|rig| !rig.robot.servos[0].powered) <= 3_003);
-    assert_eq!(
-        rig.session.explain_status(),
-        "the robot is stopped by a fault because the servo is too hot (joint `gripper`)"
-    );
+    let expected = "the robot is stopped by a fault because the servo is too hot (joint `gripper`)";
+    assert_eq!(rig.session.explain_status(), expected);
 }
 
 #[test]
 fn pause_holds_at_once_or_by_expiry_if_it_is_lost() {
-    for (lost, within, cause) in
-        [(0, 1, Cause::Paused), (1, 51, Cause::Paused), (u32::MAX, 101, Cause::SetpointExpired)]
-    {
+    let cases = [(0, 1, Cause::Paused), (1, 51, Cause::Paused), (u32::MAX, 101, Cause::SetpointExpired)];
+    for (lost, within, cause) in cases {
         let mut rig = Rig::new().moving();
         rig.robot.to_controller.lose(lost, |message| matches!(message, HostMessage::Pause));
         rig.policy = Policy::Hung;

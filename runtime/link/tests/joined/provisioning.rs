@@ -5,14 +5,13 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use saccade_firmware::{Board, Boot, Config, Controller, JointConfig, RamStorage, Supervisor};
+use saccade_firmware::{Board, Boot, Controller, RamStorage};
 use saccade_link::{
     Connection, LinkError, Mismatch, ProvisioningError, Session, Transport, read_provision, write_provision,
 };
 use saccade_protocol::*;
 
-const MOTION: JointLimits =
-    JointLimits { min: -1_000_000, max: 1_000_000, max_speed: 2_000_000, max_acceleration: 20_000_000 };
+use crate::rig::{MOTION, ms, supervisor};
 
 thread_local!(static CLOCK: Cell<Duration> = const { Cell::new(Duration::ZERO) });
 
@@ -52,7 +51,7 @@ impl<Step: FnMut(McuTime, &[u8]) -> Vec<Vec<u8>>> Transport for Line<Step> {
 
     fn read(&mut self, buffer: &mut [u8], timeout: Duration) -> io::Result<usize> {
         if !timeout.is_zero() {
-            CLOCK.set(now() + Duration::from_millis(1));
+            CLOCK.set(now() + ms(1));
             for frame in (self.step)(McuTime(now().as_micros() as u64), &std::mem::take(&mut self.to_controller)) {
                 if self.passes() {
                     self.to_host.extend(frame);
@@ -79,10 +78,10 @@ fn robot(joints: u8) -> Provision {
 
 fn connect(line: &mut impl Transport, provision: &Provision) -> Result<Connection, LinkError> {
     let joints = provision.joints.iter().map(|joint| ("joint", joint.limits.motion));
-    let config = saccade_link::Config::new(joints, provision.calibration_hash(), Duration::from_millis(20)).unwrap();
+    let config = saccade_link::Config::new(joints, provision.calibration_hash(), ms(20)).unwrap();
     let mut session = Session::new(config.with_nonce(7), now());
     while session.check(now())? == Connection::Connecting {
-        session.exchange(line, Duration::from_millis(1), now).unwrap();
+        session.exchange(line, ms(1), now).unwrap();
     }
     session.check(now())
 }
@@ -124,8 +123,7 @@ fn refusals_say_what_to_do() {
 
 #[test]
 fn firmware_that_keeps_no_provision_says_so() {
-    let config = Config::new(&[JointConfig::new(SafetyLimits::new(MOTION))], 0).unwrap();
-    let mut supervisor = Supervisor::new(config, Boot::new(1, ResetCause::PowerOn));
+    let mut supervisor = supervisor(1, Boot::new(1, ResetCause::PowerOn));
     let mut line = Line::new(|time, bytes: &[u8]| {
         supervisor.receive(time, bytes);
         std::iter::from_fn(|| supervisor.next_frame(&mut [0; MAX_FRAME_BYTES]).map(<[u8]>::to_vec)).collect()

@@ -148,7 +148,7 @@ impl Transport for Robot {
     }
 }
 
-fn supervisor(joints: usize, boot: Boot) -> Supervisor {
+pub(crate) fn supervisor(joints: usize, boot: Boot) -> Supervisor {
     let joints = vec![JointConfig::new(SafetyLimits::new(MOTION)); joints];
     Supervisor::new(saccade_firmware::Config::new(&joints, CALIBRATION).unwrap(), boot)
 }
