@@ -1,5 +1,6 @@
 //! An ONNX Runtime session, and the tensors bound to it.
 
+use std::fmt::Debug;
 use std::path::Path;
 
 use ort::session::{IoBinding, Session};
@@ -37,13 +38,8 @@ pub(crate) struct Buffers {
 impl Graph {
     /// Errors name `path`.
     pub(crate) fn load(model: &[u8], path: &Path) -> Result<Self, InputError> {
-        let unusable = |cause: &str| {
-            InputError::new(
-                path.display(),
-                cause,
-                "copy the file again, or export it anew, with its weights inside and no `Loop`",
-            )
-        };
+        let remedy = "copy the file again, or export it anew, with its weights inside and no `Loop`";
+        let unusable = |cause: &str| InputError::new(path.display(), cause, remedy);
         screening::screen(model).map_err(unusable)?;
         let session = Session::builder(library::environment()?)
             .and_then(|builder| {
@@ -67,42 +63,42 @@ impl Graph {
     pub(crate) fn check(&self, contract: &Contract) -> Result<(), String> {
         let [state, action] = contract.tensor_names();
         let images: Vec<String> = contract.cameras.iter().map(|camera| camera.input_name()).collect();
+        let (inputs, outputs) = (self.session.inputs(), self.session.outputs());
         if self.takes_state(contract)
-            && let Some(width) =
-                last_dimension(find(self.session.inputs(), state, "input", TensorElementType::Float32)?)
+            && let Some(width) = last_dimension(find(inputs, state, "input", TensorElementType::Float32)?)
             && width != contract.state_len()
         {
             return Err(format!("the graph's input `{state}` takes {}", contract.explain_width(width)));
         }
-        if let Some(width) = last_dimension(find(self.session.outputs(), action, "output", TensorElementType::Float32)?)
+        if let Some(width) = last_dimension(find(outputs, action, "output", TensorElementType::Float32)?)
             && width != contract.action_len()
         {
             let joints = contract.action_len();
             return Err(format!("the graph's output `{action}` has {width} numbers, and the contract {joints} joints"));
         }
         for image in &images {
-            find(self.session.inputs(), image, "input", TensorElementType::Uint8)?;
+            find(inputs, image, "input", TensorElementType::Uint8)?;
         }
         let is_fed = |name: &str| name == state || images.iter().any(|image| image == name);
-        match self.session.inputs().iter().find(|input| !is_fed(input.name())) {
+        match inputs.iter().find(|input| !is_fed(input.name())) {
             Some(input) => Err(format!("the graph has the input `{}`, which the contract does not feed", input.name())),
             None => Ok(()),
         }
     }
 
     pub(crate) fn bind(&self, contract: &Contract, batch: usize) -> Result<Buffers, InferenceError> {
-        let (inputs, [state_name, action_name]) = (self.session.inputs(), contract.tensor_names());
+        let [state_name, action_name] = contract.tensor_names();
         let mut binding = self.session.create_binding()?;
         let mut images = Vec::new();
         for camera in &contract.cameras {
-            let image = self.tensor(inputs, &camera.input_name(), batch, &camera.input_shape())?;
+            let image = self.tensor(&camera.input_name(), batch, &camera.input_shape())?;
             binding.bind_input(camera.input_name(), &image)?;
             images.push(image);
         }
-        let state = self.takes_state(contract).then(|| self.tensor(inputs, state_name, batch, &[contract.state_len()]));
+        let state = self.takes_state(contract).then(|| self.tensor(state_name, batch, &[contract.state_len()]));
         let state = state.transpose()?;
         state.iter().try_for_each(|state| binding.bind_input(state_name, state))?;
-        let action = self.tensor::<f32>(self.session.outputs(), action_name, batch, &[contract.action_len()])?;
+        let action = self.tensor::<f32>(action_name, batch, &[contract.action_len()])?;
         binding.bind_output(action_name, action)?;
         Ok(Buffers { batch, binding, images, state })
     }
@@ -112,10 +108,9 @@ impl Graph {
         let row = |index: usize, len: usize| index * len / buffers.batch..(index + 1) * len / buffers.batch;
         for (index, policy) in batch.iter().enumerate() {
             for (camera, tensor) in buffers.images.iter_mut().enumerate() {
-                let (stack, rows) =
-                    (policy.images.get(camera).map_or(&[][..], Vec::as_slice), tensor.extract_tensor_mut().1);
+                let rows = tensor.extract_tensor_mut().1;
                 let row = row(index, rows.len());
-                copy(stack, &mut rows[row])?;
+                copy(policy.images.get(camera).map_or(&[], Vec::as_slice), &mut rows[row])?;
             }
             let rows = buffers.state.as_mut().map_or(&mut [][..], |tensor| tensor.extract_tensor_mut().1);
             let row = row(index, rows.len());
@@ -123,10 +118,7 @@ impl Graph {
         }
         let outputs = self.session.run_binding(&buffers.binding)?;
         let rows = outputs[0].try_extract_tensor::<f32>()?.1;
-        batch
-            .iter_mut()
-            .enumerate()
-            .try_for_each(|(index, policy)| copy(&rows[row(index, rows.len())], &mut policy.action))
+        (0..).zip(batch).try_for_each(|(index, policy)| copy(&rows[row(index, rows.len())], &mut policy.action))
     }
 
     fn takes_state(&self, contract: &Contract) -> bool {
@@ -135,20 +127,17 @@ impl Graph {
     }
 
     /// With a batch axis only if the graph has one.
-    fn tensor<T: PrimitiveTensorElementType + std::fmt::Debug>(
+    fn tensor<T: PrimitiveTensorElementType + Debug>(
         &self,
-        outlets: &[Outlet],
         name: &str,
         batch: usize,
         shape: &[usize],
     ) -> ort::Result<Tensor<T>> {
-        let declared =
-            outlets.iter().find(|outlet| outlet.name() == name).and_then(|found| found.dtype().tensor_shape());
+        let outlet = self.session.inputs().iter().chain(self.session.outputs()).find(|outlet| outlet.name() == name);
+        let declared = outlet.and_then(|outlet| outlet.dtype().tensor_shape());
         let has_batch = declared.is_none_or(|declared| declared.len() != shape.len());
-        Tensor::new(
-            self.session.allocator(),
-            has_batch.then_some(batch).iter().chain(shape).copied().collect::<Vec<_>>(),
-        )
+        let shape: Vec<_> = has_batch.then_some(batch).iter().chain(shape).copied().collect();
+        Tensor::new(self.session.allocator(), shape)
     }
 }
 

@@ -15,13 +15,8 @@ pub(crate) fn environment() -> Result<&'static Environment, InputError> {
 
 fn load() -> Result<Environment, InputError> {
     let path = path_variable("ORT_DYLIB_PATH").unwrap_or_else(|| native_folder().join("onnxruntime/libonnxruntime.so"));
-    let fail = |cause: String| {
-        InputError::new(
-            path.display(),
-            cause,
-            "run scripts/setup, or set ORT_DYLIB_PATH to libonnxruntime.so of ONNX Runtime 1.30 or later",
-        )
-    };
+    let remedy = "run scripts/setup, or set ORT_DYLIB_PATH to libonnxruntime.so of ONNX Runtime 1.30 or later";
+    let fail = |cause: String| InputError::new(path.display(), cause, remedy);
     if !path.is_file() {
         return Err(fail("ONNX Runtime is not installed there".to_owned()));
     }

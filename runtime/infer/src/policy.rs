@@ -17,10 +17,8 @@ pub struct Policy {
 impl Policy {
     /// Loads the graph on one thread, and replays the file's reference cases.
     pub fn new(file: &PolicyFile) -> Result<Self, InputError> {
-        let fail = |cause: String| {
-            let remedy = "copy the file again, or make it anew with `saccade-lab export`";
-            InputError::new(file.path().display(), cause, remedy)
-        };
+        let remedy = "copy the file again, or make it anew with `saccade-lab export`";
+        let fail = |cause: String| InputError::new(file.path().display(), cause, remedy);
         let contract = file.contract().clone();
         let graph = Graph::load(file.bytes(), file.path())?;
         graph.check(&contract).map_err(fail)?;

@@ -49,7 +49,6 @@ pub fn shell_path(path: impl AsRef<Path>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::OsStr;
     use std::os::unix::ffi::OsStrExt;
     use std::process::Command;
 
@@ -60,10 +59,8 @@ mod tests {
     #[test]
     fn a_name_has_no_escape_sequence_and_starts_no_line() {
         assert_eq!(line(ODD), "é \"a\" <b>\u{fffd}[2J\u{fffd}\u{fffd}\u{fffd}ok: armed");
-        assert_eq!(
-            message(format_args!("{ODD}\n  remedy: none")),
-            "é \"a\" <b>\u{fffd}[2J\u{fffd}\u{fffd}\n  ok: armed\n  remedy: none"
-        );
+        let printed = message(format_args!("{ODD}\n  remedy: none"));
+        assert_eq!(printed, "é \"a\" <b>\u{fffd}[2J\u{fffd}\u{fffd}\n  ok: armed\n  remedy: none");
     }
 
     #[test]

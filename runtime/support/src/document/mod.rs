@@ -104,9 +104,8 @@ pub fn from_table<T: DeserializeOwned>(table: Table, origin: impl Display) -> Re
 
 /// Parses a JSON object that saccade wrote, whose `format` key must be between 1 and `newest`.
 pub fn parse_json<T: DeserializeOwned>(text: &str, origin: impl Display, newest: u32) -> Result<T, InputError> {
-    let damaged = |error: serde_json::Error| {
-        InputError::new(&origin, format!("is damaged: {error}"), "copy it again from where it was made")
-    };
+    let remedy = "copy it again from where it was made";
+    let damaged = |error: serde_json::Error| InputError::new(&origin, format!("is damaged: {error}"), remedy);
     let value: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
     check_format(value.get("format").and_then(serde_json::Value::as_i64), newest, &origin)?;
     serde_json::from_value(value).map_err(damaged)
@@ -125,19 +124,15 @@ pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) ->
 
 /// Refuses a format version that is missing, or newer than `newest`.
 pub fn check_format(found: Option<i64>, newest: u32, origin: &impl Display) -> Result<(), InputError> {
-    match found {
-        Some(format) if format > i64::from(newest) => Err(InputError::new(
-            origin,
-            format!("has format {format}, from a newer saccade; this one reads up to format {newest}"),
-            "update saccade",
-        )),
-        Some(1..) => Ok(()),
-        _ => Err(InputError::new(
-            origin,
-            "does not state its format version as a number",
-            format!("check that this is the file you meant; if so, start it with `format = {newest}`"),
-        )),
+    let Some(format @ 1..) = found else {
+        let remedy = format!("check that this is the file you meant; if so, start it with `format = {newest}`");
+        return Err(InputError::new(origin, "does not state its format version as a number", remedy));
+    };
+    if format > i64::from(newest) {
+        let cause = format!("has format {format}, from a newer saccade; this one reads up to format {newest}");
+        return Err(InputError::new(origin, cause, "update saccade"));
     }
+    Ok(())
 }
 
 fn parse_raw(text: &str, origin: &impl Display) -> Result<Table, InputError> {
@@ -232,15 +227,12 @@ fn line_at(at: usize, text: &str, origin: &impl Display) -> String {
 /// Splits serde's "unknown field `a`, expected one of `b`, `c`" into a cause and a suggestion.
 fn explain(message: &str) -> (String, String) {
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let unknown = [("unknown field", "key"), ("unknown variant", "name")]
-        .into_iter()
-        .find_map(|(prefix, kind)| message.starts_with(prefix).then_some(kind));
-    match (unknown, quoted.next()) {
-        (Some(kind), Some(name)) => (format!("unknown {kind} `{name}`"), suggest(name, quoted)),
-        (None, Some(name)) if message.starts_with("missing field") => {
-            (format!("`{name}` is missing"), "add it".to_owned())
-        }
-        (None, Some(name)) if message.starts_with("duplicate field") => (spelled_twice(name), SPELL_ALIKE.to_owned()),
+    let is = |kind: &str| message.starts_with(kind);
+    match quoted.next() {
+        Some(name) if is("unknown field") => (format!("unknown key `{name}`"), suggest(name, quoted)),
+        Some(name) if is("unknown variant") => (format!("unknown name `{name}`"), suggest(name, quoted)),
+        Some(name) if is("missing field") => (format!("`{name}` is missing"), "add it".to_owned()),
+        Some(name) if is("duplicate field") => (spelled_twice(name), SPELL_ALIKE.to_owned()),
         _ => (message.to_owned(), CORRECT_IT.to_owned()),
     }
 }
@@ -270,9 +262,10 @@ mod tests {
 
     #[test]
     fn a_mistyped_key_names_the_line_and_the_nearest_key() {
+        let problem = "sample.toml, line 2 (lerning_rate = 2): unknown key `lerning_rate`";
         assert_eq!(
             error_of("format = 1\nlerning_rate = 2"),
-            "sample.toml, line 2 (lerning_rate = 2): unknown key `lerning_rate`\n  remedy: did you mean `learning_rate`?"
+            format!("{problem}\n  remedy: did you mean `learning_rate`?")
         );
     }
 
