@@ -1,7 +1,7 @@
 //! Collision checking against the desk, the fixed cameras and the robot's own links, all approximated by spheres.
 
 use glam::DVec3;
-use saccade_contract::{Geometry, Pose, Robot, RobotCamera, Shape};
+use saccade_contract::{Pose, Robot, RobotCamera, Shape};
 
 /// Clearances, in metres. Zero errors of 7° in each joint can lower a small arm's tip by the first.
 const ABOVE_DESK: f64 = 0.08;
@@ -171,18 +171,9 @@ fn in_world<'a>(collider: &'a Collider, bodies: &'a [Pose]) -> impl Iterator<Ite
     collider.spheres.iter().map(|&(centre, radius)| (pose.apply(centre.into()).into(), radius))
 }
 
-pub(crate) fn half_size(geometry: &Geometry) -> DVec3 {
-    match *geometry {
-        Geometry::Box { half_size } | Geometry::Ellipsoid { half_size } => half_size.into(),
-        Geometry::Cylinder { radius, half_length } => DVec3::new(radius, radius, half_length),
-        Geometry::Capsule { radius, half_length } => DVec3::new(radius, radius, half_length + radius),
-        _ => DVec3::ZERO,
-    }
-}
-
 /// A row of spheres along the shape's longest axis.
 fn spheres(shape: &Shape) -> impl Iterator<Item = (DVec3, f64)> {
-    let half = half_size(&shape.geometry).abs();
+    let half = DVec3::from(shape.geometry.half_size()).abs();
     let along = DVec3::AXES[half.max_position()] * half;
     let radius = (half - along).length().max(0.003);
     let count = (along.length() / radius).ceil().clamp(1.0, 8.0);

@@ -199,7 +199,6 @@ pub(crate) fn shift_zero(robot: &mut Robot, joint: &str, offset: f64) {
             Actuator::Pwm { zero_pulse_us, microseconds_per_radian, .. } => {
                 *zero_pulse_us = shifted(*zero_pulse_us, offset * *microseconds_per_radian);
             }
-            _ => {}
         }
     }
     keep_within_stops(robot);

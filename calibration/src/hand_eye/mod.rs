@@ -15,7 +15,7 @@ use self::estimate::{Estimate, TargetKind, View};
 pub use self::overlay::Overlay;
 use self::planner::Workspace;
 pub use self::report::{CameraFit, PoseFit};
-use crate::collision::{half_size, parent_body};
+use crate::collision::parent_body;
 use crate::print::BASE_LINE_GAP;
 use crate::{CollisionChecker, Detection, GrayImage, Target};
 
@@ -29,7 +29,7 @@ const MAX_BLIND_POSES: usize = 6;
 pub fn board_pose(robot: &Robot, line: Option<[f64; 2]>) -> Pose {
     let base_front = robot.bodies.first().map(|base| {
         let reach = base.shapes.iter().map(|shape| {
-            let (pose, half) = (base.pose.then(&shape.pose), half_size(&shape.geometry));
+            let (pose, half) = (base.pose.then(&shape.pose), glam::DVec3::from(shape.geometry.half_size()));
             let along_x = |axis: glam::DVec3| (pose.apply((axis * half).into())[0] - pose.position[0]).abs();
             pose.position[0] + glam::DVec3::AXES.map(along_x).iter().sum::<f64>()
         });

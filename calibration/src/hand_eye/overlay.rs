@@ -6,7 +6,6 @@ use saccade_contract::Pose;
 use super::HandEye;
 use super::estimate::Estimate;
 use crate::Target;
-use crate::collision::half_size;
 use crate::pnp::project;
 
 /// Segments per edge, so that edges follow the lens distortion.
@@ -40,7 +39,9 @@ impl HandEye {
         let board = DVec3::from((Target::board().size().into(), 0.0)) / 2.0;
         let mut boxes = vec![(estimate.board.then(&Pose { position: board.into(), ..Pose::IDENTITY }), board)];
         for (body, pose) in self.rig.robot.bodies.iter().zip(&bodies) {
-            boxes.extend(body.shapes.iter().map(|shape| (pose.then(&shape.pose), half_size(&shape.geometry))));
+            boxes.extend(
+                body.shapes.iter().map(|shape| (pose.then(&shape.pose), DVec3::from(shape.geometry.half_size()))),
+            );
         }
         // A distortion model folds back outside the image, so rays are clipped as well as pixels.
         let ([across, down], size) =

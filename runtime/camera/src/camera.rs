@@ -18,7 +18,8 @@ const FIRST_FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Debug)]
 pub struct Camera {
     slot: watch::Receiver<Slot>,
-    controls: CameraControls,
+    /// Its controls, as they read when it had been opened. Empty for a source that has none.
+    pub controls: CameraControls,
 }
 
 impl Camera {
@@ -92,11 +93,6 @@ impl Camera {
     pub fn newest(&self) -> Result<Option<Frame>, StreamLost> {
         let slot = self.slot.borrow();
         slot.lost.clone().map_or_else(|| Ok(slot.newest.clone()), Err)
-    }
-
-    /// Its controls, as they read when it had been opened. Empty for a source that has none.
-    pub fn controls(&self) -> &CameraControls {
-        &self.controls
     }
 
     /// How many frames were dropped because they arrived incomplete.

@@ -1,7 +1,7 @@
 use saccade_support::jpeg::{self, Unpadder};
 use turbojpeg::{Decompressor, Image, PixelFormat, ScalingFactor, Subsamp};
 
-use crate::{Encoding, Frame, yuyv};
+use crate::{Encoding, Frame};
 
 /// A camera's JPEG has one scan. Thousands would take seconds to decode.
 const MAX_SCANS: u32 = 32;
@@ -9,7 +9,6 @@ const JPEG_QUALITY: i32 = 85;
 
 /// Why a frame could not be decoded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum DecodeError {
     /// The frame is damaged. The next may be fine.
     #[error("its frame is damaged ({0})")]
@@ -63,7 +62,7 @@ impl Decoder {
                 let [width, height] = size.map(|side| side as usize);
                 let rows = frame.bytes.get(..2 * width * height).filter(|_| width.is_multiple_of(2));
                 let rows = rows.ok_or_else(|| DecodeError::Corrupt("it is cut short".to_owned()))?;
-                yuyv::to_rgb(rows, width, self.reduction as usize, &mut self.pixels);
+                yuyv_to_rgb(rows, width, self.reduction as usize, &mut self.pixels);
             }
         }
         Ok(&self.pixels)
@@ -113,5 +112,29 @@ impl Frame {
         let (pixels, width, height) = (decoder.decode(self)?, width as usize, height as usize);
         let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
         Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
+    }
+}
+
+/// Fills `rgb` with the mean of each square of `reduction` pixels a side. `yuyv` is whole rows, `width` pixels each,
+/// as webcams send them: BT.601, with luma from 16 to 235.
+fn yuyv_to_rgb(yuyv: &[u8], width: usize, reduction: usize, rgb: &mut [u8]) {
+    let bands = yuyv.chunks(2 * width * reduction).zip(rgb.chunks_exact_mut(3 * width.div_ceil(reduction)));
+    for (band, rgb_row) in bands {
+        for (left, pixel) in (0..width).step_by(reduction).zip(rgb_row.chunks_exact_mut(3)) {
+            let (mut sum, mut count) = ([0_u32; 3], 0.0);
+            for row in band.chunks_exact(2 * width) {
+                let (pairs, _) = row.as_chunks::<4>();
+                for column in left..width.min(left + reduction) {
+                    let pair = pairs[column / 2];
+                    let sample = [pair[column % 2 * 2], pair[1], pair[3]];
+                    sum = std::array::from_fn(|channel| sum[channel] + u32::from(sample[channel]));
+                    count += 1.0;
+                }
+            }
+            let [luma, blue, red] = sum.map(|total| total as f32 / count);
+            let (luma, blue, red) = (1.164 * (luma - 16.0), blue - 128.0, red - 128.0);
+            let colour = [luma + 1.596 * red, luma - 0.392 * blue - 0.813 * red, luma + 2.017 * blue];
+            pixel.copy_from_slice(&colour.map(|channel| (channel + 0.5) as u8));
+        }
     }
 }

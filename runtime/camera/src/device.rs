@@ -21,7 +21,6 @@ const MAX_PLAUSIBLE_AGE: Duration = Duration::from_secs(5);
 
 /// A camera on this computer.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Device {
     /// Its name in `/dev/v4l/by-id`, which survives replugging, or else `/dev/videoN`.
     pub path: PathBuf,
@@ -40,7 +39,7 @@ impl Device {
             let path = node.path().to_owned();
             path.to_str()?.strip_prefix("/dev/video")?.parse::<u32>().ok()?;
             let modes = match connect(&path) {
-                Ok(device) => mode::enumerate(&device?),
+                Ok(device) => mode::enumerate(&device?, None),
                 Err((cause, remedy)) => Err(format!("{cause}; {remedy}")),
             };
             let alias = stable.iter().find(|alias| alias.canonicalize().is_ok_and(|target| target == path));
@@ -57,9 +56,8 @@ pub(crate) fn start(camera: &RobotCamera, sender: FrameSender) -> Result<(), Inp
     let fail = |(cause, remedy)| InputError::new(subject(camera), cause, remedy);
     let is_node = path.canonicalize().unwrap_or_default().to_string_lossy().starts_with("/dev/video");
     let device = if is_node || !path.exists() { connect(path).map_err(fail)? } else { None };
-    let Some(device) = device else {
-        return Err(fail(("is not a camera".to_owned(), "give a device, an http:// address or a folder as `source`")));
-    };
+    let remedy = "give a device, an http:// address or a folder as `source`";
+    let device = device.ok_or_else(|| fail(("is not a camera".to_owned(), remedy)))?;
     let wanted = camera.clone();
     sender.spawn(camera, move |sender| capture(&device, &wanted, sender))
 }
@@ -101,7 +99,7 @@ fn capture(device: &v4l::Device, wanted: &RobotCamera, sender: &mut FrameSender)
     Ok(())
 }
 
-/// Some cameras begin a image twice in one buffer, and some leave the rest of an older one behind it.
+/// Some cameras begin an image twice in one buffer, and some leave the rest of an older one behind it.
 fn first_image(buffer: &[u8], mut on_part: impl FnMut(&Part)) {
     let mut is_found = false;
     let _ = Splitter::default().push(buffer, &mut |part| {

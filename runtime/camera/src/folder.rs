@@ -1,6 +1,5 @@
 //! A folder of JPEG files as a camera: in the order of their names, at the robot file's rate, in a loop.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use saccade_contract::RobotCamera;
@@ -12,8 +11,8 @@ use crate::splitter::MAX_FRAME_BYTES;
 
 pub(crate) fn start(camera: &RobotCamera, sender: FrameSender) -> Result<(), InputError> {
     let fail = |cause: String| InputError::new(subject(camera), cause, "give a folder of .jpg files as its `source`");
-    let entries = std::fs::read_dir(&camera.source).map_err(|error| fail(format!("cannot be read: {error}")))?;
-    let mut images: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).filter(|path| is_jpeg(path)).collect();
+    let mut images = files::list(camera.source.as_ref(), &[".jpg", ".jpeg"])
+        .map_err(|error| fail(format!("cannot be read: {error}")))?;
     if images.is_empty() {
         return Err(fail("holds no JPEG files".to_owned()));
     }
@@ -23,10 +22,8 @@ pub(crate) fn start(camera: &RobotCamera, sender: FrameSender) -> Result<(), Inp
     let period = Duration::from_secs_f64(1.0 / camera.fps.max(1.0));
     sender.spawn(camera, move |sender| {
         let mut due = Instant::now();
-        for path in images.iter().cycle() {
-            if !sender.is_open() {
-                break;
-            }
+        let mut paths = images.iter().cycle();
+        while let Some(path) = paths.next().filter(|_| sender.is_open()) {
             let jpeg = files::read_bytes(path, MAX_FRAME_BYTES as u64).map_err(|error| error.problem())?;
             sender.send(&jpeg, Encoding::Jpeg, Duration::ZERO);
             due = Instant::now().max(due + period);
@@ -34,10 +31,4 @@ pub(crate) fn start(camera: &RobotCamera, sender: FrameSender) -> Result<(), Inp
         }
         Ok(())
     })
-}
-
-/// macOS leaves a hidden `._name.jpg` beside each image.
-fn is_jpeg(path: &std::path::Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    !name.starts_with('.') && (name.ends_with(".jpg") || name.ends_with(".jpeg"))
 }

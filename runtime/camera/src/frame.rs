@@ -3,7 +3,6 @@ use std::time::Duration;
 
 /// One image, as the camera sent it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Frame {
     /// The encoded image.
     pub bytes: Arc<[u8]>,
@@ -17,7 +16,6 @@ pub struct Frame {
 
 /// How a [`Frame`]'s bytes are encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Encoding {
     /// A whole JPEG file, perhaps without its Huffman tables.
     Jpeg,

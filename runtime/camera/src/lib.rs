@@ -17,7 +17,6 @@ mod slot;
 mod splitter;
 mod thumbnail;
 mod v4l2;
-mod yuyv;
 
 pub use camera::Camera;
 pub use decoder::{DecodeError, Decoder};

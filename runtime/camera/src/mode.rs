@@ -20,7 +20,6 @@ const RATE_TOLERANCE: f64 = 0.01;
 
 /// One way in which a camera can deliver frames.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Mode {
     /// Their encoding.
     pub format: FrameFormat,
@@ -49,11 +48,8 @@ fn is_near(rate: f64, wanted: f64) -> bool {
 }
 
 /// What saccade can use, MJPEG first. It changes nothing, so it works on a camera that another program is using.
-pub(crate) fn enumerate(device: &impl Capture) -> Result<Vec<Mode>, String> {
-    enumerate_with(device, None)
-}
-
-fn enumerate_with(device: &impl Capture, wanted: Option<&RobotCamera>) -> Result<Vec<Mode>, String> {
+/// Of a range of sizes or rates, it lists the usual ones and those of `wanted`.
+pub(crate) fn enumerate(device: &impl Capture, wanted: Option<&RobotCamera>) -> Result<Vec<Mode>, String> {
     let formats = device.enum_formats().map_err(|error| format!("it does not list its formats: {error}"))?;
     let (mut modes, mut failure) = (Vec::new(), None);
     for (format, fourcc) in FORMATS.map(|(format, code)| (format, FourCC::new(code))) {
@@ -86,10 +82,8 @@ fn sizes_in(listed: &FrameSizeEnum, wanted: Option<&RobotCamera>) -> Vec<[u32; 2
     match listed {
         FrameSizeEnum::Discrete(size) => vec![[size.width, size.height]],
         FrameSizeEnum::Stepwise(range) => {
-            let fits = |[width, height]: &[u32; 2]| {
-                (range.min_width..=range.max_width).contains(width)
-                    && (range.min_height..=range.max_height).contains(height)
-            };
+            let (widths, heights) = (range.min_width..=range.max_width, range.min_height..=range.max_height);
+            let fits = |[width, height]: &[u32; 2]| widths.contains(width) && heights.contains(height);
             let own = wanted.map(|camera| [camera.intrinsics.width, camera.intrinsics.height]);
             USUAL_SIZES.into_iter().chain(own).chain([[range.max_width, range.max_height]]).filter(fits).collect()
         }
@@ -121,7 +115,7 @@ fn choose(modes: &[Mode], wanted: &RobotCamera) -> Result<Mode, String> {
 
 /// Puts the device into the robot file's mode, and reads that back.
 pub(crate) fn set(device: &impl Capture, wanted: &RobotCamera) -> Result<Mode, String> {
-    let mode = choose(&enumerate_with(device, Some(wanted))?, wanted)?;
+    let mode = choose(&enumerate(device, Some(wanted))?, wanted)?;
     let refused = |error: std::io::Error| format!("it refused {mode}: {error}");
     // The size first, as a new one resets the rate.
     let format = device.set_format(&Format::new(mode.size[0], mode.size[1], mode.fourcc)).map_err(refused)?;
@@ -170,14 +164,9 @@ mod tests {
 
     impl Capture for Webcam {
         fn enum_formats(&self) -> io::Result<Vec<Description>> {
-            let describe = |code: &&[u8; 4]| Description {
-                index: 0,
-                typ: 1,
-                flags: 0.into(),
-                description: String::new(),
-                fourcc: FourCC::new(code),
-            };
-            Ok(self.formats.iter().map(describe).collect())
+            let describe =
+                |fourcc| Description { index: 0, typ: 1, flags: 0.into(), description: String::new(), fourcc };
+            Ok(self.formats.iter().map(|code| describe(FourCC::new(code))).collect())
         }
 
         fn enum_framesizes(&self, fourcc: FourCC) -> io::Result<Vec<FrameSize>> {
@@ -218,14 +207,12 @@ mod tests {
     }
 
     fn wanted(format: Option<FrameFormat>, fps: f64) -> RobotCamera {
-        let mut camera = RobotCamera::new("front", "", Pose::IDENTITY, Intrinsics::pinhole(640, 480, 1.0));
-        (camera.format, camera.fps) = (format, fps);
-        camera
+        RobotCamera { format, fps, ..RobotCamera::new("front", "", Pose::IDENTITY, Intrinsics::pinhole(640, 480, 1.0)) }
     }
 
     #[test]
     fn a_camera_left_in_h264_at_a_fractional_rate_lists_its_true_rates_and_is_set() {
-        let modes = enumerate(&webcam()).unwrap();
+        let modes = enumerate(&webcam(), None).unwrap();
         assert_eq!(modes.iter().map(|mode| mode.fps).collect::<Vec<_>>(), [7.5, 15.0, 29.97, 60.0].repeat(2));
         assert_eq!(modes[0].to_string(), "MJPEG 640×480 at 7.5 fps");
         for (format, fps, code, interval) in [
@@ -242,12 +229,9 @@ mod tests {
 
     #[test]
     fn a_camera_that_fails_says_why() {
-        assert!(
-            enumerate(&Webcam { formats: &[b"H264"], ..webcam() })
-                .unwrap_err()
-                .contains("nor YUYV among its formats (H264)")
-        );
-        assert!(enumerate(&Webcam { intervals: &[], ..webcam() }).unwrap_err().contains("broken pipe"));
+        let unusable = enumerate(&Webcam { formats: &[b"H264"], ..webcam() }, None);
+        assert!(unusable.unwrap_err().contains("nor YUYV among its formats (H264)"));
+        assert!(enumerate(&Webcam { intervals: &[], ..webcam() }, None).unwrap_err().contains("broken pipe"));
         let ignored = set(&Webcam { ignores_rate: true, ..webcam() }, &wanted(None, 15.0));
         assert!(ignored.unwrap_err().contains("reads back as MJPG 640×480 at 60 fps"));
         assert!(set(&webcam(), &wanted(None, 25.0)).unwrap_err().contains("YUYV 640×480 at 7.5 fps"));

@@ -39,18 +39,16 @@ pub(crate) fn parse_source(camera: &RobotCamera) -> Result<Url, InputError> {
         // A `/`, `?` or `#` in a password keeps the address from parsing.
         Err(_) => camera.source.contains('@'),
     };
-    match parsed {
+    if has_login {
         // The source is not repeated here, and never reaches a recording.
-        _ if has_login => Err(fail(
-            "its source holds a user name or password, which saccade does not send",
-            "let the camera stream without a password, and remove it from the robot file",
-        )),
-        Ok(url) if url.scheme() == "http" => Ok(url),
-        _ => Err(fail(
-            &format!("its source is `{}`, but of network cameras only http:// MJPEG streams work", camera.source),
-            "set `source` in the robot file to an address such as http://127.0.0.1:8080/stream",
-        )),
+        let cause = "its source holds a user name or password, which saccade does not send";
+        return Err(fail(cause, "let the camera stream without a password, and remove it from the robot file"));
     }
+    parsed.ok().filter(|url| url.scheme() == "http").ok_or_else(|| {
+        let cause =
+            format!("its source is `{}`, but of network cameras only http:// MJPEG streams work", camera.source);
+        fail(&cause, "set `source` in the robot file to an address such as http://127.0.0.1:8080/stream")
+    })
 }
 
 /// Reports each part as soon as its last byte arrives, until the stream fails.

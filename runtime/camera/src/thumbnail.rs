@@ -8,14 +8,17 @@ const MIN_WIDTH: usize = 80;
 /// What the checks on a camera's frames look at. Filling it again allocates nothing.
 #[derive(Clone, Debug)]
 pub struct Thumbnail {
-    size: [usize; 2],
+    /// Width and height.
+    pub size: [usize; 2],
+    /// Rows of luma, from 0 to 255.
+    pub grey: Vec<f32>,
+    /// The mean red, green and blue.
+    pub colour: [f32; 3],
+    /// A hash of the pixels. The least sensor noise changes it.
+    pub fingerprint: u64,
     source_width: usize,
     /// The downscaling factor.
     factor: usize,
-    /// Rows of luma, from 0 to 255.
-    grey: Vec<f32>,
-    colour: [f32; 3],
-    fingerprint: u64,
     /// One band of the source's rows, added up.
     sums: Vec<u16>,
 }
@@ -56,26 +59,6 @@ impl Thumbnail {
     pub fn copy_from(&mut self, other: &Self) {
         self.grey.copy_from_slice(&other.grey);
         (self.colour, self.fingerprint) = (other.colour, other.fingerprint);
-    }
-
-    /// Width and height.
-    pub fn size(&self) -> [usize; 2] {
-        self.size
-    }
-
-    /// Rows of luma, from 0 to 255.
-    pub fn grey(&self) -> &[f32] {
-        &self.grey
-    }
-
-    /// The mean red, green and blue.
-    pub fn colour(&self) -> [f32; 3] {
-        self.colour
-    }
-
-    /// A hash of the pixels. The least sensor noise changes it.
-    pub fn fingerprint(&self) -> u64 {
-        self.fingerprint
     }
 
     /// From its darkest pixel to its brightest.

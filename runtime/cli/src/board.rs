@@ -39,7 +39,7 @@ impl Board {
     }
 }
 
-/// The other kinds of mismatch name their own.
+/// Adds the remedy for a board with another provision. The other kinds of mismatch name their own.
 fn with_remedy(error: LinkError) -> anyhow::Error {
     let is_provision = |kind: &Mismatch| {
         matches!(kind, Mismatch::JointCount { .. } | Mismatch::Limits { .. } | Mismatch::Calibration { .. })

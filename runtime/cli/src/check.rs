@@ -47,8 +47,8 @@ fn check<T>(args: &Args, then: impl FnOnce(Vec<Finding>) -> anyhow::Result<T>) -
 
     let port = usable("port", port::open(&robot, &args.robot), &mut findings);
     let mut connection = port.map(|port| Connection::new(port, &robot)).transpose()?;
-    let streams = Streams::start()?;
-    let opened = streams.open(job.cameras(), clock).into_iter();
+    let streams = Streams::start(clock)?;
+    let opened = streams.open(job.cameras()).into_iter();
     let cameras: Vec<_> = opened.map(|camera| usable("camera", camera, &mut findings)).collect();
     let preflight = || -> anyhow::Result<_> {
         let cameras: Vec<_> = cameras.iter().map(|camera| Some(camera.as_ref()? as &dyn FrameSource)).collect();

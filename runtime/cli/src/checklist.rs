@@ -47,6 +47,10 @@ pub(crate) fn remove(robot: &mut Robot, entry: &str) {
     robot.to_check.retain(|other| other != entry);
 }
 
+pub(crate) fn remove_camera(robot: &mut Robot, camera: &str) {
+    [lens(camera), pose(camera)].iter().for_each(|entry| remove(robot, entry));
+}
+
 pub(crate) fn migrate(robot: &mut Robot) {
     if has(robot, DIRECTIONS_AND_SUPPLY) {
         remove(robot, DIRECTIONS_AND_SUPPLY);
@@ -83,12 +87,8 @@ pub(crate) fn is_zero_entry(robot: &Robot, entry: &str) -> bool {
 
 /// A line for each zero that keeps the robot from arming.
 pub(crate) fn zero_reminders(robot: &Robot) -> Vec<String> {
-    robot
-        .to_check
-        .iter()
-        .filter(|entry| is_zero_entry(robot, entry))
-        .map(|entry| format!("Still to check: {entry}"))
-        .collect()
+    let entries = robot.to_check.iter().filter(|entry| is_zero_entry(robot, entry));
+    entries.map(|entry| format!("Still to check: {entry}")).collect()
 }
 
 #[cfg(test)]

@@ -37,11 +37,8 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 
     if let Some((path, policy)) = args.write.as_ref().zip(args.policy.as_ref()) {
         let robot = write_robot(path, &PolicyFile::load(policy)?, &cameras, &ports)?;
-        lines.push(format!(
-            "Wrote {}. It will not arm until `saccade setup --robot {}`, or you, have checked:",
-            path.display(),
-            escape::shell_path(path)
-        ));
+        let command = format!("saccade setup --robot {}", escape::shell_path(path));
+        lines.push(format!("Wrote {}. It will not arm until `{command}`, or you, have checked:", path.display()));
         lines.extend(robot.to_check.iter().map(|what| format!("  {what}")));
     }
     let camera = |Device { path, name, modes, .. }: &Device| {

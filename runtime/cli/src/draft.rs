@@ -29,9 +29,7 @@ pub(crate) fn from_policy(policy: &PolicyFile) -> Result<Robot, InputError> {
     let guess = |trained: &PolicyCamera| {
         let ([width, height], [_, needed_fov]) = (PREFERRED_SIZE, trained.view.field_of_view());
         let lens = Intrinsics::pinhole(width, height, TYPICAL_FOV.max(needed_fov));
-        let mut camera = RobotCamera::new(&trained.name, "", trained.pose, lens);
-        camera.parent.clone_from(&trained.parent);
-        camera
+        RobotCamera { parent: trained.parent.clone(), ..RobotCamera::new(&trained.name, "", trained.pose, lens) }
     };
     robot.cameras = policy.contract().cameras.iter().map(guess).collect();
     Ok(with_guesses(robot))
@@ -39,9 +37,8 @@ pub(crate) fn from_policy(policy: &PolicyFile) -> Result<Robot, InputError> {
 
 fn with_guesses(mut robot: Robot) -> Robot {
     (robot.link.port, robot.link.controller) = ("/dev/ttyACM0".to_owned(), ControllerKind::None);
-    robot.to_check = [checklist::LINK, checklist::SUPPLY, checklist::ZEROS, checklist::DIRECTIONS, checklist::LIMITS]
-        .map(str::to_owned)
-        .into();
+    let entries = [checklist::LINK, checklist::SUPPLY, checklist::ZEROS, checklist::DIRECTIONS, checklist::LIMITS];
+    robot.to_check = entries.map(str::to_owned).into();
     for camera in &mut robot.cameras {
         camera.source = "/dev/video0".to_owned();
         robot.to_check.extend([checklist::lens(&camera.name), checklist::pose(&camera.name)]);
@@ -51,10 +48,8 @@ fn with_guesses(mut robot: Robot) -> Robot {
 
 pub(crate) fn preferred_mode(device: &Device) -> CaptureMode {
     let distance = |mode: &&Mode| {
-        (
-            (mode.fps - PREFERRED_FPS).abs().round() as u32,
-            mode.size[0].abs_diff(PREFERRED_SIZE[0]) + mode.size[1].abs_diff(PREFERRED_SIZE[1]),
-        )
+        let pixels = mode.size[0].abs_diff(PREFERRED_SIZE[0]) + mode.size[1].abs_diff(PREFERRED_SIZE[1]);
+        ((mode.fps - PREFERRED_FPS).abs().round() as u32, pixels)
     };
     device.modes.iter().flatten().min_by_key(distance).map_or(DEFAULT_MODE, |mode| (mode.size, mode.fps))
 }
@@ -62,9 +57,8 @@ pub(crate) fn preferred_mode(device: &Device) -> CaptureMode {
 /// Gives `camera` a source, and a guess at its lens for that size.
 pub(crate) fn attach(camera: &mut RobotCamera, source: &str, ([width, height], fps): CaptureMode) {
     let [_, fov] = camera.intrinsics.field_of_view();
-    let parent = camera.parent.take();
-    *camera = RobotCamera::new(&camera.name, source, camera.pose, Intrinsics::pinhole(width, height, fov));
-    (camera.fps, camera.parent) = (fps, parent);
+    let guess = RobotCamera::new(&camera.name, source, camera.pose, Intrinsics::pinhole(width, height, fov));
+    *camera = RobotCamera { fps, parent: camera.parent.take(), ..guess };
 }
 
 pub(crate) fn write(robot: &Robot, path: &Path) -> Result<(), InputError> {

@@ -52,8 +52,7 @@ enum Command {
     #[command(after_help = "Example: saccade devices --write robot.toml --policy policy.onnx")]
     Devices(devices::Args),
     /// Measure the robot's lenses, joints, camera poses, servos and delays.
-    #[command(subcommand)]
-    #[command(after_help = "Example: saccade calibrate joints --robot robot.toml")]
+    #[command(subcommand, after_help = "Example: saccade calibrate joints --robot robot.toml")]
     Calibrate(calibrate::Command),
     /// Store the robot file's servos and hard limits on the board.
     #[command(after_help = "Example: saccade provision --robot robot.toml")]

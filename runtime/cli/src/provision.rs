@@ -6,7 +6,7 @@ use std::time::Duration;
 use saccade_contract::{Robot, from_microradians};
 use saccade_control::{Clock, SystemClock};
 use saccade_link::{ProvisioningError, read_provision, write_provision};
-use saccade_protocol::{Actuator, JointProvision, Provision, Reason, State};
+use saccade_protocol::{Actuator, JointProvision, Provision, PwmServo, Reason, State};
 use saccade_support::{console, escape};
 
 use crate::{Refused, port};
@@ -32,8 +32,8 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 pub(crate) fn review(lines: &[String], is_confirmed: bool) -> anyhow::Result<()> {
     lines.iter().map(escape::line).for_each(console::note);
     if !is_confirmed {
-        console::prompt("A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:");
-        console::confirm("provision", "the board is unchanged")?;
+        let request = "A wrong zero or range lets a joint hit its stops. Type yes to store this on the board:";
+        console::confirm(request, "provision", "the board is unchanged")?;
     }
     Ok(())
 }
@@ -95,13 +95,10 @@ fn describe(JointProvision { actuator, limits, relax_last, .. }: &JointProvision
             let reversed = if servo.reversed { ", reversed" } else { "" };
             format!("servo {} (model {}, zero {}{reversed})", servo.id, servo.model, servo.zero_tick)
         }
-        Actuator::Pwm(servo) => format!(
-            "PWM {} (zero {} µs, {} µs/rad, rest {} rad)",
-            servo.channel,
-            servo.zero_pulse_us,
-            f64::from(servo.nanoseconds_per_radian) / 1e3,
-            from_microradians(servo.rest)
-        ),
+        Actuator::Pwm(PwmServo { channel, zero_pulse_us, nanoseconds_per_radian, rest }) => {
+            let (slope, rest) = (f64::from(*nanoseconds_per_radian) / 1e3, from_microradians(*rest));
+            format!("PWM {channel} (zero {zero_pulse_us} µs, {slope} µs/rad, rest {rest} rad)")
+        }
         other => format!("{other:?}"),
     }];
     let (motion, millionths) = (limits.motion, |value: u32| f64::from(value) / 1e6);

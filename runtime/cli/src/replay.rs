@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::{Contract, PolicyFile, PolicyState};
+use saccade_contract::{Contract, PolicyCamera, PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_record::Reader;
 use saccade_support::{InputError, console};
@@ -79,10 +79,8 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 }
 
 fn incompatibility(recorded: &Contract, given: &Contract) -> Option<&'static str> {
-    let views = |contract: &Contract| {
-        contract.cameras.iter().map(|camera| (camera.name.clone(), camera.view.clone())).collect::<Vec<_>>()
-    };
-    recorded.difference(given).or((views(recorded) != views(given)).then_some("camera views"))
+    let is_same = |(one, other): (&PolicyCamera, &PolicyCamera)| one.name == other.name && one.view == other.view;
+    recorded.difference(given).or((!recorded.cameras.iter().zip(&given.cameras).all(is_same)).then_some("camera views"))
 }
 
 impl Comparison {
@@ -117,9 +115,8 @@ impl Comparison {
         }];
         if let Some(first) = &self.first {
             let row = |Difference { time, episode, step, joint, recorded, replayed }: &Difference| {
-                format!(
-                    "  {time:8.2} s  episode {episode}, step {step}: {joint} was {recorded:+.7}, and is {replayed:+.7}"
-                )
+                let change = format!("{joint} was {recorded:+.7}, and is {replayed:+.7}");
+                format!("  {time:8.2} s  episode {episode}, step {step}: {change}")
             };
             for JointDifference { joint, max_abs_difference: worst, mean_abs_difference: mean } in &self.joints {
                 lines.push(format!("  {joint:<16}mean {mean:.2e}, worst {worst:.2e}"));
@@ -128,9 +125,8 @@ impl Comparison {
             lines.extend(self.largest.iter().map(row));
         }
         if let Some(first) = self.gaps.first() {
-            lines.push(format!(
-                "{missing_records} records were dropped during the run, the first just before {first:.2} s."
-            ));
+            let dropped = format!("{missing_records} records were dropped during the run");
+            lines.push(format!("{dropped}, the first just before {first:.2} s."));
         }
         lines
     }

@@ -6,8 +6,8 @@ use std::task::Poll;
 use std::thread;
 
 use anyhow::{Context, anyhow};
-use saccade_camera::{Camera, Frame};
-use saccade_contract::{CameraControls, RobotCamera};
+use saccade_camera::Camera;
+use saccade_contract::RobotCamera;
 use saccade_control::{Clock, SystemClock};
 use saccade_support::InputError;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -39,39 +39,39 @@ pub(crate) fn exit_on_interrupt(on_exit: impl Fn() -> u8 + Send + 'static) -> an
 }
 
 /// The tokio runtime that receives network cameras and signals.
-pub(crate) struct Streams(Option<Runtime>);
+pub(crate) struct Streams {
+    runtime: Option<Runtime>,
+    /// Stamps the frames.
+    pub(crate) clock: SystemClock,
+}
 
 impl Streams {
-    pub(crate) fn start() -> anyhow::Result<Self> {
-        Ok(Self(Some(runtime::Builder::new_current_thread().enable_all().build().context("tokio cannot start")?)))
+    pub(crate) fn start(clock: SystemClock) -> anyhow::Result<Self> {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build().context("tokio cannot start")?;
+        Ok(Self { runtime: Some(runtime), clock })
     }
 
     fn runtime(&self) -> &Runtime {
-        self.0.as_ref().expect("it is only taken when dropped")
+        self.runtime.as_ref().expect("it is only taken when dropped")
     }
 
-    /// See [`Camera::first_frame`].
-    pub(crate) fn first_frame(&self, camera: &RobotCamera) -> Result<([u32; 2], Frame), InputError> {
-        self.runtime().block_on(Camera::first_frame(camera))
+    /// Receives frames until `work` is done.
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime().block_on(work)
     }
 
     /// All at once, as each may take a second to start. The results are in the same order.
     pub(crate) fn open<'a>(
         &self,
         cameras: impl IntoIterator<Item = &'a RobotCamera>,
-        clock: SystemClock,
     ) -> Vec<Result<Camera, InputError>> {
-        let mut opened = self.runtime().block_on(async {
+        let clock = self.clock;
+        let mut opened = self.block_on(async {
             let open = |(index, camera)| async move { (index, Camera::open(&camera, move || clock.now()).await) };
             cameras.into_iter().cloned().enumerate().map(open).collect::<JoinSet<_>>().join_all().await
         });
         opened.sort_by_key(|&(index, _)| index);
         opened.into_iter().map(|(_, camera)| camera).collect()
-    }
-
-    /// See [`saccade_camera::lock_controls`]. The camera must not be open.
-    pub(crate) fn lock_controls(&self, camera: &RobotCamera) -> Result<CameraControls, InputError> {
-        self.runtime().block_on(saccade_camera::lock_controls(camera))
     }
 
     /// Runs `work` on the control thread, while this one serves the cameras and calls `on_signal` for each of
@@ -93,7 +93,7 @@ impl Streams {
                 let _running = running;
                 work()
             })?;
-            self.runtime().block_on(poll_fn(|context| {
+            self.block_on(poll_fn(|context| {
                 for listener in &mut listeners {
                     while listener.poll_recv(context) == Poll::Ready(Some(())) {
                         on_signal();
@@ -101,9 +101,8 @@ impl Streams {
                 }
                 std::pin::Pin::new(&mut ended).poll(context).map(drop)
             }));
-            thread
-                .join()
-                .map_err(|_| anyhow!("the control loop crashed. Without setpoints the robot holds, then relaxes"))
+            let crashed = "the control loop crashed. Without setpoints the robot holds, then relaxes";
+            thread.join().map_err(|_| anyhow!(crashed))
         })
     }
 }
@@ -111,6 +110,6 @@ impl Streams {
 impl Drop for Streams {
     /// Dropping a runtime would wait for a name look-up that has hung.
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }

@@ -7,7 +7,6 @@ use crate::{Contract, Joint, PolicyCamera, Resampler, Robot};
 
 /// A policy's joints and cameras, matched by name to a robot's.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Binding {
     /// For each of the policy's joints, its index in [`Robot::joints`].
     pub joints: Vec<usize>,

@@ -9,7 +9,6 @@ const MAX_SIDE_PIXELS: u32 = 8192;
 /// pixel at (0, 0).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Intrinsics {
     /// Pixels across.
     pub width: u32,
@@ -34,7 +33,6 @@ pub struct Intrinsics {
 /// OpenCV's distortion models.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum LensModel {
     /// k1, k2, p1, p2, k3 (plumb bob), and then k4, k5, k6 (rational).
     #[default]
@@ -64,10 +62,10 @@ impl Intrinsics {
         // It is the image's corner that stays put, half a pixel from the first pixel's centre.
         let (cx, cy) = ((self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5);
         let (fx, fy) = (self.fx * across, self.fy * down);
-        match [width, height] == [self.width, self.height] {
-            true => Some(self.clone()),
-            false => is_same_shape.then(|| Self { width, height, fx, fy, cx, cy, ..self.clone() }),
+        if [width, height] == [self.width, self.height] {
+            return Some(self.clone());
         }
+        is_same_shape.then(|| Self { width, height, fx, fy, cx, cy, ..self.clone() })
     }
 
     /// The angles across and down the image, in radians, leaving distortion aside.
@@ -130,10 +128,8 @@ impl Intrinsics {
     /// Validates the parameters.
     pub fn check(&self) -> Result<(), String> {
         let Self { width, height, fx, fy, .. } = self;
-        require!(
-            [width, height].into_iter().all(|side| (1..=MAX_SIDE_PIXELS).contains(side)),
-            "its image is {width}×{height}, and each side must be between 1 and {MAX_SIDE_PIXELS} pixels"
-        );
+        let fits = [width, height].into_iter().all(|side| (1..=MAX_SIDE_PIXELS).contains(side));
+        require!(fits, "its image is {width}×{height}, and each side must be between 1 and {MAX_SIDE_PIXELS} pixels");
         require!(*fx > 0.0 && *fy > 0.0, "its focal lengths are {fx} and {fy}, and must be positive");
         let mut numbers = [fx, fy, &self.cx, &self.cy].into_iter().chain(&self.distortion);
         require!(numbers.all(|number| number.abs() < 1e9), "one of its numbers is not finite, or is far too large");

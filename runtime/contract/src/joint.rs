@@ -19,7 +19,6 @@ pub fn from_microradians(microradians: i32) -> f64 {
 /// A position-controlled joint and its limits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Joint {
     /// Policies bind to a robot's joints by this name.
     pub name: String,
@@ -62,10 +61,8 @@ impl Joint {
                 "joint `{name}` has the range [{low}, {high}], which must rise and lie within ±{MAX_MAGNITUDE} radians"
             );
             for (key, value) in [("max_speed", max_speed), ("max_acceleration", max_acceleration)] {
-                require!(
-                    (0.001..=MAX_MAGNITUDE).contains(value),
-                    "joint `{name}` has {key} = {value}, which must be between 0.001 and {MAX_MAGNITUDE}"
-                );
+                let fits = (0.001..=MAX_MAGNITUDE).contains(value);
+                require!(fits, "joint `{name}` has {key} = {value}, which must be between 0.001 and {MAX_MAGNITUDE}");
             }
         }
         Ok(())

@@ -35,9 +35,7 @@ mod tests {
         let setpoints: Vec<f64> = (0..150).map(|_| ramp.advance(2.0, 8.0, 0.01)).collect();
         // Two radians at 8 rad/s² take a second, with half the way done in half of it.
         assert!((setpoints[49] - 1.0).abs() < 0.03 && setpoints[89] < 1.98, "{setpoints:?}");
-        assert!(
-            setpoints.iter().all(|&setpoint| setpoint < 2.001) && (setpoints[105] - 2.0).abs() < 1e-9,
-            "{setpoints:?}"
-        );
+        assert!(setpoints.iter().all(|&setpoint| setpoint < 2.001), "{setpoints:?}");
+        assert!((setpoints[105] - 2.0).abs() < 1e-9, "{setpoints:?}");
     }
 }

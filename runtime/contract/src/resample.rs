@@ -62,13 +62,8 @@ impl Resampler {
             taps_per_pixel.push((taps.len() - first_tap) as u8);
         }
         let (total_weight, frame_bytes) = (side * side, 3 * width as usize * height as usize);
-        (f64::from(uncovered) <= MAX_UNCOVERED * f64::from(view.width * view.height * total_weight)).then_some(Self {
-            taps,
-            taps_per_pixel,
-            total_weight,
-            reduction,
-            frame_bytes,
-        })
+        let is_covered = f64::from(uncovered) <= MAX_UNCOVERED * f64::from(view.width * view.height * total_weight);
+        is_covered.then_some(Self { taps, taps_per_pixel, total_weight, reduction, frame_bytes })
     }
 
     /// How many times smaller than the camera's, rounding up, each side of a frame must be: 1, 2, 4 or 8.

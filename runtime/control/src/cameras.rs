@@ -24,7 +24,7 @@ impl FrameSource for Camera {
     }
 
     fn has_autofocus_on(&self) -> bool {
-        self.controls().get(&Control::FocusAutomaticContinuous) == Some(&1)
+        self.controls.get(&Control::FocusAutomaticContinuous) == Some(&1)
     }
 }
 

@@ -35,17 +35,13 @@ impl Clock for SystemClock {
 
 /// Deadlines at whole periods from a start, so that lateness does not accumulate.
 pub(crate) struct Schedule {
-    due: Duration,
+    pub(crate) due: Duration,
     period: Duration,
 }
 
 impl Schedule {
     pub(crate) fn new(start: Duration, period: Duration) -> Self {
         Self { due: start, period }
-    }
-
-    pub(crate) fn due(&self) -> Duration {
-        self.due
     }
 
     /// Moves to the next deadline after a step, and returns how many were missed.

@@ -48,10 +48,8 @@ impl Controls {
 
     /// Sets one of [`Self::commands`] to the nearest value in its range.
     pub fn set_command(&self, index: usize, value: f64) {
-        if let Some((UserCommand { range: [low, high], .. }, bits)) =
-            self.commands.get(index).filter(|_| !value.is_nan())
-        {
-            bits.store(value.max(*low).min(*high).to_bits(), Relaxed);
+        if let Some((command, bits)) = self.commands.get(index).filter(|_| !value.is_nan()) {
+            bits.store(value.max(command.range[0]).min(command.range[1]).to_bits(), Relaxed);
         }
     }
 

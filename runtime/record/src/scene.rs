@@ -74,7 +74,6 @@ pub(crate) fn log_geoms(
                 let end = pose.then(&Pose { position: [0.0, 0.0, -half_length], ..Pose::IDENTITY });
                 capsules.push([radius, radius, half_length], &end, *colour);
             }
-            _ => {}
         }
     }
     macro_rules! log {

@@ -99,14 +99,15 @@ pub fn read_line() -> Option<String> {
     (!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned())
 }
 
-/// Whether the next line of standard input says yes.
-pub fn is_confirmed() -> bool {
+/// Prints `request`, and returns whether the next line of standard input says yes.
+pub fn ask_yes(request: impl Display) -> bool {
+    prompt(request);
     read_line().is_some_and(|answer| answer.trim().eq_ignore_ascii_case("yes"))
 }
 
-/// Reads a yes. `otherwise` says what is so without one.
-pub fn confirm(subject: &str, otherwise: &str) -> Result<(), InputError> {
-    if is_confirmed() {
+/// Asks for a yes. `otherwise` says what is so without one.
+pub fn confirm(request: impl Display, subject: &str, otherwise: &str) -> Result<(), InputError> {
+    if ask_yes(request) {
         return Ok(());
     }
     Err(InputError::new(subject, format!("was not confirmed, so {otherwise}"), TYPE_YES))

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
-pub use self::backup::{Backup, take_backups};
+pub use self::backup::take_backups;
 pub use self::write::{create_with_backup, move_to_backup, write_atomic, write_with_backup};
 use crate::InputError;
 
@@ -39,6 +39,18 @@ pub fn user_folder() -> PathBuf {
 /// An environment variable that holds a path, unless it is unset or empty.
 pub fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The sorted entries of a folder whose names have one of these `endings`, in any letter case.
+pub fn list(folder: &Path, endings: &[&str]) -> io::Result<Vec<PathBuf>> {
+    let is_wanted = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        // macOS leaves a hidden `._name.jpg` beside each image.
+        !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
+    };
+    let mut paths: Vec<_> = fs::read_dir(folder)?.flatten().filter(is_wanted).map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
 }
 
 /// Reads a whole regular file of at most `max_bytes`.

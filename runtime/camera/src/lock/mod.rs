@@ -41,7 +41,7 @@ pub async fn lock_controls(camera: &RobotCamera) -> Result<CameraControls, Input
     let (config, mut unlocked, began) = (camera.clone(), camera.clone(), Instant::now());
     unlocked.controls.clear();
     let opened = Camera::open(&unlocked, move || began.elapsed()).await?;
-    if opened.controls().is_empty() {
+    if opened.controls.is_empty() {
         return Ok(CameraControls::new());
     }
     let locked = controls::run_blocking(move || {
@@ -63,11 +63,10 @@ pub async fn lock_controls(camera: &RobotCamera) -> Result<CameraControls, Input
     locked.await.map_err(|cause| InputError::new(subject(camera), cause, "check its cable and power, and try again"))
 }
 
-fn lock(
-    device: &mut dyn ControlDevice,
-    measure: &mut dyn FnMut(Duration) -> Result<FrameStats, String>,
-    camera: &RobotCamera,
-) -> Result<CameraControls, String> {
+/// Measures a frame that arrives after this delay.
+type Measure<'a> = dyn FnMut(Duration) -> Result<FrameStats, String> + 'a;
+
+fn lock(device: &mut dyn ControlDevice, measure: &mut Measure, camera: &RobotCamera) -> Result<CameraControls, String> {
     use Control::*;
     let infos = device.read()?;
     let (mut locked, mut manual, mut modes_on) = (CameraControls::new(), Vec::new(), Vec::new());
@@ -77,12 +76,9 @@ fn lock(
         let value = fixed.or(camera.controls.get(&control).copied()).unwrap_or(info.value);
         locked.extend(device.write(control, value).ok().map(|()| (control, value)));
     }
-    for (mode, automatic, off) in
-        [(AutoExposure, &[3, 0][..], 1), (WhiteBalanceAutomatic, &[1], 0), (FocusAutomaticContinuous, &[1], 0)]
-    {
-        if infos.contains_key(&mode)
-            && let Some(&on) = automatic.iter().find(|&&value| device.write(mode, value).is_ok())
-        {
+    let modes = [(AutoExposure, &[3, 0][..], 1), (WhiteBalanceAutomatic, &[1], 0), (FocusAutomaticContinuous, &[1], 0)];
+    for (mode, automatic, off) in modes.into_iter().filter(|(mode, ..)| infos.contains_key(mode)) {
+        if let Some(&on) = automatic.iter().find(|&&value| device.write(mode, value).is_ok()) {
             manual.push((mode, off));
             modes_on.push((mode, on));
         }
@@ -145,7 +141,7 @@ impl ControlInfo {
 
 struct Search<'a> {
     device: &'a mut dyn ControlDevice,
-    measure: &'a mut dyn FnMut(Duration) -> Result<FrameStats, String>,
+    measure: &'a mut Measure<'a>,
     infos: ControlInfos,
     /// The statistics to match.
     settled: FrameStats,
@@ -175,9 +171,8 @@ impl Search<'_> {
         unlocked.extend(automatic.iter().copied());
         let mut brightness = |controls: &CameraControls| {
             controls.iter().try_for_each(|(&control, &value)| self.device.write(control, value))?;
-            (0..ROUGH_FRAMES)
-                .map(|_| Ok((self.measure)(CONTROL_LATENCY)?.brightness() / ROUGH_FRAMES as f64))
-                .sum::<Result<f64, String>>()
+            let measure = |_| Ok((self.measure)(CONTROL_LATENCY)?.brightness() / ROUGH_FRAMES as f64);
+            (0..ROUGH_FRAMES).map(measure).sum::<Result<f64, String>>()
         };
         let is_close = (brightness(&unlocked)? - brightness(&reported)?).abs() < ROUGH_TOLERANCE;
         self.locked = if is_close { reported } else { unlocked };
@@ -192,9 +187,7 @@ impl Search<'_> {
         excess: fn(&FrameStats, &FrameStats) -> f64,
         tolerance: f64,
     ) -> Result<FrameStats, String> {
-        let (Some(&info), Some(&value)) = (self.infos.get(&control), self.locked.get(&control)) else {
-            return Ok(now);
-        };
+        let Some((&info, &value)) = self.infos.get(&control).zip(self.locked.get(&control)) else { return Ok(now) };
         let ([mut low, mut high], mut tried) = (info.range.map(i64::from), value);
         let mut best = (excess(&now, &self.settled).abs(), value);
         let enough = if best.0 <= tolerance { tolerance } else { tolerance / 3.0 };
@@ -216,9 +209,7 @@ impl Search<'_> {
     /// Sharpness peaks, so its whole range is tried, and then the neighbourhood of the best.
     fn focus(&mut self, now: &FrameStats) -> Result<(), String> {
         let control = Control::FocusAbsolute;
-        let (Some(&info), Some(&value)) = (self.infos.get(&control), self.locked.get(&control)) else {
-            return Ok(());
-        };
+        let Some((&info, &value)) = self.infos.get(&control).zip(self.locked.get(&control)) else { return Ok(()) };
         let ([mut low, mut high], mut best) = (info.range.map(i64::from), (now.sharper_than(&self.settled), value));
         if best.0 >= -SHARPNESS_TOLERANCE || self.has_scene_changed {
             return Ok(());
@@ -306,9 +297,8 @@ mod tests {
     impl ControlDevice for &Webcam {
         fn read(&mut self) -> Result<ControlInfos, String> {
             let mut infos = self.infos.borrow().clone();
-            for (_, control, chosen) in
-                CHOSEN.into_iter().filter(|&(mode, ..)| self.reports_auto_values && self.is_on(mode))
-            {
+            let is_reported = |&(mode, ..): &(Control, _, _)| self.reports_auto_values && self.is_on(mode);
+            for (_, control, chosen) in CHOSEN.into_iter().filter(is_reported) {
                 infos.get_mut(&control).unwrap().value = chosen;
             }
             Ok(infos)
@@ -347,10 +337,8 @@ mod tests {
         for (reports_auto_values, mode) in [(true, 1), (false, 3)] {
             let (webcam, mut places) = (Webcam::new(reports_auto_values), [0..36, 28..64, 14..50].into_iter().cycle());
             let locked = lock(&mut &webcam, &mut |_| Ok(webcam.measure(places.next().unwrap())), &config).unwrap();
-            assert_eq!(
-                (locked[&AutoExposure], locked[&FocusAutomaticContinuous], webcam.appearance()[0]),
-                (mode, 0, 1.0)
-            );
+            assert_eq!((locked[&AutoExposure], locked[&FocusAutomaticContinuous]), (mode, 0));
+            assert_eq!(webcam.appearance()[0], 1.0);
         }
     }
 

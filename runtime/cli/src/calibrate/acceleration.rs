@@ -49,9 +49,7 @@ pub(crate) fn offer(
         let (id, needed) = (id_of(servo), joint.max_acceleration);
         let Some((old, new)) = read(bus, id)?.and_then(|old| Some((old, raised(old, needed)?))) else { continue };
         let (limit, name) = (limit_of(old), &joint.name);
-        console::note(format_args!(
-            "servo {id} speeds up and brakes at {limit:.1} rad/s², and `{name}` needs {needed}"
-        ));
+        console::note(format!("servo {id} speeds up and brakes at {limit:.1} rad/s², and `{name}` needs {needed}"));
         updates.push((id, new));
     }
     let question = "Raise the servos' acceleration (registers 85 and 86), so that they follow and stop in time?";

@@ -58,11 +58,8 @@ impl Arm {
 
     /// On a bus adapter that is wired in a board's place.
     pub(crate) fn on_adapter(robot: &Robot, path: &Path, name: &str, port: SerialPort) -> anyhow::Result<Self> {
-        Ok(Self {
-            port: name.to_owned(),
-            servos: bus_servos(robot, path)?,
-            connection: Connection::Bus(eeprom::bus_on(port)),
-        })
+        let connection = Connection::Bus(eeprom::bus_on(port));
+        Ok(Self { port: name.to_owned(), servos: bus_servos(robot, path)?, connection })
     }
 
     /// None behind a board, which never writes to EEPROM.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use saccade_calibrate::{Coverage, Detection, GrayImage, MAX_VIEWS, Target, fit_intrinsics};
 use saccade_contract::{CameraControls, LensModel, Robot, RobotCamera};
 use saccade_control::{Clock, SystemClock};
-use saccade_support::{InputError, console};
+use saccade_support::{InputError, console, files};
 use serde_json::json;
 
 use super::board::Checkerboard;
@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
         (None, Some(mut camera)) => {
             // First, because focusing changes the lens.
             console::note("Locking the camera's exposure, white balance and focus on what it sees. Keep that still.");
-            camera.controls = Streams::start()?.lock_controls(&camera)?;
+            camera.controls = Streams::start(SystemClock::start())?.block_on(saccade_camera::lock_controls(&camera))?;
             locked = Some(camera.controls.clone());
             (live(&camera, &target, args)?, format!("camera `{}`", camera.name).into())
         }
@@ -71,12 +71,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
             "show it sharp, lit and large; for a plain checkerboard, give --board its inner corners, such as 9x6";
         return Err(InputError::new(origin.display(), "there is no board in view", remedy).into());
     }
-    let fit = fit_intrinsics(
-        size,
-        if args.fisheye { LensModel::Fisheye } else { LensModel::Pinhole },
-        &seen,
-        origin.display(),
-    )?;
+    let model = if args.fisheye { LensModel::Fisheye } else { LensModel::Pinhole };
+    let fit = fit_intrinsics(size, model, &seen, origin.display())?;
 
     let (mut errors, mut lines, mut images) = (fit.view_errors.iter(), Vec::new(), Vec::new());
     for (name, view) in &each {
@@ -103,34 +99,29 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
 /// Saves the locked controls, and returns a line that lists them.
 fn save_controls(controls: CameraControls, path: &Path, camera: Option<&str>) -> Result<String, InputError> {
     let listed: Vec<_> = controls.iter().map(|(control, value)| format!("{control} = {value}")).collect();
-    Robot::update(path, |robot| camera_in(robot, camera, path).map(|index| robot.cameras[index].controls = controls))?;
-    Ok(match listed.join(", ") {
-        listed if listed.is_empty() => "The camera offers no controls to lock.".to_owned(),
-        listed => format!("The camera is set to {listed}."),
-    })
+    Robot::try_update(path, |robot| {
+        camera_in(robot, camera, path).map(|index| robot.cameras[index].controls = controls)
+    })?;
+    if listed.is_empty() {
+        return Ok("The camera offers no controls to lock.".to_owned());
+    }
+    Ok(format!("The camera is set to {}.", listed.join(", ")))
 }
 
 fn photos(folder: &Path, target: &Target) -> Result<Views, InputError> {
     let fail = |cause: String, remedy: &str| InputError::new(folder.display(), cause, remedy);
-    let entries =
-        std::fs::read_dir(folder).map_err(|error| fail(format!("cannot be read: {error}"), "give a folder"))?;
-    let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
-    // macOS leaves a hidden `._name.jpg` beside each image.
-    names.retain(|name| {
-        let name = name.to_string_lossy().to_lowercase();
-        !name.starts_with('.') && [".jpg", ".jpeg", ".png"].iter().any(|extension| name.ends_with(extension))
-    });
-    names.sort();
-    if !(1..=MAX_VIEWS).contains(&names.len()) {
-        let cause = match names.len() {
+    let paths = files::list(folder, &[".jpg", ".jpeg", ".png"])
+        .map_err(|error| fail(format!("cannot be read: {error}"), "give a folder"))?;
+    if !(1..=MAX_VIEWS).contains(&paths.len()) {
+        let cause = match paths.len() {
             0 => "holds no JPEG or PNG photos".to_owned(),
             count => format!("holds {count} JPEG or PNG photos, and the limit is {MAX_VIEWS}"),
         };
         return Err(fail(cause, "put 15 to 40 there"));
     }
     let mut views = Views { size: [0; 2], each: Vec::new() };
-    for name in names {
-        let (image, name) = (GrayImage::load(&folder.join(&name))?, name.to_string_lossy().into_owned());
+    for path in paths {
+        let (image, name) = (GrayImage::load(&path)?, path.file_name().unwrap_or_default().display().to_string());
         if let Some((first, _)) = views.each.first().filter(|_| image.size != views.size) {
             let ([width, height], [first_width, first_height]) = (image.size, views.size);
             let cause = format!("{name} is {width}×{height}, and {first} is {first_width}×{first_height}");
@@ -143,25 +134,23 @@ fn photos(folder: &Path, target: &Target) -> Result<Views, InputError> {
 }
 
 fn live(config: &RobotCamera, target: &Target, args: &Args) -> anyhow::Result<Views> {
-    let (clock, streams, lens) = (SystemClock::start(), Streams::start()?, &config.intrinsics);
-    let camera = streams.open([config], clock).remove(0)?;
+    let (clock, lens) = (SystemClock::start(), &config.intrinsics);
+    let streams = Streams::start(clock)?;
+    let camera = streams.open([config]).remove(0)?;
     console::note("Show the camera the board, and hold it still in one place after another, tilted this way and that.");
     let capture = || -> Result<_, InputError> {
-        let (mut grabber, mut coverage, width) =
-            (FrameGrabber::new(config, &camera, 1), Coverage::new(lens.clone()), f64::from(lens.width));
+        let (mut grabber, mut coverage) = (FrameGrabber::new(config, &camera, 1), Coverage::new(lens.clone()));
         let (mut views, mut last) = (Vec::<Detection>::new(), None::<Detection>);
+        let (width, deadline) = (f64::from(lens.width), Duration::from_secs(args.seconds.into()));
         let is_enough =
             |count: usize, coverage: &Coverage| count >= usize::from(args.views) && coverage.hints().is_empty();
-        while views.len() < MAX_VIEWS
-            && !is_enough(views.len(), &coverage)
-            && clock.now().as_secs() < u64::from(args.seconds)
-        {
+        while views.len() < MAX_VIEWS && !is_enough(views.len(), &coverage) && clock.now() < deadline {
             clock.sleep(POLL_PERIOD);
             let Some((_, image)) = grabber.grab()? else { continue };
             let before = std::mem::replace(&mut last, target.detect(&image));
             let Some((view, before)) = last.as_ref().zip(before) else { continue };
-            if view.distance_to(&before) < STILL * width && views.iter().all(|old| view.distance_to(old) > NEW * width)
-            {
+            let is_still = view.distance_to(&before) < STILL * width;
+            if is_still && views.iter().all(|old| view.distance_to(old) > NEW * width) {
                 coverage.add(view);
                 views.push(view.clone());
                 let hint = coverage.hints().into_iter().next().unwrap_or("go on".to_owned());

@@ -30,19 +30,17 @@ pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Report> {
         let both = Movement::both(&robot, &servo.name).ok_or_else(|| {
             fail("turns none of the file's bodies, so its direction cannot be described", "set its `reversed` by hand")
         })?;
-        let reversed = Movement::measure(&both, servo.reversed, |movement| {
-            request_movement(&mut arm, index, movement, *movement == both[0])
-        })?;
+        let request = |movement: &Movement| request_movement(&mut arm, index, movement, *movement == both[0]);
+        let reversed = Movement::measure(&both, servo.reversed, request)?;
         let remedy = "check that its servo has the id that the file gives it";
         let reversed = reversed.ok_or_else(|| fail("was not seen to turn as asked", remedy))?;
-        if let Some(joint) = joints.iter().find(|joint| joint.name == servo.name).filter(|_| reversed != servo.reversed)
-        {
+        if let Some(joint) = joints.iter().find(|joint| joint.name == servo.name && reversed != servo.reversed) {
             flipped.push(servo.with_direction(joint, reversed).map_err(|cause| fail(&cause, "sweep it again"))?);
         }
     }
-    let robot = Robot::update(path, |robot| {
+    let robot = Robot::try_update(path, |robot| {
         checklist::migrate(robot);
-        robot.to_check.retain(|mark| mark != checklist::DIRECTIONS);
+        checklist::remove(robot, checklist::DIRECTIONS);
         let applied = flipped.iter().try_for_each(|zero| zero.apply(robot));
         applied.map_err(|cause| InputError::new(path.display(), cause, "measure again"))
     })?;
@@ -60,7 +58,7 @@ pub(super) fn run(Args { robot: path }: &Args) -> anyhow::Result<Report> {
 /// Requests one movement. Returns whether the servo's ticks rose, if that was clear.
 fn request_movement(arm: &mut Arm, index: usize, movement: &Movement, is_first: bool) -> anyhow::Result<Option<bool>> {
     let (name, mut motions) = (arm.servos[index].name.clone(), vec![RangeOfMotion::default(); arm.servos.len()]);
-    let until = Until::Enter { remedy: "run it from a terminal" };
+    let until = Until::Enter("run it from a terminal");
     sweep::record(arm, &format!("`{name}`: {}", movement.words), until, &mut motions, &[index])?;
     let rose = motions[index].rose();
     let other = arm.servos.iter().zip(&motions).find(|(_, motion)| motion.rose().is_some());

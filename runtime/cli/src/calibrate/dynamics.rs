@@ -8,7 +8,7 @@ use serde_json::{Map, json};
 
 use super::grabber::FrameGrabber;
 use super::monitor::CameraMonitor;
-use super::trajectory::{MotionArgs, TrajectoryClient, TrajectorySetup};
+use super::trajectory::{MotionArgs, TrajectoryClient};
 use super::{Report, arm};
 use crate::checklist;
 use crate::streams::Streams;
@@ -16,31 +16,23 @@ use crate::streams::Streams;
 const NOTICE: &str = "The robot will rise to the middle of its joints' ranges, and step each joint by up to 9° for some \
                       seconds. Take off the marker, and keep still: the cameras should see nothing else move.";
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    motion: MotionArgs,
-}
-
-pub(super) fn run(Args { motion }: &Args) -> anyhow::Result<Report> {
-    let (path, clock) = (&motion.robot, SystemClock::start());
+pub(super) fn run(args: &MotionArgs) -> anyhow::Result<Report> {
+    let (path, clock) = (&args.robot, SystemClock::start());
     let mut robot = Robot::load(path)?;
-    let is_unneeded = |mark: &String, name: &str| [checklist::lens(name), checklist::pose(name)].contains(mark);
-    robot.to_check.retain(|mark| !robot.cameras.iter().any(|camera| is_unneeded(mark, &camera.name)));
-    let (mut tests, streams) = (StepResponse::all(&robot, path.display())?, Streams::start()?);
+    robot.cameras.clone().iter().for_each(|camera| checklist::remove_camera(&mut robot, &camera.name));
+    let (mut tests, streams) = (StepResponse::all(&robot, path.display())?, Streams::start(clock)?);
     let statuses = arm::servo_statuses(&robot, path)?;
     for test in &mut tests {
         let status = statuses.get(&robot.joints[test.joint].name);
         test.max_acceleration = status.map_or(f64::INFINITY, |status| status.max_acceleration);
     }
-    let cameras = streams.open(&robot.cameras, clock).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let cameras = streams.open(&robot.cameras).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut grabbers: Vec<_> =
         robot.cameras.iter().zip(&cameras).map(|(it, camera)| FrameGrabber::new(it, camera, 8)).collect();
-    let mut monitor = CameraMonitor::new(&robot, robot.cameras.iter().zip(&cameras))?;
+    let mut monitor = CameraMonitor::new(&robot, &grabbers)?;
 
-    let setup =
-        TrajectorySetup { motion, robot: robot.clone(), notice: NOTICE, step_by_step: false, streams: &streams, clock };
-    let videos = setup.run(|client| record_steps(client, &robot, &mut tests, &mut grabbers, &mut monitor))?;
+    let work = |client: &mut _| record_steps(client, &robot, &mut tests, &mut grabbers, &mut monitor);
+    let videos = args.run(&robot, NOTICE, false, &streams, work)?;
     let fit = fit_servos(&robot, &tests, path.display())?;
     let delays: Vec<_> =
         robot.cameras.iter().zip(&videos).map(|(it, video)| (&it.name, camera_delay(&tests, video))).collect();
@@ -53,7 +45,6 @@ pub(super) fn run(Args { motion }: &Args) -> anyhow::Result<Report> {
             camera.delay =
                 delays.iter().find(|(name, _)| **name == camera.name).and_then(|(_, delay)| *delay).or(camera.delay);
         }
-        Ok(())
     })?;
 
     let mut lines = vec![format!("{:<16}    gain  damping  backlash  held-out error (the model's)", "")];

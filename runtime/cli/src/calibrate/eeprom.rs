@@ -32,8 +32,8 @@ pub(super) fn id_of(servo: &JointZero) -> u8 {
 pub(super) fn relax(bus: &mut Bus, ids: &[u8], is_confirmed: bool) -> anyhow::Result<()> {
     let powered = ids.iter().map(|&id| bus.is_powered(id)).collect::<Result<Vec<_>, _>>()?;
     if powered.contains(&true) && !is_confirmed {
-        console::prompt("The servos are powered, and the arm may fall. Support it, and type yes to switch them off:");
-        console::confirm("the calibration", "the servos are still powered")?;
+        let request = "The servos are powered, and the arm may fall. Support it, and type yes to switch them off:";
+        console::confirm(request, "the calibration", "the servos are still powered")?;
     }
     Ok(ids.iter().try_for_each(|&id| bus.relax(id))?)
 }
@@ -47,10 +47,9 @@ pub(super) fn verify(bus: &mut Bus, zeros: &[JointZero], file: &Path) -> anyhow:
         };
         let (held, expected) = (Homing::of(&bus.eeprom(id)?).map_or(0, |homing| homing.offset), sweep.homing_offset);
         if held != expected {
-            let cause = format!(
-                "is for another arm: it gives `{}` the offset {expected}, and servo {id} holds {held}",
-                zero.name
-            );
+            let name = &zero.name;
+            let cause =
+                format!("is for another arm: it gives `{name}` the offset {expected}, and servo {id} holds {held}");
             return fail(cause, "give this arm's newest file, or run `saccade calibrate joints`");
         }
     }
@@ -164,39 +163,31 @@ impl HomingUpdate<'_> {
             console::note(format_args!("servo {id}: {new} (was {old})"));
         }
         if !self.is_confirmed {
-            console::prompt(
-                "Other programs' calibrations of this arm will no longer hold. Type yes to write to the servos:",
-            );
-            console::confirm("the calibration", "the servos and the robot file are unchanged")?;
+            let request =
+                "Other programs' calibrations of this arm will no longer hold. Type yes to write to the servos:";
+            console::confirm(request, "the calibration", "the servos and the robot file are unchanged")?;
         }
-        let mark = checklist::half_written(&before.save(path)?, path);
+        let entry = checklist::half_written(&before.save(path)?, path);
         let mut store =
             |homings: &[(u8, Homing)]| homings.iter().try_for_each(|(id, homing)| bus.store_homing(*id, homing));
         let write = || -> anyhow::Result<Robot> {
-            Robot::update(path, |robot| {
-                robot.to_check.push(mark.clone());
-                Ok(())
-            })?;
+            Robot::update(path, |robot| robot.to_check.push(entry.clone()))?;
             let written = store(&self.homings).map_err(anyhow::Error::from).and_then(|()| {
-                Ok(Robot::update(path, |robot| {
-                    robot.to_check.retain(|other| {
-                        *other != mark && !(is_whole_arm && other.starts_with(checklist::HALF_WRITTEN))
-                    });
-                    self.check_after.into_iter().for_each(|mark| checklist::add(robot, mark));
+                Ok(Robot::try_update(path, |robot| {
+                    checklist::remove(robot, &entry);
+                    robot.to_check.retain(|other| !(is_whole_arm && other.starts_with(checklist::HALF_WRITTEN)));
+                    self.check_after.into_iter().for_each(|entry| checklist::add(robot, entry));
                     save::apply_zeros(robot, self.zeros, path)
                 })?)
             });
             if let Err(error) = &written {
-                store(&old).with_context(|| format!("{error}; check {mark}, as putting it back failed too"))?;
-                Robot::update(path, |robot| {
-                    robot.to_check.retain(|other| *other != mark);
-                    Ok(())
-                })?;
+                store(&old).with_context(|| format!("{error}; check {entry}, as putting it back failed too"))?;
+                Robot::update(path, |robot| checklist::remove(robot, &entry))?;
             }
             written.context("the servos were put back as they were")
         };
         // Signals are ignored until the write is complete.
-        Streams::start()?.serve(&STOP_SIGNALS, || (), write)?
+        Streams::start(SystemClock::start())?.serve(&STOP_SIGNALS, || (), write)?
     }
 }
 

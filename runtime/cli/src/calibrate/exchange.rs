@@ -9,7 +9,7 @@ use saccade_support::{InputError, console, files};
 use serde_json::json;
 
 use super::save::{self, OutputArgs};
-use super::{Report, camera_in, eeprom, pair, show};
+use super::{Report, camera_in, eeprom, pair};
 use crate::port;
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub(super) fn import(args: &Import) -> anyhow::Result<Report> {
                 let remedy = "add --calibrated-at WxH, with the size of the images that it was made from";
                 bail!(InputError::new(file.display(), "does not say what size of image it is for", remedy));
             }
-            show::lens(&lens, false)
+            Report::lens(&lens, false)
         }
         Calibration::Lens(lens) => {
             outputs.save_lens(save::rescaled(&lens, args.size.unwrap_or([lens.width, lens.height]), file)?, file)?
@@ -106,8 +106,6 @@ pub(super) fn export(args: &Export) -> anyhow::Result<Report> {
     }
     files::write_with_backup(&args.out, text.as_bytes())?;
     warnings.iter().for_each(|warning| console::note(format_args!("warning: {warning}")));
-    Ok(Report {
-        object: json!({ "file": args.out.to_string_lossy(), "warnings": warnings }),
-        lines: vec![format!("Wrote {}.", args.out.display())],
-    })
+    let lines = vec![format!("Wrote {}.", args.out.display())];
+    Ok(Report { object: json!({ "file": args.out.to_string_lossy(), "warnings": warnings }), lines })
 }

@@ -11,7 +11,7 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct FrameGrabber<'a> {
     pub(super) config: &'a RobotCamera,
-    camera: &'a Camera,
+    pub(super) camera: &'a Camera,
     decoder: Decoder,
     last_sequence: Option<u64>,
 }

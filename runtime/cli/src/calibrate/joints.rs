@@ -10,7 +10,7 @@ use saccade_support::{InputError, console, document};
 use super::arm::{self, Arm};
 use super::eeprom::{self, Backup, Bus, HomingUpdate, id_of};
 use super::sweep::{self, Until};
-use super::{Report, acceleration, save, show};
+use super::{Report, acceleration, save};
 use crate::{checklist, port};
 
 /// How often the user is asked to extend a sweep that is too short.
@@ -81,12 +81,7 @@ fn sweep_and_offer(arm: &mut Arm, robot: &Robot, args: &Args) -> anyhow::Result<
     };
     let (mut report, backup) = range_sweep.run(arm, robot)?;
     if backup.is_some() {
-        let confirm = |question: &str| {
-            Ok(args.yes || {
-                console::prompt(format_args!("{question} Type yes or no."));
-                console::is_confirmed()
-            })
-        };
+        let confirm = |question: &str| Ok(args.yes || console::ask_yes(format_args!("{question} Type yes or no.")));
         acceleration::offer(arm, (robot, &args.robot), backup, confirm)?;
         report.lines.push(POWER_CYCLE.to_owned());
     }
@@ -161,7 +156,7 @@ impl RangeSweep<'_> {
             zeros.push(zero);
         }
 
-        let (mut report, path) = (show::zeros(&zeros), self.path);
+        let (mut report, path) = (Report::zeros(&zeros), self.path);
         match arm.bus().zip(before.as_mut()).filter(|_| !homings.is_empty()) {
             Some((bus, before)) => {
                 let (is_confirmed, check_after) = (self.is_confirmed, self.check_after);
@@ -189,7 +184,7 @@ impl RangeSweep<'_> {
     }
 
     fn record(&self, arm: &mut Arm, chosen: &[(usize, Joint)]) -> anyhow::Result<Vec<RangeOfMotion>> {
-        let until = self.until.map_or(Until::Enter { remedy: GIVE_SECONDS }, Until::Seconds);
+        let until = self.until.map_or(Until::Enter(GIVE_SECONDS), Until::Seconds);
         let (mut motions, mut left) = (vec![RangeOfMotion::default(); arm.servos.len()], Vec::from_iter(chosen));
         console::note("The torque is off.");
         for _ in 0..if self.until.is_some() { 1 } else { 1 + REMINDERS } {
@@ -228,27 +223,18 @@ fn restore(arm: &mut Arm, robot: &Robot, args: &Args, backup: &Backup) -> anyhow
     // Direction depends on the mounting, and may have been measured since the backup.
     let joints =
         full_range_joints(robot).into_iter().filter(|joint| servos.iter().any(|servo| servo.name == joint.name));
-    let zeros = backup
-        .zeros
-        .iter()
-        .zip(&servos)
-        .zip(joints)
-        .map(|((zero, now), joint)| zero.with_direction(&joint, now.reversed));
+    let zeros = backup.zeros.iter().zip(&servos).zip(joints);
+    let zeros = zeros.map(|((zero, now), joint)| zero.with_direction(&joint, now.reversed));
     let zeros = zeros.collect::<Result<Vec<_>, _>>().map_err(|cause| fail(&cause))?;
 
     arm.relax(args.yes)?;
     let bus = arm.bus().ok_or_else(|| fail("has a board, which never writes to EEPROM"))?;
-    let update = HomingUpdate {
-        homings: backup.homings(),
-        zeros: &zeros,
-        robot_file: path,
-        is_confirmed: args.yes,
-        check_after: None,
-    };
+    let (homings, is_confirmed) = (backup.homings(), args.yes);
+    let update = HomingUpdate { homings, zeros: &zeros, robot_file: path, is_confirmed, check_after: None };
     let mut before = Backup::take(bus, &servos)?;
     let robot = update.apply(bus, &mut before)?;
     backup.restore_accelerations(bus)?;
-    let mut report = show::zeros(&zeros);
+    let mut report = Report::zeros(&zeros);
     report.lines.push(save::saved_message(&robot, path));
     report.lines.extend(checklist::zero_reminders(&robot));
     report.lines.push(POWER_CYCLE.to_owned());
@@ -260,9 +246,7 @@ fn set_id(bus: &mut Bus, args: &Args, new_id: u8) -> anyhow::Result<Report> {
     let found = args.from_id.map_or_else(|| bus.scan(), |id| Ok(vec![id]))?;
     let id = match found[..] {
         [id] => id,
-        [] => {
-            return fail("no servo answers".to_owned(), "connect one servo alone, with power: new ones all have id 1");
-        }
+        [] => return fail("no servo answers".into(), "connect one servo alone, with power: new ones all have id 1"),
         _ => return fail(format!("has the servos {found:?}"), "connect one alone, or name it with --from-id"),
     };
     let mut before = Backup::take_one(bus, id)?;
@@ -277,8 +261,8 @@ fn set_id(bus: &mut Bus, args: &Args, new_id: u8) -> anyhow::Result<Report> {
         }
         eeprom::relax(bus, &[id], args.yes)?;
         if !args.yes {
-            console::prompt(format_args!("Type yes to make servo {id} servo {new_id}:"));
-            console::confirm("calibrate joints", "the servo is unchanged")?;
+            let request = format!("Type yes to make servo {id} servo {new_id}:");
+            console::confirm(request, "calibrate joints", "the servo is unchanged")?;
         }
         before.save(&args.robot)?;
         bus.store_id(id, new_id)?;

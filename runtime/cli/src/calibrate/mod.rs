@@ -12,8 +12,8 @@ mod grabber;
 pub(crate) mod joints;
 mod monitor;
 mod pose;
+mod report;
 pub(crate) mod save;
-mod show;
 mod sweep;
 mod trajectory;
 
@@ -21,6 +21,8 @@ use std::path::Path;
 
 use saccade_contract::Robot;
 use saccade_support::{InputError, console, document};
+
+pub(crate) use self::report::Report;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -47,7 +49,7 @@ pub(crate) enum Command {
     Pose(pose::Args),
     /// Measure the servos' gain, damping and backlash, and the delays. The robot moves.
     #[command(after_help = "Example: saccade calibrate dynamics --robot robot.toml")]
-    Dynamics(dynamics::Args),
+    Dynamics(trajectory::MotionArgs),
 }
 
 pub(crate) fn run(command: &Command, json: bool) -> anyhow::Result<()> {
@@ -66,12 +68,6 @@ pub(crate) fn execute(command: &Command) -> anyhow::Result<Report> {
         Command::Pose(args) => pose::run(args),
         Command::Dynamics(args) => dynamics::run(args),
     }
-}
-
-/// A command's result, as JSON and as text.
-pub(crate) struct Report {
-    pub(crate) object: serde_json::Value,
-    pub(crate) lines: Vec<String>,
 }
 
 /// Parses `640x480`.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use saccade_calibrate::Sample;
-use saccade_camera::{Camera, Thumbnail};
-use saccade_contract::{Robot, RobotCamera, brightness};
+use saccade_camera::Thumbnail;
+use saccade_contract::{Robot, brightness};
 use saccade_control::{BlankFrame, FreezeDetector};
 
 use super::grabber::FrameGrabber;
@@ -28,19 +28,19 @@ struct Monitored<'a> {
 
 impl<'a> CameraMonitor<'a> {
     /// Refuses a camera whose image is already blank.
-    pub(super) fn new(
-        robot: &'a Robot,
-        cameras: impl IntoIterator<Item = (&'a RobotCamera, &'a Camera)>,
-    ) -> Result<Self, Refused> {
-        let monitored = |(config, camera): (&'a RobotCamera, &'a Camera)| {
+    pub(super) fn new(robot: &'a Robot, grabbers: &[FrameGrabber<'a>]) -> Result<Self, Refused> {
+        let mut cameras = Vec::new();
+        for &FrameGrabber { config, camera, .. } in grabbers {
             let grabber = FrameGrabber::new(config, camera, 8);
-            let (thumbnail, freeze) =
-                (Thumbnail::new(grabber.size()), FreezeDetector::new(robot, config, grabber.size(), false));
-            let mut monitored = Monitored { grabber, thumbnail, freeze, blank_since: None };
-            let Some((_, Some(blank))) = monitored.poll() else { return Ok(monitored) };
-            Err(Refused(monitored.message(&format!("its image is {}", blank.describe()))))
-        };
-        Ok(Self { cameras: cameras.into_iter().map(monitored).collect::<Result<_, _>>()?, fault: None })
+            let size = grabber.size();
+            let freeze = FreezeDetector::new(robot, config, size, false);
+            let mut monitored = Monitored { grabber, thumbnail: Thumbnail::new(size), freeze, blank_since: None };
+            if let Some((_, Some(blank))) = monitored.poll() {
+                return Err(Refused(monitored.message(&format!("its image is {}", blank.describe()))));
+            }
+            cameras.push(monitored);
+        }
+        Ok(Self { cameras, fault: None })
     }
 
     /// Call with each sample of a move. The move does not depend on a camera, so a fault is reported at its end.

@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 
 use super::grabber::FrameGrabber;
 use super::monitor::CameraMonitor;
-use super::trajectory::{MotionArgs, TrajectoryClient, TrajectorySetup};
+use super::trajectory::{MotionArgs, TrajectoryClient};
 use super::{Report, arm, camera_in, save};
 use crate::checklist;
 use crate::streams::Streams;
@@ -65,33 +65,27 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     if chosen.is_empty() {
         camera_in(&robot, None, path)?;
     }
-    let viewers: Vec<_> = args
-        .record
-        .clone()
-        .map(ViewerTarget::File)
-        .into_iter()
-        .chain(args.viewer.clone().map(ViewerTarget::Viewer))
-        .collect();
+    let (file, viewer) = (args.record.clone().map(ViewerTarget::File), args.viewer.clone().map(ViewerTarget::Viewer));
+    let viewers: Vec<_> = file.into_iter().chain(viewer).collect();
     viewers.iter().try_for_each(ViewerTarget::check)?;
     for (index, camera) in robot.cameras.iter().enumerate() {
-        let is_needed = |mark: &String| chosen.contains(&index) || *mark != checklist::lens(&camera.name);
-        robot.to_check.retain(|mark| *mark != checklist::pose(&camera.name) && is_needed(mark));
+        let is_needed = |entry: &String| chosen.contains(&index) || *entry != checklist::lens(&camera.name);
+        robot.to_check.retain(|entry| *entry != checklist::pose(&camera.name) && is_needed(entry));
     }
 
     let mut hand_eye = HandEye::new(&robot, &chosen, board_pose(&robot, args.board_at), path.display())?;
-    let (streams, config) = (Streams::start()?, chosen.iter().map(|&index| &robot.cameras[index]));
-    let cameras = streams.open(config.clone(), clock).into_iter().collect::<Result<Vec<_>, _>>()?;
-    let mut monitor = CameraMonitor::new(&robot, config.clone().zip(&cameras))?;
+    let (streams, config) = (Streams::start(clock)?, chosen.iter().map(|&index| &robot.cameras[index]));
+    let cameras = streams.open(config.clone()).into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut grabbers: Vec<_> =
         config.clone().zip(&cameras).map(|(it, camera)| FrameGrabber::new(it, camera, 1)).collect();
+    let mut monitor = CameraMonitor::new(&robot, &grabbers)?;
     let first =
         grabbers.iter_mut().map(|grabber| Ok(grabber.grab_after(0.0)?.1)).collect::<Result<Vec<_>, InputError>>()?;
     let found = hand_eye.find_fixed_cameras(&first)?;
     let statuses = arm::servo_statuses(&robot, path)?;
 
-    let (motion, step_by_step) = (&args.motion, args.step);
-    let setup = TrajectorySetup { motion, robot: found, notice: NOTICE, step_by_step, streams: &streams, clock };
-    let frames = setup.run(|client| visit(client, &mut hand_eye, &mut grabbers, &mut monitor, args.poses))?;
+    let work = |client: &mut _| visit(client, &mut hand_eye, &mut grabbers, &mut monitor, args.poses);
+    let frames = args.motion.run(&found, NOTICE, args.step, &streams, work)?;
     let fit = hand_eye.finish();
 
     let report = fit.as_ref().map(|fit| describe(fit, &robot));
@@ -111,8 +105,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
             let status = statuses.get(&servo.joint);
             servo.sweep = status.map(|it| Sweep { homing_offset: it.homing_offset, ticks: [0, 4095] });
         }
-        robot.to_check.retain(|mark| fit.cameras.iter().all(|camera| *mark != checklist::pose(&camera.name)));
-        Ok(())
+        fit.cameras.iter().for_each(|camera| checklist::remove(robot, &checklist::pose(&camera.name)));
     })?;
     report.lines.push(save::saved_message(&robot, path));
     Ok(report)
@@ -177,10 +170,9 @@ fn describe(fit: &PoseFit, before: &Robot) -> Report {
         cameras.insert(camera.name.clone(), entry);
     }
     for (joint, found) in &fit.offsets {
-        let degrees = found.map(|both| both.map(f64::to_degrees));
-        lines.extend(
-            degrees.map(|[offset, error]| format!("{joint:<16}read {offset:+.2}° ±{error:.2}° from its true angle")),
-        );
+        if let Some([offset, error]) = found.map(|both| both.map(f64::to_degrees)) {
+            lines.push(format!("{joint:<16}read {offset:+.2}° ±{error:.2}° from its true angle"));
+        }
         joints.insert(joint.clone(), json!({ "offset": found.map(|it| it[0]), "zero_error": found.map(|it| it[1]) }));
     }
     lines.extend(fit.warnings.iter().map(|warning| format!("warning: {warning}")));

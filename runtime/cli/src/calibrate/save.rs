@@ -6,7 +6,7 @@ use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero};
 use saccade_contract::{ControllerKind, Intrinsics, Robot};
 use saccade_support::InputError;
 
-use super::{Report, camera_in, show};
+use super::{Report, camera_in};
 use crate::checklist;
 
 pub(crate) const PROVISION: &str = " The board will not arm until `saccade provision` has given it the new zeros.";
@@ -41,24 +41,24 @@ impl OutputArgs {
     pub(super) fn save_lens(&self, mut lens: Intrinsics, origin: &Path) -> Result<Report, InputError> {
         let (as_measured, mut saved) = (Calibration::Lens(lens.clone()), Vec::new());
         if let Some(path) = &self.robot {
-            Robot::update(path, |robot| {
+            Robot::try_update(path, |robot| {
                 let index = camera_in(robot, self.camera.as_deref(), path)?;
                 let camera = &mut robot.cameras[index];
                 lens = rescaled(&lens, [camera.intrinsics.width, camera.intrinsics.height], origin)?;
                 camera.intrinsics = lens.clone();
-                robot.to_check.retain(|mark| *mark != checklist::lens(&camera.name));
+                robot.to_check.retain(|entry| *entry != checklist::lens(&camera.name));
                 Ok(())
             })?;
             saved.push(format!("Saved in {}.", path.display()));
         }
         saved.extend(self.write(&as_measured)?);
-        let mut report = show::lens(&lens, true);
+        let mut report = Report::lens(&lens, true);
         report.lines.extend(saved);
         Ok(report)
     }
 
     pub(super) fn save_zeros(&self, zeros: Vec<JointZero>, origin: &Path) -> Result<Report, InputError> {
-        let mut report = show::zeros(&zeros);
+        let mut report = Report::zeros(&zeros);
         if let Some(path) = &self.robot {
             report.lines.push(save_zeros(path, &zeros, origin)?);
             report.lines.extend(checklist::zero_reminders(&Robot::load(path)?));
@@ -77,15 +77,11 @@ impl OutputArgs {
 }
 
 pub(super) fn rescaled(lens: &Intrinsics, size: [u32; 2], origin: &Path) -> Result<Intrinsics, InputError> {
-    let [width, height] = size;
-    lens.rescaled(size).ok_or_else(|| {
-        let cause = format!(
-            "is for {}×{}, and cannot be rescaled to {width}×{height}: for another shape a camera crops its sensor in a \
-             way of its own",
-            lens.width, lens.height
-        );
-        InputError::new(origin.display(), cause, "use a size of the same shape, or calibrate at the size in use")
-    })
+    let ([width, height], measured) = (size, format!("{}×{}", lens.width, lens.height));
+    let why = "for another shape a camera crops its sensor in a way of its own";
+    let cause = format!("is for {measured}, and cannot be rescaled to {width}×{height}: {why}");
+    let remedy = "use a size of the same shape, or calibrate at the size in use";
+    lens.rescaled(size).ok_or_else(|| InputError::new(origin.display(), cause, remedy))
 }
 
 /// An unreliable zero leaves its joint in `to_check`, as does a direction that differs from the robot's.
@@ -106,14 +102,13 @@ pub(super) fn apply_zeros(robot: &mut Robot, zeros: &[JointZero], origin: &Path)
         }
     }
     let applied = zeros.iter().try_for_each(|zero| zero.apply(robot)).and_then(|()| robot.provision());
-    applied
-        .map(drop)
-        .map_err(|cause| InputError::new(origin.display(), cause, "check that it is this arm's, or measure again"))
+    let remedy = "check that it is this arm's, or measure again";
+    applied.map(drop).map_err(|cause| InputError::new(origin.display(), cause, remedy))
 }
 
 /// Returns a line that says what to do next.
 pub(crate) fn save_zeros(path: &Path, zeros: &[JointZero], origin: &Path) -> Result<String, InputError> {
-    Robot::update(path, |robot| apply_zeros(robot, zeros, origin)).map(|robot| saved_message(&robot, path))
+    Robot::try_update(path, |robot| apply_zeros(robot, zeros, origin)).map(|robot| saved_message(&robot, path))
 }
 
 pub(super) fn saved_message(robot: &Robot, path: &Path) -> String {

@@ -16,10 +16,8 @@ const REDRAW: Duration = Duration::from_millis(200);
 /// What ends the recording.
 #[derive(Clone, Copy)]
 pub(super) enum Until {
-    /// The remedy is for when standard input has ended.
-    Enter {
-        remedy: &'static str,
-    },
+    /// With the remedy for when standard input has ended.
+    Enter(&'static str),
     Seconds(u32),
 }
 
@@ -38,7 +36,7 @@ pub(super) fn record(
     let (enter, entered) = mpsc::channel();
     match until {
         Until::Seconds(seconds) => console::note(format_args!("{request}, within {seconds} s.")),
-        Until::Enter { .. } => {
+        Until::Enter(_) => {
             console::prompt(format_args!("{request}. Then press Enter."));
             std::thread::spawn(move || enter.send(console::read_line().is_some()));
         }
@@ -56,8 +54,8 @@ pub(super) fn record(
                 write!(io::stderr(), "\r\x1b[K\x1b[?7l{}\x1b[?7h", escape::line(each.collect::<Vec<_>>().join(" ")));
         }
         match (until, answer) {
-            (Until::Enter { .. }, Ok(true)) => break,
-            (Until::Enter { remedy }, Ok(false)) => {
+            (Until::Enter(_), Ok(true)) => break,
+            (Until::Enter(remedy), Ok(false)) => {
                 bail!(InputError::new("the movement", "has no keyboard to end it", remedy))
             }
             (Until::Seconds(seconds), _) if clock.now().as_secs() >= u64::from(seconds) => break,

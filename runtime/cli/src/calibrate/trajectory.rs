@@ -24,7 +24,7 @@ const STILL: f64 = 0.0031;
 const SETTLE_TIMEOUT: f64 = 5.0;
 
 #[derive(clap::Args)]
-pub(super) struct MotionArgs {
+pub(crate) struct MotionArgs {
     /// The robot's port, joints, servos and cameras. The result is saved in it
     #[arg(long, value_name = "ROBOT.toml")]
     pub(super) robot: PathBuf,
@@ -139,39 +139,31 @@ impl Callback for ProgressPrinter {
     }
 }
 
-/// What a calibration needs in order to move the robot.
-pub(super) struct TrajectorySetup<'a> {
-    pub(super) motion: &'a MotionArgs,
-    pub(super) robot: Robot,
-    /// Tells the user what the robot is about to do, and what to prepare.
-    pub(super) notice: &'a str,
-    pub(super) step_by_step: bool,
-    pub(super) streams: &'a Streams,
-    pub(super) clock: SystemClock,
-}
-
-impl TrajectorySetup<'_> {
-    /// Asks for confirmation, arms, and runs `work` from the mid pose. `work` has its own thread, so it may block.
+impl MotionArgs {
+    /// Shows `notice`, which says what the robot is about to do, asks for confirmation, arms, and runs `work` from
+    /// the mid pose. `work` has its own thread, so it may block.
     pub(super) fn run<T: Send>(
-        self,
+        &self,
+        robot: &Robot,
+        notice: &str,
+        step_by_step: bool,
+        streams: &Streams,
         work: impl FnOnce(&mut TrajectoryClient) -> anyhow::Result<T> + Send,
     ) -> anyhow::Result<T> {
-        let (Self { motion, robot, clock, .. }, mut options) = (&self, RunOptions::default());
-        options.step_by_step = self.step_by_step;
-        let job = Job::for_trajectory(robot.clone(), options, motion.robot.display())?;
-        let port = port::open(robot, &motion.robot)?;
+        let (options, clock) = (RunOptions { step_by_step, ..RunOptions::default() }, &streams.clock);
+        let job = Job::for_trajectory(robot.clone(), options, self.robot.display())?;
+        let port = port::open(robot, &self.robot)?;
         if robot.link.controller == ControllerKind::None {
             console::note(run::NO_BOARD);
         }
-        console::note(self.notice);
-        if !motion.yes {
-            console::prompt(
-                "It knows nothing of what else is on the desk. Keep a hand near the power. Type yes to start:",
-            );
-            console::confirm("the calibration", "nothing moved")?;
+        console::note(notice);
+        if !self.yes {
+            let request =
+                "It knows nothing of what else is on the desk. Keep a hand near the power. Type yes to start:";
+            console::confirm(request, "the calibration", "nothing moved")?;
         }
         let controls = Arc::new(Controls::default());
-        let keyboard = keys::Keyboard::listen(&controls, self.step_by_step)?;
+        let keyboard = keys::Keyboard::listen(&controls, step_by_step)?;
         if keyboard.is_terminal() {
             console::note(keys::help(&controls));
         }
@@ -193,12 +185,12 @@ impl TrajectorySetup<'_> {
         let (stop, outcome) = thread::scope(|scope| {
             scope.spawn(|| messages.into_iter().for_each(console::note));
             let worker = scope.spawn(|| client.round_trip(work));
-            let stop = self.streams.serve(&run::stop_signals(robot), || controls.interrupt(), drive);
+            let stop = streams.serve(&run::stop_signals(robot), || controls.interrupt(), drive);
             (stop, worker.join().unwrap_or_else(|_| Err(anyhow!("the calibration crashed"))))
         });
         match stop?? {
             stop if stop.reason == StopReason::Episodes => outcome,
-            stop => Err(Refused(format!("{}, so {} is unchanged", stop.cause, motion.robot.display())).into()),
+            stop => Err(Refused(format!("{}, so {} is unchanged", stop.cause, self.robot.display())).into()),
         }
     }
 }

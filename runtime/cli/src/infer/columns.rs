@@ -32,11 +32,9 @@ pub(super) fn order(contract: &Contract, headings: &[Heading]) -> Result<Option<
         }
     }
     let Some(unknown) = refusal else { return Ok(None) };
-    let known: Vec<&str> = inputs.iter().map(|names| names[0].as_str()).collect();
-    Err(format!(
-        "the header's `{unknown}` is none of the policy's inputs, or one too many. With no header they go in the order {}",
-        known.join(",")
-    ))
+    let known = inputs.iter().map(|names| names[0].as_str()).collect::<Vec<_>>().join(",");
+    let problem = format!("the header's `{unknown}` is none of the policy's inputs, or one too many");
+    Err(format!("{problem}. With no header they go in the order {known}"))
 }
 
 fn inputs(contract: &Contract) -> Vec<Names> {
@@ -104,11 +102,10 @@ mod tests {
 
     fn order_of(terms: &str, header: &str) -> Result<Option<Vec<usize>>, String> {
         let joint = |name: &str| format!("{{ name = '{name}', range = [-1, 1], max_speed = 1, max_acceleration = 1 }}");
+        let [pan, tilt] = ["pan", "tilt"].map(joint);
         let text = format!(
-            "format = 1\ncontrol_period = 0.1\nstart_pose = [0, 0]\njoints = [{}, {}]\nobservation = [{terms}]\n\
-             action = {{ kind = 'joint_position', offset = 0, scale = 1 }}",
-            joint("pan"),
-            joint("tilt")
+            "format = 1\ncontrol_period = 0.1\nstart_pose = [0, 0]\njoints = [{pan}, {tilt}]\nobservation = [{terms}]\n\
+             action = {{ kind = 'joint_position', offset = 0, scale = 1 }}"
         );
         let cells = header.trim_start_matches("# ").split(',').map(str::to_owned).collect();
         order(&document::parse_toml(&text, "", 1).unwrap(), &[Heading { cells, is_comment: header.starts_with('#') }])

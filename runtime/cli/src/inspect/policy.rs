@@ -43,7 +43,6 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         ActionMapping::JointPosition { offset, scale, .. } => format!("{offset:?} + {scale:?} × output, in rad"),
         ActionMapping::Direct { actuators } => format!("drives {} in simulation", actuators.join(", ")),
         ActionMapping::Discrete { choices, .. } => format!("one of {} choices, in simulation", choices.len()),
-        other => format!("{other:?}"),
     };
     let in_ms = |[low, high]: [f64; 2]| format!("{:.0} to {:.0} ms", low * 1e3, high * 1e3);
     let delays = format!("camera {}, command {}", in_ms(contract.camera_delay), in_ms(contract.command_delay));

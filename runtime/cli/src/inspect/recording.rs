@@ -38,9 +38,9 @@ impl JointSummary {
         text.extend(self.max_load.map(|load| format!(", load {load:.0}%")));
         text.extend(self.max_temperature.map(|degrees| format!(", {degrees:.0} °C")));
         text.extend(self.min_voltage.map(|volts| format!(", {volts:.1} V")));
-        text.extend(
-            (position + speed > 0).then(|| format!("; {position} steps at its range, {speed} at its speed limit")),
-        );
+        if position + speed > 0 {
+            text += &format!("; {position} steps at its range, {speed} at its speed limit");
+        }
         text
     }
 }

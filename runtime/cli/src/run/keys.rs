@@ -90,11 +90,8 @@ fn next_keys(closed: &PipeReader) -> Option<Vec<u8>> {
 pub(crate) fn help(controls: &Controls) -> String {
     let mut help = "keys: space pauses, q stops, e is an emergency stop".to_owned();
     let commands = (1..=9).zip(controls.commands()).map(|(key, (command, _))| format!("{key} {}", command.name));
-    if let commands @ [_, ..] = &commands.collect::<Vec<_>>()[..] {
-        help += &format!(
-            "\n  + and - change the command chosen by its number ({}); 0 resets them all",
-            commands.join(", ")
-        );
+    if let Some(commands) = commands.reduce(|all, next| format!("{all}, {next}")) {
+        help += &format!("\n  + and - change the command chosen by its number ({commands}); 0 resets them all");
     }
     help
 }
@@ -112,10 +109,7 @@ fn press(key: u8, controls: &Controls, selected: &mut usize) {
         b'e' => controls.emergency_stop(),
         b'+' | b'=' => adjust(INCREMENT),
         b'-' => adjust(-INCREMENT),
-        b'0' => controls
-            .commands()
-            .enumerate()
-            .for_each(|(index, (command, _))| controls.set_command(index, command.default)),
+        b'0' => (0..).zip(controls.commands()).for_each(|(at, (command, _))| controls.set_command(at, command.default)),
         digit @ b'1'..=b'9' => *selected = usize::from(digit - b'1'),
         _ => {}
     }
@@ -130,8 +124,8 @@ mod tests {
     #[test]
     fn keys_change_the_chosen_command_within_its_range() {
         let mut contract = Contract::new(0.02, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: 1.0 });
-        contract.commands =
-            vec![UserCommand::new("forward", [0.0, 10.0], 9.0), UserCommand::new("turn", [-5.0, 5.0], 0.0)];
+        let command = |name: &str, range, default| UserCommand { name: name.to_owned(), range, default };
+        contract.commands = vec![command("forward", [0.0, 10.0], 9.0), command("turn", [-5.0, 5.0], 0.0)];
         let (controls, mut selected) = (Controls::new(&contract), 0);
         let mut type_in = |keys: &str| {
             keys.bytes().for_each(|key| press(key, &controls, &mut selected));

@@ -9,6 +9,7 @@ mod recording;
 mod status;
 pub(crate) mod summary;
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 
 use saccade_camera::Camera;
@@ -17,6 +18,7 @@ use saccade_control::{Clock, Controls, Devices, FrameSource, Job, SystemClock};
 use saccade_infer::Policy;
 use saccade_link::SerialPort;
 use saccade_record::Setup;
+use saccade_support::console;
 use signal_hook::consts::SIGHUP;
 use thread_priority::{RealtimeThreadSchedulePolicy, ThreadPriority, ThreadPriorityValue, ThreadSchedulePolicy};
 
@@ -46,11 +48,11 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     args.set_commands(&controls)?;
     let mut policy = Policy::new(&file)?;
     let port = port::open(&robot, &args.robot)?;
-    let mut outputs = Outputs::open(args, &Setup::new(file.contract().clone(), robot.clone()), &controls, clock)?;
+    let mut outputs = Outputs::open(args, &Setup::new(file.contract().clone(), robot.clone()), clock)?;
     // This thread receives frames, and a device's own thread inherits from it. The outputs' threads have been started.
     set_real_time_priority(CONTROL_PRIORITY - 1);
-    let streams = Streams::start()?;
-    let cameras = streams.open(job.cameras(), clock).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let streams = Streams::start(clock)?;
+    let cameras = streams.open(job.cameras()).into_iter().collect::<Result<Vec<_>, _>>()?;
 
     if robot.link.controller == ControllerKind::None {
         outputs.say(NO_BOARD);
@@ -58,7 +60,9 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let keyboard = Keyboard::listen(&controls, args.keys || args.step)?;
     if keyboard.is_terminal() {
         outputs.say(keys::help(&controls));
-        outputs.show_status();
+    }
+    if keyboard.is_terminal() && std::io::stderr().is_terminal() {
+        outputs.status.show(controls.clone());
     }
     let work = || -> anyhow::Result<_> {
         let (mut connection, real_time) = connect_real_time(port, &robot)?;
@@ -67,7 +71,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         let devices = Devices { clock: &clock, link, callback: &mut outputs, controls: &controls };
         let report = saccade_control::run(&job, devices, &cameras, &mut policy);
         // The warning that the arm is about to relax must not wait for anything.
-        outputs.hide_status();
+        outputs.status.hide();
         summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|message| outputs.say(message));
         connection.close(|message| outputs.say(message));
         Ok((report, real_time))
@@ -77,7 +81,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
 
     let mut summary = Summary::new(report, cameras.iter().map(Camera::broken_frames).sum(), real_time);
     outputs.close(args, clock.now(), &mut summary);
-    summary.print(json)?;
+    console::answer(json, &summary, summary.table())?;
     Ok(summary.status())
 }
 

@@ -1,12 +1,10 @@
 //! A run's outputs: messages, events, recording and viewer. Each has its own thread and drops what it has no room for.
 
 use std::fmt::Display;
-use std::io::IsTerminal;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use saccade_control::{Callback, Clock, Controls, Event, Finding, Step, SystemClock};
+use saccade_control::{Callback, Clock, Event, Finding, Step, SystemClock};
 use saccade_record::{Level, Recorder, Setup};
 use saccade_support::{console, escape, files};
 
@@ -17,11 +15,10 @@ use super::{Args, events, recording};
 
 pub(super) struct Outputs {
     messages: LineWriter,
-    status: StatusLine,
+    pub(super) status: StatusLine,
     events: Option<LineWriter>,
     file: Option<Recorder>,
     viewer: Option<Recorder>,
-    controls: Arc<Controls>,
     clock: SystemClock,
     is_quiet: bool,
     /// In a step-by-step run, the joints' names, to say what each step did.
@@ -29,12 +26,7 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
-    pub(super) fn open(
-        args: &Args,
-        setup: &Setup,
-        controls: &Arc<Controls>,
-        clock: SystemClock,
-    ) -> anyhow::Result<Self> {
+    pub(super) fn open(args: &Args, setup: &Setup, clock: SystemClock) -> anyhow::Result<Self> {
         let status = StatusLine::default();
         let terminal = status.clone();
         Ok(Self {
@@ -43,7 +35,6 @@ impl Outputs {
             events: args.events.as_deref().map(events::open).transpose()?,
             messages: LineWriter::spawn(|| Ok(terminal))?,
             joint_names: args.step.then(|| setup.robot.joints.iter().map(|joint| joint.name.clone()).collect()),
-            controls: controls.clone(),
             is_quiet: args.quiet,
             status,
             clock,
@@ -52,16 +43,6 @@ impl Outputs {
 
     pub(super) fn say(&mut self, message: impl Display) {
         self.messages.write(escape::message(message));
-    }
-
-    pub(super) fn show_status(&self) {
-        if std::io::stderr().is_terminal() {
-            self.status.show(self.controls.clone());
-        }
-    }
-
-    pub(super) fn hide_status(&self) {
-        self.status.hide();
     }
 
     /// Waits for what is still to be written. The robot must have been stopped first.
@@ -85,9 +66,7 @@ impl Outputs {
                 self.say(format!("warning: the viewer at {address} did not take the whole run; is it running?"));
             }
         }
-        if let Some((events, path)) = self.events.zip(args.events.as_deref())
-            && let Err(cause) = events.finish()
-        {
+        if let Some((Err(cause), path)) = self.events.map(LineWriter::finish).zip(args.events.as_deref()) {
             summary.output_errors.push(incomplete(path, &cause, "read the pipe until saccade exits, or use a file"));
         }
         // If standard error is stalled, one more line would wait for ever.

@@ -2,7 +2,7 @@
 
 use saccade_contract::ControllerKind;
 use saccade_control::{Percentiles, Report, StopOutcome, StopReport};
-use saccade_support::console::{self, FAILED};
+use saccade_support::console::FAILED;
 use serde::Serialize;
 
 use crate::{DONE, STOPPED_FOR_SAFETY};
@@ -42,17 +42,10 @@ impl Summary {
         }
     }
 
-    pub(super) fn print(&self, json: bool) -> anyhow::Result<()> {
-        console::answer(json, self, self.table())
-    }
-
-    fn table(&self) -> Vec<String> {
-        let percentiles = |percentiles: Option<Percentiles>| match percentiles {
-            Some(Percentiles { p50, p99, max }) => {
-                format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms")
-            }
-            None => "not measured".to_owned(),
-        };
+    pub(super) fn table(&self) -> Vec<String> {
+        let describe =
+            |Percentiles { p50, p99, max }| format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms");
+        let percentiles = |measured: Option<_>| measured.map_or("not measured".to_owned(), describe);
         let (report, losses) = (&self.report, &self.report.link.losses);
         let rows = [
             ("episodes", report.episodes.to_string()),
@@ -79,19 +72,15 @@ pub(crate) fn stop_messages(report: &Report, controller: ControllerKind) -> Vec<
         (Some(remedy), _) => format!("stopped for safety: {}\n  remedy: {remedy}", stop.cause),
     };
     let next = match outcome {
-        StopOutcome::NeverArmed => None,
+        StopOutcome::NeverArmed => return [&[why], &controller_events[..]].concat(),
         StopOutcome::Holding => {
-            Some("The robot is holding still and will relax in a few seconds. Support it if it could fall.")
+            "The robot is holding still and will relax in a few seconds. Support it if it could fall."
         }
-        StopOutcome::Stopped => {
-            Some("The controller has stopped the robot and will relax it. Support it if it could fall.")
-        }
+        StopOutcome::Stopped => "The controller has stopped the robot and will relax it. Support it if it could fall.",
         _ if controller == ControllerKind::None => {
-            Some("The stop was not confirmed. Support the robot, and cut the power if it does not relax.")
+            "The stop was not confirmed. Support the robot, and cut the power if it does not relax."
         }
-        _ => Some(
-            "The controller did not confirm the stop. Without setpoints it holds, then relaxes. If not, cut power.",
-        ),
+        _ => "The controller did not confirm the stop. Without setpoints it holds, then relaxes. If not, cut power.",
     };
-    [why].into_iter().chain(controller_events.iter().cloned()).chain(next.map(str::to_owned)).collect()
+    [&[why], &controller_events[..], &[next.to_owned()]].concat()
 }

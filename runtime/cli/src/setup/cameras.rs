@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use saccade_camera::Device;
+use saccade_camera::{Camera, Device};
 use saccade_contract::{Robot, RobotCamera};
+use saccade_control::SystemClock;
 use saccade_support::{InputError, console, files};
 
 use super::prompter::Prompter;
@@ -51,7 +52,7 @@ pub(super) fn find(sources: &[String], robot: &Robot, path: &Path) -> anyhow::Re
 
 /// Grabs one frame, saves it as `snapshot`, and returns its size.
 fn probe(camera: &RobotCamera, snapshot: Option<&Path>) -> anyhow::Result<[u32; 2]> {
-    let (size, frame) = Streams::start()?.first_frame(camera)?;
+    let (size, frame) = Streams::start(SystemClock::start())?.block_on(Camera::first_frame(camera))?;
     if let Some(file) = snapshot {
         files::write_with_backup(file, &frame.to_jpeg()?)?;
     }
@@ -96,7 +97,7 @@ pub(super) fn assign(user: &mut Prompter, robot: &mut Robot, found: &[Detected])
             _ => user.choose(&format!("Which camera {location}? Type its number, or just Enter for none."), &free)?,
         };
         let Some(Detected { source, mode }) = chosen.map(|at| &found[at]) else {
-            [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::remove(robot, mark));
+            checklist::remove_camera(robot, name);
             continue;
         };
         free.retain(|&at| Some(at) != chosen);
@@ -109,7 +110,7 @@ pub(super) fn assign(user: &mut Prompter, robot: &mut Robot, found: &[Detected])
             camera.source.clone_from(source);
         } else {
             draft::attach(&mut camera, source, *mode);
-            [checklist::lens(name), checklist::pose(name)].iter().for_each(|mark| checklist::add(robot, mark));
+            [checklist::lens(name), checklist::pose(name)].iter().for_each(|entry| checklist::add(robot, entry));
         }
         console::note(format_args!("Camera `{name}` is {source}."));
         cameras.push(camera);
@@ -125,30 +126,26 @@ pub(super) fn assign(user: &mut Prompter, robot: &mut Robot, found: &[Detected])
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::setup::prompter::Script;
 
-    fn assigned(
-        robot: &mut Robot,
-        sources: &[&str],
-        script: &[(&'static str, &'static str)],
-    ) -> Result<Vec<String>, InputError> {
+    fn assigned(robot: &mut Robot, sources: &[&str], script: &Script) -> Result<Vec<String>, InputError> {
         let found: Vec<_> =
             sources.iter().map(|&source| Detected { source: source.into(), mode: ([800, 600], 25.0) }).collect();
         assign(&mut Prompter::scripted(script), robot, &found)?;
         Ok(robot.cameras.iter().map(|it| format!("{} {} {:?}", it.name, it.source, it.parent)).collect())
     }
 
-    fn camera_marks(robot: &Robot) -> Vec<&str> {
-        robot.to_check.iter().map(String::as_str).filter(|mark| mark.starts_with("camera")).collect()
+    fn camera_entries(robot: &Robot) -> Vec<&str> {
+        robot.to_check.iter().map(String::as_str).filter(|entry| entry.starts_with("camera")).collect()
     }
 
     #[test]
     fn a_single_camera_is_the_wrists_or_the_fixed_one() {
-        for (answer, name, expected) in
-            [("yes", "wrist", r#"wrist a Some("gripper")"#), ("no", "front", "front a None")]
-        {
+        let cases = [("yes", "wrist", r#"wrist a Some("gripper")"#), ("no", "front", "front a None")];
+        for (answer, name, expected) in cases {
             let mut robot = draft::builtin();
             assert_eq!(assigned(&mut robot, &["a"], &[("on the wrist", answer)]).unwrap(), [expected]);
-            assert_eq!(camera_marks(&robot), [checklist::lens(name), checklist::pose(name)]);
+            assert_eq!(camera_entries(&robot), [checklist::lens(name), checklist::pose(name)]);
             assert_eq!((robot.cameras[0].intrinsics.width, robot.cameras[0].fps), (800, 25.0));
         }
     }
@@ -167,11 +164,9 @@ mod tests {
         assigned(&mut robot, &["a"], &[("wrist", "no")]).unwrap();
         (robot.to_check, robot.cameras[0].intrinsics.fx) = (Vec::new(), 777.0);
         assigned(&mut robot, &["b"], &[("wrist", "no"), ("same camera", "yes")]).unwrap();
-        assert_eq!(
-            (robot.cameras[0].intrinsics.fx, robot.cameras[0].source.as_str(), robot.to_check.len()),
-            (777.0, "b", 0)
-        );
+        let camera = &robot.cameras[0];
+        assert_eq!((camera.intrinsics.fx, camera.source.as_str(), robot.to_check.len()), (777.0, "b", 0));
         assigned(&mut robot, &["c"], &[("wrist", "no"), ("same camera", "no")]).unwrap();
-        assert_eq!(camera_marks(&robot), [checklist::lens("front"), checklist::pose("front")]);
+        assert_eq!(camera_entries(&robot), [checklist::lens("front"), checklist::pose("front")]);
     }
 }

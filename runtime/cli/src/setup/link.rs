@@ -20,30 +20,24 @@ pub(super) fn choose_port(user: &mut Prompter, mut ports: impl FnMut() -> Vec<Pa
         user.wait("No USB serial port was found. Plug in the robot's USB cable and its power supply.")?;
     }
     let found = ports();
-    let port = match &found[..] {
-        [] => return Err(fail("was not found")),
-        [only] if user.confirm(&format!("The only USB serial port is {}. Is that the robot's?", only.display()))? => {
-            only
-        }
-        [_] => return Err(fail("was not found")),
-        _ => {
-            (1..).zip(&found).for_each(|(number, port)| console::note(format_args!("  {number}. {}", port.display())));
-            let question = "Which is the robot's port? Type its number, or unplug its USB cable and press Enter.";
-            match user.choose(question, &Vec::from_iter(0..found.len()))? {
-                Some(index) => &found[index],
-                None => {
-                    let left = ports();
-                    let [gone] = found.iter().filter(|port| !left.contains(port)).collect::<Vec<_>>()[..] else {
-                        return Err(fail("cannot be told, as not just one went away"));
-                    };
-                    user.wait("Plug it in again.")?;
-                    let back = ports().into_iter().find(|port| !left.contains(port));
-                    return Ok(back.as_ref().unwrap_or(gone).to_string_lossy().into_owned());
-                }
-            }
-        }
+    let name = |port: &PathBuf| port.to_string_lossy().into_owned();
+    let question = |only: &Path| format!("The only USB serial port is {}. Is that the robot's?", only.display());
+    match &found[..] {
+        [only] if user.confirm(&question(only))? => return Ok(name(only)),
+        [] | [_] => return Err(fail("was not found")),
+        _ => {}
+    }
+    (1..).zip(&found).for_each(|(number, port)| console::note(format_args!("  {number}. {}", port.display())));
+    let question = "Which is the robot's port? Type its number, or unplug its USB cable and press Enter.";
+    if let Some(index) = user.choose(question, &Vec::from_iter(0..found.len()))? {
+        return Ok(name(&found[index]));
+    }
+    let left = ports();
+    let [gone] = found.iter().filter(|port| !left.contains(port)).collect::<Vec<_>>()[..] else {
+        return Err(fail("cannot be told, as not just one went away"));
     };
-    Ok(port.to_string_lossy().into_owned())
+    user.wait("Plug it in again.")?;
+    Ok(name(ports().iter().find(|port| !left.contains(port)).unwrap_or(gone)))
 }
 
 /// Detects the controller, starting with the kind that the file expects. It only reads.
@@ -107,10 +101,8 @@ mod tests {
         assert!(chosen(&[("is leader", "no")], &[one, one]).unwrap_err().contains("--port"));
         assert!(chosen(&[("Plug in", "")], &[none, none]).unwrap_err().contains("was not found"));
         assert_eq!(chosen(&[("Which", "2")], &[two, two]).unwrap(), "leader");
-        assert_eq!(
-            chosen(&[("unplug", ""), ("again", "")], &[two, two, one, &["leader", "renamed"]]).unwrap(),
-            "renamed"
-        );
+        let replugged = chosen(&[("unplug", ""), ("again", "")], &[two, two, one, &["leader", "renamed"]]);
+        assert_eq!(replugged.unwrap(), "renamed");
         assert!(chosen(&[("unplug", "")], &[two, two, two]).unwrap_err().contains("cannot be told"));
     }
 }

@@ -11,12 +11,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use clap::Parser;
 use saccade_contract::{ControllerKind, PolicyFile, Robot};
 use saccade_control::Level;
 use saccade_support::escape::{self, shell_path};
-use saccade_support::{InputError, console, files};
+use saccade_support::{InputError, console};
 use serde_json::json;
 
 use self::prompter::Prompter;
@@ -70,7 +70,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let resume = format!("What is done is saved in {}. The same command goes on from there.", path.display());
     let hint = resume.clone();
     streams::exit_on_interrupt(move || {
-        files::take_backups().into_iter().for_each(console::note);
+        console::report_backups();
         console::note("");
         console::note(format_args!("Stopped. {hint}"));
         if json {
@@ -136,9 +136,7 @@ impl Wizard<'_> {
             }
             Step::Supply => {
                 let (volts, range @ [low, high]) = limits::supply(&self.arm()?.read_statuses()?, &robot.link.port)?;
-                console::note(format_args!(
-                    "The supply is {volts:.1} V. The robot will stop outside {low} to {high} V."
-                ));
+                console::note(format!("The supply is {volts:.1} V. The robot will stop outside {low} to {high} V."));
                 robot.servos.iter_mut().for_each(|servo| servo.voltage = Some(range));
                 self.complete(robot, checklist::SUPPLY)
             }
@@ -152,11 +150,11 @@ impl Wizard<'_> {
             }
             Step::Directions => self.provision().and_then(|()| self.calibrate(&["directions"]).map(show)),
             Step::Limits => self.limits(robot),
-            Step::Note(note) if self.user.confirm(&format!("The robot file says to check: {note}. Have you?"))? => {
-                self.complete(robot, note)
-            }
             Step::Note(note) => {
-                Err(InputError::new(self.path.display(), format!("says to check: {note}"), "do that").into())
+                if !self.user.confirm(&format!("The robot file says to check: {note}. Have you?"))? {
+                    bail!(InputError::new(self.path.display(), format!("says to check: {note}"), "do that"));
+                }
+                self.complete(robot, note)
             }
             Step::Lens(name) => self.lens(&robot, name),
             Step::Pose => self.pose(&robot),
@@ -257,9 +255,8 @@ impl Wizard<'_> {
             self.write_board()?.display()
         ));
         if robot.cameras.iter().any(|camera| camera.parent.is_none()) {
-            console::note(
-                "  4. The fixed camera must see the board. If it is moved later, run `saccade calibrate pose`.",
-            );
+            let step = "4. The fixed camera must see the board. If it is moved later, run `saccade calibrate pose`.";
+            console::note(format_args!("  {step}"));
         }
         self.user.wait("Lay out the board and the marker.")?;
         self.provision()?;
@@ -306,17 +303,13 @@ impl Wizard<'_> {
     }
 
     /// Saves `robot` without this entry of `to_check`.
-    fn complete(&self, mut robot: Robot, mark: &str) -> anyhow::Result<()> {
-        checklist::remove(&mut robot, mark);
+    fn complete(&self, mut robot: Robot, entry: &str) -> anyhow::Result<()> {
+        checklist::remove(&mut robot, entry);
         self.update(|own| *own = robot)
     }
 
     fn update(&self, change: impl FnOnce(&mut Robot)) -> anyhow::Result<()> {
-        Robot::update(self.path, |robot| {
-            change(robot);
-            Ok(())
-        })?;
-        Ok(())
+        Ok(Robot::update(self.path, change).map(drop)?)
     }
 }
 
@@ -365,11 +358,9 @@ fn finish(path: &Path, json: bool) -> anyhow::Result<u8> {
     let ok = findings.iter().all(|finding| finding.level != Level::Error);
     let task = if Robot::load(path)?.model == draft::builtin().model { "so101-lift" } else { "YOUR_TASK.toml" };
     let file = shell_path(path);
+    let train = format!("saccade-lab train --task {task} --robot {file} --out runs/mine");
     let (verdict, next) = match ok {
-        true => (
-            "is ready. Next, train a policy for it",
-            format!("saccade-lab train --task {task} --robot {file} --out runs/mine"),
-        ),
+        true => ("is ready. Next, train a policy for it", train),
         false => ("would not be armed. See to the errors above, and then", format!("saccade check --robot {file}")),
     };
     let lines = [format!("The robot of {} {verdict}:", path.display()), format!("  {next}")];

@@ -8,6 +8,10 @@ const ATTEMPTS: usize = 5;
 /// Shows a question, and returns a line, or None at the end of input.
 type Replies = Box<dyn FnMut(&str) -> Option<String>>;
 
+/// A phrase of each question that a test expects, and its answer.
+#[cfg(test)]
+pub(super) type Script = [(&'static str, &'static str)];
+
 pub(super) struct Prompter(Replies);
 
 impl Prompter {
@@ -55,9 +59,8 @@ impl Prompter {
         })
     }
 
-    /// Expects questions with these phrases, and gives these answers.
     #[cfg(test)]
-    pub(super) fn scripted(script: &[(&'static str, &'static str)]) -> Self {
+    pub(super) fn scripted(script: &Script) -> Self {
         let mut script = std::collections::VecDeque::from(script.to_vec());
         Self(Box::new(move |question| {
             let (phrase, answer) = script.pop_front()?;

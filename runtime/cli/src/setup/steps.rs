@@ -24,20 +24,20 @@ impl Step {
     /// In order. Nothing moves under power before `Pose`.
     pub(super) fn remaining(robot: &Robot) -> Vec<Self> {
         let (mut steps, mut notes) = (Vec::new(), robot.to_check.clone());
-        let mut take = |is_its: &dyn Fn(&str) -> bool| notes.extract_if(.., |mark| is_its(mark)).count() > 0;
-        steps.extend(take(&|mark| mark == checklist::CAMERAS).then_some(Self::Cameras));
+        let mut take = |is_its: &dyn Fn(&str) -> bool| notes.extract_if(.., |entry| is_its(entry)).count() > 0;
+        steps.extend(take(&|entry| entry == checklist::CAMERAS).then_some(Self::Cameras));
         if !JointZero::all_of(robot).is_empty() {
             let is_zero_entry =
-                |mark: &str| checklist::is_zero_entry(robot, mark) || mark.starts_with(checklist::HALF_WRITTEN);
-            steps.extend(take(&|mark| mark == checklist::SUPPLY).then_some(Self::Supply));
+                |entry: &str| checklist::is_zero_entry(robot, entry) || entry.starts_with(checklist::HALF_WRITTEN);
+            steps.extend(take(&|entry| entry == checklist::SUPPLY).then_some(Self::Supply));
             steps.extend(take(&is_zero_entry).then_some(Self::Zeros));
-            steps.extend(take(&|mark| mark == checklist::POWER_CYCLE).then_some(Self::PowerCycle));
-            steps.extend(take(&|mark| mark == checklist::DIRECTIONS).then_some(Self::Directions));
+            steps.extend(take(&|entry| entry == checklist::POWER_CYCLE).then_some(Self::PowerCycle));
+            steps.extend(take(&|entry| entry == checklist::DIRECTIONS).then_some(Self::Directions));
         }
-        steps.extend(take(&|mark| mark == checklist::LIMITS).then_some(Self::Limits));
+        steps.extend(take(&|entry| entry == checklist::LIMITS).then_some(Self::Limits));
         let names = || robot.cameras.iter().map(|camera| &camera.name);
-        let lenses: Vec<_> = names().filter(|name| take(&|mark| mark == checklist::lens(name))).cloned().collect();
-        let needs_pose = take(&|mark| names().any(|name| mark == checklist::pose(name)));
+        let lenses: Vec<_> = names().filter(|name| take(&|entry| entry == checklist::lens(name))).cloned().collect();
+        let needs_pose = take(&|entry| names().any(|name| entry == checklist::pose(name)));
         steps.extend(notes.into_iter().map(Self::Note).chain(lenses.into_iter().map(Self::Lens)));
         steps.extend(needs_pose.then_some(Self::Pose));
 
@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn a_new_file_has_every_step_and_a_finished_one_has_none() {
         let mut robot = draft::builtin();
-        robot.to_check.retain(|mark| mark != checklist::LINK);
+        robot.to_check.retain(|entry| entry != checklist::LINK);
         robot.to_check.insert(0, "that the cable is long enough".to_owned());
         let [front, wrist] = ["front", "wrist"].map(|name| Step::Lens(name.to_owned()));
         let note = Step::Note("that the cable is long enough".to_owned());
@@ -84,16 +84,12 @@ mod tests {
         assert_eq!(Step::remaining(&robot), all);
 
         robot.to_check.clear();
-        robot
-            .servos
-            .iter_mut()
-            .for_each(|servo| servo.response = Some(Response { gain: 6.0, damping: 0.6, backlash: 0.0 }));
+        let response = Some(Response { gain: 6.0, damping: 0.6, backlash: 0.0 });
+        robot.servos.iter_mut().for_each(|servo| servo.response = response);
         assert_eq!(Step::remaining(&robot), []);
         checklist::set_zero(&mut robot, "wrist_roll", Some("it was not swept"));
-        assert_eq!(
-            (Step::remaining(&robot), checklist::unmeasured_joints(&robot)),
-            (vec![Step::Zeros], vec!["wrist_roll".into()])
-        );
+        assert_eq!(Step::remaining(&robot), [Step::Zeros]);
+        assert_eq!(checklist::unmeasured_joints(&robot), ["wrist_roll"]);
     }
 
     #[test]

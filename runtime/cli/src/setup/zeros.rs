@@ -25,9 +25,7 @@ pub(super) fn invalidate_changed(robot: &mut Robot, held: &Offsets) {
     let unmeasured = checklist::unmeasured_joints(robot);
     for (JointZero { name, sweep, .. }, &(_, offset)) in JointZero::all_of(robot).iter().zip(held) {
         if sweep.is_some_and(|sweep| sweep.homing_offset != offset) && !unmeasured.contains(name) {
-            console::note(format_args!(
-                "The servo of `{name}` has another homing offset than its zero was measured under."
-            ));
+            console::note(format!("The servo of `{name}` has another homing offset than its zero was measured under."));
             checklist::set_zero(robot, name, Some("its servo's homing offset has changed"));
         }
     }
@@ -59,7 +57,7 @@ pub(super) fn offer_lerobot(user: &mut Prompter, path: &Path, held: &Offsets) ->
 }
 
 pub(super) fn is_half_written(robot: &Robot) -> bool {
-    robot.to_check.iter().any(|mark| mark.starts_with(checklist::HALF_WRITTEN))
+    robot.to_check.iter().any(|entry| entry.starts_with(checklist::HALF_WRITTEN))
 }
 
 pub(super) fn sweep(arm: &mut Arm, robot: &Robot, path: &Path) -> anyhow::Result<Report> {

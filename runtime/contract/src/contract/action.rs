@@ -9,7 +9,6 @@ use crate::{Contract, Readings};
 /// How the policy's output becomes a command. A list holds one value for all joints, or one per joint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum ActionMapping {
     /// Moves each joint's goal from where the last step left it. The output is clipped to ±1.
     JointDelta {
@@ -93,19 +92,23 @@ impl Contract {
     pub(crate) fn check_action(&self) -> Result<(), String> {
         let joints = self.joints.len();
         require!(self.action_len() > 0, "it has no joints or actuators");
-        let lists = match &self.action {
+        let check_len = |key: &str, values: &[f64]| {
+            let count = values.len();
+            require!([1, joints].contains(&count), "the action's {key} has {count} values for {joints} joints");
+            Ok(())
+        };
+        match &self.action {
             ActionMapping::JointDelta { max_step, max_lead } => {
                 let all_positive = max_step.iter().chain([max_lead]).all(|&radians| radians > 0.0);
                 require!(all_positive, "max_step and max_lead must be positive");
-                vec![("max_step", max_step.len())]
+                check_len("max_step", max_step)?;
             }
             ActionMapping::JointPosition { offset, scale, clip } => {
                 require!(clip.is_none_or(|limit| limit > 0.0), "the action's clip must be positive");
-                vec![("offset", offset.len()), ("scale", scale.len())]
+                check_len("offset", offset).and(check_len("scale", scale))?;
             }
             ActionMapping::Direct { .. } => {
                 require!(joints == 0 && self.robot.is_none(), "a direct action cannot drive a robot's joints");
-                Vec::new()
             }
             ActionMapping::Discrete { actuators, choices } => {
                 require!(joints == 0 && self.robot.is_none(), "a discrete action cannot drive a robot's joints");
@@ -113,11 +116,7 @@ impl Contract {
                 let count = actuators.len();
                 let fits = |choice: &Vec<f64>| choice.len() == count;
                 require!(choices.iter().all(fits), "each choice needs a value for each of {count} actuators");
-                Vec::new()
             }
-        };
-        for (key, count) in lists {
-            require!([1, joints].contains(&count), "the action's {key} has {count} values for {joints} joints");
         }
         Ok(())
     }

@@ -12,7 +12,6 @@ const MAX_FRAMES: usize = 16;
 /// The view that a policy expects: an ideal pinhole image as packed rows, of RGB or of depth.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct PolicyCamera {
     /// The [`crate::RobotCamera::name`] that supplies it.
     pub name: String,

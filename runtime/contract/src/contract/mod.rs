@@ -24,7 +24,6 @@ const MAX_CAMERAS: usize = 8;
 /// Everything needed to feed a policy and to act on its output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Contract {
     pub(crate) format: u32,
     /// The [`crate::Robot::model`] it was trained for, if it was trained for a robot.
@@ -103,9 +102,8 @@ impl Contract {
     /// Reads and checks a contract from a TOML file.
     pub fn load(path: &Path) -> Result<Self, InputError> {
         let contract: Self = document::parse_toml(&files::read_text(path)?, path.display(), FORMAT)?;
-        contract
-            .check()
-            .map_err(|cause| InputError::new(path.display(), cause, "correct it (see docs/wrapping.md)"))?;
+        let invalid = |cause| InputError::new(path.display(), cause, "correct it (see docs/wrapping.md)");
+        contract.check().map_err(invalid)?;
         Ok(Self { format: FORMAT, ..contract })
     }
 
@@ -161,13 +159,10 @@ impl Contract {
 
     /// The first part in which `other` would feed a network, or read its output, differently.
     pub fn difference(&self, other: &Self) -> Option<&'static str> {
-        let inputs = |contract: &Self| {
-            let input = |camera: &PolicyCamera| (camera.input_shape(), camera.max_depth);
-            contract.cameras.iter().map(input).collect::<Vec<_>>()
-        };
+        let input = |camera: &PolicyCamera| (camera.input_shape(), camera.max_depth);
         let parts = [
             (self.joints.iter().map(|joint| &joint.name).eq(other.joints.iter().map(|joint| &joint.name)), "joints"),
-            (inputs(self) == inputs(other), "camera views"),
+            (self.cameras.iter().map(input).eq(other.cameras.iter().map(input)), "camera views"),
             ((&self.observation, self.history) == (&other.observation, other.history), "observation terms"),
             (self.action == other.action, "action's units"),
         ];

@@ -12,7 +12,6 @@ const MAX_STATE_LEN: usize = 1 << 20;
 /// One part of the state input: (value − offset) × scale, then clipped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct ObservationTerm {
     /// What is measured.
     pub term: Quantity,
@@ -39,7 +38,6 @@ pub struct ObservationTerm {
 /// What an [`ObservationTerm`] measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Quantity {
     /// Each joint's measured angle.
     JointPosition,
@@ -64,7 +62,6 @@ pub enum Quantity {
 /// How earlier steps are kept in the state input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct History {
     /// How many steps of the whole observation are concatenated.
     pub steps: usize,
@@ -83,7 +80,6 @@ impl Default for History {
 /// An input that the operator sets, such as a walking velocity.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct UserCommand {
     /// What flags and terms call it.
     pub name: String,
@@ -92,13 +88,6 @@ pub struct UserCommand {
     /// Its value until another is given.
     #[serde(default)]
     pub default: f64,
-}
-
-impl UserCommand {
-    /// See the fields.
-    pub fn new(name: impl Into<String>, range: [f64; 2], default: f64) -> Self {
-        Self { name: name.into(), range, default }
-    }
 }
 
 /// A reading of an IMU that is aligned with the robot's base.
@@ -118,7 +107,6 @@ impl Imu {
 
 /// What a robot can tell a policy at one step. Joints are in the order of [`Contract::joints`].
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Readings<'a> {
     /// Measured angles.
     pub position: &'a [f64],

@@ -14,6 +14,7 @@ const REFERENCE_KEY: &str = "saccade.reference";
 const TASK_KEY: &str = "saccade.task";
 const ROBOT_KEY: &str = "saccade.robot";
 const TRAINING_KEY: &str = "saccade.training";
+const NOT_ONNX: &str = "is cut off, damaged or not an ONNX file at all";
 
 /// Inputs, with the output that the trainer's own network gave for them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +31,6 @@ pub struct ReferenceCase {
 
 /// What a policy file holds besides its graph.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct PolicyMetadata {
     /// How to feed the graph and read its output.
     pub contract: Contract,
@@ -75,11 +75,9 @@ impl PolicyMetadata {
             (REFERENCE_KEY, serde_json::to_string(&self.reference).ok()),
             (CONTRACT_KEY, serde_json::to_string(&self.contract).ok()),
         ];
-        let entries = (entries.into_iter())
-            .filter_map(|(key, value)| Some(MetadataEntry { key: key.to_owned(), value: value? }))
-            .collect();
+        let entry = |(key, value): (&str, Option<String>)| Some(MetadataEntry { key: key.to_owned(), value: value? });
         // Protobuf merges concatenated messages.
-        model.extend(ModelMetadata { entries }.encode_to_vec());
+        model.extend(ModelMetadata { entries: entries.into_iter().filter_map(entry).collect() }.encode_to_vec());
         model
     }
 
@@ -87,14 +85,12 @@ impl PolicyMetadata {
         let contract = &self.contract;
         contract.check()?;
         require!(!self.reference.is_empty(), "it has no reference cases");
-        for case in &self.reference {
-            require!(
-                case.images.iter().map(Vec::len).eq(contract.cameras.iter().map(|camera| camera.input_len()))
-                    && case.state.len() == contract.state_len()
-                    && case.action.len() == contract.action_len(),
-                "its reference cases do not have the sizes that its contract gives"
-            );
-        }
+        let fits = |case: &ReferenceCase| {
+            case.images.iter().map(Vec::len).eq(contract.cameras.iter().map(|camera| camera.input_len()))
+                && case.state.len() == contract.state_len()
+                && case.action.len() == contract.action_len()
+        };
+        require!(self.reference.iter().all(fits), "its reference cases do not have the sizes that its contract gives");
         Ok(())
     }
 }
@@ -118,11 +114,9 @@ impl PolicyFile {
 
     /// Reads a policy from memory. Errors name `path`.
     pub fn from_bytes(bytes: Vec<u8>, path: &Path) -> Result<Self, InputError> {
-        let fail = |cause: &str| {
-            InputError::new(path.display(), cause, "copy the file again, or make it anew with `saccade-lab export`")
-        };
-        let model = ModelMetadata::decode(bytes.as_slice())
-            .map_err(|_| fail("is cut off, damaged or not an ONNX file at all"))?;
+        let remedy = "copy the file again, or make it anew with `saccade-lab export`";
+        let fail = |cause: &str| InputError::new(path.display(), cause, remedy);
+        let model = ModelMetadata::decode(bytes.as_slice()).map_err(|_| fail(NOT_ONNX))?;
         let entry = |key: &str| model.entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.clone());
 
         let contract = entry(CONTRACT_KEY)
@@ -141,7 +135,7 @@ impl PolicyFile {
         let bytes = files::read_bytes(path, Self::MAX_BYTES)?;
         let fail = |cause: &str, remedy: &str| Err(InputError::new(path.display(), cause, remedy));
         match ModelMetadata::decode(bytes.as_slice()) {
-            Err(_) => fail("is cut off, damaged or not an ONNX file at all", "copy or export it again"),
+            Err(_) => fail(NOT_ONNX, "copy or export it again"),
             Ok(model) if model.entries.iter().any(|entry| entry.key == CONTRACT_KEY) => {
                 fail("already has a contract", "run it as it is, or wrap the original model")
             }

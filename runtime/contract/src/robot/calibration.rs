@@ -44,10 +44,9 @@ pub struct Mechanics {
 impl Mechanics {
     pub(crate) fn check(&self) -> Result<(), String> {
         let Self { gain, damping, friction, armature, stall_torque } = *self;
-        require!(
-            gain > 0.0 && damping.min(friction).min(armature) >= 0.0 && stall_torque.is_none_or(|most| most > 0.0),
-            "its mechanics need a positive gain and stall_torque, and nothing negative"
-        );
+        let is_valid =
+            gain > 0.0 && damping.min(friction).min(armature) >= 0.0 && stall_torque.is_none_or(|most| most > 0.0);
+        require!(is_valid, "its mechanics need a positive gain and stall_torque, and nothing negative");
         Ok(())
     }
 }
@@ -66,8 +65,9 @@ pub struct Response {
 
 impl Response {
     pub(crate) fn check(&self) -> Result<(), String> {
+        let is_valid = self.gain > 0.0 && self.damping >= 0.0 && (0.0..=0.5).contains(&self.backlash);
         require!(
-            self.gain > 0.0 && self.damping >= 0.0 && (0.0..=0.5).contains(&self.backlash),
+            is_valid,
             "its response needs a positive gain, no negative damping, and a backlash of 0 to 0.5 radians"
         );
         Ok(())

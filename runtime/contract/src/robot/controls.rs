@@ -11,7 +11,6 @@ pub type CameraControls = BTreeMap<Control, i32>;
 /// A control, by the name that `v4l2-ctl --list-ctrls` gives it. An automatic mode comes before what it governs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Control {
     /// 1 is manual. 0 and 3 are automatic.
     AutoExposure,

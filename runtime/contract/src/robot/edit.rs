@@ -18,11 +18,22 @@ impl Robot {
         BACKED_UP.lock().unwrap_or_else(PoisonError::into_inner).extend(path.canonicalize());
     }
 
+    /// As [`Robot::try_update`], for a change that cannot fail.
+    pub fn update(path: &Path, change: impl FnOnce(&mut Self)) -> Result<Self, InputError> {
+        Self::try_update(path, |robot| {
+            change(robot);
+            Ok(())
+        })
+    }
+
     /// Reads a robot file, lets `change` work on it, and writes it back atomically. Only the values that changed are
     /// rewritten, so comments stay, and a file that changes takes the newest format. Returns the robot as it then is.
     ///
     /// A process's first change to a file leaves [a backup](files::take_backups) of it as the command found it.
-    pub fn update(path: &Path, change: impl FnOnce(&mut Self) -> Result<(), InputError>) -> Result<Self, InputError> {
+    pub fn try_update(
+        path: &Path,
+        change: impl FnOnce(&mut Self) -> Result<(), InputError>,
+    ) -> Result<Self, InputError> {
         let text = files::read_text(path)?;
         let before = Self::from_toml(&text, path.display())?;
         let mut after = before.clone();

@@ -7,7 +7,6 @@ use crate::{ObservationTerm, Quantity};
 /// A serial link.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Link {
     /// The device's path.
     pub port: String,
@@ -28,7 +27,6 @@ pub struct Link {
 /// What stands between the computer and the servos.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ControllerKind {
     /// A microcontroller with saccade's firmware.
     #[default]

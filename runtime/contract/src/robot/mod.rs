@@ -9,7 +9,6 @@ pub(crate) mod servo;
 use std::fmt::Display;
 use std::path::Path;
 
-use saccade_protocol::Provision;
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +20,6 @@ const FORMAT: u32 = 2;
 /// One particular robot, as its robot file describes it: how to reach it, its joints, cameras and shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Robot {
     format: u32,
     /// The kind of robot, such as `so101`. A policy runs only on the kind it was trained for.
@@ -47,7 +45,6 @@ pub struct Robot {
 /// A camera on or near the robot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RobotCamera {
     /// Policies bind to a robot's cameras by this name.
     pub name: String,
@@ -80,7 +77,6 @@ pub struct RobotCamera {
 /// How a camera device encodes its frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FrameFormat {
     /// Compressed, so that several cameras fit one USB bus.
     Mjpeg,
@@ -95,14 +91,12 @@ fn default_fps() -> f64 {
 impl RobotCamera {
     /// A camera fixed in the world.
     pub fn new(name: impl Into<String>, source: impl Into<String>, pose: Pose, intrinsics: Intrinsics) -> Self {
-        let (name, source) = (name.into(), source.into());
-        let (fps, controls) = (default_fps(), CameraControls::new());
         Self {
-            name,
-            source,
+            name: name.into(),
+            source: source.into(),
             format: None,
-            fps,
-            controls,
+            fps: default_fps(),
+            controls: CameraControls::new(),
             delay: None,
             parent: None,
             pose,
@@ -118,7 +112,8 @@ impl RobotCamera {
         }
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self, bodies: &[Body]) -> Result<(), String> {
+        check_parent(self.parent.as_ref(), bodies)?;
         require!((1.0..=1000.0).contains(&self.fps), "fps is {}, and must be 1 to 1000", self.fps);
         require!(self.delay.is_none_or(|delay| (0.0..=2.0).contains(&delay)), "its delay must be 0 to 2 seconds");
         let is_plausible =
@@ -131,7 +126,6 @@ impl RobotCamera {
 /// A rigid body.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Body {
     /// Unique within the robot.
     pub name: String,
@@ -183,13 +177,23 @@ pub struct Shape {
 /// A primitive centred on its origin. Cylinders and capsules lie along z.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Geometry {
     Box { half_size: [f64; 3] },
     Ellipsoid { half_size: [f64; 3] },
     Cylinder { radius: f64, half_length: f64 },
     Capsule { radius: f64, half_length: f64 },
+}
+
+impl Geometry {
+    /// Of its bounding box.
+    pub fn half_size(&self) -> [f64; 3] {
+        match *self {
+            Self::Box { half_size } | Self::Ellipsoid { half_size } => half_size,
+            Self::Cylinder { radius, half_length } => [radius, radius, half_length],
+            Self::Capsule { radius, half_length } => [radius, radius, half_length + radius],
+        }
+    }
 }
 
 impl Robot {
@@ -228,11 +232,6 @@ impl Robot {
         self.servos.iter().find(|servo| servo.joint == joint)
     }
 
-    /// Its actuators and hard limits as a controller stores them, or what is wrong with [`Robot::servos`].
-    pub fn provision(&self) -> Result<Provision, String> {
-        servo::provision(self)
-    }
-
     /// Forward kinematics: the world pose of each of [`Robot::bodies`], for `angles` in the order of
     /// [`Robot::joints`].
     pub fn body_poses(&self, angles: &[f64]) -> Vec<Pose> {
@@ -268,9 +267,7 @@ impl Robot {
         require_unique("cameras", self.cameras.iter().map(|camera| &camera.name))?;
         require_unique("bodies", self.bodies.iter().map(|body| &body.name))?;
         for camera in &self.cameras {
-            check_parent(camera.parent.as_ref(), &self.bodies)
-                .and_then(|()| camera.check())
-                .map_err(|cause| format!("camera `{}`: {cause}", camera.name))?;
+            camera.check(&self.bodies).map_err(|cause| format!("camera `{}`: {cause}", camera.name))?;
         }
         for (index, body) in self.bodies.iter().enumerate() {
             self.check_body(body, &self.bodies[..index]).map_err(|cause| format!("body `{}`: {cause}", body.name))?;

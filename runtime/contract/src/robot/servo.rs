@@ -1,6 +1,6 @@
 //! The robot file's servos, and the provision that a controller gets from them.
 
-use saccade_protocol::{FULL_TORQUE, FeetechServo, JointProvision, Provision, PwmServo, SafetyLimits};
+use saccade_protocol::{FULL_TORQUE, FeetechServo, JointProvision, Provision, ProvisionError, PwmServo, SafetyLimits};
 use saccade_support::document::suggest;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,6 @@ const MAX_TICK: u16 = 4095;
 /// What drives one joint, and the limits that the controller holds it to besides the joint's own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Servo {
     /// The [`Joint::name`].
     pub joint: String,
@@ -55,7 +54,6 @@ pub struct Servo {
 /// A kind of servo, with its address and calibration.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Actuator {
     /// A Feetech STS bus servo.
     Feetech {
@@ -142,10 +140,8 @@ impl Servo {
         limits.max_tracking_error = to_microradians(self.max_tracking_error).unsigned_abs();
         limits.max_temperature = self.max_temperature as u8;
         if let Some(volts @ [low, high]) = self.voltage {
-            require!(
-                0.0 <= low && low < high && high <= MAX_VOLTS,
-                "voltage is [{low}, {high}], which must rise and lie between 0 and {MAX_VOLTS} volts"
-            );
+            let is_valid = 0.0 <= low && low < high && high <= MAX_VOLTS;
+            require!(is_valid, "voltage is [{low}, {high}], which must rise and lie between 0 and {MAX_VOLTS} volts");
             [limits.min_voltage, limits.max_voltage] = volts.map(|volts| (volts * 1e3).round() as u16);
         }
 
@@ -169,24 +165,29 @@ impl Servo {
     }
 }
 
-pub(crate) fn provision(Robot { joints, servos, link, .. }: &Robot) -> Result<Provision, String> {
-    let names = || joints.iter().map(|joint| &joint.name);
-    if let Some(Servo { joint, .. }) = servos.iter().find(|servo| names().all(|name| name != &servo.joint)) {
-        return Err(format!("a servo drives `{joint}`, which is not a joint ({})", suggest(joint, names())));
+impl Robot {
+    /// Its actuators and hard limits as a controller stores them, or what is wrong with [`Robot::servos`].
+    pub fn provision(&self) -> Result<Provision, String> {
+        let Self { joints, servos, link, .. } = self;
+        let names = || joints.iter().map(|joint| &joint.name);
+        if let Some(Servo { joint, .. }) = servos.iter().find(|servo| names().all(|name| name != &servo.joint)) {
+            return Err(format!("a servo drives `{joint}`, which is not a joint ({})", suggest(joint, names())));
+        }
+        if let Some(joint) = repeated(servos.iter().map(|servo| &servo.joint)) {
+            return Err(format!("two servos drive `{joint}`"));
+        }
+        let of_joint = |joint: &Joint, cause: &dyn std::fmt::Display| format!("the servo of `{}`: {cause}", joint.name);
+        let provision_joint = |joint: &Joint| match self.servo(&joint.name) {
+            Some(servo) => servo.provision(joint, link.controller).map_err(|cause| of_joint(joint, &cause)),
+            None => Err(format!("joint `{}` has no entry in `servos`", joint.name)),
+        };
+        let provisions = joints.iter().map(provision_joint).collect::<Result<Vec<_>, _>>()?;
+        let explain = |error: ProvisionError| match error.joint() {
+            Some(index) => of_joint(&joints[index], &error),
+            None => error.to_string(),
+        };
+        let mut provision = Provision::new(&provisions).map_err(explain)?;
+        provision.bus_baud = if link.controller == ControllerKind::None { link.baud } else { link.bus_baud };
+        provision.check().map(|()| provision).map_err(explain)
     }
-    if let Some(joint) = repeated(servos.iter().map(|servo| &servo.joint)) {
-        return Err(format!("two servos drive `{joint}`"));
-    }
-    let of_joint = |joint: &Joint, cause: &dyn std::fmt::Display| format!("the servo of `{}`: {cause}", joint.name);
-    let provision_joint = |joint: &Joint| match servos.iter().find(|servo| servo.joint == joint.name) {
-        Some(servo) => servo.provision(joint, link.controller).map_err(|cause| of_joint(joint, &cause)),
-        None => Err(format!("joint `{}` has no entry in `servos`", joint.name)),
-    };
-    let provisions = joints.iter().map(provision_joint).collect::<Result<Vec<_>, _>>()?;
-    let bus_baud = if link.controller == ControllerKind::None { link.baud } else { link.bus_baud };
-    let checked = Provision::new(&provisions).and_then(|mut provision| {
-        provision.bus_baud = bus_baud;
-        provision.check().map(|()| provision)
-    });
-    checked.map_err(|error| error.joint().map_or_else(|| error.to_string(), |index| of_joint(&joints[index], &error)))
 }

@@ -5,9 +5,7 @@ use crate::{contract, seeded};
 
 fn metadata() -> PolicyMetadata {
     let case = ReferenceCase { images: vec![(0..12).collect()], state: vec![0.1; 4], action: vec![0.3, -1.0] };
-    let mut metadata = PolicyMetadata::new(contract(), vec![case]);
-    metadata.task = Some("{}".to_owned());
-    metadata
+    PolicyMetadata { task: Some("{}".to_owned()), ..PolicyMetadata::new(contract(), vec![case]) }
 }
 
 /// A model with nothing but its IR version.

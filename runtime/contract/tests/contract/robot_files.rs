@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use proptest::prelude::*;
 use saccade_contract::{
-    ActionMapping, Binding, Capabilities, Contract, Control, Joint, ObservationTerm, Quantity, Robot, Servo,
+    ActionMapping, Binding, Capabilities, Contract, Control, Joint, ObservationTerm, Quantity, Robot, RobotCamera,
+    Servo,
 };
 use saccade_protocol::{Actuator, PwmServo};
 use tempfile::TempDir;
@@ -54,12 +55,10 @@ fn a_robot_of_format_2_has_controls_and_a_fractional_rate() {
 #[test]
 fn a_file_of_format_1_stays_as_it_is_until_it_gains_a_key_and_then_has_format_2() {
     let (_folder, file) = write(FIXTURE);
-    Robot::update(&file, |_| Ok(())).unwrap();
+    Robot::update(&file, |_| ()).unwrap();
     assert_eq!(std::fs::read_to_string(&file).unwrap(), FIXTURE);
-    let locked = Robot::update(&file, |robot| {
-        robot.cameras[0].controls.insert(Control::FocusAutomaticContinuous, 0);
-        Ok(())
-    });
+    let locked =
+        Robot::update(&file, |robot| robot.cameras[0].controls = [(Control::FocusAutomaticContinuous, 0)].into());
     let text = std::fs::read_to_string(&file).unwrap();
     assert!(text.contains("users have.\nformat = 2\n") && text.contains("focus_automatic_continuous = 0"), "{text}");
     assert_eq!(read(&text), Ok(locked.unwrap()));
@@ -69,10 +68,8 @@ fn a_file_of_format_1_stays_as_it_is_until_it_gains_a_key_and_then_has_format_2(
 fn an_added_camera_is_written_as_a_table_of_its_own() {
     let (_folder, file) = write(FIXTURE);
     let robot = Robot::update(&file, |robot| {
-        let mut camera = robot.cameras[0].clone();
-        (camera.name, camera.source) = ("spare".to_owned(), "/dev/video9".to_owned());
-        robot.cameras.push(camera);
-        Ok(())
+        let camera = robot.cameras[0].clone();
+        robot.cameras.push(RobotCamera { name: "spare".to_owned(), source: "/dev/video9".to_owned(), ..camera });
     });
     let (robot, text) = (robot.unwrap(), std::fs::read_to_string(&file).unwrap());
     assert_eq!(text.lines().filter(|line| *line == "[[cameras]]").count(), robot.cameras.len(), "{text}");
@@ -135,10 +132,8 @@ fn a_mistake_names_the_file_and_the_cause() {
 fn joints_bind_by_name_and_take_the_tighter_limits() {
     let binding = Binding::new(&contract(), &read(FIXTURE).unwrap(), "").unwrap();
     assert_eq!(binding.joints, [1, 0]);
-    assert_eq!(
-        binding.limits,
-        [Joint::new("pan", [-1.0, 1.0], 2.0, 10.0), Joint::new("tilt", [-0.5, 0.75], 1.0, 30.0)]
-    );
+    let tighter = [Joint::new("pan", [-1.0, 1.0], 2.0, 10.0), Joint::new("tilt", [-0.5, 0.75], 1.0, 30.0)];
+    assert_eq!(binding.limits, tighter);
 }
 
 #[test]
@@ -195,7 +190,6 @@ fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
         Robot::update(&link, |robot| {
             (robot.link.command_delay, robot.servos[1].zero_error) = (Some(seconds), Some(0.1));
             robot.cameras[0].intrinsics.fx = 7.0;
-            Ok(())
         })
     };
     let (updated, text) = (set_delay(0.07).unwrap(), std::fs::read_to_string(&file).unwrap());
@@ -209,14 +203,10 @@ fn an_update_keeps_comments_and_links_and_a_bad_one_changes_nothing() {
 fn many_updates_leave_one_backup_of_the_file_as_it_was_found() {
     let (folder, file) = write(&untidy());
     let count = || std::fs::read_dir(&folder).unwrap().count();
-    Robot::update(&file, |_| Ok(())).unwrap();
+    Robot::update(&file, |_| ()).unwrap();
     assert_eq!(count(), 1);
     for baud in [9600, 115_200, 500_000] {
-        let set_baud = |robot: &mut Robot| {
-            robot.link.baud = baud;
-            Ok(())
-        };
-        assert_eq!(Robot::update(&file, set_baud).unwrap(), Robot::load(&file).unwrap());
+        assert_eq!(Robot::update(&file, |robot| robot.link.baud = baud).unwrap(), Robot::load(&file).unwrap());
     }
     assert_eq!((count(), std::fs::read_to_string(folder.path().join("robot.1.toml")).unwrap()), (2, untidy()));
 }

@@ -90,11 +90,11 @@ impl<'a> FreezeDetector<'a> {
     ) -> Result<(), &'static str> {
         let Self { projection, hashes, identical, similar, reference, delay } = self;
         let is_first = hashes.is_empty();
-        if !hashes.contains(&frame.fingerprint()) {
+        if !hashes.contains(&frame.fingerprint) {
             if hashes.len() == HASH_HISTORY {
                 hashes.remove(0);
             }
-            hashes.push(frame.fingerprint());
+            hashes.push(frame.fingerprint);
             identical.begin(angles);
         }
         identical.track(now, angles, |from| {

@@ -36,7 +36,7 @@ impl BlankFrame {
         camera: &RobotCamera,
         trained: Option<&PolicyCamera>,
     ) -> Option<Self> {
-        let [red, green, blue] = frame.colour();
+        let [red, green, blue] = frame.colour;
         // What the gripper holds may fill a wrist camera's image with its own colour.
         let may_be_held = camera.parent.is_some() && red.max(green).max(blue) - red.min(green).min(blue) > GREY;
         if brightness < brightness_range(trained)[0] / 2.0 {

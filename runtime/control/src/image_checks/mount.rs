@@ -67,7 +67,7 @@ impl<'a> MountCheck<'a> {
             return Verdict::Unclear;
         }
         self.projection.set_move(before.1, after.1);
-        let (is_on_robot, lens, size) = (self.projection.is_on_robot(), &self.camera.intrinsics, before.0.size());
+        let (is_on_robot, lens, size) = (self.projection.is_on_robot(), &self.camera.intrinsics, before.0.size);
         let pixels_per_radian = lens.fx * size[0] as f64 / f64::from(lens.width);
         let (first, second, third) = (HighPass::of(before.0), HighPass::of(after.0), back.map(HighPass::of));
         let (mut scene, mut robot) = (TileCounts::default(), TileCounts::default());
@@ -110,7 +110,7 @@ impl<'a> MountCheck<'a> {
 
 /// The top left pixel of each.
 fn tiles(frame: &Thumbnail) -> impl Iterator<Item = [usize; 2]> + use<> {
-    let [columns, rows] = frame.size().map(|side| side / TILE);
+    let [columns, rows] = frame.size.map(|side| side / TILE);
     (0..columns * rows).map(move |index| [index % columns * TILE, index / columns * TILE])
 }
 
@@ -120,7 +120,7 @@ fn pixels([left, top]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
 
 /// A pixel less the mean of four that are two away, which leaves nothing of a lamp's or a lens's smooth shading.
 fn high_pass(frame: &Thumbnail, [x, y]: [usize; 2]) -> f32 {
-    let ([width, height], grey) = (frame.size(), frame.grey());
+    let ([width, height], grey) = (frame.size, &frame.grey);
     let (at, across, down) = (y * width + x, x.min(width - 1 - x).min(2), y.min(height - 1 - y).min(2) * width);
     grey[at] - (grey[at - across] + grey[at + across] + grey[at - down] + grey[at + down]) / 4.0
 }
@@ -142,7 +142,7 @@ struct HighPass {
 
 impl HighPass {
     fn of(frame: &Thumbnail) -> Self {
-        let size @ [width, height] = frame.size();
+        let size @ [width, height] = frame.size;
         Self { size, values: (0..width * height).map(|at| high_pass(frame, [at % width, at / width])).collect() }
     }
 

@@ -1,6 +1,6 @@
 //! The optical flow that a move should cause. Directions are normalised image coordinates.
 
-use saccade_contract::{Geometry, Pose, Robot, RobotCamera, Shape};
+use saccade_contract::{Pose, Robot, RobotCamera, Shape};
 
 /// A ray is taken to end on the desk at z = 0, but within these many metres.
 const DEPTHS: [f64; 2] = [0.05, 1.0];
@@ -28,11 +28,10 @@ impl<'a> Projection<'a> {
     }
 
     pub(super) fn set_move(&mut self, from: &[f64], to: &[f64]) {
-        for ((angles, bodies), optical_frame) in
-            [from, to].into_iter().zip(&mut self.bodies).zip(&mut self.optical_frame)
-        {
+        for (end, angles) in [from, to].into_iter().enumerate() {
+            let (bodies, mounted) = (&mut self.bodies[end], &self.camera.pose);
             self.robot.body_poses_into(angles, bodies);
-            *optical_frame = self.parent.map_or(self.camera.pose, |parent| bodies[parent].then(&self.camera.pose));
+            self.optical_frame[end] = self.parent.map_or(*mounted, |parent| bodies[parent].then(mounted));
         }
     }
 
@@ -44,11 +43,11 @@ impl<'a> Projection<'a> {
 
     /// How far the scene that lay in `direction` has shifted.
     pub(super) fn flow(&self, direction @ [x, y]: [f64; 2]) -> [f64; 2] {
-        let height = self.optical_frame[0].position[2];
-        let descent = height - self.optical_frame[0].apply([x, y, 1.0])[2];
+        let [before, after] = &self.optical_frame;
+        let height = before.position[2];
+        let descent = height - before.apply([x, y, 1.0])[2];
         let depth = if descent > 0.0 { (height / descent).clamp(DEPTHS[0], DEPTHS[1]) } else { DEPTHS[1] };
-        let [x, y, z] =
-            self.optical_frame[1].inverse().apply(self.optical_frame[0].apply([x * depth, y * depth, depth]));
+        let [x, y, z] = after.inverse().apply(before.apply([x * depth, y * depth, depth]));
         [x / z.max(DEPTHS[0]) - direction[0], y / z.max(DEPTHS[0]) - direction[1]]
     }
 
@@ -83,7 +82,7 @@ impl<'a> Projection<'a> {
         self.shapes().any(|(body, shape)| {
             (0..2).any(|end| {
                 let optical_frame = self.bodies[end][body].then(&shape.pose).inverse().then(&self.optical_frame[end]);
-                let (ahead, half_size) = (optical_frame.apply([x, y, 1.0]), half_size(&shape.geometry));
+                let (ahead, half_size) = (optical_frame.apply([x, y, 1.0]), shape.geometry.half_size());
                 let (mut enters, mut leaves) = (f64::NEG_INFINITY, f64::INFINITY);
                 for ((start, ahead), half) in optical_frame.position.into_iter().zip(ahead).zip(half_size) {
                     let [one, other] = [-half - margin, half + margin].map(|face| (face - start) / (ahead - start));
@@ -96,19 +95,6 @@ impl<'a> Projection<'a> {
     }
 
     fn shapes(&self) -> impl Iterator<Item = (usize, &'a Shape)> + use<'a> {
-        self.robot
-            .bodies
-            .iter()
-            .enumerate()
-            .flat_map(|(index, body)| body.shapes.iter().map(move |shape| (index, shape)))
-    }
-}
-
-fn half_size(geometry: &Geometry) -> [f64; 3] {
-    match *geometry {
-        Geometry::Box { half_size } | Geometry::Ellipsoid { half_size } => half_size,
-        Geometry::Cylinder { radius, half_length } => [radius, radius, half_length],
-        Geometry::Capsule { radius, half_length } => [radius, radius, half_length + radius],
-        _ => [0.0; 3],
+        (0..).zip(&self.robot.bodies).flat_map(|(index, body)| body.shapes.iter().map(move |shape| (index, shape)))
     }
 }

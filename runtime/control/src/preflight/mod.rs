@@ -1,9 +1,8 @@
 //! Checks of a robot, its cameras and its policy that need no motion.
 
 mod cameras;
-mod limits;
-mod placement;
 mod timing;
+mod training;
 
 use std::time::Duration;
 
@@ -26,7 +25,7 @@ pub fn check<'a>(
     cameras: &[Option<&'a dyn FrameSource>],
     actor: Option<&mut dyn Actor>,
 ) -> Vec<Finding> {
-    let mut preflight = Preflight::new(job, cameras.iter().copied(), clock);
+    let mut preflight = Preflight::new(job, cameras, clock);
     let mut findings = Vec::new();
     if let Some(link) = link {
         let mut state = RobotState::new(job.robot.joints.len());
@@ -57,12 +56,8 @@ pub(crate) struct Preflight<'a> {
 }
 
 impl<'a> Preflight<'a> {
-    pub(crate) fn new(
-        job: &'a Job,
-        cameras: impl Iterator<Item = Option<&'a dyn FrameSource>>,
-        clock: &'a dyn Clock,
-    ) -> Self {
-        let cameras = cameras.enumerate().filter_map(|(index, source)| Some(CameraCheck::new(job, index, source?)));
+    pub(crate) fn new(job: &'a Job, cameras: &[Option<&'a dyn FrameSource>], clock: &'a dyn Clock) -> Self {
+        let cameras = (0..).zip(cameras).filter_map(|(index, &source)| Some(CameraCheck::new(job, index, source?)));
         Self { job, clock, cameras: cameras.collect(), started: clock.now(), connected: None }
     }
 
@@ -78,12 +73,13 @@ impl<'a> Preflight<'a> {
             let remedy = "check it, and then take it out of `to_check` in the robot file";
             Finding::new("robot_file", Level::Error, format!("not checked yet: {what}"), remedy)
         });
-        let mut findings: Vec<Finding> = unchecked.chain(limits::findings(job)).collect();
+        let mut findings: Vec<Finding> = unchecked.chain(training::limits(job)).collect();
         findings.extend(link.into_iter().flat_map(RobotLink::findings));
         let placements = job.cameras().zip(&job.contract.cameras);
-        findings.extend(placements.filter_map(|(own, trained)| placement::finding(own, trained)));
+        findings.extend(placements.filter_map(|(own, trained)| training::camera_pose(own, trained)));
         let timings: Vec<_> = cameras.into_iter().filter_map(|camera| camera.finish(clock, &mut findings)).collect();
-        let compute = actor.map(|actor| timing::measure_step(job, clock, actor, &timings, &mut findings));
+        let (compute, speed) = actor.map(|actor| timing::measure_step(job, clock, actor, &timings)).unzip();
+        findings.extend(speed);
         let round_trip = link.and_then(RobotLink::round_trip);
         findings.extend(round_trip.map(|round_trip| timing::latency(job, round_trip, compute, &timings)));
         findings

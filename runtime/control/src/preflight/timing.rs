@@ -16,8 +16,7 @@ pub(super) fn measure_step(
     clock: &dyn Clock,
     actor: &mut dyn Actor,
     timings: &[CameraTiming],
-    findings: &mut Vec<Finding>,
-) -> Duration {
+) -> (Duration, Finding) {
     let mut policy = PolicyState::new(&job.contract);
     let mut times = [(); TRIALS].map(|()| {
         let began = clock.now();
@@ -37,8 +36,7 @@ pub(super) fn measure_step(
     let message =
         format!("inference takes {inference_ms:.1} ms, and a whole step {step_ms:.1} ms of its {period_ms:.0}");
     let remedy = "close other programs, or use a smaller policy or a faster computer";
-    findings.push(Finding::new("inference", level, message, remedy));
-    step
+    (step, Finding::new("inference", level, message, remedy))
 }
 
 /// The latency from exposure to servo, against the training range. Without a policy there is no `compute`.
@@ -65,13 +63,10 @@ pub(super) fn latency(job: &Job, round_trip: Duration, compute: Option<Duration>
         Some(delay) => format!(", camera `{}`'s delay is {:.0} ms", camera.name, delay * 1e3),
         None => format!(", camera `{}`'s delay is unmeasured", camera.name),
     });
-    let delays = delays.chain(servo_ms.map(|ms| format!(", the servos' is {ms:.0} ms")));
+    let delays: String = delays.chain(servo_ms.map(|ms| format!(", the servos' is {ms:.0} ms"))).collect();
     let is_complete = timings.iter().all(|timing| timing.camera.delay.is_some());
-    let message = format!(
-        "{link}{}, so the whole delay is {}{total:.0} ms; training had {least:.0} to {most:.0} ms",
-        delays.collect::<String>(),
-        if is_complete { "" } else { "at least " },
-    );
+    let whole = format!("{}{total:.0} ms", if is_complete { "" } else { "at least " });
+    let message = format!("{link}{delays}, so the whole delay is {whole}; training had {least:.0} to {most:.0} ms");
     let retrain = "train with a range of delays that covers this one";
     match total {
         _ if total > most && milliseconds(round_trip) > total / 2.0 => {

@@ -126,8 +126,8 @@ impl<'a> Runner<'a> {
     }
 
     fn preflight(&mut self, actor: Option<&mut dyn Actor>) -> Result<(), Stop> {
-        let sources = self.cameras.inputs.iter().map(|input| Some(input.source));
-        let (mut preflight, dry_run) = (Preflight::new(self.job, sources, self.clock), self.job.options.dry_run);
+        let sources: Vec<_> = self.cameras.inputs.iter().map(|input| Some(input.source)).collect();
+        let (mut preflight, dry_run) = (Preflight::new(self.job, &sources, self.clock), self.job.options.dry_run);
         while self.robot.captured.is_none() || !(dry_run || self.link.prepare()?) {
             self.wait_until(self.clock.now() + TICK)?;
         }
@@ -218,8 +218,8 @@ impl<'a> Runner<'a> {
         let start = self.clock.now();
         let (mut ticks, mut periods) = (Schedule::new(start, TICK), Schedule::new(start, self.job.period));
         loop {
-            let began = self.wait_until(ticks.due())?;
-            let starts_period = began >= periods.due();
+            let began = self.wait_until(ticks.due)?;
+            let starts_period = began >= periods.due;
             if starts_period || self.image_age().is_err() {
                 self.refresh_images()?;
             }
@@ -241,9 +241,9 @@ impl<'a> Runner<'a> {
         policy.state.reset(&self.job.contract);
         let period = self.job.period.div_f64(self.job.options.speed);
         let mut schedule = Schedule::new(self.clock.now(), period);
-        let mut finished = schedule.due();
+        let mut finished = schedule.due;
         for step in 0..self.job.contract.episode_steps.map_or(u64::MAX, u64::from) {
-            let mut began = self.hold_until(schedule.due())?;
+            let mut began = self.hold_until(schedule.due)?;
             if self.wait_for_operator(self.job.options.step_by_step)? {
                 began = self.clock.now();
                 schedule = Schedule::new(began, period);
@@ -321,17 +321,9 @@ impl<'a> Runner<'a> {
     }
 
     fn report(&mut self, began: Duration, decision: Option<Decision>) {
-        let (Cameras { frames, images, .. }, sent, episode) = (&self.cameras, self.clock.now(), self.episodes);
-        self.callback.step(&Step {
-            began,
-            sent,
-            episode,
-            robot: &self.robot,
-            goal: &self.goal,
-            frames,
-            images,
-            decision,
-        });
+        let Self { robot, goal, cameras: Cameras { frames, images, .. }, episodes: episode, .. } = self;
+        let sent = self.clock.now();
+        self.callback.step(&Step { began, sent, episode: *episode, robot, goal, frames, images, decision });
         self.robot.clamped.fill(Default::default());
     }
 }

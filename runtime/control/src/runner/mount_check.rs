@@ -36,23 +36,22 @@ impl Runner<'_> {
         let mut wrong = Vec::new();
         for (index, mut check) in pending {
             let name = &job.contract.cameras[index].name;
-            let finding = match check.verify(before.view(index), after.view(index), Some(&back.0[index])) {
-                Verdict::Right => continue,
+            match check.verify(before.view(index), after.view(index), Some(&back.0[index])) {
+                Verdict::Right => {}
                 Verdict::Wrong(evidence) => {
                     let message = format!("the image of camera `{name}` is not that camera's: {evidence}");
-                    wrong.push(message.clone());
                     let remedy = StopReason::WrongCamera.remedy().unwrap_or_default();
-                    Finding::new("camera_source", Level::Error, message, remedy)
+                    self.findings.push(Finding::new("camera_source", Level::Error, &message, remedy));
+                    wrong.push(message);
                 }
                 Verdict::Unclear => {
                     let message = format!("camera `{name}` sees too plain a scene to confirm that it is the right one");
-                    Finding::new("camera_source", Level::Warning, message, "look at `saccade check --snapshots DIR`")
+                    let remedy = "look at `saccade check --snapshots DIR`";
+                    let finding = Finding::new("camera_source", Level::Warning, message, remedy);
+                    self.callback.finding(&finding);
+                    self.findings.push(finding);
                 }
-            };
-            if finding.level == Level::Warning {
-                self.callback.finding(&finding);
             }
-            self.findings.push(finding);
         }
         if wrong.is_empty() { Ok(()) } else { Err(Stop::new(StopReason::WrongCamera, wrong.join("; "))) }
     }

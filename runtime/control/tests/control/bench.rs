@@ -58,14 +58,17 @@ pub(crate) fn ending(report: &Report) -> (StopReason, StopOutcome) {
     (report.stop.reason, report.link.outcome)
 }
 
+pub(crate) fn encode_grey(pixels: &[u8], [width, height]: [u16; 2], quality: u8) -> Vec<u8> {
+    let mut jpeg = Vec::new();
+    Encoder::new(&mut jpeg, quality).encode(pixels, width, height, ColorType::Luma).unwrap();
+    jpeg
+}
+
 /// Its top left quarter has `shade`. The others keep it from being blank, or the same as another `sequence`'s.
 pub(crate) fn grey_jpeg(side: u16, shade: u8, sequence: u64) -> Vec<u8> {
-    let mut jpeg = Vec::new();
     let quarters = [[shade, 255], [(sequence / 256) as u8, (sequence * 7) as u8]];
     let pixel = |at: u16| quarters[usize::from(at / side * 2 / side)][usize::from(at % side * 2 / side)];
-    let pixels: Vec<u8> = (0..side * side).map(pixel).collect();
-    Encoder::new(&mut jpeg, 100).encode(&pixels, side, side, ColorType::Luma).unwrap();
-    jpeg
+    encode_grey(&(0..side * side).map(pixel).collect::<Vec<_>>(), [side; 2], 100)
 }
 
 fn supervisor(boot: Boot) -> Supervisor {

@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
-use jpeg_encoder::{ColorType, Encoder};
-use saccade_contract::{Body, Contract, Geometry, Hinge, Intrinsics, Pose, Robot, Shape};
+use saccade_contract::{Body, Geometry, Hinge, Intrinsics, Pose, Robot, Shape};
 use saccade_control::{Event, Level, Report, RunOptions, StopOutcome, StopReason};
 
-use crate::bench::{self, Bench, RESTING, ending, for_episodes};
+use self::CameraFault::{Looped, Reencoded, Repeated, Shade};
+use crate::bench::{self, Bench, RESTING, encode_grey, ending, for_episodes};
 
 const SIZE: [usize; 2] = [80, 60];
 /// The policy's cameras, in its order.
@@ -22,28 +22,18 @@ const ARM_HEIGHT: f64 = 0.2;
 /// A bar that swings over the scene, with `side` on its tip and `front` above it.
 fn robot() -> Robot {
     let mut robot = bench::robot();
-    let mut bar = Body::new("bar", Pose { position: [0.0, 0.0, ARM_HEIGHT], ..Pose::IDENTITY });
-    bar.hinge = Some(Hinge { joint: "base".to_owned(), axis: [0.0, 0.0, 1.0] });
-    let shape = |x| Shape {
-        geometry: Geometry::Box { half_size: [0.03, 0.02, 0.001] },
-        pose: Pose { position: [x, 0.0, 0.0], ..Pose::IDENTITY },
-        colour: [0; 3],
-    };
-    bar.shapes = [0.03, 0.09, 0.15, 0.21, 0.27].map(shape).into();
-    robot.bodies.push(bar);
+    let at = |position| Pose { position, ..Pose::IDENTITY };
+    let geometry = Geometry::Box { half_size: [0.03, 0.02, 0.001] };
+    let shape = |x| Shape { geometry: geometry.clone(), pose: at([x, 0.0, 0.0]), colour: [0; 3] };
+    let shapes = [0.03, 0.09, 0.15, 0.21, 0.27].map(shape).into();
+    let hinge = Some(Hinge { joint: "base".to_owned(), axis: [0.0, 0.0, 1.0] });
+    robot.bodies.push(Body { hinge, shapes, ..Body::new("bar", at([0.0, 0.0, ARM_HEIGHT])) });
     robot.cameras.iter_mut().for_each(|camera| camera.intrinsics = Intrinsics::pinhole(80, 60, 1.0));
     robot.cameras[1].parent = Some("bar".to_owned());
     robot.cameras[1].pose = Pose { position: [0.3, 0.0, -0.01], orientation: DOWN };
     robot.cameras[2].pose = Pose { position: [0.15, 0.05, 0.8], orientation: DOWN };
     robot.cameras.iter_mut().for_each(|camera| camera.delay = Some(0.04));
     robot
-}
-
-fn contract() -> Contract {
-    let mut contract = bench::contract();
-    contract.episode_steps = Some(30);
-    contract.cameras.iter_mut().for_each(|camera| camera.view = Intrinsics::pinhole(24, 24, 0.9));
-    contract
 }
 
 /// From 0 to 1.
@@ -117,12 +107,9 @@ impl Scene {
 
     /// Also returns the milliseconds from the fault's start to the run's end.
     fn run(self, options: RunOptions) -> (Report, Bench, u64) {
-        let began = Rc::new(Cell::new(None));
-        let bench = Bench::new().after_steps(3, {
-            let began = began.clone();
-            move |world| began.set(Some(world.ms))
-        });
-        let (robot, mut angles, fault_time) = (robot(), VecDeque::new(), began.clone());
+        let (robot, mut angles, began) = (robot(), VecDeque::new(), Rc::new(Cell::new(None)));
+        let (trigger, fault_time) = (began.clone(), began.clone());
+        let bench = Bench::new().after_steps(3, move |world| trigger.set(Some(world.ms)));
         let mut taken: [Vec<(f64, Vec<u8>)>; 2] = Default::default();
         bench.world().action = self.action;
         bench.world().renderer = Some(Box::new(move |frame, position| {
@@ -132,12 +119,12 @@ impl Scene {
                 let (taken, source) = (&mut taken[camera], self.sources[camera]);
                 let fault = self.fault.filter(|&(faulty, _)| faulty == camera && fault_time.get().is_some());
                 let (pixels, quality) = match (fault.map(|(_, fault)| fault), taken.last()) {
-                    (Some(CameraFault::Repeated), Some((_, last))) => (last.clone(), 100),
-                    (Some(CameraFault::Reencoded), Some(&(angle, _))) => {
+                    (Some(Repeated), Some((_, last))) => (last.clone(), 100),
+                    (Some(Reencoded), Some(&(angle, _))) => {
                         (self.render(&robot, source, angle, frame as i64), 98 + (frame % 3) as u8)
                     }
-                    (Some(CameraFault::Looped), _) => (taken[taken.len() - 1 - frame as usize % 4].1.clone(), 100),
-                    (Some(CameraFault::Shade(shade)), _) => (vec![shade; SIZE[0] * SIZE[1]], 100),
+                    (Some(Looped), _) => (taken[taken.len() - 1 - frame as usize % 4].1.clone(), 100),
+                    (Some(Shade(shade)), _) => (vec![shade; SIZE[0] * SIZE[1]], 100),
                     (None, Some((_, last))) if self.is_dynamic && frame % 2 == 1 => (last.clone(), 100),
                     _ => {
                         let angle = angles[angles.len() - 1];
@@ -145,12 +132,12 @@ impl Scene {
                         (taken[taken.len() - 1].1.clone(), 100)
                     }
                 };
-                let mut jpeg = Vec::new();
-                Encoder::new(&mut jpeg, quality).encode(&pixels, 80, 60, ColorType::Luma).unwrap();
-                jpeg
+                encode_grey(&pixels, [80, 60], quality)
             })
         }));
-        let mut contract = contract();
+        let mut contract = bench::contract();
+        contract.episode_steps = Some(30);
+        contract.cameras.iter_mut().for_each(|camera| camera.view = Intrinsics::pinhole(24, 24, 0.9));
         if self.is_at_start {
             contract.start_pose[1] = RESTING[0];
         }
@@ -167,9 +154,7 @@ impl Scene {
 #[test]
 fn a_frame_that_repeats_while_the_robot_moves_is_stale() {
     for (camera, name) in [(FIXED, "front"), (WRIST, "side")] {
-        for (fault, within_ms) in
-            [(CameraFault::Repeated, 450), (CameraFault::Reencoded, 650), (CameraFault::Looped, 600)]
-        {
+        for (fault, within_ms) in [(Repeated, 450), (Reencoded, 650), (Looped, 600)] {
             let (report, _, took_ms) = Scene { fault: Some((camera, fault)), ..SCENE }.run_episode();
             assert_eq!(ending(&report), (StopReason::StaleImage, StopOutcome::Holding), "{fault:?}");
             assert!(report.stop.cause.starts_with(&format!("camera `{name}`: it repeats")), "{report:?}");
@@ -181,8 +166,7 @@ fn a_frame_that_repeats_while_the_robot_moves_is_stale() {
 #[test]
 fn a_black_grey_or_white_image_is_never_acted_on_and_stops_the_robot() {
     for (camera, shade, cause) in [(FIXED, 0, "too dark"), (WRIST, 128, "one shade"), (FIXED, 255, "one shade")] {
-        let (report, bench, took_ms) =
-            Scene { fault: Some((camera, CameraFault::Shade(shade))), ..SCENE }.run_episode();
+        let (report, bench, took_ms) = Scene { fault: Some((camera, Shade(shade))), ..SCENE }.run_episode();
         assert!(report.stop.reason == StopReason::StaleImage && report.stop.cause.contains(cause), "{report:?}");
         assert!(took_ms <= 260, "{took_ms} ms");
         assert!(bench.world().policy_steps.iter().all(|step| step.shades[camera] != shade));
@@ -192,9 +176,8 @@ fn a_black_grey_or_white_image_is_never_acted_on_and_stops_the_robot() {
 #[test]
 fn a_black_grey_or_white_image_is_refused_before_arming() {
     for shade in [0, 128, 255] {
-        let (bench, mut jpeg) = (Bench::new(), Vec::new());
-        Encoder::new(&mut jpeg, 90).encode(&[shade; 256], 16, 16, ColorType::Luma).unwrap();
-        bench.world().faults.bad_frames = vec![jpeg; 99].into();
+        let bench = Bench::new();
+        bench.world().faults.bad_frames = vec![encode_grey(&[shade; 256], [16; 2], 90); 99].into();
         let report = bench.run_episodes(1);
         assert_eq!(ending(&report), (StopReason::CheckFailed, StopOutcome::NeverArmed));
         assert!(report.stop.cause.contains("camera `front`"), "{report:?}");
@@ -204,15 +187,15 @@ fn a_black_grey_or_white_image_is_refused_before_arming() {
 #[test]
 fn a_dry_run_goes_on_through_blank_frames() {
     let options = RunOptions { dry_run: true, ..for_episodes(1) };
-    let (report, ..) = Scene { fault: Some((FIXED, CameraFault::Shade(0))), ..SCENE }.run(options);
+    let (report, ..) = Scene { fault: Some((FIXED, Shade(0))), ..SCENE }.run(options);
     assert_eq!((report.stop.reason, report.steps), (StopReason::Episodes, 30));
 }
 
 #[test]
 fn a_source_that_is_another_cameras_is_refused_by_name_before_the_policy_acts() {
+    let cases = [([WRIST, FIXED], [true; 2]), ([WRIST; 2], [true, false]), ([FIXED; 2], [false, true])];
     for is_at_start in [false, true] {
-        for (sources, wrong) in [([WRIST, FIXED], [true; 2]), ([WRIST; 2], [true, false]), ([FIXED; 2], [false, true])]
-        {
+        for (sources, wrong) in cases {
             let (report, bench, _) = Scene { sources, is_at_start, ..SCENE }.run_episode();
             assert_eq!((report.stop.reason, report.steps), (StopReason::WrongCamera, 0), "{sources:?}: {report:?}");
             assert_eq!(["`front`", "`side`"].map(|name| report.stop.cause.contains(name)), wrong, "{report:?}");

@@ -114,12 +114,9 @@ fn it_arms_in_place_and_follows_goals_at_the_jobs_speed_limit() {
 
 #[test]
 fn nothing_moves_after_a_stop_or_once_setpoints_cease() {
+    use StopOutcome::{Holding, Stopped};
     use StopReason::{ControllerHeld, EmergencyStop, Interrupted};
-    for (reason, outcome) in [
-        (Interrupted, StopOutcome::Holding),
-        (ControllerHeld, StopOutcome::Holding),
-        (EmergencyStop, StopOutcome::Stopped),
-    ] {
+    for (reason, outcome) in [(Interrupted, Holding), (ControllerHeld, Holding), (EmergencyStop, Stopped)] {
         for_each_link(|mut rig| {
             rig.arm();
             rig.drive(200);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use saccade_contract::{ActionMapping, ObservationTerm, Quantity, UserCommand};
-use saccade_control::{Controls, Event, Job, Level, Report, RunOptions, StopOutcome, StopReason};
+use saccade_control::{Controls, Event, Job, Level, Report, RunOptions, Stop, StopOutcome, StopReason};
 use saccade_protocol::State;
 
 use crate::bench::{Bench, Keypress, RESTING, World, contract, ending, for_episodes, robot};
@@ -17,9 +17,8 @@ fn time_of(world: &World, event: Event) -> u64 {
 }
 
 fn is_still(world: &World, from_ms: u64, to_ms: u64) -> bool {
-    world.trace[from_ms as usize..to_ms as usize]
-        .iter()
-        .all(|now| *now == (State::Active, world.trace[to_ms as usize - 1].1))
+    let trace = &world.trace[from_ms as usize..to_ms as usize];
+    trace.iter().all(|now| *now == (State::Active, trace[trace.len() - 1].1))
 }
 
 #[test]
@@ -89,10 +88,7 @@ fn a_failed_check_keeps_the_robot_disarmed_and_a_warning_does_not() {
     let (bench, mut unchecked) = (Bench::new(), robot());
     unchecked.to_check.push("the zeros".to_owned());
     let report = bench.run(contract(), unchecked, RunOptions::default());
-    assert_eq!(
-        (report.stop.reason, report.stop.cause.as_str()),
-        (StopReason::CheckFailed, "not checked yet: the zeros")
-    );
+    assert_eq!(report.stop, Stop { reason: StopReason::CheckFailed, cause: "not checked yet: the zeros".to_owned() });
     assert_eq!(bench.world().states(), [(1, State::Disarmed)]);
 
     let report = run(&bench, RunOptions::default());
@@ -102,9 +98,8 @@ fn a_failed_check_keeps_the_robot_disarmed_and_a_warning_does_not() {
 
 #[test]
 fn latency_and_inference_time_are_checked_against_training_and_the_period() {
-    for (camera_delay, inference_ms, expected) in
-        [(0.1, 2, vec![]), (0.01, 2, vec!["delay"]), (0.1, 30, vec!["inference"])]
-    {
+    let cases = [(0.1, 2, vec![]), (0.01, 2, vec!["delay"]), (0.1, 30, vec!["inference"])];
+    for (camera_delay, inference_ms, expected) in cases {
         let (bench, mut contract) = (Bench::new(), contract());
         (contract.camera_delay, bench.world().inference_ms) = ([0.0, camera_delay], inference_ms);
         let findings = bench.run(contract, robot(), for_episodes(1)).findings;
@@ -114,9 +109,9 @@ fn latency_and_inference_time_are_checked_against_training_and_the_period() {
 
 #[test]
 fn a_wrapped_policy_gets_its_commands_its_last_action_and_its_history() {
-    let (mut contract, mut command) = (contract(), ObservationTerm::new(Quantity::Command));
-    command.name = Some("forward".to_owned());
-    contract.commands = vec![UserCommand::new("forward", [0.0, 1.0], 0.25)];
+    let mut contract = contract();
+    let command = ObservationTerm { name: Some("forward".to_owned()), ..ObservationTerm::new(Quantity::Command) };
+    contract.commands = vec![UserCommand { name: "forward".to_owned(), range: [0.0, 1.0], default: 0.25 }];
     contract.observation = vec![command, ObservationTerm::new(Quantity::LastAction)];
     contract.action = ActionMapping::JointPosition { offset: vec![0.1, 0.3], scale: vec![0.5], clip: None };
     contract.history.steps = 2;

@@ -1,6 +1,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
+use saccade_control::TrajectoryEvent::{Reading, WaypointDone};
 use saccade_control::{Job, Report, RunOptions, StopOutcome, StopReason, TrajectoryEvent, Waypoint};
 
 use crate::bench::{Bench, RESTING, ending, robot};
@@ -23,16 +24,11 @@ fn a_trajectory_makes_each_move_within_its_ranges_and_its_speed_and_reports_ever
     let targets: Vec<[f64; 3]> = bench.world().trace.iter().map(|&(_, targets)| targets).skip(600).collect();
     let fastest = targets.windows(2).flat_map(|pair| [0, 1, 2].map(|joint| (pair[1][joint] - pair[0][joint]).abs()));
     assert!((0.79..0.801).contains(&(fastest.fold(0.0, f64::max) * 1e3)));
-    let waypoints: Vec<_> = events.split(|event| *event == TrajectoryEvent::WaypointDone).collect();
+    let waypoints: Vec<_> = events.split(|event| *event == WaypointDone).collect();
     let [_, stepping, _] = waypoints[..] else { panic!("{} waypoints", waypoints.len() - 1) };
-    let [TrajectoryEvent::Reading { target: first, .. }, .., TrajectoryEvent::Reading { target: last, .. }] = stepping
-    else {
-        panic!()
-    };
-    assert!(
-        first.iter().zip([0.5, 2.0, RESTING[2]]).all(|(found, expected)| (found - expected).abs() < 0.015),
-        "{first:?}"
-    );
+    let [Reading { target: first, .. }, .., Reading { target: last, .. }] = stepping else { panic!() };
+    let mut errors = first.iter().zip([0.5, 2.0, RESTING[2]]).map(|(found, expected)| (found - expected).abs());
+    assert!(errors.all(|error| error < 0.015), "{first:?}");
     assert!(last == &[1.0, 2.0, 0.1] && (99..=102).contains(&stepping.len()), "{last:?} {}", stepping.len());
 }
 
@@ -42,5 +38,5 @@ fn an_emergency_stop_ends_a_trajectory_in_mid_move() {
     bench.world().key_presses.push((1500, |controls| controls.emergency_stop()));
     let (report, events) = follow(&bench, [Waypoint::Interpolated(vec![-1.5, 0.0, 0.0])]);
     assert_eq!(ending(&report), (StopReason::EmergencyStop, StopOutcome::Stopped));
-    assert!(!events.is_empty() && !events.contains(&TrajectoryEvent::WaypointDone));
+    assert!(!events.is_empty() && !events.contains(&WaypointDone));
 }

@@ -1,7 +1,6 @@
 //! Keeps a file that is about to be replaced under a numbered name: `mine.onnx` as `mine.1.onnx`, then `mine.2.onnx`.
 
 use std::ffi::OsString;
-use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -9,23 +8,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::folder_of;
 
-static UNREPORTED: Mutex<Vec<Backup>> = Mutex::new(Vec::new());
+static UNREPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-/// A file that was in the way, and where it is now.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Backup {
-    original: PathBuf,
-    kept: PathBuf,
-}
-
-impl Display for Backup {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "The earlier {} is kept as {}.", self.original.display(), self.kept.display())
-    }
-}
-
-/// Those that any thread has made since the last call. A program tells its user of each.
-pub fn take_backups() -> Vec<Backup> {
+/// A message for each backup that any thread has made since the last call. A program shows them to its user.
+pub fn take_backups() -> Vec<String> {
     std::mem::take(&mut UNREPORTED.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
@@ -62,10 +48,8 @@ fn numbered(path: &Path, keep: impl Fn(&Path) -> io::Result<()>) -> io::Result<(
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             Err(error) => return Err(error),
             Ok(()) => {
-                UNREPORTED
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push(Backup { original: path.to_owned(), kept });
+                let message = format!("The earlier {} is kept as {}.", path.display(), kept.display());
+                UNREPORTED.lock().unwrap_or_else(PoisonError::into_inner).push(message);
                 return Ok(());
             }
         }

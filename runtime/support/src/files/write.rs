@@ -35,9 +35,8 @@ pub fn write_with_backup(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
 
 /// Replaces one of a program's own files, such as a checkpoint. For any that a user names, use [`write_with_backup`].
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
-    write_temporary(path, bytes)
-        .and_then(|new| Ok(new.persist(path).map(drop)?))
-        .map_err(|error| unwritable(path, &error))
+    let written = write_temporary(path, bytes).and_then(|new| Ok(new.persist(path)?));
+    written.map(drop).map_err(|error| unwritable(path, &error))
 }
 
 /// Creates a file that will grow, such as a recording. One that is there gets [a backup](super::take_backups).
@@ -54,10 +53,8 @@ pub fn create_with_backup(path: &Path) -> io::Result<File> {
 
 /// Renames a file as [a backup](super::take_backups), if it is there.
 pub fn move_to_backup(path: &Path) -> Result<(), InputError> {
-    let exists = permissions_of(path).map(|old| old.is_some());
-    exists
-        .and_then(|exists| if exists { backup::rename(path) } else { Ok(()) })
-        .map_err(|error| unwritable(path, &error))
+    let moved = permissions_of(path).and_then(|old| old.map_or(Ok(()), |_| backup::rename(path)));
+    moved.map_err(|error| unwritable(path, &error))
 }
 
 fn follow_link(path: &Path) -> io::Result<PathBuf> {
@@ -138,12 +135,10 @@ mod tests {
         create_with_backup(&at("a.7.onnx")).unwrap().write_all(b"ten").unwrap();
         write_with_backup(&at("a"), b"bare").unwrap();
         (0..2).for_each(|_| move_to_backup(&at("a")).unwrap());
-        assert_holds(
-            folder.path(),
-            &[("a.7.2.onnx", "two"), ("a.7.3.onnx", "six"), ("a.7.onnx", "ten"), ("a.1", "bare")],
-        );
+        let files = [("a.7.2.onnx", "two"), ("a.7.3.onnx", "six"), ("a.7.onnx", "ten"), ("a.1", "bare")];
+        assert_holds(folder.path(), &files);
         let message = format!("The earlier {} is kept as {}.", at("a").display(), at("a.1").display());
-        assert!(backup::take_backups().iter().any(|backup| backup.to_string() == message));
+        assert!(backup::take_backups().contains(&message));
     }
 
     #[test]
@@ -156,10 +151,8 @@ mod tests {
         fs::set_permissions(&real, fs::Permissions::from_mode(0o600)).unwrap();
         write_with_backup(&link, b"new").unwrap();
         create_with_backup(&link).unwrap();
-        assert_holds(
-            folder.path(),
-            &[("link.toml", ""), ("real.toml", ""), ("real.1.toml", "old"), ("real.2.toml", "new")],
-        );
+        let files = [("link.toml", ""), ("real.toml", ""), ("real.1.toml", "old"), ("real.2.toml", "new")];
+        assert_holds(folder.path(), &files);
         assert!(link.is_symlink());
         assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o600);
     }

@@ -68,16 +68,8 @@ impl<'a> SerialLink<'a> {
     /// Starts the handshake, given the job's [`config`](Self::config).
     pub fn new(job: &'a Job, config: Config, transport: &'a mut dyn Transport, clock: &'a dyn Clock) -> Self {
         let (session, started) = (Session::new(config, clock.now()), clock.now());
-        Self {
-            job,
-            clock,
-            transport,
-            session,
-            stage: Stage::Connecting,
-            started,
-            basis: None,
-            lost: Default::default(),
-        }
+        let lost = LossCounter::default();
+        Self { job, clock, transport, session, stage: Stage::Connecting, started, basis: None, lost }
     }
 
     fn exchange(&mut self, timeout: Duration) -> io::Result<()> {

@@ -16,13 +16,13 @@ const SUSPECT_FIRMWARE: (u8, u8) = (3, 9);
 pub(super) fn are_identified(job: &Job, session: &Session) -> bool {
     let (Some(health), Some(settings)) = (session.health(), session.servo_settings()) else { return false };
     let identities = session.servos().unwrap_or_default();
-    (job.robot.joints.iter().zip(&health.servos).zip(identities).zip(settings)).all(
-        |(((joint, health), identity), settings)| {
-            let on_bus =
-                job.robot.servo(&joint.name).is_some_and(|servo| matches!(servo.actuator, Actuator::Feetech { .. }));
-            identity.is_some() && settings.is_some() || !health.answering || !on_bus
-        },
-    )
+    let is_on_bus = |servo: &Servo| matches!(servo.actuator, Actuator::Feetech { .. });
+    let mut servos = job.robot.joints.iter().zip(&health.servos).zip(identities).zip(settings);
+    servos.all(|(((joint, health), identity), settings)| {
+        identity.is_some() && settings.is_some()
+            || !health.answering
+            || !job.robot.servo(&joint.name).is_some_and(is_on_bus)
+    })
 }
 
 pub(super) fn findings(job: &Job, session: &Session) -> Vec<Finding> {
@@ -80,59 +80,60 @@ impl ServoCheck<'_> {
 
         let (has, degrees) = (|fault: ServoFaults| health.faults.contains(fault), health.temperature.unwrap_or(0));
         let [low, high] = joint.range;
-        let problems = [
-            self.voltage_problem()
-                .map(|problem| error("servo_voltage", &problem, "use the supply that the servos are made for")),
-            has(ServoFaults::MODEL).then(|| {
-                error("servo_model", &format!("is not model {model}"), "correct its `id` or `model` in the robot file")
-            }),
-            has(ServoFaults::MODE).then(|| {
-                let (problem, remedy) = match (identity, phase) {
-                    (Some(ServoIdentity { mode: 1.., .. }), _) => {
-                        ("is not in position mode", "write 0 to its register 33")
-                    }
-                    (_, Some(phase)) if phase & PHASE_ZERO_IS_FASTEST == 0 => {
-                        ("takes a goal speed of 0 for a stop", "set bit 3 of its register 18, Phase")
-                    }
-                    _ => ("ignores its torque settings", "switch the motor supply off and on"),
-                };
-                error("servo_mode", problem, remedy)
-            }),
-            has(ServoFaults::MULTI_TURN).then(|| {
-                error("servo_mode", "counts whole turns", "clear bit 4 of its register 18, and find its zero again")
-            }),
-            (has(ServoFaults::OVERHEAT) || f64::from(degrees) > servo.max_temperature).then(|| {
-                error("servo_temperature", &format!("is too hot, at {degrees} °C"), "let it cool, and lighten its load")
-            }),
-            (has(ServoFaults::OVERLOAD) || has(ServoFaults::OVERCURRENT)).then(|| {
-                error("servo_fault", "reports an overload", "free the joint, and switch the motor supply off and on")
-            }),
-            has(ServoFaults::ENCODER)
-                .then(|| error("servo_fault", "has a failed position sensor", "replace the servo")),
-            (!(low - MAX_OVERTRAVEL..=high + MAX_OVERTRAVEL).contains(&angle)).then(|| {
-                let problem = format!("reads {angle:.2} rad, far outside its range of {low:.2} to {high:.2}");
-                error("joint_range", &problem, "correct its `zero_tick` or `reversed` in the robot file")
-            }),
-        ];
+        let mut problems = Vec::new();
+        let mut report = |check, problem: &str, remedy: &str| problems.push(error(check, problem, remedy));
+        if let Some(problem) = self.voltage_problem() {
+            report("servo_voltage", &problem, "use the supply that the servos are made for");
+        }
+        if has(ServoFaults::MODEL) {
+            report("servo_model", &format!("is not model {model}"), "correct its `id` or `model` in the robot file");
+        }
+        if has(ServoFaults::MODE) {
+            let (problem, remedy) = match (identity, phase) {
+                (Some(ServoIdentity { mode: 1.., .. }), _) => ("is not in position mode", "write 0 to its register 33"),
+                (_, Some(phase)) if phase & PHASE_ZERO_IS_FASTEST == 0 => {
+                    ("takes a goal speed of 0 for a stop", "set bit 3 of its register 18, Phase")
+                }
+                _ => ("ignores its torque settings", "switch the motor supply off and on"),
+            };
+            report("servo_mode", problem, remedy);
+        }
+        if has(ServoFaults::MULTI_TURN) {
+            report("servo_mode", "counts whole turns", "clear bit 4 of its register 18, and find its zero again");
+        }
+        if has(ServoFaults::OVERHEAT) || f64::from(degrees) > servo.max_temperature {
+            report("servo_temperature", &format!("is too hot, at {degrees} °C"), "let it cool, and lighten its load");
+        }
+        if has(ServoFaults::OVERLOAD) || has(ServoFaults::OVERCURRENT) {
+            report("servo_fault", "reports an overload", "free the joint, and switch the motor supply off and on");
+        }
+        if has(ServoFaults::ENCODER) {
+            report("servo_fault", "has a failed position sensor", "replace the servo");
+        }
+        if !(low - MAX_OVERTRAVEL..=high + MAX_OVERTRAVEL).contains(&angle) {
+            let problem = format!("reads {angle:.2} rad, far outside its range of {low:.2} to {high:.2}");
+            report("joint_range", &problem, "correct its `zero_tick` or `reversed` in the robot file");
+        }
 
         let mut facts =
             Vec::from_iter(identity.map(|ServoIdentity { model, firmware_major, firmware_minor, mode, .. }| {
                 format!("model {model}, firmware {firmware_major}.{firmware_minor}, mode {mode}")
             }));
         facts.extend(health.voltage.map(|millivolts| format!("{:.1} V", volts(millivolts))));
-        facts.extend(
-            identity.map(|own| format!("rated {:.1} to {:.1} V", volts(own.min_voltage), volts(own.max_voltage))),
-        );
+        facts.extend(self.rating().map(|[low, high]| format!("rated {low:.1} to {high:.1} V")));
         facts.extend(health.temperature.map(|degrees| format!("{degrees} °C")));
         facts.push(format!("at {angle:.2} rad, fault bits {:#04x}", health.faults.bits()));
         let summary = Finding::good("servo", format!("{name} answers: {}", facts.join(", ")));
-        [summary].into_iter().chain(problems.into_iter().flatten()).collect()
+        [vec![summary], problems].concat()
+    }
+
+    fn rating(&self) -> Option<[f64; 2]> {
+        self.identity.map(|own| [own.min_voltage, own.max_voltage].map(volts))
     }
 
     fn voltage_problem(&self) -> Option<String> {
         let (supply, is_flagged) = (volts(self.health.voltage?), self.health.faults.contains(ServoFaults::VOLTAGE));
-        let own = self.identity.map(|own| [own.min_voltage, own.max_voltage].map(volts));
-        let broken = [(self.servo.voltage, "the robot file allows"), (own, "it is rated for")]
+        let broken = [(self.servo.voltage, "the robot file allows"), (self.rating(), "it is rated for")]
             .into_iter()
             .find_map(|(range, whose)| range.filter(|[low, high]| !(low..=high).contains(&&supply)).zip(Some(whose)));
         match broken {

@@ -1,6 +1,6 @@
 //! What the servos hold in their EEPROM, against the robot file and against training.
 
-use saccade_contract::{Actuator, Servo};
+use saccade_contract::{Actuator, Response, Servo};
 use saccade_link::Session;
 use saccade_protocol::ServoSettings;
 
@@ -56,16 +56,14 @@ fn homing_offset(ConfiguredServo { servo, settings, .. }: &ConfiguredServo) -> O
 fn gain(job: &Job, servos: &[ConfiguredServo]) -> Option<Finding> {
     let compare = |ConfiguredServo { index, servo, settings, volts }: &ConfiguredServo| {
         let [low, high] = job.contract.trained_gain(job.binding.joints.iter().position(|bound| bound == index)?)?;
-        let (gain, source) = match (servo.response, servo.actuator) {
-            (Some(response), _) => match (servo.p_gain, settings.p_gain) {
-                (Some(then @ 1..), now) if then != now => (
-                    response.gain * f64::from(now) / f64::from(then),
-                    format!("as its P has gone from {then} to {now}"),
-                ),
-                _ => (response.gain, "as measured".to_owned()),
-            },
-            (None, Actuator::Feetech { model: STS3215, .. }) => {
-                let (p_gain, volts) = (settings.p_gain, (*volts)?);
+        let p_gain = settings.p_gain;
+        let (gain, source) = match (servo.response, servo.p_gain, servo.actuator) {
+            (Some(Response { gain, .. }), Some(then @ 1..), _) if then != p_gain => {
+                (gain * f64::from(p_gain) / f64::from(then), format!("as its P has gone from {then} to {p_gain}"))
+            }
+            (Some(Response { gain, .. }), ..) => (gain, "as measured".to_owned()),
+            (None, _, Actuator::Feetech { model: STS3215, .. }) => {
+                let volts = (*volts)?;
                 (GAIN_PER_P_VOLT * f64::from(p_gain) * volts, format!("from P {p_gain} at {volts:.1} V"))
             }
             _ => return None,
