@@ -28,6 +28,8 @@ pub(crate) struct Context {
     pub(crate) rng: Pcg32,
     /// Over all ranks.
     pub(crate) env_steps: u64,
+    /// The share of the budget that was spent when this iteration began.
+    pub(crate) progress: f64,
     pub(crate) world: ProcessGroup,
     /// This rank's groups.
     pub(crate) part: Part,
@@ -84,9 +86,8 @@ impl Context {
     /// Steps every environment, and resets none. Continuous actions are between −1 and 1.
     pub(crate) fn step(&mut self, actions: &[f32]) -> Result<Vec<Transition>, InputError> {
         if let Some(batch) = self.env.batch() {
-            self.report
-                .watched
-                .push(self.watched.iter().map(|group| batch.envs()[group * self.group_size].clone()).collect());
+            let nominals = self.watched.iter().map(|group| batch.envs()[group * self.group_size].clone());
+            self.report.watched.push(nominals.collect());
         }
         let transitions = self.env.step(actions)?;
         for (total, nominal) in self.episode_returns.iter_mut().zip(transitions.iter().step_by(self.group_size)) {

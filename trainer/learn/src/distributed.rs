@@ -61,12 +61,8 @@ impl ProcessGroup {
     }
 
     /// In parallel if alone. Ranks run one after the other, so that their collective operations come in one order.
-    pub(crate) fn join<A: Send, B: Send>(
-        &self,
-        first: impl FnOnce() -> A + Send,
-        second: impl FnOnce() -> B + Send,
-    ) -> (A, B) {
-        if self.is_alone() { rayon::join(first, second) } else { (first(), second()) }
+    pub(crate) fn join<A: Send, B: Send>(&self, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+        if self.is_alone() { rayon::join(a, b) } else { (a(), b()) }
     }
 
     /// Every rank's items, one rank after another.
@@ -111,7 +107,8 @@ impl ProcessGroup {
         &self,
         parameters: &Parameters,
         trained: &Range<ParamId>,
-        (rows, share): (&[usize], f64),
+        rows: &[usize],
+        share: f64,
         shard: usize,
         backward: impl Fn(&[usize], &mut Gradient) -> f64 + Sync,
     ) -> (Gradient, f64) {

@@ -11,6 +11,7 @@ use saccade_nn::{Device, IMAGE_SHARD, Network, Parameters, onnx};
 use saccade_sim::{Batch, Task};
 use saccade_support::InputError;
 
+use crate::context::Context;
 use crate::env::{Groups, Obs, VecEnv};
 
 /// The export is checked on this many inputs, and a few of them are stored in it.
@@ -30,15 +31,12 @@ pub struct Export {
     pub max_abs_error: f32,
 }
 
-/// There is no task for a custom environment. `training` is the record of how the policy was made.
-pub(crate) fn policy(
-    (network, parameters): (&Network, &Parameters),
-    (contract, task): (&Contract, Option<&Arc<Task>>),
-    training: &str,
-    path: &Path,
-) -> Result<Export, InputError> {
+/// The context's actor with these `weights`. `record` says how they were trained.
+pub(crate) fn policy(context: &Context, weights: &Parameters, record: &str, path: &Path) -> Result<Export, InputError> {
+    let (network, contract) = (&context.actor.exported(), &context.spaces.contract);
+    let task = context.env.batch().map(Batch::task);
     // A GPU rounds convolutions more coarsely than a robot will.
-    let mut parameters = parameters.clone();
+    let mut parameters = weights.clone();
     parameters.set_device(Device::CPU);
     let model = onnx::model(network, &parameters, contract);
     let probes = probes(network, &parameters, probe_obs(contract, task));
@@ -53,7 +51,7 @@ pub(crate) fn policy(
             metadata.robot = contract.robot.as_ref().and_then(|_| task.describe_robot("").to_toml().ok());
             metadata.task = Some(task.to_json());
         }
-        metadata.training = Some(training.to_owned());
+        metadata.training = Some(record.to_owned());
         PolicyFile::from_bytes(metadata.attach_to(model.clone()), path)
     };
     // Loading a policy replays its reference cases, so this is the very check that a robot makes.

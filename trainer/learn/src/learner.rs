@@ -4,19 +4,22 @@ use saccade_nn::{Optimiser, Parameters};
 use saccade_support::InputError;
 
 use crate::context::Context;
-use crate::tensor_file::{Table, TensorFile};
+use crate::networks::Actor;
+use crate::tensor_file::{NamedTensor, TensorFile};
 
 /// Parameters, with the prefix that a checkpoint gives their names.
 pub(crate) type Named<P> = Vec<(&'static str, P)>;
+
+/// A new learner, after the actor and the parameters that go into its [`Context`].
+pub(crate) type Built<L = dyn Learner> = (Actor, Parameters, Box<L>);
 
 /// Collects experience and updates the actor. The agent keeps the budget, the history, checkpoints and export.
 pub(crate) trait Learner: Send {
     /// Prepares a new run. One that resumes calls [`Learner::load`] instead.
     fn start(&mut self, context: &mut Context) -> Result<(), InputError>;
 
-    /// One round of collection and updates, which it describes in `context.report`. `progress` is the share of the
-    /// budget that has been spent.
-    fn iterate(&mut self, context: &mut Context, progress: f64) -> Result<(), InputError>;
+    /// One round of collection and updates, which it describes in `context.report`.
+    fn iterate(&mut self, context: &mut Context) -> Result<(), InputError>;
 
     /// Its own networks' parameters and its optimisers' states, all but `context.parameters`.
     fn parameters(&self) -> Named<&Parameters>;
@@ -27,8 +30,8 @@ pub(crate) trait Learner: Send {
     /// Those of its networks, so that the agent can count their skipped steps.
     fn optimisers(&mut self) -> Vec<&mut Optimiser>;
 
-    /// The rest of its state: some as JSON, and any large tables.
-    fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>);
+    /// The rest of its state: some as JSON, and any large tensors.
+    fn save(&self) -> (serde_json::Result<String>, Vec<NamedTensor<'_>>);
 
     /// Takes back what [`Learner::save`] gave. `context` has been restored already.
     fn load(&mut self, context: &mut Context, json: &str, file: &TensorFile) -> Result<(), InputError>;

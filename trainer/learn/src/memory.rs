@@ -11,7 +11,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use crate::config::CommonConfig;
 use crate::env::Spaces;
 use crate::export;
-use crate::networks::Encoder;
+use crate::networks::Actor;
 
 /// Beyond this many, a network and its optimisers would not fit a laptop's memory.
 const MAX_WEIGHTS: usize = 100_000_000;
@@ -21,14 +21,9 @@ const WEIGHT_COPIES: u64 = 14;
 /// Refuses `what`, which would take `bytes` more, if so many are not to be had.
 pub fn require(bytes: u64, what: &str, remedy: &str) -> Result<(), InputError> {
     let gigabytes = |bytes: u64| bytes as f64 / 1e9;
-    match least_headroom(&limits()).filter(|&free| bytes > free) {
-        None => Ok(()),
-        Some(free) => {
-            let cause =
-                format!("would take {:.1} GB of memory, and {:.1} GB is free", gigabytes(bytes), gigabytes(free));
-            Err(InputError::new(what, cause, remedy))
-        }
-    }
+    let Some(free) = least_headroom(&limits()).filter(|&free| bytes > free) else { return Ok(()) };
+    let cause = format!("would take {:.1} GB of memory, and {:.1} GB is free", gigabytes(bytes), gigabytes(free));
+    Err(InputError::new(what, cause, remedy))
 }
 
 /// The bytes in one step's images, over all cameras.
@@ -36,47 +31,34 @@ pub(crate) fn of_images(contract: &Contract) -> u64 {
     contract.cameras.iter().map(|camera| camera.input_len() as u64).sum()
 }
 
-/// Refuses networks that are too large, or that would not fit beside `other_bytes` while they learn from `batch` rows
-/// at a time. Call it before anything of their size is allocated.
-pub(crate) fn check_training(
+/// Refuses PPO's or an off-policy algorithm's networks if they would not fit. Call it before they are allocated.
+pub(crate) fn check(
     spaces: &Spaces,
-    (specs, encoder): (&ParamSpecs, &Encoder),
-    batch: usize,
-    other_bytes: u64,
-    remedy: &str,
-) -> Result<(), InputError> {
-    if specs.size() > MAX_WEIGHTS {
-        let cause = format!("the networks would have {} weights, and the limit is {MAX_WEIGHTS}", specs.size());
-        return Err(InputError::new(&spaces.name, cause, "use a smaller image, larger strides or narrower layers"));
-    }
-    require(
-        other_bytes + of_networks(specs, &spaces.contract, encoder, batch),
-        &format!("training {}", spaces.name),
-        remedy,
-    )
-}
-
-/// As [`check_training`], for PPO or an off-policy algorithm.
-pub(crate) fn check_networks(
-    spaces: &Spaces,
-    networks: (&ParamSpecs, &Encoder),
+    specs: &ParamSpecs,
+    actor: &Actor,
     config: &CommonConfig,
 ) -> Result<(), InputError> {
     // An environment's images before and after a step, and an off-policy batch's likewise.
     let images = 2 * (config.n_envs + config.batch_size) as u64 * of_images(&spaces.contract);
     let remedy = "use smaller images, fewer frames or --threads, or a smaller batch_size";
-    check_training(spaces, networks, config.batch_size, images, remedy)
+    let networks = of_networks(spaces, specs, actor, config.batch_size)?;
+    require(images + networks, &format!("training {}", spaces.name), remedy)
 }
 
-/// About the most that networks take while they learn, or are exported.
-fn of_networks(specs: &ParamSpecs, contract: &Contract, encoder: &Encoder, batch: usize) -> u64 {
-    let (images, weights) = (of_images(contract), 4 * specs.size() as u64);
+/// About the most that networks take while they learn from `batch` rows at a time, or are exported. Refuses those with
+/// too many weights.
+pub(crate) fn of_networks(spaces: &Spaces, specs: &ParamSpecs, actor: &Actor, batch: usize) -> Result<u64, InputError> {
+    if specs.size() > MAX_WEIGHTS {
+        let cause = format!("the networks would have {} weights, and the limit is {MAX_WEIGHTS}", specs.size());
+        return Err(InputError::new(&spaces.name, cause, "use a smaller image, larger strides or narrower layers"));
+    }
+    let (images, weights) = (of_images(&spaces.contract), 4 * specs.size() as u64);
     // A row's images as bytes, gathered and stacked, and as floats, and each convolution's output and its gradient.
-    let row = 6 * images + 8 * encoder.activations_len as u64;
+    let row = 6 * images + 8 * actor.encoder.activations_len as u64;
     let at_once = |rows: usize| row * rows.min(IMAGE_SHARD * rayon::current_num_threads()) as u64;
     let gradients = if images > 0 { weights * batch.div_ceil(IMAGE_SHARD) as u64 } else { 0 };
     let exporting = export::IMAGE_COPIES * images + at_once(export::PROBES);
-    WEIGHT_COPIES * weights + batch as u64 * images + exporting.max(at_once(batch) + gradients)
+    Ok(WEIGHT_COPIES * weights + batch as u64 * images + exporting.max(at_once(batch) + gradients))
 }
 
 /// Each limit in bytes, if there is one, and how much of it is used: the machine's, the cgroup's and `ulimit`'s two.

@@ -1,6 +1,5 @@
 //! Safetensors files of floats and bytes, with everything else as versioned JSON in the header.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
@@ -34,17 +33,11 @@ pub(crate) struct FileKind {
 }
 
 /// A tensor's name, shape and values.
-pub(crate) type Table<'a> = (String, Vec<usize>, Cells<'a>);
+pub(crate) type NamedTensor<'a> = (String, Vec<usize>, Values<'a>);
 
-pub(crate) enum Cells<'a> {
-    Floats(Cow<'a, [f32]>),
+pub(crate) enum Values<'a> {
+    Floats(&'a [f32]),
     Bytes(&'a [u8]),
-}
-
-impl From<Vec<f32>> for Cells<'_> {
-    fn from(values: Vec<f32>) -> Self {
-        Self::Floats(values.into())
-    }
 }
 
 pub(crate) fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
@@ -52,18 +45,19 @@ pub(crate) fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
 }
 
 impl FileKind {
-    pub(crate) fn write(&self, path: &Path, header: &impl Serialize, tables: &[Table]) -> Result<(), InputError> {
-        files::write_atomic(path, &self.encode(path, header, tables)?)
-    }
-
     /// Errors name `path`.
-    pub(crate) fn encode(&self, path: &Path, header: &impl Serialize, tables: &[Table]) -> Result<Vec<u8>, InputError> {
+    pub(crate) fn encode(
+        &self,
+        path: &Path,
+        header: &impl Serialize,
+        tensors: &[NamedTensor],
+    ) -> Result<Vec<u8>, InputError> {
         let encode = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             let mut views = Vec::new();
-            for (name, shape, cells) in tables {
-                let (kind, bytes) = match cells {
-                    Cells::Floats(values) => (Dtype::F32, bytemuck::cast_slice(values)),
-                    Cells::Bytes(bytes) => (Dtype::U8, *bytes),
+            for (name, shape, values) in tensors {
+                let (kind, bytes) = match *values {
+                    Values::Floats(floats) => (Dtype::F32, bytemuck::cast_slice(floats)),
+                    Values::Bytes(bytes) => (Dtype::U8, bytes),
                 };
                 views.push((name, TensorView::new(kind, shape.clone(), bytes)?));
             }
@@ -86,18 +80,18 @@ impl FileKind {
             entries: HashMap<String, String>,
         }
         let read = || -> Result<String, Box<dyn std::error::Error>> {
-            let (mut file, mut length) =
-                (BufReader::new(path.is_file().then(|| File::open(path)).ok_or("no file")??), [0; 8]);
+            let mut file = BufReader::new(path.is_file().then(|| File::open(path)).ok_or("no file")??);
+            let mut length = [0; 8];
             file.read_exact(&mut length)?;
-            let mut header: Header =
-                serde_json::from_reader(file.take(u64::from_le_bytes(length).min(MAX_HEADER_BYTES)))?;
-            Ok(self
-                .header_keys
-                .iter()
-                .find_map(|key| header.entries.remove(*key))
-                .ok_or("its header is another kind's")?)
+            let json = file.take(u64::from_le_bytes(length).min(MAX_HEADER_BYTES));
+            let Header { entries } = serde_json::from_reader(json)?;
+            Ok(self.json_in(&entries).ok_or("its header is another kind's")?.clone())
         };
         document::parse_json(&read().map_err(|error| self.damaged(path, error))?, path.display(), self.format)
+    }
+
+    fn json_in<'a>(&self, entries: &'a HashMap<String, String>) -> Option<&'a String> {
+        self.header_keys.iter().find_map(|key| entries.get(*key))
     }
 
     fn damaged(&self, path: &Path, cause: impl Display) -> InputError {
@@ -122,10 +116,7 @@ pub(crate) struct TensorFile {
 impl TensorFile {
     pub(crate) fn header<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         let (_, header) = SafeTensors::read_metadata(&self.bytes).map_err(|error| self.damaged(error))?;
-        let json = header
-            .metadata()
-            .as_ref()
-            .and_then(|entries| self.kind.header_keys.iter().find_map(|key| entries.get(*key)));
+        let json = header.metadata().as_ref().and_then(|entries| self.kind.json_in(entries));
         let cause = format!("holds other tensors, and is not {}", self.kind.noun);
         let json = json.ok_or_else(|| InputError::new(self.path.display(), cause, self.kind.if_damaged))?;
         document::parse_json(json, self.path.display(), self.kind.format)

@@ -13,17 +13,10 @@ pub type Sequential = Vec<Layer>;
 #[expect(missing_docs, reason = "the names are PyTorch's")]
 pub enum Layer {
     /// Made by [`crate::Network::input`].
-    Input {
-        index: usize,
-        width: usize,
-    },
+    Input { index: usize, width: usize },
     /// Made by [`crate::Network::images`]. Gives x / 255 − 0.5, with the frames stacked as channels.
-    Images {
-        index: usize,
-        frames: usize,
-        /// Rows, columns and channels.
-        shape: [usize; 3],
-    },
+    /// The shape is a frame's rows, columns and channels.
+    Images { index: usize, frames: usize, shape: [usize; 3] },
     /// Made by [`crate::Network::concat`].
     Concat,
     /// Adds the value from this many layers earlier in its [`Sequential`].
@@ -31,31 +24,32 @@ pub enum Layer {
     /// Copies its input for each of this many members. Later values are members × rows × width.
     Ensemble(usize),
     /// The weight is outputs × inputs or, in an ensemble, members × inputs × outputs.
-    Linear {
-        weight: ParamId,
-        bias: ParamId,
-    },
-    Conv2d {
-        weight: ParamId,
-        bias: ParamId,
-        stride: usize,
-        padding: usize,
-    },
+    Linear { weight: ParamId, bias: ParamId },
+    /// The weight is outputs × inputs × rows × columns.
+    Conv2d { weight: ParamId, bias: ParamId, stride: usize, padding: usize },
     /// With channels last.
     Flatten,
-    LayerNorm {
-        weight: ParamId,
-        bias: ParamId,
-    },
+    /// Over the last axis.
+    LayerNorm { weight: ParamId, bias: ParamId },
+    /// Each member of an ensemble has its own statistics.
     BatchRenorm(BatchRenorm),
-    Standardise(Standardise),
+    /// (x − mean) × scale for each element, with parameters that no gradient trains.
+    Standardise { mean: ParamId, scale: ParamId },
+    /// With this rate, if the pass has [`crate::Mode::dropout`].
     Dropout(f64),
+    /// It passes a NaN on.
     Relu,
+    /// With a slope of 0.01.
     LeakyRelu,
+    /// With α = 1.
     Elu,
+    /// Exact, not the tanh approximation.
     Gelu,
+    /// The hyperbolic tangent.
     Tanh,
+    /// Over the last axis.
     LogSoftmax,
+    /// To this lower and upper bound.
     Clamp(f64, f64),
     /// As a float.
     ArgMax,
@@ -74,13 +68,4 @@ pub struct BatchRenorm {
     pub momentum: f64,
     /// It is plain batch normalisation for this many batches.
     pub warmup_steps: u64,
-}
-
-/// (x − mean) × scale, with parameters that no gradient trains.
-#[derive(Clone, Copy, Debug)]
-pub struct Standardise {
-    /// One for each element.
-    pub mean: ParamId,
-    /// One for each element.
-    pub scale: ParamId,
 }

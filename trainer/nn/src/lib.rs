@@ -1,6 +1,6 @@
 //! Networks, their parameters and optimisers, the back ends that compute them, and the ONNX writer.
 //!
-//! A [`Network`] is a graph of [`Layer`]s, which every [`Backend`] and the ONNX writer follow. There is one way to a
+//! A [`Network`] is a graph of [`Layer`]s, which every back end and the ONNX writer follow. There is one way to a
 //! gradient: [`Network::forward`] gives the outputs, the caller's loss gives their gradient, and [`Pass::backward`]
 //! takes that to the parameters and the input. [`Parameters`] are plain slices, whatever computes with them.
 
@@ -15,9 +15,9 @@ mod parameters;
 mod shards;
 mod specs;
 
-pub use backend::{Backend, Input, Mode, Pass};
+pub use backend::{Input, Mode, Pass};
 pub use device::Device;
-pub use layer::{BatchRenorm, Layer, Sequential, Standardise};
+pub use layer::{BatchRenorm, Layer, Sequential};
 pub use network::{Network, Node};
 pub use optimiser::{AdamConfig, Optimiser, OptimiserKind};
 pub use parameters::{Gradient, Parameters};

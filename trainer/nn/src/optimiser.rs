@@ -142,9 +142,8 @@ impl Update {
         pulp::Arch::new().dispatch(
             #[inline(always)]
             move || {
-                for (((value, gradient), momentum), variance) in
-                    values.iter_mut().zip(gradient).zip(momentum).zip(variance)
-                {
+                let each = values.iter_mut().zip(gradient).zip(momentum).zip(variance);
+                for (((value, gradient), momentum), variance) in each {
                     let gradient = *gradient * self.clip + GRADIENT_FLOOR;
                     *momentum += (1.0 - self.beta1) * (gradient - *momentum);
                     *variance += (1.0 - BETA2) as f32 * (gradient * gradient - *variance);
@@ -238,9 +237,8 @@ mod tests {
 
     #[test]
     fn orthogonalising_evens_out_singular_values_and_keeps_their_directions() {
-        let [a, b, c, d, e, f] = orthogonalised(Matrix::new(&[0.0, -0.05, 7.0, 0.0, 0.0, 0.0], 2))[..] else {
-            panic!()
-        };
+        let tall = Matrix::new(&[0.0, -0.05, 7.0, 0.0, 0.0, 0.0], 2);
+        let [a, b, c, d, e, f] = orthogonalised(tall)[..] else { panic!() };
         assert!((0.6..1.25).contains(&-b) && (0.6..1.25).contains(&c), "{b} {c}");
         assert_eq!([a, d, e, f], [0.0; 4]);
     }

@@ -155,9 +155,8 @@ mod tests {
         specs.add("tall", &[8, 2], Init::Orthogonal(2_f64.sqrt()));
         specs.add("wide", &[2, 8], Init::Orthogonal(0.5_f64.sqrt()));
         let parameters = Parameters::new(specs, &mut Pcg32::seed_from_u64(0));
-        for (wide, square) in
-            [(Matrix::new(parameters.get(0), 2).transposed(), 2.0), (Matrix::new(parameters.get(1), 8), 0.5)]
-        {
+        let matrices = [Matrix::new(parameters.get(0), 2).transposed(), Matrix::new(parameters.get(1), 8)];
+        for (wide, square) in matrices.into_iter().zip([2.0, 0.5]) {
             let gram = wide.times(wide.transposed());
             assert!(gram.iter().zip([square, 0.0, 0.0, square]).all(|(got, wanted)| (got - wanted).abs() < 1e-5));
         }

@@ -3,6 +3,8 @@
 //! DQN's greedy policy can swing from perfect to poor between two rounds of updates, which averaging smooths out. It
 //! can also forget for thousands of steps, so the average that is deployed is that of when training went best.
 
+use std::ops::Range;
+
 use saccade_nn::Parameters;
 use serde::{Deserialize, Serialize};
 
@@ -30,12 +32,12 @@ impl Average {
         (span > 0.0).then(|| Self { span, running: weights.clone(), deployed: weights.clone(), returns: None })
     }
 
-    /// Takes in an iteration that ran from the first count of steps to the second.
-    pub(super) fn add(&mut self, weights: &Parameters, episodes: &[EpisodeResult], steps: [u64; 2]) {
+    /// Takes in an iteration that took these environment steps.
+    pub(super) fn add(&mut self, weights: &Parameters, episodes: &[EpisodeResult], steps: Range<u64>) {
         let span = self.span;
         // The span is a share of the run so far, so one setting suits every budget, and a run that is stopped early.
-        let share = |new_steps: u64| (new_steps as f64 / (span * steps[1] as f64)).min(1.0);
-        self.running.polyak_update(weights, &(0..weights.specs().len()), share(steps[1] - steps[0]));
+        let share = |new_steps: u64| (new_steps as f64 / (span * steps.end as f64)).min(1.0);
+        self.running.polyak_update(weights, &(0..weights.specs().len()), share(steps.end - steps.start));
         for &EpisodeResult { total_reward, steps, .. } in episodes {
             let returns = self.returns.get_or_insert(Returns { running: total_reward, highest: total_reward });
             returns.running += share(steps.into()) * (total_reward - returns.running);
@@ -58,7 +60,7 @@ mod tests {
         for (round, &(weight, total_reward)) in (0..).zip(rounds) {
             weights[0] = weight;
             let episode = EpisodeResult { total_reward, steps: 8, success: None };
-            average.add(&weights, &[episode], [8 * round, 8 * (round + 1)]);
+            average.add(&weights, &[episode], 8 * round..8 * (round + 1));
         }
         average.deployed[0]
     }

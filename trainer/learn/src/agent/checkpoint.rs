@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand_pcg::Pcg32;
 use saccade_sim::{Batch, Snapshot, Task};
-use saccade_support::InputError;
+use saccade_support::{InputError, files};
 use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +17,7 @@ use crate::config::AgentSettings;
 use crate::env::{Actions, CustomVecEnv, Environment, VecEnv};
 use crate::history::History;
 use crate::normalise::VecNormalize;
-use crate::tensor_file::{Cells, FileKind, TensorFile, floats};
+use crate::tensor_file::{FileKind, TensorFile, Values, floats};
 
 const CHECKPOINT: FileKind = FileKind {
     format: 2,
@@ -80,10 +80,10 @@ impl Agent {
     ///
     /// Of several ranks the first writes, for them all, a file that any number of ranks can resume from.
     pub fn save(&self, path: &Path) -> Result<(), InputError> {
-        let (context, world, (learner, mut tables)) = (&self.context, &self.context.world, self.learner.save());
+        let (context, world, (learner, mut tensors)) = (&self.context, &self.context.world, self.learner.save());
         for (prefix, parameters) in self.parameters() {
-            tables.extend(parameters.specs().iter().enumerate().map(|(id, spec)| {
-                (format!("{prefix}.{}", spec.name), spec.shape.clone(), Cells::Floats(parameters.get(id).into()))
+            tensors.extend(parameters.specs().iter().enumerate().map(|(id, spec)| {
+                (format!("{prefix}.{}", spec.name), spec.shape.clone(), Values::Floats(parameters.get(id)))
             }));
         }
         let header = Header {
@@ -105,7 +105,7 @@ impl Agent {
             average_returns: self.average.as_ref().and_then(|average| average.returns),
             learner: learner.expect("a learner's state is plain data"),
         };
-        if world.is_first() { CHECKPOINT.write(path, &header, &tables) } else { Ok(()) }
+        if world.is_first() { files::write_atomic(path, &CHECKPOINT.encode(path, &header, &tensors)?) } else { Ok(()) }
     }
 
     /// Reads what [`Agent::save`] wrote of a run on a task, onto the CPU.

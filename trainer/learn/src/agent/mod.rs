@@ -25,7 +25,6 @@ use crate::env::{self, Actions, CustomVecEnv, Environment, Groups, Obs, VecEnv};
 use crate::export::{self, Export};
 use crate::history::{History, Iteration};
 use crate::learner::{Learner, Named};
-use crate::networks::Actor;
 use crate::normalise::VecNormalize;
 use crate::off_policy::OffPolicy;
 use crate::ppo::Ppo;
@@ -80,9 +79,6 @@ impl Agent {
         settings: AgentSettings,
         seed: u64,
     ) -> Result<Self, InputError> {
-        fn boxed(learner: (Actor, Parameters, impl Learner + 'static)) -> (Actor, Parameters, Box<dyn Learner>) {
-            (learner.0, learner.1, Box::new(learner.2))
-        }
         let (mut rng, [groups, group_size]) = (Pcg32::seed_from_u64(seed), settings.config.groups());
         let env = make_env(groups * group_size, rng.random())?;
         let (spaces, algorithm) = (env.spaces(), settings.algorithm());
@@ -92,16 +88,13 @@ impl Agent {
             _ => None,
         };
         if let Some((kind, remedy)) = mismatch {
-            return Err(InputError::new(
-                spaces.name,
-                format!("has {kind} actions, which {algorithm} cannot learn"),
-                remedy,
-            ));
+            let cause = format!("has {kind} actions, which {algorithm} cannot learn");
+            return Err(InputError::new(spaces.name, cause, remedy));
         }
         let (actor, parameters, learner) = match &settings.config {
-            Config::Sdpg(config) => boxed(Sdpg::new(&env, config, &mut rng)?),
-            Config::Ppo(config) => boxed(Ppo::new(&spaces, config, &mut rng)?),
-            Config::OffPolicy(config) => boxed(OffPolicy::new(&spaces, config, &mut rng)?),
+            Config::Sdpg(config) => Sdpg::build(&env, config, &mut rng)?,
+            Config::Ppo(config) => Ppo::build(&spaces, config, &mut rng)?,
+            Config::OffPolicy(config) => OffPolicy::build(&spaces, config, &mut rng)?,
         };
         let obs_groups = Groups { privileged: settings.config.has_privileged_critic(), ..Groups::POLICY };
         let obs_len = if obs_groups.privileged { spaces.privileged_len } else { actor.state_len };
@@ -111,6 +104,7 @@ impl Agent {
             episode_returns: vec![Some(0.0); groups],
             env: Box::new(env),
             env_steps: 0,
+            progress: 0.0,
             world: ProcessGroup::default(),
             watched: Vec::new(),
             report: Iteration::default(),
@@ -175,8 +169,9 @@ impl Agent {
 
     /// Collects one rollout, or `train_freq` steps, and learns from it. Fails if gradients stay non-finite.
     pub fn iterate(&mut self) -> Result<Iteration, InputError> {
-        let (progress, steps_before) = (self.progress(), self.env_steps());
-        self.learner.iterate(&mut self.context, progress)?;
+        let steps_before = self.env_steps();
+        self.context.progress = self.progress();
+        self.learner.iterate(&mut self.context)?;
         for optimiser in self.learner.optimisers() {
             self.context.report.skipped_updates += std::mem::take(&mut optimiser.skipped);
             if optimiser.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW {
@@ -196,9 +191,9 @@ impl Agent {
         }
         report.episodes = world.gather(report.episodes);
         report.diverged = world.gather(vec![report.diverged]).into_iter().sum();
-        self.average
-            .iter_mut()
-            .for_each(|average| average.add(parameters, &report.episodes, [steps_before, *env_steps]));
+        if let Some(average) = &mut self.average {
+            average.add(parameters, &report.episodes, steps_before..*env_steps);
+        }
         self.history.add(&report, self.seconds, *env_steps);
         report.metrics.push(("train/skipped_updates", self.history.skipped_updates() as f64));
         Ok(report)
@@ -292,13 +287,7 @@ impl Agent {
             "seconds": self.seconds.round(),
             "settings": self.settings.table(),
         });
-        let Context { actor, spaces, .. } = &self.context;
-        export::policy(
-            (&actor.exported(), self.deployed()),
-            (&spaces.contract, self.task()),
-            &training.to_string(),
-            path,
-        )
+        export::policy(&self.context, self.deployed(), &training.to_string(), path)
     }
 
     fn deployed(&self) -> &Parameters {
@@ -316,12 +305,9 @@ impl Agent {
     }
 
     fn parameters(&self) -> Named<&Parameters> {
+        let own = (self.prefix(), &self.context.parameters);
         let average = self.average.iter().flat_map(|own| [("average", &own.running), ("deployed", &own.deployed)]);
-        [(self.prefix(), &self.context.parameters)]
-            .into_iter()
-            .chain(average)
-            .chain(self.learner.parameters())
-            .collect()
+        [own].into_iter().chain(average).chain(self.learner.parameters()).collect()
     }
 
     fn parameters_mut(&mut self) -> Named<&mut Parameters> {

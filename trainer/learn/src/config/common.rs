@@ -61,7 +61,7 @@ impl CommonConfig {
     }
 
     pub(super) fn check(&self, origin: &str) -> Result<(), InputError> {
-        let widths = [self.net_arch.of_policy(), self.net_arch.of_critic()];
+        let widths = [&self.net_arch.pi[..], &self.net_arch.qf];
         let mut limits = network_limits(&self.convolutions, &widths);
         limits.extend([
             count("n_envs", self.n_envs, 1, 65_536),

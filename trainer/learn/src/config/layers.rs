@@ -62,12 +62,8 @@ struct Query<'a> {
 
 impl<'a> Query<'a> {
     fn new(algorithm: Algorithm, task: Option<&'a Task>) -> Self {
-        Self {
-            algorithm,
-            task,
-            policy: PolicyKind::Mlp,
-            obs: task.map_or(ObservationKind::State, Task::observation_kind),
-        }
+        let obs = task.map_or(ObservationKind::State, Task::observation_kind);
+        Self { algorithm, task, policy: PolicyKind::Mlp, obs }
     }
 
     fn matches(self, when: &When) -> bool {
@@ -169,7 +165,9 @@ impl AgentSettings {
 
     /// As a checkpoint kept them.
     pub(crate) fn stored(algorithm: Algorithm, json: serde_json::Value, origin: &str) -> Result<Self, InputError> {
-        let mut table: Table = zoo::to_toml(json).and_then(|value| value.try_into().ok()).unwrap_or_default();
+        let Some(Value::Table(mut table)) = zoo::to_toml(json) else {
+            return Err(InputError::new(origin, "holds no settings", "copy it again from where it was made"));
+        };
         table.remove("format");
         match algorithm {
             // Not over the defaults, which might set a key that the run left out.

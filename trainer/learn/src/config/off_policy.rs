@@ -94,15 +94,12 @@ impl OffPolicyConfig {
             fraction("offline_ratio", self.offline_ratio),
         ];
         let counts_episodes = self.train_freq.of_episodes && self.common.n_envs > 1;
+        let lacks_privileged = self.common.privileged_critic && !self.dataset.is_empty();
         let lacks_data = algorithm == Algorithm::Rlpd && self.dataset.is_empty() && self.offline_ratio > 0.0;
         let conflicts = [
             (counts_episodes, "train_freq counts episodes of several environments", "count steps, or set n_envs=1"),
             (!self.param_resets.is_sorted(), "param_resets is out of order", "list its steps from the earliest"),
-            (
-                self.common.privileged_critic && !self.dataset.is_empty(),
-                "a dataset holds no privileged observations",
-                "set privileged_critic=false",
-            ),
+            (lacks_privileged, "a dataset holds no privileged observations", "set privileged_critic=false"),
             (lacks_data, "RLPD has no dataset", "give one with --dataset, or set offline_ratio=0"),
         ];
         limits::check(&limits, &conflicts, origin)?;
@@ -148,19 +145,12 @@ impl ActorCriticConfig {
             ("bootstrap_mask_prob", self.bootstrap_mask_prob, 0.01..=1.0),
         ];
         let has_one_utd = (self.critic_utd == 0) != (self.actor_utd == 0);
-        let samples_too_many = self.num_sampled_critic_targets > self.n_critics;
+        let oversamples = self.num_sampled_critic_targets > self.n_critics;
+        let misuses_sde = common.use_sde && self.actor != ActorKind::Stochastic;
         let conflicts = [
-            (
-                common.use_sde && self.actor != ActorKind::Stochastic,
-                "use_sde needs a stochastic actor",
-                "set use_sde=false",
-            ),
+            (misuses_sde, "use_sde needs a stochastic actor", "set use_sde=false"),
             (has_one_utd, "only one of critic_utd and actor_utd is set", "set both, or neither"),
-            (
-                samples_too_many,
-                "num_sampled_critic_targets is more than there are critics",
-                "lower it, or raise n_critics",
-            ),
+            (oversamples, "num_sampled_critic_targets is more than there are critics", "lower it, or raise n_critics"),
         ];
         limits::check(&limits, &conflicts, origin)
     }

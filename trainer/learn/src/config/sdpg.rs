@@ -67,17 +67,6 @@ pub(crate) struct ReturnConfig {
 }
 
 impl ReturnConfig {
-    /// As γ moves towards its last value, rewards are rescaled so that values keep their size.
-    fn at(&self, progress: f64) -> Self {
-        let Some(last) = self.final_gamma else { return *self };
-        let gamma = self.gamma + (last - self.gamma) * progress.min(1.0);
-        Self {
-            gamma,
-            reward_scale: self.reward_scale * (1.0 - gamma).max(1e-3) / (1.0 - self.gamma).max(1e-3),
-            ..*self
-        }
-    }
-
     /// Without its trace, or for a segment as a whole, the actor's returns bootstrap only where a segment ends.
     pub(crate) fn actor_lambda(&self) -> f64 {
         if self.actor_trace && self.causal { self.lambda } else { 1.0 }
@@ -174,9 +163,18 @@ impl SdpgConfig {
         NormaliseConfig { clip_obs: Some(CLIP_OBS), clip_reward, epsilon: 1e-5 }
     }
 
-    /// As they stand when this share of the budget is spent.
-    pub(crate) fn at(&self, progress: f64) -> Self {
-        Self { returns: self.returns.at(progress), ..self.clone() }
+    /// As they stand at this iteration, when this share of the budget is spent.
+    pub(crate) fn at(&self, iteration: u64, progress: f64) -> Self {
+        let (mut now, lr_scale) = (self.clone(), self.schedule.scale(iteration, progress));
+        now.actor.learning_rate *= lr_scale;
+        now.estimator.learning_rate *= lr_scale;
+        now.critic.learning_rate *= if self.critic.scheduled { lr_scale } else { 1.0 };
+        if let ReturnConfig { gamma: first, final_gamma: Some(last), reward_scale, .. } = self.returns {
+            now.returns.gamma = first + (last - first) * progress.min(1.0);
+            // Rewards are rescaled so that values keep their size.
+            now.returns.reward_scale = reward_scale * (1.0 - now.returns.gamma).max(1e-3) / (1.0 - first).max(1e-3);
+        }
+        now
     }
 
     pub(super) fn check(&self, origin: &str) -> Result<(), InputError> {

@@ -29,11 +29,8 @@ pub(super) fn canonical(layer: Table, origin: &str) -> Result<Table, InputError>
     let unsupported: Vec<_> = UNSUPPORTED.iter().filter(|(key, _)| flat.contains_key(*key)).collect();
     let Some((_, instead)) = unsupported.first() else { return Ok(flat) };
     let keys: Vec<String> = unsupported.iter().map(|(key, _)| format!("`{key}`")).collect();
-    Err(InputError::new(
-        origin,
-        format!("saccade does not support {}", keys.join(" or ")),
-        format!("remove it, and {instead}"),
-    ))
+    let cause = format!("saccade does not support {}", keys.join(" or "));
+    Err(InputError::new(origin, cause, format!("remove it, and {instead}")))
 }
 
 fn flatten_into(flat: &mut Table, layer: Table, origin: &str) -> Result<(), InputError> {
@@ -43,33 +40,30 @@ fn flatten_into(flat: &mut Table, layer: Table, origin: &str) -> Result<(), Inpu
         let key = key.trim().to_lowercase();
         let key = OTHER_NAMES.iter().find(|(other, _)| *other == key).map_or(key.as_str(), |(_, own)| own);
         let value = if key == "dataset" { value } else { typed(value) };
-        let as_table = |value: Value| {
-            let refuse = |cause: String| {
-                InputError::new(
-                    origin,
-                    format!("`{key}` {cause}"),
-                    "write it as dict(key=value, ...) with plain values",
-                )
-            };
-            let parsed = if let Value::String(text) = &value { python::parse(text).map_err(refuse)? } else { value };
-            if let Value::Table(table) = parsed { Ok(table) } else { Err(refuse("is not a mapping".to_owned())) }
-        };
         match (key, value) {
             ("normalize", value) => {
                 let both = Value::from(value.as_bool().unwrap_or(true));
                 flat.extend(["norm_obs", "norm_reward"].map(|key| (key.to_owned(), both.clone())));
                 if !value.is_bool() {
-                    flatten_into(flat, as_table(value)?, origin)?;
+                    flatten_into(flat, as_table(key, value, origin)?, origin)?;
                 }
             }
-            (_, value) if GROUPS.contains(&key) => flatten_into(flat, as_table(value)?, origin)?,
+            (_, value) if GROUPS.contains(&key) => flatten_into(flat, as_table(key, value, origin)?, origin)?,
             ("n_timesteps", steps) => {
-                drop(flat.insert("budget".to_owned(), Table::from_iter([("steps".to_owned(), steps)]).into()))
+                flat.insert("budget".to_owned(), Table::from_iter([("steps".to_owned(), steps)]).into());
             }
             (_, value) => drop(flat.insert(key.to_owned(), respelled(key, value))),
         }
     }
     Ok(())
+}
+
+/// From a table, or from the text of a Python `dict`.
+fn as_table(key: &str, value: Value, origin: &str) -> Result<Table, InputError> {
+    const REMEDY: &str = "write it as dict(key=value, ...) with plain values";
+    let refuse = |cause: String| InputError::new(origin, format!("`{key}` {cause}"), REMEDY);
+    let parsed = if let Value::String(text) = &value { python::parse(text).map_err(refuse)? } else { value };
+    if let Value::Table(table) = parsed { Ok(table) } else { Err(refuse("is not a mapping".to_owned())) }
 }
 
 fn respelled(key: &str, value: Value) -> Value {
@@ -79,9 +73,7 @@ fn respelled(key: &str, value: Value) -> Value {
             name.rsplit('.').next().unwrap_or_default().to_lowercase().into()
         }
         (_, Value::String(text)) if !["dataset", "policy"].contains(&key) => text.to_lowercase().into(),
-        ("train_freq", Value::Array(parts)) => {
-            Value::Array(parts.into_iter().map(|part| respelled("", part)).collect())
-        }
+        ("train_freq", Value::Array(parts)) => Vec::from_iter(parts.into_iter().map(|part| respelled("", part))).into(),
         // Older files wrap the mapping in a list.
         ("net_arch", Value::Array(mut list)) if matches!(list[..], [Value::Table(_)]) => respelled(key, list.remove(0)),
         ("net_arch", Value::Table(parts)) => Value::Table(
@@ -102,13 +94,9 @@ fn typed(value: Value) -> Value {
         },
         Value::Array(items) => Value::Array(items.into_iter().map(typed).collect()),
         Value::Table(table) => {
-            let is_name = |key: &str| key == "cameras";
-            Value::Table(
-                table
-                    .into_iter()
-                    .map(|(key, value)| if is_name(&key) { (key, value) } else { (key, typed(value)) })
-                    .collect(),
-            )
+            // A camera's name may look like a number.
+            let entry = |(key, value)| if key == "cameras" { (key, value) } else { (key, typed(value)) };
+            Table::from_iter(table.into_iter().map(entry)).into()
         }
         other => other,
     }

@@ -3,19 +3,12 @@
 use serde::Deserialize;
 use toml::Value;
 
-/// The widths of hidden layers.
+/// The widths of the policy's hidden layers, and of the critic's.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
-pub(crate) struct NetArch([Vec<usize>; 2]);
-
-impl NetArch {
-    pub(crate) fn of_policy(&self) -> &[usize] {
-        &self.0[0]
-    }
-
-    pub(crate) fn of_critic(&self) -> &[usize] {
-        &self.0[1]
-    }
+pub(crate) struct NetArch {
+    pub(crate) pi: Vec<usize>,
+    pub(crate) qf: Vec<usize>,
 }
 
 impl TryFrom<Value> for NetArch {
@@ -23,13 +16,12 @@ impl TryFrom<Value> for NetArch {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let widths = |list: Option<&Value>| list?.clone().try_into::<Vec<usize>>().ok();
-        let [policy, critic] = match &value {
+        let [pi, qf] = match &value {
             Value::Table(parts) if parts.len() == 2 => ["pi", "qf"].map(|part| widths(parts.get(part))),
             _ => [widths(Some(&value)), widths(Some(&value))],
         };
-        policy
-            .zip(critic)
-            .map(|both| Self(both.into()))
+        pi.zip(qf)
+            .map(|(pi, qf)| Self { pi, qf })
             .ok_or("it takes a list of widths, or one for pi and one for qf or vf")
     }
 }
@@ -67,9 +59,8 @@ impl TryFrom<Value> for Schedule {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let initial = number(&value).or(number_after("lin_", &value));
-        initial
-            .map(|initial| Self { initial, decays: value.is_str() })
-            .ok_or("it takes a number, or a schedule such as lin_0.001")
+        let initial = initial.ok_or("it takes a number, or a schedule such as lin_0.001")?;
+        Ok(Self { initial, decays: value.is_str() })
     }
 }
 
@@ -87,9 +78,8 @@ impl TryFrom<Value> for EntropyCoef {
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let learned = number_after("auto_", &value).filter(|&initial| initial > 0.0);
         let initial = number(&value).or(learned).or((value.as_str() == Some("auto")).then_some(1.0));
-        initial
-            .map(|initial| Self { initial, is_learned: value.is_str() })
-            .ok_or("it takes a number, auto, or a start such as auto_0.1")
+        let initial = initial.ok_or("it takes a number, auto, or a start such as auto_0.1")?;
+        Ok(Self { initial, is_learned: value.is_str() })
     }
 }
 

@@ -17,27 +17,20 @@ pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer
     }
     let tree = document::parse_yaml(&files::read_text(file)?).map_err(|cause| refuse(cause, "correct it there"))?;
     let Some(toml::Value::Table(entries)) = to_toml(tree) else {
-        return Err(refuse(
-            "does not map environments to settings".to_owned(),
-            "give a file such as the Zoo's hyperparams/ppo.yml",
-        ));
+        let remedy = "give a file such as the Zoo's hyperparams/ppo.yml";
+        return Err(refuse("does not map environments to settings".to_owned(), remedy));
     };
     let named = |wanted: &str| entries.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
-    match named(id).or(named("default")) {
-        Some((name, toml::Value::Table(entry))) => {
-            // In Stable-Baselines3, PPO's `target_kl` stops the updates early. Ours is SBX's, which adapts the rate.
-            let is_ppo = algorithm.family() == Family::Ppo;
-            let own_key = |key: &str| {
-                if is_ppo && key.trim().eq_ignore_ascii_case("target_kl") { "stop_kl" } else { key }.to_owned()
-            };
-            let entry = entry.iter().map(|(key, value)| (own_key(key), value.clone())).collect();
-            Ok((entry, format!("{}, entry {name}", file.display())))
-        }
-        Some((name, _)) => Err(refuse(format!("its entry `{name}` holds no settings"), "indent them beneath it")),
-        None => {
-            Err(refuse(format!("has no entry for `{id}`, and no `default`"), &document::suggest(id, entries.keys())))
-        }
-    }
+    let Some((name, entry)) = named(id).or(named("default")) else {
+        let remedy = document::suggest(id, entries.keys());
+        return Err(refuse(format!("has no entry for `{id}`, and no `default`"), &remedy));
+    };
+    let no_settings = || refuse(format!("its entry `{name}` holds no settings"), "indent them beneath it");
+    // In Stable-Baselines3, PPO's `target_kl` stops the updates early. Ours is SBX's, which adapts the rate.
+    let is_stop_kl = |key: &str| algorithm.family() == Family::Ppo && key.trim().eq_ignore_ascii_case("target_kl");
+    let entry = entry.as_table().ok_or_else(no_settings)?.clone().into_iter();
+    let entry = entry.map(|(key, value)| (if is_stop_kl(&key) { "stop_kl".to_owned() } else { key }, value));
+    Ok((entry.collect(), format!("{}, entry {name}", file.display())))
 }
 
 /// None for null, so that a key which is null keeps its default.

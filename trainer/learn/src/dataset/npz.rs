@@ -24,11 +24,8 @@ pub(super) struct Archive<'a> {
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> InputError {
-    InputError::new(
-        path.display(),
-        format!("cannot be read as NumPy arrays: {cause}"),
-        "write it with numpy.savez, from arrays of numbers",
-    )
+    let remedy = "write it with numpy.savez, from arrays of numbers";
+    InputError::new(path.display(), format!("cannot be read as NumPy arrays: {cause}"), remedy)
 }
 
 impl<'a> Archive<'a> {
@@ -54,13 +51,11 @@ impl<'a> Archive<'a> {
 
 /// npyz's parser takes exponential time on nested brackets. A plain array's header has two.
 fn has_plain_header(npy: &[u8]) -> bool {
-    let (len, rest) = match npy.get(6..).unwrap_or_default() {
-        [1, _, low, high, rest @ ..] | [2 | 3, _, low, high, 0, 0, rest @ ..] => {
-            (u16::from_le_bytes([*low, *high]), rest)
-        }
-        _ => return false,
+    let ([1, _, low, high, rest @ ..] | [2 | 3, _, low, high, 0, 0, rest @ ..]) = npy.get(6..).unwrap_or_default()
+    else {
+        return false;
     };
-    rest.iter().take(len.into()).filter(|byte| b"([{".contains(byte)).count() <= 2
+    rest.iter().take(u16::from_le_bytes([*low, *high]).into()).filter(|byte| b"([{".contains(byte)).count() <= 2
 }
 
 fn parse(npy: &[u8]) -> Result<Array, Box<dyn std::error::Error>> {

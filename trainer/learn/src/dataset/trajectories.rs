@@ -8,7 +8,7 @@ use saccade_support::{InputError, files};
 use serde::{Deserialize, Serialize};
 
 use super::Episode;
-use crate::tensor_file::{FileKind, floats};
+use crate::tensor_file::{FileKind, Values, floats};
 
 const TRAJECTORIES: FileKind = FileKind {
     format: 1,
@@ -45,12 +45,8 @@ impl Summary {
     /// Its rows and columns in each of [`TABLES`].
     fn shapes(&self, task: &Task) -> [[usize; 2]; 4] {
         let (steps, observations, contract) = (self.steps, self.steps.saturating_add(1), task.contract());
-        [
-            [observations, self.start.positions().len()],
-            [observations, contract.state_len()],
-            [steps, contract.action_len()],
-            [steps, 1],
-        ]
+        let (positions, states) = (self.start.positions().len(), contract.state_len());
+        [[observations, positions], [observations, states], [steps, contract.action_len()], [steps, 1]]
     }
 }
 
@@ -87,8 +83,9 @@ pub fn write(path: &Path, task: &Task, episodes: Vec<Episode>) -> Result<(), Inp
         }
         summaries.push(summary);
     }
+    let tensors = TABLES.into_iter().zip(&joined);
     let tables =
-        Vec::from_iter(TABLES.into_iter().zip(joined).map(|(name, (shape, table))| (name.into(), shape, table.into())));
+        Vec::from_iter(tensors.map(|(name, (shape, table))| (name.into(), shape.clone(), Values::Floats(table))));
     let header = Header { format: TRAJECTORIES.format, task: task.to_json(), episodes: summaries };
     files::write_with_backup(path, &TRAJECTORIES.encode(path, &header, &tables)?)
 }
@@ -105,22 +102,14 @@ pub fn read(path: &Path) -> Result<(Task, Vec<Episode>), InputError> {
         }
         let mut tables = TABLES.map(|_| Vec::new());
         for ((name, [rows, columns]), values) in TABLES.into_iter().zip(summary.shapes(&task)).zip(&mut tables) {
-            let own = unread
-                .get_mut(name)
-                .and_then(|table| table.split_off(..rows.saturating_mul(columns * size_of::<f32>())));
+            let len = rows.saturating_mul(columns * size_of::<f32>());
+            let own = unread.get_mut(name).and_then(|table| table.split_off(..len));
             values.extend(floats(own.ok_or_else(|| file.damaged(format!("`{name}` is too short")))?));
         }
-        let (Summary { visual_seed, start, terminated, success, .. }, [positions, observations, actions, rewards]) =
-            (summary, tables);
-        Ok(Episode {
-            observations,
-            actions,
-            rewards,
-            terminated,
-            success,
-            scene: Some((start, positions)),
-            visual_seed,
-        })
+        let Summary { visual_seed, start, terminated, success, .. } = summary;
+        let [positions, observations, actions, rewards] = tables;
+        let scene = Some((start, positions));
+        Ok(Episode { observations, actions, rewards, terminated, success, scene, visual_seed })
     };
     let episodes = episodes.into_iter().map(read_episode).collect::<Result<_, _>>()?;
     Ok((task, episodes))

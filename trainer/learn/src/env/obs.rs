@@ -44,12 +44,8 @@ impl Obs {
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
         let images = self.images.iter().map(|images| self.rows(images, rows)).collect();
-        Self {
-            len: rows.len(),
-            images,
-            states: self.rows(&self.states, rows),
-            privileged: self.rows(&self.privileged, rows),
-        }
+        let [states, privileged] = [&self.states, &self.privileged].map(|table| self.rows(table, rows));
+        Self { len: rows.len(), images, states, privileged }
     }
 
     pub(crate) fn append(&mut self, other: &Self) {
@@ -77,6 +73,11 @@ impl Obs {
     pub(crate) fn inputs(&self, rows: &[usize]) -> Vec<Input> {
         let images = self.images.iter().map(|images| Input::Images(self.rows(images, rows)));
         images.chain([Input::Floats(self.rows(&self.states, rows))]).collect()
+    }
+
+    /// The same, followed by the chosen rows of another table.
+    pub(crate) fn inputs_with(&self, table: &[f32], rows: &[usize]) -> Vec<Input> {
+        self.inputs(rows).into_iter().chain([Input::Floats(self.rows(table, rows))]).collect()
     }
 
     pub(crate) fn all_inputs(&self) -> Vec<Input> {

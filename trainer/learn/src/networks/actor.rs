@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use saccade_nn::{Layer, Network, Node, ParamId, ParamSpecs, Parameters, Sequential, Standardise};
+use saccade_nn::{Layer, Network, Node, ParamId, ParamSpecs, Parameters, Sequential};
 
-use super::builder::{Builder, Regularisation, standardise};
+use super::builder::{Builder, standardise};
 use super::encoder::Encoder;
 use crate::config::CommonConfig;
 use crate::env::{Actions, Spaces};
@@ -30,16 +30,15 @@ pub(crate) enum Head {
 /// Where a Gaussian's log standard deviation comes from.
 #[derive(Clone, Default)]
 pub(crate) enum LogStd {
+    /// The actor is not stochastic.
     #[default]
     None,
+    /// One for each action.
     Parameter(ParamId),
     /// Layers on the trunk, and any parameter that is added to their output.
     Output(Sequential, Option<ParamId>),
     /// Generalised state-dependent exploration (Raffin et al., 2021). The parameter is the trunk's width × actions.
-    Sde {
-        id: ParamId,
-        use_expln: bool,
-    },
+    Sde { id: ParamId, use_expln: bool },
 }
 
 /// Images → encoder → estimator or projection, joined with the state → trunk → output.
@@ -73,11 +72,12 @@ impl Actor {
         encoder: Encoder,
         Spaces { contract, actions, .. }: &Spaces,
         config: &CommonConfig,
-        (head, projection, regularisation): (Head, usize, Regularisation),
+        head: Head,
+        projection: usize,
     ) -> Self {
         let (start, state_len, outputs) = (builder.specs.len(), contract.state_len(), actions.outputs());
         let (projection, width) = builder.projection(encoder.features_len, projection);
-        let (mut trunk, width) = builder.mlp(width + state_len, config.net_arch.of_policy(), config, regularisation);
+        let (mut trunk, width) = builder.mlp(width + state_len, &config.net_arch.pi, config);
         let mut output = vec![builder.output(width, outputs, 0.01)];
         let mut fixed = None;
         let log_std = match head {
@@ -97,7 +97,7 @@ impl Actor {
         builder.add_running_statistics(&mut trunk);
         let is_normalised = config.norm_obs && state_len > 0;
         let normalise = is_normalised.then(|| Self::normalisation(builder.specs, state_len, config.clip_obs));
-        let scale_action = Layer::Standardise(standardise(builder.specs, "action", actions.len()));
+        let scale_action = standardise(builder.specs, "action", actions.len());
         Self {
             squash: match head {
                 Head::Discrete => vec![Layer::ArgMax],
@@ -124,7 +124,7 @@ impl Actor {
 
     /// Layers for [`Actor::normalise`].
     pub(crate) fn normalisation(specs: &mut ParamSpecs, state_len: usize, clip: f64) -> Sequential {
-        vec![Layer::Standardise(standardise(specs, "state", state_len)), Layer::Clamp(-clip, clip)]
+        vec![standardise(specs, "state", state_len), Layer::Clamp(-clip, clip)]
     }
 
     /// The output and what [`super::Gaussian`] needs besides, from the features or the estimate, and the state.
@@ -157,17 +157,16 @@ impl Actor {
 
     /// Writes the states' means and scales, and the actions' ranges, where [`Actor::exported`] reads them.
     pub(crate) fn set_scaling(&self, parameters: &mut Parameters, states: Option<[Vec<f32>; 2]>, actions: &Actions) {
-        let mut write = |Standardise { mean, scale }, [means, scales]: [Vec<f32>; 2]| {
+        let mut write = |layers: &[Layer], [means, scales]: [Vec<f32>; 2]| {
+            let Some(&Layer::Standardise { mean, scale }) = layers.first() else { return };
             let len = parameters.get(mean).len();
             parameters.get_mut(mean).copy_from_slice(&means[..len]);
             parameters.get_mut(scale).copy_from_slice(&scales[..len]);
         };
-        if let (Some(&Layer::Standardise(layer)), Some(statistics)) = (self.normalise.first(), states) {
-            write(layer, statistics);
-        }
-        if let (Some(&Layer::Standardise(layer)), Actions::Continuous(ranges)) = (self.squash.first(), actions) {
+        states.into_iter().for_each(|statistics| write(&self.normalise, statistics));
+        if let Actions::Continuous(ranges) = actions {
             let (middles, scales) = ranges.iter().map(|[low, high]| ((low + high) / 2.0, 2.0 / (high - low))).unzip();
-            write(layer, [middles, scales]);
+            write(&self.squash, [middles, scales]);
         }
     }
 

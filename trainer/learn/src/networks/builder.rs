@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use saccade_nn::{BatchRenorm, Init, Layer, ParamId, ParamSpecs, Sequential, Standardise};
+use saccade_nn::{BatchRenorm, Init, Layer, ParamId, ParamSpecs, Sequential};
 
 use crate::config::{Activation, CommonConfig, PolicyKind};
 
@@ -35,7 +35,7 @@ impl Initialiser {
 }
 
 /// What an MLP has besides its linear layers and activations.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(crate) struct Regularisation {
     pub(crate) dropout_rate: f64,
     pub(crate) layer_norm: bool,
@@ -49,6 +49,7 @@ pub(crate) struct Builder<'a> {
     pub(crate) initialiser: Initialiser,
     /// An ensemble's parameters are stacked along a first axis.
     pub(crate) members: Option<usize>,
+    pub(crate) regularisation: Regularisation,
     prefix: String,
     layers: usize,
     next_name: Option<String>,
@@ -56,7 +57,8 @@ pub(crate) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(specs: &'a mut ParamSpecs, prefix: &str, initialiser: Initialiser) -> Self {
-        Self { specs, initialiser, members: None, prefix: prefix.to_owned(), layers: 0, next_name: None }
+        let (prefix, regularisation) = (prefix.to_owned(), Regularisation::default());
+        Self { specs, initialiser, members: None, regularisation, prefix, layers: 0, next_name: None }
     }
 
     /// Names the next layer, which would otherwise be numbered.
@@ -66,13 +68,8 @@ impl<'a> Builder<'a> {
     }
 
     /// Hidden layers or SimBa blocks, and the width of their output.
-    pub(crate) fn mlp(
-        &mut self,
-        inputs: usize,
-        widths: &[usize],
-        config: &CommonConfig,
-        Regularisation { dropout_rate, layer_norm, batch_renorm }: Regularisation,
-    ) -> (Sequential, usize) {
+    pub(crate) fn mlp(&mut self, inputs: usize, widths: &[usize], config: &CommonConfig) -> (Sequential, usize) {
+        let Regularisation { dropout_rate, layer_norm, batch_renorm } = self.regularisation;
         let activation = match config.activation_fn {
             Activation::Relu => Layer::Relu,
             Activation::Tanh => Layer::Tanh,
@@ -177,10 +174,8 @@ impl<'a> Builder<'a> {
 
     fn weight_and_bias(&mut self, kind: &str, shape: &[usize], outputs: usize, inits: [Init; 2]) -> [ParamId; 2] {
         let (name, vector) = (self.layer_name(kind), self.vector(outputs));
-        [
-            self.specs.add(format!("{name}.weight"), shape, inits[0]),
-            self.specs.add(format!("{name}.bias"), &vector, inits[1]),
-        ]
+        let weight = self.specs.add(format!("{name}.weight"), shape, inits[0]);
+        [weight, self.specs.add(format!("{name}.bias"), &vector, inits[1])]
     }
 
     fn vector(&self, width: usize) -> Vec<usize> {
@@ -194,10 +189,10 @@ impl<'a> Builder<'a> {
 }
 
 /// One that changes nothing until its parameters are set.
-pub(super) fn standardise(specs: &mut ParamSpecs, name: &str, len: usize) -> Standardise {
+pub(super) fn standardise(specs: &mut ParamSpecs, name: &str, len: usize) -> Layer {
     let [mean, scale] = [("mean", 0.0), ("scale", 1.0)]
         .map(|(part, value)| specs.add(format!("{name}.{part}"), &[len], Init::Constant(value)));
-    Standardise { mean, scale }
+    Layer::Standardise { mean, scale }
 }
 
 #[cfg(test)]

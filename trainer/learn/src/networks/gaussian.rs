@@ -15,15 +15,19 @@ pub(crate) fn normals(count: usize, rng: &mut Pcg32) -> Vec<f32> {
     (0..count).map(|_| rng.sample(StandardNormal)).collect()
 }
 
+pub(crate) fn mean_std(log_stds: &[f32]) -> f64 {
+    log_stds.iter().map(|log_std| f64::from(log_std.exp())).sum::<f64>() / log_stds.len() as f64
+}
+
 /// For a batch. Where a method takes `normals`, it has [`Actor::noise_len`] for each row, or under gSDE may have
 /// that many for all.
 pub(crate) struct Gaussian<'a> {
-    actor: &'a Actor,
+    pub(crate) actor: &'a Actor,
     /// Rows × actions, as is `log_std`.
     pub(crate) mean: Vec<f32>,
     pub(crate) log_std: Vec<f32>,
-    /// Under gSDE: the trunk's output, and for each weight from it to an action its standard deviation and that's
-    /// derivative by the parameter.
+    /// Under gSDE: the trunk's output, and for each weight from it to an action its standard deviation and the
+    /// derivative of that by the parameter.
     latent: Vec<f32>,
     sde_std: Vec<[f32; 2]>,
 }
@@ -56,11 +60,6 @@ impl<'a> Gaussian<'a> {
         gaussian
     }
 
-    /// Over every row and action.
-    pub(crate) fn mean_std(&self) -> f64 {
-        self.log_std.iter().map(|log_std| f64::from(log_std.exp())).sum::<f64>() / self.log_std.len() as f64
-    }
-
     pub(crate) fn sample(&self, normals: &[f32]) -> Vec<f32> {
         self.noise(normals).iter().zip(&self.mean).map(|(noise, mean)| mean + noise).collect()
     }
@@ -82,7 +81,8 @@ impl<'a> Gaussian<'a> {
     pub(crate) fn squashed_backward(
         &self,
         normals: &[f32],
-        (grad_actions, grad_log_prob): (&[f32], f32),
+        grad_actions: &[f32],
+        grad_log_prob: f32,
         gradient: &mut Gradient,
     ) -> [Vec<f32>; 2] {
         let [mut grad_mean, mut grad_noise, mut grad_log_std] = [(); 3].map(|()| Vec::with_capacity(self.mean.len()));
@@ -98,18 +98,19 @@ impl<'a> Gaussian<'a> {
                 grad_log_std.push(grad_log_prob * (z * z - 1.0));
             }
         }
-        [grad_mean, self.backward_with_noise(grad_log_std, (&grad_noise, normals), gradient)]
+        [grad_mean, self.backward_with_noise(grad_log_std, &grad_noise, normals, gradient)]
     }
 
     /// From a loss's gradient for `log_std`, adds that for its parameter and gives that for the actor's second output.
     pub(crate) fn backward(&self, grad_log_std: Vec<f32>, gradient: &mut Gradient) -> Vec<f32> {
-        self.backward_with_noise(grad_log_std, (&[], &[]), gradient)
+        self.backward_with_noise(grad_log_std, &[], &[], gradient)
     }
 
     fn backward_with_noise(
         &self,
         grad_log_std: Vec<f32>,
-        (grad_noise, normals): (&[f32], &[f32]),
+        grad_noise: &[f32],
+        normals: &[f32],
         gradient: &mut Gradient,
     ) -> Vec<f32> {
         match self.actor.log_std {
@@ -193,7 +194,7 @@ mod tests {
                 let gaussian = Gaussian::new(&actor, &parameters, &[vec![mean], vec![second]]);
                 let ([actions, log_probs], mut gradient) =
                     (gaussian.squashed(&[0.8]), Gradient::zeros(&parameters, &(0..1)));
-                let grads = gaussian.squashed_backward(&[0.8], (&[3.0], 2.0), &mut gradient);
+                let grads = gaussian.squashed_backward(&[0.8], &[3.0], 2.0, &mut gradient);
                 (3.0 * actions[0] + 2.0 * log_probs[0], [grads[0][0], grads[1][0], gradient.values[0]])
             };
             let values = [-0.9, -0.7, 0.4];

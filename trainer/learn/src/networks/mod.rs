@@ -9,5 +9,5 @@ mod temperature;
 pub(crate) use actor::{Actor, Head, LogStd};
 pub(crate) use builder::{Builder, Initialiser, Regularisation};
 pub(crate) use encoder::Encoder;
-pub(crate) use gaussian::{Gaussian, normals};
+pub(crate) use gaussian::{Gaussian, mean_std, normals};
 pub(crate) use temperature::Temperature;

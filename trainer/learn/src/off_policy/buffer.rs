@@ -10,7 +10,7 @@ use saccade_support::InputError;
 use crate::config::{OffPolicyConfig, UpdateConfig};
 use crate::env::{Obs, Spaces};
 use crate::losses::return_after_divergence;
-use crate::tensor_file::{Cells, Table, TensorFile, floats};
+use crate::tensor_file::{NamedTensor, TensorFile, Values, floats};
 
 // A slot's first floats. After them come its state, its action and its weight for each bootstrapped critic.
 const END: usize = 0;
@@ -76,18 +76,13 @@ pub(super) struct Buffer {
 
 impl Buffer {
     /// With room for `steps` in all. An episode's last observation takes the room of one. Memory is taken as it fills.
-    pub(super) fn new(
-        Spaces { contract, privileged_len, .. }: &Spaces,
-        rings: usize,
-        steps: usize,
-        config: &OffPolicyConfig,
-    ) -> Self {
+    pub(super) fn new(spaces: &Spaces, rings: usize, steps: usize, config: &OffPolicyConfig) -> Self {
         let (bootstrapped, mask_prob) = match &config.update {
             UpdateConfig::ActorCritic(own) if own.use_bootstrap_critics => (own.n_critics, own.bootstrap_mask_prob),
             _ => (0, 1.0),
         };
-        let is_privileged = config.common.privileged_critic;
-        let state_len = if is_privileged { *privileged_len } else { contract.state_len() };
+        let (contract, is_privileged) = (&spaces.contract, config.common.privileged_critic);
+        let state_len = if is_privileged { spaces.privileged_len } else { contract.state_len() };
         let mut buffer = Self {
             is_privileged,
             state_len,
@@ -164,10 +159,8 @@ impl Buffer {
         let longest = self.rings.iter().map(|ring| self.usable(ring).len()).max().unwrap_or_default();
         let draws = std::iter::repeat_with(|| {
             let ring = &self.rings[rng.random_range(0..self.rings.len())];
-            self.usable(ring)
-                .nth(rng.random_range(0..longest))
-                .filter(|&first| self.slot(ring, first)[END] != NO_STEP)
-                .map(|first| (ring, first))
+            let first = self.usable(ring).nth(rng.random_range(0..longest))?;
+            (self.slot(ring, first)[END] != NO_STEP).then_some((ring, first))
         });
         for (ring, first) in draws.flatten().take(count) {
             let (mut reward, mut discount, mut next) = (0.0, 1.0, first);
@@ -231,18 +224,15 @@ impl Buffer {
         self.rings.iter().map(|ring| ring.written).collect()
     }
 
-    pub(super) fn tables(&self, name: &str) -> Vec<Table<'_>> {
-        let mut tables = Vec::new();
+    pub(super) fn tensors(&self, name: &str) -> Vec<NamedTensor<'_>> {
+        let mut tensors = Vec::new();
         for (index, ring) in self.rings.iter().enumerate() {
             let slots = ring.written.min(self.capacity);
-            tables.push((
-                format!("{name}.{index}.numbers"),
-                vec![slots, self.width],
-                Cells::Floats(ring.numbers.as_slice().into()),
-            ));
-            tables.push((format!("{name}.{index}.frames"), vec![slots, self.frames_len], Cells::Bytes(&ring.frames)));
+            let numbers = Values::Floats(&ring.numbers);
+            tensors.push((format!("{name}.{index}.numbers"), vec![slots, self.width], numbers));
+            tensors.push((format!("{name}.{index}.frames"), vec![slots, self.frames_len], Values::Bytes(&ring.frames)));
         }
-        tables
+        tensors
     }
 
     pub(super) fn restore(&mut self, file: &TensorFile, name: &str, lengths: &[usize]) -> Result<(), InputError> {
@@ -252,13 +242,9 @@ impl Buffer {
         }
         for (index, &written) in lengths.iter().enumerate() {
             let table = |part: &str, slot_bytes: usize| {
-                let bytes =
-                    stored.tensor(&format!("{name}.{index}.{part}")).map_err(|error| file.damaged(error))?.data();
-                if written > 0 && bytes.len() == written.min(self.capacity) * slot_bytes {
-                    Ok(bytes)
-                } else {
-                    Err(misfit())
-                }
+                let view = stored.tensor(&format!("{name}.{index}.{part}")).map_err(|error| file.damaged(error))?;
+                let fits = written > 0 && view.data().len() == written.min(self.capacity) * slot_bytes;
+                fits.then(|| view.data()).ok_or_else(misfit)
             };
             let numbers = floats(table("numbers", self.width * size_of::<f32>())?).collect();
             let ring = Ring { written, numbers, frames: table("frames", self.frames_len)?.to_vec() };
@@ -294,9 +280,9 @@ mod tests {
         Obs::of_state(&[value as f32])
     }
 
-    /// For each step that can be drawn, by its state: its reward, its discount and where it led. States count up.
-    fn drawn(steps: &[(f32, Outcome)], room: usize, overrides: &str) -> BTreeMap<usize, [f32; 3]> {
-        let (spaces, mut rng) = (Spaces::custom(Actions::Discrete(2), 1).unwrap(), Pcg32::seed_from_u64(0));
+    /// 200 draws from a buffer that was given these rewards and outcomes. States count up.
+    fn sampled(steps: &[(f32, Outcome)], room: usize, overrides: &str) -> Sample {
+        let (spaces, mut sample) = (Spaces::custom(Actions::Discrete(2), 1).unwrap(), Sample::default());
         let mut buffer = Buffer::new(&spaces, 1, room, &config(overrides));
         buffer.begin(0, &state(0), &[]);
         for (index, &(reward, outcome)) in steps.iter().enumerate() {
@@ -306,11 +292,14 @@ mod tests {
                 buffer.begin(0, &state(index + 1), &[]);
             }
         }
-        let mut sample = Sample::default();
-        buffer.sample_into(&mut sample, 200, &mut rng);
-        let row = |row: usize| {
-            (sample.obs.states[row] as usize, [sample.rewards[row], sample.discounts[row], sample.next_obs.states[row]])
-        };
+        buffer.sample_into(&mut sample, 200, &mut Pcg32::seed_from_u64(0));
+        sample
+    }
+
+    /// For each step that can be drawn, by its state: its reward, its discount and where it led.
+    fn drawn(steps: &[(f32, Outcome)], room: usize, overrides: &str) -> BTreeMap<usize, [f32; 3]> {
+        let Sample { obs, rewards, discounts, next_obs, .. } = sampled(steps, room, overrides);
+        let row = |row: usize| (obs.states[row] as usize, [rewards[row], discounts[row], next_obs.states[row]]);
         (0..200).map(row).collect()
     }
 
@@ -327,11 +316,7 @@ mod tests {
 
     #[test]
     fn a_diverged_step_keeps_a_negative_value_and_loses_a_positive_one() {
-        let (spaces, mut sample) = (Spaces::custom(Actions::Discrete(2), 1).unwrap(), Sample::default());
-        let mut buffer = Buffer::new(&spaces, 1, 4, &config("gamma=0.5"));
-        buffer.begin(0, &state(0), &[]);
-        buffer.push(0, &[0.0], 0.0, Outcome::Diverged, &state(0));
-        buffer.sample_into(&mut sample, 1, &mut Pcg32::seed_from_u64(0));
+        let sample = sampled(&[(0.0, Outcome::Diverged)], 4, "gamma=0.5");
         assert_eq!([-5.0, 5.0].map(|value| sample.td_target(0, value)), [-5.0, 0.0]);
     }
 

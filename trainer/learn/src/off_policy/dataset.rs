@@ -31,18 +31,15 @@ pub(super) fn load(context: &mut Context, config: &OffPolicyConfig) -> Result<Bu
         };
         context.normaliser.update_obs(&episode.observations, &context.world);
         buffer.begin(0, &obs_after(0), &buffer.bootstrap_mask(&mut context.rng));
-        for (step, (action, &reward)) in episode.actions.chunks(spaces.actions.len()).zip(&episode.rewards).enumerate()
-        {
+        let steps = episode.actions.chunks(spaces.actions.len()).zip(&episode.rewards);
+        for (step, (action, &reward)) in steps.enumerate() {
             let is_terminal = episode.terminated && step + 1 == episode.rewards.len();
             let outcome = if is_terminal { Outcome::Terminated } else { Outcome::Running };
             buffer.push(0, action, reward, outcome, &obs_after(step + 1));
         }
     }
-    if buffer.has_steps() {
-        Ok(buffer)
-    } else {
-        Err(InputError::new(path.display(), "holds no whole step", "save longer episodes"))
-    }
+    let no_steps = || InputError::new(path.display(), "holds no whole step", "save longer episodes");
+    buffer.has_steps().then_some(buffer).ok_or_else(no_steps)
 }
 
 /// Refuses those of a policy with other observations or actions, and those that this task cannot render.
@@ -52,11 +49,8 @@ fn read_trajectories(path: &Path, Context { env, spaces, .. }: &Context) -> Resu
     let can_be_rendered = |episode: &Episode| {
         renderer.is_none_or(|renderer| episode.scene_state(0).is_some_and(|first| first.fits(renderer.task())))
     };
-    let Some(part) =
-        task.contract().difference(&spaces.contract).or((!episodes.iter().all(can_be_rendered)).then_some("bodies"))
-    else {
-        return Ok(episodes);
-    };
+    let bodies = (!episodes.iter().all(can_be_rendered)).then_some("bodies");
+    let Some(part) = task.contract().difference(&spaces.contract).or(bodies) else { return Ok(episodes) };
     let cause = format!("its {part}, from `{}`, are not those of `{}`", task.name(), spaces.name);
     Err(InputError::new(path.display(), cause, "save episodes of a policy for this task, with the same observations"))
 }

@@ -1,7 +1,7 @@
 //! Deep Q-learning (Mnih et al., 2015).
 
 use rand_pcg::Pcg32;
-use saccade_nn::{Gradient, Mode, Network, Optimiser, OptimiserKind, ParamSpecs, Parameters};
+use saccade_nn::{Gradient, Mode, Network, Optimiser, OptimiserKind, ParamSpecs, Parameters, gather, mean_gradient};
 use saccade_support::InputError;
 
 use super::Updater;
@@ -10,8 +10,8 @@ use super::replay::Replay;
 use crate::config::{CommonConfig, DqnConfig, OffPolicyConfig};
 use crate::context::Context;
 use crate::env::Spaces;
-use crate::learner::Named;
-use crate::networks::{Actor, Builder, Encoder, Head, Initialiser, Regularisation};
+use crate::learner::{Built, Named};
+use crate::networks::{Actor, Builder, Encoder, Head, Initialiser};
 use crate::{losses, memory};
 
 pub(super) struct Dqn {
@@ -30,10 +30,10 @@ impl Updater for Dqn {
         }
     }
 
-    fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64, progress: f64) {
+    fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64) {
         for _ in 0..replay.gradient_steps(steps) {
             let sample = replay.sample(context);
-            context.report.critic_loss = self.update(context, &sample, replay.config.common.learning_rate.at(progress));
+            self.update(context, &sample, replay.config.common.learning_rate.at(context.progress));
             *updates += 1;
         }
         context.report.metrics.push(("train/loss", context.report.critic_loss));
@@ -63,20 +63,20 @@ impl Dqn {
         common: &CommonConfig,
         &DqnConfig { target_update_interval, .. }: &DqnConfig,
         rng: &mut Pcg32,
-    ) -> Result<(Actor, Parameters, Box<dyn Updater>), InputError> {
+    ) -> Result<Built<dyn Updater>, InputError> {
         let mut specs = ParamSpecs::default();
         let encoder = Encoder::new(&mut specs, &spaces.contract.cameras, common, Initialiser::Uniform)?;
         let builder = Builder::new(&mut specs, "policy", Initialiser::Uniform);
-        let actor = Actor::new(builder, encoder, spaces, common, (Head::Discrete, 0, Regularisation::default()));
-        memory::check_networks(spaces, (&specs, &actor.encoder), common)?;
+        let actor = Actor::new(builder, encoder, spaces, common, Head::Discrete, 0);
+        memory::check(spaces, &specs, &actor, common)?;
         let optimiser = Optimiser::new(OptimiserKind::Adam, common.adam(), &specs, 0..actor.trained.end);
         let parameters = Parameters::new(specs, rng);
         let dqn = Self { q_network: actor.network(), target: parameters.clone(), target_update_interval, optimiser };
         Ok((actor, parameters, Box::new(dqn)))
     }
 
-    /// Gives the loss.
-    fn update(&mut self, context: &mut Context, sample: &Sample, learning_rate: f64) -> f64 {
+    /// Reports the loss.
+    fn update(&mut self, context: &mut Context, sample: &Sample, learning_rate: f64) {
         let (parameters, width) = (&context.parameters, context.actor.outputs);
         let backward = |rows: &[usize], gradient: &mut Gradient| {
             let [next_q, _] = self.q_network.infer(&self.target, sample.next_obs.inputs(rows));
@@ -84,20 +84,17 @@ impl Dqn {
             let targets = Vec::from_iter(rows.iter().zip(best).map(|(&row, best)| sample.td_target(row, best)));
 
             let pass = self.q_network.forward(parameters, sample.obs.inputs(rows), Mode::training(gradient));
-            let taken = Vec::from_iter(
-                rows.iter().enumerate().map(|(index, &row)| index * width + sample.actions[row] as usize),
-            );
-            let (loss, grad_taken) =
-                losses::smooth_l1(&saccade_nn::gather(&pass.outputs[0], 1, &taken), &targets, 1.0, 1.0);
+            let taken = rows.iter().enumerate().map(|(index, &row)| index * width + sample.actions[row] as usize);
+            let taken = Vec::from_iter(taken);
+            let (loss, grad_taken) = losses::smooth_l1(&gather(&pass.outputs[0], 1, &taken), &targets, 1.0, 1.0);
             let mut grad_output = vec![0.0; rows.len() * width];
             taken.into_iter().zip(grad_taken).for_each(|(index, grad)| grad_output[index] = grad);
             pass.backward(&[&grad_output], gradient);
             loss
         };
         let rows = Vec::from_iter(0..sample.obs.len);
-        let (gradient, losses) =
-            saccade_nn::mean_gradient(parameters, &self.optimiser.trained, &rows, context.shard(), backward);
+        let (gradient, losses) = mean_gradient(parameters, &self.optimiser.trained, &rows, context.shard(), backward);
         self.optimiser.step(&mut context.parameters, gradient, learning_rate);
-        losses.iter().sum::<f64>() / rows.len() as f64
+        context.report.critic_loss = losses.iter().sum::<f64>() / rows.len() as f64;
     }
 }

@@ -17,13 +17,12 @@ use serde::{Deserialize, Serialize};
 use self::actor_critic::ActorCritic;
 use self::dqn::Dqn;
 use self::exploration::ActionNoise;
-use self::replay::Replay;
+use self::replay::{Replay, RingLengths};
 use crate::config::{OffPolicyConfig, UpdateConfig};
 use crate::context::Context;
 use crate::env::Spaces;
-use crate::learner::{Learner, Named};
-use crate::networks::Actor;
-use crate::tensor_file::{Table, TensorFile};
+use crate::learner::{Built, Learner, Named};
+use crate::tensor_file::{NamedTensor, TensorFile};
 
 /// The part of an off-policy algorithm that learns from the replay buffer.
 trait Updater: Send {
@@ -31,7 +30,7 @@ trait Updater: Send {
     fn on_step(&mut self, _: &Context, _: &OffPolicyConfig) {}
 
     /// Makes the updates that `steps` steps of each environment earn, and counts them in `updates`.
-    fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64, progress: f64);
+    fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64);
 
     fn target(&mut self) -> &mut Parameters;
 
@@ -52,7 +51,7 @@ struct State {
     resets: usize,
     action_noise: ActionNoise,
     /// Only in a checkpoint: see [`Replay::save`].
-    ring_lengths: [Option<Vec<usize>>; 2],
+    ring_lengths: RingLengths,
 }
 
 pub(crate) struct OffPolicy {
@@ -63,26 +62,21 @@ pub(crate) struct OffPolicy {
 }
 
 impl OffPolicy {
-    pub(crate) fn new(
-        spaces: &Spaces,
-        config: &OffPolicyConfig,
-        rng: &mut Pcg32,
-    ) -> Result<(Actor, Parameters, Self), InputError> {
+    pub(crate) fn build(spaces: &Spaces, config: &OffPolicyConfig, rng: &mut Pcg32) -> Result<Built, InputError> {
         let (actor, parameters, updater) = match &config.update {
             UpdateConfig::ActorCritic(own) => ActorCritic::build(spaces, &config.common, own, rng)?,
             UpdateConfig::Dqn(own) => Dqn::build(spaces, &config.common, own, rng)?,
         };
-        let learner =
-            Self { updater, policy: actor.network(), replay: Replay::new(spaces, config), state: State::default() };
-        Ok((actor, parameters, learner))
+        let (policy, replay) = (actor.network(), Replay::new(spaces, config));
+        Ok((actor, parameters, Box::new(Self { updater, policy, replay, state: State::default() })))
     }
 
     /// Gives how many steps each environment took.
-    fn collect(&mut self, context: &mut Context, progress: f64) -> Result<usize, InputError> {
-        let Self { updater, policy, replay, state } = self;
-        let (action_len, frequency, mut steps) = (context.spaces.actions.len(), replay.config.train_freq, 0);
+    fn collect(&mut self, context: &mut Context) -> Result<usize, InputError> {
+        let (action_len, frequency, mut steps) = (context.spaces.actions.len(), self.replay.config.train_freq, 0);
         while frequency.count > if frequency.of_episodes { context.report.episodes.len() } else { steps } {
-            let actions = state.action_noise.act(context, policy, steps, &replay.config, progress);
+            let actions = self.act(context, steps);
+            let Self { updater, replay, state, .. } = self;
             let batch = context.step_and_reset(&actions, replay.config.common.gamma)?;
             for (env, action) in actions.chunks(action_len).enumerate() {
                 replay.buffer.push(env, action, batch.rewards[env], batch.outcomes[env], &batch.next_obs);
@@ -111,8 +105,8 @@ impl Learner for OffPolicy {
         Ok(())
     }
 
-    fn iterate(&mut self, context: &mut Context, progress: f64) -> Result<(), InputError> {
-        let steps = self.collect(context, progress)?;
+    fn iterate(&mut self, context: &mut Context) -> Result<(), InputError> {
+        let steps = self.collect(context)?;
         let Self { updater, replay, state, .. } = self;
         if let UpdateConfig::Dqn(_) = replay.config.update {
             context.report.metrics.push(("rollout/exploration_rate", context.report.noise_std));
@@ -127,8 +121,8 @@ impl Learner for OffPolicy {
             *updater.target() = context.parameters.clone();
             updater.optimisers().into_iter().for_each(|optimiser| optimiser.state.fill(0.0));
         }
-        updater.train(context, replay, steps, &mut state.updates, progress);
-        context.report.metrics.push(("train/learning_rate", replay.config.common.learning_rate.at(progress)));
+        updater.train(context, replay, steps, &mut state.updates);
+        context.report.metrics.push(("train/learning_rate", replay.config.common.learning_rate.at(context.progress)));
         Ok(())
     }
 
@@ -144,9 +138,9 @@ impl Learner for OffPolicy {
         self.updater.optimisers()
     }
 
-    fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>) {
-        let (ring_lengths, tables) = self.replay.save();
-        (serde_json::to_string(&State { ring_lengths, ..self.state.clone() }), tables)
+    fn save(&self) -> (serde_json::Result<String>, Vec<NamedTensor<'_>>) {
+        let (ring_lengths, tensors) = self.replay.save();
+        (serde_json::to_string(&State { ring_lengths, ..self.state.clone() }), tensors)
     }
 
     /// Without its buffer, a run collects `learning_starts` steps with its policy before it learns again.

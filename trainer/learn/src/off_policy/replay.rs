@@ -8,10 +8,13 @@ use crate::config::OffPolicyConfig;
 use crate::context::Context;
 use crate::env::Spaces;
 use crate::memory;
-use crate::tensor_file::{Table, TensorFile};
+use crate::tensor_file::{NamedTensor, TensorFile};
 
 /// Of replay buffer and dataset together. It keeps a checkpoint within what can be read back.
 const MAX_SAVED_BYTES: u64 = 6 << 30;
+
+/// Those of the buffer and of the dataset, for each that a checkpoint holds.
+pub(super) type RingLengths = [Option<Vec<usize>>; 2];
 
 pub(super) struct Replay {
     pub(super) config: OffPolicyConfig,
@@ -75,21 +78,16 @@ impl Replay {
         sample
     }
 
-    /// The lengths of the buffer's rings and of the dataset's, and their tables. The dataset is always saved, so that
-    /// a run resumes wherever its folder is moved.
-    pub(super) fn save(&self) -> ([Option<Vec<usize>>; 2], Vec<Table<'_>>) {
+    /// The dataset is always saved, so that a run resumes wherever its folder is moved.
+    pub(super) fn save(&self) -> (RingLengths, Vec<NamedTensor<'_>>) {
         let saved = [Some(&self.buffer).filter(|_| self.config.save_replay_buffer), self.dataset.as_ref()];
-        let tables =
-            saved.into_iter().zip(["buffer", "dataset"]).filter_map(|(buffer, name)| Some(buffer?.tables(name)));
-        (saved.map(|buffer| buffer.map(Buffer::lengths)), tables.flatten().collect())
+        let tensors =
+            saved.into_iter().zip(["buffer", "dataset"]).filter_map(|(buffer, name)| Some(buffer?.tensors(name)));
+        (saved.map(|buffer| buffer.map(Buffer::lengths)), tensors.flatten().collect())
     }
 
-    pub(super) fn load(
-        &mut self,
-        spaces: &Spaces,
-        [buffer, dataset]: &[Option<Vec<usize>>; 2],
-        file: &TensorFile,
-    ) -> Result<(), InputError> {
+    pub(super) fn load(&mut self, spaces: &Spaces, lengths: &RingLengths, file: &TensorFile) -> Result<(), InputError> {
+        let [buffer, dataset] = lengths;
         buffer.iter().try_for_each(|lengths| self.buffer.restore(file, "buffer", lengths))?;
         let Some(lengths) = dataset else { return Ok(()) };
         let slots = lengths.first().map_or(0, |&slots| slots.min(u32::MAX as usize));

@@ -15,16 +15,11 @@ pub(super) struct GaeStep {
 }
 
 impl GaeStep {
-    /// `truncated_value` gives the value of the episode's last observation.
-    pub(super) fn new(
-        reward: f32,
-        value: f32,
-        outcome: Outcome,
-        truncated_value: impl FnOnce() -> Option<f32>,
-    ) -> Self {
+    /// `truncated` gives, in order, the value of each truncated episode's last observation.
+    pub(super) fn new(reward: f32, value: f32, outcome: Outcome, truncated: &mut impl Iterator<Item = f32>) -> Self {
         let (reward, terminal_value) = match outcome {
             Outcome::Running => (reward, None),
-            Outcome::Truncated => (reward, truncated_value()),
+            Outcome::Truncated => (reward, truncated.next()),
             Outcome::Terminated => (reward, Some(0.0)),
             Outcome::Diverged => (reward + return_after_divergence(value), Some(0.0)),
         };
@@ -63,17 +58,14 @@ mod tests {
 
     #[test]
     fn a_divergence_is_never_an_advantage() {
-        let steps = [-5.0, 5.0].map(|value| GaeStep::new(0.0, value, Outcome::Diverged, || None));
+        let steps = [-5.0, 5.0].map(|value| GaeStep::new(0.0, value, Outcome::Diverged, &mut std::iter::empty()));
         assert_eq!(advantages(&steps, &[9.0; 2], 0.9, 0.8), [0.0, -5.0]);
     }
 
     #[test]
     fn advantages_have_the_reference_values() {
-        let steps = [(0.5, None), (0.4, Some(2.0)), (0.3, None)].map(|(value, terminal_value)| GaeStep {
-            reward: 1.0,
-            value,
-            terminal_value,
-        });
+        let step = |value, terminal_value| GaeStep { reward: 1.0, value, terminal_value };
+        let steps = [step(0.5, None), step(0.4, Some(2.0)), step(0.3, None)];
         let got = advantages(&steps, &[0.2], 0.9, 0.8);
         assert!(got.iter().zip([2.588, 2.4, 0.88]).all(|(got, wanted)| (got - wanted).abs() < 1e-6), "{got:?}");
     }

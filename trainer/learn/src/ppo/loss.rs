@@ -32,7 +32,7 @@ pub(super) struct LossStats {
     /// The part of the policy's loss that comes from the advantages.
     pub(super) surrogate_loss: f64,
     pub(super) entropy: f64,
-    /// Steps whose ratio is outside the clip_range range.
+    /// Steps whose ratio is outside the clip range.
     pub(super) clipped: f64,
 }
 
@@ -61,24 +61,18 @@ impl Loss {
         Self { clip_range, clip_range_vf, beta, ent_coef, vf_coef }
     }
 
-    /// Adds the derivative by each of `now`'s numbers to `grad_output`.
-    pub(super) fn of_policy(
-        &self,
-        now: Distribution,
-        sample: &RolloutSample,
-        grad_output: &mut [f32],
-        stats: &mut LossStats,
-    ) {
-        let log_ratio = now.log_prob(sample.action, 0.0, grad_output) - sample.log_prob;
+    /// Adds the derivative by each of `now`'s parameters to `grad`.
+    pub(super) fn of_policy(&self, now: Distribution, sample: &RolloutSample, grad: &mut [f32], stats: &mut LossStats) {
+        let log_ratio = now.log_prob(sample.action, 0.0, grad) - sample.log_prob;
         let [plain, clipped] = [log_ratio.exp(), log_ratio.exp().clamp(1.0 - self.clip_range, 1.0 + self.clip_range)]
             .map(|ratio| ratio * sample.advantage);
         if plain <= clipped {
-            now.log_prob(sample.action, -plain, grad_output);
+            now.log_prob(sample.action, -plain, grad);
         }
-        let entropy = now.entropy(-self.ent_coef, grad_output);
+        let entropy = now.entropy(-self.ent_coef, grad);
         let mut loss = -plain.min(clipped) - self.ent_coef * entropy;
         if self.beta > 0.0 {
-            loss += self.beta * now.kl_from(sample.distribution, self.beta, grad_output);
+            loss += self.beta * now.kl_from(sample.distribution, self.beta, grad);
         }
         stats.policy_loss += f64::from(loss);
         stats.kl += f64::from(log_ratio.exp_m1() - log_ratio);
@@ -113,9 +107,9 @@ mod tests {
 
     fn policy_loss(loss: &Loss, now: Distribution, ratio: f32, advantage: f32) -> (f64, [f32; 4]) {
         let log_prob = now.log_prob(SAMPLE.action, 0.0, &mut [0.0; 4]) - ratio.ln();
-        let (mut grad_output, mut stats) = ([0.0; 4], LossStats::default());
-        loss.of_policy(now, &RolloutSample { log_prob, advantage, ..SAMPLE }, &mut grad_output, &mut stats);
-        (stats.policy_loss, grad_output)
+        let (mut grad, mut stats) = ([0.0; 4], LossStats::default());
+        loss.of_policy(now, &RolloutSample { log_prob, advantage, ..SAMPLE }, &mut grad, &mut stats);
+        (stats.policy_loss, grad)
     }
 
     #[test]
@@ -124,9 +118,8 @@ mod tests {
         for (ratio, advantage, wanted, grad) in
             [(1.5, 2.0, -2.4, 0.0), (1.5, -2.0, 3.0, 3.0), (0.5, 2.0, -1.0, -1.0), (0.5, -2.0, 1.6, 0.0)]
         {
-            let (got, grad_output) =
-                policy_loss(&loss, Distribution::Categorical(SAMPLE.distribution), ratio, advantage);
-            assert!((got - wanted).abs() < 1e-5 && (grad_output[1] - grad).abs() < 1e-5, "{ratio} {advantage}");
+            let (got, got_grad) = policy_loss(&loss, Distribution::Categorical(SAMPLE.distribution), ratio, advantage);
+            assert!((got - wanted).abs() < 1e-5 && (got_grad[1] - grad).abs() < 1e-5, "{ratio} {advantage}");
         }
     }
 

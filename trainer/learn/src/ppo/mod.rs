@@ -8,7 +8,7 @@ mod rollout;
 
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
-use saccade_nn::{Gradient, Optimiser, OptimiserKind, ParamSpecs, Parameters};
+use saccade_nn::{Gradient, Optimiser, OptimiserKind, ParamSpecs, Parameters, gather, mean_gradient};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +19,10 @@ use self::rollout::Rollout;
 use crate::config::PpoConfig;
 use crate::context::Context;
 use crate::env::{Actions, Spaces};
-use crate::learner::{Learner, Named};
+use crate::learner::{Built, Learner, Named};
 use crate::memory;
-use crate::networks::Actor;
-use crate::tensor_file::{Table, TensorFile};
+use crate::networks::mean_std;
+use crate::tensor_file::{NamedTensor, TensorFile};
 
 const LEARNING_RATE_RANGE: [f64; 2] = [1e-5, 1e-2];
 /// Keeps the penalty's weight from halving or doubling out of reach.
@@ -48,17 +48,17 @@ impl Learner for Ppo {
         Ok(())
     }
 
-    fn iterate(&mut self, context: &mut Context, progress: f64) -> Result<(), InputError> {
+    fn iterate(&mut self, context: &mut Context) -> Result<(), InputError> {
         let config = &self.config;
         let rollout = Rollout::collect(context, &self.model, config)?;
         if config.target_kl == 0.0 {
-            self.adaptive.learning_rate = config.common.learning_rate.at(progress);
+            self.adaptive.learning_rate = config.common.learning_rate.at(context.progress);
         }
         let (mut order, mut all_stats) = (Vec::from_iter(0..config.n_steps * config.common.n_envs), Vec::new());
         'epochs: for _ in 0..config.n_epochs {
             order.shuffle(&mut context.rng);
             for minibatch in order.chunks(config.common.batch_size) {
-                let (gradient, stats) = self.gradient(context, &rollout, minibatch, progress);
+                let (gradient, stats) = self.gradient(context, &rollout, minibatch);
                 all_stats.push(stats);
                 if config.stop_kl > 0.0 && stats.kl > 1.5 * config.stop_kl {
                     break 'epochs;
@@ -85,8 +85,7 @@ impl Learner for Ppo {
             ("train/learning_rate", self.adaptive.learning_rate),
         ];
         if let Actions::Continuous(ranges) = &context.spaces.actions {
-            let log_stds = &rollout.distributions[ranges.len()..][..ranges.len()];
-            report.noise_std = log_stds.iter().map(|log| f64::from(log.exp())).sum::<f64>() / ranges.len() as f64;
+            report.noise_std = mean_std(&rollout.distributions[ranges.len()..][..ranges.len()]);
             report.metrics.push(("train/std", report.noise_std));
         }
         Ok(())
@@ -104,7 +103,7 @@ impl Learner for Ppo {
         vec![&mut self.optimiser]
     }
 
-    fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>) {
+    fn save(&self) -> (serde_json::Result<String>, Vec<NamedTensor<'_>>) {
         (serde_json::to_string(&self.adaptive), Vec::new())
     }
 
@@ -115,14 +114,10 @@ impl Learner for Ppo {
 }
 
 impl Ppo {
-    pub(crate) fn new(
-        spaces: &Spaces,
-        config: &PpoConfig,
-        rng: &mut Pcg32,
-    ) -> Result<(Actor, Parameters, Self), InputError> {
+    pub(crate) fn build(spaces: &Spaces, config: &PpoConfig, rng: &mut Pcg32) -> Result<Built, InputError> {
         let mut specs = ParamSpecs::default();
         let (actor, model) = Model::new(&mut specs, spaces, config)?;
-        memory::check_networks(spaces, (&specs, &actor.encoder), &config.common)?;
+        memory::check(spaces, &specs, &actor, &config.common)?;
         let floats = (actor.state_len + spaces.privileged_len + 3 * actor.outputs + 8) as u64;
         // A table that grows may for a moment need twice its size.
         let bytes =
@@ -130,27 +125,21 @@ impl Ppo {
         memory::require(bytes, "a rollout", "lower n_steps or n_envs, or use smaller images")?;
         let optimiser = Optimiser::new(OptimiserKind::Adam, config.common.adam(), &specs, 0..actor.trained.end);
         let adaptive = Adaptive { learning_rate: config.common.learning_rate.at(0.0), beta: config.beta };
-        Ok((actor, Parameters::new(specs, rng), Self { config: config.clone(), model, optimiser, adaptive }))
+        Ok((actor, Parameters::new(specs, rng), Box::new(Self { config: config.clone(), model, optimiser, adaptive })))
     }
 
     /// The gradient of a minibatch's loss, and the means of its statistics.
-    fn gradient(
-        &self,
-        context: &Context,
-        rollout: &Rollout,
-        minibatch: &[usize],
-        progress: f64,
-    ) -> (Gradient, LossStats) {
+    fn gradient(&self, context: &Context, rollout: &Rollout, minibatch: &[usize]) -> (Gradient, LossStats) {
         let config = &self.config;
         let (minibatch, share) = context.part.cells(minibatch);
-        let mut advantages = saccade_nn::gather(&rollout.advantages, 1, &minibatch);
+        let mut advantages = gather(&rollout.advantages, 1, &minibatch);
         if config.normalize_advantage {
             advantage::standardise(&mut advantages, &context.world);
         }
-        let (loss, width) = (Loss::new(config, self.adaptive.beta, progress), rollout.distribution_len());
+        let (loss, width) = (Loss::new(config, self.adaptive.beta, context.progress), rollout.distribution_len());
         let backward = |indices: &[usize], gradient: &mut Gradient| {
-            let (rows, mut stats) = (saccade_nn::gather(&minibatch, 1, indices), LossStats::default());
-            self.model.backward(context, (&rollout.obs, &rows), gradient, |[distributions, values]| {
+            let (rows, mut stats) = (gather(&minibatch, 1, indices), LossStats::default());
+            self.model.backward(context, &rollout.obs, &rows, gradient, |[distributions, values]| {
                 let (mut grad_distributions, mut grad_values) = (vec![0.0; distributions.len()], Vec::new());
                 let each_row = distributions.chunks(width).zip(grad_distributions.chunks_mut(width)).zip(values);
                 for (&index, ((distribution, grad), value)) in indices.iter().zip(each_row) {
@@ -162,14 +151,8 @@ impl Ppo {
             });
             stats
         };
-        let indices = Vec::from_iter(0..minibatch.len());
-        let (mut gradient, stats) = saccade_nn::mean_gradient(
-            &context.parameters,
-            &self.optimiser.trained,
-            &indices,
-            context.shard(),
-            backward,
-        );
+        let (trained, indices) = (&self.optimiser.trained, Vec::from_iter(0..minibatch.len()));
+        let (mut gradient, stats) = mean_gradient(&context.parameters, trained, &indices, context.shard(), backward);
         let mut means = LossStats::mean(&stats, minibatch.len()).sums();
         context.world.average_gradient(&mut gradient.values, &mut means, share);
         (gradient, LossStats::of_sums(means))

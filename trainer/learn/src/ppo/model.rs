@@ -1,14 +1,12 @@
 //! PPO's actor and critic, which share an encoder unless the critic is privileged.
 
-use saccade_nn::{Gradient, Input, Layer, Mode, Network, Node, ParamSpecs};
+use saccade_nn::{Gradient, Layer, Mode, Network, Node, ParamSpecs};
 use saccade_support::InputError;
 
 use crate::config::PpoConfig;
 use crate::context::Context;
-use crate::env::Actions;
-use crate::env::Obs;
-use crate::env::Spaces;
-use crate::networks::{Actor, Builder, Encoder, Gaussian, Head, Initialiser, Regularisation};
+use crate::env::{Actions, Obs, Spaces};
+use crate::networks::{Actor, Builder, Encoder, Gaussian, Head, Initialiser};
 
 pub(super) struct Model {
     /// Gives the actor's heads. A discrete actor's first is log probabilities.
@@ -24,19 +22,19 @@ impl Model {
         config: &PpoConfig,
     ) -> Result<(Actor, Self), InputError> {
         let initialiser = if config.ortho_init { Initialiser::ORTHOGONAL } else { Initialiser::Uniform };
-        let (is_privileged, plain) = (config.common.privileged_critic, Regularisation::default());
+        let is_privileged = config.common.privileged_critic;
         let encoder = Encoder::new(specs, &spaces.contract.cameras, &config.common, initialiser)?;
         let width =
             if is_privileged { spaces.privileged_len } else { encoder.features_len + spaces.contract.state_len() };
         let mut builder = Builder::new(specs, "value", initialiser);
-        let (mut critic, width) = builder.mlp(width, config.common.net_arch.of_critic(), &config.common, plain);
+        let (mut critic, width) = builder.mlp(width, &config.common.net_arch.qf, &config.common);
         critic.push(builder.output(width, 1, 1.0));
         let (head, to_log_probs) = match spaces.actions {
             Actions::Discrete(_) => (Head::Discrete, &[Layer::LogSoftmax][..]),
             Actions::Continuous(_) => (Head::Gaussian { fixed_variance: config.var }, &[][..]),
         };
         let builder = Builder::new(specs, "policy", initialiser);
-        let actor = Actor::new(builder, encoder, spaces, &config.common, (head, 0, plain));
+        let actor = Actor::new(builder, encoder, spaces, &config.common, head, 0);
         let [policy, actor_critic] = [false, true].map(|has_critic| {
             Network::new(|network| {
                 let [features, state] = actor.encode(network, &[]);
@@ -55,7 +53,7 @@ impl Model {
     /// For the first `count` observations, the distributions as [`super::Distribution`] takes them, and the values.
     pub(super) fn evaluate(&self, context: &Context, obs: &Obs, count: usize) -> [Vec<f32>; 2] {
         saccade_nn::predict(&context.parameters, count, context.shard(), |rows| {
-            let outputs: [_; 3] = self.actor_critic.infer(&context.parameters, inputs(obs, rows));
+            let outputs: [_; 3] = self.actor_critic.infer(&context.parameters, obs.inputs_with(&obs.privileged, rows));
             distributions_and_values(context, &outputs).0
         })
     }
@@ -64,11 +62,16 @@ impl Model {
     pub(super) fn backward(
         &self,
         context: &Context,
-        (obs, rows): (&Obs, &[usize]),
+        obs: &Obs,
+        rows: &[usize],
         gradient: &mut Gradient,
         grad_outputs: impl FnOnce([Vec<f32>; 2]) -> [Vec<f32>; 2],
     ) {
-        let pass = self.actor_critic.forward(&context.parameters, inputs(obs, rows), Mode::training(gradient));
+        let pass = self.actor_critic.forward(
+            &context.parameters,
+            obs.inputs_with(&obs.privileged, rows),
+            Mode::training(gradient),
+        );
         let (outputs, gaussian) = distributions_and_values(context, &pass.outputs);
         let [mut grad_output, grad_values] = grad_outputs(outputs);
         if let Some(gaussian) = gaussian {
@@ -83,18 +86,12 @@ impl Model {
     }
 }
 
-fn inputs(obs: &Obs, rows: &[usize]) -> Vec<Input> {
-    obs.inputs(rows).into_iter().chain([Input::Floats(obs.rows(&obs.privileged, rows))]).collect()
-}
-
 fn distributions_and_values<'a>(context: &'a Context, outputs: &[Vec<f32>]) -> ([Vec<f32>; 2], Option<Gaussian<'a>>) {
     if let Actions::Discrete(_) = context.spaces.actions {
         return ([outputs[0].clone(), outputs[2].clone()], None);
     }
     let (gaussian, width) = (Gaussian::new(&context.actor, &context.parameters, outputs), context.actor.outputs);
     let rows = gaussian.mean.chunks(width).zip(gaussian.log_std.chunks(width));
-    (
-        [rows.flat_map(|(mean, log_std)| mean.iter().chain(log_std)).copied().collect(), outputs[2].clone()],
-        Some(gaussian),
-    )
+    let distributions = rows.flat_map(|(mean, log_std)| mean.iter().chain(log_std)).copied().collect();
+    ([distributions, outputs[2].clone()], Some(gaussian))
 }

@@ -11,8 +11,7 @@ use super::model::Model;
 use crate::config::PpoConfig;
 use crate::context::Context;
 use crate::distributed::ProcessGroup;
-use crate::env::Actions;
-use crate::env::Obs;
+use crate::env::{Actions, Obs};
 use crate::networks::{Gaussian, normals};
 
 /// Tables with a row for each step and environment. Observations and rewards are normalised.
@@ -69,7 +68,7 @@ impl Rollout {
         let mut bootstrap = rollout.values.split_off(outcomes.len()).into_iter();
         let each = rewards.into_iter().zip(outcomes).zip(&rollout.values);
         let steps = Vec::from_iter(
-            each.map(|((reward, outcome), &value)| GaeStep::new(reward, value, outcome, || bootstrap.next())),
+            each.map(|((reward, outcome), &value)| GaeStep::new(reward, value, outcome, &mut bootstrap)),
         );
         rollout.advantages =
             advantage::advantages(&steps, bootstrap.as_slice(), config.common.gamma as f32, config.gae_lambda as f32);

@@ -14,6 +14,7 @@ use crate::networks::{Actor, Builder, Encoder, Initialiser, LogStd};
 pub(super) const MAX_MEAN: f32 = 2.0;
 
 pub(super) struct SdpgActor {
+    pub(super) specs: ParamSpecs,
     /// It has the estimator only if its trunk sees the estimate.
     pub(super) actor: Actor,
     /// If there is an estimator, its network and the parameters that its loss trains.
@@ -22,7 +23,7 @@ pub(super) struct SdpgActor {
 }
 
 impl SdpgActor {
-    pub(super) fn new(specs: &mut ParamSpecs, spaces: &Spaces, config: &SdpgConfig) -> Result<Self, InputError> {
+    pub(super) fn new(spaces: &Spaces, config: &SdpgConfig) -> Result<Self, InputError> {
         let (contract, estimate_len) = (&spaces.contract, spaces.estimate_len);
         let (state_len, outputs) = (contract.state_len(), contract.action_len());
         let features_len = contract.cameras.len() * config.encoder.features;
@@ -31,22 +32,23 @@ impl SdpgActor {
         let sees_estimate = has_estimator && config.actor.sees == Sees::Estimate;
 
         // In this order, the parameters that each loss trains are consecutive.
-        let normalise = Actor::normalisation(specs, state_len, CLIP_OBS);
+        let mut specs = ParamSpecs::default();
+        let normalise = Actor::normalisation(&mut specs, state_len, CLIP_OBS);
         let estimator_start = specs.len();
         let estimator = has_estimator.then(|| {
-            let mut builder = Builder::new(specs, "estimator", Initialiser::ORTHOGONAL);
+            let mut builder = Builder::new(&mut specs, "estimator", Initialiser::ORTHOGONAL);
             let (mut layers, width) = builder.elu_mlp(features_len + state_len, &config.estimator.hidden);
             layers.push(builder.named("output").output(width, estimate_len, SQRT_2 * 0.1));
             layers
         });
         let encoder_start = specs.len();
-        let encoder = Encoder::for_sdpg(specs, &contract.cameras, &config.encoder)?;
-        let (head_start, mut builder) = (specs.len(), Builder::new(specs, "head", Initialiser::ORTHOGONAL));
+        let encoder = Encoder::for_sdpg(&mut specs, &contract.cameras, &config.encoder)?;
+        let (head_start, mut builder) = (specs.len(), Builder::new(&mut specs, "head", Initialiser::ORTHOGONAL));
         let (trunk, width) =
             builder.elu_mlp(state_len + if sees_estimate { estimate_len } else { features_len }, &config.actor.hidden);
         let output = vec![builder.named("output").output(width, outputs, SQRT_2 * config.actor.output_scale)];
         let log_std_output = (config.actor.noise == Noise::StateDependent).then(|| {
-            Builder::new(specs, "log_std", Initialiser::ORTHOGONAL).named("output").output(width, outputs, 0.0)
+            Builder::new(&mut specs, "log_std", Initialiser::ORTHOGONAL).named("output").output(width, outputs, 0.0)
         });
         let log_std = specs.add("log_std", &[outputs], Init::Constant(config.actor.initial_log_std));
         let end = if config.actor.noise == Noise::Fixed { log_std } else { specs.len() };
@@ -69,6 +71,6 @@ impl SdpgActor {
         let estimator = has_estimator
             .then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), estimator_start..head_start));
         actor.estimator.take_if(|_| !sees_estimate);
-        Ok(Self { actor, estimator, log_std })
+        Ok(Self { specs, actor, estimator, log_std })
     }
 }

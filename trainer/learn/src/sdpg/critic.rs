@@ -45,9 +45,9 @@ impl Critic {
     /// Gives the mean loss. There is a row for each step and environment.
     pub(super) fn update(
         &mut self,
-        (privileged, returns): (&[f32], &[f32]),
+        privileged: &[f32],
+        returns: &[f32],
         SdpgConfig { rollout, critic: config, .. }: &SdpgConfig,
-        lr_scale: f64,
         rng: &mut Pcg32,
         world: &ProcessGroup,
     ) -> f64 {
@@ -56,7 +56,6 @@ impl Critic {
         let part = world.part(rollout.groups).times(members);
         let mut order =
             Vec::from_iter((0..part.whole * rollout.horizon).step_by(if config.nominal_only { members } else { 1 }));
-        let learning_rate = config.learning_rate * if config.scheduled { lr_scale } else { 1.0 };
         let mut losses = Vec::new();
         for _ in 0..config.epochs {
             order.shuffle(rng);
@@ -70,8 +69,8 @@ impl Critic {
                 };
                 let (rows, share) = part.cells(minibatch);
                 let (gradient, loss) =
-                    world.mean_gradient(parameters, &optimiser.trained, (&rows, share), shard, backward);
-                optimiser.step(parameters, gradient, learning_rate);
+                    world.mean_gradient(parameters, &optimiser.trained, &rows, share, shard, backward);
+                optimiser.step(parameters, gradient, config.learning_rate);
                 losses.push(loss);
             }
         }

@@ -4,16 +4,15 @@
 //! never sees an image twice, and the store is small enough to go in a checkpoint.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rand::RngExt;
 use rand_pcg::Pcg32;
-use saccade_nn::{Gradient, IMAGE_SHARD, Mode, Network, Optimiser, ParamId, ParamSpecs, Parameters};
+use saccade_nn::{Gradient, IMAGE_SHARD, Mode, Network, Optimiser, Parameters};
 use saccade_sim::{Batch, Env, Images, SceneState, Task};
 use serde::{Deserialize, Serialize};
 
+use super::actor::SdpgActor;
 use crate::config::sdpg::{ADAM, EstimatorConfig};
 use crate::distributed::ProcessGroup;
 use crate::env::Obs;
@@ -35,29 +34,20 @@ impl Example {
 }
 
 pub(super) struct Estimator {
-    config: EstimatorConfig,
     network: Network,
     pub(super) optimiser: Optimiser,
     /// It has no environments, so that the estimator can render while the groups are being stepped.
-    renderer: Batch,
+    pub(super) renderer: Batch,
     /// The most recent, oldest first.
-    examples: VecDeque<Example>,
+    pub(super) examples: VecDeque<Example>,
 }
 
 impl Estimator {
-    pub(super) fn new(
-        (network, trained): (Network, Range<ParamId>),
-        specs: &ParamSpecs,
-        task: &Arc<Task>,
-        config: &EstimatorConfig,
-    ) -> Self {
-        let (optimiser, renderer) =
-            (Optimiser::new(config.optimiser, ADAM, specs, trained), Batch::new(task.clone(), 0, 0));
-        Self { config: config.clone(), network, optimiser, renderer, examples: VecDeque::new() }
-    }
-
-    pub(super) fn examples(&self) -> &VecDeque<Example> {
-        &self.examples
+    /// None if the actor has none.
+    pub(super) fn new(layers: &SdpgActor, task: &Arc<Task>, config: &EstimatorConfig) -> Option<Self> {
+        let (network, trained) = layers.estimator.clone()?;
+        let optimiser = Optimiser::new(config.optimiser, ADAM, &layers.specs, trained);
+        Some(Self { network, optimiser, renderer: Batch::new(task.clone(), 0, 0), examples: VecDeque::new() })
     }
 
     /// Takes those of a checkpoint. False if they are not of its task.
@@ -69,16 +59,12 @@ impl Estimator {
         })
     }
 
-    /// Adds every rank's, in the order of their indices.
-    pub(super) fn store(&mut self, examples: Vec<(usize, Example)>, world: &ProcessGroup) {
+    /// Adds every rank's, in the order of their indices, and keeps the latest `capacity`.
+    pub(super) fn store(&mut self, examples: Vec<(usize, Example)>, capacity: usize, world: &ProcessGroup) {
         let mut examples = world.gather(examples);
         examples.sort_by_key(|&(index, _)| index);
         self.examples.extend(examples.into_iter().map(|(_, example)| example));
-        self.examples.drain(..self.examples.len().saturating_sub(self.config.memory));
-    }
-
-    pub(super) fn take_render_time(&self) -> Duration {
-        self.renderer.take_timings().rendering
+        self.examples.drain(..self.examples.len().saturating_sub(capacity));
     }
 
     /// Trains its part of the actor's `parameters`. Gives the mean loss, if it took any steps.
@@ -86,11 +72,11 @@ impl Estimator {
         &mut self,
         parameters: &mut Parameters,
         normaliser: &VecNormalize,
-        lr_scale: f64,
+        config: &EstimatorConfig,
         rng: &mut Pcg32,
         world: &ProcessGroup,
     ) -> Option<f64> {
-        let (Self { config, network, optimiser, renderer, examples }, mut mean_loss) = (self, None);
+        let (Self { network, optimiser, renderer, examples }, mut mean_loss) = (self, None);
         let (part, task, mut images) = (world.part(config.batch), renderer.task(), Images::default());
         for _ in (0..config.steps).filter(|_| !examples.is_empty()) {
             let batch = Vec::from_iter((0..config.batch).map(|_| &examples[rng.random_range(0..examples.len())]));
@@ -108,9 +94,9 @@ impl Estimator {
                 pass.backward(&[&grad_output], gradient);
                 loss
             };
-            let rows = (&Vec::from_iter(0..obs.len)[..], part.share());
-            let (gradient, loss) = world.mean_gradient(parameters, &optimiser.trained, rows, IMAGE_SHARD, backward);
-            optimiser.step(parameters, gradient, config.learning_rate * lr_scale);
+            let (trained, rows) = (&optimiser.trained, Vec::from_iter(0..obs.len));
+            let (gradient, loss) = world.mean_gradient(parameters, trained, &rows, part.share(), IMAGE_SHARD, backward);
+            optimiser.step(parameters, gradient, config.learning_rate);
             *mean_loss.get_or_insert(0.0) += loss / config.steps as f64;
         }
         mean_loss

@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
-use saccade_nn::{Optimiser, ParamSpecs, Parameters};
+use saccade_nn::{Optimiser, Parameters};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
@@ -25,14 +25,14 @@ use self::actor::SdpgActor;
 use self::critic::Critic;
 use self::estimator::{Estimator, Example};
 use self::policy::Policy;
-use self::rollout::{Rollout, RolloutOptions};
+use self::rollout::Rollout;
 use crate::config::SdpgConfig;
 use crate::context::Context;
 use crate::env::{Spaces, VecEnv};
-use crate::learner::{Learner, Named};
+use crate::learner::{Built, Learner, Named};
 use crate::memory;
-use crate::networks::Actor;
-use crate::tensor_file::{Table, TensorFile};
+use crate::networks::mean_std;
+use crate::tensor_file::{NamedTensor, TensorFile};
 
 pub(crate) struct Sdpg {
     config: SdpgConfig,
@@ -49,22 +49,18 @@ struct State<'a> {
 }
 
 impl Sdpg {
-    pub(crate) fn new(
-        env: &dyn VecEnv,
-        config: &SdpgConfig,
-        rng: &mut Pcg32,
-    ) -> Result<(Actor, Parameters, Self), InputError> {
-        let (spaces, mut specs) = (env.spaces(), ParamSpecs::default());
-        let described = SdpgActor::new(&mut specs, &spaces, config)?;
-        check_memory(&spaces, &described, &specs, config)?;
-        let policy = Policy::new(&described, &specs, &spaces, &config.actor);
-        let estimator = described
-            .estimator
-            .zip(env.batch())
-            .map(|(own, batch)| Estimator::new(own, &specs, batch.task(), &config.estimator));
-        let parameters = Parameters::new(specs, rng);
+    pub(crate) fn build(env: &dyn VecEnv, config: &SdpgConfig, rng: &mut Pcg32) -> Result<Built, InputError> {
+        let (spaces, mut config) = (env.spaces(), config.clone());
+        let layers = SdpgActor::new(&spaces, &config)?;
+        check_memory(&spaces, &layers, &config)?;
+        let policy = Policy::new(&layers, &spaces, &config.actor);
+        let estimator = env.batch().and_then(|batch| Estimator::new(&layers, batch.task(), &config.estimator));
+        if estimator.is_none() {
+            config.estimator.examples = 0;
+        }
+        let parameters = Parameters::new(layers.specs, rng);
         let critic = Critic::new(spaces.privileged_len, &config.critic, rng);
-        Ok((described.actor, parameters, Self { config: config.clone(), iterations: 0, policy, critic, estimator }))
+        Ok((layers.actor, parameters, Box::new(Self { config, iterations: 0, policy, critic, estimator })))
     }
 }
 
@@ -73,37 +69,33 @@ impl Learner for Sdpg {
         rollout::stagger(context, &self.config.rollout)
     }
 
-    fn iterate(&mut self, context: &mut Context, progress: f64) -> Result<(), InputError> {
-        let (config, Self { iterations, policy, critic, estimator, .. }) = (&self.config.at(progress), self);
-        let lr_scale = config.schedule.scale(*iterations, progress);
+    fn iterate(&mut self, context: &mut Context) -> Result<(), InputError> {
+        let (Self { config, iterations, policy, critic, estimator }, progress) = (self, context.progress);
+        let config = &config.at(*iterations, progress);
         policy.schedule_noise(&mut context.parameters, &config.actor, progress);
         if let Some(batch) = context.env.batch_mut() {
             batch.set_terrain_difficulty(config.rollout.terrain_difficulty(progress));
         }
         let sees_estimate = context.actor.estimator.is_some();
         context.report.used_stand_in = sees_estimate && progress < config.estimator.stand_in;
-        let options = RolloutOptions {
-            examples: if estimator.is_some() { config.estimator.examples } else { 0 },
-            stand_in_noise: context.report.used_stand_in.then_some(config.estimator.stand_in_noise as f32),
-        };
 
         let (mut rng, normaliser, world) =
             (Pcg32::from_rng(&mut context.rng), context.normaliser.clone(), context.world.clone());
         let mut train_estimator = |parameters: &mut Parameters| {
-            estimator.as_mut()?.update(parameters, &normaliser, lr_scale, &mut rng, &world)
+            estimator.as_mut()?.update(parameters, &normaliser, &config.estimator, &mut rng, &world)
         };
         let mut train_policy = |context: &mut Context| {
-            let mut rollout = Rollout::collect(context, policy, &config.rollout, options)?;
-            update(context, (policy, critic), &mut rollout, config, lr_scale);
+            let mut rollout = Rollout::collect(context, policy, config)?;
+            update(context, policy, critic, &mut rollout, config);
             Ok::<_, InputError>(rollout)
         };
         // An estimator that shares no weights with the policy's loss trains a copy meanwhile, which keeps the cores busy.
         let (rollout, estimator_loss) = if sees_estimate {
             let mut copy = context.parameters.clone();
             let results = world.join(|| train_policy(context), || train_estimator(&mut copy));
-            estimator
-                .iter()
-                .for_each(|estimator| context.parameters.polyak_update(&copy, &estimator.optimiser.trained, 1.0));
+            if let Some(estimator) = estimator {
+                context.parameters.polyak_update(&copy, &estimator.optimiser.trained, 1.0);
+            }
             results
         } else {
             (train_policy(context), train_estimator(&mut context.parameters))
@@ -113,17 +105,17 @@ impl Learner for Sdpg {
         *iterations += 1;
         context.normaliser.update_obs(&rollout.privileged, &world);
         if let Some(estimator) = estimator {
-            estimator.store(rollout.examples, &world);
-            report.render_time = estimator.take_render_time();
+            estimator.store(rollout.examples, config.estimator.memory, &world);
+            report.render_time = estimator.renderer.take_timings().rendering;
         }
-        (report.noise_std, report.estimator_loss) =
-            (world.mean(rollout.nominal.mean_std(), context.part.share()), estimator_loss);
+        report.noise_std = world.mean(mean_std(&rollout.nominal.log_stds), context.part.share());
+        report.estimator_loss = estimator_loss;
         report.metrics = vec![
             ("train/actor_loss", report.actor_loss),
             ("train/critic_loss", report.critic_loss),
             ("train/std", report.noise_std),
             ("train/ent_coef", policy.temperature.value()),
-            ("train/learning_rate", config.actor.learning_rate * lr_scale),
+            ("train/learning_rate", config.actor.learning_rate),
         ];
         report.metrics.extend(estimator_loss.map(|loss| ("train/estimator_loss", loss)));
         Ok(())
@@ -162,8 +154,8 @@ impl Learner for Sdpg {
         of_estimator.chain([&mut self.policy.optimiser, &mut self.critic.optimiser]).collect()
     }
 
-    fn save(&self) -> (serde_json::Result<String>, Vec<Table<'_>>) {
-        let examples = self.estimator.as_ref().map(|estimator| Cow::Borrowed(estimator.examples())).unwrap_or_default();
+    fn save(&self) -> (serde_json::Result<String>, Vec<NamedTensor<'_>>) {
+        let examples = self.estimator.as_ref().map(|estimator| Cow::Borrowed(&estimator.examples)).unwrap_or_default();
         (serde_json::to_string(&State { iterations: self.iterations, examples }), Vec::new())
     }
 
@@ -176,30 +168,21 @@ impl Learner for Sdpg {
 }
 
 /// Updates the actor and the critic from a rollout, and reports their losses.
-fn update(
-    context: &mut Context,
-    (policy, critic): (&mut Policy, &mut Critic),
-    rollout: &mut Rollout,
-    config: &SdpgConfig,
-    lr_scale: f64,
-) {
-    let Context { spaces, actor, parameters, normaliser, rng, world, report, .. } = context;
+fn update(context: &mut Context, policy: &mut Policy, critic: &mut Critic, rollout: &mut Rollout, config: &SdpgConfig) {
+    let Context { spaces, normaliser, rng, world, .. } = context;
     rewards::scale(&mut rollout.steps, normaliser, config, world);
     let mut privileged = rollout.privileged.clone();
     normaliser.normalise_obs(&mut privileged, spaces.privileged_len);
     normaliser.normalise_obs(&mut rollout.next_privileged, spaces.privileged_len);
     let values = critic.target_values(&rollout.next_privileged);
-    rollout
-        .steps
-        .iter_mut()
-        .zip(values)
-        .zip(&rollout.outcomes)
-        .for_each(|((step, value), &outcome)| step.bootstrap(value, outcome));
+    for ((step, value), &outcome) in rollout.steps.iter_mut().zip(values).zip(&rollout.outcomes) {
+        step.bootstrap(value, outcome);
+    }
     let (members, returns) = (config.rollout.copies + 1, &config.returns);
     let envs = rollout.steps.len() / config.rollout.horizon;
-    let mut actor_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.actor_lambda());
+    rollout.actor_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.actor_lambda());
     if !returns.causal {
-        targets::spread_over_segments(&mut actor_returns, &rollout.steps, envs, members);
+        targets::spread_over_segments(&mut rollout.actor_returns, &rollout.steps, envs, members);
     }
     if config.critic.entropy {
         rewards::add_entropy(&mut rollout.steps, &rollout.nominal.log_stds, members, policy.temperature.value());
@@ -207,31 +190,17 @@ fn update(
     let critic_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.lambda);
 
     // The two share no weights, so each fills the gaps that the other leaves on the cores.
-    let mut critic_rng = Pcg32::from_rng(rng);
-    (report.actor_loss, report.critic_loss) = world.join(
-        || {
-            policy.update(
-                (actor, parameters),
-                (&rollout.nominal, &rollout.noise, &actor_returns),
-                config,
-                lr_scale,
-                rng,
-                world,
-            )
-        },
-        || critic.update((&privileged, &critic_returns), config, lr_scale, &mut critic_rng, world),
+    let (mut critic_rng, world) = (Pcg32::from_rng(rng), world.clone());
+    (context.report.actor_loss, context.report.critic_loss) = world.join(
+        || policy.update(context, rollout, config),
+        || critic.update(&privileged, &critic_returns, config, &mut critic_rng, &world),
     );
 }
 
-fn check_memory(
-    spaces: &Spaces,
-    described: &SdpgActor,
-    specs: &ParamSpecs,
-    config: &SdpgConfig,
-) -> Result<(), InputError> {
+fn check_memory(spaces: &Spaces, layers: &SdpgActor, config: &SdpgConfig) -> Result<(), InputError> {
     let SdpgConfig { rollout, estimator, .. } = config;
     let nominal_steps = rollout.groups * rollout.horizon;
-    let (images, batch) = match (&described.actor.estimator, &described.estimator) {
+    let (images, batch) = match (&layers.actor.estimator, &layers.estimator) {
         (Some(_), _) => (rollout.groups, estimator.batch),
         (None, Some(_)) => (nominal_steps, estimator.batch.max(nominal_steps / config.actor.minibatches)),
         (None, None) => (nominal_steps, nominal_steps / config.actor.minibatches),
@@ -240,5 +209,6 @@ fn check_memory(
     // A table that grows may for a moment need twice its size.
     let of_rollout = 2 * (images as u64 * memory::of_images(&spaces.contract) + 4 * floats as u64);
     let remedy = "use smaller images, fewer frames, groups or --threads, or a smaller estimator.batch";
-    memory::check_training(spaces, (specs, &described.actor.encoder), batch, of_rollout, remedy)
+    let of_networks = memory::of_networks(spaces, &layers.specs, &layers.actor, batch)?;
+    memory::require(of_rollout + of_networks, &format!("training {}", spaces.name), remedy)
 }

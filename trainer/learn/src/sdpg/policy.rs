@@ -1,18 +1,16 @@
 //! Runs the actor, and regresses it towards the ascent directions.
 
 use rand::seq::SliceRandom;
-use rand_pcg::Pcg32;
-use saccade_nn::{
-    Gradient, IMAGE_SHARD, Input, Mode, Network, Optimiser, ParamId, ParamSpecs, Parameters, VECTOR_SHARD,
-};
+use saccade_nn::{Gradient, IMAGE_SHARD, Input, Mode, Network, Optimiser, ParamId, Parameters, VECTOR_SHARD};
 
 use super::actor::{MAX_MEAN, SdpgActor};
+use super::rollout::Rollout;
 use super::targets;
 use crate::config::sdpg::{ADAM, ActorConfig, Noise, SdpgConfig};
-use crate::distributed::ProcessGroup;
+use crate::context::Context;
 use crate::env::{Obs, Spaces};
 use crate::losses;
-use crate::networks::{Actor, Gaussian, Temperature};
+use crate::networks::{Actor, Gaussian, Temperature, mean_std};
 
 /// Of the mean, and of the log standard deviation.
 const RANGES: [[f32; 2]; 2] = [[-MAX_MEAN, MAX_MEAN], [-5.0, 2.0]];
@@ -33,10 +31,6 @@ pub(super) struct Nominal {
 }
 
 impl Nominal {
-    pub(super) fn mean_std(&self) -> f64 {
-        self.log_stds.iter().map(|log_std| f64::from(log_std.exp())).sum::<f64>() / self.log_stds.len() as f64
-    }
-
     pub(super) fn append(&mut self, step: &Self) {
         self.obs.append(&step.obs);
         self.estimates.extend(&step.estimates);
@@ -45,7 +39,7 @@ impl Nominal {
     }
 
     fn inputs(&self, rows: &[usize]) -> Vec<Input> {
-        self.obs.inputs(rows).into_iter().chain([Input::Floats(self.obs.rows(&self.estimates, rows))]).collect()
+        self.obs.inputs_with(&self.estimates, rows)
     }
 }
 
@@ -61,12 +55,8 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    pub(super) fn new(
-        SdpgActor { actor, estimator, log_std }: &SdpgActor,
-        specs: &ParamSpecs,
-        spaces: &Spaces,
-        config: &ActorConfig,
-    ) -> Self {
+    pub(super) fn new(layers: &SdpgActor, spaces: &Spaces, config: &ActorConfig) -> Self {
+        let SdpgActor { specs, actor, estimator, log_std } = layers;
         let estimator = actor.estimator.as_ref().and(estimator.clone()).map(|(network, _)| network);
         let from_estimate = |network: &mut Network| {
             let [state, estimate] = [actor.state_len, spaces.estimate_len].map(|width| network.input(width));
@@ -94,10 +84,8 @@ impl Policy {
         let mut step = Nominal { obs, ..Nominal::default() };
         if let Some(estimator) = &self.estimator {
             let estimate = |rows: &[usize]| estimator.infer(parameters, step.obs.inputs(rows));
-            [step.estimates] = stand_in.map_or_else(
-                || saccade_nn::predict(parameters, step.obs.len, INFERENCE_SHARD, estimate),
-                |values| [values],
-            );
+            let estimated = || saccade_nn::predict(parameters, step.obs.len, INFERENCE_SHARD, estimate);
+            [step.estimates] = stand_in.map_or_else(estimated, |values| [values]);
             step.obs.images.clear();
         }
         let shard = if step.obs.images.is_empty() { VECTOR_SHARD } else { INFERENCE_SHARD };
@@ -108,19 +96,11 @@ impl Policy {
         step
     }
 
-    /// Gives the mean loss. `noise` has a row and `returns` a value for each step and environment.
-    pub(super) fn update(
-        &mut self,
-        (actor, parameters): (&Actor, &mut Parameters),
-        (nominal, noise, returns): (&Nominal, &[f32], &[f32]),
-        config: &SdpgConfig,
-        lr_scale: f64,
-        rng: &mut Pcg32,
-        world: &ProcessGroup,
-    ) -> f64 {
-        let targets = regression_targets(nominal, noise, returns, config);
+    /// Gives the mean loss.
+    pub(super) fn update(&mut self, context: &mut Context, rollout: &Rollout, config: &SdpgConfig) -> f64 {
+        let Context { actor, parameters, rng, world, part, .. } = context;
+        let (nominal, targets) = (&rollout.nominal, regression_targets(rollout, config));
         let shard = world.shard(if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
-        let part = world.part(config.rollout.groups);
         let (mut order, mut losses) = (Vec::from_iter(0..part.whole * config.rollout.horizon), Vec::new());
         for _ in 0..config.actor.epochs {
             order.shuffle(rng);
@@ -129,37 +109,30 @@ impl Policy {
                     let pass = self.network.forward(parameters, nominal.inputs(rows), Mode::training(gradient));
                     let gaussian = Gaussian::new(actor, parameters, &pass.outputs);
                     let targets = targets.each_ref().map(|table| nominal.obs.rows(table, rows));
-                    let (loss, [grad_mean, grad_log_std]) =
-                        self.loss(&gaussian, &targets, actor.outputs, &config.actor);
+                    let (loss, [grad_mean, grad_log_std]) = self.loss(&gaussian, &targets, &config.actor);
                     let grad_second = gaussian.backward(grad_log_std, gradient);
                     pass.backward(&[&grad_mean, &grad_second], gradient);
                     loss
                 };
                 let (rows, share) = part.cells(minibatch);
                 let (gradient, loss) =
-                    world.mean_gradient(parameters, &self.optimiser.trained, (&rows, share), shard, backward);
-                self.optimiser.step(parameters, gradient, config.actor.learning_rate * lr_scale);
+                    world.mean_gradient(parameters, &self.optimiser.trained, &rows, share, shard, backward);
+                self.optimiser.step(parameters, gradient, config.actor.learning_rate);
                 let log_std = parameters.get_mut(self.log_std);
                 log_std.copy_from_slice(&clipped(log_std, RANGES[1]));
                 losses.push(loss);
             }
         }
         if config.actor.noise != Noise::Fixed {
-            let excess = world.mean(nominal.mean_std(), part.share()) - config.actor.target_std;
+            let excess = world.mean(mean_std(&nominal.log_stds), part.share()) - config.actor.target_std;
             self.temperature.step(self.temperature.value() * excess, TEMPERATURE_LEARNING_RATE);
         }
         losses.iter().sum::<f64>() / losses.len() as f64
     }
 
     /// The sum over the rows of the mean over the actions, and its gradient for the mean and the log deviation.
-    fn loss(
-        &self,
-        gaussian: &Gaussian,
-        targets: &[Vec<f32>; 2],
-        actions: usize,
-        config: &ActorConfig,
-    ) -> (f64, [Vec<f32>; 2]) {
-        let (mut sum, mut grads, weight) = (0.0, [Vec::new(), Vec::new()], (actions as f32).recip());
+    fn loss(&self, gaussian: &Gaussian, targets: &[Vec<f32>; 2], config: &ActorConfig) -> (f64, [Vec<f32>; 2]) {
+        let (mut sum, mut grads, weight) = (0.0, [Vec::new(), Vec::new()], (gaussian.actor.outputs as f32).recip());
         let entropy_weights = [0.0, self.temperature.value() as f32 * weight];
         let heads = if config.noise == Noise::Fixed { 1 } else { 2 };
         for (head, outputs) in [&gaussian.mean, &gaussian.log_std].into_iter().enumerate().take(heads) {
@@ -181,12 +154,8 @@ fn clipped(values: &[f32], [low, high]: [f32; 2]) -> Vec<f32> {
 }
 
 /// The means and log standard deviations that the actor should have had, for each step and group.
-fn regression_targets(
-    Nominal { means, log_stds, .. }: &Nominal,
-    noise: &[f32],
-    returns: &[f32],
-    config: &SdpgConfig,
-) -> [Vec<f32>; 2] {
+fn regression_targets(rollout: &Rollout, config: &SdpgConfig) -> [Vec<f32>; 2] {
+    let Rollout { nominal: Nominal { means, log_stds, .. }, noise, actor_returns: returns, .. } = rollout;
     let (members, actions) = (config.rollout.copies + 1, noise.len() / returns.len());
     let stds = Vec::from_iter(log_stds.iter().map(|log_std| log_std.exp()));
     let groups = returns.chunks(members).zip(noise.chunks(members * actions)).zip(stds.chunks(actions));

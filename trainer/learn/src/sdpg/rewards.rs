@@ -41,12 +41,8 @@ mod tests {
         // The nominal's returns are 2 and 2/2 + 5, whose deviation is 2.
         let mut steps = steps([2.0, 100.0, 5.0, -4.0]);
         scale(&mut steps, &mut VecNormalize::new(0, 1, settings.normalise()), &settings, &ProcessGroup::default());
-        assert!(
-            steps
-                .iter()
-                .zip([3.0, 150.0, 7.5, -6.0])
-                .all(|(step, wanted)| (step.reward - wanted).abs() < 1e-3 * wanted.abs())
-        );
+        let is_close = |(step, wanted): (&Step, f32)| (step.reward - wanted).abs() < 1e-3 * wanted.abs();
+        assert!(steps.iter().zip([3.0, 150.0, 7.5, -6.0]).all(is_close));
     }
 
     #[test]

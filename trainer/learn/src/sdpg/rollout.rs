@@ -10,7 +10,7 @@ use super::actor::MAX_MEAN;
 use super::estimator::Example;
 use super::policy::{Nominal, Policy};
 use super::targets::Step;
-use crate::config::sdpg::RolloutConfig;
+use crate::config::sdpg::{RolloutConfig, SdpgConfig};
 use crate::context::Context;
 use crate::env::Groups;
 use crate::networks::normals;
@@ -21,20 +21,13 @@ pub(super) struct Rollout {
     pub(super) privileged: Vec<f32>,
     pub(super) next_privileged: Vec<f32>,
     pub(super) noise: Vec<f32>,
-    /// Their values are still to be filled in.
+    /// Their values are still to be filled in, as are the actor's returns.
     pub(super) steps: Vec<Step>,
+    pub(super) actor_returns: Vec<f32>,
     pub(super) outcomes: Vec<Outcome>,
     pub(super) nominal: Nominal,
     /// For the estimator, each with its index among those of all ranks.
     pub(super) examples: Vec<(usize, Example)>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct RolloutOptions {
-    /// How many states to store from each group. A few are enough: the others would be nearly the same.
-    pub(super) examples: usize,
-    /// If true values stand in for the estimate, the deviation of the noise on them. Nothing is rendered then.
-    pub(super) stand_in_noise: Option<f32>,
 }
 
 impl RolloutConfig {
@@ -44,11 +37,8 @@ impl RolloutConfig {
 
     /// How much shorter than the task's a group's episodes are.
     fn steps_cut(&self, group: usize, episode_steps: u32) -> u32 {
-        if self.is_hurried(group) && self.hurried_steps > 0 {
-            episode_steps.saturating_sub(self.hurried_steps)
-        } else {
-            0
-        }
+        let is_cut = self.is_hurried(group) && self.hurried_steps > 0;
+        if is_cut { episode_steps.saturating_sub(self.hurried_steps) } else { 0 }
     }
 }
 
@@ -74,16 +64,14 @@ fn branch(context: &mut Context) -> Result<(), InputError> {
 }
 
 impl Rollout {
-    pub(super) fn collect(
-        context: &mut Context,
-        policy: &Policy,
-        config: &RolloutConfig,
-        options: RolloutOptions,
-    ) -> Result<Self, InputError> {
+    pub(super) fn collect(context: &mut Context, policy: &Policy, config: &SdpgConfig) -> Result<Self, InputError> {
+        let SdpgConfig { rollout: config, estimator, .. } = config;
+        let stand_in_noise = context.report.used_stand_in.then_some(estimator.stand_in_noise as f32);
         let (members, width) = (context.group_size, context.actor.outputs);
         branch(context)?;
         let rng = &mut context.rng;
-        let stored = (0..config.groups).cycle().take(config.groups * options.examples);
+        // A few states from each group are enough for the estimator: the others would be nearly the same.
+        let stored = (0..config.groups).cycle().take(config.groups * estimator.examples);
         let stored = Vec::from_iter(
             stored.map(|group| (rng.random_range(0..config.horizon), group * members + rng.random_range(0..members))),
         );
@@ -94,11 +82,10 @@ impl Rollout {
             let due =
                 (step * stored.len()..).zip(&stored).filter(|(_, (when, env))| *when == step && own.contains(env));
             if let Some(batch) = context.env.batch() {
-                rollout
-                    .examples
-                    .extend(due.map(|(index, (_, env))| (index, Example::of(&batch.envs()[env - own.start]))));
+                let examples = due.map(|(index, (_, env))| (index, Example::of(&batch.envs()[env - own.start])));
+                rollout.examples.extend(examples);
             }
-            let nominal = act(context, policy, options.stand_in_noise);
+            let nominal = act(context, policy, stand_in_noise);
             if step % config.noise_hold == 0 {
                 sample_noise(&mut all_noise, width, config, &mut context.rng);
             }
@@ -141,10 +128,8 @@ impl Rollout {
             let episode = context.end_episode(group, &transitions[group * members]);
             context.report.episodes.extend(episode.filter(|_| !is_hurried(group)));
             if let Some(batch) = context.env.batch_mut() {
-                batch.shorten_episode(
-                    group * members,
-                    config.steps_cut(first_group + group, batch.task().episode_steps()),
-                );
+                let cut = config.steps_cut(first_group + group, batch.task().episode_steps());
+                batch.shorten_episode(group * members, cut);
             }
         }
         for (env, transition) in transitions.iter().enumerate() {
@@ -159,7 +144,8 @@ impl Rollout {
     }
 }
 
-/// The actor's inputs and outputs for each nominal environment.
+/// The actor's inputs and outputs for each nominal environment. With `stand_in_noise`, nothing is rendered: true values
+/// with noise of that deviation stand in for the estimate.
 fn act(context: &mut Context, policy: &Policy, stand_in_noise: Option<f32>) -> Nominal {
     let nominals = Vec::from_iter((0..context.env.len()).step_by(context.group_size));
     let stand_in = stand_in_noise.zip(context.env.batch()).map(|(std, batch)| {

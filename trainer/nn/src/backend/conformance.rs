@@ -6,7 +6,7 @@ use saccade_contract::{Intrinsics, PolicyCamera, Pose};
 
 use super::{BACKENDS, Backend, Input, Mode, Pass, Torch};
 use crate::device::Device;
-use crate::layer::{BatchRenorm, Layer, Standardise};
+use crate::layer::{BatchRenorm, Layer};
 use crate::network::Network;
 use crate::parameters::{Gradient, Parameters};
 use crate::shards::mean_gradient;
@@ -33,7 +33,7 @@ fn cases() -> Vec<Case> {
         |_| vec![Layer::LogSoftmax],
         |_| vec![Layer::Dropout(0.3)],
         |vector| vec![Layer::LayerNorm { weight: vector(), bias: vector() }],
-        |vector| vec![Layer::Standardise(Standardise { mean: vector(), scale: vector() })],
+        |vector| vec![Layer::Standardise { mean: vector(), scale: vector() }],
         |_| vec![Layer::Tanh],
     ];
     let case = |middle: Middle, members: &[usize], has_images: bool| {
@@ -43,11 +43,8 @@ fn cases() -> Vec<Case> {
         let matrix =
             |from: usize, to: usize| if let [count] = *members { vec![count, from, to] } else { vec![to, from] };
         let encoder = has_images.then(|| {
-            [
-                Layer::Conv2d { weight: add(&[1, 6, 3, 3]), bias: add(&[1]), stride: 2, padding: 1 },
-                Layer::Relu,
-                Layer::Flatten,
-            ]
+            let conv = Layer::Conv2d { weight: add(&[1, 6, 3, 3]), bias: add(&[1]), stride: 2, padding: 1 };
+            [conv, Layer::Relu, Layer::Flatten]
         });
         let mut trunk = Vec::from_iter(members.iter().map(|&count| Layer::Ensemble(count)));
         trunk.push(Layer::Linear { weight: add(&matrix(if has_images { 7 } else { 3 }, 4)), bias: add(&row(4)) });
@@ -167,14 +164,13 @@ fn an_input_that_is_not_finite_reaches_the_outputs() {
 fn uneven_shards_give_the_gradient_of_the_whole_batch() {
     for_each_case(|backend, Case { name, network, parameters }| {
         let [whole, sharded] = [10, 3].map(|shard| {
-            let trained = 0..parameters.specs().len();
-            let (gradient, losses) =
-                mean_gradient(&parameters, &trained, &Vec::from_iter(0..10), shard, |rows, gradient| {
-                    let pass = backend.forward(&network, &parameters, inputs(rows), Mode::training(gradient));
-                    let output = pass.outputs[0].clone();
-                    pass.backward(&[&output, &[]], gradient);
-                    output.iter().map(|value| value * value / 2.0).sum::<f32>()
-                });
+            let (trained, rows) = (0..parameters.specs().len(), Vec::from_iter(0..10));
+            let (gradient, losses) = mean_gradient(&parameters, &trained, &rows, shard, |rows, gradient| {
+                let pass = backend.forward(&network, &parameters, inputs(rows), Mode::training(gradient));
+                let output = pass.outputs[0].clone();
+                pass.backward(&[&output, &[]], gradient);
+                output.iter().map(|value| value * value / 2.0).sum::<f32>()
+            });
             [vec![losses.iter().sum()], gradient.values].concat()
         });
         assert!(whole[0] > 0.1 && whole[1..].iter().any(|value| value.abs() > 0.1), "{name}");

@@ -17,13 +17,12 @@ use crate::parameters::{Gradient, Parameters};
 use crate::specs::ParamId;
 
 /// Computes networks forwards and backwards, on the calling thread.
-pub trait Backend: Sync {
+trait Backend: Sync {
     /// Whether it has all of the network's layers on that device.
     fn supports(&self, network: &Network, device: Device) -> bool;
 
     /// As [`Network::forward`], for a network that it supports.
-    fn forward<'a>(&self, network: &'a Network, parameters: &'a Parameters, inputs: Vec<Input>, mode: Mode)
-    -> Pass<'a>;
+    fn forward<'a>(&self, network: &'a Network, params: &'a Parameters, inputs: Vec<Input>, mode: Mode) -> Pass<'a>;
 }
 
 /// In order of preference. The last supports everything.
@@ -76,11 +75,8 @@ impl Pass<'_> {
     ///
     /// An empty slice stands for zeros.
     pub fn backward(self, grad_outputs: &[&[f32]], gradient: &mut Gradient) -> Vec<f32> {
-        if grad_outputs.iter().all(|grad| grad.is_empty()) {
-            Vec::new()
-        } else {
-            (self.backward)(grad_outputs, gradient)
-        }
+        let is_zero = grad_outputs.iter().all(|grad| grad.is_empty());
+        if is_zero { Vec::new() } else { (self.backward)(grad_outputs, gradient) }
     }
 }
 

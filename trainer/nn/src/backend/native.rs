@@ -19,15 +19,9 @@ impl Backend for Native {
         device == Device::CPU && network.operations.iter().all(|operation| has(operation.layer))
     }
 
-    fn forward<'a>(
-        &self,
-        network: &'a Network,
-        parameters: &'a Parameters,
-        mut inputs: Vec<Input>,
-        mode: Mode,
-    ) -> Pass<'a> {
-        let mut tape =
-            Tape { network, parameters, values: Vec::new(), requires_grad: Vec::new(), rows: 0, members: Vec::new() };
+    fn forward<'a>(&self, network: &'a Network, params: &'a Parameters, inputs: Vec<Input>, mode: Mode) -> Pass<'a> {
+        let (values, requires_grad, members) = Default::default();
+        let mut tape = Tape { network, parameters: params, inputs, values, requires_grad, rows: 0, members };
         for operation in &network.operations {
             let is_leaf = match operation.layer {
                 Layer::Input { index, .. } => mode.input_gradient == Some(index),
@@ -35,7 +29,7 @@ impl Backend for Native {
                 _ => false,
             };
             tape.requires_grad.push(is_leaf || operation.inputs.iter().any(|&input| tape.requires_grad[input]));
-            let value = tape.forward(operation, &mut inputs, &mode);
+            let value = tape.forward(operation, &mode);
             tape.values.push(value);
         }
         let outputs = network.outputs.iter().map(|node| node.0.map_or(Vec::new(), |index| tape.values[index].clone()));
@@ -51,6 +45,7 @@ impl Backend for Native {
 struct Tape<'a> {
     network: &'a Network,
     parameters: &'a Parameters,
+    inputs: Vec<Input>,
     /// For each operation.
     values: Vec<Vec<f32>>,
     requires_grad: Vec<bool>,
@@ -63,7 +58,7 @@ struct Linear<'a> {
     /// Inputs × outputs.
     weight: Matrix<'a>,
     is_in_ensemble: bool,
-    /// Its places within the two parameters.
+    /// Its ranges within the weight and the bias.
     spans: [Range<usize>; 2],
 }
 
@@ -85,11 +80,11 @@ impl<'a> Tape<'a> {
         }
     }
 
-    fn forward(&mut self, operation: &Operation, inputs: &mut [Input], mode: &Mode) -> Vec<f32> {
+    fn forward(&mut self, operation: &Operation, mode: &Mode) -> Vec<f32> {
         let input = operation.inputs.first().map_or(&[][..], |&input| &self.values[input]);
         match operation.layer {
             Layer::Input { index, width } => {
-                let Input::Floats(values) = &mut inputs[index] else { panic!("input {index} takes floats") };
+                let Input::Floats(values) = &mut self.inputs[index] else { panic!("input {index} takes floats") };
                 self.rows = values.len() / width;
                 std::mem::take(values)
             }
@@ -109,9 +104,8 @@ impl<'a> Tape<'a> {
             Layer::Linear { weight, bias } => {
                 let linears = self.linears(weight);
                 let mut output = Vec::with_capacity(linears.len() * self.rows * linears[0].weight.shape[1]);
-                for (Linear { weight, spans, .. }, input) in
-                    linears.iter().zip(input.chunks(input.len() / linears.len()))
-                {
+                let inputs = input.chunks(input.len() / linears.len());
+                for (Linear { weight, spans, .. }, input) in linears.iter().zip(inputs) {
                     let (start, bias) = (output.len(), &self.parameters.get(bias)[spans[1].clone()]);
                     (0..self.rows).for_each(|_| output.extend_from_slice(bias));
                     Matrix::new(input, weight.shape[0]).add_product(*weight, &mut output[start..]);
@@ -127,9 +121,9 @@ impl<'a> Tape<'a> {
 
     fn backward(self, grad_outputs: &[&[f32]], gradient: &mut Gradient) -> Vec<f32> {
         let (mut grads, mut grad_input) = (vec![Vec::new(); self.values.len()], Vec::new());
-        let outputs = self.network.outputs.iter().zip(grad_outputs);
-        outputs
-            .for_each(|(node, grad)| node.0.into_iter().for_each(|index| accumulate(&mut grads[index], grad.to_vec())));
+        for (node, grad) in self.network.outputs.iter().zip(grad_outputs) {
+            node.0.into_iter().for_each(|index| accumulate(&mut grads[index], grad.to_vec()));
+        }
         for (index, Operation { layer, inputs }) in self.network.operations.iter().enumerate().rev() {
             let mut grad = std::mem::take(&mut grads[index]);
             if grad.is_empty() || !self.requires_grad[index] {
@@ -171,12 +165,11 @@ impl<'a> Tape<'a> {
         let (linears, values) = (self.linears(ids[0]), &self.values[input]);
         let [input_len, output_len] = [values.len(), grad.len()].map(|len| len / linears.len());
         let mut grad_input = vec![0.0; if self.requires_grad[input] { values.len() } else { 0 }];
-        for (member, Linear { weight, is_in_ensemble, spans: [of_weight, of_bias] }) in linears.into_iter().enumerate()
-        {
-            let (own, grad) =
-                (member * input_len..(member + 1) * input_len, &grad[member * output_len..][..output_len]);
-            let (input, grad_output) =
-                (Matrix::new(&values[own.clone()], weight.shape[0]), Matrix::new(grad, of_bias.len()));
+        for (member, (linear, grad)) in linears.into_iter().zip(grad.chunks(output_len)).enumerate() {
+            let Linear { weight, is_in_ensemble, spans: [of_weight, of_bias] } = linear;
+            let own = member * input_len..(member + 1) * input_len;
+            let input = Matrix::new(&values[own.clone()], weight.shape[0]);
+            let grad_output = Matrix::new(grad, of_bias.len());
             if let Some(grad_weight) = gradient.get_mut(ids[0]) {
                 let [left, right] = if is_in_ensemble { [input, grad_output] } else { [grad_output, input] };
                 left.transposed().add_product(right, &mut grad_weight[of_weight]);

@@ -22,16 +22,10 @@ impl Backend for Torch {
         true
     }
 
-    fn forward<'a>(
-        &self,
-        network: &'a Network,
-        parameters: &'a Parameters,
-        inputs: Vec<Input>,
-        mode: Mode,
-    ) -> Pass<'a> {
+    fn forward<'a>(&self, network: &'a Network, params: &'a Parameters, inputs: Vec<Input>, mode: Mode) -> Pass<'a> {
         use_one_thread();
-        let device = parameters.device().0;
-        let mut forward = Forward { parameters, mode, leaves: Vec::new(), running_statistics: Vec::new() };
+        let device = params.device().0;
+        let mut forward = Forward { parameters: params, mode, leaves: Vec::new(), running_statistics: Vec::new() };
         let mut values: Vec<Tensor> = Vec::new();
         for Operation { layer, inputs: sources } in &network.operations {
             let follows_convolution =
@@ -91,7 +85,7 @@ impl Forward<'_, '_> {
         match self.mode.members {
             _ if self.mode.trained.contains(&id) => self.leaf(Some(id), tensor),
             Some(members) if tensor.dim() == 3 => {
-                tensor.index_select(0, &Tensor::from_slice(&sides(members)).to(tensor.device()))
+                tensor.index_select(0, &Tensor::from_slice(&dims(members)).to(tensor.device()))
             }
             _ => tensor,
         }
@@ -105,7 +99,7 @@ impl Forward<'_, '_> {
                 if self.mode.input_gradient == Some(index) { self.leaf(None, tensor) } else { tensor }
             }
             (Layer::Images { frames, shape: [rows, columns, channels], .. }, Input::Images(bytes)) => {
-                let shape = [&[-1][..], &sides(&[frames, rows, columns, channels])].concat();
+                let shape = [&[-1][..], &dims(&[frames, rows, columns, channels])].concat();
                 let stacked =
                     Tensor::from_slice(bytes).view(&shape[..]).to(device).permute([0, 2, 3, 1, 4]).flatten(3, 4);
                 // Only the strides change, which selects libtorch's faster channels-last convolutions.
@@ -136,7 +130,7 @@ impl Forward<'_, '_> {
                 input.layer_norm(weight.size(), Some(&weight), Some(&bias), LAYER_NORM_EPSILON, false)
             }
             Layer::BatchRenorm(layer) => self.batch_renorm(layer, input),
-            Layer::Standardise(by) => (input - self.parameter(by.mean)) * self.parameter(by.scale),
+            Layer::Standardise { mean, scale } => (input - self.parameter(mean)) * self.parameter(scale),
             Layer::Dropout(rate) => match &mut self.mode.dropout {
                 Some(rng) => dropout_mask(input, rate, rng) * input,
                 None => input.shallow_clone(),
@@ -187,15 +181,15 @@ impl Forward<'_, '_> {
     }
 }
 
-fn sides(shape: &[usize]) -> Vec<i64> {
-    shape.iter().map(|&side| side as i64).collect()
+fn dims(shape: &[usize]) -> Vec<i64> {
+    shape.iter().map(|&dim| dim as i64).collect()
 }
 
 /// One parameter on its device. It must only be read, and only while `parameters` is borrowed.
 #[expect(unsafe_code, reason = "copying the parameters for each pass would slow small batches")]
 fn view(parameters: &Parameters, id: ParamId) -> Tensor {
     let (spec, device) = (&parameters.specs()[id], parameters.device().0);
-    let shape = sides(&spec.shape);
+    let shape = dims(&spec.shape);
     if device == tch::Device::Cpu {
         // SAFETY: the shape is that of the slice. Only a `Pass` holds the tensor, and it borrows the parameters.
         return unsafe { Tensor::from_blob(parameters.get(id).as_ptr().cast(), &shape, &[], Kind::Float, device) };

@@ -5,7 +5,7 @@ mod proto;
 use prost::Message;
 use saccade_contract::{ACTION_OUTPUT, Contract, STATE_INPUT};
 
-use self::proto::{Attribute, ValueInfo};
+use self::proto::{Attribute, Tensor, ValueInfo};
 use crate::layer::{LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
 use crate::network::{Network, Operation};
 use crate::parameters::Parameters;
@@ -48,12 +48,8 @@ impl Writer<'_> {
     fn node(&mut self, operator: &str, inputs: &[&String], attribute: Vec<Attribute>) -> String {
         let output = format!("{}_{}", operator.to_lowercase(), self.graph.node.len());
         let input = inputs.iter().map(|&name| name.clone()).collect();
-        self.graph.node.push(proto::Node {
-            input,
-            output: vec![output.clone()],
-            op_type: operator.to_owned(),
-            attribute,
-        });
+        let node = proto::Node { input, output: vec![output.clone()], op_type: operator.to_owned(), attribute };
+        self.graph.node.push(node);
         output
     }
 
@@ -73,8 +69,7 @@ impl Writer<'_> {
     }
 
     fn initializer(&mut self, name: String, dims: Vec<i64>, float_data: Vec<f32>) -> String {
-        let tensor =
-            proto::Tensor { dims, data_type: proto::FLOAT, float_data, int64_data: vec![], name: name.clone() };
+        let tensor = Tensor { dims, data_type: proto::FLOAT, float_data, name: name.clone(), ..Tensor::default() };
         self.graph.initializer.push(tensor);
         name
     }
@@ -83,13 +78,8 @@ impl Writer<'_> {
     fn reshape(&mut self, input: &String, shape: [usize; 3]) -> String {
         let name = format!("shape_{}", self.graph.initializer.len());
         let int64_data = [0].into_iter().chain(shape.map(|side| side as i64)).collect();
-        let tensor = proto::Tensor {
-            dims: vec![4],
-            data_type: proto::INT64,
-            float_data: vec![],
-            int64_data,
-            name: name.clone(),
-        };
+        let tensor =
+            Tensor { dims: vec![4], data_type: proto::INT64, int64_data, name: name.clone(), ..Tensor::default() };
         self.graph.initializer.push(tensor);
         self.node("Reshape", &[input, &name], vec![])
     }
@@ -128,19 +118,17 @@ impl Writer<'_> {
                 let channels_last = self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 2, 3, 1])]);
                 self.node("Flatten", &[&channels_last], vec![])
             }
-            Layer::Standardise(by) => {
-                let centred = self.weighted("Sub", input, &[by.mean], vec![]);
-                self.weighted("Mul", &centred, &[by.scale], vec![])
+            Layer::Standardise { mean, scale } => {
+                let centred = self.weighted("Sub", input, &[mean], vec![]);
+                self.weighted("Mul", &centred, &[scale], vec![])
             }
             Layer::Linear { weight, bias } => {
                 self.weighted("Gemm", input, &[weight, bias], vec![Attribute::int("transB", 1)])
             }
-            Layer::LayerNorm { weight, bias } => self.weighted(
-                "LayerNormalization",
-                input,
-                &[weight, bias],
-                vec![Attribute::float("epsilon", LAYER_NORM_EPSILON)],
-            ),
+            Layer::LayerNorm { weight, bias } => {
+                let epsilon = vec![Attribute::float("epsilon", LAYER_NORM_EPSILON)];
+                self.weighted("LayerNormalization", input, &[weight, bias], epsilon)
+            }
             Layer::BatchRenorm(by) => {
                 let [mean, variance, _] = by.running;
                 let epsilon = vec![Attribute::float("epsilon", RENORM_EPSILON)];
@@ -153,8 +141,8 @@ impl Writer<'_> {
                 let [root, half] = [std::f64::consts::FRAC_1_SQRT_2, 0.5].map(|value| self.scalar(value));
                 let (scaled, halved) =
                     (self.node("Mul", &[input, &root], vec![]), self.node("Mul", &[input, &half], vec![]));
-                let share = self.node("Erf", &[&scaled], vec![]);
-                let change = self.node("Mul", &[&halved, &share], vec![]);
+                let erf = self.node("Erf", &[&scaled], vec![]);
+                let change = self.node("Mul", &[&halved, &erf], vec![]);
                 self.node("Add", &[&halved, &change], vec![])
             }
             Layer::ArgMax => {

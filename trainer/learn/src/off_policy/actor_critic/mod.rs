@@ -6,20 +6,20 @@ mod update;
 
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg32;
-use saccade_nn::{AdamConfig, Gradient, Optimiser, OptimiserKind, ParamSpecs, Parameters};
+use saccade_nn::{AdamConfig, Optimiser, OptimiserKind, ParamSpecs, Parameters};
 use saccade_support::InputError;
 
 use self::model::Model;
-use self::update::{LossStats, Update};
+use self::update::{Draws, Update};
 use super::Updater;
 use super::buffer::Sample;
 use super::replay::Replay;
 use crate::config::{ActorCriticConfig, ActorKind, CommonConfig, Schedule};
 use crate::context::Context;
 use crate::env::Spaces;
-use crate::learner::Named;
+use crate::learner::{Built, Named};
 use crate::memory;
-use crate::networks::{Actor, Temperature};
+use crate::networks::Temperature;
 
 pub(super) struct ActorCritic {
     config: ActorCriticConfig,
@@ -34,17 +34,17 @@ pub(super) struct ActorCritic {
 }
 
 impl Updater for ActorCritic {
-    fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64, progress: f64) {
+    fn train(&mut self, context: &mut Context, replay: &Replay, steps: usize, updates: &mut u64) {
         let ActorCriticConfig { actor, critic_utd, actor_utd, policy_delay, .. } = self.config;
         if critic_utd == 0 {
             // The critics, and after each `policy_delay` of their updates the actor, from one batch.
             for _ in 0..replay.gradient_steps(steps) {
                 let sample = replay.sample(context);
-                let features = self.update_critics(context, &sample, progress);
+                let features = self.update_critics(context, &sample);
                 *updates += 1;
                 let updates_actor = updates.is_multiple_of(policy_delay as u64);
                 if updates_actor {
-                    self.update_actor(context, &sample, &features, progress);
+                    self.update_actor(context, &sample, &features);
                 }
                 if self.config.target_networks && (updates_actor || actor != ActorKind::Deterministic) {
                     self.update_target(context, replay.config.tau);
@@ -55,10 +55,10 @@ impl Updater for ActorCritic {
         for turn in (0..steps).flat_map(|_| 0..critic_utd + actor_utd) {
             let sample = replay.sample(context);
             if turn < critic_utd {
-                self.update_critics(context, &sample, progress);
+                self.update_critics(context, &sample);
                 self.update_target(context, replay.config.tau);
             } else {
-                self.update_actor(context, &sample, &[], progress);
+                self.update_actor(context, &sample, &[]);
             }
         }
         let report = &mut context.report;
@@ -103,10 +103,10 @@ impl ActorCritic {
         common: &CommonConfig,
         config: &ActorCriticConfig,
         rng: &mut Pcg32,
-    ) -> Result<(Actor, Parameters, Box<dyn Updater>), InputError> {
+    ) -> Result<Built<dyn Updater>, InputError> {
         let mut specs = ParamSpecs::default();
         let (actor, model) = Model::new(&mut specs, spaces, common, config)?;
-        memory::check_networks(spaces, (&specs, &actor.encoder), common)?;
+        memory::check(spaces, &specs, &actor, common)?;
         let [critic_optimiser, actor_optimiser] = [&model.trained_by_critics, &actor.trained]
             .map(|trained| Optimiser::new(OptimiserKind::Adam, common.adam(), &specs, trained.clone()));
         let parameters = Parameters::new(specs, rng);
@@ -131,68 +131,45 @@ impl ActorCritic {
     }
 
     /// Gives the encoder's features of `sample.obs`, for the actor's update to use again.
-    fn update_critics(&mut self, context: &mut Context, sample: &Sample, progress: f64) -> Vec<f32> {
-        let config = &self.config;
-        let mut update = Update::new(context, &self.model, sample, config, progress);
+    fn update_critics(&mut self, context: &mut Context, sample: &Sample) -> Vec<f32> {
+        let (config, model, optimiser) = (&self.config, &self.model, &mut self.critic_optimiser);
+        let draws = Draws::new(context, sample, config);
         let (mut target_critics, sampled) = (Vec::from_iter(0..config.n_critics), config.num_sampled_critic_targets);
         if (1..config.n_critics).contains(&sampled) {
             target_critics = target_critics.partial_shuffle(&mut context.rng, sampled).0.to_vec();
         }
-        update.ent_coef = if config.backup_entropy { self.temperature.value() as f32 } else { 0.0 };
-        let rate =
-            if config.qf_learning_rate > 0.0 { config.qf_learning_rate } else { self.learning_rate.at(progress) };
-        let (stats, _) = step(context, &mut self.critic_optimiser, rate, &update, |context, rows, gradient| {
-            let target = if config.target_networks { &self.target } else { &context.parameters };
-            update.critics_backward(context, (target, &target_critics), rows, gradient)
+        let ent_coef = if config.backup_entropy { self.temperature.value() as f32 } else { 0.0 };
+        let target = if config.target_networks { &self.target } else { &context.parameters };
+        let update = Update { context, model, sample, config, draws, ent_coef };
+        let (gradient, stats) = update.mean_gradient(optimiser, |rows, gradient| {
+            update.critics_backward(target, &target_critics, rows, gradient)
         });
+        let shared_rate = self.learning_rate.at(context.progress);
+        let rate = if config.qf_learning_rate > 0.0 { config.qf_learning_rate } else { shared_rate };
+        if optimiser.step(&mut context.parameters, gradient, rate) {
+            stats.store_running_statistics(&mut context.parameters);
+        }
         context.report.critic_loss = stats.loss;
         stats.features
     }
 
     /// Also updates the temperature. `features` may be empty.
-    fn update_actor(&mut self, context: &mut Context, sample: &Sample, features: &[f32], progress: f64) {
-        let config = &self.config;
-        let mut update = Update::new(context, &self.model, sample, config, progress);
+    fn update_actor(&mut self, context: &mut Context, sample: &Sample, features: &[f32]) {
+        let (config, model, optimiser) = (&self.config, &self.model, &mut self.actor_optimiser);
+        let mut draws = Draws::new(context, sample, config);
         if config.actor == ActorKind::Deterministic {
-            update.noise.fill(0.0);
+            draws.noise.fill(0.0);
         }
-        update.ent_coef = self.temperature.value() as f32;
-        let rate = self.learning_rate.at(progress);
-        let (stats, is_finite) = step(context, &mut self.actor_optimiser, rate, &update, |context, rows, gradient| {
-            update.actor_backward(context, features, rows, gradient)
-        });
-        if is_finite && config.actor == ActorKind::Stochastic && config.ent_coef.is_learned {
-            let excess = stats.entropy - config.target_entropy.for_actions(context.actor.outputs);
-            self.temperature.step(excess, self.learning_rate.at(0.0));
-        }
+        let update = Update { context, model, sample, config, draws, ent_coef: self.temperature.value() as f32 };
+        let (gradient, stats) =
+            update.mean_gradient(optimiser, |rows, gradient| update.actor_backward(features, rows, gradient));
         self.actor_loss = stats.loss;
-    }
-}
-
-/// One optimiser step on a batch. Gives the batch's means, and whether the gradient was finite.
-fn step(
-    context: &mut Context,
-    optimiser: &mut Optimiser,
-    learning_rate: f64,
-    Update { sample, config, .. }: &Update,
-    backward: impl Fn(&Context, &[usize], &mut Gradient) -> LossStats + Sync,
-) -> (LossStats, bool) {
-    // Batch statistics need the whole batch on one thread.
-    let (rows, shard) =
-        (Vec::from_iter(0..sample.obs.len), if config.batch_norm { sample.obs.len } else { context.shard() });
-    let (gradient, shards) =
-        saccade_nn::mean_gradient(&context.parameters, &optimiser.trained, &rows, shard, |rows, gradient| {
-            backward(context, rows, gradient)
-        });
-    let (is_finite, mut means) =
-        (optimiser.step(&mut context.parameters, gradient, learning_rate), LossStats::default());
-    for LossStats { loss, entropy, features, running_statistics } in shards {
-        means.loss += loss / rows.len() as f64;
-        means.entropy += entropy / rows.len() as f64;
-        means.features.extend(features);
-        for (id, values) in running_statistics.into_iter().filter(|_| is_finite) {
-            context.parameters.get_mut(id).copy_from_slice(&values);
+        if optimiser.step(&mut context.parameters, gradient, self.learning_rate.at(context.progress)) {
+            stats.store_running_statistics(&mut context.parameters);
+            if config.actor == ActorKind::Stochastic && config.ent_coef.is_learned {
+                let excess = stats.entropy - config.target_entropy.for_actions(context.actor.outputs);
+                self.temperature.step(excess, self.learning_rate.at(0.0));
+            }
         }
     }
-    (means, is_finite)
 }

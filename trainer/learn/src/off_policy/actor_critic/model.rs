@@ -52,10 +52,9 @@ impl Model {
         let mut builder = Builder::new(specs, "critics", initialiser);
         let (projection, width) = builder.projection(widths[0], config.projection);
         builder.members = Some(config.n_critics);
-        let regularisation =
+        builder.regularisation =
             Regularisation { dropout_rate: config.dropout_rate, layer_norm: config.layer_norm, batch_renorm };
-        let (mut layers, width) =
-            builder.mlp(width + widths[1] + widths[2], common.net_arch.of_critic(), common, regularisation);
+        let (mut layers, width) = builder.mlp(width + widths[1] + widths[2], &common.net_arch.qf, common);
         layers.insert(0, Layer::Ensemble(config.n_critics));
         layers.push(builder.linear(width, config.n_quantiles));
         let trained_by_critics = 0..builder.specs.len();
@@ -67,13 +66,10 @@ impl Model {
             [network.apply(&layers, joined)]
         });
 
-        let regularisation = Regularisation {
-            batch_renorm: batch_renorm.filter(|_| config.batch_norm_actor),
-            ..Regularisation::default()
-        };
         let (actor_start, encoder) = (specs.len(), shared_encoder.map_or_else(|| new_encoder(specs), Ok)?);
-        let builder = Builder::new(specs, "policy", initialiser);
-        let mut actor = Actor::new(builder, encoder, spaces, common, (head, config.projection, regularisation));
+        let mut builder = Builder::new(specs, "policy", initialiser);
+        builder.regularisation.batch_renorm = batch_renorm.filter(|_| config.batch_norm_actor);
+        let mut actor = Actor::new(builder, encoder, spaces, common, head, config.projection);
         actor.trained.start = actor_start;
         let model = Self {
             encoder: Network::new(|network| [actor.encoder.apply(network)]),
