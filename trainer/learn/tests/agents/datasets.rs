@@ -2,30 +2,15 @@ use std::path::Path;
 
 use npyz::WriterBuilder;
 use npyz::npz::NpzWriter;
-use saccade_learn::{Actions, Agent, Environment, Outcome, Step};
+use saccade_learn::{Actions, Agent, Outcome};
 use saccade_support::InputError;
 
-use crate::{agent, refusal, small_settings};
+use crate::own_environments::Doors;
+use crate::{agent, checkpoint, refusal, small_settings};
 
 /// It pays nothing, so whatever a policy comes to prefer was in the dataset.
-struct Barren;
-
-impl Environment for Barren {
-    fn observation_len(&self) -> usize {
-        1
-    }
-
-    fn actions(&self) -> Actions {
-        Actions::Continuous(vec![[0.0, 10.0]])
-    }
-
-    fn reset(&mut self, _seed: u64) -> Vec<f32> {
-        vec![-1.0]
-    }
-
-    fn step(&mut self, _action: &[f32]) -> Step {
-        Step::new(vec![-1.0], 0.0, Outcome::Terminated)
-    }
+fn barren() -> Doors {
+    Doors { actions: Actions::Continuous(vec![[0.0, 10.0]]), ending: Outcome::Terminated, reward_scale: 0.0 }
 }
 
 fn write_npz(path: &Path, arrays: &[(&str, Vec<f32>)]) {
@@ -37,29 +22,29 @@ fn write_npz(path: &Path, arrays: &[(&str, Vec<f32>)]) {
     }
 }
 
-/// Single steps from the state 1, which pay most for the action `best`.
+/// Single steps from the state −1, which the environment never shows. They pay most for the action `best`.
 fn arrays(best: f32) -> Vec<(&'static str, Vec<f32>)> {
     let actions: Vec<f32> = (0..=100).map(|step| step as f32 / 10.0).collect();
     let rewards = actions.iter().map(|action| -(action - best).abs() / 2.0).collect();
-    vec![("observations", vec![1.0; 101]), ("actions", actions), ("rewards", rewards), ("terminals", vec![1.0; 101])]
+    vec![("observations", vec![-1.0; 101]), ("actions", actions), ("rewards", rewards), ("terminals", vec![1.0; 101])]
 }
 
 fn rlpd(dataset: &Path) -> Result<Agent, InputError> {
     let line = "rlpd n_critics=3 net_arch=[16,16] batch_size=64 learning_rate=0.01 ent_coef=0.01 train_freq=2";
-    Agent::with_environment(|| Barren, small_settings(&format!("{line} dataset={}", dataset.display()))?, 0)
+    Agent::with_environment(barren, small_settings(&format!("{line} dataset={}", dataset.display()))?, 0)
 }
 
 #[test]
 fn rlpd_learns_from_its_dataset_even_after_the_file_is_gone() {
     let folder = tempfile::tempdir().unwrap();
-    let [dataset, checkpoint] = ["steps.npz", "checkpoint.safetensors"].map(|name| folder.path().join(name));
+    let dataset = folder.path().join("steps.npz");
     for best in [2.0, 7.0] {
         write_npz(&dataset, &arrays(best));
-        rlpd(&dataset).unwrap().save(&checkpoint).unwrap();
+        let saved = checkpoint(&rlpd(&dataset).unwrap());
         std::fs::remove_file(&dataset).unwrap();
-        let mut agent = Agent::load_with(&checkpoint, || Barren).unwrap();
+        let mut agent = Agent::load_with(saved.path(), barren).unwrap();
         agent.learn(600).unwrap();
-        let chosen = agent.predict(&[1.0]).unwrap()[0];
+        let chosen = agent.predict(&[-1.0]).unwrap()[0];
         assert!((chosen - best).abs() < 1.0, "{chosen} for {best}");
     }
 }
@@ -86,10 +71,8 @@ fn a_faulty_dataset_is_refused_by_name() {
         ("fixtures/agent-1.safetensors", "holds other tensors"),
     ] {
         let message = refusal(rlpd(file.as_ref()));
-        assert!(
-            message.contains(cause) && message.contains("eval --save") && !message.contains("damaged"),
-            "{message}"
-        );
+        assert!(message.contains(cause) && message.contains("eval --save"), "{message}");
+        assert!(!message.contains("damaged"), "{message}");
     }
     let of_another_task = refusal(agent("Pendulum-v1", "rlpd dataset=fixtures/trajectories-1.safetensors"));
     assert!(of_another_task.contains("are not those of `Pendulum-v1`"), "{of_another_task}");

@@ -54,10 +54,8 @@ fn every_standard_algorithm_finds_the_optimal_first_move() {
         let mut agent = Agent::with_environment(make, settings.unwrap(), 0).unwrap();
         agent.learn(steps).unwrap();
         let moves = [-1.0, 0.0, 1.0].map(|position| agent.predict(&[position, 0.0]).unwrap()[0]);
-        assert!(
-            moves.iter().zip([2.0, 1.0, 0.0]).all(|(got, best)| (got - best).abs() < 0.3),
-            "{algorithm}: {moves:?}"
-        );
+        let is_optimal = moves.iter().zip([2.0, 1.0, 0.0]).all(|(got, best)| (got - best).abs() < 0.3);
+        assert!(is_optimal, "{algorithm}: {moves:?}");
     }
 }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use saccade_learn::{Agent, AgentSettings};
 use saccade_sim::Task;
 use saccade_support::InputError;
+use tempfile::NamedTempFile;
 
 /// `line` is an algorithm and then settings, parted by spaces. They overlay some that make a run quick.
 fn small_settings(line: &str) -> Result<AgentSettings, InputError> {
@@ -43,11 +44,19 @@ fn graph_after(agent: Agent, iterations: usize) -> Vec<u8> {
     bytes[..bytes.windows(12).position(|key| key == b"saccade.task").unwrap()].to_vec()
 }
 
+fn checkpoint(agent: &Agent) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    agent.save(file.path()).unwrap();
+    file
+}
+
+fn on_threads<T: Send>(threads: usize, run: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(run)
+}
+
 /// The weights whose names start so, as a checkpoint has them.
 fn weights(agent: &Agent, prefix: &str) -> Vec<u8> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    agent.save(file.path()).unwrap();
-    let bytes = std::fs::read(file.path()).unwrap();
+    let bytes = std::fs::read(checkpoint(agent)).unwrap();
     let mut tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap().tensors();
     tensors.retain(|(name, _)| name.starts_with(prefix));
     tensors.sort_by(|first, second| first.0.cmp(&second.0));

@@ -1,15 +1,15 @@
 use saccade_learn::{Actions, Agent, AgentSettings, Algorithm, Environment, Outcome, Step};
 
-use crate::{refusal, small_settings};
+use crate::{checkpoint, refusal, small_settings};
 
 /// Each episode is one step. One door pays 1 and terminates. The other pays 0.6 and ends as `ending` says.
 ///
 /// After a time limit the future still counts, so at γ = 0.8 always taking the second is worth 3 and not 0.6.
 #[derive(Clone)]
-struct Doors {
-    actions: Actions,
-    ending: Outcome,
-    reward_scale: f32,
+pub(crate) struct Doors {
+    pub(crate) actions: Actions,
+    pub(crate) ending: Outcome,
+    pub(crate) reward_scale: f32,
 }
 
 impl Environment for Doors {
@@ -55,21 +55,20 @@ fn a_time_limit_bootstraps_and_a_termination_does_not() {
 
 #[test]
 fn a_saved_agent_predicts_the_same_and_opens_only_with_its_own_environment() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, make) = (folder.path().join("doors.safetensors"), || doors(Outcome::Truncated));
+    let make = || doors(Outcome::Truncated);
     let mut agent = Agent::with_environment(make, small_settings("td3 norm_obs=true").unwrap(), 0).unwrap();
     agent.learn(40).unwrap();
-    agent.save(&path).unwrap();
-    assert!(agent.export(&path).unwrap().max_abs_error < 1e-4);
+    let saved = checkpoint(&agent);
+    assert!(agent.export(saved.path()).unwrap().max_abs_error < 1e-4);
 
-    let mut loaded = Agent::load_with(&path, make).unwrap();
+    let mut loaded = Agent::load_with(saved.path(), make).unwrap();
     assert_eq!(loaded.predict(&[1.01]).unwrap(), agent.predict(&[1.01]).unwrap());
     loaded.learn(40).unwrap();
     assert_eq!(loaded.env_steps(), 80);
     assert!(refusal(loaded.predict(&[1.0, 2.0])).contains("has 2 numbers"));
-    assert!(refusal(Agent::load(&path)).contains("Agent::load_with"));
+    assert!(refusal(Agent::load(saved.path())).contains("Agent::load_with"));
     let wider = || Doors { actions: Actions::Continuous(vec![[0.0, 2.0]]), ..make() };
-    assert!(refusal(Agent::load_with(&path, wider)).contains("the environment that it was trained in"));
+    assert!(refusal(Agent::load_with(saved.path(), wider)).contains("the environment that it was trained in"));
 }
 
 #[test]

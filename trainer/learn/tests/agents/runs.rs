@@ -1,21 +1,19 @@
-use std::path::Path;
-
 use saccade_infer::Policy;
 use saccade_learn::{Agent, Algorithm};
+use safetensors::SafeTensors;
 
-use crate::{agent, graph_after, iterated, refusal, weights};
+use crate::{agent, checkpoint, graph_after, iterated, on_threads, refusal, weights};
 
 const SMALL_IMAGES: &str = "observation.kind=pixels observation.size=16 features_dim=4 \
                             convolutions=[{channels=2,kernel=4,stride=4,padding=0}]";
 
-fn assert_each_differs_and_resumes(task: &str, lines: &[&str]) {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, mut seen) = (folder.path().join("checkpoint.safetensors"), Vec::new());
-    for line in lines {
-        iterated(agent(task, line).unwrap(), 5).save(&path).unwrap();
+fn assert_each_differs_and_resumes(task: &str, lines: &[impl AsRef<str>]) {
+    let mut seen = Vec::new();
+    for line in lines.iter().map(AsRef::as_ref) {
+        let saved = checkpoint(&iterated(agent(task, line).unwrap(), 5));
         let whole = graph_after(agent(task, line).unwrap(), 9);
-        assert!(graph_after(Agent::load(&path).unwrap(), 4) == whole, "{line} does not resume");
-        assert!(graph_after(Agent::load(&path).unwrap(), 0) != whole, "{line} learns nothing");
+        assert!(graph_after(Agent::load(saved.path()).unwrap(), 4) == whole, "{line} does not resume");
+        assert!(graph_after(Agent::load(saved.path()).unwrap(), 0) != whole, "{line} learns nothing");
         assert!(!seen.contains(&whole), "{line} changes nothing");
         seen.push(whole);
     }
@@ -111,10 +109,9 @@ fn a_target_actor_takes_over_the_running_statistics() {
 #[test]
 fn pixels_are_learned_from_and_survive_a_checkpoint() {
     let off_policy = ["drqv2", "sac", "drqv2 image_shift=0"].map(|line| format!("{line} save_replay_buffer=true"));
-    let lines: Vec<_> =
-        off_policy.iter().map(String::as_str).chain(["ppo"]).map(|line| format!("{line} {SMALL_IMAGES}")).collect();
+    let lines = off_policy.into_iter().chain(["ppo".to_owned()]).map(|line| format!("{line} {SMALL_IMAGES}"));
     for task in ["so101-reach", "Pendulum-v1"] {
-        assert_each_differs_and_resumes(task, &lines.iter().map(String::as_str).collect::<Vec<_>>());
+        assert_each_differs_and_resumes(task, &Vec::from_iter(lines.clone()));
     }
 }
 
@@ -123,7 +120,7 @@ fn a_privileged_critic_changes_what_is_learned_and_leaves_the_encoder_to_the_act
     for algorithm in ["ppo normalize=true", "sac normalize=true save_replay_buffer=true"] {
         let lines =
             [false, true].map(|privileged| format!("{algorithm} {SMALL_IMAGES} privileged_critic={privileged}"));
-        assert_each_differs_and_resumes("so101-reach", &lines.each_ref().map(String::as_str));
+        assert_each_differs_and_resumes("so101-reach", &lines);
         let untrained = agent("so101-reach", &lines[1]).unwrap();
         let (encoder, task) = (weights(&untrained, "networks.encoder"), untrained.task().unwrap().clone());
         let trained = iterated(untrained, 5);
@@ -134,21 +131,16 @@ fn a_privileged_critic_changes_what_is_learned_and_leaves_the_encoder_to_the_act
 
 #[test]
 fn a_run_without_its_buffer_collects_again_before_it_learns() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint.safetensors");
-    iterated(agent("Pendulum-v1", "sac save_replay_buffer=false").unwrap(), 5).save(&path).unwrap();
+    let file = checkpoint(&iterated(agent("Pendulum-v1", "sac save_replay_buffer=false").unwrap(), 5));
     let [saved, collecting, learning] =
-        [0, 2, 3].map(|iterations| graph_after(Agent::load(&path).unwrap(), iterations));
+        [0, 2, 3].map(|iterations| graph_after(Agent::load(file.path()).unwrap(), iterations));
     assert!(saved == collecting && saved != learning);
 }
 
 #[test]
 fn the_same_seed_gives_the_same_policy_on_any_number_of_threads() {
     for line in ["ppo n_envs=40 batch_size=300", "droq n_envs=3 batch_size=300"] {
-        let run = |threads: usize| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| graph_after(agent("Pendulum-v1", line).unwrap(), 4))
-        };
+        let run = |threads| on_threads(threads, || graph_after(agent("Pendulum-v1", line).unwrap(), 4));
         assert!(run(1) == run(5), "{line}");
     }
 }
@@ -190,10 +182,35 @@ fn what_cannot_work_is_refused_before_training() {
 #[test]
 fn an_agent_of_each_format_still_trains_and_exports() {
     for file in ["agent-1", "checkpoint-2"] {
-        let agent =
-            Agent::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/{file}.safetensors"))).unwrap();
+        let agent = Agent::load(format!("fixtures/{file}.safetensors").as_ref()).unwrap();
         assert_eq!((agent.settings().algorithm(), agent.seed(), agent.env_steps()), (Algorithm::Sac, 7, 24));
         assert!(iterated(agent, 2).export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+    }
+}
+
+#[test]
+fn a_checkpoint_of_any_format_with_a_damaged_header_is_refused_by_name() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (fixture, keys) in [
+        (
+            "agent-1",
+            "settings algorithm rng normalisation state_len arena arena/totals method method/off_policy/tallies",
+        ),
+        ("checkpoint-1", "sdpg sdpg/settings sdpg/counters sdpg/normaliser/moments sdpg/running_totals sdpg/memory"),
+        ("checkpoint-2", "settings normaliser simulation/task learner"),
+    ] {
+        let bytes = std::fs::read(format!("fixtures/{fixture}.safetensors")).unwrap();
+        let entries = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone().unwrap();
+        let (name, json) = entries.into_iter().next().unwrap();
+        for key in keys.split(' ') {
+            let mut header: serde_json::Value = json.parse().unwrap();
+            *header.pointer_mut(&format!("/{key}")).unwrap() = "damaged".into();
+            let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+            let damaged = safetensors::serialize(tensors, Some([(name.clone(), header.to_string())].into()));
+            std::fs::write(&file, damaged.unwrap()).unwrap();
+            let message = Agent::load(file.path()).err().unwrap_or_else(|| panic!("{fixture} {key}")).to_string();
+            assert!(message.starts_with(file.path().to_str().unwrap()), "{fixture} {key}: {message}");
+        }
     }
 }
 

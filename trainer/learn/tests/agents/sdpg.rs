@@ -6,58 +6,43 @@ use std::sync::Arc;
 use saccade_learn::{Agent, AgentSettings, Algorithm, Device};
 use saccade_sim::Task;
 
-use crate::{agent, graph_after, iterated};
+use crate::{agent, checkpoint, graph_after, iterated, on_threads, refusal};
 
-const TINY: &[&str] = &[
-    "budget.steps=2000",
-    "rollout.groups=4",
-    "rollout.copies=2",
-    "estimator.batch=16",
-    "estimator.steps=1",
-    "estimator.hidden=[16]",
-    "actor.hidden=[16]",
-    "critic.hidden=[16]",
-    "encoder.features=8",
-];
+const TINY: &str = "budget.steps=2000 rollout.groups=4 rollout.copies=2 estimator.batch=16 estimator.steps=1 \
+                    estimator.hidden=[16] actor.hidden=[16] critic.hidden=[16] encoder.features=8";
 
-fn sdpg(seed: u64, more: &[&str]) -> Agent {
+fn sdpg(seed: u64, more: &str) -> Agent {
     sdpg_on("so101-reach", seed, more)
 }
 
-fn sdpg_on(task: &str, seed: u64, more: &[&str]) -> Agent {
-    Agent::new(Arc::new(Task::load(task).unwrap()), settings(&[TINY, more].concat()), seed).unwrap()
+fn sdpg_on(task: &str, seed: u64, more: &str) -> Agent {
+    Agent::new(Arc::new(Task::load(task).unwrap()), settings(&format!("{TINY} {more}")), seed).unwrap()
 }
 
-fn settings(overrides: &[&str]) -> AgentSettings {
-    AgentSettings::new(Algorithm::Sdpg, overrides).unwrap()
+fn settings(overrides: &str) -> AgentSettings {
+    AgentSettings::new(Algorithm::Sdpg, &Vec::from_iter(overrides.split_whitespace())).unwrap()
 }
 
 #[test]
 fn the_same_seed_gives_the_same_policy_on_any_number_of_threads() {
-    let run = |threads: usize, seed: u64| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| graph_after(sdpg(seed, &["estimator.batch=200", "rollout.groups=40"]), 3))
-    };
+    let run =
+        |threads, seed| on_threads(threads, || graph_after(sdpg(seed, "estimator.batch=200 rollout.groups=40"), 3));
     assert!(run(1, 1) == run(5, 1));
     assert!(run(1, 1) != run(1, 2));
 }
 
 #[test]
 fn a_resumed_run_ends_as_if_it_had_never_stopped() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint.safetensors");
     for sees in ["actor.sees=estimate", "actor.sees=features"] {
-        iterated(sdpg(3, &[sees]), 5).save(&path).unwrap();
-        let whole = graph_after(sdpg(3, &[sees]), 12);
-        assert!(graph_after(Agent::load(&path).unwrap(), 7) == whole, "{sees}");
-        assert!(graph_after(Agent::load(&path).unwrap(), 6) != whole, "{sees}");
+        let saved = checkpoint(&iterated(sdpg(3, sees), 5));
+        let whole = graph_after(sdpg(3, sees), 12);
+        assert!(graph_after(Agent::load(saved.path()).unwrap(), 7) == whole, "{sees}");
+        assert!(graph_after(Agent::load(saved.path()).unwrap(), 6) != whole, "{sees}");
     }
 }
 
 #[test]
 fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint.safetensors");
     // The large outputs saturate some actions, which is where clamping in the loss matters.
     let base = "actor.output_scale=1 schedule.warmup=1 rollout.copies=4";
     let mut seen = Vec::new();
@@ -90,10 +75,10 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
         "observation.kind=pixels actor.sees=features estimator.steps=1",
         "observation.kind=pixels actor.sees=features estimator.steps=0",
     ] {
-        let begin = || sdpg_on("hopper", 0, &format!("{base} {options}").split_whitespace().collect::<Vec<_>>());
-        iterated(begin(), 2).save(&path).unwrap();
+        let begin = || sdpg_on("hopper", 0, &format!("{base} {options}"));
+        let saved = checkpoint(&iterated(begin(), 2));
         let whole = graph_after(begin(), 5);
-        assert!(graph_after(Agent::load(&path).unwrap(), 3) == whole, "{options} does not resume");
+        assert!(graph_after(Agent::load(saved.path()).unwrap(), 3) == whole, "{options} does not resume");
         assert!(!seen.contains(&whole), "{options} changes nothing");
         seen.push(whole);
     }
@@ -118,22 +103,19 @@ fn every_kind_of_input_trains_and_exports_with_either_encoder() {
         let export = agent.export("test.onnx".as_ref()).unwrap();
         let contract = export.file.contract();
         assert_eq!(contract.cameras.iter().map(|camera| camera.input_shape()).collect::<Vec<_>>(), shapes);
-        assert!(
-            contract.state_len() == state_len && export.max_abs_error < 1e-4,
-            "{options}: {}",
-            contract.state_len()
-        );
+        assert_eq!(contract.state_len(), state_len, "{options}");
+        assert!(export.max_abs_error < 1e-4, "{options}");
     }
 }
 
 #[test]
 fn watching_changes_nothing_that_is_learned() {
-    let mut watched = sdpg(0, &[]);
+    let mut watched = sdpg(0, "");
     assert!(watched.watch(&[4]).unwrap_err().to_string().contains("from 0 to 3"));
     watched.watch(&[3, 0]).unwrap();
     let steps = watched.iterate().unwrap().watched;
     assert!(steps.len() == 8 && steps[0].len() == 2 && steps[0][0] != steps[0][1] && steps[0][0] != steps[1][0]);
-    assert!(graph_after(watched, 2) == graph_after(sdpg(0, &[]), 3));
+    assert!(graph_after(watched, 2) == graph_after(sdpg(0, ""), 3));
 }
 
 /// A built-in task with one thing changed in its file or its scene.
@@ -146,24 +128,20 @@ fn variant(name: &str, old: &str, new: &str) -> Arc<Task> {
 
 #[test]
 fn diverged_simulations_are_counted_across_a_resume_and_poison_nothing() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint.safetensors");
     let explosive = variant("hopper", "gear=\"200\"", "gear=\"2e7\"");
-    let settings = settings(&["returns.normalise_rewards=true"]);
-    let mut agent = Agent::new(explosive, settings, 0).unwrap();
+    let mut agent = Agent::new(explosive, settings("returns.normalise_rewards=true"), 0).unwrap();
     let iterations: Vec<_> = (0..5).map(|_| agent.iterate().unwrap()).collect();
     assert!(iterations.iter().all(|iteration| iteration.diverged > 0 && iteration.critic_loss < 100.0));
-    agent.save(&path).unwrap();
-    let resumed = Agent::load(&path).unwrap();
+    let resumed = Agent::load(checkpoint(&agent).path()).unwrap();
     assert_eq!(resumed.history().diverged(), iterations.iter().map(|iteration| iteration.diverged).sum::<u64>());
-    assert!(resumed.export(&path).unwrap().max_abs_error < 1e-4);
+    assert!(resumed.export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
 }
 
 #[test]
 fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
     let always_succeeds = variant("so101-reach", "distance = 0.02", "distance = 2");
-    let overrides = ["rollout.groups=4", "rollout.hurried=0.5", "estimator.steps=0"];
-    let mut agent = Agent::new(always_succeeds, settings(&overrides), 0).unwrap();
+    let overrides = "rollout.groups=4 rollout.hurried=0.5 estimator.steps=0";
+    let mut agent = Agent::new(always_succeeds, settings(overrides), 0).unwrap();
     agent.watch(&[0, 1, 2, 3]).unwrap();
     let iterations: Vec<_> = (0..16).map(|_| agent.iterate().unwrap()).collect();
     let restarted =
@@ -175,8 +153,7 @@ fn a_hurried_group_starts_afresh_on_success_and_reports_nothing() {
 
 #[test]
 fn a_hurried_groups_episodes_last_hurried_steps() {
-    let hurried = ["observation.kind='state'", "rollout.hurried=0.5", "rollout.hurried_steps=10"];
-    let mut agent = sdpg(0, &hurried);
+    let mut agent = sdpg(0, "observation.kind='state' rollout.hurried=0.5 rollout.hurried_steps=10");
     agent.watch(&[0, 3]).unwrap();
     let steps: Vec<_> = (0..5).flat_map(|_| agent.iterate().unwrap().watched).collect();
     let restarts = |env: usize| {
@@ -189,7 +166,7 @@ fn a_hurried_groups_episodes_last_hurried_steps() {
 #[test]
 fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
     let tallest_late = |ramp: &str| {
-        let mut agent = sdpg_on("walker-hurdles", 0, &["observation.kind='state'", "budget.steps=100000", ramp]);
+        let mut agent = sdpg_on("walker-hurdles", 0, &format!("observation.kind='state' budget.steps=100000 {ramp}"));
         agent.watch(&[0, 1, 2, 3]).unwrap();
         // By then the first episodes, which began before the ramp, have ended.
         let late = (0..200).map(|_| agent.iterate().unwrap()).skip(50).flat_map(|iteration| iteration.watched.concat());
@@ -201,7 +178,7 @@ fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
 
 #[test]
 fn episodes_played_on_true_state_are_not_counted_with_those_played_on_the_estimate() {
-    let mut agent = sdpg(0, &["budget.steps=3000", "estimator.stand_in=0.6"]);
+    let mut agent = sdpg(0, "budget.steps=3000 estimator.stand_in=0.6");
     while agent.progress() < 0.6 {
         assert!(agent.iterate().unwrap().used_stand_in);
     }
@@ -214,8 +191,8 @@ fn episodes_played_on_true_state_are_not_counted_with_those_played_on_the_estima
 #[ignore = "needs a GPU"]
 fn cuda_agrees_with_the_cpu_on_an_update() {
     let agents: [fn() -> Agent; 4] = [
-        || sdpg(0, &["actor.sees=estimate", "schedule.warmup=1"]),
-        || sdpg(0, &["actor.sees=features", "schedule.warmup=1"]),
+        || sdpg(0, "actor.sees=estimate schedule.warmup=1"),
+        || sdpg(0, "actor.sees=features schedule.warmup=1"),
         || agent("Pendulum-v1", "ppo").unwrap(),
         || agent("Pendulum-v1", "sac").unwrap(),
     ];
@@ -227,10 +204,8 @@ fn cuda_agrees_with_the_cpu_on_an_update() {
             let last = iterated(agent, 3).iterate().unwrap();
             [last.actor_loss, last.critic_loss, last.estimator_loss.unwrap_or(1.0)]
         });
-        assert!(
-            on_cpu.iter().zip(on_gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 0.01 * cpu.abs()),
-            "{on_cpu:?} {on_gpu:?}"
-        );
+        let agree = on_cpu.iter().zip(on_gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 0.01 * cpu.abs());
+        assert!(agree, "{on_cpu:?} {on_gpu:?}");
     }
 }
 
@@ -245,7 +220,7 @@ fn without_a_gpu_cuda_is_refused_with_a_remedy() {
 #[test]
 fn onnx_runtime_agrees_with_libtorch_on_free_and_saturated_actions() {
     for sees in ["actor.sees=estimate", "actor.sees=features"] {
-        let mut agent = sdpg(0, &[sees, "actor.output_scale=4"]);
+        let mut agent = sdpg(0, &format!("{sees} actor.output_scale=4"));
         agent.iterate().unwrap();
         let export = agent.export("test.onnx".as_ref()).unwrap();
         assert!(export.max_abs_error < 1e-4, "{}", export.max_abs_error);
@@ -269,13 +244,11 @@ fn a_run_of_format_1_still_trains_and_exports() {
 
 #[test]
 fn a_cut_off_checkpoint_is_refused_by_name() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint.safetensors");
-    sdpg(0, &[]).save(&path).unwrap();
-    let whole = std::fs::read(&path).unwrap();
+    let saved = checkpoint(&sdpg(0, ""));
+    let whole = std::fs::read(&saved).unwrap();
     for length in [0, 7, 100, whole.len() / 2, whole.len() - 1] {
-        std::fs::write(&path, &whole[..length]).unwrap();
-        let message = Agent::load(&path).err().unwrap().to_string();
-        assert!(message.contains("checkpoint.safetensors: is cut off"), "{message}");
+        std::fs::write(&saved, &whole[..length]).unwrap();
+        let message = refusal(Agent::load(saved.path()));
+        assert!(message.contains(&format!("{}: is cut off", saved.path().display())), "{message}");
     }
 }

@@ -3,8 +3,7 @@ use std::sync::Arc;
 
 use saccade_learn::{Agent, AgentSettings, Algorithm};
 use saccade_sim::Task;
-use saccade_support::InputError;
-use saccade_support::document;
+use saccade_support::{InputError, document};
 
 use crate::refusal;
 
@@ -41,18 +40,11 @@ fn published(algorithm: &str) -> PathBuf {
 
 #[test]
 fn an_entry_means_what_it_does_in_the_zoo() {
-    let spelled_out = [
-        "budget.steps=20000",
-        "learning_rate=lin_0.0003",
-        "gamma=0.8",
-        "n_steps=1024",
-        "stop_kl=0.03",
-        "norm_obs=true",
-        "activation_fn=relu",
-        "net_arch={pi=[8],qf=[16,16]}",
-    ];
-    for (id, overrides) in [("Second-v0", &spelled_out[..]), ("Unlisted-v0", &["gamma=0.5"])] {
-        assert_eq!(entry(id).unwrap(), AgentSettings::new(Algorithm::Ppo, overrides).unwrap());
+    let spelled_out = "budget.steps=20000 learning_rate=lin_0.0003 gamma=0.8 n_steps=1024 stop_kl=0.03 norm_obs=true \
+                       activation_fn=relu net_arch={pi=[8],qf=[16,16]}";
+    for (id, overrides) in [("Second-v0", spelled_out), ("Unlisted-v0", "gamma=0.5")] {
+        let overrides = Vec::from_iter(overrides.split(' '));
+        assert_eq!(entry(id).unwrap(), AgentSettings::new(Algorithm::Ppo, &overrides).unwrap());
     }
 }
 
