@@ -49,11 +49,7 @@ impl Viewport {
     }
 
     /// Around a convex shape, in which each corner has edges to its `neighbours`.
-    pub(crate) fn around<const N: usize>(
-        self,
-        corners: &[Vec3A],
-        neighbours: impl Fn(usize) -> [usize; N],
-    ) -> Option<PixelRect> {
+    pub(crate) fn around(self, corners: &[Vec3A], neighbours: impl Fn(usize) -> [usize; 3]) -> Option<PixelRect> {
         let (mut low, mut high) = (Vec2::INFINITY, Vec2::NEG_INFINITY);
         let mut include = |point: Vec3A| {
             let projected = self.project(point).xy();

@@ -115,11 +115,8 @@ impl<'a, S: Simd> Rays<'a, S> {
                 *uv_mapping = own;
             }
             let from_eye = [corners[0] - self.eye, corners[1] - self.eye, corners[2] - self.eye];
-            self.fill(
-                framebuffer,
-                area,
-                &Triangle::new(from_eye, face.normal, [low.z, high.z], lighting.on_face(face.normal)),
-            );
+            let triangle = Triangle::new(from_eye, face.normal, [low.z, high.z], lighting.on_face(face.normal));
+            self.fill(framebuffer, area, &triangle);
         }
         framebuffer.projected = projected;
     }

@@ -82,10 +82,8 @@ impl Framebuffer {
     /// Draws `scene`'s depth into `bytes`, in which 255 stands for `max_depth` and anything farther.
     pub fn render_depth(&mut self, scene: &Scene, camera: &Camera, max_depth: f32, bytes: &mut [u8]) {
         self.arch.dispatch(RenderPass { framebuffer: self, scene, camera, rgb: None });
-        bytes
-            .iter_mut()
-            .zip(self.depths())
-            .for_each(|(byte, metres)| *byte = (metres * (255.0 / max_depth) + 0.5) as u8);
+        let to_byte = |metres: f32| (metres * (255.0 / max_depth) + 0.5) as u8;
+        bytes.iter_mut().zip(self.depths()).for_each(|(byte, metres)| *byte = to_byte(metres));
     }
 
     /// The last image's depth at each pixel: that of its nearest sample, or infinity where nothing was seen.
@@ -173,13 +171,8 @@ mod tests {
     fn an_antialiased_pixel_shows_how_much_of_it_is_covered() {
         // The box's near face ends half-way across the pixel right of the image's centre.
         let pose = Affine3A::from_translation(Vec3::new(0.5 / 40.0 - 1.0, 0.0, 2.0));
-        let wall = Geom {
-            shape: Shape::Box { half_size: Vec3A::ONE },
-            pose,
-            colour: Vec3::splat(0.8),
-            pattern: None,
-            material: None,
-        };
+        let shape = Shape::Box { half_size: Vec3A::ONE };
+        let wall = Geom { shape, pose, colour: Vec3::splat(0.8), pattern: None, material: None };
         let rgb = image(Framebuffer::new(4, 1, Sampling::Antialiased), &scene_of(vec![wall]));
         assert_eq!([rgb[0], rgb[3], rgb[6], rgb[9]], [204, 204, 102, 0]);
     }
