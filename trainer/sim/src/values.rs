@@ -108,16 +108,11 @@ impl From<Option<f64>> for OrOne {
     }
 }
 
-pub(crate) fn require_within<T: PartialOrd + Display>(
-    what: &str,
-    value: T,
-    least: T,
-    most: T,
-) -> Result<(), SpecError> {
+pub(crate) fn require_within<T: PartialOrd + Display>(key: &str, value: T, least: T, most: T) -> Result<(), SpecError> {
     if least <= value && value <= most {
         return Ok(());
     }
-    invalid(format!("`{what}` is {value}"), format!("keep it between {least} and {most}"))
+    invalid(format!("`{key}` is {value}"), format!("keep it between {least} and {most}"))
 }
 
 /// A range that is sampled uniformly.
@@ -149,11 +144,11 @@ impl Interval {
         Self { low: self.low.ln(), high: self.high.ln() }.sample(rng).exp()
     }
 
-    pub(crate) fn require_within(self, what: &str, least: f64, most: f64) -> Result<(), SpecError> {
+    pub(crate) fn require_within(self, key: &str, least: f64, most: f64) -> Result<(), SpecError> {
         if least <= self.low && self.high <= most {
             return Ok(());
         }
-        invalid(format!("`{what}` is [{}, {}]", self.low, self.high), format!("keep it between {least} and {most}"))
+        invalid(format!("`{key}` is [{}, {}]", self.low, self.high), format!("keep it between {least} and {most}"))
     }
 }
 

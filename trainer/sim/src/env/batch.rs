@@ -10,7 +10,7 @@ use saccade_render::Sampling;
 use serde::{Deserialize, Serialize};
 
 use super::worker::{PHYSICS, Pool, RENDERING, RenderRequest, Timings};
-use super::{Env, SceneState, Transition};
+use super::{Env, EnvState, SceneState, Transition};
 use crate::task::Task;
 
 /// The most that a thread takes on at once. Left to itself rayon hands out quarters, and one core idles at the end.
@@ -52,13 +52,6 @@ pub struct Images {
     pub rgb: Vec<Vec<u8>>,
     /// For each camera, the newest frame's metres along its axis, or infinity for nothing. Only filled when `Some`.
     pub depth: Option<Vec<Vec<f32>>>,
-}
-
-impl Images {
-    /// Buffers that also receive depth.
-    pub fn with_depth() -> Self {
-        Self { rgb: Vec::new(), depth: Some(Vec::new()) }
-    }
 }
 
 impl Batch {
@@ -145,7 +138,7 @@ impl Batch {
             pool.run(task, PHYSICS, |worker| {
                 let groups = envs.chunks_mut(lanes).zip(actions.chunks(lanes * action_len));
                 for ((envs, actions), transitions) in groups.zip(transitions.chunks_mut(lanes)) {
-                    worker.simulator.step(task, envs, actions, transitions, |_, _| ());
+                    worker.simulator.step(task, envs, actions, transitions);
                 }
             });
         });
@@ -154,9 +147,10 @@ impl Batch {
 
     /// Renders what the chosen environments' cameras see now.
     pub fn render(&self, indices: &[usize], images: &mut Images) {
-        self.render_each(indices.len(), images, |image| {
+        self.render_each(indices.len(), images, |view, image| {
             let env = &self.envs[indices[image]];
-            RenderRequest { state: env.scene_state(), visual_seed: Some(env.visual_seed()), step: env.state.steps }
+            let EnvState { visual_seed, steps, .. } = env.state;
+            RenderRequest { view, state: env.scene_state(), visual_seed: Some(visual_seed), step: steps }
         });
     }
 
@@ -164,9 +158,10 @@ impl Batch {
     pub fn render_states(&self, states: &[(&SceneState, Option<u64>)], images: &mut Images) {
         // The earliest step at which each frame of a stack has its own noise.
         let step = self.task.frames() as u32 - 1;
-        let request =
-            |image: usize| RenderRequest { state: states[image].0.clone(), visual_seed: states[image].1, step };
-        self.render_each(states.len(), images, request);
+        self.render_each(states.len(), images, |view, image| {
+            let (state, visual_seed) = states[image];
+            RenderRequest { view, state: state.clone(), visual_seed, step }
+        });
     }
 
     /// A state's geoms in the world's frame, for a viewer to draw. A body that a camera tracks stays in the middle.
@@ -196,7 +191,7 @@ impl Batch {
         fits
     }
 
-    fn render_each(&self, count: usize, images: &mut Images, request: impl Fn(usize) -> RenderRequest + Sync) {
+    fn render_each(&self, count: usize, images: &mut Images, request: impl Fn(usize, usize) -> RenderRequest + Sync) {
         let (task, cameras) = (&self.task, &self.task.contract.cameras);
         images.rgb.resize_with(cameras.len(), Vec::new);
         for (view, (camera, rgb)) in cameras.iter().zip(&mut images.rgb).enumerate() {
@@ -211,7 +206,7 @@ impl Batch {
                 None => (0..count).map(|_| Default::default()).collect(),
             };
             rgb.par_chunks_exact_mut(camera.input_len()).zip(depths).enumerate().for_each(|(image, (rgb, depth))| {
-                self.pool.run(task, RENDERING, |worker| worker.render(task, request(image), view, rgb, depth));
+                self.pool.run(task, RENDERING, |worker| worker.render(task, request(view, image), rgb, depth));
             });
         }
     }

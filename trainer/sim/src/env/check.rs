@@ -43,8 +43,8 @@ impl Task {
             let mut envs = [simulator.reset(self, 1.0, &mut rng)];
             for step in 1..=MAX_STEPS {
                 action.fill_with(|| rng.random_range(-1.0..1.0));
-                simulator
-                    .step(self, &mut envs, &action, &mut transitions, |term, value| check.rewards[term].1 += value);
+                simulator.step(self, &mut envs, &action, &mut transitions);
+                check.rewards.iter_mut().zip(&simulator.reward_terms).for_each(|((_, total), value)| *total += value);
                 check.steps += 1;
                 check.terminated += u32::from(transitions[0].outcome == Outcome::Terminated);
                 if transitions[0].outcome == Outcome::Diverged {

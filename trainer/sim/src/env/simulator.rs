@@ -20,6 +20,8 @@ pub(super) struct Simulator {
     pub(super) params: ModelParams,
     pub(super) data: Data,
     pub(super) last_divergence: Option<Diverged>,
+    /// Each reward term's value in the last step's last lane. Empty if every lane diverged.
+    pub(super) reward_terms: Vec<f64>,
     /// One lane's after another.
     ctrl: Vec<f64>,
     /// Each lane's, from the task's equations.
@@ -31,8 +33,8 @@ pub(super) struct Simulator {
 impl Simulator {
     pub(super) fn new(model: &Model, physics: Box<dyn Physics>) -> Self {
         let (ctrl, swing_costs) = (vec![0.0; physics.lanes() * model.nu()], vec![0.0; physics.lanes()]);
-        let (params, (data, joints, rays)) = (ModelParams::new(model), Default::default());
-        Self { physics, params, data, last_divergence: None, ctrl, swing_costs, joints, rays }
+        let (params, (data, reward_terms, joints, rays)) = (ModelParams::new(model), Default::default());
+        Self { physics, params, data, last_divergence: None, reward_terms, ctrl, swing_costs, joints, rays }
     }
 
     /// Starts an episode, with terrain of this difficulty.
@@ -53,7 +55,8 @@ impl Simulator {
             physics.settle_actuator(model, actuator, address.qpos);
         }
         episode.apply(|joint| contract.trained_torque(joint), &mut self.params);
-        episode.layout.place(&spec.place, model, &mut physics, &mut self.params, rng);
+        let placed = spec.place.iter().filter_map(|term| term.apply(model, &mut physics, &mut self.params, rng));
+        episode.layout.fixtures = placed.collect();
         let camera_delay = episode.camera_delay / contract.control_period;
         let mut state = EnvState {
             visual_seed: rng.random(),
@@ -80,15 +83,9 @@ impl Simulator {
         env
     }
 
-    /// Advances at most one environment for each lane. `report` is told each reward term's index and value.
-    pub(super) fn step(
-        &mut self,
-        task: &Task,
-        envs: &mut [Env],
-        actions: &[f32],
-        transitions: &mut [Transition],
-        mut report: impl FnMut(usize, f64),
-    ) {
+    /// Advances at most one environment for each lane.
+    pub(super) fn step(&mut self, task: &Task, envs: &mut [Env], actions: &[f32], transitions: &mut [Transition]) {
+        self.reward_terms.clear();
         let (action_len, nu) = (task.contract.action_len(), task.model.nu());
         let action = |lane: usize| &actions[lane * action_len..][..action_len];
         let success = (!task.spec.success.is_empty()).then_some(false);
@@ -114,7 +111,7 @@ impl Simulator {
         }
         for (lane, (env, transition)) in envs.iter_mut().zip(transitions).enumerate() {
             if is_running(transition) {
-                *transition = self.finish(task, lane, env, action(lane), &mut report);
+                *transition = self.finish(task, lane, env, action(lane));
             }
         }
     }
@@ -143,14 +140,7 @@ impl Simulator {
     }
 
     /// Reads a lane after its substeps, and evaluates the task's terms.
-    fn finish(
-        &mut self,
-        task: &Task,
-        lane: usize,
-        env: &mut Env,
-        action: &[f32],
-        mut report: impl FnMut(usize, f64),
-    ) -> Transition {
+    fn finish(&mut self, task: &Task, lane: usize, env: &mut Env, action: &[f32]) -> Transition {
         let (spec, state) = (&task.spec, &mut env.state);
         self.physics.read(lane, task.step_outputs, &mut self.data);
         if let Some(progress) = &spec.progress {
@@ -159,8 +149,9 @@ impl Simulator {
         }
         let context = state.context(task, &self.data);
         let step = Step { action, is_terminal: task.is_terminal(&context), swing_cost: self.swing_costs[lane] };
-        let terms = spec.reward.iter().map(|term| term.reward(&context, &step)).enumerate();
-        let reward: f64 = terms.inspect(|&(term, value)| report(term, value)).map(|(_, value)| value).sum();
+        self.reward_terms.clear();
+        self.reward_terms.extend(spec.reward.iter().map(|term| term.reward(&context, &step)));
+        let reward: f64 = self.reward_terms.iter().sum();
         let (success, steps) = (task.success(&context), state.steps + 1);
         state.last_action.copy_from_slice(action);
         state.positions.push(self.data.qpos.iter().copied());
@@ -239,12 +230,11 @@ impl EnvState {
 
 /// From −1 to 1, or the index of a discrete action, to each actuator's `ctrlrange`.
 fn unscale_action(task: &Task, action: &[f32], ctrl: &mut [f64]) {
-    let output = |actuator: usize| match &task.contract.action {
-        ActionMapping::Discrete { choices, .. } => {
-            choices[(action[0].round() as usize).min(choices.len() - 1)][actuator]
-        }
-        _ => f64::from(action[actuator]),
+    let choice = match &task.contract.action {
+        ActionMapping::Discrete { choices, .. } => Some(&choices[(action[0].round() as usize).min(choices.len() - 1)]),
+        _ => None,
     };
+    let output = |actuator: usize| choice.map_or_else(|| f64::from(action[actuator]), |choice| choice[actuator]);
     for (actuator, [low, high]) in task.model.actuator_ctrlrange().iter().enumerate() {
         ctrl[actuator] = (low + high + (high - low) * output(actuator).clamp(-1.0, 1.0)) / 2.0;
     }

@@ -24,6 +24,8 @@ pub(super) struct Worker {
 
 /// What to render.
 pub(super) struct RenderRequest {
+    /// Which of the policy's cameras.
+    pub(super) view: usize,
     pub(super) state: SceneState,
     /// None for no visual randomisation.
     pub(super) visual_seed: Option<u64>,
@@ -32,16 +34,9 @@ pub(super) struct RenderRequest {
 }
 
 impl Worker {
-    /// Fills the `input` of the policy's camera `view`, and `depth`, unless it is empty, for its newest frame.
-    pub(super) fn render(
-        &mut self,
-        task: &Task,
-        request: RenderRequest,
-        view: usize,
-        input: &mut [u8],
-        depth: &mut [f32],
-    ) {
-        let (cameras, RenderRequest { state, visual_seed, step }) = (&task.contract.cameras, request);
+    /// Fills a camera's `input`, and `depth`, unless it is empty, for its newest frame.
+    pub(super) fn render(&mut self, task: &Task, request: RenderRequest, input: &mut [u8], depth: &mut [f32]) {
+        let (cameras, RenderRequest { view, state, visual_seed, step }) = (&task.contract.cameras, request);
         let (camera, index) = (&cameras[view], task.spec.observation.cameras[view].camera.index);
         let [rows, columns, _] = camera.shape();
         self.visual.resample(&task.spec.looks, &task.model, &task.assets.backdrops, visual_seed);

@@ -91,7 +91,8 @@ impl World {
     /// Places the task's objects as an episode with this seed would. The robot is not touched.
     pub fn place_objects(&mut self, seed: u64) {
         let (Task { spec, model, .. }, mut rng) = (&*self.task, Pcg32::seed_from_u64(seed));
-        self.episode.layout.place(&spec.place, model, &mut self.state, &mut self.params, &mut rng);
+        let placed = spec.place.iter().map(|term| term.apply(model, &mut self.state, &mut self.params, &mut rng));
+        self.episode.layout.fixtures = placed.flatten().collect();
     }
 
     /// Whether the task's success test holds now, if it has one.

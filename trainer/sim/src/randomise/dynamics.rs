@@ -2,10 +2,10 @@
 
 use rand_pcg::Pcg32;
 use saccade_contract::Pose;
-use saccade_physics::{GeomType, Model, ModelParams, Object, State};
+use saccade_physics::{GeomType, Model, ModelParams, Object};
 use serde::{Deserialize, Serialize};
 
-use super::{Placement, TerrainParams, TerrainTerm};
+use super::{TerrainParams, TerrainTerm};
 use crate::values::{Interval, Named, Names, SpecError, invalid, require_within};
 
 /// Delay lines are kept for each environment, so their length is bounded.
@@ -55,6 +55,26 @@ impl DynamicsTerm {
             Self::CommandDelay { seconds } | Self::CameraDelay { seconds } => {
                 seconds.require_within("seconds", 0.0, MAX_DELAY_SECONDS)
             }
+        }
+    }
+
+    fn sample(&self, episode: &mut EpisodeParams, rng: &mut Pcg32) {
+        let servos = episode.servos.iter_mut();
+        match self {
+            Self::Size { geom, scale } => episode.sizes.push((geom.index, scale.sample(rng))),
+            Self::Friction { geom, sliding } => episode.frictions.push((geom.index, sliding.sample(rng))),
+            Self::Damping { scale } => episode.damping = Some(scale.sample(rng)),
+            Self::ServoGain { scale, spread: None } => servos.for_each(|servo| servo.gain = scale.sample(rng)),
+            Self::ServoGain { scale, spread: Some(spread) } => {
+                let (shared, own) = (scale.sample_log_uniform(rng), Interval::symmetric(*spread));
+                servos.for_each(|servo| servo.gain = (shared * (1.0 + own.sample(rng))).clamp(scale.low, scale.high));
+            }
+            Self::ServoTorque { scale } => episode.torque = Some(scale.sample(rng)),
+            Self::ServoAcceleration { limit } => episode.acceleration = Some(limit.sample_log_uniform(rng)),
+            Self::JointOffset { degrees } => servos.for_each(|servo| servo.offset = degrees.sample(rng).to_radians()),
+            Self::Backlash { degrees } => servos.for_each(|servo| servo.backlash = degrees.sample(rng).to_radians()),
+            Self::CommandDelay { seconds } => episode.command_delay = seconds.sample(rng),
+            Self::CameraDelay { seconds } => episode.camera_delay = seconds.sample(rng),
         }
     }
 }
@@ -113,32 +133,7 @@ impl EpisodeParams {
     pub(crate) fn sample(terms: &[DynamicsTerm], measured: &[JointSpread], rng: &mut Pcg32) -> Self {
         let exact = ServoParams { gain: 1.0, offset: 0.0, backlash: 0.0 };
         let mut episode = Self { servos: vec![exact; measured.len()], ..Self::default() };
-        for term in terms {
-            let servos = episode.servos.iter_mut();
-            match term {
-                DynamicsTerm::Size { geom, scale } => episode.sizes.push((geom.index, scale.sample(rng))),
-                DynamicsTerm::Friction { geom, sliding } => episode.frictions.push((geom.index, sliding.sample(rng))),
-                DynamicsTerm::Damping { scale } => episode.damping = Some(scale.sample(rng)),
-                DynamicsTerm::ServoGain { scale, spread: None } => {
-                    servos.for_each(|servo| servo.gain = scale.sample(rng))
-                }
-                DynamicsTerm::ServoGain { scale, spread: Some(spread) } => {
-                    let (shared, own) = (scale.sample_log_uniform(rng), Interval::symmetric(*spread));
-                    servos
-                        .for_each(|servo| servo.gain = (shared * (1.0 + own.sample(rng))).clamp(scale.low, scale.high));
-                }
-                DynamicsTerm::ServoTorque { scale } => episode.torque = Some(scale.sample(rng)),
-                DynamicsTerm::ServoAcceleration { limit } => episode.acceleration = Some(limit.sample_log_uniform(rng)),
-                DynamicsTerm::JointOffset { degrees } => {
-                    servos.for_each(|servo| servo.offset = degrees.sample(rng).to_radians());
-                }
-                DynamicsTerm::Backlash { degrees } => {
-                    servos.for_each(|servo| servo.backlash = degrees.sample(rng).to_radians());
-                }
-                DynamicsTerm::CommandDelay { seconds } => episode.command_delay = seconds.sample(rng),
-                DynamicsTerm::CameraDelay { seconds } => episode.camera_delay = seconds.sample(rng),
-            }
-        }
+        terms.iter().for_each(|term| term.sample(&mut episode, rng));
         for (servo, spread) in episode.servos.iter_mut().zip(measured) {
             servo.gain = spread.gain.map_or(servo.gain, |range| range.sample(rng));
             servo.offset = spread.offset.map_or(servo.offset, |range| range.sample(rng));
@@ -174,18 +169,6 @@ impl Layout {
 
     pub(crate) fn fits(&self, model: &Model) -> bool {
         self.fixtures.iter().all(|&(body, _)| (1..model.count(Object::Body)).contains(&body))
-    }
-
-    /// Samples where the objects start.
-    pub(crate) fn place(
-        &mut self,
-        terms: &[Placement],
-        model: &Model,
-        state: &mut State,
-        params: &mut ModelParams,
-        rng: &mut Pcg32,
-    ) {
-        self.fixtures = terms.iter().filter_map(|term| term.apply(model, state, params, rng)).collect();
     }
 
     /// Hurdles are laid out around `qpos`.

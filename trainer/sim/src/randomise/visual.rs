@@ -57,20 +57,17 @@ impl VisualTerm {
                 names.geoms.resolve(geom)?;
                 names.materials.resolve(materials)
             }
-            Self::Pattern { geom, wavelength, contrast } => names
-                .geoms
-                .resolve([geom])
-                .and(wavelength.require_within("wavelength", 0.001, 100.0))
-                .and(contrast.require_within("contrast", 0.0, 1.0)),
-            Self::Checks { geom, size, contrast } => names
-                .geoms
-                .resolve([geom])
-                .and(require_within("size", *size, 0.001, 100.0))
-                .and(require_within("contrast", *contrast, -1.0, 1.0)),
+            Self::Pattern { geom, wavelength, contrast } => {
+                names.geoms.resolve([geom])?;
+                wavelength.require_within("wavelength", 0.001, 100.0).and(contrast.require_within("contrast", 0.0, 1.0))
+            }
+            Self::Checks { geom, size, contrast } => {
+                names.geoms.resolve([geom])?;
+                require_within("size", *size, 0.001, 100.0).and(require_within("contrast", *contrast, -1.0, 1.0))
+            }
             Self::Light { ambient, diffuse, headlight, .. } => {
-                [("ambient", ambient), ("diffuse", diffuse), ("headlight", headlight)]
-                    .into_iter()
-                    .try_for_each(|(key, range)| range.require_within(key, 0.0, 10.0))
+                let ranges = [("ambient", ambient), ("diffuse", diffuse), ("headlight", headlight)];
+                ranges.into_iter().try_for_each(|(key, range)| range.require_within(key, 0.0, 10.0))
             }
             Self::Camera { camera, fov_degrees, .. } => {
                 names.cameras.resolve([camera]).and(require_within("fov_degrees", *fov_degrees, -20.0, 20.0))
@@ -225,11 +222,7 @@ fn sample_pattern(wavelength: Interval, contrast: Interval, rng: &mut Pcg32) -> 
     let waves =
         [(); 2].map(|()| (sample_heading(rng) / wavelength.sample_log_uniform(rng) as f32).extend(rng.random()).into());
     let contrast = contrast.sample(rng) as f32 * (Vec3::splat(0.8) + sample_vector(0.2, rng));
-    Pattern {
-        waves,
-        warp: rng.random::<f32>().powi(2),
-        crossing: rng.random(),
-        sharpness: 1.0 + 8.0 * rng.random::<f32>().powi(3),
-        contrast: contrast.into(),
-    }
+    let (warp, crossing) = (rng.random::<f32>().powi(2), rng.random());
+    let sharpness = 1.0 + 8.0 * rng.random::<f32>().powi(3);
+    Pattern { waves, warp, crossing, sharpness, contrast: contrast.into() }
 }

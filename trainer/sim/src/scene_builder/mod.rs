@@ -75,11 +75,9 @@ impl SceneBuilder<'_> {
         // The offset is that of the whole camera, of which the view may be a crop.
         let half_tangent = |more: f64| ((model.cam_fovy()[index] + more).to_radians() / 2.0).tan();
         let off_middle = |axis: f64, side: u32| (axis - (f64::from(side) - 1.0) / 2.0) as f32;
+        let shift = Affine3A::from_translation(parent_body.transform_vector3(offset.shift));
         Camera {
-            pose: Affine3A::from_translation(parent_body.transform_vector3(offset.shift))
-                * placed
-                * optical
-                * offset.turn,
+            pose: shift * placed * optical * offset.turn,
             focal_length: (view.fy * half_tangent(0.0) / half_tangent(offset.fov_degrees)) as f32,
             principal_point: Vec2::new(off_middle(view.cx, view.width), off_middle(view.cy, view.height)),
         }

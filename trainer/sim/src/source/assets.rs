@@ -20,17 +20,14 @@ const FOLDER_KEYS: [&str; 3] = ["meshdir", "texturedir", "assetdir"];
 /// Files by name. JSON holds them as base 64.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "BTreeMap<String, String>", into = "BTreeMap<String, String>")]
-pub(super) struct Assets(BTreeMap<String, Vec<u8>>);
+pub(super) struct Assets(pub(super) BTreeMap<String, Vec<u8>>);
 
 impl TryFrom<BTreeMap<String, String>> for Assets {
     type Error = base64::DecodeError;
 
     fn try_from(encoded: BTreeMap<String, String>) -> Result<Self, Self::Error> {
-        encoded
-            .into_iter()
-            .map(|(name, text)| Ok((name, BASE64_STANDARD.decode(text)?)))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let decoded = encoded.into_iter().map(|(name, text)| Ok((name, BASE64_STANDARD.decode(text)?)));
+        decoded.collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -43,14 +40,6 @@ impl From<Assets> for BTreeMap<String, String> {
 impl Assets {
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&[u8]> {
-        self.0.get(name).map(Vec::as_slice)
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
     }
 
     /// Those that MuJoCo may read.
@@ -84,12 +73,7 @@ impl Assets {
     }
 
     /// Embeds every file that `scene` names, and gives the scene as it refers to them afterwards.
-    pub(super) fn embed_scene_files(
-        &mut self,
-        scene: &str,
-        beside: &[Location],
-        tolerance: f32,
-    ) -> Result<String, InputError> {
+    pub(super) fn embed_all(&mut self, scene: &str, beside: &[Location], tolerance: f32) -> Result<String, InputError> {
         let owner = scene::first_own(beside);
         let document = xml::parse(scene, owner)?;
         let compilers = || document.descendants().filter(|node| node.has_tag_name("compiler"));

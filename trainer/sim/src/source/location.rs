@@ -32,13 +32,9 @@ const BUILT_IN: &[(&str, &str)] = embedded! {
 };
 
 /// Each built-in task's name and path.
-fn built_in_tasks() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(crate) fn built_in_tasks() -> impl Iterator<Item = (&'static str, &'static str)> {
     let name = |path: &'static str| path.strip_prefix("tasks/")?.rsplit('/').next()?.strip_suffix(".toml");
     BUILT_IN.iter().filter_map(move |&(path, _)| Some((name(path)?, path)))
-}
-
-pub(crate) fn built_in_names() -> impl Iterator<Item = &'static str> {
-    built_in_tasks().map(|(name, _)| name)
 }
 
 /// One file.
@@ -67,7 +63,7 @@ impl Location {
             let remedy = "choose a MuJoCo task from `saccade-lab tasks`, or describe this one in a task file";
             return Err(InputError::new(name_or_path, cause, remedy));
         }
-        let remedy = document::suggest(name_or_path, built_in_names());
+        let remedy = document::suggest(name_or_path, built_in_tasks().map(|(name, _)| name));
         Err(InputError::new(name_or_path, "is neither a built-in task nor a task file", remedy))
     }
 

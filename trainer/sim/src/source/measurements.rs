@@ -4,7 +4,7 @@ use saccade_contract::{ActionMapping, Contract, Intrinsics, Joint, Pose, PoseErr
 use saccade_physics::{JointAddress, Model, Object};
 use serde::{Deserialize, Serialize};
 
-use super::TaskSpec;
+use super::{CameraSpec, TaskSpec};
 use crate::randomise::{DynamicsTerm, JointSpread, VisualTerm};
 use crate::values::{Interval, OrOne, SpecError, invalid};
 
@@ -109,10 +109,9 @@ impl Measurements {
             let (name, start, [low, high]) = (&own.name, contract.start_pose[index], own.range);
             joint.tighten(own);
             if !(low..=high).contains(&start) || joint.range[0] >= joint.range[1] {
-                let cause = format!(
-                    "`robot.start_pose`: `{name}` starts at {start}, outside the robot's range [{low}, {high}]"
-                );
-                return invalid(cause, "widen that range in the robot file, or start the task within it");
+                let cause = format!("`{name}` starts at {start}, outside the robot's range [{low}, {high}]");
+                let remedy = "widen that range in the robot file, or start the task within it";
+                return invalid(format!("`robot.start_pose`: {cause}"), remedy);
             }
             // Outputs that ask for more than the joint's speed would all do the same.
             if let ActionMapping::JointDelta { max_step, .. } = &mut contract.action
@@ -135,7 +134,7 @@ impl Measurements {
             let Some(view) = spec.observation.cameras.iter().find(|view| view.camera.name == camera.name) else {
                 continue;
             };
-            model.set_fovy(index, widest_view(&camera.intrinsics, view.size(), model.cam_fovy()[index]));
+            model.set_fovy(index, widest_view(&camera.intrinsics, view, model.cam_fovy()[index]));
             // On average a frame has also waited half a period when a step takes it.
             delays.extend(camera.delay.map(|delay| delay + 0.5 / camera.fps.max(1.0)));
             if self.overrides_task {
@@ -154,17 +153,12 @@ impl Measurements {
     }
 
     /// Gives the model the measured gains and damping.
-    pub(crate) fn fit_servos(
-        &self,
-        spec: &TaskSpec,
-        model: &mut Model,
-        addresses: &[JointAddress],
-    ) -> Vec<JointSpread> {
-        let own_offset = |term: &DynamicsTerm| match term {
+    pub(crate) fn fit_servos(&self, spec: &TaskSpec, model: &mut Model, joints: &[JointAddress]) -> Vec<JointSpread> {
+        let offset_of = |term: &DynamicsTerm| match term {
             DynamicsTerm::JointOffset { degrees } => degrees.high.to_radians(),
             _ => 0.0,
         };
-        let own_offset = spec.dynamics.iter().map(own_offset).fold(0.0, f64::max);
+        let own_offset = spec.dynamics.iter().map(offset_of).fold(0.0, f64::max);
         let fit = |(actuator, address): (usize, &JointAddress)| {
             let name = model.name(Object::Joint, address.joint);
             let servo = self.servos.iter().find(|servo| Some(servo.joint.as_str()) == name)?;
@@ -177,7 +171,7 @@ impl Measurements {
             let gain = (self.overrides_task && servo.response.is_some()).then_some(GAIN_SPREAD);
             Some(JointSpread { gain, offset, backlash })
         };
-        addresses.iter().enumerate().map(fit).map(Option::unwrap_or_default).collect()
+        joints.iter().enumerate().map(fit).map(Option::unwrap_or_default).collect()
     }
 }
 
@@ -208,10 +202,10 @@ pub(crate) fn move_camera(model: &mut Model, camera: usize, pose: &Pose) {
 }
 
 /// The widest vertical field of view, up to `degrees`, that the lens covers at a view of this shape.
-fn widest_view(lens: &Intrinsics, [width, height]: [u32; 2], degrees: f64) -> f64 {
+fn widest_view(lens: &Intrinsics, view: &CameraSpec, degrees: f64) -> f64 {
     let is_covered = |degrees: &f64| {
         let down = (degrees.to_radians() / 2.0).tan();
-        let across = down * f64::from(width) / f64::from(height);
+        let across = down * f64::from(view.width) / f64::from(view.height);
         let outline = (0..9).map(|at| lens.project([across * f64::from(at % 3 - 1), down * f64::from(at / 3 - 1)]));
         let is_within = |at: f64, side: u32| (-0.51..f64::from(side) - 0.49).contains(&at);
         outline.into_iter().all(|[x, y]| is_within(x, lens.width) && is_within(y, lens.height))

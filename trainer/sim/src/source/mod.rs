@@ -2,7 +2,6 @@
 
 mod assets;
 mod layers;
-mod locate;
 mod location;
 mod measurements;
 mod mesh;
@@ -26,11 +25,12 @@ use serde::{Deserialize, Serialize};
 use self::assets::Assets;
 pub(crate) use self::layers::Layers;
 use self::location::Location;
-pub(crate) use self::location::built_in_names;
+pub(crate) use self::location::built_in_tasks;
 pub use self::measurements::Measurements;
 pub(crate) use self::measurements::{DESK_PHOTO, move_camera, show_desk};
 pub(crate) use self::mounts::Mounted;
 pub use self::observation::{ObservationConfig, ObservationKind};
+pub(crate) use self::robot_meshes::with_meshes;
 pub(crate) use self::spec::{ActionSpec, CameraSpec, RobotSpec, TaskSpec};
 pub(crate) use self::xml::append_sections;
 use crate::randomise::VisualTerm;
@@ -78,11 +78,11 @@ impl Source {
         let (mut scene, folders) = scene::expand_includes(&locations[layers.holder("scene")].beside(&spec.scene))?;
         scene = scene::edit(&scene, &spec).map_err(|error| layers.locate(error))?;
         let folders = [folders, locations.clone()].concat();
-        source.scene = source.assets.embed_scene_files(&scene, &folders, tolerance)?;
+        source.scene = source.assets.embed_all(&scene, &folders, tolerance)?;
         for file in spec.looks.iter().flat_map(VisualTerm::photo_files) {
             source.assets.insert(photo::key(file), photo::downscaled(&scene::first_that_exists(&locations, file))?)?;
         }
-        let mut texts = layers.into_texts();
+        let mut texts = layers.0.into_iter().map(|layer| layer.text);
         (source.definition, source.bases) = (texts.next().unwrap_or_default(), texts.collect());
         Ok(source)
     }
@@ -91,7 +91,7 @@ impl Source {
     pub(crate) fn of_scene(path: &Path) -> Result<Self, InputError> {
         let (scene, folders) = scene::expand_includes(&Location::Disk(path.to_owned()))?;
         let mut source = Self::default();
-        source.scene = source.assets.embed_scene_files(&scene, &folders, MESH_TOLERANCE)?;
+        source.scene = source.assets.embed_all(&scene, &folders, MESH_TOLERANCE)?;
         Ok(source)
     }
 
@@ -107,14 +107,6 @@ impl Source {
         Ok(layers)
     }
 
-    /// The same, with its robot drawn by the maker's meshes in `folder`.
-    pub(crate) fn with_meshes(&self, spec: &TaskSpec, folder: &Path) -> Result<Self, InputError> {
-        let mut source = self.clone();
-        let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
-        source.scene = robot_meshes::add(&self.scene, spec, folder, tolerance, &mut source.assets)?;
-        Ok(source)
-    }
-
     /// The same, carrying the photo in `file` under this name.
     pub(crate) fn with_photo(&self, name: &str, file: &Path) -> Result<Self, InputError> {
         let mut source = self.clone();
@@ -122,11 +114,11 @@ impl Source {
     }
 
     pub(crate) fn has_any_photo(&self) -> bool {
-        self.assets.names().any(|name| name.starts_with(&photo::key("")))
+        self.assets.0.keys().any(|name| name.starts_with(&photo::key("")))
     }
 
     pub(crate) fn has_photo(&self, name: &str) -> bool {
-        self.assets.get(&photo::key(name)).is_some()
+        self.assets.0.contains_key(&photo::key(name))
     }
 
     /// Compiles `mjcf`, which is the scene or a variation of it. Errors name `origin`.
@@ -144,8 +136,8 @@ impl Source {
     pub(crate) fn photos(&self, terms: &[VisualTerm]) -> Result<HashMap<String, Arc<Texture>>, SpecError> {
         let decode = |file: &String| {
             let missing = || (format!("it does not carry the photo `{file}`"), "copy it again".to_owned());
-            let texture = self.assets.get(&photo::key(file)).and_then(photo::texture).ok_or_else(missing)?;
-            Ok((file.clone(), Arc::new(texture)))
+            let texture = self.assets.0.get(&photo::key(file)).and_then(|jpeg| photo::texture(jpeg));
+            Ok((file.clone(), Arc::new(texture.ok_or_else(missing)?)))
         };
         terms.iter().flat_map(VisualTerm::photo_files).map(decode).collect()
     }

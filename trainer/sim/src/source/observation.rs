@@ -6,7 +6,7 @@ use super::spec::{CameraSpec, TaskSpec};
 use crate::values::{SpecError, invalid};
 
 /// For a camera that the task file does not list, when it lists none to go by.
-const DEFAULT_SIDE: u32 = 64;
+const SIDE: u32 = 64;
 
 /// Whether a policy observes pixels or privileged state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,11 +48,8 @@ impl ObservationConfig {
     }
 
     pub(crate) fn kind_for(&self, spec: &TaskSpec) -> ObservationKind {
-        self.kind.or(spec.observation.kind).unwrap_or(if spec.robot.is_some() {
-            ObservationKind::Pixels
-        } else {
-            ObservationKind::State
-        })
+        let default = if spec.robot.is_some() { ObservationKind::Pixels } else { ObservationKind::State };
+        self.kind.or(spec.observation.kind).unwrap_or(default)
     }
 
     /// Rewrites the task's list of cameras. Unless this chooses them, a task that lists any gets the robot's own.
@@ -63,9 +60,11 @@ impl ObservationConfig {
             return Ok(());
         }
         let named = |name: &String| {
-            let like = listed.iter().find(|view| view.camera.name == *name).or(listed.first()).cloned();
             let camera = name.clone().into();
-            like.map_or_else(|| CameraSpec::square(name, DEFAULT_SIDE), |like| CameraSpec { camera, ..like })
+            match listed.iter().find(|view| view.camera.name == *name).or(listed.first()) {
+                Some(like) => CameraSpec { camera, ..like.clone() },
+                None => CameraSpec { camera, width: SIDE, height: SIDE, frames: 1, depth: false, max_depth: None },
+            }
         };
         let chosen = self.cameras.clone().or(of_robot.filter(|_| !listed.is_empty()));
         let mut cameras = chosen.map_or(listed.clone(), |names| names.iter().map(named).collect());

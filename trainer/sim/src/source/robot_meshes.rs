@@ -6,11 +6,10 @@ use std::path::Path;
 use saccade_support::{InputError, document};
 use serde::Deserialize;
 
-use super::TaskSpec;
-use super::assets::Assets;
 use super::location::Location;
 use super::measurements::BRACKET;
 use super::xml::{self, Edits};
+use super::{MESH_TOLERANCE, Source, TaskSpec};
 
 const FORMAT: u32 = 1;
 const MESH_PREFIX: &str = "saccade_part_";
@@ -33,16 +32,11 @@ struct Part {
     holds: Option<String>,
 }
 
-/// The scene with the meshes added. They have no mass and touch nothing, so its physics stays the same.
-pub(super) fn add(
-    scene: &str,
-    spec: &TaskSpec,
-    folder: &Path,
-    tolerance: f32,
-    assets: &mut Assets,
-) -> Result<String, InputError> {
+/// The source with the meshes in `folder` added. They have no mass and touch nothing, so its physics stays the same.
+pub(crate) fn with_meshes(original: &Source, spec: &TaskSpec, folder: &Path) -> Result<Source, InputError> {
+    let (Source { scene, .. }, mut source) = (original, original.clone());
     if scene.contains(MESH_PREFIX) {
-        return Ok(scene.to_owned());
+        return Ok(source);
     }
     let refuse = |cause: String| InputError::new(&spec.name, cause, "leave out --meshes; a scene can name its own");
     let model = spec.robot.as_ref().map_or("", |robot| &robot.model);
@@ -60,14 +54,15 @@ pub(super) fn add(
         body.children().filter(|child| child.has_tag_name("geom")).for_each(|geom| edits.set(geom, "group", "3"));
 
         let mut geoms = String::new();
-        for (index, Part { file, material, pos: [x, y, z], quat: [w, i, j, k], holds, .. }) in parts.iter().enumerate()
-        {
+        for (index, part) in parts.iter().enumerate() {
+            let Part { file, material, pos: [x, y, z], quat: [w, i, j, k], holds, .. } = part;
             let places = [folder.join(file), folder.join("assets").join(file)];
             let path = places.iter().find(|path| path.is_file()).ok_or_else(|| {
                 let remedy = "give --meshes the folder of the maker's STL files (see docs/scenes.md)";
                 InputError::new(places[0].display(), "there is no such file", remedy)
             })?;
-            let (embedded, mesh) = (assets.embed(path, Some(tolerance))?, format!("{MESH_PREFIX}{name}_{index}"));
+            let embedded = source.assets.embed(path, spec.mesh_tolerance.or(Some(MESH_TOLERANCE)))?;
+            let mesh = format!("{MESH_PREFIX}{name}_{index}");
             let _ = write!(meshes, r#"<mesh name="{mesh}" file="{embedded}"/>"#);
             let named = holds.as_ref().map_or(String::new(), |camera| format!(r#"name="{BRACKET}{camera}""#));
             let _ = write!(
@@ -78,5 +73,6 @@ pub(super) fn add(
         }
         edits.add_inside(body, &geoms);
     }
-    Ok(xml::append_sections(&edits.apply(scene), &format!("<asset>{meshes}</asset>")))
+    source.scene = xml::append_sections(&edits.apply(scene), &format!("<asset>{meshes}</asset>"));
+    Ok(source)
 }

@@ -49,8 +49,7 @@ pub(super) fn expand_includes(main: &Location) -> Result<(String, Vec<Location>)
         let children: String = (xml::parse(&included, &file)?.root_element().children())
             .map(|child| if child.is_element() { &included[child.range()] } else { "\n" })
             .collect();
-        let tag = include.range();
-        text.replace_range(tag, &children);
+        text.replace_range(include.range(), &children);
         read.push(file);
     }
     let cause = format!("includes more than {MAX_INCLUDES} files, or includes itself");
@@ -92,21 +91,19 @@ fn check_fragment(mjcf: &str) -> Result<(), SpecError> {
 impl SceneEdit {
     fn apply(&self, scene: &str) -> Result<String, SpecError> {
         self.add.as_deref().map_or(Ok(()), check_fragment)?;
-        let is_plain = |key: &&String| {
-            key.starts_with(char::is_alphabetic)
-                && !key.contains(|character: char| !character.is_ascii_alphanumeric() && character != '_')
-        };
+        let is_allowed = |character: char| character.is_ascii_alphanumeric() || character == '_';
+        let is_plain = |key: &&String| key.starts_with(char::is_alphabetic) && key.chars().all(is_allowed);
         if let Some(key) = self.set.keys().find(|key| !is_plain(key)) {
             return invalid(format!("`{key}` cannot be an attribute"), "use the name that MJCF gives it");
         }
         let document = Document::parse(scene).map_err(|error| (error.to_string(), "correct the scene".to_owned()))?;
-        let tagged: Vec<Node> = document.descendants().filter(|node| node.has_tag_name(self.tag.as_str())).collect();
-        if tagged.is_empty() {
+        let mut chosen: Vec<Node> =
+            document.descendants().filter(|node| node.has_tag_name(self.tag.as_str())).collect();
+        if chosen.is_empty() {
             let tags = document.descendants().filter(Node::is_element).map(|node| node.tag_name().name());
             let tags: BTreeSet<_> = tags.collect();
             return Err((format!("the scene has no `{}`", self.tag), document::suggest(&self.tag, tags)));
         }
-        let mut chosen = tagged;
         for (key, value) in &self.with {
             let values: Vec<&str> = chosen.iter().filter_map(|node| node.attribute(key.as_str())).collect();
             if !values.contains(&value.as_str()) {

@@ -140,16 +140,6 @@ pub(crate) struct CameraSpec {
     pub(crate) max_depth: Option<f64>,
 }
 
-impl CameraSpec {
-    pub(crate) fn size(&self) -> [u32; 2] {
-        [self.width, self.height]
-    }
-
-    pub(crate) fn square(name: &str, side: u32) -> Self {
-        Self { camera: name.to_owned().into(), width: side, height: side, frames: 1, depth: false, max_depth: None }
-    }
-}
-
 fn one_frame() -> usize {
     1
 }

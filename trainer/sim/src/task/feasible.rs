@@ -37,13 +37,10 @@ impl Task {
             let torque = torques[address.dof].abs();
             let stall =
                 if model.actuator_forcelimited()[servo] { model.actuator_forcerange()[servo][1] } else { f64::MAX };
+            let recalibrate = "check its supply and its P gain, and run `saccade calibrate dynamics` again";
             let limits = [
                 (stall * self.contract.trained_torque(servo), "its max_torque", "raise that in the robot file"),
-                (
-                    model.kp(servo) * max_lead,
-                    "its gain, at the task's max_lead,",
-                    "check its supply and its P gain, and run `saccade calibrate dynamics` again",
-                ),
+                (model.kp(servo) * max_lead, "its gain, at the task's max_lead,", recalibrate),
             ];
             if let Some((most, limit, remedy)) = limits.into_iter().find(|&(most, ..)| most < torque) {
                 let name = &self.contract.joints[servo].name;

@@ -48,7 +48,7 @@ pub struct Task {
 impl Task {
     /// The names that [`Task::load`] knows.
     pub fn built_in_names() -> impl Iterator<Item = &'static str> {
-        source::built_in_names()
+        source::built_in_tasks().map(|(name, _)| name)
     }
 
     /// Loads a built-in task by name, or a task file by path.
@@ -73,7 +73,7 @@ impl Task {
 
     /// The same task, with its built-in robot drawn by the maker's meshes in `folder`. The physics stays the same.
     pub fn with_meshes(&self, folder: &Path) -> Result<Self, InputError> {
-        resolve::task(self.source.with_meshes(&self.spec, folder)?, self.name())
+        resolve::task(source::with_meshes(&self.source, &self.spec, folder)?, self.name())
     }
 
     /// The same task, centred on one robot's measurements in place of any that it had.
@@ -155,11 +155,8 @@ impl Task {
 
     /// What an output of −1 and of 1 mean, for each actuator. A robot's actions have no other unit.
     pub fn action_ranges(&self) -> Vec<[f64; 2]> {
-        if self.addresses.is_empty() {
-            self.model.actuator_ctrlrange().to_vec()
-        } else {
-            vec![[-1.0, 1.0]; self.addresses.len()]
-        }
+        let joints = self.addresses.len();
+        if joints == 0 { self.model.actuator_ctrlrange().to_vec() } else { vec![[-1.0, 1.0]; joints] }
     }
 
     /// Steps until the time limit.

@@ -77,9 +77,8 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     contract.servo_gain = joint_spreads.iter().enumerate().map(gain_range).collect();
     source.measurements.fit_limits(&mut contract)?;
     for camera in &mut contract.cameras {
-        let cropped =
-            source.measurements.fixed_lens(&camera.name).and_then(|lens| crop::view(&spec, &model, camera, lens));
-        cropped.into_iter().for_each(|view| camera.view = view);
+        let Some(lens) = source.measurements.fixed_lens(&camera.name) else { continue };
+        crop::view(&spec, &model, camera, lens).into_iter().for_each(|view| camera.view = view);
     }
     let [reset_outputs, step_outputs] = requirements::outputs(&spec, names.needs_contacts.get());
     Ok(Task {
@@ -113,9 +112,8 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names) -> Result<(), SpecError> {
     }
     let observation = &mut spec.observation;
     spec.points.iter_mut().try_for_each(|(name, point)| point.resolve(names).map_err(at(format!("points.{name}"))))?;
-    spec.measures
-        .iter_mut()
-        .try_for_each(|(name, term)| term.resolve(names).map_err(at(format!("measures.{name}"))))?;
+    let mut measures = spec.measures.iter_mut();
+    measures.try_for_each(|(name, term)| term.resolve(names).map_err(at(format!("measures.{name}"))))?;
     spec.progress.iter_mut().try_for_each(|progress| progress.resolve(names).map_err(at("progress".to_owned())))?;
     each("observation.sensed", &mut observation.sensed, |term| term.resolve(names))?;
     each("observation.cameras", &mut observation.cameras, |view| names.cameras.resolve([&mut view.camera]))?;

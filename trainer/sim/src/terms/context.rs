@@ -2,9 +2,8 @@
 
 use glam::{DMat3, DQuat, DVec3};
 use saccade_physics::{Data, JointAddress, Model};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::Progress;
 use crate::randomise::{EpisodeParams, TerrainTerm};
 use crate::values::{Named, Names, SpecError, invalid};
 
@@ -43,6 +42,42 @@ impl Point {
         let of_camera = self.camera.as_ref().map(|camera| model.cam_bodyid(camera.index));
         let of_geom = self.geom.as_ref().map(|geom| model.geom_bodyid(geom.index));
         of_site.or(of_geom).or(of_camera).or(self.body.as_ref().map(|body| body.index)).unwrap_or(0)
+    }
+}
+
+/// Whose progress along x is measured.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ForwardProgress {
+    Joint(Named),
+    Body(Named),
+    /// Of a body and its subtree.
+    CentreOfMass(Named),
+}
+
+/// How far it has come, and how fast over the last step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    #[serde(rename = "place")]
+    pub(crate) position: f64,
+    pub(crate) speed: f64,
+}
+
+impl ForwardProgress {
+    pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
+        match self {
+            Self::Joint(joint) => names.coordinates.resolve([joint]),
+            Self::Body(body) | Self::CentreOfMass(body) => names.bodies.resolve([body]),
+        }
+    }
+
+    /// As Gymnasium does, this reads bodies as MuJoCo's last step left them, which is one time step behind.
+    pub(crate) fn position(&self, model: &Model, data: &Data) -> f64 {
+        match self {
+            Self::Joint(joint) => model.displacement(joint.index, &data.qpos),
+            Self::Body(body) => data.lagged_xpos[body.index][0],
+            Self::CentreOfMass(body) => data.subtree_com[body.index][0],
+        }
     }
 }
 

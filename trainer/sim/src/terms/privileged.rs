@@ -2,10 +2,11 @@
 
 use glam::{DVec2, DVec3};
 use saccade_contract::Contract;
-use saccade_physics::Model;
+use saccade_physics::{Data, Model, Object};
+use saccade_support::document::any_case;
 use serde::Deserialize;
 
-use super::{Conditions, FieldTerm, TermContext};
+use super::{Conditions, TermContext};
 use crate::randomise::Hurdles;
 use crate::values::{Named, Names, OrOne, SpecError, invalid};
 
@@ -171,6 +172,55 @@ impl PrivilegedTerm {
                 let clip = clip.map_or(f64::INFINITY, f64::abs);
                 field.read(data).iter().skip(*skip).for_each(|value| put(value.clamp(-clip, clip), scale));
             }
+        }
+    }
+}
+
+/// An array of `mjData`, observed as it is.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FieldTerm {
+    #[serde(deserialize_with = "any_case")]
+    pub(crate) field: Field,
+    #[serde(default)]
+    skip: usize,
+    clip: Option<f64>,
+    scale: OrOne,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Field {
+    Qpos,
+    Qvel,
+    QfrcActuator,
+    Cinert,
+    Cvel,
+    CfrcExt,
+}
+
+impl Field {
+    /// Its name, and how many numbers it has.
+    fn describe(self, model: &Model) -> (&'static str, usize) {
+        let (bodies, dofs) = (model.count(Object::Body), model.nv());
+        match self {
+            Self::Qpos => ("qpos", model.nq()),
+            Self::Qvel => ("qvel", dofs),
+            Self::QfrcActuator => ("qfrc_actuator", dofs),
+            Self::Cinert => ("cinert", 10 * bodies),
+            Self::Cvel => ("cvel", 6 * bodies),
+            Self::CfrcExt => ("cfrc_ext", 6 * bodies),
+        }
+    }
+
+    fn read(self, data: &Data) -> &[f64] {
+        match self {
+            Self::Qpos => &data.qpos,
+            Self::Qvel => &data.qvel,
+            Self::QfrcActuator => &data.qfrc_actuator,
+            Self::Cinert => data.cinert.as_flattened(),
+            Self::Cvel => data.cvel.as_flattened(),
+            Self::CfrcExt => data.cfrc_ext.as_flattened(),
         }
     }
 }

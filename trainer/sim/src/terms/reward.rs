@@ -113,6 +113,7 @@ impl Reward {
 
     pub(crate) fn reward(&self, context: &TermContext, step: &Step) -> f64 {
         let TermContext { model, data, .. } = *context;
+        let kernel = |error: f64| 1.0 - error.tanh();
         match self {
             Self::Action { when, .. }
             | Self::Near { when, .. }
@@ -123,18 +124,14 @@ impl Reward {
             {
                 0.0
             }
-            Self::Near { from, to, sharpness, weight, .. } => {
-                weight * (1.0 - (sharpness * context.distance(from, to)).tanh())
-            }
-            Self::Facing { from, to, sharpness, weight } => {
-                weight * (1.0 - (sharpness * context.off_axis(from, to)).tanh())
-            }
+            Self::Near { from, to, sharpness, weight, .. } => weight * kernel(sharpness * context.distance(from, to)),
+            Self::Facing { from, to, sharpness, weight } => weight * kernel(sharpness * context.off_axis(from, to)),
             Self::Progress { weight } => weight * context.progress.speed,
             Self::Alive { weight } => weight * f64::from(!step.is_terminal),
             Self::FollowSpeed(FollowSpeed { command, joint, point, motion, sharpness, weight }) => {
                 let of_point = point.as_ref().map(|point| motion.of(point, context));
                 let speed = of_point.or(joint.as_ref().map(|joint| context.speed(joint))).unwrap_or(0.0);
-                weight * (1.0 - (sharpness * (speed - context.command(command)).abs()).tanh())
+                weight * kernel(sharpness * (speed - context.command(command)).abs())
             }
             Self::ContactCost { clip, most, weight } => {
                 let [clip, most] = [clip, most].map(|limit| limit.map_or(f64::INFINITY, f64::abs));

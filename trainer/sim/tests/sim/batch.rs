@@ -11,9 +11,8 @@ fn random_steps(batch: &mut Batch, steps: usize, seed: u64) -> Vec<f32> {
     let mut rng = Pcg32::seed_from_u64(seed);
     let mut rewards = Vec::new();
     for _ in 0..steps {
-        let actions: Vec<f32> = (0..batch.envs().len() * batch.task().contract().action_len())
-            .map(|_| rng.random_range(-1.0..1.0))
-            .collect();
+        let count = batch.envs().len() * batch.task().contract().action_len();
+        let actions: Vec<f32> = (0..count).map(|_| rng.random_range(-1.0..1.0)).collect();
         rewards.extend(batch.step(&actions).iter().map(|step| step.reward));
     }
     rewards
@@ -113,13 +112,12 @@ fn a_command_and_a_picture_each_arrive_late_by_their_own_delay() {
         ]);
         let mut batch = Batch::new(task.unwrap(), 2, 0);
         batch.copy(0, 1);
-        let differences: Vec<[bool; 2]> = (0..10)
-            .map(|_| {
-                batch.step(&[PAN, [0.0; 6]].concat());
-                let [moved, still] = batch.envs() else { unreachable!() };
-                [moved.policy_state()[0] != still.policy_state()[0], moved.scene_state() != still.scene_state()]
-            })
-            .collect();
+        let step = |_| {
+            batch.step(&[PAN, [0.0; 6]].concat());
+            let [moved, still] = batch.envs() else { unreachable!() };
+            [moved.policy_state()[0] != still.policy_state()[0], moved.scene_state() != still.scene_state()]
+        };
+        let differences: Vec<[bool; 2]> = (0..10).map(step).collect();
         [0, 1].map(|what| differences.iter().position(|differs| differs[what]).unwrap())
     };
     assert_eq!(first_motion("0", "0"), [0, 0]);

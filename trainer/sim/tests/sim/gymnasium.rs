@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Outcome, Task};
+use saccade_sim::{Batch, Outcome, Task, Transition};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -43,12 +43,8 @@ fn ask_gymnasium(question: &Value) -> Answer {
 fn play(batch: &mut Batch, rng: &mut Pcg32) -> (Vec<Step>, Value) {
     batch.reset(0);
     let state = serde_json::to_value(&batch.envs()[0]).unwrap()["state"]["physics"].take();
-    let seen = |batch: &Batch, reward, terminated| Step {
-        observation: batch.envs()[0].policy_state().to_vec(),
-        reward,
-        terminated,
-    };
-    let (mut steps, mut actions) = (vec![seen(batch, 0.0, false)], Vec::new());
+    let observe = |batch: &Batch| batch.envs()[0].policy_state().to_vec();
+    let (mut steps, mut actions) = (vec![Step { observation: observe(batch), reward: 0.0, terminated: false }], vec![]);
     while actions.len() < batch.task().episode_steps() as usize && !steps[actions.len()].terminated {
         // Some are beyond the range, which costs more but does no more.
         let contract = batch.task().contract();
@@ -60,8 +56,8 @@ fn play(batch: &mut Batch, rng: &mut Pcg32) -> (Vec<Step>, Value) {
         if let Some(choices) = contract.action.choices() {
             action[0] = ((action[0] + 1.2) / 2.4 * choices as f32).floor();
         }
-        let step = batch.step(&action)[0];
-        steps.push(seen(batch, step.reward, step.outcome == Outcome::Terminated));
+        let Transition { reward, outcome, .. } = batch.step(&action)[0];
+        steps.push(Step { observation: observe(batch), reward, terminated: outcome == Outcome::Terminated });
         actions.push(action);
     }
     (steps, json!({ "state": state, "actions": actions }))
@@ -109,26 +105,10 @@ fn the_classic_tasks_match_step_for_step() {
 }
 
 #[test]
-fn hopper_matches_step_for_step() {
-    ["Hopper-v4", "Hopper-v5"].into_iter().for_each(compare);
-}
-
-#[test]
-fn walker2d_matches_step_for_step() {
-    ["Walker2d-v4", "Walker2d-v5"].into_iter().for_each(compare);
-}
-
-#[test]
-fn half_cheetah_matches_step_for_step() {
-    ["HalfCheetah-v4", "HalfCheetah-v5"].into_iter().for_each(compare);
-}
-
-#[test]
-fn ant_matches_step_for_step() {
-    ["Ant-v4", "Ant-v5"].into_iter().for_each(compare);
-}
-
-#[test]
-fn humanoid_matches_step_for_step() {
-    ["Humanoid-v4", "Humanoid-v5"].into_iter().for_each(compare);
+fn the_mujoco_tasks_match_step_for_step() {
+    std::thread::scope(|scope| {
+        for name in ["Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid"] {
+            scope.spawn(move || ["v4", "v5"].map(|version| compare(&format!("{name}-{version}"))));
+        }
+    });
 }

@@ -52,14 +52,19 @@ impl Folder {
 
     #[track_caller]
     fn expect_error(&self, text: &str, phrases: &[&str]) {
-        let message = self.task(text).err().unwrap_or_else(|| panic!("{text} was accepted"));
-        assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{phrases:?} are not all in {message}");
+        assert_mentions(&self.task(text).err().unwrap_or_else(|| panic!("{text} was accepted")), phrases);
     }
+}
+
+#[track_caller]
+fn assert_mentions(message: &str, phrases: &[&str]) {
+    assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{phrases:?} are not all in {message}");
 }
 
 /// What every environment's cameras see, with depth.
 fn images(batch: &Batch) -> Images {
-    let mut images = Images::with_depth();
+    let mut images = Images::default();
+    images.depth = Some(Vec::new());
     batch.render(&Vec::from_iter(0..batch.envs().len()), &mut images);
     images
 }

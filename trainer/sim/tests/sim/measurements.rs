@@ -45,11 +45,8 @@ fn a_doubtful_zero_widens_only_its_own_joints_offsets() {
     let task = Arc::new(task.fitted_to(&Measurements::of(&measured_robot(&task))).unwrap());
     let batch = Batch::new(task.clone(), 60, 0);
     let widest = |joint: usize| {
-        let offsets = batch
-            .envs()
-            .iter()
-            .map(|env| f64::from(env.scene_state().positions()[joint]) - task.contract().start_pose[joint]);
-        offsets.map(f64::abs).fold(0.0, f64::max)
+        let angles = batch.envs().iter().map(|env| f64::from(env.scene_state().positions()[joint]));
+        angles.map(|angle| (angle - task.contract().start_pose[joint]).abs()).fold(0.0, f64::max)
     };
     assert!((0.08..0.1).contains(&widest(0)) && (0.01..0.018).contains(&widest(2)), "{} {}", widest(0), widest(2));
 }
@@ -101,10 +98,8 @@ fn the_policy_looks_through_the_robots_cameras_unless_it_is_told_otherwise() {
     }
     let mut chosen = ObservationConfig::default();
     chosen.cameras = Some(vec!["wrist".to_owned()]);
-    assert_eq!(
-        cameras_of(&fitted("so101-reach", &robot_with(&[front, wrist])).unwrap().with_observation(&chosen).unwrap()),
-        [wrist]
-    );
+    let task = fitted("so101-reach", &robot_with(&[front, wrist])).unwrap();
+    assert_eq!(cameras_of(&task.with_observation(&chosen).unwrap()), [wrist]);
 }
 
 #[test]

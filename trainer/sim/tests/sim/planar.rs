@@ -16,10 +16,8 @@ fn check(name: &str, expect: impl Fn(&[f32], f32) -> (f32, bool)) {
         let action: Vec<f32> = (0..batch.task().contract().action_len()).map(|_| rng.random_range(-1.0..1.0)).collect();
         let step = batch.step(&action)[0];
         let (reward, ends) = expect(batch.envs()[0].policy_state(), action.iter().map(|value| value * value).sum());
-        assert!(
-            (step.reward - reward).abs() < 1e-3 && (step.outcome == Outcome::Terminated) == ends,
-            "{step:?} {reward}"
-        );
+        let is_terminated = step.outcome == Outcome::Terminated;
+        assert!((step.reward - reward).abs() < 1e-3 && is_terminated == ends, "{step:?} {reward}");
         if ends {
             terminations += 1;
             batch.reset(0);
@@ -53,10 +51,8 @@ fn an_episode_starts_at_rest_with_every_coordinate_scattered() {
     for (name, coordinates) in [("hopper", 5), ("walker", 8)] {
         let batch = Batch::new(Arc::new(Task::load(name).unwrap()), 200, 0);
         let contract = batch.task().contract();
-        assert_eq!(
-            (contract.control_period, contract.episode_steps, contract.state_len()),
-            (0.01, Some(1000), 2 * coordinates + 1)
-        );
+        assert_eq!((contract.control_period, contract.episode_steps), (0.01, Some(1000)));
+        assert_eq!(contract.state_len(), 2 * coordinates + 1);
         for index in 0..contract.state_len() {
             let farthest = batch.envs().iter().map(|env| env.policy_state()[index].abs()).fold(0.0, f32::max);
             assert!(if index < coordinates { (0.045..=0.05).contains(&farthest) } else { farthest == 0.0 }, "{index}");

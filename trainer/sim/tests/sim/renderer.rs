@@ -50,7 +50,8 @@ fn compare(task: &Arc<Task>, reference: &Task, tolerance: f32) -> Comparison {
     }
     batch.set_sampling(Sampling::Single);
     let states: Vec<SceneState> = batch.envs().iter().map(|env| env.scene_state()).collect();
-    let mut images = Images::with_depth();
+    let mut images = Images::default();
+    images.depth = Some(Vec::new());
     batch.render_states(&states.iter().map(|state| (state, None)).collect::<Vec<_>>(), &mut images);
 
     let view = &task.contract().cameras[0].view;
@@ -172,9 +173,8 @@ fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
     (options.depth, options.surface) = (true, Some(vec![200; 3 * 4 * 4]));
     options.cards = vec![Card { grey: vec![255; 4], pixels: [2, 2], size: [1.0, 1.0] }];
     for (setting, shows_card) in [("fusestatic", true), ("discardvisual", false)] {
-        let task = format!(
-            "extends = 'hopper'\nobservation.kind = 'pixels'\nscene_additions = '<compiler {setting}=\"true\"/>'"
-        );
+        let addition = format!("scene_additions = '<compiler {setting}=\"true\"/>'");
+        let task = format!("extends = 'hopper'\nobservation.kind = 'pixels'\n{addition}");
         let batch = Batch::new(folder.task(&task).unwrap().into(), 1, 0);
         let (mut opengl, state) = (OpenGlCamera::new(batch.task(), &options).unwrap(), batch.envs()[0].scene_state());
         // Half-way from the hopper to its camera, which is 2 m away.

@@ -3,7 +3,7 @@
 use image::{Rgb, RgbImage};
 use saccade_sim::{Batch, Task};
 
-use crate::{Folder, images, public_data};
+use crate::{Folder, assert_mentions, images, public_data};
 
 const PART: &str = r#"
     extends = "hopper"
@@ -30,9 +30,8 @@ fn ball(rings: usize) -> Vec<[[f32; 3]; 3]> {
 fn binary_stl(header: &str, triangles: &[[[f32; 3]; 3]]) -> Vec<u8> {
     let mut bytes = [format!("{header:80}").as_bytes(), &(triangles.len() as u32).to_le_bytes()].concat();
     for triangle in triangles {
-        bytes.extend(
-            [0.0; 3].iter().chain(triangle.as_flattened()).flat_map(|number| number.to_le_bytes()).chain([0; 2]),
-        );
+        let numbers = [0.0; 3].iter().chain(triangle.as_flattened());
+        bytes.extend(numbers.flat_map(|number| number.to_le_bytes()).chain([0; 2]));
     }
     bytes
 }
@@ -146,10 +145,8 @@ fn additions_go_inside_the_scene_however_its_file_ends() {
     folder.write("mine.xml", "<mujoco xmlns:éé='mine'><éé:a/></mujoco>");
     let edit = "scene_edits = [{ tag = 'a', set.size = '1', add = '<b/>' }]";
     folder.expect_error(&format!("{task}\n{edit}"), &["mine.xml", "correct the scene"]);
-    folder.expect_error(
-        "extends = 'hopper'\nscene_additions = '<include file=\"mine.xml\"/>'",
-        &["task.toml, line 3: `scene_additions`: it has an <include>"],
-    );
+    let including = "extends = 'hopper'\nscene_additions = '<include file=\"mine.xml\"/>'";
+    folder.expect_error(including, &["task.toml, line 3: `scene_additions`: it has an <include>"]);
 }
 
 #[test]
@@ -178,10 +175,8 @@ fn a_broken_scene_and_an_unknown_body_are_named() {
         folder.write("mine.xml", scene);
         folder.expect_error(task, &expected);
     }
-    folder.expect_error(
-        "extends = 'so101-lift'\n\n[points]\ncube = { body = 'cueb' }",
-        &["task.toml, line 5: `points.cube`: there is no body `cueb`", "did you mean `cube`?"],
-    );
+    let expected = ["task.toml, line 5: `points.cube`: there is no body `cueb`", "did you mean `cube`?"];
+    folder.expect_error("extends = 'so101-lift'\n\n[points]\ncube = { body = 'cueb' }", &expected);
 }
 
 #[test]
@@ -189,10 +184,7 @@ fn an_unstable_model_names_the_joint_that_runs_away() {
     let folder = Folder::new();
     let stiff = "extends = 'hopper'\nscene_edits = [{ tag = 'joint', with.name = 'ankle', set.stiffness = '1e9' }]";
     let message = folder.task(stiff).unwrap().check_env().unwrap_err().to_string();
-    assert!(
-        message.contains("is unstable") && message.contains("the joint `") && message.contains("0.005 s"),
-        "{message}"
-    );
+    assert_mentions(&message, &["is unstable", "the joint `", "0.005 s"]);
     for name in Task::built_in_names() {
         assert_eq!(Task::load(name).unwrap().check_env().unwrap().diverged, 0, "{name}");
     }
@@ -202,10 +194,8 @@ fn an_unstable_model_names_the_joint_that_runs_away() {
 fn a_carried_scene_cannot_read_the_disk() {
     let folder = Folder::new();
     folder.write("part.stl", binary_stl("", &ball(3)));
-    let path = folder.0.path().join("part.stl");
-    for element in
-        [format!("<asset><mesh file='{}'/></asset>", path.display()), format!("<include file='{}'/>", path.display())]
-    {
+    let path = folder.0.path().join("part.stl").display().to_string();
+    for element in [format!("<asset><mesh file='{path}'/></asset>"), format!("<include file='{path}'/>")] {
         let json = Task::load("hopper").unwrap().to_json().replacen("<worldbody>", &format!("{element}<worldbody>"), 1);
         let message = Task::from_json(&json, "policy.onnx").err().unwrap().to_string();
         assert!(message.contains("policy.onnx") && message.contains("which it does not carry"), "{message}");
@@ -221,10 +211,8 @@ fn a_photo_shows_upright_behind_the_scene_in_place_of_the_floor() {
         looks = [{ term = 'photo', files = ['désk.png'], instead_of = ['floor'] }]";
     let seen = render(Task::from_json(&folder.task(task).unwrap().to_json(), "policy.onnx").unwrap());
     let (first, last) = (&seen[..3], &seen[seen.len() - 3..]);
-    assert!(
-        first[0].abs_diff(200) < 5 && first[2] < 5 && last[2].abs_diff(200) < 5 && last[0] < 5,
-        "{first:?} {last:?}"
-    );
+    assert!(first[0].abs_diff(200) < 5 && first[2] < 5, "{first:?}");
+    assert!(last[2].abs_diff(200) < 5 && last[0] < 5, "{last:?}");
     assert!(seen.chunks(3).any(|pixel| pixel[1] > 80), "the hopper's green shin is in front");
 
     folder.write("désk.png", "not a picture");

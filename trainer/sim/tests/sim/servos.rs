@@ -42,10 +42,8 @@ fn a_torque_cap_is_a_share_of_the_joints_limit_as_of_the_actuators() {
     let on_joint = pose_error(lever(r#"actuatorfrcrange="-3 3""#, r#"kp="200""#, 2.0, CAPPED));
     let on_actuator = pose_error(lever("", r#"kp="200" forcerange="-3 3""#, 2.0, CAPPED));
     let geared = pose_error(lever("", r#"kp="50" gear="2" forcerange="-1.5 1.5""#, 2.0, CAPPED));
-    assert!(
-        (on_actuator - 1.01).abs() < 0.02 && [on_joint, geared] == [on_actuator; 2],
-        "{on_joint} {on_actuator} {geared}"
-    );
+    assert!((on_actuator - 1.01).abs() < 0.02, "{on_actuator}");
+    assert_eq!([on_joint, geared], [on_actuator; 2]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ fn a_task_is_the_same_built_in_from_disk_and_from_a_policy_file() {
 
 #[test]
 fn a_mistake_names_the_file_the_cause_and_the_remedy() {
+    let action = "kind = \"joint_delta\"\nmax_step = { default = 0.03, gripper = 0.002 }\nmax_lead = 0.2";
     for (old, new, expected) in [
         ("episode_steps", "episode_step", "did you mean `episode_steps`?"),
         ("\"action_size\"", "\"action_sise\"", "did you mean `action_size`?"),
@@ -35,11 +36,7 @@ fn a_mistake_names_the_file_the_cause_and_the_remedy() {
         ("<freejoint/>", "<freejoint>", "not valid XML"),
         ("type=\"plane\"", "type=\"plain\"", "plain"),
         ("policy = [", "policy = [{ term = \"position\" }, ", "unknown name `position`"),
-        (
-            "kind = \"joint_delta\"\nmax_step = { default = 0.03, gripper = 0.002 }\nmax_lead = 0.2",
-            "kind = \"direct\"",
-            "[robot]",
-        ),
+        (action, "kind = \"direct\"", "[robot]"),
         ("control_rate = 20", "control_rate = 20\nmesh_tolerance = 0.3", "`mesh_tolerance` is 0.3\n"),
         ("width = 64", "frames = 17, width = 64", "1 to 16"),
         ("policy = [", "policy = [{ term = \"gravity\" }, ", "no robot can supply `gravity`"),

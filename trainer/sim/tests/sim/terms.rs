@@ -15,23 +15,18 @@ fn assert_near(found: &[f32], expected: &[f32], tolerance: f32) {
 
 #[test]
 fn a_command_is_drawn_for_each_episode_and_moves_a_goal_and_a_reward() {
-    let mut batch = batch(
-        "extends = 'hopper'
+    let task = "extends = 'hopper'
         commands = [{ name = 'pace', range = [1, 3], default = 2 }]
         points = { goal = { offset = [0, 0, 5], x = 'pace' } }
         reward = [{ term = 'follow_speed', command = 'pace', joint = 'x', sharpness = 0.5, weight = 2 }]
         observation.policy = [{ term = 'command', name = 'pace' }]
-        observation.privileged = [{ term = 'position', point = 'goal' }, { term = 'velocities', joints = ['x'] }]",
-        50,
-    );
+        observation.privileged = [{ term = 'position', point = 'goal' }, { term = 'velocities', joints = ['x'] }]";
+    let mut batch = batch(task, 50);
     let steps = batch.step(&[0.3; 150]).to_vec();
     for (env, step) in batch.envs().iter().zip(steps) {
         let &[pace, x, y, z, speed] = env.policy_state() else { panic!() };
-        assert_near(
-            &[x, y, z, step.reward],
-            &[pace, 0.0, 5.0, 2.0 * (1.0 - (0.5 * (speed - pace).abs()).tanh())],
-            1e-5,
-        );
+        let reward = 2.0 * (1.0 - (0.5 * (speed - pace).abs()).tanh());
+        assert_near(&[x, y, z, step.reward], &[pace, 0.0, 5.0, reward], 1e-5);
     }
     let paces = || batch.envs().iter().map(|env| env.policy_state()[0]);
     assert_near(&[paces().fold(9.0, f32::min), paces().fold(0.0, f32::max)], &[1.1, 2.9], 0.1);
@@ -41,8 +36,7 @@ fn a_command_is_drawn_for_each_episode_and_moves_a_goal_and_a_reward() {
 #[test]
 fn directions_and_speeds_are_along_a_points_own_axes() {
     // A weightless ball, turned a quarter to the left, flies along the world's x axis.
-    let mut batch = batch(
-        "extends = 'hopper'
+    let task = "extends = 'hopper'
         scene_additions = '''<worldbody><body name='ball' gravcomp='1'><freejoint/><geom type='sphere' size='0.1'/>
             <camera name='lens' xyaxes='0 -1 0 0 0 1'/></body></worldbody>'''
         place = [{ body = 'ball', x = [5, 5], y = [0, 0], z = [3, 3], yaw_degrees = [90, 90], velocity = [[2, 2], [0, 0], [0, 0]] }]
@@ -63,33 +57,27 @@ fn directions_and_speeds_are_along_a_points_own_axes() {
             { term = 'up', point = 'lens' },
             { term = 'bearing', from = 'lens', to = 'mark' },
             { term = 'distance', from = 'ball', to = 'mark' },
-        ]",
-        1,
-    );
+        ]";
+    let mut batch = batch(task, 1);
     assert_near(&batch.envs()[0].policy_state()[..3], &[0.0, -2.0, 0.0], 1e-5);
     let step = batch.step(&[0.0; 3])[0];
-    assert_near(
-        batch.envs()[0].policy_state(),
-        &[0.0, -2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, -0.4, 0.0, 0.8, 5.0],
-        1e-5,
-    );
+    let expected = [0.0, -2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, -0.4, 0.0, 0.8, 5.0];
+    assert_near(batch.envs()[0].policy_state(), &expected, 1e-5);
     assert_near(&[step.reward], &[1.0 - 0.6_f32.acos().tanh()], 1e-5);
     assert_eq!(step.success, Some(true));
 }
 
 #[test]
 fn the_table_bears_the_weight_of_a_resting_cube() {
-    let mut batch = batch(
-        "extends = 'so101-reach'
+    let task = "extends = 'so101-reach'
         success = [{ term = 'touched', geom = 'cube' }, { term = 'none', of = [{ term = 'touched', geom = 'fixed_pad' }] }]
         reward = [{ term = 'action', joint = 'gripper', weight = 2, when = [{ term = 'touched', geom = 'table' }] }]
         observation.estimate = [
             { term = 'force', geom = 'cube' },
             { term = 'holds', when = [{ term = 'touched', geom = 'table' }] },
             { term = 'holds', when = [{ term = 'touched', geom = 'moving_pad' }] },
-        ]",
-        1,
-    );
+        ]";
+    let mut batch = batch(task, 1);
     let last = (0..10).map(|_| batch.step(&[0.0, 0.0, 0.0, 0.0, 0.0, 0.25])[0]).last().unwrap();
     assert_near(batch.envs()[0].estimate(), &[0.02 * 9.81, 1.0, 0.0], 1e-3);
     assert_eq!((last.success, last.reward), (Some(true), 0.5));
@@ -154,8 +142,7 @@ fn a_hurdle_stops_a_walker_that_slides_into_it() {
 
 #[test]
 fn bumps_differ_in_each_episode_and_the_camera_sees_the_ground_that_is_felt() {
-    let batch = batch(
-        "extends = 'hopper'
+    let task = "extends = 'hopper'
         scene_additions = '''<asset><hfield name='field' nrow='20' ncol='30' size='1 1 0.3 0.1'/></asset>
             <worldbody><geom name='field' type='hfield' hfield='field' pos='5 0 0'/>
             <camera name='above' pos='5.2 0.3 1' fovy='1'/></worldbody>'''
@@ -164,9 +151,8 @@ fn bumps_differ_in_each_episode_and_the_camera_sees_the_ground_that_is_felt() {
         [observation]
         kind = 'pixels'
         cameras = [{ camera = 'above', width = 9, height = 9 }]
-        estimate = [{ term = 'ground', point = 'above', places = [[0, 0]] }]",
-        30,
-    );
+        estimate = [{ term = 'ground', point = 'above', places = [[0, 0]] }]";
+    let batch = batch(task, 30);
     let seen: Vec<f32> = images(&batch).depth.unwrap()[0].chunks(81).map(|depths| 1.0 - depths[40]).collect();
     assert_near(&seen, &batch.envs().iter().map(|env| 1.0 + env.estimate()[0]).collect::<Vec<_>>(), 2e-3);
     let (lowest, highest) = (seen.iter().copied().fold(1.0, f32::min), seen.iter().copied().fold(0.0, f32::max));
@@ -198,13 +184,11 @@ fn the_tray_lies_beside_the_cube_and_only_a_cube_that_rests_in_it_succeeds() {
 
 #[test]
 fn a_point_can_follow_a_geom() {
-    let batch = batch(
-        "extends = 'hopper'
+    let task = "extends = 'hopper'
         scene_additions = '''<worldbody><body pos='1 2 3'>
             <geom name='post' type='sphere' size='0.1' pos='0.5 0 0'/></body></worldbody>'''
         points = { top = { geom = 'post', offset = [0, 0, 0.25] } }
-        observation.privileged = [{ term = 'position', point = 'top' }]",
-        1,
-    );
+        observation.privileged = [{ term = 'position', point = 'top' }]";
+    let batch = batch(task, 1);
     assert_near(batch.envs()[0].policy_state(), &[1.5, 2.0, 3.25], 1e-6);
 }
