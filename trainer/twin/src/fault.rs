@@ -160,10 +160,8 @@ mod tests {
         let fault: Fault = " Silent-Servo = 3 @ 2.5".parse().unwrap();
         assert_eq!(fault.kind, Kind::Servo(3, ServoFault::Silent));
         assert_eq!(fault.after_arming, Some(Duration::from_millis(2500)));
-        assert_eq!(
-            "loss=0.01".parse::<Fault>().map(|fault| (fault.kind, fault.after_arming)),
-            Ok((Kind::Loss(0.01), None))
-        );
+        let fault: Fault = "loss=0.01".parse().unwrap();
+        assert_eq!((fault.kind, fault.after_arming), (Kind::Loss(0.01), None));
     }
 
     #[test]

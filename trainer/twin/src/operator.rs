@@ -54,9 +54,8 @@ impl FromStr for Operator {
         }
         let all = [("idle", Self::Idle), ("sweep", Self::Sweep), ("wave", Self::Wave), ("cards", Self::Cards)];
         let known = all.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
-        known
-            .map(|(_, operator)| operator)
-            .ok_or("give `person` one of idle, sweep, wave, cards and a turn such as `turn 2 +`".to_owned())
+        let remedy = "give `person` one of idle, sweep, wave, cards and a turn such as `turn 2 +`";
+        known.map(|(_, operator)| operator).ok_or(remedy.to_owned())
     }
 }
 

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{Read, Write};
 
-use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
@@ -16,21 +15,18 @@ pub(crate) struct Pty {
 }
 
 impl Pty {
-    pub(crate) fn open() -> Result<Self> {
-        let open = || -> rustix::io::Result<Self> {
-            let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
-            pty::grantpt(&master)?;
-            pty::unlockpt(&master)?;
-            rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
-            let path = pty::ptsname(&master, Vec::new())?;
-            let slave = rustix::fs::open(&path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
-            // A terminal would otherwise echo what we send back to us.
-            let mut mode = termios::tcgetattr(&slave)?;
-            mode.make_raw();
-            termios::tcsetattr(&slave, OptionalActions::Now, &mode)?;
-            Ok(Self { path: path.to_string_lossy().into_owned(), master: master.into(), _slave: slave.into() })
-        };
-        open().context("cannot make a pseudo-terminal")
+    pub(crate) fn open() -> rustix::io::Result<Self> {
+        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+        pty::grantpt(&master)?;
+        pty::unlockpt(&master)?;
+        rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
+        let path = pty::ptsname(&master, Vec::new())?;
+        let slave = rustix::fs::open(&path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+        // A terminal would otherwise echo what we send back to us.
+        let mut mode = termios::tcgetattr(&slave)?;
+        mode.make_raw();
+        termios::tcsetattr(&slave, OptionalActions::Now, &mode)?;
+        Ok(Self { path: path.to_string_lossy().into_owned(), master: master.into(), _slave: slave.into() })
     }
 
     /// Whatever has arrived, without waiting.

@@ -1,14 +1,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use saccade_contract::{Actuator, Pose, PoseError, Robot, RobotCamera};
-use saccade_sim::{CardFrame, Measurements, Task};
+use saccade_contract::{Actuator, PoseError, Robot};
+use saccade_sim::{Measurements, Task};
 use saccade_support::InputError;
 
-use crate::camera::{FRAME_RATE, Stream, Webcam};
+use crate::camera::{Cards, FRAME_RATE, Stream, Webcam};
 use crate::rig::{Rig, TICK};
 use crate::serial::Pty;
 use crate::{Comparison, Operator, Options, comparison, description, operator};
@@ -37,13 +38,13 @@ impl Shared {
 }
 
 impl Twin {
-    /// Returns once the serial port is open and every camera has taken a image.
+    /// Returns once the serial port is open and every camera has taken an image.
     pub fn start(task: &Arc<Task>, options: &Options) -> Result<Self> {
         if task.contract().robot.is_none() {
             let remedy = "score it with `saccade-lab eval`; the twin needs a task with a [robot]";
             return Err(InputError::new(task.name(), "exists only in simulation", remedy).into());
         }
-        let pty = Pty::open()?;
+        let pty = Pty::open().context("cannot make a pseudo-terminal")?;
         let (task, options) = &starting_point(task, options)?;
         let nominal = description::nominal(task, &pty.path, options);
         let (robot, actual) = (description::believed(&nominal, options)?, description::actual(&nominal, options));
@@ -119,7 +120,7 @@ impl Twin {
             // The first image is slow, and only shows that the camera works.
             let state = shared.rig().world.scene_state();
             frames.send((Instant::now(), webcam.capture(&state, &[], None)?))?;
-            run_camera(shared, webcam, (&camera, &placed_targets), &frames)
+            run_camera(shared, webcam, &placed_targets, &frames)
         })?;
         if delayed.recv().is_err() {
             return self.join();
@@ -178,24 +179,19 @@ fn run_robot(shared: &Shared, mut pty: Pty) -> Result<()> {
 }
 
 /// Sends each frame with the time at which it should leave. A machine that cannot keep up gives fewer frames.
-fn run_camera(
-    shared: &Shared,
-    mut webcam: Webcam,
-    (camera, placed_targets): (&RobotCamera, &[(CardFrame, Pose)]),
-    frames: &mpsc::Sender<(Instant, Vec<u8>)>,
-) -> Result<()> {
+fn run_camera(shared: &Shared, mut webcam: Webcam, targets: &Cards, frames: &Sender<(Instant, Vec<u8>)>) -> Result<()> {
     let mut due = Instant::now();
     while shared.is_running() {
         let rig = shared.rig();
         let (state, faults, exposed) = (rig.world.scene_state(), rig.active, Instant::now());
         let cards = match rig.hand.operator {
-            Operator::Wave => operator::waved_board(&camera.intrinsics, rig.hand.elapsed),
-            Operator::Cards => placed_targets.to_vec(),
+            Operator::Wave => operator::waved_board(&webcam.actual.intrinsics, rig.hand.elapsed),
+            Operator::Cards => targets.to_vec(),
             _ => Vec::new(),
         };
         drop(rig);
         if !faults.frozen_camera {
-            let delay = Duration::from_secs_f64(camera.delay.unwrap_or_default());
+            let delay = Duration::from_secs_f64(webcam.actual.delay.unwrap_or_default());
             frames.send((exposed + delay, webcam.capture(&state, &cards, faults.image)?))?;
         }
         let period = faults.frame_period.unwrap_or(Duration::from_secs(1) / FRAME_RATE);

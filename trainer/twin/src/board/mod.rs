@@ -39,29 +39,12 @@ pub(crate) fn start(firmware: &Firmware, provision: Option<&Provision>) -> Resul
     })
 }
 
-/// The same board, but claiming the protocol version after ours.
-pub(crate) fn of_next_version(board: Box<dyn Board>) -> Box<dyn Board> {
-    Box::new(NextVersion { board, decoder: Decoder::default() })
-}
-
-struct NextVersion {
-    board: Box<dyn Board>,
-    decoder: Decoder,
-}
-
-impl Board for NextVersion {
-    fn tick(&mut self, now: Duration, wires: &mut Wires) -> Result<()> {
-        self.board.tick(now, wires)?;
-        for byte in std::mem::take(&mut wires.to_host) {
-            if let Some(Ok(frame)) = self.decoder.push::<ControllerMessage>(byte) {
-                wires.to_host.extend(Frame { version: frame.version + 1, ..frame }.encode(&mut [0; MAX_FRAME_BYTES]));
-            }
+/// Rewrites a board's frames to claim the protocol version after ours.
+pub(crate) fn claim_next_version(decoder: &mut Decoder, to_host: &mut Vec<u8>) {
+    for byte in std::mem::take(to_host) {
+        if let Some(Ok(frame)) = decoder.push::<ControllerMessage>(byte) {
+            to_host.extend(Frame { version: frame.version + 1, ..frame }.encode(&mut [0; MAX_FRAME_BYTES]));
         }
-        Ok(())
-    }
-
-    fn reset(&mut self, now: Duration) -> Result<()> {
-        self.board.reset(now)
     }
 }
 

@@ -96,11 +96,9 @@ impl Pipes {
     fn make(stem: &Path) -> Result<Self> {
         let make = |ending: &str| {
             let path = stem.with_extension(ending);
-            rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)
-                .and_then(|()| {
-                    rustix::fs::open(&path, OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
-                })
-                .with_context(|| format!("cannot make the pipe {}", path.display()))
+            let open = |()| rustix::fs::open(&path, OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty());
+            let pipe = rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).and_then(open);
+            pipe.with_context(|| format!("cannot make the pipe {}", path.display()))
         };
         Ok(Self { to_qemu: make("in")?.into(), from_qemu: make("out")?.into() })
     }

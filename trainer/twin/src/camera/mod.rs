@@ -46,7 +46,11 @@ pub(crate) fn barrel(lens: &mut Intrinsics, k1: f64) {
     lens.distortion = if -k1 * corner * corner > NEARLY_FOLDED { vec![k1, k1 * k1] } else { vec![k1] };
 }
 
+/// Where each printed card is.
+pub(crate) type Cards = [(CardFrame, Pose)];
+
 pub(crate) struct Webcam {
+    pub(crate) actual: RobotCamera,
     renderer: OpenGlCamera,
     lens: Lens,
     sensor: Sensor,
@@ -72,6 +76,7 @@ impl Webcam {
         let renderer = OpenGlCamera::new(task, &opengl)?;
         let seed = options.seed.wrapping_add(view as u64);
         Ok(Self {
+            actual: actual.clone(),
             renderer,
             lens,
             sensor: Sensor::new(options.frame_size.map(usize::from), seed),
@@ -85,18 +90,13 @@ impl Webcam {
     }
 
     /// Packed RGB rows, as they fall on the sensor.
-    pub(crate) fn expose(&mut self, state: &SceneState, cards: &[(CardFrame, Pose)]) -> Result<&[u8]> {
+    pub(crate) fn expose(&mut self, state: &SceneState, cards: &Cards) -> Result<&[u8]> {
         self.renderer.place_cards(cards);
         self.lens.apply(self.renderer.draw(state)?, &mut self.frame);
         Ok(&self.frame)
     }
 
-    pub(crate) fn capture(
-        &mut self,
-        state: &SceneState,
-        cards: &[(CardFrame, Pose)],
-        fault: Option<ImageFault>,
-    ) -> Result<Vec<u8>> {
+    pub(crate) fn capture(&mut self, state: &SceneState, cards: &Cards, fault: Option<ImageFault>) -> Result<Vec<u8>> {
         let mut quality = JPEG_QUALITY;
         match fault {
             Some(ImageFault::Repeated) if !self.jpeg.is_empty() => return Ok(self.jpeg.clone()),

@@ -1,5 +1,6 @@
 //! A table and lighting that training never draws: planks with a noisy grain, under coloured lamps.
 
+use glam::FloatExt;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 
@@ -16,11 +17,8 @@ const DARK_WOOD: [f32; 3] = [150.0, 105.0, 62.0];
 /// A square RGB image that tiles.
 pub(crate) fn wood() -> Vec<u8> {
     let mut rng = Pcg32::seed_from_u64(1);
-    let grain = [
-        (ValueNoise::new([3, 16], &mut rng), 0.4),
-        (ValueNoise::new([6, 96], &mut rng), 0.3),
-        (ValueNoise::new([64, 256], &mut rng), 0.1),
-    ];
+    let octaves = [([3, 16], 0.4), ([6, 96], 0.3), ([64, 256], 0.1)];
+    let grain = octaves.map(|(cells, fraction)| (ValueNoise::new(cells, &mut rng), fraction));
     let plank_shades: [f32; PLANKS] = std::array::from_fn(|_| rng.random_range(0.0..0.25));
     let pixel = |index: usize| {
         let (column, row) = (index % SIDE, index / SIDE);
@@ -29,13 +27,9 @@ pub(crate) fn wood() -> Vec<u8> {
         let at = [(column + 173 * plank) % SIDE, row].map(|pixels| pixels as f32 / SIDE as f32);
         let darkness = plank_shades[plank] + grain.iter().map(|(noise, fraction)| noise.at(at) * fraction).sum::<f32>();
         let joint = if row % (SIDE / PLANKS) < 2 { 0.55 } else { 1.0 };
-        [0, 1, 2].map(|channel| (blend(LIGHT_WOOD[channel], DARK_WOOD[channel], darkness) * joint) as u8)
+        [0, 1, 2].map(|channel| (LIGHT_WOOD[channel].lerp_monotonic(DARK_WOOD[channel], darkness) * joint) as u8)
     };
     (0..SIDE * SIDE).flat_map(pixel).collect()
-}
-
-fn blend(from: f32, to: f32, fraction: f32) -> f32 {
-    from + (to - from) * fraction
 }
 
 /// Random values on a grid that wraps around, blended in between.
@@ -55,7 +49,7 @@ impl ValueNoise {
         let corner = |right: usize, down: usize| {
             self.values[(y as usize + down) % rows * columns + (x as usize + right) % columns]
         };
-        let along = |down: usize| blend(corner(0, down), corner(1, down), x.fract());
-        blend(along(0), along(1), y.fract())
+        let along = |down: usize| corner(0, down).lerp_monotonic(corner(1, down), x.fract());
+        along(0).lerp_monotonic(along(1), y.fract())
     }
 }

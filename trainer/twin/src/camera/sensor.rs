@@ -49,10 +49,9 @@ impl Response {
     pub(crate) fn at(seconds: f64, controls: &CameraControls) -> Self {
         let value = |control| f64::from(controls[&control]);
         let drift = |[fraction, period]: [f64; 2]| 1.0 + fraction * (TAU * seconds / period).sin();
+        let shutter = value(Control::ExposureTimeAbsolute) / f64::from(NOMINAL_EXPOSURE);
         let exposure = match controls[&Control::AutoExposure] {
-            1 => {
-                value(Control::ExposureTimeAbsolute) / f64::from(NOMINAL_EXPOSURE) * (1.0 + value(Control::Gain) / 64.0)
-            }
+            1 => shutter * (1.0 + value(Control::Gain) / 64.0),
             _ => drift(EXPOSURE_DRIFT),
         };
         let warmth = match controls[&Control::WhiteBalanceAutomatic] {
@@ -117,15 +116,11 @@ mod tests {
         };
         let mut controls = default_controls();
         let drifting = minute(&controls);
-        assert!(
-            drifting.iter().any(|it| it.gains[1] > 1.09) && drifting.iter().any(|it| it.gains[0] < 0.95 * it.gains[2])
-        );
+        assert!(drifting.iter().any(|it| it.gains[1] > 1.09));
+        assert!(drifting.iter().any(|it| it.gains[0] < 0.95 * it.gains[2]));
         assert!((20..60).contains(&drifting.iter().filter(|it| it.blur_pixels > 0).count()));
-        controls.extend([
-            (Control::AutoExposure, 1),
-            (Control::WhiteBalanceAutomatic, 0),
-            (Control::FocusAutomaticContinuous, 0),
-        ]);
+        controls.insert(Control::AutoExposure, 1);
+        controls.extend([(Control::WhiteBalanceAutomatic, 0), (Control::FocusAutomaticContinuous, 0)]);
         assert!(minute(&controls).iter().all(|it| *it == Response { gains: [1.0; 3], blur_pixels: 0 }));
     }
 

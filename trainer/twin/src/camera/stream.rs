@@ -110,9 +110,8 @@ fn execute(command: &str, controls: &mut CameraControls) -> String {
 impl Client {
     fn accept(socket: TcpStream) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        let head = format!(
-            "HTTP/1.0 200 OK\r\nCache-Control: no-store\r\nContent-Type: multipart/x-mixed-replace; boundary={BOUNDARY}\r\n\r\n"
-        );
+        let kind = format!("multipart/x-mixed-replace; boundary={BOUNDARY}");
+        let head = format!("HTTP/1.0 200 OK\r\nCache-Control: no-store\r\nContent-Type: {kind}\r\n\r\n");
         Ok(Self { socket, unsent: head.into_bytes() })
     }
 

@@ -37,6 +37,12 @@ struct JointError {
     backlash_degrees: Option<f64>,
 }
 
+/// A servo's zero in radians, and whether it is reversed.
+fn mounting(servo: &Servo) -> Option<(f64, bool)> {
+    let Actuator::Feetech { zero_tick, reversed, .. } = servo.actuator else { return None };
+    Some((f64::from(zero_tick) * RADIANS_PER_TICK, reversed))
+}
+
 pub(crate) fn compare(believed: &Robot, actual: &Robot) -> Comparison {
     let percent = |believed: f64, actual: f64| (believed / actual - 1.0) * 100.0;
     let milliseconds = |believed: Option<f64>, actual: Option<f64>| Some((believed? - actual?) * 1e3);
@@ -53,16 +59,12 @@ pub(crate) fn compare(believed: &Robot, actual: &Robot) -> Comparison {
     });
     let joints = actual.servos.iter().filter_map(|actual| {
         let believed = believed.servos.iter().find(|servo| servo.joint == actual.joint)?;
-        let [believed_zero, actual_zero] = [believed, actual].map(|servo| match servo.actuator {
-            Actuator::Feetech { zero_tick, .. } => Some(f64::from(zero_tick) * RADIANS_PER_TICK),
-            _ => None,
-        });
-        let is_reversed = |servo: &Servo| matches!(servo.actuator, Actuator::Feetech { reversed: true, .. });
+        let ((believed_zero, believed_way), (actual_zero, actual_way)) = (mounting(believed)?, mounting(actual)?);
         let responses = believed.response.zip(actual.response);
         Some(JointError {
             name: actual.joint.clone(),
-            zero_degrees: (believed_zero? - actual_zero?).to_degrees(),
-            wrong_direction: is_reversed(believed) != is_reversed(actual),
+            zero_degrees: (believed_zero - actual_zero).to_degrees(),
+            wrong_direction: believed_way != actual_way,
             gain_percent: responses.map(|(believed, actual)| percent(believed.gain, actual.gain)),
             damping_percent: responses.map(|(believed, actual)| percent(believed.damping, actual.damping)),
             backlash_degrees: responses.map(|(believed, actual)| (believed.backlash - actual.backlash).to_degrees()),

@@ -7,11 +7,11 @@ use glam::{DMat3, DQuat, DVec3};
 use saccade_calibrate::{
     CollisionChecker, GrayImage, HandEye, Sample, StepResponse, Video, board_pose, camera_delay, fit_servos,
 };
-use saccade_contract::{Actuator, Pose, Ramp, Robot};
+use saccade_contract::{Pose, Ramp, Response, Robot};
 use saccade_sim::{Measurements, ObservationConfig, Task, World};
 use saccade_support::InputError;
 
-use super::{Comparison, compare};
+use super::{Comparison, compare, mounting};
 use crate::camera::Webcam;
 use crate::servo::RADIANS_PER_TICK;
 use crate::{Options, description, operator};
@@ -33,20 +33,12 @@ fn fixture(cameras: &[&str], seed: u64) -> Fixture {
 }
 
 /// Visits the poses that hand-eye calibration asks for. Gives the result's errors, and its warnings.
-fn hand_eye(
-    Fixture { task, options, believed, actual }: &mut Fixture,
-    poses: usize,
-) -> Result<(Comparison, Vec<String>), InputError> {
-    believed
-        .cameras
-        .iter_mut()
-        .zip(&actual.cameras)
-        .for_each(|(own, actual)| own.intrinsics = actual.intrinsics.clone());
-    let zeros = |robot: &Robot| -> Vec<f64> {
-        let zero =
-            |actuator| if let Actuator::Feetech { zero_tick, .. } = actuator { f64::from(zero_tick) } else { 0.0 };
-        robot.servos.iter().map(|servo| zero(servo.actuator) * RADIANS_PER_TICK).collect()
-    };
+fn hand_eye(fixture: &mut Fixture, poses: usize) -> Result<(Comparison, Vec<String>), InputError> {
+    let Fixture { task, options, believed, actual } = fixture;
+    for (own, actual) in believed.cameras.iter_mut().zip(&actual.cameras) {
+        own.intrinsics = actual.intrinsics.clone();
+    }
+    let zeros = |robot: &Robot| -> Vec<f64> { robot.servos.iter().map(|servo| mounting(servo).unwrap().0).collect() };
     let scene = task.fitted_to(&Measurements::of(actual)).unwrap();
     let cameras: Vec<usize> = (0..actual.cameras.len()).collect();
     let mut webcams: Vec<_> =
@@ -137,20 +129,15 @@ fn a_wrist_camera_alone_says_that_it_cannot_tell_its_own_turn_from_the_wrists() 
     for seed in [8, 11] {
         let (errors, warnings) = hand_eye(&mut fixture(&["wrist"], seed), 8).unwrap();
         assert!(errors.joints[..4].iter().all(|joint| joint.zero_degrees.abs() < 1.0), "{errors:?}");
-        assert!(
-            warnings.iter().any(|warning| warning.contains("cannot determine the zero of `wrist_roll`")),
-            "{warnings:?}"
-        );
+        let expected = "cannot determine the zero of `wrist_roll`";
+        assert!(warnings.iter().any(|warning| warning.contains(expected)), "{warnings:?}");
     }
 }
 
 /// Makes the steps in MuJoCo, with commands this many milliseconds late, and servos that accelerate as they come from
 /// the factory and are as weak as at 5 V. A `jammed` joint does not hear the commands.
-fn step_responses(
-    Fixture { task, believed, .. }: &Fixture,
-    delay_ms: usize,
-    jammed: Option<usize>,
-) -> Vec<StepResponse> {
+fn step_responses(fixture: &Fixture, delay_ms: usize, jammed: Option<usize>) -> Vec<StepResponse> {
+    let Fixture { task, believed, .. } = fixture;
     let (mut world, middle) = (World::new(task.clone(), 0.001), CollisionChecker::new(believed).mid_pose());
     world.set_backlash(0.01);
     middle.iter().enumerate().for_each(|(joint, &angle)| world.set_angle(joint, angle));
@@ -173,13 +160,9 @@ fn step_responses(
                 assert!(world.step());
                 ms += 1;
                 if index > 0 && ms % 10 == 0 {
-                    let position =
-                        (0..6).map(|joint| (world.angle(joint) / RADIANS_PER_TICK).round() * RADIANS_PER_TICK);
-                    samples.push(Sample {
-                        time: f64::from(ms) / 1e3,
-                        position: position.collect(),
-                        target: target.clone(),
-                    });
+                    let read = |joint| (world.angle(joint) / RADIANS_PER_TICK).round() * RADIANS_PER_TICK;
+                    let position = (0..6).map(read).collect();
+                    samples.push(Sample { time: f64::from(ms) / 1e3, position, target: target.clone() });
                 }
             }
         }
@@ -194,12 +177,9 @@ fn steps_give_the_gain_damping_backlash_and_both_delays() {
     let fit = fit_servos(&fixture.believed, &responses, "robot").unwrap();
     assert!((fit.command_delay - 0.07).abs() < 0.004, "{fit:?}");
     for joint in &fit.joints {
-        let fractions =
-            [joint.response.gain / (17.8 * 0.4), joint.response.damping / 0.6, joint.response.backlash / 0.01];
-        assert!(
-            fractions.iter().zip([0.08, 0.08, 0.4]).all(|(fraction, most)| (fraction - 1.0).abs() < most),
-            "{joint:?}"
-        );
+        let Response { gain, damping, backlash } = joint.response;
+        let errors = [gain / (17.8 * 0.4), damping / 0.6, backlash / 0.01].map(|fraction| (fraction - 1.0).abs());
+        assert!(errors[0] < 0.08 && errors[1] < 0.08 && errors[2] < 0.4, "{joint:?}");
         assert!(joint.held_out_error < joint.model_error / 10.0, "{joint:?}");
     }
 

@@ -1,6 +1,5 @@
 //! The board, the servo bus and the physics, wired together. It reads no clock.
 
-mod episode;
 mod monitor;
 #[cfg(test)]
 mod tests;
@@ -11,11 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use saccade_contract::Robot;
+use saccade_protocol::Decoder;
 use saccade_sim::{Task, World};
 use saccade_support::InputError;
 use serde::{Deserialize, Serialize};
 
-use self::episode::Episode;
 use self::monitor::LinkMonitor;
 use crate::board::{self, Board, Wires};
 use crate::fault::{ImageFault, Kind, ServoFault};
@@ -61,10 +60,15 @@ pub(crate) struct ActiveFaults {
 /// All of the twin but its cameras and its port.
 pub struct Rig {
     pub(crate) world: World,
-    episode: Episode,
+    /// The episode's last control step, while one runs.
+    last_step: Option<Duration>,
+    /// Once the task's `terminate` has ended the episode, what its success test gave then.
+    final_success: Option<Option<bool>>,
     time: Duration,
     firmware: Firmware,
     board: Option<Box<dyn Board>>,
+    /// For a board that is to claim the next protocol version.
+    next_version: Option<Decoder>,
     wires: Wires,
     /// From the host, and to it.
     link: [Line; 2],
@@ -96,14 +100,17 @@ impl Rig {
         world.place_objects(options.seed);
         let delay = actual.link.command_delay.map_or(options.command_delay, Duration::from_secs_f64);
         let (joints, delay_ticks) = (robot.joints.len(), delay.div_duration_f64(TICK).round() as usize);
+        let has = |kind: Kind| options.faults.iter().any(|fault| fault.kind == kind);
         let mut rig = Self {
             hand: Hand::new(actual, &world),
             knows_zeros: options.miscalibration.is_none() && options.robot.is_none(),
             world,
-            episode: Episode::default(),
+            last_step: None,
+            final_success: None,
             time: Duration::ZERO,
             firmware: options.firmware.clone(),
             board: None,
+            next_version: has(Kind::WrongFirmware).then(Decoder::default),
             wires: Wires::default(),
             link: Default::default(),
             bus: ServoBus::new(assembly::servos(robot, actual, &resting, options), options.bus_echo),
@@ -116,14 +123,10 @@ impl Rig {
             goals: vec![None; joints],
         };
         options.faults.iter().try_for_each(|fault| rig.inject(fault.clone()))?;
-        let has = |kind: Kind| options.faults.iter().any(|fault| fault.kind == kind);
         if has(Kind::WrongJointCount) {
             provision.joints.pop();
         }
         rig.board = board::start(&options.firmware, (!has(Kind::Unprovisioned)).then_some(&provision))?;
-        if has(Kind::WrongFirmware) {
-            rig.board = rig.board.map(board::of_next_version);
-        }
         Ok(rig)
     }
 
@@ -163,7 +166,7 @@ impl Rig {
         self.time += TICK;
         self.start_due_faults()?;
         self.move_arm()?;
-        self.episode.update(&mut self.world, self.time);
+        self.check_termination();
         let ActiveFaults { cable_pulled, link_delay, .. } = self.active;
         let (now, mut answer) = (self.time, Vec::new());
         let arrived = self.link[0].delay(if cable_pulled { &[] } else { from_host }, now + link_delay, now);
@@ -175,7 +178,7 @@ impl Rig {
 
     /// Applies the task's `terminate` at each control period from now on. See [`GroundTruth::terminated`].
     pub fn begin_episode(&mut self) {
-        self.episode = Episode::Running { last_step: self.time };
+        (self.last_step, self.final_success) = (Some(self.time), None);
     }
 
     /// Says what the simulated operator does from now on.
@@ -201,8 +204,8 @@ impl Rig {
             powered: self.bus.servos.iter().map(Servo::is_on).collect(),
             firmware: self.monitor.status.map(|status| format!("{:?}", status.state).to_lowercase()),
             damage: self.loss.damage,
-            success: self.episode.success(&mut self.world),
-            terminated: matches!(self.episode, Episode::Terminated { .. }),
+            success: self.final_success.unwrap_or_else(|| self.world.success()),
+            terminated: self.final_success.is_some(),
         }
     }
 
@@ -249,6 +252,15 @@ impl Rig {
         Ok(())
     }
 
+    /// Ends the episode as training does. The robot program knows nothing of that, so the arm keeps moving.
+    fn check_termination(&mut self) {
+        let next_step = self.last_step.map(|last| last + self.world.control_period());
+        if next_step.is_some_and(|due| self.time >= due) {
+            self.final_success = self.world.is_terminal().then(|| self.world.success());
+            self.last_step = next_step.filter(|_| self.final_success.is_none());
+        }
+    }
+
     fn exchange(&mut self, from_host: &[u8], to_host: &mut Vec<u8>) -> Result<()> {
         let Self { wires, link: [uplink, downlink], bus, loss, monitor, .. } = self;
         let Some(board) = &mut self.board else {
@@ -258,6 +270,7 @@ impl Rig {
         monitor.watch_host(self.time, from_host);
         loss.damage.to_controller += uplink.transfer(from_host, loss, &mut wires.from_host);
         board.tick(self.time, wires)?;
+        self.next_version.iter_mut().for_each(|decoder| board::claim_next_version(decoder, &mut wires.to_host));
         wires.from_host.clear();
         wires.from_bus.clear();
         bus.transfer(&wires.to_bus, loss, &mut wires.from_bus);

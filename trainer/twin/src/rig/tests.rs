@@ -111,12 +111,8 @@ impl Bench {
 }
 
 fn options(preset: Preset, faults: &[&str]) -> Options {
-    Options {
-        preset,
-        faults: faults.iter().map(|fault| fault.parse().unwrap()).collect(),
-        bus_echo: true,
-        ..Options::default()
-    }
+    let faults = faults.iter().map(|fault| fault.parse().unwrap()).collect();
+    Options { preset, faults, bus_echo: true, ..Options::default() }
 }
 
 fn farthest(first: &[f64], second: &[f64]) -> f64 {

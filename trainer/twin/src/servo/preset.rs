@@ -37,7 +37,7 @@ impl Preset {
 
     /// A servo's registers at power-up.
     pub(crate) fn table(self, id: u8, is_gripper: bool) -> Table {
-        let mut table = Table::default();
+        let mut table = Table::ZEROED;
         let bytes = [
             (FIRMWARE_VERSION, 3),
             (FIRMWARE_VERSION + 1, 10),
@@ -89,9 +89,7 @@ impl Motor {
         let gain = servo.response.zip(servo.mechanics).map_or(1.0, |(response, model)| response.gain / model.gain);
         let published = servo.mechanics.and_then(|model| model.stall_torque);
         let published = published.filter(|torque| PUBLISHED_STALL_TORQUES.contains(torque));
-        Self {
-            gain: gain / f64::from(preset.p_gain()),
-            strength: published.map_or(1.0, |torque| STALL_TORQUE / torque),
-        }
+        let strength = published.map_or(1.0, |torque| STALL_TORQUE / torque);
+        Self { gain: gain / f64::from(preset.p_gain()), strength }
     }
 }

@@ -19,13 +19,9 @@ pub(crate) const CURRENT: u8 = 69;
 #[derive(Clone, Copy)]
 pub(crate) struct Table([u8; 256]);
 
-impl Default for Table {
-    fn default() -> Self {
-        Self([0; 256])
-    }
-}
-
 impl Table {
+    pub(crate) const ZEROED: Self = Self([0; 256]);
+
     /// None if the run leaves the table.
     pub(crate) fn run(&self, address: u8, count: u8) -> Option<&[u8]> {
         self.0[address.into()..].get(..count.into())

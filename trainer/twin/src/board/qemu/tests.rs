@@ -96,8 +96,5 @@ fn a_quarter_of_the_stack_is_spare_with_sixteen_joints() {
     bench.until(|session, now| session.check(now) == Ok(Connection::Ready));
     let deepest = first.max(bench.deepest(stack_bytes, "restarted"));
     println!("{deepest} of {stack_bytes} bytes of stack were used");
-    assert!(
-        deepest > stack_bytes / 2 && deepest + INTERRUPT_BYTES <= stack_bytes * 3 / 4,
-        "{deepest} of {stack_bytes}"
-    );
+    assert!(deepest > stack_bytes / 2 && deepest + INTERRUPT_BYTES <= stack_bytes * 3 / 4);
 }
