@@ -85,10 +85,11 @@ fn a_killed_run_resumes_to_the_very_policy_of_one_that_was_left_alone() {
     dir.run("saccade-lab train --resume --out killed --obs pixels").expect_saying(2, &["began with another --obs"]);
     let resumed = dir.run(&format!("{train} --out killed --resume --threads 1")).expect(0);
     assert_eq!([&resumed["env_steps"], &resumed["mean_return"]], [&whole["env_steps"], &whole["mean_return"]]);
-    // The last entry of the metadata holds the seconds taken, and the five bytes before its key hold its length.
+    assert_eq!(resumed["fingerprints"], whole["fingerprints"]);
+    // The metadata after this key holds the seconds taken.
     let [whole, resumed] = ["whole", "killed"].map(|run| {
         let file = dir.read(&format!("{run}/policy.onnx"));
-        file[..file.windows(16).position(|bytes| bytes == b"saccade.training").unwrap() - 5].to_vec()
+        file[..file.windows(12).position(|bytes| bytes == b"saccade.task").unwrap()].to_vec()
     });
     assert!(whole == resumed);
 }
