@@ -1,6 +1,6 @@
 //! `saccade-lab bench`: the speed of each hot path, with MuJoCo's OpenGL renderer measured in the same run.
 
-use std::fmt::{self, Display};
+use std::fmt::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,8 +13,9 @@ use saccade_sim::{
 };
 use saccade_support::InputError;
 use saccade_support::process::peak_memory_mb;
-use serde::Serialize;
+use serde_json::json;
 
+use crate::output::Summary;
 use crate::task_choice::Meshes;
 
 const ENVIRONMENTS: usize = 256;
@@ -33,65 +34,18 @@ pub(crate) struct Args {
     seconds: f64,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Throughput {
-    task: String,
-    threads: usize,
-    triangles: usize,
-    #[serde(flatten)]
-    physics: PhysicsThroughput,
-    /// One sample per pixel, without domain randomisation: the image that OpenGL renders.
-    frames_per_second: f64,
-    frames_per_second_on_one_thread: f64,
-    /// Four samples per pixel, with domain randomisation.
-    training_frames_per_second: f64,
-    opengl_frames_per_second: f64,
-    renderer_speedup: f64,
-    /// Whole SDPG iterations: a rollout, and the update of every network.
-    updates_per_second: f64,
-    training_steps_per_second: f64,
-    /// Before OpenGL was loaded.
-    peak_memory_mb: Option<f64>,
-}
-
-#[derive(Serialize)]
 struct PhysicsThroughput {
-    /// Control steps, each of several MuJoCo steps.
-    physics_steps_per_second: f64,
-    physics_steps_per_second_on_one_thread: f64,
-    physics_speedup: f64,
+    /// Control steps per second, each of several MuJoCo steps.
+    steps: f64,
+    steps_on_one_thread: f64,
+    speedup: f64,
     /// The speed-up when each thread has a batch to itself and never waits. Cores that share hardware lower it.
-    physics_speedup_unshared: f64,
+    speedup_unshared: f64,
     /// Whether the multi-threaded and single-threaded runs ended in identical states.
-    physics_identical: bool,
+    identical: bool,
 }
 
-impl Display for Throughput {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "{} on {} threads, per second:", self.task, self.threads)?;
-        for (rate, what) in [
-            (self.physics.physics_steps_per_second, "physics steps (whole control periods)"),
-            (self.physics.physics_steps_per_second_on_one_thread, "physics steps on one thread"),
-            (self.frames_per_second, "frames"),
-            (self.frames_per_second_on_one_thread, "frames on one thread"),
-            (self.training_frames_per_second, "frames at training settings (4 samples per pixel, randomised)"),
-            (self.opengl_frames_per_second, "frames from MuJoCo's OpenGL renderer at low quality"),
-            (self.updates_per_second, "SDPG updates, each with its rollout"),
-            (self.training_steps_per_second, "physics steps while training"),
-        ] {
-            writeln!(out, "{rate:>10.*}  {what}", usize::from(rate < 100.0))?;
-        }
-        let results = if self.physics.physics_identical { "identical" } else { "DIFFERENT" };
-        writeln!(
-            out,
-            "Physics is {:.2} times as fast as on one thread, with {results} results. Threads that share nothing reach {:.2}.",
-            self.physics.physics_speedup, self.physics.physics_speedup_unshared
-        )?;
-        write!(out, "Our renderer is {:.1} times as fast as OpenGL.", self.renderer_speedup)
-    }
-}
-
-pub(crate) fn run(args: &Args) -> Result<Throughput> {
+pub(crate) fn run(args: &Args) -> Result<Summary> {
     if !(0.01..=600.0).contains(&args.seconds) {
         return Err(InputError::new("--seconds", format!("is {}", args.seconds), "keep it between 0.01 and 600").into());
     }
@@ -117,7 +71,8 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
             Ok(requests.len())
         })
     };
-    let training_frames = draw(&batch, true)?;
+    let randomised = draw(&batch, true)?;
+    // One sample per pixel, without domain randomisation: the image that OpenGL renders.
     batch.set_sampling(Sampling::Single);
     let frames = draw(&batch, false)?;
     let frames_on_one_thread = one_thread()?.install(|| draw(&batch, false))?;
@@ -130,6 +85,8 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
         iterations += 1.0;
         Ok(1)
     })?;
+    let training_steps = updates * agent.env_steps() as f64 / iterations;
+    // Before OpenGL is loaded.
     let peak_memory_mb = peak_memory_mb();
 
     let mut opengl = OpenGlCamera::new(&task, &OpenGlOptions::new(0, [camera.view.width, camera.view.height]))?;
@@ -138,20 +95,31 @@ pub(crate) fn run(args: &Args) -> Result<Throughput> {
         Ok(states.len())
     })?;
 
-    Ok(Throughput {
-        task: task.name().to_owned(),
-        threads: rayon::current_num_threads(),
-        triangles: task.triangles(),
-        physics,
-        frames_per_second: frames,
-        frames_per_second_on_one_thread: frames_on_one_thread,
-        training_frames_per_second: training_frames,
-        opengl_frames_per_second: opengl_frames,
-        renderer_speedup: frames / opengl_frames,
-        updates_per_second: updates,
-        training_steps_per_second: updates * agent.env_steps() as f64 / iterations,
-        peak_memory_mb,
-    })
+    let (name, threads) = (task.name(), rayon::current_num_threads());
+    let mut text = format!("{name} on {threads} threads, per second:\n");
+    let mut json = json!({
+        "task": name, "threads": threads, "triangles": task.triangles(), "peak_memory_mb": peak_memory_mb,
+        "physics_speedup": physics.speedup, "physics_speedup_unshared": physics.speedup_unshared,
+        "physics_identical": physics.identical, "renderer_speedup": frames / opengl_frames,
+    });
+    for (key, rate, what) in [
+        ("physics_steps_per_second", physics.steps, "physics steps (whole control periods)"),
+        ("physics_steps_per_second_on_one_thread", physics.steps_on_one_thread, "physics steps on one thread"),
+        ("frames_per_second", frames, "frames"),
+        ("frames_per_second_on_one_thread", frames_on_one_thread, "frames on one thread"),
+        ("training_frames_per_second", randomised, "frames at training settings (4 samples per pixel, randomised)"),
+        ("opengl_frames_per_second", opengl_frames, "frames from MuJoCo's OpenGL renderer at low quality"),
+        ("updates_per_second", updates, "SDPG updates, each with its rollout"),
+        ("training_steps_per_second", training_steps, "physics steps while training"),
+    ] {
+        json[key] = rate.into();
+        writeln!(text, "{rate:>10.*}  {what}", usize::from(rate < 100.0))?;
+    }
+    let results = if physics.identical { "identical" } else { "DIFFERENT" };
+    write!(text, "Physics is {:.2} times as fast as on one thread, with {results} results. ", physics.speedup)?;
+    writeln!(text, "Threads that share nothing reach {:.2}.", physics.speedup_unshared)?;
+    write!(text, "At training settings, our renderer is {:.1} times as fast as OpenGL.", randomised / opengl_frames)?;
+    Ok(Summary { json, text })
 }
 
 fn one_thread() -> Result<rayon::ThreadPool> {
@@ -202,11 +170,11 @@ fn bench_physics(task: &Arc<Task>, seconds: f64) -> Result<(PhysicsThroughput, B
     }
     let steps = shared.steps as f64;
     let speeds = PhysicsThroughput {
-        physics_steps_per_second: steps / shared.time.as_secs_f64(),
-        physics_steps_per_second_on_one_thread: steps / single.time.as_secs_f64(),
-        physics_speedup: single.time.div_duration_f64(shared.time),
-        physics_speedup_unshared: unshared.iter().map(|(_, case)| single.time.div_duration_f64(case.time)).sum(),
-        physics_identical: shared.batch.envs() == single.batch.envs(),
+        steps: steps / shared.time.as_secs_f64(),
+        steps_on_one_thread: steps / single.time.as_secs_f64(),
+        speedup: single.time.div_duration_f64(shared.time),
+        speedup_unshared: unshared.iter().map(|(_, case)| single.time.div_duration_f64(case.time)).sum(),
+        identical: shared.batch.envs() == single.batch.envs(),
     };
     Ok((speeds, shared.batch))
 }
