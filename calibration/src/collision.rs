@@ -1,7 +1,7 @@
 //! Collision checking against the desk, the fixed cameras and the robot's own links, all approximated by spheres.
 
 use glam::DVec3;
-use saccade_contract::{Pose, Robot, RobotCamera, Shape};
+use saccade_contract::{Body, Pose, Robot, RobotCamera, Shape};
 
 /// Clearances, in metres. Zero errors of 7° in each joint can lower a small arm's tip by the first.
 const ABOVE_DESK: f64 = 0.08;
@@ -41,13 +41,11 @@ impl CollisionChecker {
     /// For a robot that stands on a desk at z = 0.
     pub fn new(robot: &Robot) -> Self {
         let shaped = robot.bodies.iter().enumerate().filter(|(_, body)| !body.shapes.is_empty());
-        let mut colliders: Vec<Collider> = shaped
-            .map(|(index, body)| Collider {
-                body: Some(index),
-                spheres: body.shapes.iter().flat_map(spheres).collect(),
-                is_solid: true,
-            })
-            .collect();
+        let solid = |(index, body): (usize, &Body)| {
+            let spheres = body.shapes.iter().flat_map(spheres).collect();
+            Collider { body: Some(index), spheres, is_solid: true }
+        };
+        let mut colliders: Vec<Collider> = shaped.map(solid).collect();
         let sphere = |body, centre, radius| Collider { body, spheres: vec![(centre, radius)], is_solid: false };
         let marker = colliders.last().map(|last| {
             let centroid = last.spheres.iter().map(|(centre, _)| centre).sum::<DVec3>() / last.spheres.len() as f64;

@@ -2,8 +2,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::{ImageReader, ImageResult, Limits};
-use saccade_support::jpeg;
-use saccade_support::{InputError, files};
+use saccade_support::{InputError, files, jpeg};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_SIDE: u32 = 8192;

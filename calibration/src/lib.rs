@@ -29,6 +29,6 @@ pub use exchange::{Calibration, ImportOptions, Imported, lerobot_files, to_lerob
 pub use gray_image::GrayImage;
 pub use hand_eye::{CameraFit, HandEye, Overlay, PoseFit, board_pose};
 pub use intrinsics::{IntrinsicsFit, MAX_VIEWS, fit_intrinsics};
-pub use print::{Printout, to_pdf};
+pub use print::to_pdf;
 pub use target::Target;
 pub use zero::{JointZero, RangeOfMotion};

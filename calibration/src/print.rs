@@ -13,20 +13,11 @@ const FONT: Name = Name(b"F");
 /// The distance from the base line, which is laid against the robot, to the pattern, in metres.
 pub(crate) const BASE_LINE_GAP: f64 = 0.008;
 
-/// What to print.
-#[derive(Clone, Debug)]
-pub enum Printout {
-    /// [`Target::board`] on one page, and [`Target::marker`] on the next.
-    BoardAndMarker,
-    /// Any one target.
-    One(Target),
-}
-
-/// A PDF file, or why the target does not fit on a page.
-pub fn to_pdf(printout: &Printout) -> Result<Vec<u8>, String> {
-    let pages = match printout {
-        Printout::BoardAndMarker => vec![board_page()?, marker_page()?],
-        Printout::One(target) => vec![Page::of(target, "Keep it flat.")?],
+/// A PDF file of `target`, or why it does not fit on a page. None gives [`Target::board`] and [`Target::marker`].
+pub fn to_pdf(target: Option<Target>) -> Result<Vec<u8>, String> {
+    let pages = match target {
+        Some(target) => vec![Page::of(&target, "Keep it flat.")?],
+        None => vec![board_page()?, marker_page()?],
     };
     let ([catalog, tree, font], mut pdf) = ([1, 2, 3].map(Ref::new), Pdf::new());
     let page_id = |index: usize| Ref::new(4 + 2 * index as i32);

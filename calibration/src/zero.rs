@@ -47,8 +47,8 @@ impl RangeOfMotion {
     /// Whether the ticks rose. None unless the joint ended well away from its start, and about as far as it ever got.
     pub fn rose(&self) -> Option<bool> {
         let [last, low, high] = self.seen?;
-        let (moved, joint_distance) = (last - self.first, if last > self.first { high } else { low });
-        (moved.abs() >= MIN_MOVEMENT && 5 * (joint_distance - last).abs() <= high - low).then_some(moved > 0)
+        let (moved, furthest) = (last - self.first, if last > self.first { high } else { low });
+        (moved.abs() >= MIN_MOVEMENT && 5 * (furthest - last).abs() <= high - low).then_some(moved > 0)
     }
 
     /// Whether it is still too narrow to be `joint`'s full range.
@@ -119,9 +119,8 @@ impl JointZero {
             if (high - low).abs() <= NOISE {
                 return Err(format!("`{name}` has a zero-width range: it starts and ends at tick {low}"));
             }
-            return Err(format!(
-                "`{name}` travels {found:.0}° (ticks {low} to {high}), and this arm's travels {wanted:.0}°"
-            ));
+            let travel = format!("{found:.0}° (ticks {low} to {high})");
+            return Err(format!("`{name}` travels {travel}, and this arm's travels {wanted:.0}°"));
         }
         let (tick, angle, error) = match (least + most) / 2.0 {
             middle if middle.abs() <= MAX_RANGE_OFFSET => ((low + high) / 2.0, middle, MIDDLE_ERROR_DEGREES),
@@ -208,10 +207,8 @@ pub(crate) fn shift_zero(robot: &mut Robot, joint: &str, offset: f64) {
 fn keep_within_stops(robot: &mut Robot) {
     for JointZero { name, zero_tick, reversed, sweep, .. } in JointZero::all_of(robot) {
         let joint = robot.joints.iter_mut().find(|joint| joint.name == name);
+        let sweep = sweep.filter(|sweep| wrap_problem(sweep.ticks).is_none());
         let Some((Joint { range, .. }, Sweep { ticks, .. })) = joint.zip(sweep) else { continue };
-        if wrap_problem(ticks).is_some() {
-            continue;
-        }
         let [one, other] =
             ticks.map(|tick| sign(reversed) * (f64::from(tick) - f64::from(zero_tick)) * RADIANS_PER_TICK);
         if range[0] < one.min(other) - 1_f64.to_radians() {

@@ -98,9 +98,8 @@ pub fn fit_servos(robot: &Robot, tests: &[StepResponse], subject: impl Display) 
         let (response, nominal) = (response_of(model, own), model.mechanics);
         let held_out_error = root_mean_square(residuals(held_out, own, best[0]));
         if held_out_error > MAX_RELATIVE_ERROR * position_std(held_out.test) {
-            let what =
-                format!("does not move as a servo would: the best fit misses by {:.1}°", held_out_error.to_degrees());
-            return Err(fail(model.test, what));
+            let miss = held_out_error.to_degrees();
+            return Err(fail(model.test, format!("does not move as a servo would: the best fit misses by {miss:.1}°")));
         }
         let as_modelled = Response { gain: nominal.gain, damping: nominal.damping, backlash: 0.0 };
         let (name, model_error) =

@@ -159,11 +159,9 @@ pub fn to_ros(name: &str, lens: &Intrinsics) -> String {
         let listed: Vec<_> = data.iter().map(number).collect();
         format!("{key}:\n  rows: {rows}\n  cols: {}\n  data: [{}]\n", data.len() / rows, listed.join(", "))
     };
+    let name = escape::json(&Value::from(name).to_string());
     [
-        format!(
-            "image_width: {width}\nimage_height: {height}\ncamera_name: {}\n",
-            escape::json(&Value::from(name).to_string())
-        ),
+        format!("image_width: {width}\nimage_height: {height}\ncamera_name: {name}\n"),
         matrix("camera_matrix", 3, &[fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0]),
         format!("distortion_model: {model}\n"),
         matrix("distortion_coefficients", 1, &distortion),

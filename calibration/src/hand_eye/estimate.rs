@@ -118,15 +118,20 @@ impl Estimate {
     }
 }
 
-pub(super) struct Problem<'a> {
-    hand_eye: &'a HandEye,
-    /// Joints whose zeros are held fixed.
-    held: &'a [usize],
-    weights: Vec<f64>,
-}
-
 impl HandEye {
-    pub(super) fn problem<'a>(&'a self, held: &'a [usize]) -> Problem<'a> {
+    /// Refines the estimate. The zeros of the joints in `held` stay fixed.
+    pub(super) fn solve(&mut self, held: &[usize]) {
+        let weights = self.weights();
+        let delta = minimise(&self.estimate.zeros(), &|delta| self.residuals(held, &weights, delta));
+        self.estimate = self.estimate.perturbed(&delta);
+    }
+
+    pub(super) fn information(&self, held: &[usize]) -> DMatrix<f64> {
+        let weights = self.weights();
+        information(&self.estimate.zeros(), &|delta| self.residuals(held, &weights, delta))
+    }
+
+    fn weights(&self) -> Vec<f64> {
         // A fixed camera's views of the board are identical, so they share one view's weight.
         let repeats = |view: &View| match view.kind {
             TargetKind::Board if !self.rig.is_mounted(view.camera) => {
@@ -134,32 +139,21 @@ impl HandEye {
             }
             _ => 1,
         };
-        let weights = self.views.iter().map(|view| view.weight() / (repeats(view) as f64).sqrt()).collect();
-        Problem { hand_eye: self, held, weights }
-    }
-}
-
-impl Problem<'_> {
-    pub(super) fn solve(&self, start: &Estimate) -> Estimate {
-        start.perturbed(&minimise(&start.zeros(), &|delta| self.residuals(start, delta)))
+        self.views.iter().map(|view| view.weight() / (repeats(view) as f64).sqrt()).collect()
     }
 
-    pub(super) fn information(&self, at: &Estimate) -> DMatrix<f64> {
-        information(&at.zeros(), &|delta| self.residuals(at, delta))
-    }
-
-    fn residuals(&self, start: &Estimate, delta: &[f64]) -> Vec<f64> {
-        let (HandEye { rig, readings, views, .. }, estimate) = (self.hand_eye, start.perturbed(delta));
+    fn residuals(&self, held: &[usize], weights: &[f64], delta: &[f64]) -> Vec<f64> {
+        let (Self { rig, readings, views, estimate: start, .. }, estimate) = (self, self.estimate.perturbed(delta));
         let bodies: Vec<_> = readings.iter().map(|angles| estimate.bodies(rig, angles)).collect();
         let mut residuals = Vec::new();
-        for (view, weight) in views.iter().zip(&self.weights) {
+        for (view, weight) in views.iter().zip(weights) {
             let seen = estimate.target_in_camera(rig, view, &bodies[view.reading]);
             for residual @ [x, y] in view.detection.residuals(rig.lens(view.camera), seen) {
                 let huber = (2.0 / (1.0 + (1.0 + (x * x + y * y) / HUBER_PIXELS.powi(2)).sqrt())).sqrt();
                 residuals.extend(residual.map(|pixels| pixels * huber * weight));
             }
         }
-        let prior = |joint| if self.held.contains(&joint) { 1e-6 } else { ZERO_PRIOR };
+        let prior = |joint| if held.contains(&joint) { 1e-6 } else { ZERO_PRIOR };
         residuals.extend(estimate.offsets.iter().enumerate().map(|(joint, offset)| offset / prior(joint)));
         let [shift, _] = rig.board.displacement_to(&estimate.board);
         residuals.extend(shift.iter().zip(BOARD_PRIOR).map(|(shift, deviation)| shift / deviation));

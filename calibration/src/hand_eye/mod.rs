@@ -144,7 +144,7 @@ impl HandEye {
             return Err(InputError::new(&self.subject, cause, remedy));
         }
         if self.views.len() > before {
-            self.estimate = self.problem(&[]).solve(&self.estimate);
+            self.solve(&[]);
         }
         self.check_plausible(self.readings.len() >= MAX_BLIND_POSES)?;
         Ok(self.views.len() - before)

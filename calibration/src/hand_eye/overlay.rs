@@ -1,7 +1,7 @@
 //! Projects the robot model into a camera's image.
 
 use glam::DVec3;
-use saccade_contract::Pose;
+use saccade_contract::{Pose, Shape};
 
 use super::HandEye;
 use super::estimate::Estimate;
@@ -10,6 +10,7 @@ use crate::pnp::project;
 
 /// Segments per edge, so that edges follow the lens distortion.
 const SEGMENTS: u8 = 8;
+const EDGES: [[f64; 2]; 4] = [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]];
 
 /// Polylines and points, in pixels.
 #[derive(Clone, Debug, Default)]
@@ -39,9 +40,8 @@ impl HandEye {
         let board = DVec3::from((Target::board().size().into(), 0.0)) / 2.0;
         let mut boxes = vec![(estimate.board.then(&Pose { position: board.into(), ..Pose::IDENTITY }), board)];
         for (body, pose) in self.rig.robot.bodies.iter().zip(&bodies) {
-            boxes.extend(
-                body.shapes.iter().map(|shape| (pose.then(&shape.pose), DVec3::from(shape.geometry.half_size()))),
-            );
+            let bounding_box = |shape: &Shape| (pose.then(&shape.pose), DVec3::from(shape.geometry.half_size()));
+            boxes.extend(body.shapes.iter().map(bounding_box));
         }
         // A distortion model folds back outside the image, so rays are clipped as well as pixels.
         let ([across, down], size) =
@@ -53,9 +53,7 @@ impl HandEye {
         let mut lines = Vec::new();
         for (pose, half) in boxes {
             let pose = from_world.then(&pose);
-            for (axis, sides) in
-                (0..3).flat_map(|axis| [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]].map(|it| (axis, it)))
-            {
+            for (axis, sides) in (0..3).flat_map(|axis| EDGES.map(|sides| (axis, sides))) {
                 let along = |segment: u8| {
                     let mut unit = [2.0 * f64::from(segment) / f64::from(SEGMENTS) - 1.0, sides[0], sides[1]];
                     unit.rotate_right(axis);

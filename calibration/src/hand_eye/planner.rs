@@ -165,7 +165,7 @@ impl HandEye {
     /// Scores poses by the reduction in the summed log standard deviations of the zeros and the camera poses.
     fn by_information<'a>(&self, poses: &'a [Vec<f64>]) -> Vec<(f64, &'a Vec<f64>)> {
         let Self { rig, estimate, .. } = self;
-        let prior = self.problem(&[]).information(estimate);
+        let prior = self.information(&[]);
         let uncertainty =
             |prior| std_devs(prior)[..estimate.camera_start(rig.cameras.len())].iter().map(|sd| sd.ln()).sum();
         let before: f64 = uncertainty(prior.clone());

@@ -70,14 +70,14 @@ impl HandEye {
         let (limit, mut each) = (OUTLIER_PIXELS.max(4.0 * median(&errors)), errors.iter());
         self.views.retain(|_| each.next().is_some_and(|&error| error <= limit));
         self.check_enough()?;
-        let stds = std_devs(self.problem(&[]).information(&self.estimate));
+        let stds = std_devs(self.information(&[]));
         let held: Vec<usize> = (0..self.estimate.offsets.len()).filter(|&at| stds[at] > ZERO_PRIOR / 2.0).collect();
-        self.estimate = self.problem(&held).solve(&self.estimate);
+        self.solve(&held);
 
         let rms_px = root_mean_square(self.views.iter().map(|view| self.error_of(view)));
         self.check_plausible(true)?;
         let scale = SIGMAS * (rms_px / PIXEL_NOISE).max(1.0);
-        let stds: Vec<f64> = std_devs(self.problem(&held).information(&self.estimate));
+        let stds: Vec<f64> = std_devs(self.information(&held));
         let mut fit = PoseFit { cameras: Vec::new(), offsets: Vec::new(), rms_px, warnings: Vec::new() };
         for (index, joint) in self.rig.robot.joints.iter().enumerate() {
             let error = (stds[index] * scale).min(ZERO_PRIOR);
@@ -136,13 +136,12 @@ impl HandEye {
             return Ok(());
         }
         let shows_something = |reading: &usize| self.views.iter().any(|view| view.reading == *reading);
-        match (0..self.readings.len()).filter(shows_something).count() {
-            count @ ..MIN_POSES => {
-                let cause = format!("too few views: a target was seen at {count} poses, and {MIN_POSES} are needed");
-                Err(InputError::new(&self.subject, cause, "add light, bring the camera nearer, or raise --poses"))
-            }
-            _ => Ok(()),
+        let count = (0..self.readings.len()).filter(shows_something).count();
+        if count < MIN_POSES {
+            let cause = format!("too few views: a target was seen at {count} poses, and {MIN_POSES} are needed");
+            return Err(InputError::new(&self.subject, cause, "add light, bring the camera nearer, or raise --poses"));
         }
+        Ok(())
     }
 
     fn warn(&self, PoseFit { cameras, offsets, warnings, .. }: &mut PoseFit, outliers: usize) {

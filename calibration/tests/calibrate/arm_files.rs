@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use saccade_calibrate::{Calibration, ImportOptions, Imported, JointZero, builtin_robot, lerobot_files, to_lerobot};
 use saccade_contract::{Actuator, Joint, Robot, Servo, Sweep};
@@ -91,10 +91,8 @@ fn a_travel_that_reaches_the_encoders_end_measures_no_zero_and_narrows_no_range(
 fn an_arm_is_read_out_of_a_file_that_has_other_servos_too() {
     for (file, left_out) in [("on-wheels.json", "base_left_wheel"), ("shared-bus.json", "neck")] {
         let imported = case(file);
-        assert!(
-            matches!(&imported.notes[..], [note] if note.contains("left out") && note.contains(left_out)),
-            "{imported:?}"
-        );
+        let [note] = &imported.notes[..] else { panic!("{imported:?}") };
+        assert!(note.contains("left out") && note.contains(left_out), "{note}");
         assert_eq!(ticks(&zeros_in(imported)), [2050, 2050, 2050, 2050, 2050, 2114].map(|tick| (tick, false)));
     }
 }
@@ -120,10 +118,8 @@ fn lerobots_files_are_looked_for_where_its_variables_say() {
         saccade_support::files::write_atomic(file, b"{}").unwrap();
     }
     let with = |set: &[&str]| lerobot_files(|name| set.contains(&name).then(|| home.path().to_owned()));
-    assert_eq!(
-        [with(&["HOME"]), with(&["HOME", "HF_LEROBOT_HOME"]), with(&[])],
-        [vec![usual], vec![moved], Vec::<PathBuf>::new()]
-    );
+    assert_eq!([with(&["HOME"]), with(&["HOME", "HF_LEROBOT_HOME"])], [[usual], [moved]]);
+    assert!(with(&[]).is_empty());
 }
 
 #[test]

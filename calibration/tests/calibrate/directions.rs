@@ -21,10 +21,8 @@ fn a_direction_other_than_the_files_needs_two_movements_that_agree() {
         (reversed.unwrap(), seen.count())
     };
     let (up, down) = (Some(true), Some(false));
-    assert_eq!(
-        [measure(&[up]), measure(&[None, down]), measure(&[down, up])],
-        [false, false, true].map(|it| (Some(it), 0))
-    );
+    assert_eq!([measure(&[up]), measure(&[None, down])], [(Some(false), 0); 2]);
+    assert_eq!(measure(&[down, up]), (Some(true), 0));
     // One wrong movement is outvoted.
     assert_eq!(measure(&[down, down, up]), (Some(false), 0));
     assert_eq!(measure(&[None; 6]), (None, 0));

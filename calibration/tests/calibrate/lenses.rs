@@ -1,6 +1,6 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_calibrate::{Detection, GrayImage, IntrinsicsFit, Printout, Target, fit_intrinsics, to_pdf};
+use saccade_calibrate::{Detection, GrayImage, IntrinsicsFit, Target, fit_intrinsics, to_pdf};
 use saccade_contract::{Intrinsics, LensModel, Pose};
 
 use crate::public_data;
@@ -55,10 +55,8 @@ fn a_misread_view_is_left_out_and_gaps_get_hints() {
     views[2] = Detection::new((0..20).map(|at| (point(at), scrambled(at)))).unwrap();
     let fit = fit(&truth, &views).unwrap();
     assert!(fit.view_errors.iter().enumerate().all(|(at, error)| error.is_none() == (at == 2)), "{fit:?}");
-    assert!(
-        (fit.intrinsics.fx - 540.0).abs() < 3.0 && fit.hints.iter().any(|hint| hint.contains("12 views")),
-        "{fit:?}"
-    );
+    assert!((fit.intrinsics.fx - 540.0).abs() < 3.0, "{fit:?}");
+    assert!(fit.hints.iter().any(|hint| hint.contains("12 views")), "{fit:?}");
 }
 
 #[test]
@@ -84,9 +82,9 @@ fn each_printed_target_is_found_in_its_own_picture_and_in_no_other() {
 
 #[test]
 fn a_printed_square_has_its_true_size_or_is_refused() {
-    let pdf = to_pdf(&Printout::One(Target::checkerboard([4, 3], 0.0254))).unwrap();
+    let pdf = to_pdf(Some(Target::checkerboard([4, 3], 0.0254))).unwrap();
     assert_eq!(String::from_utf8_lossy(&pdf).matches(" 72 72 re").count(), 10);
-    assert!(to_pdf(&Printout::One(Target::checkerboard([9, 6], 0.03))).unwrap_err().contains("300×210 mm"));
+    assert!(to_pdf(Some(Target::checkerboard([9, 6], 0.03))).unwrap_err().contains("300×210 mm"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use saccade_calibrate::{Printout, Target, to_pdf};
+use saccade_calibrate::{Target, to_pdf};
 use saccade_support::{InputError, files};
 
 use super::{Report, pair};
@@ -45,7 +45,7 @@ pub(super) fn run(Args { out, checkerboard }: &Args) -> anyhow::Result<Report> {
     if !out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("pdf")) {
         return Err(InputError::new(out.display(), "is not a PDF's name", "end the name with .pdf").into());
     }
-    let pdf = to_pdf(&checkerboard.target().map_or(Printout::BoardAndMarker, Printout::One));
+    let pdf = to_pdf(checkerboard.target());
     let pdf = pdf.map_err(|cause| InputError::new("--board", cause, "use fewer or smaller squares"))?;
     files::write_with_backup(out, &pdf)?;
     let lines = vec![format!("Wrote {}. Print it at 100%, on A4 or US Letter, and check its size.", out.display())];
