@@ -10,7 +10,7 @@ use saccade_support::{InputError, files};
 
 use crate::sink::Output;
 
-/// Where an [`EnvViewer`](crate::Gallery) or an [`ImageLog`](crate::Album) goes.
+/// Where an [`EnvViewer`](crate::EnvViewer) or an [`ImageLog`](crate::ImageLog) goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ViewerTarget {
     /// An `.rrd` file.

@@ -26,8 +26,7 @@ pub enum Backpressure {
 }
 
 /// The views of an [`EnvViewer`].
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct ViewerLayout {
     /// A title for each environment.
     pub environments: Vec<String>,
@@ -49,8 +48,7 @@ pub struct EnvFrame {
 }
 
 /// Everything that is logged at one time.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct ViewerFrame {
     /// Simulated seconds, so that playback runs in real time.
     pub time: f64,

@@ -25,7 +25,7 @@ impl Cluster {
         if is_launched() { launched(work) } else { work(&Self::default()) }
     }
 
-    /// Only the first writes files or messages.
+    /// Whether this is rank 0, which alone writes files and messages.
     pub(crate) fn is_first(&self) -> bool {
         self.communicator.as_ref().is_none_or(|communicator| communicator.rank() == 0)
     }
@@ -34,15 +34,16 @@ impl Cluster {
         self.communicator.as_ref().map_or(1, |communicator| communicator.size())
     }
 
-    /// Each process's number, in order of rank.
-    pub(crate) fn all_gather(&self, number: u64) -> Vec<u64> {
-        let Some(communicator) = &self.communicator else { return vec![number] };
+    /// Every rank's `value`, in order of rank.
+    pub(crate) fn all_gather(&self, value: u64) -> Vec<u64> {
+        let Some(communicator) = &self.communicator else { return vec![value] };
         let read = |bytes: Vec<u8>| u64::from_le_bytes(bytes.try_into().expect("all run the same program"));
-        communicator.all_gather(&number.to_le_bytes()).into_iter().map(read).collect()
+        communicator.all_gather(&value.to_le_bytes()).into_iter().map(read).collect()
     }
 
-    pub(crate) fn any(&self, holds: bool) -> bool {
-        self.all_gather(holds.into()).contains(&1)
+    /// Whether `flag` is set on any rank.
+    pub(crate) fn any(&self, flag: bool) -> bool {
+        self.all_gather(flag.into()).contains(&1)
     }
 }
 
@@ -85,9 +86,9 @@ mod world {
             SimpleCommunicator::world().size() as usize
         }
 
-        fn all_reduce(&self, numbers: &mut [f32]) {
-            let own = numbers.to_vec();
-            SimpleCommunicator::world().all_reduce_into(&own[..], numbers, SystemOperation::sum());
+        fn all_reduce(&self, values: &mut [f32]) {
+            let own = values.to_vec();
+            SimpleCommunicator::world().all_reduce_into(&own[..], values, SystemOperation::sum());
         }
 
         fn all_gather(&self, message: &[u8]) -> Vec<Vec<u8>> {

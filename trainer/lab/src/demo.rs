@@ -4,15 +4,18 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use saccade_contract::PolicyFile;
 use saccade_sim::{OpenGlCamera, OpenGlOptions, Task};
 use serde::Serialize;
 
 use crate::cluster::Cluster;
+use crate::episodes::Plan;
 use crate::output::say;
+use crate::task_choice::task_for;
 use crate::{eval, train, trial};
 
 const TASK: &str = "so101-reach";
-const EVAL_EPISODES: u32 = 100;
+const EVAL_EPISODES: usize = 100;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -60,7 +63,9 @@ pub(crate) fn run(args: &Args) -> Result<Demo> {
         return Ok(Demo { train, eval: None, trial: None });
     }
     say!("2/3: scoring the exported file on {EVAL_EPISODES} fresh episodes");
-    let eval = eval::run(&eval::Args::new(&train.policy, EVAL_EPISODES))?;
+    let file = PolicyFile::load(&train.policy)?;
+    let task = task_for(&file, None)?.into();
+    let eval = eval::Scores::of(&Plan::new(EVAL_EPISODES, 0).play(&file, &task)?, &file, &task);
     say!("3/3: running it in real time with the robot program, over serial, on a simulated robot");
     let trial = trial::run(&trial::Args::recorded(&train.policy, args.episodes, train.run_dir.join("trial.rrd")))?;
     Ok(Demo { train, eval: Some(eval), trial: Some(trial) })

@@ -30,12 +30,6 @@ pub(crate) struct EvalEpisode {
     pub(crate) trajectory: Option<Episode>,
 }
 
-impl EvalEpisode {
-    fn is_running(&self) -> bool {
-        self.outcome == Outcome::Running
-    }
-}
-
 impl Plan {
     pub(crate) fn new(episodes: usize, seed: u64) -> Self {
         Self { episodes, environments: 100, seed, blank_images: false, keep_trajectories: false }
@@ -62,19 +56,14 @@ impl Plan {
         let all: Vec<usize> = (0..batch.envs().len()).collect();
         let begin = |env| {
             let trajectory = self.keep_trajectories.then(|| Episode::starting_at(env));
-            EvalEpisode {
-                total: 0.0,
-                steps: 0,
-                success: None,
-                outcome: Outcome::Running,
-                measures: Vec::new(),
-                trajectory,
-            }
+            let (outcome, measures) = (Outcome::Running, Vec::new());
+            EvalEpisode { total: 0.0, steps: 0, success: None, outcome, measures, trajectory }
         };
         let mut episodes: Vec<EvalEpisode> = batch.envs().iter().map(begin).collect();
         let mut states = vec![PolicyState::new(batch.task().contract()); all.len()];
         let mut images = Images::default();
-        while episodes.iter().any(EvalEpisode::is_running) {
+        let is_running = |episode: &EvalEpisode| episode.outcome == Outcome::Running;
+        while episodes.iter().any(is_running) {
             batch.render(&all, &mut images);
             if self.blank_images {
                 images.rgb.iter_mut().for_each(|camera| camera.fill(128));
@@ -86,7 +75,7 @@ impl Plan {
             policy.act(&mut states)?;
             let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
             let transitions = batch.step(&actions).to_vec();
-            for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| episode.is_running()) {
+            for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| is_running(episode)) {
                 let (transition, action) = (&transitions[index], &states[index].action);
                 episode.total += f64::from(transition.reward);
                 (episode.steps, episode.success, episode.outcome) =

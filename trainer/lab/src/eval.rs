@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -31,12 +31,6 @@ pub(crate) struct Args {
     /// Save every episode, for `saccade-lab replay` to show later
     #[arg(long, value_name = "FILE.safetensors")]
     save: Option<PathBuf>,
-}
-
-impl Args {
-    pub(crate) fn new(policy: &Path, episodes: u32) -> Self {
-        Self { policy: PolicyChoice::of(policy), episodes, seed: 0, blank_images: false, save: None }
-    }
 }
 
 #[derive(Serialize)]

@@ -1,14 +1,13 @@
 //! `saccade-lab export`.
 
-use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use saccade_learn::Agent;
 use saccade_support::{InputError, files};
-use serde::Serialize;
+use serde_json::json;
 
-use crate::output::has_extension;
+use crate::output::{Summary, has_extension};
 use crate::runs;
 
 #[derive(clap::Args)]
@@ -20,20 +19,7 @@ pub(crate) struct Args {
     output: PathBuf,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Exported {
-    policy: PathBuf,
-    max_abs_error: f32,
-}
-
-impl Display for Exported {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { policy, max_abs_error } = self;
-        write!(out, "Wrote {}. ONNX Runtime agrees with the trainer to {max_abs_error:.1e}.", policy.display())
-    }
-}
-
-pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
+pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Summary> {
     // Which also keeps a slip of the keyboard from overwriting the checkpoint.
     if !has_extension(output, "onnx") {
         return Err(InputError::new(output.display(), "is not the name of a policy file", "end it in .onnx").into());
@@ -45,5 +31,7 @@ pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Exported> {
     }
     let export = Agent::load(&runs::checkpoint_in(run_dir))?.export(output)?;
     files::write_with_backup(output, export.file.bytes())?;
-    Ok(Exported { policy: output.clone(), max_abs_error: export.max_abs_error })
+    let (policy, error) = (output.to_string_lossy(), export.max_abs_error);
+    let text = format!("Wrote {policy}. ONNX Runtime agrees with the trainer to {error:.1e}.");
+    Ok(Summary { json: json!({ "policy": policy, "max_abs_error": error }), text })
 }

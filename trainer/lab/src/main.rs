@@ -8,7 +8,6 @@ mod episodes;
 mod escape;
 mod eval;
 mod export;
-mod frames;
 #[cfg(feature = "hub")]
 mod hub;
 mod interrupt;
@@ -100,8 +99,8 @@ enum Command {
     Policies(shipped::Args),
     /// Fetch or share a policy on the Hugging Face Hub.
     #[cfg(feature = "hub")]
-    #[command(after_help = "Example: saccade-lab hub pull OWNER/so101-lift")]
-    Hub(hub::Args),
+    #[command(subcommand, after_help = "Example: saccade-lab hub pull OWNER/so101-lift")]
+    Hub(hub::Action),
     /// Install Optuna and the Weights & Biases client now, and not when they are first needed.
     #[command(after_help = "Example: saccade-lab bridge")]
     Bridge,

@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
-use saccade_support::InputError;
-use saccade_support::console;
+use saccade_support::{InputError, console};
 use serde::Serialize;
 
 /// A command's result, for people as its `Display` and for programs as JSON.

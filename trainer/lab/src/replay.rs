@@ -10,9 +10,8 @@ use saccade_sim::Batch;
 use saccade_support::InputError;
 use serde_json::json;
 
-use crate::frames::env_frame;
 use crate::output::Summary;
-use crate::view::{self, View};
+use crate::view::{self, View, env_frame};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,25 +42,22 @@ pub(crate) fn run(args: &Args) -> Result<Summary> {
     let longest = episodes.iter().map(|episode| episode.rewards().len() + 1).max().unwrap_or(0);
     let frames = longest.min(args.frames.map_or(usize::MAX, |frames| frames as usize));
 
-    let mut layout = ViewerLayout::default();
     let names: Vec<String> = (args.skip..).take(episodes.len()).map(|number| format!("Episode {number}")).collect();
-    layout.environments = names.iter().zip(&episodes).map(|(name, episode)| title(name, episode)).collect();
-    (layout.cameras, layout.charts) = (task.contract().cameras.clone(), vec![("Reward".to_owned(), names)]);
+    let environments = names.iter().zip(&episodes).map(|(name, episode)| title(name, episode)).collect();
+    let (cameras, charts) = (task.contract().cameras.clone(), vec![("Reward".to_owned(), names)]);
     let target = args.view.target()?;
-    let mut viewer = EnvViewer::open(&target, layout, Backpressure::Block)?;
+    let mut viewer = EnvViewer::open(&target, ViewerLayout { environments, cameras, charts }, Backpressure::Block)?;
 
     let renderer = Batch::new(Arc::new(task), 0, 0);
     for frame in 0..frames {
-        let mut viewer_frame = ViewerFrame::default();
-        (viewer_frame.time, viewer_frame.steps) =
-            (frame as f64 * renderer.task().contract().control_period, frame as u64);
+        let time = frame as f64 * renderer.task().contract().control_period;
         let frame_of = |index: usize| {
             Some(env_frame(&renderer, index, &episodes[index].scene_state(frame)?, episodes[index].visual_seed()))
         };
-        viewer_frame.envs = (0..episodes.len()).filter_map(frame_of).collect();
+        let envs = (0..episodes.len()).filter_map(frame_of).collect();
         let reward = |episode: &&Episode| episode.rewards().get(frame).map_or(f64::NAN, |&reward| reward.into());
-        viewer_frame.values = vec![(0, episodes.iter().map(reward).collect())];
-        if !viewer.log(viewer_frame) {
+        let values = vec![(0, episodes.iter().map(reward).collect())];
+        if !viewer.log(ViewerFrame { time, steps: frame as u64, envs, values }) {
             break;
         }
     }

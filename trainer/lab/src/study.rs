@@ -125,10 +125,9 @@ impl TrialChoice {
         let Some(name) = &self.study_name else { return Ok(Vec::new()) };
         let storage = self.storage.as_deref().unwrap_or(DEFAULT_STORAGE);
         let trials = Study::open(storage, name, &subject()?, false)?.trials()?;
+        let numbered = |number| trials.iter().find(|trial| trial.number == number);
         let (chosen, cause) = match self.trial_id {
-            Some(number) => {
-                (trials.iter().find(|trial| trial.number == number), format!("has no trial {number} that ran"))
-            }
+            Some(number) => (numbered(number), format!("has no trial {number} that ran")),
             None => (best(&trials), "has no complete trial".to_owned()),
         };
         let missing =

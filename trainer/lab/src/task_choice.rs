@@ -36,10 +36,7 @@ pub(crate) struct Meshes {
 
 impl Meshes {
     pub(crate) fn apply(&self, task: Task) -> Result<Task, InputError> {
-        match &self.folder {
-            Some(folder) => task.with_meshes(folder),
-            None => Ok(task),
-        }
+        self.folder.iter().try_fold(task, |task, folder| task.with_meshes(folder))
     }
 }
 
@@ -57,17 +54,10 @@ pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, 
     };
     let robot_and_rate = |contract: &Contract| (contract.robot.clone(), contract.control_period);
     let (trained, offered) = (file.contract(), task.contract());
-    match trained
-        .difference(offered)
-        .or((robot_and_rate(trained) != robot_and_rate(offered)).then_some("robot and rate"))
-    {
-        None => Ok(task),
-        Some(part) => Err(InputError::new(
-            origin,
-            format!("its {part} are not those of the task `{}`", task.name()),
-            "use the task that it was trained on, or a variation that keeps them",
-        )),
-    }
+    let other_robot = (robot_and_rate(trained) != robot_and_rate(offered)).then_some("robot and rate");
+    let Some(part) = trained.difference(offered).or(other_robot) else { return Ok(task) };
+    let cause = format!("its {part} are not those of the task `{}`", task.name());
+    Err(InputError::new(origin, cause, "use the task that it was trained on, or a variation that keeps them"))
 }
 
 pub(crate) fn task_of(agent: &Agent) -> &Arc<Task> {

@@ -1,13 +1,12 @@
 //! `saccade-lab tasks`.
 
-use std::fmt::{self, Display};
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use saccade_sim::{EnvCheck, Task};
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
-use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{Report, Summary};
@@ -53,88 +52,51 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     }
 }
 
-#[derive(Serialize)]
-struct Listing {
-    tasks: Vec<Entry>,
+fn listing(tasks: &[(&str, String)]) -> Summary {
+    let width = tasks.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    let lines: Vec<_> = tasks.iter().map(|(name, description)| format!("{name:width$}  {description}")).collect();
+    let entries = tasks.iter().map(|(name, description)| json!({ "name": name, "description": description }));
+    Summary { json: json!({ "tasks": Vec::from_iter(entries) }), text: lines.join("\n") }
 }
 
-#[derive(Serialize)]
-struct Entry {
-    name: &'static str,
-    description: String,
-}
-
-impl Display for Listing {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let width = self.tasks.iter().map(|task| task.name.len()).max().unwrap_or(0);
-        let lines: Vec<_> =
-            self.tasks.iter().map(|task| format!("{:width$}  {}", task.name, task.description)).collect();
-        out.write_str(&lines.join("\n"))
-    }
-}
-
-fn list() -> Listing {
+fn list() -> Summary {
     let describe = |name| match Task::load(name) {
         Ok(task) => task.description().to_owned(),
         Err(error) => format!("Not available: {}", error.remedy()),
     };
-    Listing { tasks: Task::built_in_names().map(|name| Entry { name, description: describe(name) }).collect() }
+    listing(&Vec::from_iter(Task::built_in_names().map(|name| (name, describe(name)))))
 }
 
-#[derive(Serialize)]
-struct Checked {
-    task: String,
-    robot: Option<String>,
-    control_rate: f64,
-    episode_steps: u32,
-    actions: usize,
-    /// Each camera's name, and the shape of its input.
-    cameras: Vec<(String, Vec<usize>)>,
-    state: usize,
-    privileged: usize,
-    estimate: usize,
-    triangles: usize,
-    random_actions: EnvCheck,
-}
-
-impl Display for Checked {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { task, control_rate, episode_steps, actions, state, privileged, estimate, triangles, .. } = self;
-        let robot = self.robot.as_ref().map_or("no robot".to_owned(), |model| format!("the robot `{model}`"));
-        writeln!(out, "{task} loads and runs: {robot}, {episode_steps} steps at {control_rate:.0} Hz.")?;
-        write!(out, "Its policy observes {state} values")?;
-        for (name, shape) in &self.cameras {
-            write!(out, " and `{name}` as {}", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))?;
-        }
-        writeln!(out, ", and outputs {actions} actions.")?;
-        writeln!(out, "The critic observes {privileged} values, and the state estimator predicts {estimate}.")?;
-        if *triangles > 0 {
-            writeln!(out, "Its meshes have {triangles} triangles.")?;
-        }
-        let EnvCheck { episodes, steps, terminated, diverged, successes, rewards, .. } = &self.random_actions;
-        write!(out, "In {steps} random steps over {episodes} episodes, {terminated} ended early, ")?;
-        write!(out, "{diverged} diverged and {successes} succeeded. Mean reward per step:")?;
-        rewards.iter().try_for_each(|(term, mean)| write!(out, "\n{mean:>12.4}  {term}"))
-    }
-}
-
-fn check(name: &str) -> Result<Checked, InputError> {
+fn check(name: &str) -> Result<Summary> {
     let task = Task::load(name)?;
     task.check_feasible()?;
-    let contract = task.contract();
-    Ok(Checked {
-        task: task.name().to_owned(),
-        robot: contract.robot.clone(),
-        control_rate: 1.0 / contract.control_period,
-        episode_steps: task.episode_steps(),
-        actions: contract.action_len(),
-        cameras: contract.cameras.iter().map(|camera| (camera.name.clone(), camera.input_shape())).collect(),
-        state: contract.state_len(),
-        privileged: task.privileged_len(),
-        estimate: task.estimate_len(),
-        triangles: task.triangles(),
-        random_actions: task.check_env()?,
-    })
+    let (name, contract, random_actions) = (task.name(), task.contract(), task.check_env()?);
+    let (rate, episode_steps) = (1.0 / contract.control_period, task.episode_steps());
+    let (state, actions) = (contract.state_len(), contract.action_len());
+    let (privileged, estimate, triangles) = (task.privileged_len(), task.estimate_len(), task.triangles());
+    let cameras: Vec<_> = contract.cameras.iter().map(|camera| (&camera.name, camera.input_shape())).collect();
+
+    let robot = contract.robot.as_ref().map_or("no robot".to_owned(), |model| format!("the robot `{model}`"));
+    let mut text = format!("{name} loads and runs: {robot}, {episode_steps} steps at {rate:.0} Hz.\n");
+    write!(text, "Its policy observes {state} values")?;
+    for (name, shape) in &cameras {
+        write!(text, " and `{name}` as {}", shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×"))?;
+    }
+    writeln!(text, ", and outputs {actions} actions.")?;
+    writeln!(text, "The critic observes {privileged} values, and the state estimator predicts {estimate}.")?;
+    if triangles > 0 {
+        writeln!(text, "Its meshes have {triangles} triangles.")?;
+    }
+    let EnvCheck { episodes, steps, terminated, diverged, successes, rewards, .. } = &random_actions;
+    write!(text, "In {steps} random steps over {episodes} episodes, {terminated} ended early, ")?;
+    write!(text, "{diverged} diverged and {successes} succeeded. Mean reward per step:")?;
+    rewards.iter().try_for_each(|(term, mean)| write!(text, "\n{mean:>12.4}  {term}"))?;
+    let json = json!({
+        "task": name, "robot": contract.robot, "control_rate": rate, "episode_steps": episode_steps,
+        "actions": actions, "cameras": cameras, "state": state, "privileged": privileged, "estimate": estimate,
+        "triangles": triangles, "random_actions": random_actions,
+    });
+    Ok(Summary { json, text })
 }
 
 fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Summary> {
@@ -177,7 +139,7 @@ mod tests {
 
     #[test]
     fn the_longest_name_stays_apart_from_its_description() {
-        let tasks = ["ant", "MountainCarContinuous-v0"].map(|name| Entry { name, description: "Go".to_owned() }).into();
-        assert_eq!(Listing { tasks }.to_string(), "ant                       Go\nMountainCarContinuous-v0  Go");
+        let tasks = ["ant", "MountainCarContinuous-v0"].map(|name| (name, "Go".to_owned()));
+        assert_eq!(listing(&tasks).text, "ant                       Go\nMountainCarContinuous-v0  Go");
     }
 }

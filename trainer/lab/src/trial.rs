@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use rustix::process::{Pid, Signal, kill_process};
 use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
@@ -222,10 +222,8 @@ impl Process {
 
     fn query(&mut self, command: &str) -> Result<GroundTruth> {
         let sent = self.child.stdin.as_mut().is_some_and(|input| writeln!(input, "{command}").is_ok());
-        match if sent { self.read()? } else { None } {
-            Some(truth) => Ok(truth),
-            None => bail!("the twin stopped in the middle of the trial"),
-        }
+        let truth = if sent { self.read()? } else { None };
+        truth.context("the twin stopped in the middle of the trial")
     }
 
     fn wait(&mut self) -> Result<u8> {

@@ -94,13 +94,14 @@ impl Hardware {
         let firmware = self.firmware.to_possible_value().map(|value| format!("--firmware={}", value.get_name()));
         let servos = self.servos.to_possible_value().map(|value| format!("--servos={}", value.get_name()));
         let faults = self.faults.iter().map(|fault| format!("--fault={fault}"));
+        let echo = self.bus_echo.then(|| "--bus-echo".to_owned());
+        let miscalibrate = self.miscalibrate.map(|seed| format!("--miscalibrate={seed}"));
         let others =
-            self.bus_echo.then(|| "--bus-echo".to_owned()).into_iter().chain([format!("--seed={}", self.seed)]);
-        let others = others.chain(self.miscalibrate.map(|seed| format!("--miscalibrate={seed}")));
+            [firmware, servos, echo, Some(format!("--seed={}", self.seed)), miscalibrate].into_iter().flatten();
         let paths = [("--meshes=", &self.meshes.folder), ("--robot=", &self.robot)].into_iter();
         let paths =
             paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].into_iter().collect()));
-        firmware.into_iter().chain(servos).chain(faults).chain(others).map(OsString::from).chain(paths).collect()
+        others.chain(faults).map(OsString::from).chain(paths).collect()
     }
 
     fn options(&self) -> Result<Options> {

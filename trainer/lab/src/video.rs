@@ -13,9 +13,9 @@ use saccade_support::{InputError, files};
 use serde_json::json;
 
 use crate::episodes::Plan;
-use crate::frames::steps_per_frame;
 use crate::output::{Summary, check_extension, has_extension};
 use crate::runs::PolicyChoice;
+use crate::view::steps_per_frame;
 
 const BATCH_FRAMES: usize = 16;
 /// NeuQuant's sampling factor, from 1 to 30.
@@ -104,11 +104,9 @@ impl Video {
     /// Renders a few frames at a time, as packed RGB.
     fn rendered(&self) -> impl Iterator<Item = Vec<u8>> {
         self.frames.chunks(BATCH_FRAMES).map(|frames| {
+            let states: Vec<_> = frames.iter().map(|(state, visual_seed)| (state, *visual_seed)).collect();
             let mut images = Images::default();
-            self.renderer.render_states(
-                &frames.iter().map(|(state, visual_seed)| (state, *visual_seed)).collect::<Vec<_>>(),
-                &mut images,
-            );
+            self.renderer.render_states(&states, &mut images);
             images.rgb.swap_remove(0)
         })
     }

@@ -1,4 +1,4 @@
-//! The target of `--view`, and starting the installed Rerun viewer.
+//! The target of `--view`, starting the installed Rerun viewer, and the frames that it shows.
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpStream};
@@ -8,7 +8,8 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use saccade_record::ViewerTarget;
+use saccade_record::{EnvFrame, ViewerTarget};
+use saccade_sim::{Batch, Images, SceneState, Task};
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 
@@ -18,6 +19,8 @@ const LOCAL_VIEWER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCA
 const ON_LOOPBACK: [&str; 2] = ["--bind", "127.0.0.1"];
 const VIEWER_START_UP: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(100);
+/// Simulated seconds between frames. A task with a shorter control period is subsampled to about this.
+const FRAME_PERIOD: f64 = 0.04;
 
 /// The value of `--view`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +91,18 @@ fn start_viewer() -> Result<(), InputError> {
         std::thread::sleep(POLL);
     }
     Ok(())
+}
+
+/// Control steps from one frame to the next.
+pub(crate) fn steps_per_frame(task: &Task) -> usize {
+    (FRAME_PERIOD / task.contract().control_period).round().max(1.0) as usize
+}
+
+/// An environment's geoms, and its policy's camera images.
+pub(crate) fn env_frame(renderer: &Batch, environment: usize, state: &SceneState, visual_seed: u64) -> EnvFrame {
+    let mut images = Images::default();
+    renderer.render_states(&[(state, Some(visual_seed))], &mut images);
+    EnvFrame { environment, shapes: renderer.shapes(state, Some(visual_seed)), images: images.rgb }
 }
 
 #[cfg(test)]

@@ -45,10 +45,8 @@ pub(super) fn card(repo: &RepoId, file: &PolicyFile, scores: &Scores, license: O
 
 /// YAML, with each value written as JSON so that any name stays one string.
 fn metadata(scores: &Scores, provenance: Option<&Provenance>, license: Option<&str>) -> String {
-    let (task, algorithm) = (
-        printable(&scores.task),
-        provenance.map_or("policy".to_owned(), |provenance| printable(&provenance.algorithm)),
-    );
+    let task = printable(&scores.task);
+    let algorithm = printable(provenance.map_or("policy", |provenance| &provenance.algorithm));
     let reward = format!("{:.2} +/- {:.2}", scores.mean_return, scores.std_return);
     let result = json!({
         "task": { "type": "reinforcement-learning", "name": "reinforcement-learning" },

@@ -31,11 +31,8 @@ impl FromStr for RepoId {
             part.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && part.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
         };
-        let (owner, name) = text
-            .trim()
-            .split_once('/')
-            .filter(|(owner, name)| is_name(owner) && is_name(name))
-            .ok_or("write it as OWNER/NAME, in letters, digits, `-`, `_` and `.`")?;
+        let parts = text.trim().split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name));
+        let (owner, name) = parts.ok_or("write it as OWNER/NAME, in letters, digits, `-`, `_` and `.`")?;
         Ok(Self { owner: owner.to_owned(), name: name.to_owned() })
     }
 }
@@ -62,9 +59,8 @@ impl Repository {
     fn wait<T>(&self, limit: Duration, request: impl Future<Output = HFResult<T>>) -> Result<T, InputError> {
         let cause = format!("the Hub gave no answer for {} s", limit.as_secs());
         let response = self.runtime.block_on(async { timeout(limit, request).await });
-        response
-            .map_err(|_| InputError::new(&self.id, cause, NETWORK))?
-            .map_err(|error| to_input_error(&self.id, &error))
+        let response = response.map_err(|_| InputError::new(&self.id, cause, NETWORK))?;
+        response.map_err(|error| to_input_error(&self.id, &error))
     }
 
     /// The whole file, or an error. Nothing touches the disk.

@@ -22,14 +22,8 @@ use crate::video::VideoOptions;
 const POLICY: &str = "policy.onnx";
 const VIDEO: &str = "replay.mp4";
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// Fetch a policy.
     #[command(after_help = "Example: saccade-lab hub pull OWNER/so101-lift")]
     Pull(Pull),
@@ -39,7 +33,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Pull {
+pub(crate) struct Pull {
     /// The repository
     #[arg(value_name = "OWNER/NAME")]
     repo: RepoId,
@@ -58,7 +52,7 @@ struct Pull {
 }
 
 #[derive(clap::Args)]
-struct Push {
+pub(crate) struct Push {
     #[command(flatten)]
     policy: PolicyChoice,
     /// The repository, which is created if need be
@@ -84,8 +78,8 @@ struct Push {
     no_video: bool,
 }
 
-pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
-    match &args.action {
+pub(crate) fn run(action: &Action, json: bool) -> Result<()> {
+    match action {
         Action::Pull(args) => pull(args)?.print(json),
         Action::Push(args) => push(args)?.print(json),
     }
@@ -137,8 +131,8 @@ fn push(args: &Push) -> Result<Summary> {
     ];
     if !args.no_video {
         let video = VideoOptions::DEFAULT.record(&file, &task).and_then(|video| video.mp4(VIDEO.as_ref()));
-        files
-            .extend(video.inspect_err(|error| say!("warning: there is no video: {error}")).map(|bytes| (VIDEO, bytes)));
+        let video = video.inspect_err(|error| say!("warning: there is no video: {error}"));
+        files.extend(video.map(|bytes| (VIDEO, bytes)));
     }
     let names: Vec<_> = files.iter().map(|&(name, _)| name).collect();
     let commit = repository.commit(files, &args.message)?;

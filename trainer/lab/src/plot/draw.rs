@@ -154,9 +154,7 @@ mod tests {
 
     #[test]
     fn long_numbers_on_an_axis_take_a_unit() {
-        assert_eq!(
-            [-0.0, 0.25, 9999.0, -12_500.0, 2e6, 3e9].map(tick_label),
-            ["0", "0.25", "9999", "-12.5k", "2M", "3G"]
-        );
+        let labels = [-0.0, 0.25, 9999.0, -12_500.0, 2e6, 3e9].map(tick_label);
+        assert_eq!(labels, ["0", "0.25", "9999", "-12.5k", "2M", "3G"]);
     }
 }

@@ -187,7 +187,12 @@ fn check_flags(args: &Args) -> Result<(), InputError> {
 fn gather(args: &Args) -> Result<BTreeMap<String, BTreeMap<String, Group>>, InputError> {
     let mut tasks: BTreeMap<_, BTreeMap<_, Group>> = BTreeMap::new();
     let runs = chosen_runs(args)?;
-    for ((run, record), label) in runs.iter().zip(labels(&runs, args.group_by)?) {
+    let labels = match args.group_by {
+        Grouping::Algo => labels_by_config(&runs)?,
+        Grouping::Folder => runs.iter().map(|(run, _)| run.parent().unwrap_or(run).display().to_string()).collect(),
+        Grouping::Run => runs.iter().map(|(run, _)| run.display().to_string()).collect(),
+    };
+    for ((run, record), label) in runs.iter().zip(labels) {
         let evaluations = Evaluations::read(run)?;
         let curve = if args.evaluations {
             Curve::of_evaluations(&evaluations, args.x, args.y)
@@ -226,15 +231,6 @@ fn chosen_runs(args: &Args) -> Result<Vec<(PathBuf, RunRecord)>, InputError> {
         }));
     }
     Ok(runs)
-}
-
-/// One for each run.
-fn labels(runs: &[(PathBuf, RunRecord)], grouping: Grouping) -> Result<Vec<String>, InputError> {
-    match grouping {
-        Grouping::Algo => labels_by_config(runs),
-        Grouping::Folder => Ok(runs.iter().map(|(run, _)| run.parent().unwrap_or(run).display().to_string()).collect()),
-        Grouping::Run => Ok(runs.iter().map(|(run, _)| run.display().to_string()).collect()),
-    }
 }
 
 fn labels_by_config(runs: &[(PathBuf, RunRecord)]) -> Result<Vec<String>, InputError> {

@@ -14,7 +14,7 @@ use crate::provenance::Provenance;
 use crate::shipped;
 use crate::task_choice::{Meshes, task_for};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub(crate) struct PolicyChoice {
     /// A policy file, a run folder, or a name from `saccade-lab policies` [default: the latest run]
     #[arg(value_name = "RUN_DIR|POLICY.onnx")]
@@ -42,10 +42,6 @@ pub(crate) struct PolicyChoice {
 }
 
 impl PolicyChoice {
-    pub(crate) fn of(policy: &Path) -> Self {
-        Self { policy: Some(policy.to_owned()), ..Self::default() }
-    }
-
     /// The policy, and the task to run it in.
     pub(crate) fn load(&self) -> Result<(PolicyFile, Task), InputError> {
         let file = match &self.policy {

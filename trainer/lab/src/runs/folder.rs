@@ -4,21 +4,23 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use saccade_learn::{CurvePoint, History};
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 
-use super::{curve, evaluations, monitor, record};
+use super::{evaluations, monitor, record};
 
 pub(crate) const DEFAULT_ROOT: &str = "runs";
 pub(super) const KEPT: &str = "checkpoints";
 
 const BEST: &str = "best";
 const CHECKPOINT: &str = "checkpoint.safetensors";
+const CURVE: &str = "curve.csv";
 const POLICY: &str = "policy.onnx";
 const SETTINGS: &str = "settings.toml";
 /// Only a run that has trained leaves these.
 const RESULTS: [&str; 5] = [CHECKPOINT, POLICY, SETTINGS, BEST, KEPT];
-const LOGS: [&str; 5] = [record::FILE, monitor::FILE, curve::FILE, evaluations::FILE, evaluations::ZOO_FILE];
+const LOGS: [&str; 5] = [record::FILE, monitor::FILE, CURVE, evaluations::FILE, evaluations::ZOO_FILE];
 
 pub(crate) fn checkpoint_in(folder: &Path) -> PathBuf {
     folder.join(CHECKPOINT)
@@ -154,8 +156,18 @@ impl RunFolder {
         write(&path, text.as_bytes())
     }
 
-    pub(crate) fn resume_command(&self) -> String {
-        format!("saccade-lab train --resume --out {}", shell_path(&self.path))
+    /// The learning curve as a table. A value that does not exist is an empty cell.
+    pub(crate) fn write_curve(&self, history: &History) -> Result<(), InputError> {
+        let cell = |value: Option<f64>| value.map_or_else(String::new, |value| format!("{value:.4}"));
+        let row = |point: &CurvePoint| {
+            let CurvePoint { seconds, env_steps, episodes, .. } = point;
+            let values = [point.mean_return, point.success_rate, Some(point.noise_std), point.estimator_loss].map(cell);
+            format!("{seconds:.1},{env_steps},{episodes},{},{}\n", values.join(","), u8::from(point.used_stand_in))
+        };
+        let mut table =
+            "seconds,env_steps,episodes,mean_return,success_rate,noise_std,estimator_loss,stand_in\n".to_owned();
+        table.extend(history.curve().iter().map(row));
+        files::write_atomic(&self.path.join(CURVE), table.as_bytes())
     }
 }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::episodes::Plan;
 
 const EVALUATIONS: u32 = 20;
-/// Between evaluations that nobody asked for, so that a very short run is not mostly evaluation.
-const LEAST_STEPS: u64 = 5000;
+/// The least gap between default evaluations, so that a very short run is not mostly evaluation.
+const MIN_EVAL_STEPS: u64 = 5000;
 const EPISODES: u32 = 5;
 const CHECKPOINT_SECONDS: u64 = 30;
 
@@ -30,7 +30,7 @@ pub(crate) struct Intervals {
     /// Keep a checkpoint and a policy every so many steps [default: 0, for never]
     #[arg(long, value_name = "STEPS", allow_negative_numbers = true)]
     save_freq: Option<i64>,
-    /// How often to replace the checkpoint that --resume goes on from [default: 30]
+    /// How often to replace the checkpoint that --resume starts from [default: 30]
     #[arg(long, value_name = "S")]
     checkpoint_seconds: Option<u64>,
 }
@@ -83,13 +83,13 @@ impl Intervals {
             (Some(period), _) => period > 0 && (has_ended || now.passed(last, period).is_some()),
             (None, Some(count)) => has_ended || now.entered_part(last, count),
             (None, None) => {
-                has_ended || (now.entered_part(last, EVALUATIONS) && now.env_steps >= last.env_steps + LEAST_STEPS)
+                has_ended || (now.entered_part(last, EVALUATIONS) && now.env_steps >= last.env_steps + MIN_EVAL_STEPS)
             }
         }
     }
 
     /// The round number of steps to keep a checkpoint under, if one is due.
-    pub(crate) fn keep_is_due(&self, before: Elapsed, now: Elapsed) -> Option<u64> {
+    pub(crate) fn kept_checkpoint_due(&self, before: Elapsed, now: Elapsed) -> Option<u64> {
         now.passed(before, self.save_freq?)
     }
 
@@ -110,10 +110,10 @@ mod tests {
 
     /// The steps at which a run of 30,000 is evaluated, in iterations of 1,500.
     fn evaluated_at(intervals: Intervals) -> Vec<u64> {
-        let mark = |env_steps: u64| Elapsed { env_steps, seconds: 0.0, progress: env_steps as f64 / 30_000.0 };
+        let at = |env_steps: u64| Elapsed { env_steps, seconds: 0.0, progress: env_steps as f64 / 30_000.0 };
         (1..=20).map(|iteration| iteration * 1500).fold(Vec::new(), |mut done, steps| {
-            let last = mark(done.last().copied().unwrap_or(0));
-            done.extend(intervals.evaluation_is_due(last, mark(steps)).then_some(steps));
+            let last = at(done.last().copied().unwrap_or(0));
+            done.extend(intervals.evaluation_is_due(last, at(steps)).then_some(steps));
             done
         })
     }

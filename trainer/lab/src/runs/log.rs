@@ -1,6 +1,6 @@
 //! An append-only file of whole records, which others can read during the run.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -13,8 +13,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn open(path: PathBuf) -> Result<Self, InputError> {
-        let file =
-            OpenOptions::new().create(true).append(true).open(&path).map_err(|error| unwritable(&path, &error))?;
+        let file = File::options().create(true).append(true).open(&path).map_err(|error| unwritable(&path, &error))?;
         Ok(Self { path, file })
     }
 

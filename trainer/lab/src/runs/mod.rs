@@ -1,7 +1,6 @@
 //! Run folders: where they are, and each of the files in one.
 
 mod choice;
-mod curve;
 mod evaluations;
 mod events;
 mod folder;
@@ -11,7 +10,6 @@ mod monitor;
 mod record;
 
 pub(crate) use choice::{PolicyChoice, newest_policy};
-pub(crate) use curve::write_curve;
 pub(crate) use evaluations::{Evaluation, Evaluations};
 pub(crate) use events::EventFile;
 pub(crate) use folder::{

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use saccade_contract::{Binding, Robot};
 use saccade_learn::{Agent, AgentSettings, Algorithm, Device};
 use saccade_sim::{Measurements, ObservationKind, Task};
 use saccade_support::InputError;
 use saccade_support::escape::shell_path;
+use serde_json::json;
 
 use crate::output::say;
 use crate::runs::checkpoint_in;
@@ -34,8 +36,8 @@ pub(crate) struct TrainArgs {
     #[arg(long, value_name = "FILE")]
     dataset: Option<PathBuf>,
     /// What the policy is given [default: the task's own, which is pixels if it has a robot]
-    #[arg(long, value_enum)]
-    obs: Option<Observations>,
+    #[arg(long, value_parser = observation_kind())]
+    obs: Option<ObservationKind>,
     /// The cameras to look through, such as front,wrist [default: those of --robot, or else the task's]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     cameras: Vec<String>,
@@ -62,19 +64,9 @@ pub(crate) struct TrainArgs {
     overrides: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Observations {
-    Pixels,
-    State,
-}
-
-impl Observations {
-    fn kind(self) -> ObservationKind {
-        match self {
-            Self::Pixels => ObservationKind::Pixels,
-            Self::State => ObservationKind::State,
-        }
-    }
+fn observation_kind() -> impl TypedValueParser<Value = ObservationKind> {
+    let kind = |name: String| if name == "pixels" { ObservationKind::Pixels } else { ObservationKind::State };
+    PossibleValuesParser::new(["pixels", "state"]).map(kind)
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -125,11 +117,6 @@ impl TrainArgs {
     /// Whether --set gives this key.
     pub(crate) fn fixes(&self, key: &str) -> bool {
         self.overrides.iter().any(|setting| setting.split('=').next().is_some_and(|set| set.trim() == key))
-    }
-
-    /// Refuses settings that [`TrainArgs::new_agent`] would, without making anything.
-    pub(crate) fn check_settings(&self, task: &Task) -> Result<(), InputError> {
-        self.settings(self.algorithm(), task).map(drop)
     }
 
     pub(crate) fn new_agent(&self) -> Result<Agent, InputError> {
@@ -183,18 +170,16 @@ impl TrainArgs {
             self.preset.is_some() || self.config.is_some() || !self.overrides.is_empty() || self.dataset.is_some();
         let algorithm = agent.settings().algorithm();
         let is_same_algorithm = self.algo.is_none_or(|asked| asked == algorithm);
+        let has_other_settings = is_same_algorithm
+            && has_settings
+            && !self.settings(algorithm, &began)?.same_apart_from_budget(agent.settings());
         let differences = [
             (!is_same_algorithm, "--algo"),
             (task.to_json() != began.to_json(), "--task, --meshes, --robot or --photo"),
             (self.seed.is_some_and(|seed| seed != agent.seed()), "--seed"),
-            (self.obs.is_some_and(|obs| obs.kind() != began.observation_kind()), "--obs"),
+            (self.obs.is_some_and(|obs| obs != began.observation_kind()), "--obs"),
             (!self.cameras.is_empty() && !cameras.eq(&self.cameras), "--cameras"),
-            (
-                is_same_algorithm
-                    && has_settings
-                    && !self.settings(algorithm, &began)?.same_apart_from_budget(agent.settings()),
-                "--preset, --config, --dataset and --set",
-            ),
+            (has_other_settings, "--preset, --config, --dataset and --set"),
         ];
         if let Some((_, flag)) = differences.into_iter().find(|&(differs, _)| differs) {
             let remedy = format!("leave out {flag} to go on as it began, or train anew in another folder");
@@ -211,13 +196,11 @@ impl TrainArgs {
         if self.minutes.is_some() || self.steps.is_some() { agent.set_budget(self.minutes, self.steps) } else { Ok(()) }
     }
 
-    fn settings(&self, algorithm: Algorithm, task: &Task) -> Result<AgentSettings, InputError> {
+    pub(crate) fn settings(&self, algorithm: Algorithm, task: &Task) -> Result<AgentSettings, InputError> {
         // Flags that stand for settings. JSON writes these values as TOML does.
-        let kind = self.obs.map(|obs| format!("observation.kind={}", serde_json::json!(obs.kind())));
-        let cameras =
-            (!self.cameras.is_empty()).then(|| format!("observation.cameras={}", serde_json::json!(self.cameras)));
-        let dataset =
-            self.dataset.as_ref().map(|file| format!("dataset={}", serde_json::json!(file.to_string_lossy())));
+        let kind = self.obs.map(|obs| format!("observation.kind={}", json!(obs)));
+        let cameras = (!self.cameras.is_empty()).then(|| format!("observation.cameras={}", json!(self.cameras)));
+        let dataset = self.dataset.as_ref().map(|file| format!("dataset={}", json!(file.to_string_lossy())));
         let overrides: Vec<_> = self.overrides.iter().cloned().chain(kind).chain(cameras).chain(dataset).collect();
         AgentSettings::for_task(algorithm, task, self.preset.as_deref(), self.config.as_deref(), &overrides)
     }

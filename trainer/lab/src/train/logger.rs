@@ -1,14 +1,12 @@
 //! Everything that is written or shown about a run while it trains. Of several ranks, only the first has one.
 
-use std::time::Duration;
-
 use saccade_learn::{Agent, Iteration};
 use saccade_support::InputError;
 
 use super::progress::Progress;
 use super::track::Tracker;
 use super::view::TrainingView;
-use crate::runs::{Elapsed, Evaluation, Evaluations, EventFile, Monitor, RunFolder, RunRecord, write_curve};
+use crate::runs::{Elapsed, Evaluation, Evaluations, EventFile, Monitor, RunFolder, RunRecord};
 
 /// In each of TensorBoard's curves, at most.
 const POINTS: u32 = 1000;
@@ -25,7 +23,7 @@ pub(super) struct Logger {
 }
 
 impl Logger {
-    /// Takes the folder's logs back to where `agent` is.
+    /// Truncates the folder's logs to the agent's step count.
     pub(super) fn open(
         folder: RunFolder,
         record: &RunRecord,
@@ -43,7 +41,7 @@ impl Logger {
 
     pub(super) fn log_iteration(&mut self, agent: &Agent, iteration: &Iteration) -> Result<(), InputError> {
         self.view.iter_mut().for_each(|view| view.show(agent, iteration));
-        self.progress.update(agent, iteration);
+        self.progress.update(agent);
         self.monitor.add(&iteration.episodes, agent.seconds(), agent.env_steps())?;
         let now = Elapsed::of(agent);
         if self.logged.is_some_and(|logged| !now.entered_part(logged, POINTS)) {
@@ -57,10 +55,8 @@ impl Logger {
             ("rollout/success_rate", recent.success_rate),
             ("time/fps", Some(agent.env_steps() as f64 / agent.seconds())),
         ];
-        self.log(
-            agent.env_steps(),
-            metrics.into_iter().chain(iteration.metrics.iter().map(|&(tag, value)| (tag, Some(value)))),
-        )
+        let losses = iteration.metrics.iter().map(|&(tag, value)| (tag, Some(value)));
+        self.log(agent.env_steps(), metrics.into_iter().chain(losses))
     }
 
     pub(super) fn log_evaluation(&mut self, evaluation: Evaluation) -> Result<(), InputError> {
@@ -73,27 +69,17 @@ impl Logger {
         self.evaluations.add(evaluation, &self.folder.path)
     }
 
-    /// The files that go with the latest checkpoint.
-    pub(super) fn log_checkpoint(&self, agent: &Agent) -> Result<(), InputError> {
-        write_curve(&self.folder.path, agent.history())
-    }
-
-    fn log(
-        &mut self,
-        step: u64,
-        metrics: impl IntoIterator<Item = (&'static str, Option<f64>)>,
-    ) -> Result<(), InputError> {
+    /// Leaves out metrics that are absent or not finite.
+    fn log<'a>(&mut self, step: u64, all: impl IntoIterator<Item = (&'a str, Option<f64>)>) -> Result<(), InputError> {
         let known = |(tag, value): (_, Option<f64>)| Some((tag, value.filter(|value| value.is_finite())?));
-        let metrics: Vec<_> = metrics.into_iter().filter_map(known).collect();
+        let metrics: Vec<_> = all.into_iter().filter_map(known).collect();
         self.tracker.iter().for_each(|tracker| tracker.log(step, &metrics));
         self.events.add(step, &metrics)
     }
 
-    /// Gives the time that physics took, and rendering.
-    pub(super) fn finish(self) -> [Duration; 2] {
+    pub(super) fn finish(self) {
         self.progress.finish();
         self.view.into_iter().for_each(TrainingView::finish);
         self.tracker.into_iter().for_each(Tracker::finish);
-        [self.progress.physics_time, self.progress.render_time]
     }
 }

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use saccade_learn::Agent;
-use saccade_support::InputError;
+use saccade_support::escape::shell_path;
 use serde::Serialize;
 
 pub(crate) use self::args::TrainArgs;
@@ -66,8 +66,6 @@ impl Args {
 pub(crate) struct Trained {
     pub(crate) run_dir: PathBuf,
     pub(crate) policy: PathBuf,
-    #[serde(skip)]
-    resume_command: String,
     env_steps: u64,
     seconds: f64,
     pub(crate) interrupted: bool,
@@ -122,7 +120,7 @@ pub(crate) fn run(args: &Args, cluster: &Cluster) -> Result<Option<Trained>> {
     let logger = cluster.is_first().then(|| open_folder(args, &mut agent, locked, intervals, cluster)).transpose()?;
     let trained = Runner { agent, cluster, intervals, logger }.run(&Interrupt::watch()?, &mut |_, _| Ok(true))?;
     if let Some(stopped) = trained.as_ref().filter(|trained| trained.interrupted) {
-        say!("Stopped and saved. To resume: {}", stopped.resume_command);
+        say!("Stopped and saved. To resume: saccade-lab train --resume --out {}", shell_path(&stopped.run_dir));
     }
     Ok(trained)
 }
@@ -133,9 +131,9 @@ fn open_folder(
     resumed: Option<RunFolder>,
     intervals: Intervals,
     cluster: &Cluster,
-) -> Result<Logger, InputError> {
-    let venue = args.view.as_ref().map(View::target).transpose()?;
-    agent.watch(if venue.is_some() { &args.view_envs } else { &[] })?;
+) -> Result<Logger> {
+    let target = args.view.as_ref().map(View::target).transpose()?;
+    agent.watch(if target.is_some() { &args.view_envs } else { &[] })?;
     let root = args.runs.as_deref().unwrap_or(DEFAULT_ROOT.as_ref());
     let folder = match (resumed, &args.out) {
         (Some(folder), _) => folder,
@@ -145,8 +143,8 @@ fn open_folder(
     let mut record = RunRecord::continued(&folder.path, agent)?;
     (record.intervals, record.ranks) = (intervals, cluster.size());
     let tracker = args.tracking.start(&folder.path, &mut record, agent)?;
-    let view = venue.map(|venue| TrainingView::open(&venue, agent, &args.view_envs)).transpose()?;
-    Logger::open(folder, &record, agent, tracker, view)
+    let view = target.map(|target| TrainingView::open(&target, agent, &args.view_envs)).transpose()?;
+    Ok(Logger::open(folder, &record, agent, tracker, view)?)
 }
 
 /// Trains one trial of a study, for as long as `on_evaluation` lets it.

@@ -1,9 +1,7 @@
 //! Shows how training is going: a bar on a terminal, and a line now and then anywhere else.
 
-use std::time::Duration;
-
 use indicatif::{ProgressBar, ProgressStyle};
-use saccade_learn::{Agent, Iteration};
+use saccade_learn::Agent;
 
 use crate::output::say;
 
@@ -13,25 +11,15 @@ const SECONDS_BETWEEN_LINES: f64 = 10.0;
 pub(super) struct Progress {
     bar: ProgressBar,
     next_line_at: f64,
-    pub(super) physics_time: Duration,
-    pub(super) render_time: Duration,
 }
 
 impl Progress {
     pub(super) fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
-        Self {
-            bar: ProgressBar::new(BAR_LENGTH as u64).with_style(style),
-            next_line_at: 0.0,
-            physics_time: Duration::ZERO,
-            render_time: Duration::ZERO,
-        }
+        Self { bar: ProgressBar::new(BAR_LENGTH as u64).with_style(style), next_line_at: 0.0 }
     }
 
-    pub(super) fn update(&mut self, agent: &Agent, iteration: &Iteration) {
-        self.physics_time += iteration.physics_time;
-        self.render_time += iteration.render_time;
-
+    pub(super) fn update(&mut self, agent: &Agent) {
         let done = agent.progress().min(1.0);
         if !self.bar.is_hidden() {
             self.bar.set_message(describe(agent));

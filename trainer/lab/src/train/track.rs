@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
+use anyhow::Result;
 use saccade_learn::Agent;
 use saccade_support::InputError;
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ pub(crate) struct Tracking {
     /// The project there [default: saccade]
     #[arg(long, visible_alias = "wandb-project-name", value_name = "NAME", requires = "track")]
     wandb_project: Option<String>,
-    /// The user or communicator that owns it [default: your own]
+    /// The user or team that owns it [default: your own]
     #[arg(long, value_name = "NAME", requires = "track")]
     wandb_entity: Option<String>,
     /// A group for the run
@@ -40,12 +41,7 @@ pub(super) struct Tracker {
 
 impl Tracking {
     /// None unless it was asked for.
-    pub(super) fn start(
-        &self,
-        folder: &Path,
-        record: &mut RunRecord,
-        agent: &Agent,
-    ) -> Result<Option<Tracker>, InputError> {
+    pub(super) fn start(&self, folder: &Path, record: &mut RunRecord, agent: &Agent) -> Result<Option<Tracker>> {
         if !self.track {
             return Ok(None);
         }
@@ -78,8 +74,8 @@ impl Tracking {
 
 impl Tracker {
     pub(super) fn log(&self, step: u64, metrics: &[(&str, f64)]) {
-        let _ =
-            self.points.send(json!({ "step": step, "metrics": metrics.iter().copied().collect::<BTreeMap<_, _>>() }));
+        let metrics: BTreeMap<_, _> = metrics.iter().copied().collect();
+        let _ = self.points.send(json!({ "step": step, "metrics": metrics }));
     }
 
     /// Tracking that failed is worth a word, but the run is still good.

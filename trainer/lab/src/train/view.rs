@@ -5,9 +5,9 @@ use saccade_record::{Backpressure, EnvViewer, ViewerFrame, ViewerLayout, ViewerT
 use saccade_sim::Batch;
 use saccade_support::InputError;
 
-use crate::frames::{env_frame, steps_per_frame};
 use crate::output::say;
 use crate::task_choice::task_of;
+use crate::view::{env_frame, steps_per_frame};
 
 type Metric = fn(&Agent, &Iteration) -> Option<f64>;
 const CHARTS: [(&str, Metric); 6] = [
@@ -20,7 +20,7 @@ const CHARTS: [(&str, Metric); 6] = [
 ];
 
 pub(super) struct TrainingView {
-    gallery: EnvViewer,
+    viewer: EnvViewer,
     renderer: Batch,
     /// Steps that each environment has taken while watched.
     steps: u64,
@@ -29,44 +29,36 @@ pub(super) struct TrainingView {
 }
 
 impl TrainingView {
-    pub(super) fn open(venue: &ViewerTarget, agent: &Agent, groups: &[usize]) -> Result<Self, InputError> {
-        let mut layout = ViewerLayout::default();
-        layout.environments = groups.iter().map(|group| format!("Environment {group}")).collect();
-        layout.cameras = task_of(agent).contract().cameras.clone();
-        layout.charts = CHARTS.iter().map(|&(title, _)| (title.to_owned(), vec![title.to_lowercase()])).collect();
-        let gallery = EnvViewer::open(venue, layout, Backpressure::Drop)?;
-        Ok(Self { gallery, renderer: Batch::new(task_of(agent).clone(), 0, 0), steps: 0, env_steps: agent.env_steps() })
+    pub(super) fn open(target: &ViewerTarget, agent: &Agent, groups: &[usize]) -> Result<Self, InputError> {
+        let environments = groups.iter().map(|group| format!("Environment {group}")).collect();
+        let cameras = task_of(agent).contract().cameras.clone();
+        let charts = CHARTS.iter().map(|&(title, _)| (title.to_owned(), vec![title.to_lowercase()])).collect();
+        let viewer = EnvViewer::open(target, ViewerLayout { environments, cameras, charts }, Backpressure::Drop)?;
+        Ok(Self { viewer, renderer: Batch::new(task_of(agent).clone(), 0, 0), steps: 0, env_steps: agent.env_steps() })
     }
 
     pub(super) fn show(&mut self, agent: &Agent, iteration: &Iteration) {
         let period = task_of(agent).contract().control_period;
         let stride = steps_per_frame(task_of(agent)) as u64;
         let per_step = (agent.env_steps() - self.env_steps) / iteration.watched.len() as u64;
-        let exhibit_now = |view: &Self| {
-            let mut exhibit = ViewerFrame::default();
-            (exhibit.time, exhibit.steps) = (view.steps as f64 * period, view.env_steps);
-            exhibit
-        };
-        for envs in &iteration.watched {
+        for watched in &iteration.watched {
             if self.steps.is_multiple_of(stride) {
-                let mut exhibit = exhibit_now(self);
-                let glimpse_of = |index: usize| {
-                    env_frame(&self.renderer, index, &envs[index].scene_state(), envs[index].visual_seed())
-                };
-                exhibit.envs = (0..envs.len()).map(glimpse_of).collect();
-                self.gallery.log(exhibit);
+                let envs = watched.iter().enumerate();
+                let envs =
+                    envs.map(|(index, env)| env_frame(&self.renderer, index, &env.scene_state(), env.visual_seed()));
+                let time = self.steps as f64 * period;
+                self.viewer.log(ViewerFrame { time, steps: self.env_steps, envs: envs.collect(), values: Vec::new() });
             }
             (self.steps, self.env_steps) = (self.steps + 1, self.env_steps + per_step);
         }
-        let mut exhibit = exhibit_now(self);
         let value = |chart: usize| Some((chart, vec![CHARTS[chart].1(agent, iteration)?]));
-        exhibit.values = (0..CHARTS.len()).filter_map(value).collect();
-        self.gallery.log(exhibit);
+        let (time, values) = (self.steps as f64 * period, (0..CHARTS.len()).filter_map(value).collect());
+        self.viewer.log(ViewerFrame { time, steps: self.env_steps, envs: Vec::new(), values });
     }
 
     /// A view that failed is worth a word, but the run is still good.
     pub(super) fn finish(self) {
-        match self.gallery.finish() {
+        match self.viewer.finish() {
             Ok(0) => {}
             Ok(dropped) => say!("The view could not keep up, and {dropped} of its updates were left out."),
             Err(cause) => say!("The view is incomplete: {cause}."),

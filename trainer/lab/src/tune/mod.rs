@@ -3,28 +3,25 @@
 mod space;
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display};
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::ValueEnum;
 use saccade_support::escape::{shell_path, shell_word};
 use saccade_support::{InputError, files};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::space::Space;
-
 use crate::escape::{csv_of, redact_passwords};
 use crate::interrupt::Interrupt;
-use crate::output::say;
+use crate::output::{Summary, say};
 use crate::runs::{DEFAULT_ROOT, Evaluation, Intervals, RunFolder, folder_name};
 use crate::study::{self, DEFAULT_STORAGE, STORAGE_FORMS, State, Study, Trial};
 use crate::train::{self, TrainArgs};
 
 /// This many consecutive failures have a cause that no hyperparameter will fix.
 const MAX_FAILURES: u32 = 5;
-/// Those of `trials.csv`, before the settings.
+/// The columns of `trials.csv` that come before the sampled parameters.
 const COLUMNS: [&str; 4] = ["number", "state", "value", "run_dir"];
 
 #[derive(clap::Args)]
@@ -54,11 +51,11 @@ struct StudyArgs {
     #[arg(long, value_name = "N")]
     max_total_trials: Option<usize>,
     /// Optuna's sampler
-    #[arg(long, value_enum, default_value_t)]
-    sampler: Sampler,
+    #[arg(long, value_parser = ["tpe", "random", "cmaes"], default_value = "tpe")]
+    sampler: String,
     /// Optuna's pruner
-    #[arg(long, value_enum, default_value_t)]
-    pruner: Pruner,
+    #[arg(long, value_parser = ["median", "halving", "hyperband", "none"], default_value = "median")]
+    pruner: String,
     /// Initial trials that are sampled at random, and that the median pruner does not prune
     #[arg(long, visible_alias = "n-startup-trials", value_name = "N", default_value_t = 10)]
     startup_trials: u32,
@@ -75,57 +72,12 @@ struct StudyArgs {
     out: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Sampler {
-    #[default]
-    Tpe,
-    Random,
-    Cmaes,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Pruner {
-    #[default]
-    Median,
-    Halving,
-    Hyperband,
-    None,
-}
-
-/// The counts are the whole study's.
-#[derive(Serialize)]
-pub(crate) struct StudyReport {
-    study_name: String,
-    complete: usize,
-    pruned: usize,
-    failed: usize,
-    running: usize,
-    best: Option<Trial>,
-    table: PathBuf,
-    train_command: String,
-    interrupted: bool,
-}
-
-impl Display for StudyReport {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { study_name, complete, pruned, failed, running, .. } = self;
-        write!(out, "{study_name}: {complete} trials complete, {pruned} pruned, {failed} failed ")?;
-        write!(out, "and {running} running. They are listed in {}", self.table.display())?;
-        let Some(Trial { number, value: Some(value), params, .. }) = &self.best else { return Ok(()) };
-        writeln!(out, "\nThe best is trial {number}, which returned {value:.1}:")?;
-        params.iter().try_for_each(|(name, value)| writeln!(out, "  {name} = {}", as_text(value)))?;
-        write!(out, "To train with its settings: {}", self.train_command)
-    }
-}
-
-pub(crate) fn run(Args { training, study: args }: &Args) -> Result<StudyReport> {
+pub(crate) fn run(Args { training, study: args }: &Args) -> Result<Summary> {
     let task = training.chosen_task()?;
     // Report an error in the flags as such, before the space or a trial can be blamed.
     training.device().and_then(|_| training.new_agent())?;
     let space = Space::load(args.space.as_deref(), training.algorithm(), |key| training.fixes(key))?;
-    space.validate(|setting| training.with(vec![setting]).check_settings(&task))?;
+    space.validate(|setting| training.with(vec![setting]).settings(training.algorithm(), &task).map(drop))?;
     let name = args.study_name.clone().unwrap_or_else(|| format!("{}-{}", training.algorithm(), task.name()));
     let folder = args.out.clone().unwrap_or_else(|| Path::new(DEFAULT_ROOT).join("studies").join(folder_name(&name)));
     let mut study = Study::open(&args.storage, &name, &training.subject()?, true)?;
@@ -138,11 +90,11 @@ pub(crate) fn run(Args { training, study: args }: &Args) -> Result<StudyReport> 
         }
         let (number, settings) = ask(args, &mut study, &space, training.seed())?;
         say!("Trial {number}: {}", settings.join(" "));
-        let ended = run_trial(args, &mut study, (number, &folder), &training.with(settings), &interrupt);
-        let (state, value) = *ended.as_ref().unwrap_or(&(State::Fail, None));
+        let outcome = run_trial(args, &mut study, (number, &folder), &training.with(settings), &interrupt);
+        let (state, value) = *outcome.as_ref().unwrap_or(&(State::Fail, None));
         study.bridge.call::<()>("tell", json!({ "state": state, "value": value }))?;
-        failures = if ended.is_err() { failures + 1 } else { 0 };
-        match (ended, value) {
+        failures = if outcome.is_err() { failures + 1 } else { 0 };
+        match (outcome, value) {
             (Err(error), _) if failures == MAX_FAILURES => {
                 return Err(error.context(format!("{failures} trials in a row failed")));
             }
@@ -154,26 +106,29 @@ pub(crate) fn run(Args { training, study: args }: &Args) -> Result<StudyReport> 
 
     let (trials, table) = (study.trials()?, folder.join("trials.csv"));
     // An earlier table of trials can be made again from its study.
-    let is_of_trials = files::read_text(&table).is_ok_and(|old| old.replace('"', "").starts_with(&COLUMNS.join(",")));
-    let write = if is_of_trials { files::write_atomic } else { files::write_with_backup };
+    let is_trials_table =
+        files::read_text(&table).is_ok_and(|old| old.replace('"', "").starts_with(&COLUMNS.join(",")));
+    let write = if is_trials_table { files::write_atomic } else { files::write_with_backup };
     write(&table, &tabulate(&trials)?)?;
+
+    // The counts are the whole study's.
     let count = |state: State| trials.iter().filter(|trial| trial.state == state).count();
-    let storage = shell_path(redact_passwords(&args.storage));
-    Ok(StudyReport {
-        train_command: format!(
-            "saccade-lab train {} --storage {storage} --study-name={}",
-            training.flags(),
-            shell_word(&name)
-        ),
-        study_name: name,
-        complete: count(State::Complete),
-        pruned: count(State::Pruned),
-        failed: count(State::Fail),
-        running: count(State::Running),
-        best: study::best(&trials).cloned(),
-        table,
-        interrupted: interrupt.happened(),
-    })
+    let [complete, pruned, failed, running] = [State::Complete, State::Pruned, State::Fail, State::Running].map(count);
+    let (storage, flags) = (shell_path(redact_passwords(&args.storage)), training.flags());
+    let train_command = format!("saccade-lab train {flags} --storage {storage} --study-name={}", shell_word(&name));
+    let (best, table) = (study::best(&trials), table.to_string_lossy());
+    let mut text = format!("{name}: {complete} trials complete, {pruned} pruned, {failed} failed ");
+    write!(text, "and {running} running. They are listed in {table}")?;
+    if let Some(Trial { number, value: Some(value), params, .. }) = best {
+        writeln!(text, "\nThe best is trial {number}, which returned {value:.1}:")?;
+        params.iter().try_for_each(|(name, value)| writeln!(text, "  {name} = {}", as_text(value)))?;
+        write!(text, "To train with its settings: {train_command}")?;
+    }
+    let json = json!({
+        "study_name": name, "complete": complete, "pruned": pruned, "failed": failed, "running": running,
+        "best": best, "table": table, "train_command": train_command, "interrupted": interrupt.happened(),
+    });
+    Ok(Summary { json, text })
 }
 
 /// Begins a trial, and returns its number and its `key=value` settings.

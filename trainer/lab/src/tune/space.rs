@@ -109,9 +109,8 @@ impl Space {
                 dimensions.extend(settings.into_iter().map(|(key, dimension)| (key.to_lowercase(), dimension)));
             }
         }
-        if let Some((key, (cause, remedy))) =
-            dimensions.iter().find_map(|(key, one)| Some((key, one.error(&dimensions)?)))
-        {
+        let invalid = dimensions.iter().find_map(|(key, dimension)| Some((key, dimension.error(&dimensions)?)));
+        if let Some((key, (cause, remedy))) = invalid {
             return Err(InputError::new(origin, format!("`{key}` {cause}"), remedy));
         }
         dimensions.retain(|key, dimension| !is_fixed(key) && !dimension.same_as.as_deref().is_some_and(&is_fixed));
@@ -181,14 +180,8 @@ mod tests {
             assert!(space.for_optuna().len() >= 5, "{algorithm}");
             let check = |setting| {
                 let data = (algorithm.to_string() == "rlpd").then(|| "dataset=some.npz".to_owned());
-                AgentSettings::for_task(
-                    algorithm,
-                    &task,
-                    None,
-                    None,
-                    &Vec::from_iter(data.into_iter().chain([setting])),
-                )
-                .map(drop)
+                let overrides = Vec::from_iter(data.into_iter().chain([setting]));
+                AgentSettings::for_task(algorithm, &task, None, None, &overrides).map(drop)
             };
             space.validate(check).unwrap();
         }
