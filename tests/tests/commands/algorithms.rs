@@ -1,27 +1,23 @@
 use crate::harness::Workdir;
 
 /// Returns in Gymnasium at which each task counts as solved. Pendulum has none, so that is ours.
-const SOLVED: [(&str, f64); 4] =
-    [("Pendulum-v1", -190.0), ("CartPole-v1", 475.0), ("MountainCar-v0", -110.0), ("MountainCarContinuous-v0", 90.0)];
+const SOLVED: [(&str, f64); 4] = [
+    ("sac-n/Pendulum-v1", -190.0),
+    ("ppo/CartPole-v1", 475.0),
+    ("dqn/MountainCar-v0", -110.0),
+    ("sac/MountainCarContinuous-v0", 90.0),
+];
 
 fn mean_return(dir: &Workdir, policy: &str) -> f64 {
     dir.run(&format!("saccade-lab eval {policy}")).expect(0)["mean_return"].as_f64().unwrap()
 }
 
-fn copy_policy(dir: &Workdir, task: &str) {
-    let listed = dir.run("saccade-lab policies").expect(0);
-    let mut names = listed["policies"].as_array().unwrap().iter().map(|policy| policy["name"].as_str().unwrap());
-    let name = names.find(|name| name.ends_with(task)).unwrap();
-    dir.copy(&format!("models/policies/{name}.onnx"), "shipped.onnx");
-}
-
 #[test]
 fn the_shipped_policies_solve_the_classic_tasks() {
     let dir = Workdir::new();
-    for (task, solved) in SOLVED {
-        copy_policy(&dir, task);
-        let score = mean_return(&dir, "shipped.onnx");
-        assert!(score >= solved, "{task}: {score}");
+    for (policy, solved) in SOLVED {
+        let score = mean_return(&dir, policy);
+        assert!(score >= solved, "{policy}: {score}");
     }
 }
 
@@ -47,8 +43,7 @@ fn a_zoo_file_trains_a_policy_that_resumes_and_exports() {
 #[test]
 fn saved_episodes_serve_as_a_dataset_from_state_and_from_pixels() {
     let dir = Workdir::new();
-    copy_policy(&dir, "MountainCarContinuous-v0");
-    for (policy, task) in [("shipped.onnx", "MountainCarContinuous-v0"), ("POLICY", "so101-reach")] {
+    for (policy, task) in [("sac/MountainCarContinuous-v0", "MountainCarContinuous-v0"), ("POLICY", "so101-reach")] {
         dir.run(&format!("saccade-lab eval {policy} --episodes 2 --save saved.safetensors")).expect(0);
         let flags = "--steps 20 --set learning_starts=16 --set batch_size=8 --set buffer_size=100 --set net_arch=[8]";
         let train = format!("saccade-lab train --task {task} --algo rlpd --dataset saved.safetensors {flags}");

@@ -1,6 +1,7 @@
 //! No command destroys a file.
 
 use crate::harness::{POLICY, Workdir};
+use crate::wrapping::write_model;
 
 const CART: &str = "saccade-lab train --task CartPole-v1 --algo ppo --set n_envs=1 --set n_epochs=1";
 
@@ -25,10 +26,9 @@ pub(crate) fn assert_refuses(dir: &Workdir, line: &str, name: &str, cause: &str)
 #[test]
 fn the_robot_program_keeps_what_is_in_its_way() {
     let dir = Workdir::new();
-    dir.python("make_model.py", &["model.onnx"]);
+    write_model(&dir);
     dir.write("mine.onnx", dir.read(POLICY));
     for (fixture, name) in [
-        ("runtime/contract/fixtures/contract-1.toml", "contract.toml"),
         ("runtime/contract/fixtures/robot-1.toml", "robot.toml"),
         ("calibration/fixtures/joints-1.toml", "cal.toml"),
         ("calibration/fixtures/lens-1.toml", "lens.toml"),

@@ -48,9 +48,8 @@ fn an_imported_lens_is_rescaled_into_the_robot_file_and_keeps_its_comments() {
     let imported = dir.run("saccade calibrate import large.yaml --robot robot.toml").expect(0);
     assert_eq!([&imported["fx"], &imported["cx"]], [500.0, 49.5]);
     let after = dir.text("robot.toml");
-    assert!(
-        after.contains("# on the shelf") && !after.contains("calibrate camera") && after.contains("calibrate pose")
-    );
+    assert!(after.contains("# on the shelf"));
+    assert!(!after.contains("calibrate camera") && after.contains("calibrate pose"));
     dir.run("saccade calibrate export --robot robot.toml --to ros -o again.yaml").expect(0);
     assert_eq!(dir.run("saccade calibrate import again.yaml").expect(0)["distortion"][0], -0.1);
 }

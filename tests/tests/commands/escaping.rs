@@ -12,7 +12,7 @@ use crate::hub::{MockHub, TOKEN, run_against};
 const ODD: &str = "=a\"b', $(touch hit);@c <b>|`touch hit` ]]> é\n---";
 const TINY: &str = "--algo ppo --obs state --set n_envs=2 --set n_steps=64 --steps 128 --eval-episodes 1";
 
-/// A desk with the example, in which the task, the robot and a joint are all called [`ODD`].
+/// A folder with the example, in which the task, the robot and a joint are all called [`ODD`].
 fn odd_dir() -> Workdir {
     let dir = Workdir::new();
     dir.copy_example();
@@ -63,9 +63,8 @@ fn odd_names_stay_text_in_a_cards_markdown_and_yaml() {
 #[test]
 fn odd_names_stay_text_in_tables_and_plots() {
     let dir = odd_dir();
-    start_with(&dir, &format!("saccade-lab train --task track.toml {TINY}"), &format!("--out={ODD}"))
-        .finish()
-        .expect(0);
+    let train = format!("saccade-lab train --task track.toml {TINY}");
+    start_with(&dir, &train, &format!("--out={ODD}")).finish().expect(0);
     start_with(&dir, "saccade-lab plot --group-by run -o plot.svg --table scores.csv", ODD).finish().expect(0);
     let read = dir.python("read_plot.py", &["plot.svg", "scores.csv", &format!("{ODD}/monitor.csv")]);
 

@@ -126,10 +126,8 @@ fn run_folders_of_format_1_evaluate_export_and_resume() {
         let (episodes, settings) = (dir.text(&format!("{run}/monitor.csv")), format!("--config {run}/settings.toml"));
         let resume = format!("saccade-lab train --resume --out {run} {settings} --steps {}", steps + 48);
         assert_eq!(dir.run(&resume).expect(0)["env_steps"], steps + 48);
-        assert_eq!(
-            column(&dir.json(&format!("{run}/evaluations.json"))["all"], "env_steps"),
-            [steps, steps + 48].map(f64::from)
-        );
+        let evaluations = dir.json(&format!("{run}/evaluations.json"));
+        assert_eq!(column(&evaluations["all"], "env_steps"), [steps, steps + 48].map(f64::from));
         assert!(dir.text(&format!("{run}/monitor.csv")).starts_with(&episodes));
         assert!(dir.read(&format!("{run}/policy.onnx")) != dir.read(&format!("{run}/policy.1.onnx")));
     }
@@ -210,13 +208,12 @@ fn a_run_that_was_resumed_and_killed_is_scored_by_its_newest_weights() {
         wait_until("a checkpoint", || curve().len() > before.len());
         drop(killed);
         dir.run(&format!("saccade-lab export {run} -o newest.onnx")).expect(0);
-        let score =
-            |policy: &str| dir.run(&format!("saccade-lab eval {policy} --episodes 3")).expect(0)["mean_return"].clone();
+        let eval = |policy: &str| dir.run(&format!("saccade-lab eval {policy} --episodes 3"));
         // The earlier policy is out of the way. A folder that still has it there is not misread either.
         assert!(!dir.has(&format!("{run}/policy.onnx")));
         fs::rename(dir.path(&format!("{run}/policy.1.onnx")), dir.path(&format!("{run}/policy.onnx"))).unwrap();
-        let scores = dir.run(&format!("saccade-lab eval {run} --episodes 3")).expect_saying(0, &["last checkpoint"]);
-        assert_eq!(scores["mean_return"], score("newest.onnx"));
+        let scores = eval(run).expect_saying(0, &["last checkpoint"]);
+        assert_eq!(scores["mean_return"], eval("newest.onnx").expect(0)["mean_return"]);
     }
 }
 
@@ -227,9 +224,8 @@ fn a_video_shows_the_policy_moving_at_its_true_speed() {
         let filmed =
             dir.run(&format!("saccade-lab video hopper --episodes 1 --seconds 2 --size 64 -o {name}")).expect(0);
         assert_eq!((&filmed["frames"], &filmed["seconds"]), (&json!(50), &json!(2.0)));
-        let listed = output_of(
-            Command::new("ffmpeg").args(["-v", "error", "-i"]).arg(dir.path(name)).args(["-f", "framecrc", "-"]),
-        );
+        let mut ffmpeg = Command::new("ffmpeg");
+        let listed = output_of(ffmpeg.args(["-v", "error", "-i"]).arg(dir.path(name)).args(["-f", "framecrc", "-"]));
         let mut sums: Vec<_> =
             listed.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit(' ').next()).collect();
         sums.dedup();

@@ -29,12 +29,8 @@ impl MockHub {
     /// Returns its address.
     pub(crate) fn start() -> String {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut hub = Self {
-            is_private: None,
-            small_files: BTreeMap::new(),
-            large_files: BTreeMap::new(),
-            store: TempDir::new().unwrap(),
-        };
+        let store = TempDir::new().unwrap();
+        let mut hub = Self { is_private: None, small_files: BTreeMap::new(), large_files: BTreeMap::new(), store };
         let address = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || listener.incoming().for_each(|stream| hub.serve(&stream.unwrap())));
         address
@@ -156,9 +152,8 @@ fn a_pushed_policy_is_pulled_back_whole_or_not_at_all_and_the_token_stays_secret
     run("hub pull ann/reach --file README.md").expect(0);
     let card = dir.text("README.md");
     let score = format!("| Return | {:.1} ±", pushed["scores"]["mean_return"].as_f64().unwrap());
-    for phrase in
-        ["---\nlibrary_name: \"saccade\"", "license: \"mit\"", "# A policy for so101-reach", "from simulation", &score]
-    {
+    let header = "---\nlibrary_name: \"saccade\"";
+    for phrase in [header, "license: \"mit\"", "# A policy for so101-reach", "from simulation", &score] {
         assert!(card.contains(phrase), "no {phrase} in {card}");
     }
     run("train --task CartPole-v1 --algo ppo --steps 256").expect(0);

@@ -37,10 +37,8 @@ fn a_sweep_writes_the_servos_only_after_a_backup_and_a_yes_and_can_be_undone() {
         dir.copy("runtime/cli/fixtures/servos-1.json", "factory.json");
         dir.run("saccade calibrate joints --robot robot.toml --restore factory.json --yes").expect(0);
         assert_eq!(worst_zero(dir, &mut twin), wrong_by);
-        assert!(
-            dir.text("robot.toml").contains("joint `gripper`: its zero_tick"),
-            "the guesses are back, and must not arm"
-        );
+        // The guesses are back, and must not arm.
+        assert!(dir.text("robot.toml").contains("joint `gripper`: its zero_tick"));
         dir.run(&verify).expect_saying(2, &["arm.json", "is for another arm"]);
     });
 }

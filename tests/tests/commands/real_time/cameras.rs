@@ -1,6 +1,6 @@
 //! The twin's cameras: padded, noisy and drifting, and now and then repeating, blank or exchanged.
 
-use saccade_contract::{Control, Robot};
+use saccade_contract::Control;
 
 use super::in_real_time;
 use crate::harness::{POLICY, Workdir};
@@ -61,7 +61,7 @@ fn measuring_a_lens_locks_its_camera_at_the_picture_that_it_settles_on() {
         let (check, path) = ("saccade check --robot robot.toml", dir.path("robot.toml"));
         assert!(dir.run(check).expect(0)["findings"].to_string().contains("has autofocus on"));
         // The stream goes on reporting this exposure, which is half of the right one, once it is automatic again.
-        let mut robot = Robot::load(&path).unwrap();
+        let mut robot = dir.robot("robot.toml");
         robot.cameras[0].controls.extend([(Control::AutoExposure, 1), (Control::ExposureTimeAbsolute, 78)]);
         robot.save(&path).unwrap();
         dir.run(check).expect(0);
@@ -70,7 +70,7 @@ fn measuring_a_lens_locks_its_camera_at_the_picture_that_it_settles_on() {
         assert!((0..9).any(|_| calibration.read_message().contains("Show the camera the board")));
         twin.ask("person wave");
         calibration.finish().expect(0);
-        let controls = Robot::load(&path).unwrap().cameras.remove(0).controls;
+        let controls = dir.robot("robot.toml").cameras.remove(0).controls;
         assert!((130..185).contains(&controls[&Control::ExposureTimeAbsolute]), "{controls:?}");
         assert_eq!((controls[&Control::FocusAutomaticContinuous], controls[&Control::FocusAbsolute]), (0, 30));
         assert!(!dir.run(check).expect(0).to_string().contains("autofocus"));
