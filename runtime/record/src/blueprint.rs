@@ -1,10 +1,10 @@
 //! The layout in which the viewer opens a recording.
 
-use rerun::blueprint::components::PanelState;
-use rerun::blueprint::{
+use re_sdk::blueprint::{
     Blueprint, BlueprintPanel, ContainerLike, Grid, Horizontal, SelectionPanel, Spatial2DView, Spatial3DView, Tabs,
     TextLogView, TimePanel, TimeSeriesView, Vertical,
 };
+use re_sdk_types::blueprint::components::PanelState;
 
 use crate::{Setup, entities};
 

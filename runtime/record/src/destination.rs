@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use rerun::external::re_uri::ProxyUri;
+use re_uri::ProxyUri;
 use saccade_support::{InputError, files};
 
 use crate::sink::Output;

@@ -1,6 +1,6 @@
 //! The entity paths of a recording.
 
-use rerun::{EntityPath, EntityPathPart};
+use re_sdk::{EntityPath, EntityPathPart};
 
 pub(crate) const TIMELINE: &str = "time";
 pub(crate) const WORLD: &str = "world";

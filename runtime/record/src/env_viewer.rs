@@ -4,8 +4,9 @@ use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rerun::blueprint::{Blueprint, ContainerLike, Grid, Horizontal, Spatial2DView, Spatial3DView, TimeSeriesView};
-use rerun::{EntityPath, RecordingStream, RecordingStreamResult, Scalars, SeriesLines, ViewCoordinates};
+use re_sdk::blueprint::{Blueprint, ContainerLike, Grid, Horizontal, Spatial2DView, Spatial3DView, TimeSeriesView};
+use re_sdk::{EntityPath, RecordingStream, RecordingStreamResult};
+use re_sdk_types::archetypes::{Scalars, SeriesLines, ViewCoordinates};
 use saccade_contract::{PolicyCamera, Shape};
 use saccade_support::InputError;
 

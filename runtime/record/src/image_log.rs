@@ -1,7 +1,8 @@
 //! Camera images with annotations, logged for the viewer only.
 
-use rerun::blueprint::{Blueprint, ContainerLike, Horizontal, Spatial2DView, TextDocumentView};
-use rerun::{Color, LineStrips2D, Points2D, Radius, TextDocument};
+use re_sdk::blueprint::{Blueprint, ContainerLike, Horizontal, Spatial2DView, TextDocumentView};
+use re_sdk_types::archetypes::{LineStrips2D, Points2D, TextDocument};
+use re_sdk_types::components::{Color, Radius};
 use saccade_support::InputError;
 
 use crate::destination::Destination;

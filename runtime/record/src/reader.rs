@@ -4,10 +4,10 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::vec;
 
-use rerun::components::{Blob, Text};
-use rerun::external::re_log_encoding::{DecodeError, DecoderApp};
-use rerun::log::{Chunk, LogMsg};
-use rerun::{EntityPath, StoreKind};
+use re_log_encoding::{DecodeError, DecoderApp};
+use re_sdk::log::{Chunk, LogMsg};
+use re_sdk::{EntityPath, StoreKind};
+use re_sdk_types::components::{Blob, Text};
 use saccade_contract::PolicyCamera;
 use saccade_support::{InputError, document};
 

@@ -1,9 +1,12 @@
 //! Logs geoms, cameras and images as Rerun archetypes.
 
-use rerun::{
-    Boxes3D, Capsules3D, Color, Cylinders3D, Ellipsoids3D, EncodedImage, EntityPath, FillMode, Image, LineStrips3D,
-    MediaType, Pinhole, Quaternion, RecordingStream, RecordingStreamResult, Transform3D, ViewCoordinates,
+use re_sdk::{EntityPath, RecordingStream, RecordingStreamResult};
+use re_sdk_types::archetypes::{
+    Boxes3D, Capsules3D, Cylinders3D, Ellipsoids3D, EncodedImage, Image, LineStrips3D, Pinhole, Transform3D,
+    ViewCoordinates,
 };
+use re_sdk_types::components::{Color, FillMode, MediaType};
+use re_sdk_types::datatypes::Quaternion;
 use saccade_contract::{Body, Geometry, PolicyCamera, Pose, Robot, Shape};
 
 use crate::entities;

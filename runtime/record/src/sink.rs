@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use rerun::external::re_build_info::CrateVersion;
-use rerun::external::re_log_encoding::{EncodeError, Encoder, EncodingOptions};
-use rerun::log::LogMsg;
-use rerun::sink::{LogSink, SinkFlushError};
+use re_build_info::CrateVersion;
+use re_log_encoding::{EncodeError, Encoder, EncodingOptions};
+use re_sdk::log::LogMsg;
+use re_sdk::sink::{LogSink, SinkFlushError};
 
 pub(crate) type Output = Box<dyn Write + Send>;
 

@@ -5,10 +5,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, thread};
 
-use rerun::blueprint::{Blueprint, BlueprintActivation};
-use rerun::log::ChunkBatcherConfig;
-use rerun::sink::{GrpcSink, LogSink};
-use rerun::{RecordingStream, RecordingStreamBuilder};
+use re_sdk::blueprint::{Blueprint, BlueprintActivation};
+use re_sdk::log::ChunkBatcherConfig;
+use re_sdk::sink::{GrpcSink, LogSink};
+use re_sdk::{RecordingStream, RecordingStreamBuilder};
 
 use crate::destination::Destination;
 use crate::sink::Sink;

@@ -1,7 +1,8 @@
 //! Turns steps and events into Rerun's rows. Any call here may wait for the disk.
 
-use rerun::components::{Blob, Text};
-use rerun::{AnyValues, Scalars, SeriesLines, TextLog, TextLogLevel};
+use re_sdk_types::AnyValues;
+use re_sdk_types::archetypes::{Scalars, SeriesLines, TextLog};
+use re_sdk_types::components::{Blob, Text, TextLogLevel};
 
 use crate::destination::Destination;
 use crate::entities::{self, IMAGES_COMPONENT, JSON_COMPONENT};
