@@ -22,7 +22,7 @@ impl SceneBuilder<'_> {
             let turn = DQuat::from_mat3(&DMat3::from_cols_array(&data.geom_xmat[geom]).transpose());
             let position = DVec3::from(data.geom_xpos[geom]) - middle;
             let pose = Pose { position: position.into(), orientation: [turn.w, turn.x, turn.y, turn.z] };
-            let colour = (visual.geoms[geom].colour * 255.0).round().as_u8vec3().to_array();
+            let colour = (visual.geoms[geom].colour * 255.0).round().to_array().map(|channel| channel as u8);
             let slab = |centre: DVec2, half_size: DVec2| Shape {
                 geometry: Geometry::Box { half_size: half_size.extend(FLOOR_HALF_THICKNESS).into() },
                 pose: pose.then(&Pose { position: centre.extend(-FLOOR_HALF_THICKNESS).into(), ..Pose::IDENTITY }),
