@@ -5,7 +5,7 @@ use pulp::Simd;
 
 use super::backdrop;
 use crate::bounds::{NEAR, PixelRect, Viewport};
-use crate::lanes::{Lanes, Vectors};
+use crate::lanes::{Lanes, Vectors, to_byte, triangle_wave};
 use crate::mesh::Triangle;
 use crate::shapes::{Cuboid, Cylinder, Ellipsoid, Lighting, Plane, Surface};
 use crate::{Camera, Framebuffer, Mesh, Pattern, Scene, Shape, Texture, UvMapping};
@@ -160,11 +160,11 @@ impl<'a, S: Simd> Rays<'a, S> {
     fn shade(&self, point: Vectors<S>, depth: Lanes<S>, brightness: Lanes<S>) -> S::u32s {
         let mut channels = [brightness * self.colour.x, brightness * self.colour.y, brightness * self.colour.z];
         if let Some(Pattern { waves: [first, second], warp, crossing, sharpness, contrast }) = self.pattern {
-            let across = (point.x * second[0] + point.y * second[1] + second[2]).triangle_wave();
-            let along = (point.x * first[0] + point.y * first[1] + first[2] + across * warp).triangle_wave();
+            let across = triangle_wave(point.x * second[0] + point.y * second[1] + second[2]);
+            let along = triangle_wave(point.x * first[0] + point.y * first[1] + first[2] + across * warp);
             let strength = (along * (across * crossing + (1.0 - crossing)) * sharpness).clamp(-1.0, 1.0);
             for (channel, contrast) in channels.iter_mut().zip(contrast) {
-                *channel = *channel * (strength * contrast + 1.0);
+                *channel *= strength * contrast + 1.0;
             }
         }
         if let Some((texture, uv_mapping)) = self.material {
@@ -177,8 +177,8 @@ impl<'a, S: Simd> Rays<'a, S> {
             }
         }
         let simd = self.simd;
-        let green = simd.wrapping_dyn_shl_u32s(channels[1].to_byte(), simd.splat_u32s(10));
-        let blue = simd.wrapping_dyn_shl_u32s(channels[2].to_byte(), simd.splat_u32s(20));
-        simd.or_u32s(simd.or_u32s(channels[0].to_byte(), green), blue)
+        let green = simd.wrapping_dyn_shl_u32s(to_byte(channels[1]), simd.splat_u32s(10));
+        let blue = simd.wrapping_dyn_shl_u32s(to_byte(channels[2]), simd.splat_u32s(20));
+        simd.or_u32s(simd.or_u32s(to_byte(channels[0]), green), blue)
     }
 }

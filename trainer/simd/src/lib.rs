@@ -1,0 +1,31 @@
+//! Numbers, vectors and rotations with one value in each SIMD lane, for every instruction set that `pulp` knows.
+//!
+//! Everything here must inline into a function that `pulp` compiles for the instruction set, such as the body of
+//! [`vectorize!`]. A closure that is not inlined into one calls each instruction as a function.
+//!
+//! Every operation is correctly rounded or built from such, and a multiplication is fused only where the source says
+//! so. All instruction sets therefore give the same numbers, provided that `min` and `max` see no NaN.
+
+mod lanes;
+mod mask;
+mod rotation;
+mod trigonometry;
+mod vector;
+
+pub use lanes::Lanes;
+pub use mask::Mask;
+pub use pulp::{Arch, Simd};
+pub use rotation::{Mat3, Quat};
+pub use vector::Vec3;
+
+/// Evaluates `body` in a function that is compiled for the instruction set of `simd`.
+#[macro_export]
+macro_rules! vectorize {
+    ($simd:expr, $body:expr) => {
+        $crate::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
