@@ -7,8 +7,9 @@ use saccade_sim::Env;
 use serde::{Deserialize, Serialize};
 
 const RECENT_EPISODES: usize = 100;
-/// The curve gains a point each second, or each time the run grows longer by this share, whichever is later.
+/// The curve gains a point each time the run has grown longer by this share, and by this many seconds.
 const CURVE_SPACING: f64 = 0.005;
+const MIN_CURVE_SECONDS: f64 = 0.1;
 
 /// What one iteration did.
 #[derive(Clone, Debug, Default)]
@@ -130,7 +131,11 @@ impl History {
             estimator_loss: iteration.estimator_loss,
             used_stand_in: iteration.used_stand_in,
         };
-        if self.curve.last().is_none_or(|last| seconds - last.seconds >= (seconds * CURVE_SPACING).max(1.0)) {
+        if self
+            .curve
+            .last()
+            .is_none_or(|last| seconds - last.seconds >= (seconds * CURVE_SPACING).max(MIN_CURVE_SECONDS))
+        {
             self.curve.push(self.latest);
         }
     }

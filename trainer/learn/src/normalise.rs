@@ -17,16 +17,19 @@ impl RunningMeanStd {
     }
 
     /// Takes in a table with one vector in each row, and those of the other ranks.
-    fn update(&mut self, table: impl Iterator<Item = f64>, world: &ProcessGroup) {
+    fn update(&mut self, table: &[impl Copy + Into<f64>], world: &ProcessGroup) {
         // Sums about the old mean, which simply add up over ranks. The last is the number of elements.
         let width = self.mean.len();
         let mut sums = vec![0.0; 2 * width + 1];
-        for (value, column) in table.zip((0..width).cycle()) {
-            let distance = value - self.mean[column];
-            sums[column] += distance;
-            sums[width + column] += distance * distance;
-            sums[2 * width] += 1.0;
+        let (firsts, seconds) = sums.split_at_mut(width);
+        for row in table.chunks_exact(width) {
+            for (((&value, mean), first), second) in row.iter().zip(&self.mean).zip(&mut *firsts).zip(&mut *seconds) {
+                let distance = value.into() - mean;
+                *first += distance;
+                *second += distance * distance;
+            }
         }
+        sums[2 * width] = table.len() as f64;
         world.sum(&mut sums);
         let count = self.count + sums[2 * width] / width as f64;
         for (column, (mean, variance)) in self.mean.iter_mut().zip(&mut self.variance).enumerate() {
@@ -97,7 +100,7 @@ impl VecNormalize {
     }
 
     pub(crate) fn update_obs(&mut self, table: &[f32], world: &ProcessGroup) {
-        self.obs.iter_mut().for_each(|running| running.update(table.iter().map(|&value| value.into()), world));
+        self.obs.iter_mut().for_each(|running| running.update(table, world));
     }
 
     /// `steps` has a reward and whether the episode ended, for each environment at each of any number of steps.
@@ -113,7 +116,7 @@ impl VecNormalize {
             self.discounted[env] = if done { 0.0 } else { sum };
             sum
         });
-        running.update(returns, world);
+        running.update(&Vec::from_iter(returns), world);
     }
 
     /// What to subtract from each element of an observation, and what then to multiply it by.
@@ -125,8 +128,11 @@ impl VecNormalize {
     /// A narrower table takes the leading statistics, as the policy's state is the start of the privileged one.
     pub(crate) fn normalise_obs(&self, table: &mut [f32], width: usize) {
         let Some(([means, scales], clip)) = self.obs_scaling().zip(self.config.clip_obs) else { return };
-        for (value, (mean, scale)) in table.iter_mut().zip(means.iter().zip(&scales).take(width).cycle()) {
-            *value = ((*value - mean) * scale).clamp(-clip as f32, clip as f32);
+        let clip = clip as f32;
+        for row in table.chunks_exact_mut(width.max(1)) {
+            for (value, (mean, scale)) in row.iter_mut().zip(means.iter().zip(&scales)) {
+                *value = ((*value - mean) * scale).clamp(-clip, clip);
+            }
         }
     }
 

@@ -8,6 +8,8 @@ use crate::episodes::Plan;
 const EVALUATIONS: u32 = 20;
 /// The least gap between default evaluations, so that a very short run is not mostly evaluation.
 const MIN_EVAL_STEPS: u64 = 5000;
+/// And under a budget in minutes. Under one in steps, which policies are evaluated must not depend on the clock.
+const MIN_EVAL_SECONDS: f64 = 10.0;
 const EPISODES: u32 = 5;
 const CHECKPOINT_SECONDS: u64 = 30;
 
@@ -17,7 +19,7 @@ pub(crate) struct Intervals {
     /// Evaluate the policy every so many steps; 0 for never
     #[arg(long, value_name = "STEPS", allow_negative_numbers = true)]
     eval_freq: Option<i64>,
-    /// Evaluate it this many times, evenly over the budget [default: 20, at least 5000 steps apart]
+    /// Evaluate it this many times, evenly over the budget [default: 20, at least 5000 steps apart, and with --minutes 10 s]
     #[arg(long, visible_alias = "n-evaluations", value_name = "N", conflicts_with = "eval_freq")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000))]
     evaluations: Option<u32>,
@@ -41,11 +43,13 @@ pub(crate) struct Elapsed {
     env_steps: u64,
     seconds: f64,
     progress: f64,
+    is_timed: bool,
 }
 
 impl Elapsed {
     pub(crate) fn of(agent: &Agent) -> Self {
-        Self { env_steps: agent.env_steps(), seconds: agent.seconds(), progress: agent.progress() }
+        let is_timed = agent.settings().minutes().is_some();
+        Self { env_steps: agent.env_steps(), seconds: agent.seconds(), progress: agent.progress(), is_timed }
     }
 
     /// The last multiple of `period` that was passed since `before`.
@@ -83,7 +87,9 @@ impl Intervals {
             (Some(period), _) => period > 0 && (has_ended || now.passed(last, period).is_some()),
             (None, Some(count)) => has_ended || now.entered_part(last, count),
             (None, None) => {
-                has_ended || (now.entered_part(last, EVALUATIONS) && now.env_steps >= last.env_steps + MIN_EVAL_STEPS)
+                let is_too_soon = now.env_steps < last.env_steps + MIN_EVAL_STEPS
+                    || (now.is_timed && now.seconds < last.seconds + MIN_EVAL_SECONDS);
+                has_ended || (now.entered_part(last, EVALUATIONS) && !is_too_soon)
             }
         }
     }
@@ -108,9 +114,14 @@ impl Intervals {
 mod tests {
     use super::*;
 
-    /// The steps at which a run of 30,000 is evaluated, in iterations of 1,500.
-    fn evaluated_at(intervals: Intervals) -> Vec<u64> {
-        let at = |env_steps: u64| Elapsed { env_steps, seconds: 0.0, progress: env_steps as f64 / 30_000.0 };
+    /// The steps at which a run of 30,000 is evaluated, in iterations of 1,500 that take 1.5 s.
+    fn evaluated_under(intervals: Intervals, is_timed: bool) -> Vec<u64> {
+        let at = |env_steps: u64| Elapsed {
+            env_steps,
+            seconds: env_steps as f64 / 1000.0,
+            progress: env_steps as f64 / 30_000.0,
+            is_timed,
+        };
         (1..=20).map(|iteration| iteration * 1500).fold(Vec::new(), |mut done, steps| {
             let last = at(done.last().copied().unwrap_or(0));
             done.extend(intervals.evaluation_is_due(last, at(steps)).then_some(steps));
@@ -120,6 +131,8 @@ mod tests {
 
     #[test]
     fn evaluations_follow_steps_or_the_budget_and_always_include_the_end() {
+        let evaluated_at = |intervals| evaluated_under(intervals, false);
+        assert_eq!(evaluated_under(Intervals::default(), true), [10_500, 21_000, 30_000]);
         let every = |steps| Intervals { eval_freq: Some(steps), ..Intervals::default() };
         assert_eq!(evaluated_at(every(13_000)), [13_500, 27_000, 30_000]);
         assert_eq!(evaluated_at(Intervals::evenly(2, 1)), [15_000, 30_000]);

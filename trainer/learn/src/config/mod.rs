@@ -104,6 +104,11 @@ impl AgentSettings {
         &self.table
     }
 
+    /// The budget's limit in minutes, if it has one.
+    pub fn minutes(&self) -> Option<f64> {
+        self.budget.minutes
+    }
+
     /// Replaces the budget. Training ends at whichever limit comes first.
     pub fn set_budget(&mut self, minutes: Option<f64>, steps: Option<u64>) -> Result<(), InputError> {
         let budget = Budget { minutes, steps };

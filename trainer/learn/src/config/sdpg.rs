@@ -57,6 +57,8 @@ pub(crate) struct ReturnConfig {
     pub(crate) lambda: f64,
     pub(crate) actor_trace: bool,
     pub(crate) normalise: bool,
+    #[serde(default)]
+    pub(crate) normalise_over: NormaliseOver,
     pub(crate) top_k: usize,
     #[serde(default = "yes")]
     pub(crate) causal: bool,
@@ -64,6 +66,17 @@ pub(crate) struct ReturnConfig {
     pub(crate) reward_scale: f64,
     #[serde(default)]
     pub(crate) normalise_rewards: bool,
+}
+
+/// Whose standard deviation divides the advantages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum NormaliseOver {
+    /// Their own group's at that step, so that every step counts alike.
+    #[default]
+    Group,
+    /// The mean of those over the rollout, so that a step at which the action matters counts for more.
+    Batch,
 }
 
 impl ReturnConfig {
@@ -115,6 +128,13 @@ pub(crate) struct ActorConfig {
     pub(crate) final_log_std: Option<f64>,
     #[serde(default)]
     pub(crate) clamp_in_loss: bool,
+    #[serde(default = "one")]
+    pub(crate) step_size: f64,
+    /// The mean is clipped to this before tanh, so that exploration never ends up where tanh is flat.
+    #[serde(default = "two")]
+    pub(crate) max_mean: f64,
+    #[serde(default)]
+    pub(crate) weight_decay: f64,
 }
 
 /// Where the standard deviation of the exploration noise comes from.
@@ -148,6 +168,9 @@ pub(crate) struct CriticConfig {
     pub(crate) learning_rate: f64,
     pub(crate) epochs: usize,
     pub(crate) minibatch: usize,
+    /// Zero for all of the rollout's.
+    #[serde(default)]
+    pub(crate) samples: usize,
     pub(crate) target_keep: f64,
     #[serde(default)]
     pub(crate) nominal_only: bool,
@@ -210,9 +233,13 @@ impl SdpgConfig {
             ("actor.initial_log_std", actor.initial_log_std, -5.0..=2.0),
             ("actor.final_log_std", actor.final_log_std.unwrap_or(0.0), -5.0..=2.0),
             ("actor.target_std", actor.target_std, 0.0..=10.0),
+            ("actor.step_size", actor.step_size, 1e-6..=1e3),
+            ("actor.max_mean", actor.max_mean, 0.1..=10.0),
+            fraction("actor.weight_decay", actor.weight_decay),
             fraction("critic.learning_rate", critic.learning_rate),
             count("critic.epochs", critic.epochs, 1, 1024),
             count("critic.minibatch", critic.minibatch, 1, 1 << 22),
+            count("critic.samples", critic.samples, 0, 1 << 22),
             fraction("critic.target_keep", critic.target_keep),
             ("schedule.iterations", schedule.iterations.unwrap_or(1) as f64, 1.0..=1e15),
             fraction("schedule.final_share", schedule.final_share),
@@ -228,4 +255,8 @@ fn yes() -> bool {
 
 fn one<T: From<u8>>() -> T {
     T::from(1)
+}
+
+fn two() -> f64 {
+    2.0
 }

@@ -10,9 +10,6 @@ use crate::config::sdpg::{CLIP_OBS, Noise, SdpgConfig, Sees};
 use crate::env::Spaces;
 use crate::networks::{Actor, Builder, Encoder, Initialiser, LogStd};
 
-/// The mean is clipped to this before tanh, so that exploration never ends up where tanh is flat.
-pub(super) const MAX_MEAN: f32 = 2.0;
-
 pub(super) struct SdpgActor {
     pub(super) specs: ParamSpecs,
     /// It has the estimator only if its trunk sees the estimate.
@@ -56,7 +53,7 @@ impl SdpgActor {
         let mut actor = Actor {
             log_std: log_std_output
                 .map_or(LogStd::Parameter(log_std), |layer| LogStd::Output(vec![layer], Some(log_std))),
-            squash: vec![Layer::Clamp((-MAX_MEAN).into(), MAX_MEAN.into()), Layer::Tanh],
+            squash: vec![Layer::Clamp(-config.actor.max_mean, config.actor.max_mean), Layer::Tanh],
             trained: if sees_estimate { head_start } else { encoder_start }..end,
             projection: Vec::new(),
             noise_len: outputs,

@@ -56,10 +56,9 @@ impl Critic {
         let part = world.part(rollout.groups).times(members);
         let mut order =
             Vec::from_iter((0..part.whole * rollout.horizon).step_by(if config.nominal_only { members } else { 1 }));
-        let mut losses = Vec::new();
+        let (samples, mut losses) = (if config.samples == 0 { order.len() } else { config.samples }, Vec::new());
         for _ in 0..config.epochs {
-            order.shuffle(rng);
-            for minibatch in order.chunks(config.minibatch) {
+            for minibatch in order.partial_shuffle(rng, samples).0.chunks(config.minibatch) {
                 let backward = |rows: &[usize], gradient: &mut Gradient| {
                     let input = Input::Floats(gather(privileged, *inputs, rows));
                     let pass = network.forward(parameters, vec![input], Mode::training(gradient));

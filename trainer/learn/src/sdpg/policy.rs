@@ -1,19 +1,21 @@
 //! Runs the actor, and regresses it towards the ascent directions.
 
 use rand::seq::SliceRandom;
-use saccade_nn::{Gradient, IMAGE_SHARD, Input, Mode, Network, Optimiser, ParamId, Parameters, VECTOR_SHARD};
+use saccade_nn::{
+    AdamConfig, Gradient, IMAGE_SHARD, Input, Mode, Network, Optimiser, ParamId, Parameters, VECTOR_SHARD,
+};
 
-use super::actor::{MAX_MEAN, SdpgActor};
+use super::actor::SdpgActor;
 use super::rollout::Rollout;
 use super::targets;
 use crate::config::sdpg::{ADAM, ActorConfig, Noise, SdpgConfig};
 use crate::context::Context;
+use crate::distributed::{Part, ProcessGroup};
 use crate::env::{Obs, Spaces};
 use crate::losses;
 use crate::networks::{Actor, Gaussian, Temperature, mean_std};
 
-/// Of the mean, and of the log standard deviation.
-const RANGES: [[f32; 2]; 2] = [[-MAX_MEAN, MAX_MEAN], [-5.0, 2.0]];
+const LOG_STD_RANGE: [f32; 2] = [-5.0, 2.0];
 const INITIAL_TEMPERATURE: f64 = 0.01;
 const TEMPERATURE_LEARNING_RATE: f64 = 1e-3;
 /// Smaller than a training shard, so that even a few groups keep several threads busy.
@@ -49,6 +51,8 @@ pub(super) struct Policy {
     /// If the actor sees the estimate, the network that gives it.
     estimator: Option<Network>,
     log_std: ParamId,
+    /// Of the mean, and of the log standard deviation.
+    ranges: [[f32; 2]; 2],
     pub(super) optimiser: Optimiser,
     /// It steers σ towards its target.
     pub(super) temperature: Temperature,
@@ -66,7 +70,13 @@ impl Policy {
             network: if estimator.is_some() { Network::new(from_estimate) } else { actor.network() },
             estimator,
             log_std: *log_std,
-            optimiser: Optimiser::new(config.optimiser, ADAM, specs, actor.trained.clone()),
+            ranges: [[-config.max_mean as f32, config.max_mean as f32], LOG_STD_RANGE],
+            optimiser: Optimiser::new(
+                config.optimiser,
+                AdamConfig { weight_decay: config.weight_decay, ..ADAM },
+                specs,
+                actor.trained.clone(),
+            ),
             temperature: Temperature::new(INITIAL_TEMPERATURE, ADAM),
         }
     }
@@ -91,7 +101,7 @@ impl Policy {
         let shard = if step.obs.images.is_empty() { VECTOR_SHARD } else { INFERENCE_SHARD };
         [step.means, step.log_stds] = saccade_nn::predict(parameters, step.obs.len, shard, |rows| {
             let gaussian = Gaussian::new(actor, parameters, &self.network.infer::<2>(parameters, step.inputs(rows)));
-            [clipped(&gaussian.mean, RANGES[0]), clipped(&gaussian.log_std, RANGES[1])]
+            [clipped(&gaussian.mean, self.ranges[0]), clipped(&gaussian.log_std, self.ranges[1])]
         });
         step
     }
@@ -99,7 +109,7 @@ impl Policy {
     /// Gives the mean loss.
     pub(super) fn update(&mut self, context: &mut Context, rollout: &Rollout, config: &SdpgConfig) -> f64 {
         let Context { actor, parameters, rng, world, part, .. } = context;
-        let (nominal, targets) = (&rollout.nominal, regression_targets(rollout, config));
+        let (nominal, targets) = (&rollout.nominal, self.regression_targets(rollout, config, world, part));
         let shard = world.shard(if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
         let (mut order, mut losses) = (Vec::from_iter(0..part.whole * config.rollout.horizon), Vec::new());
         for _ in 0..config.actor.epochs {
@@ -119,7 +129,7 @@ impl Policy {
                     world.mean_gradient(parameters, &self.optimiser.trained, &rows, share, shard, backward);
                 self.optimiser.step(parameters, gradient, config.actor.learning_rate);
                 let log_std = parameters.get_mut(self.log_std);
-                log_std.copy_from_slice(&clipped(log_std, RANGES[1]));
+                log_std.copy_from_slice(&clipped(log_std, LOG_STD_RANGE));
                 losses.push(loss);
             }
         }
@@ -130,6 +140,28 @@ impl Policy {
         losses.iter().sum::<f64>() / losses.len() as f64
     }
 
+    /// The means and log standard deviations that the actor should have had, for each step and group.
+    fn regression_targets(
+        &self,
+        rollout: &Rollout,
+        config: &SdpgConfig,
+        world: &ProcessGroup,
+        part: &Part,
+    ) -> [Vec<f32>; 2] {
+        let Rollout { nominal: Nominal { means, log_stds, .. }, noise, actor_returns: returns, .. } = rollout;
+        let mean = |values: &[f32]| {
+            world.mean(values.iter().copied().map(f64::from).sum::<f64>() / values.len() as f64, part.share()) as f32
+        };
+        let scales = targets::advantage_scales(returns, config.rollout.copies + 1, &config.returns, mean);
+        let stds = Vec::from_iter(log_stds.iter().map(|log_std| log_std.exp()));
+        let directions = targets::directions(returns, &scales, noise, &stds, config.returns.top_k);
+        [(0, means, config.actor.step_size as f32), (1, log_stds, 1.0)].map(|(head, outputs, step_size)| {
+            let [low, high] = self.ranges[head];
+            let moved = outputs.iter().zip(&directions).map(|(output, direction)| output + step_size * direction[head]);
+            moved.map(|target| target.clamp(low, high)).collect()
+        })
+    }
+
     /// The sum over the rows of the mean over the actions, and its gradient for the mean and the log deviation.
     fn loss(&self, gaussian: &Gaussian, targets: &[Vec<f32>; 2], config: &ActorConfig) -> (f64, [Vec<f32>; 2]) {
         let (mut sum, mut grads, weight) = (0.0, [Vec::new(), Vec::new()], (gaussian.actor.outputs as f32).recip());
@@ -137,7 +169,7 @@ impl Policy {
         let heads = if config.noise == Noise::Fixed { 1 } else { 2 };
         for (head, outputs) in [&gaussian.mean, &gaussian.log_std].into_iter().enumerate().take(heads) {
             // A prediction that is not clipped keeps its gradient when it saturates.
-            let predicted = if config.clamp_in_loss { clipped(outputs, RANGES[head]) } else { outputs.clone() };
+            let predicted = if config.clamp_in_loss { clipped(outputs, self.ranges[head]) } else { outputs.clone() };
             let (loss, mut grad) = losses::mse(&predicted, &targets[head], weight);
             sum += loss - f64::from(entropy_weights[head] * predicted.iter().sum::<f32>());
             for (grad, (predicted, output)) in grad.iter_mut().zip(predicted.iter().zip(outputs)) {
@@ -151,18 +183,4 @@ impl Policy {
 
 fn clipped(values: &[f32], [low, high]: [f32; 2]) -> Vec<f32> {
     values.iter().map(|value| value.clamp(low, high)).collect()
-}
-
-/// The means and log standard deviations that the actor should have had, for each step and group.
-fn regression_targets(rollout: &Rollout, config: &SdpgConfig) -> [Vec<f32>; 2] {
-    let Rollout { nominal: Nominal { means, log_stds, .. }, noise, actor_returns: returns, .. } = rollout;
-    let (members, actions) = (config.rollout.copies + 1, noise.len() / returns.len());
-    let stds = Vec::from_iter(log_stds.iter().map(|log_std| log_std.exp()));
-    let groups = returns.chunks(members).zip(noise.chunks(members * actions)).zip(stds.chunks(actions));
-    let directions =
-        groups.flat_map(|((returns, noise), std)| targets::directions(returns, noise, std, &config.returns));
-    let (means, log_stds): (Vec<_>, Vec<_>) = (directions.zip(means).zip(log_stds))
-        .map(|(([for_mean, for_log_std], mean), log_std)| (mean + for_mean, log_std + for_log_std))
-        .unzip();
-    [clipped(&means, RANGES[0]), clipped(&log_stds, RANGES[1])]
 }

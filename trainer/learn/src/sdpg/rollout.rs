@@ -6,7 +6,6 @@ use rand_pcg::Pcg32;
 use saccade_sim::Outcome;
 use saccade_support::InputError;
 
-use super::actor::MAX_MEAN;
 use super::estimator::Example;
 use super::policy::{Nominal, Policy};
 use super::targets::Step;
@@ -65,7 +64,7 @@ fn branch(context: &mut Context) -> Result<(), InputError> {
 
 impl Rollout {
     pub(super) fn collect(context: &mut Context, policy: &Policy, config: &SdpgConfig) -> Result<Self, InputError> {
-        let SdpgConfig { rollout: config, estimator, .. } = config;
+        let (SdpgConfig { rollout: config, estimator, .. }, max_mean) = (config, config.actor.max_mean as f32);
         let stand_in_noise = context.report.used_stand_in.then_some(estimator.stand_in_noise as f32);
         let (members, width) = (context.group_size, context.actor.outputs);
         branch(context)?;
@@ -93,7 +92,7 @@ impl Rollout {
                 (context.part.of(&all_noise), Vec::from_iter(nominal.log_stds.iter().map(|log| log.exp())));
             let action = |(index, noise): (usize, &f32)| {
                 let of_nominal = index / width / members * width + index % width;
-                (nominal.means[of_nominal] + stds[of_nominal] * noise).clamp(-MAX_MEAN, MAX_MEAN).tanh()
+                (nominal.means[of_nominal] + stds[of_nominal] * noise).clamp(-max_mean, max_mean).tanh()
             };
             let actions = Vec::from_iter(noise.iter().enumerate().map(action));
             rollout.noise.extend(noise);

@@ -2,7 +2,7 @@
 
 use saccade_sim::Outcome;
 
-use crate::config::sdpg::ReturnConfig;
+use crate::config::sdpg::{NormaliseOver, ReturnConfig};
 use crate::losses::return_after_divergence;
 
 /// One step of one member of a group.
@@ -53,30 +53,53 @@ pub(super) fn spread_over_segments(returns: &mut [f32], steps: &[Step], environm
     }
 }
 
-/// Which way to move one group's action mean and log standard deviation at one step.
-///
-/// `returns` has a value and `noise` a row for each member, the nominal first. The first direction is deliberately
-/// not divided by σ, so that steps do not grow as exploration shrinks.
-pub(super) fn directions(returns: &[f32], noise: &[f32], std: &[f32], config: &ReturnConfig) -> Vec<[f32; 2]> {
-    let members = returns.len();
-    let mut advantages: Vec<(f32, &[f32])> =
-        returns.iter().map(|value| value - returns[0]).zip(noise.chunks_exact(std.len())).collect();
-    if config.normalise {
-        let mean = advantages.iter().map(|(advantage, _)| advantage).sum::<f32>() / members as f32;
-        let variance =
-            advantages.iter().map(|(advantage, _)| (advantage - mean).powi(2)).sum::<f32>() / (members - 1) as f32;
-        advantages.iter_mut().for_each(|(advantage, _)| *advantage /= variance.sqrt() + 1e-6);
+/// What each group's advantages are divided by at each step. `returns` has `members` values for each of those.
+pub(super) fn advantage_scales(
+    returns: &[f32],
+    members: usize,
+    config: &ReturnConfig,
+    mean: impl Fn(&[f32]) -> f32,
+) -> Vec<f32> {
+    if !config.normalise {
+        return vec![1.0; returns.len() / members];
     }
-    if config.top_k > 0 {
-        advantages.sort_by(|(first, _), (second, _)| second.total_cmp(first));
-        advantages.truncate(config.top_k);
-    }
-    let average = |term: &dyn Fn(&[f32]) -> f32| {
-        advantages.iter().map(|(advantage, noise)| advantage * term(noise)).sum::<f32>() / advantages.len() as f32
+    let deviation = |group: &[f32]| {
+        let mean = group.iter().map(|value| value - group[0]).sum::<f32>() / members as f32;
+        let variance = group.iter().map(|value| (value - group[0] - mean).powi(2)).sum::<f32>() / (members - 1) as f32;
+        variance.sqrt() + 1e-6
     };
-    (0..std.len())
-        .map(|axis| [average(&|noise| noise[axis]), average(&|noise| (noise[axis].powi(2) - 1.0) * std[axis])])
-        .collect()
+    let deviations = Vec::from_iter(returns.chunks_exact(members).map(deviation));
+    match config.normalise_over {
+        NormaliseOver::Group => deviations,
+        NormaliseOver::Batch => vec![mean(&deviations); deviations.len()],
+    }
+}
+
+/// Which way to move the action mean and the log standard deviation, for each step, group and action.
+///
+/// `scales` has a value for each step and group, `std` a row, and `returns` a value and `noise` a row for each member
+/// of those, the nominal first. The first direction is deliberately not divided by σ, so that steps do not grow as
+/// exploration shrinks.
+pub(super) fn directions(returns: &[f32], scales: &[f32], noise: &[f32], std: &[f32], top_k: usize) -> Vec<[f32; 2]> {
+    let (members, actions) = (returns.len() / scales.len(), std.len() / scales.len());
+    let (mut directions, mut ranked) = (vec![[0.0; 2]; std.len()], Vec::with_capacity(members));
+    for (row, (returns, scale)) in returns.chunks_exact(members).zip(scales).enumerate() {
+        ranked.clear();
+        ranked.extend(returns.iter().zip(noise[row * members * actions..].chunks_exact(actions)));
+        if top_k > 0 {
+            ranked.sort_by(|(first, _), (second, _)| second.total_cmp(first));
+            ranked.truncate(top_k);
+        }
+        let (sums, weight) = (&mut directions[row * actions..][..actions], (scale * ranked.len() as f32).recip());
+        for (value, noise) in &ranked {
+            let advantage = (*value - returns[0]) * weight;
+            for (([for_mean, for_log_std], noise), std) in sums.iter_mut().zip(*noise).zip(&std[row * actions..]) {
+                *for_mean += advantage * noise;
+                *for_log_std += advantage * (noise * noise - 1.0) * std;
+            }
+        }
+    }
+    directions
 }
 
 #[cfg(test)]
@@ -91,11 +114,23 @@ mod tests {
         lambda: 0.95,
         actor_trace: true,
         normalise: true,
+        normalise_over: NormaliseOver::Group,
         top_k: 0,
         causal: true,
         reward_scale: 1.0,
         normalise_rewards: false,
     };
+
+    fn of_one_group(returns: &[f32], noise: &[f32], std: &[f32], config: &ReturnConfig) -> Vec<[f32; 2]> {
+        directions(returns, &advantage_scales(returns, returns.len(), config, |one| one[0]), noise, std, config.top_k)
+    }
+
+    #[test]
+    fn over_a_batch_every_group_has_the_mean_deviation() {
+        let config = ReturnConfig { normalise_over: NormaliseOver::Batch, ..DEFAULT };
+        let scales = advantage_scales(&[5.0, 7.0, 3.0, 0.0, 4.0, -4.0], 3, &config, |both| (both[0] + both[1]) / 2.0);
+        assert!(scales.len() == 2 && scales.iter().all(|scale| (scale - 3.0).abs() < 1e-5), "{scales:?}");
+    }
 
     #[test]
     fn a_diverged_step_keeps_a_negative_value_and_loses_a_positive_one() {
@@ -125,7 +160,9 @@ mod tests {
     #[test]
     fn the_mean_moves_towards_the_copy_that_did_better() {
         // Advantages of 0, 2 and −2 have a deviation of 2.
-        let [[mean, log_std]] = directions(&[5.0, 7.0, 3.0], &[0.0, 2.0, -1.0], &[0.5], &DEFAULT)[..] else { panic!() };
+        let [[mean, log_std]] = of_one_group(&[5.0, 7.0, 3.0], &[0.0, 2.0, -1.0], &[0.5], &DEFAULT)[..] else {
+            panic!()
+        };
         assert!((mean - 1.0).abs() < 1e-5 && (log_std - 0.5).abs() < 1e-5, "{mean} {log_std}");
     }
 
@@ -165,7 +202,7 @@ mod tests {
             let returns = returns(&steps, groups * members, config.gamma, config.actor_lambda());
             cells.clone().for_each(|index| assert_close(returns[index], &cell(&expected["returns"], index)));
             for (row, (returns, noise)) in returns.chunks(members).zip(noise.chunks(members * axes)).enumerate() {
-                for (axis, [mean, log_std]) in directions(returns, noise, &std, &config).into_iter().enumerate() {
+                for (axis, [mean, log_std]) in of_one_group(returns, noise, &std, &config).into_iter().enumerate() {
                     assert_close(mean, &expected["mean_direction"][row % groups][row / groups][axis]);
                     assert_close(log_std, &expected["log_std_direction"][row % groups][row / groups][axis]);
                 }
