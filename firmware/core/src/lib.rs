@@ -59,7 +59,7 @@ mod timer;
 pub use config::{Boot, Config, ConfigError, JointConfig};
 pub use controller::{Board, Controller, TickCompleted};
 pub use hardware::{Drive, JointDrive, Poll, Reading, Sensed};
-pub use limiter::JointLimiter;
+pub use limiter::{JointLimiter, LIMITER_STEP_US};
 pub use storage::{RamStorage, SLOT_BYTES, Slot, Storage};
 pub use supervisor::Supervisor;
 pub use timer::WrappingTimer;

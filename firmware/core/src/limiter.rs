@@ -4,7 +4,7 @@ use saccade_protocol::{Clamped, JointLimits};
 use serde::{Deserialize, Serialize};
 
 /// Longer intervals are cut into steps of this length, so callers at 1 kHz and at 100 Hz get the same trajectory.
-const STEP_US: u32 = 1_000;
+pub const LIMITER_STEP_US: u32 = 1_000;
 /// Picoradians in a microradian, and microseconds in a second.
 const MILLION: i64 = 1_000_000;
 
@@ -24,6 +24,16 @@ impl JointLimiter {
     /// A target standing still at `position`, in microradians.
     pub fn at_rest(position: i32) -> Self {
         Self { position: i64::from(position) * MILLION, velocity: 0 }
+    }
+
+    /// The inverse of [`Self::state`].
+    pub fn from_state(position: i64, velocity: i32) -> Self {
+        Self { position, velocity }
+    }
+
+    /// All that it holds: its position in picoradians, and its velocity in microradians per second.
+    pub fn state(&self) -> (i64, i32) {
+        (self.position, self.velocity)
     }
 
     /// The target to give the servo, in microradians.
@@ -47,7 +57,7 @@ impl JointLimiter {
             if self.position == goal && self.velocity == 0 {
                 break;
             }
-            let step_us = remaining_us.min(STEP_US);
+            let step_us = remaining_us.min(LIMITER_STEP_US);
             remaining_us -= step_us;
             clamped |= self.step(goal, step_us, limits);
             // Braking cannot keep the range if the limits were tightened in mid-motion. The range then wins.

@@ -3,9 +3,11 @@ use serde::{Deserialize, Serialize};
 /// The acceleration-limited motion profile that a servo runs between its target and its position loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ramp {
+    /// The angle that the position loop is given.
     #[serde(rename = "aim")]
-    setpoint: f64,
-    speed: f64,
+    pub setpoint: f64,
+    /// How fast that moves.
+    pub speed: f64,
 }
 
 impl Ramp {

@@ -53,7 +53,7 @@ impl Plan {
 
     /// Exactly one episode from each environment, so that short episodes are not over-represented.
     fn wave(&self, policy: &mut Policy, batch: &mut Batch) -> Result<Vec<EvalEpisode>> {
-        let all: Vec<usize> = (0..batch.envs().len()).collect();
+        let all: Vec<usize> = (0..batch.len()).collect();
         let begin = |env| {
             let trajectory = self.keep_trajectories.then(|| Episode::starting_at(env));
             let (outcome, measures) = (Outcome::Running, Vec::new());
@@ -68,9 +68,9 @@ impl Plan {
             if self.blank_images {
                 images.rgb.iter_mut().for_each(|camera| camera.fill(128));
             }
-            for (index, (state, env)) in states.iter_mut().zip(batch.envs()).enumerate() {
+            for (index, state) in states.iter_mut().enumerate() {
                 let stacks = images.rgb.iter().filter_map(|camera| camera.chunks(camera.len() / all.len()).nth(index));
-                state.set_inputs(env.policy_state(), stacks);
+                state.set_inputs(batch.policy_state(index), stacks);
             }
             policy.act(&mut states)?;
             let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
@@ -80,8 +80,8 @@ impl Plan {
                 episode.total += f64::from(transition.reward);
                 (episode.steps, episode.success, episode.outcome) =
                     (transition.steps, transition.success, transition.outcome);
-                batch.envs()[index].measures().clone_into(&mut episode.measures);
-                episode.trajectory.iter_mut().for_each(|kept| kept.push(action, transition, &batch.envs()[index]));
+                batch.measures(index).clone_into(&mut episode.measures);
+                episode.trajectory.iter_mut().for_each(|kept| kept.push(action, transition, &batch.env(index)));
             }
         }
         Ok(episodes)

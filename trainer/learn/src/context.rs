@@ -86,7 +86,7 @@ impl Context {
     /// Steps every environment, and resets none. Continuous actions are between −1 and 1.
     pub(crate) fn step(&mut self, actions: &[f32]) -> Result<Vec<Transition>, InputError> {
         if let Some(batch) = self.env.batch() {
-            let nominals = self.watched.iter().map(|group| batch.envs()[group * self.group_size].clone());
+            let nominals = self.watched.iter().map(|group| batch.env(group * self.group_size));
             self.report.watched.push(nominals.collect());
         }
         let transitions = self.env.step(actions)?;

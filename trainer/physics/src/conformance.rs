@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Data, Model, ModelParams, Mujoco, Object, Outputs, Physics, State};
+use crate::{Data, Mask, Model, ModelParams, Mujoco, Object, Outputs, Physics, Real, State};
 
 /// An arm that sweeps a box along a slab, and a ball that rests on a height field.
 const SCENE: &str = r#"<mujoco><option integrator="implicitfast"/>
@@ -19,20 +19,31 @@ const ALL: Outputs = Outputs { poses: true, cameras: true, dynamics: true, conta
 
 type Env = (State, ModelParams);
 
+/// Loads each environment into its lane. Any further lanes get the first.
+fn load<R: Real>(physics: &mut impl Physics<R>, envs: &[Env]) -> State<R> {
+    let (mut states, mut all_params) = (State::splat(&envs[0].0), ModelParams::splat(&envs[0].1));
+    for (lane, (state, params)) in envs.iter().enumerate() {
+        states.set_lane(lane, state);
+        all_params.set_lane(lane, params);
+    }
+    physics.load(&states, &all_params);
+    states
+}
+
 /// Steps each environment in its lane, and gives each one's data. None for one that diverged.
-fn run(physics: &mut impl Physics, envs: &mut [Env], steps: usize) -> Vec<Option<Data>> {
-    envs.iter().enumerate().for_each(|(lane, (state, params))| physics.load(lane, state, params));
-    let (ctrl, mut results) = (vec![1.0; physics.lanes()], vec![Some(Data::default()); envs.len()]);
-    for _ in 0..steps {
-        let diverged = results.iter_mut().zip(physics.step(&ctrl)).filter(|(_, diverged)| diverged.is_some());
-        diverged.for_each(|(result, _)| *result = None);
-    }
-    for (lane, data) in results.iter_mut().enumerate().filter_map(|(lane, data)| Some((lane, data.as_mut()?))) {
-        physics.read(lane, ALL, data);
-        physics.save(lane, &mut envs[lane].0);
-        assert_eq!(physics.qpos(lane, 0), data.qpos[0]);
-    }
-    results
+fn run<R: Real>(physics: &mut impl Physics<R>, envs: &mut [Env], steps: usize) -> Vec<Option<Data>> {
+    let (mut states, mut data) = (load(physics, envs), Data::default());
+    let diverged = (0..steps).fold(R::Mask::default(), |diverged, _| diverged | physics.step(&[R::splat(1.0)]));
+    physics.read(ALL, &mut data);
+    physics.save(&mut states);
+    let result = |(lane, (state, _)): (usize, &mut Env)| {
+        (!diverged.lane(lane)).then(|| {
+            assert_eq!(physics.qpos(0).lane(lane), data.qpos[0].lane(lane));
+            *state = states.lane(lane);
+            data.lane(lane)
+        })
+    };
+    envs.iter_mut().enumerate().map(result).collect()
 }
 
 /// The model as it is, and then with each parameter changed in turn.
@@ -49,12 +60,12 @@ fn variants(model: &Model) -> [Env; 9] {
     add(&|params| params.geom_scale[cube] = 1.1);
     add(&|params| params.geom_friction[cube] = 0.2);
     add(&|params| params.geom_pos[slab][2] = -0.01);
-    add(&|params| params.body_pose[1].position[2] = -0.02);
-    add(&|params| params.hfield_data[0] = vec![0.1; 4]);
+    add(&|params| params.body_pos[1][2] = -0.02);
+    add(&|params| params.hfield_data[0][0] = Some([0.1; 4].into()));
     envs.try_into().unwrap()
 }
 
-fn a_saved_state_replays_exactly<P: Physics>(model: &Model, new: impl Fn() -> P) {
+fn a_saved_state_replays_exactly<R: Real, P: Physics<R>>(model: &Model, new: impl Fn() -> P) {
     let [mut whole, mut halves] = [(); 2].map(|()| [variants(model)[0].clone()]);
     let expected = run(&mut new(), &mut whole, 150);
     assert!(expected[0].as_ref().unwrap().contacts.iter().any(|contact| contact.normal_force > 0.0));
@@ -62,7 +73,10 @@ fn a_saved_state_replays_exactly<P: Physics>(model: &Model, new: impl Fn() -> P)
     assert_eq!((run(&mut new(), &mut halves, 75), halves), (expected, whole));
 }
 
-fn every_parameter_counts_and_nothing_is_left_from_the_last_load<P: Physics>(model: &Model, new: impl Fn() -> P) {
+fn every_parameter_counts_and_nothing_is_left_from_the_last_load<R: Real, P: Physics<R>>(
+    model: &Model,
+    new: impl Fn() -> P,
+) {
     let ([nominal, variants @ ..], mut used) = (variants(model), new());
     let expected = run(&mut new(), &mut [nominal.clone()], 150).remove(0).unwrap();
     for variant in variants {
@@ -71,15 +85,18 @@ fn every_parameter_counts_and_nothing_is_left_from_the_last_load<P: Physics>(mod
     }
 }
 
-fn lanes_are_independent_and_have_their_own_parameters<P: Physics>(model: &Model, new: impl Fn() -> P) {
-    for envs in variants(model).chunks_mut(new().lanes()) {
+fn lanes_are_independent_and_have_their_own_parameters<R: Real, P: Physics<R>>(model: &Model, new: impl Fn() -> P) {
+    for envs in variants(model).chunks_mut(R::LANES) {
         let alone: Vec<_> = envs.iter().flat_map(|env| run(&mut new(), &mut [env.clone()], 150)).collect();
         assert_eq!(run(&mut new(), envs, 150), alone);
     }
 }
 
-fn divergence_is_reported_for_its_lane_alone_and_a_load_clears_it<P: Physics>(model: &Model, new: impl Fn() -> P) {
-    let (nominal, mut physics) = (vec![variants(model)[0].clone(); new().lanes()], new());
+fn divergence_is_reported_for_its_lane_alone_and_a_load_clears_it<R: Real, P: Physics<R>>(
+    model: &Model,
+    new: impl Fn() -> P,
+) {
+    let (nominal, mut physics) = (vec![variants(model)[0].clone(); R::LANES], new());
     let expected = run(&mut physics, &mut nominal.clone(), 5);
     for speed in [f64::NAN, f64::INFINITY, 1e5] {
         let mut envs = nominal.clone();
@@ -90,15 +107,17 @@ fn divergence_is_reported_for_its_lane_alone_and_a_load_clears_it<P: Physics>(mo
     }
 }
 
-fn forward_and_rays_see_what_was_loaded<P: Physics>(model: &Model, new: impl Fn() -> P) {
+fn forward_and_rays_see_what_was_loaded<R: Real, P: Physics<R>>(model: &Model, new: impl Fn() -> P) {
     let ([.., (mut state, params)], mut physics, mut data) = (variants(model), new(), Data::default());
     state.qpos_qvel_mut(model).1[0] = 2.0;
-    physics.load(0, &state, &params);
+    load(&mut physics, &[(state, params)]);
     physics.forward();
-    physics.read(0, ALL, &mut data);
-    assert_eq!((&data.qpos[..], data.cvel[2][2]), (model.qpos0(), 2.0));
-    assert!((physics.ray_down(0, [3.5, 0.2, 1.0]).unwrap() - 0.99).abs() < 1e-6);
-    assert_eq!(physics.ray_down(0, [9.0, 0.0, 1.0]), None);
+    physics.read(ALL, &mut data);
+    let (data, rounded) = (data.lane(0), Vec::from_iter(model.qpos0().iter().map(|&exact| R::splat(exact).lane(0))));
+    assert_eq!((data.qpos, data.cvel[2][2]), (rounded, 2.0));
+    let ray_down = |origin: [f64; 3]| physics.ray_down(origin.map(R::splat)).lane(0);
+    assert!((ray_down([3.5, 0.2, 1.0]) - 0.99).abs() < 1e-6);
+    assert_eq!(ray_down([9.0, 0.0, 1.0]), f64::INFINITY);
 }
 
 macro_rules! suite {
@@ -120,4 +139,4 @@ macro_rules! suite {
     };
 }
 
-suite!(mujoco, |model| Mujoco::new(model, 4));
+suite!(mujoco, Mujoco::new);

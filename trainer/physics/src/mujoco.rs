@@ -6,35 +6,31 @@ use mujoco_rs::prelude::*;
 use mujoco_rs::wrappers::fun::mju_ray_geom;
 
 use crate::model::STATE;
-use crate::{Contact, DIVERGED_SPEED, Data, Diverged, GeomType, Model, ModelParams, Outputs, Physics, State};
+use crate::{Contact, DIVERGED_SPEED, Data, GeomType, Model, ModelParams, Outputs, Physics, State};
 
 const DIVERGENCE: [MjtWarning; 3] =
     [MjtWarning::mjWARN_BADQPOS, MjtWarning::mjWARN_BADQVEL, MjtWarning::mjWARN_BADQACC];
 
-/// MuJoCo itself, with one `mjModel` and `mjData` for each lane. Lanes run in turn, so one is the fastest.
+/// MuJoCo itself, with its own `mjModel` and `mjData`. It has one lane.
 pub struct Mujoco {
     model: Arc<Model>,
-    pub(crate) lanes: Vec<MjData<Box<MjModel>>>,
-    /// What each lane's `mjModel` holds, so that a load writes only the parameters that differ.
-    loaded: Vec<ModelParams>,
-    diverged: Vec<Option<Diverged>>,
+    pub(crate) mj: MjData<Box<MjModel>>,
+    /// What its `mjModel` holds, so that a load writes only the parameters that differ.
+    loaded: ModelParams,
+    diverged_dof: Option<usize>,
 }
 
 impl Mujoco {
     /// It can simulate any model.
-    pub fn new(model: &Arc<Model>, lanes: usize) -> Self {
-        Self {
-            model: model.clone(),
-            lanes: (0..lanes).map(|_| MjData::new(Box::new(model.mj.clone()))).collect(),
-            loaded: vec![ModelParams::new(model); lanes],
-            diverged: vec![None; lanes],
-        }
+    pub fn new(model: &Arc<Model>) -> Self {
+        let mj = MjData::new(Box::new(model.mj.clone()));
+        Self { model: model.clone(), mj, loaded: ModelParams::new(model), diverged_dof: None }
     }
 
     #[expect(unsafe_code, reason = "the bindings cannot tell which changes to a model keep its sizes")]
-    fn set_params(&mut self, lane: usize, params: &ModelParams) {
+    fn set_params(&mut self, params: &ModelParams) {
         // SAFETY: only real-valued parameters and flags are written, never a size, an index or the model as a whole.
-        let (own, model, loaded) = (unsafe { self.lanes[lane].model_mut() }, &*self.model, &mut self.loaded[lane]);
+        let (own, model, loaded) = (unsafe { self.mj.model_mut() }, &*self.model, &mut self.loaded);
         for (actuator, &[gain, force]) in changes(&mut loaded.actuator_scale, &params.actuator_scale) {
             assert!(model.mj.actuator_gaintype()[actuator] == MjtGain::mjGAIN_FIXED, "it is not a position actuator");
             // SAFETY: a fixed gain is a plain number; only other kinds keep indices there.
@@ -61,11 +57,10 @@ impl Mujoco {
             own.geom_sameframe_mut()[geom] =
                 if is_moved { MjtSameFrame::mjSAMEFRAME_NONE } else { model.mj.geom_sameframe()[geom] };
         }
-        for (body, pose) in changes(&mut loaded.body_pose, &params.body_pose) {
-            (own.body_pos_mut()[body], own.body_quat_mut()[body]) = (pose.position, pose.orientation);
-        }
-        for (field, heights) in changes(&mut loaded.hfield_data, &params.hfield_data) {
-            let heights = if heights.is_empty() { model.hfield_data(field) } else { heights };
+        own.body_pos_mut().copy_from_slice(&params.body_pos);
+        own.body_quat_mut().copy_from_slice(&params.body_quat);
+        for (field, _) in changes(&mut loaded.hfield_data, &params.hfield_data) {
+            let heights = params.hfield(field, 0).unwrap_or(model.hfield_data(field));
             own.hfield_data_mut()[model.hfield_range(field)].copy_from_slice(heights);
         }
     }
@@ -80,46 +75,41 @@ fn changes<'a, T: Clone + PartialEq>(loaded: &'a mut [T], new: &'a [T]) -> impl 
     })
 }
 
-impl Physics for Mujoco {
-    fn lanes(&self) -> usize {
-        self.lanes.len()
-    }
-
-    fn load(&mut self, lane: usize, state: &State, params: &ModelParams) {
-        self.set_params(lane, params);
-        self.lanes[lane].set_state(&state.0, STATE).expect("the state is of this model");
+impl Physics<f64> for Mujoco {
+    fn load(&mut self, state: &State, params: &ModelParams) {
+        self.set_params(params);
+        self.mj.set_state(&state.0, STATE).expect("the state is of this model");
     }
 
     fn forward(&mut self) {
-        for mj in &mut self.lanes {
-            mj.ctrl_mut().fill(0.0);
-            mj.forward();
-        }
+        self.mj.ctrl_mut().fill(0.0);
+        self.mj.forward();
     }
 
-    fn step(&mut self, ctrl: &[f64]) -> &[Option<Diverged>] {
-        let nu = self.model.nu();
-        for (lane, mj) in self.lanes.iter_mut().enumerate() {
-            mj.ctrl_mut().copy_from_slice(&ctrl[lane * nu..][..nu]);
-            mj.step();
-            let mut dof = mj.qvel().iter().position(|speed| speed.is_nan() || speed.abs() >= DIVERGED_SPEED);
-            for kind in DIVERGENCE {
-                let warning = &mut mj.warning_mut()[kind as usize];
-                if std::mem::take(&mut warning.number) > 0 {
-                    dof = Some(warning.lastinfo as usize);
-                }
+    fn step(&mut self, ctrl: &[f64]) -> bool {
+        let mj = &mut self.mj;
+        mj.ctrl_mut().copy_from_slice(ctrl);
+        mj.step();
+        self.diverged_dof = mj.qvel().iter().position(|speed| speed.is_nan() || speed.abs() >= DIVERGED_SPEED);
+        for kind in DIVERGENCE {
+            let warning = &mut mj.warning_mut()[kind as usize];
+            if std::mem::take(&mut warning.number) > 0 {
+                self.diverged_dof = Some(warning.lastinfo as usize);
             }
-            self.diverged[lane] = dof.map(|dof| Diverged { dof });
         }
-        &self.diverged
+        self.diverged_dof.is_some()
     }
 
-    fn qpos(&self, lane: usize, address: usize) -> f64 {
-        self.lanes[lane].qpos()[address]
+    fn diverged_dof(&self) -> Option<usize> {
+        self.diverged_dof
     }
 
-    fn read(&mut self, lane: usize, wanted: Outputs, data: &mut Data) {
-        let mj = &mut self.lanes[lane];
+    fn qpos(&self, address: usize) -> f64 {
+        self.mj.qpos()[address]
+    }
+
+    fn read(&mut self, wanted: Outputs, data: &mut Data) {
+        let mj = &mut self.mj;
         macro_rules! copy {
             ($($array:ident),+) => { $(mj.$array().clone_into(&mut data.$array);)+ };
         }
@@ -152,8 +142,8 @@ impl Physics for Mujoco {
         }
     }
 
-    fn ray_down(&self, lane: usize, origin: [f64; 3]) -> Option<f64> {
-        let (mj, model, down) = (&self.lanes[lane], self.lanes[lane].model(), [0.0, 0.0, -1.0]);
+    fn ray_down(&self, origin: [f64; 3]) -> f64 {
+        let (mj, model, down) = (&self.mj, self.mj.model(), [0.0, 0.0, -1.0]);
         let distance = |geom: usize| match self.model.geom_type(geom) {
             GeomType::HeightField => mj.ray_hfield(geom, &origin, &down, None),
             GeomType::Mesh | GeomType::Sdf => -1.0,
@@ -162,11 +152,10 @@ impl Physics for Mujoco {
                 mju_ray_geom(position, axes, size, &origin, &down, model.geom_type()[geom], None)
             }
         };
-        self.model.body_geoms(0).map(distance).filter(|&metres| metres >= 0.0).reduce(f64::min)
+        self.model.body_geoms(0).map(distance).filter(|&metres| metres >= 0.0).fold(f64::INFINITY, f64::min)
     }
 
-    fn save(&self, lane: usize, state: &mut State) {
-        state.0.resize(self.model.initial_state.len(), 0.0);
-        self.lanes[lane].read_state_into(STATE, &mut state.0);
+    fn save(&self, state: &mut State) {
+        self.mj.read_state_into(STATE, &mut state.0);
     }
 }

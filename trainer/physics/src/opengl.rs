@@ -8,7 +8,7 @@ use crate::{Model, Mujoco};
 /// MuJoCo's OpenGL renderer, offscreen, through one fixed camera. It must stay on the thread that made it.
 pub struct OpenGlRenderer {
     renderer: MjRenderer,
-    /// It draws this one's only lane, as last read with [`crate::Outputs::cameras`].
+    /// It draws this one, as last read with [`crate::Outputs::cameras`].
     pub physics: Mujoco,
 }
 
@@ -20,7 +20,7 @@ impl OpenGlRenderer {
         let builder = MjRenderer::builder().width(width).height(height).depth(depth).opts(shown);
         let renderer =
             builder.camera(MjvCamera::new_fixed(camera)).build(&model.mj).map_err(|error| error.to_string())?;
-        Ok(Self { renderer, physics: Mujoco::new(model, 1) })
+        Ok(Self { renderer, physics: Mujoco::new(model) })
     }
 
     /// Shows or hides a geom group.
@@ -30,7 +30,7 @@ impl OpenGlRenderer {
 
     /// Gives packed RGB rows. Height fields stay as the model has them.
     pub fn render(&mut self) -> Result<&[u8], String> {
-        let synced = self.renderer.sync_data(&mut self.physics.lanes[0]);
+        let synced = self.renderer.sync_data(&mut self.physics.mj);
         synced.and_then(|()| self.renderer.render()).map_err(|error| error.to_string())?;
         Ok(self.renderer.rgb_flat().unwrap_or_default())
     }

@@ -1,42 +1,38 @@
-use crate::{Data, ModelParams, Outputs, State};
+use crate::{Data, ModelParams, Outputs, Real, State};
 
 /// No stable simulation moves or turns this fast. MuJoCo's own limit, 1e10, would swamp any running statistics.
 pub const DIVERGED_SPEED: f64 = 1e4;
 
-/// A lane whose state was not finite, or reached [`DIVERGED_SPEED`]. It is of no use until it is loaded again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Diverged {
-    /// The degree of freedom that showed it.
-    pub dof: usize,
-}
-
-/// One thread's scratch for stepping several environments of one model in lockstep, each in its own lane.
+/// One thread's scratch for stepping a block of environments of one model in lockstep, one in each lane of `R`.
 ///
 /// A lane's results depend only on what was loaded into it and on its controls: not on the other lanes, nor on what
 /// ran before. Once warm, no method allocates. Every implementation must pass the suite in `conformance.rs`.
-pub trait Physics: Send {
-    /// How many environments it steps at once.
-    fn lanes(&self) -> usize;
+pub trait Physics<R: Real>: Send {
+    /// Puts a block in. This happens at every control step, so it must be cheap.
+    fn load(&mut self, state: &State<R>, params: &ModelParams<R>);
 
-    /// Puts an environment into a lane.
-    fn load(&mut self, lane: usize, state: &State, params: &ModelParams);
-
-    /// Computes every lane's dynamics with zero controls, without advancing time, as `mj_forward` does.
+    /// Computes the dynamics with zero controls, without advancing time, as `mj_forward` does.
     fn forward(&mut self);
 
-    /// Advances every lane by one timestep, and says which diverged. `ctrl` holds one lane's controls after another.
-    fn step(&mut self, ctrl: &[f64]) -> &[Option<Diverged>];
+    /// Advances one timestep. Gives the lanes that diverged: their state was not finite, or reached
+    /// [`DIVERGED_SPEED`]. They may be stepped further, but are of no use until the next load.
+    fn step(&mut self, ctrl: &[R]) -> R::Mask;
 
-    /// One element of a lane's `qpos`. It must be cheap, because backlash needs it at every timestep.
-    fn qpos(&self, lane: usize, address: usize) -> f64;
+    /// The degree of freedom that showed the last step's divergence, if the back end knows.
+    fn diverged_dof(&self) -> Option<usize> {
+        None
+    }
+
+    /// One element of `qpos`. It must be cheap, because backlash needs it at every timestep.
+    fn qpos(&self, address: usize) -> R;
 
     /// Fills `qpos`, `qvel` and the `wanted` outputs, and leaves the rest of `data` as it is.
-    fn read(&mut self, lane: usize, wanted: Outputs, data: &mut Data);
+    fn read(&mut self, wanted: Outputs, data: &mut Data<R>);
 
-    /// The distance from `origin` straight down to the nearest geom of the world body, leaving out meshes. The lane's
-    /// poses must have been read.
-    fn ray_down(&self, lane: usize, origin: [f64; 3]) -> Option<f64>;
+    /// The distance from `origin` straight down to the nearest geom of the world body, leaving out meshes, or
+    /// infinity. The poses must have been read.
+    fn ray_down(&self, origin: [R; 3]) -> R;
 
-    /// Takes a lane's state out.
-    fn save(&self, lane: usize, state: &mut State);
+    /// Takes the block out, into a state of the same model.
+    fn save(&self, state: &mut State<R>);
 }

@@ -15,7 +15,7 @@ mod terms;
 mod values;
 
 pub use env::{Batch, Card, CardFrame, Env, EnvCheck, Images, OpenGlCamera, OpenGlOptions, Outcome};
-pub use env::{SceneState, Snapshot, Timings, Transition, World};
+pub use env::{PhysicsBackend, SceneState, Snapshot, Timings, Transition, World};
 pub use saccade_render::Sampling;
 pub use source::{Measurements, ObservationConfig, ObservationKind};
 pub use task::Task;

@@ -4,7 +4,7 @@ mod custom;
 mod obs;
 mod spaces;
 
-use saccade_sim::{Batch, Env, Images, Transition};
+use saccade_sim::{Batch, Images, Transition};
 use saccade_support::InputError;
 
 pub(crate) use self::custom::{CustomVecEnv, check_obs};
@@ -43,7 +43,7 @@ pub(crate) trait VecEnv: Send + Sync {
 
 impl VecEnv for Batch {
     fn len(&self) -> usize {
-        self.envs().len()
+        Self::len(self)
     }
 
     fn spaces(&self) -> Spaces {
@@ -64,10 +64,11 @@ impl VecEnv for Batch {
         if groups.images {
             self.render(envs, &mut images);
         }
-        let table = |is_wanted: bool, row: fn(&Env) -> &[f32]| {
-            Vec::from_iter(envs.iter().filter(|_| is_wanted).map(|&env| row(&self.envs()[env]))).concat()
+        let table = |is_wanted: bool, row: fn(&Self, usize) -> &[f32]| {
+            Vec::from_iter(envs.iter().filter(|_| is_wanted).map(|&env| row(self, env))).concat()
         };
-        let (states, privileged) = (table(groups.state, Env::policy_state), table(groups.privileged, Env::privileged));
+        let (states, privileged) =
+            (table(groups.state, Self::policy_state), table(groups.privileged, Self::privileged));
         Obs { len: envs.len(), images: images.rgb, states, privileged }
     }
 

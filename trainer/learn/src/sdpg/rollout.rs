@@ -81,7 +81,7 @@ impl Rollout {
             let due =
                 (step * stored.len()..).zip(&stored).filter(|(_, (when, env))| *when == step && own.contains(env));
             if let Some(batch) = context.env.batch() {
-                let examples = due.map(|(index, (_, env))| (index, Example::of(&batch.envs()[env - own.start])));
+                let examples = due.map(|(index, (_, env))| (index, Example::of(&batch.env(env - own.start))));
                 rollout.examples.extend(examples);
             }
             let nominal = act(context, policy, stand_in_noise);
@@ -149,7 +149,7 @@ fn act(context: &mut Context, policy: &Policy, stand_in_noise: Option<f32>) -> N
     let nominals = Vec::from_iter((0..context.env.len()).step_by(context.group_size));
     let stand_in = stand_in_noise.zip(context.env.batch()).map(|(std, batch)| {
         let errors = normals(context.part.whole * context.spaces.estimate_len, &mut context.rng);
-        let truths = nominals.iter().flat_map(|&env| batch.envs()[env].estimate());
+        let truths = nominals.iter().flat_map(|&env| batch.estimate(env));
         truths.zip(context.part.of(&errors)).map(|(truth, error)| truth + std * error).collect()
     });
     let obs = context.env.observe(&nominals, Groups { images: stand_in.is_none(), ..Groups::POLICY });

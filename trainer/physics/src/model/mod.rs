@@ -8,6 +8,8 @@ use mujoco_rs::prelude::*;
 use mujoco_rs::wrappers::MjVfs;
 use saccade_contract::Pose;
 
+use crate::Real;
+
 /// Accessors for `mjModel`: its sizes, whole arrays by their element type, and entries of the arrays of indices.
 macro_rules! fields {
     (index: $($name:ident),+) => {$(
@@ -166,7 +168,7 @@ impl Model {
     }
 
     /// How far a hinge or a slide is from its reference position.
-    pub fn displacement(&self, joint: usize, qpos: &[f64]) -> f64 {
+    pub fn displacement<R: Real>(&self, joint: usize, qpos: &[R]) -> R {
         qpos[self.jnt_qposadr(joint)] - self.qpos0()[self.jnt_qposadr(joint)]
     }
 

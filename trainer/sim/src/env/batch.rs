@@ -1,35 +1,38 @@
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
-use rayon::prelude::*;
-use saccade_contract::Shape;
-use saccade_physics::{Model, Mujoco, Physics};
 use saccade_render::Sampling;
 use serde::{Deserialize, Serialize};
 
-use super::worker::{PHYSICS, Pool, RENDERING, RenderRequest, Timings};
-use super::{Env, EnvState, SceneState, Transition};
+use super::block::Widths;
+use super::blocks::AnyBlocks;
+use super::pool::Pool;
+use super::renderer::Renderer;
+use super::{Env, PhysicsBackend, SceneState, Transition};
 use crate::task::Task;
-
-/// The most that a thread takes on at once. Left to itself rayon hands out quarters, and one core idles at the end.
-const ENVS_PER_JOB: usize = 4;
 
 /// Many environments of one task, stepped and rendered in parallel.
 ///
 /// Nothing resets by itself: after an episode's last step its observations stay readable until [`Batch::reset`].
 pub struct Batch {
-    task: Arc<Task>,
-    envs: Vec<Env>,
-    /// One for each environment, so that no result depends on which thread ran it.
-    rngs: Vec<Pcg32>,
+    pub(super) task: Arc<Task>,
+    pub(super) renderers: Pool<Renderer>,
+    pub(super) sampling: Sampling,
+    /// Otherwise everything runs on the calling thread.
+    pub(super) is_parallel: bool,
+    backend: PhysicsBackend,
+    blocks: Box<dyn AnyBlocks>,
+    widths: Widths,
     transitions: Vec<Transition>,
-    pool: Pool,
     terrain_difficulty: f64,
+    /// Filled by [`Batch::envs`], and emptied by every change.
+    envs: OnceLock<Vec<Env>>,
 }
 
-/// A batch's whole state, for a checkpoint.
+/// A batch's whole state, for a checkpoint. It is the same for every back end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     envs: Vec<Env>,
@@ -44,46 +47,66 @@ impl FromIterator<Self> for Snapshot {
     }
 }
 
-/// Images from each of the policy's cameras, one after another as packed rows.
-#[derive(Clone, Debug, Default)]
+/// Time spent working, added up over threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Images {
-    /// For each camera, the policy's inputs: every frame of each, as RGB or as a depth camera's bytes.
-    pub rgb: Vec<Vec<u8>>,
-    /// For each camera, the newest frame's metres along its axis, or infinity for nothing. Only filled when `Some`.
-    pub depth: Option<Vec<Vec<f32>>>,
+pub struct Timings {
+    /// On stepping and resetting.
+    pub physics: Duration,
+    /// On rendering.
+    pub rendering: Duration,
 }
 
 impl Batch {
-    /// `count` environments, each at the start of an episode, rendered with [`Sampling::Antialiased`].
+    /// `count` environments in MuJoCo, each at the start of an episode, rendered with [`Sampling::Antialiased`].
     pub fn new(task: Arc<Task>, count: usize, seed: u64) -> Self {
+        Self::with_backend(task, count, seed, PhysicsBackend::Mujoco)
+    }
+
+    /// As [`Batch::new`], on `backend` if it supports the task, and otherwise in MuJoCo.
+    pub fn with_backend(task: Arc<Task>, count: usize, seed: u64, backend: PhysicsBackend) -> Self {
         let mut seeds = Pcg32::seed_from_u64(seed);
-        let mut batch = Self {
-            task,
-            envs: vec![Env::default(); count],
-            rngs: (0..count).map(|_| Pcg32::from_rng(&mut seeds)).collect(),
-            transitions: vec![Transition::default(); count],
-            pool: Pool::new(Sampling::Antialiased, |model| Box::new(Mujoco::new(model, 1))),
-            terrain_difficulty: 1.0,
-        };
+        let mut batch = Self::unstarted(task, (0..count).map(|_| Pcg32::from_rng(&mut seeds)).collect(), backend);
         batch.reset_where(|_| true);
         batch
     }
 
+    fn unstarted(task: Arc<Task>, rngs: Vec<Pcg32>, backend: PhysicsBackend) -> Self {
+        let transitions = vec![Transition::default(); rngs.len()];
+        let (backend, blocks) = backend.blocks(&task, &rngs);
+        Self {
+            widths: Widths::of(&task),
+            task,
+            renderers: Pool::default(),
+            sampling: Sampling::Antialiased,
+            is_parallel: true,
+            backend,
+            blocks,
+            transitions,
+            terrain_difficulty: 1.0,
+            envs: OnceLock::new(),
+        }
+    }
+
+    /// A copy of these environments, which go on as they would have here.
+    ///
+    /// It does all its work on the calling thread, so each thread can run a part with no synchronisation. The parts'
+    /// snapshots [`collect`](Iterator::collect) into the whole batch's.
+    pub fn part(&self, envs: Range<usize>) -> Self {
+        let rngs = envs.clone().map(|env| self.blocks.rng(env).clone()).collect();
+        let mut part = Self::unstarted(self.task.clone(), rngs, self.backend);
+        envs.enumerate().for_each(|(own, env)| part.blocks.set(&self.task, own, &self.env(env), self.blocks.rng(env)));
+        Self { sampling: self.sampling, terrain_difficulty: self.terrain_difficulty, is_parallel: false, ..part }
+    }
+
     /// Drops every environment but these, which go on as they would have.
     pub fn keep(&mut self, kept: Range<usize>) {
-        self.transitions.truncate(kept.len());
-        (self.envs, self.rngs) = (self.envs[kept.clone()].to_vec(), self.rngs[kept].to_vec());
+        *self = Self { is_parallel: self.is_parallel, ..self.part(kept) };
     }
 
     /// Changes how many rays make a pixel.
     pub fn set_sampling(&mut self, sampling: Sampling) {
-        self.pool = Pool::new(sampling, self.pool.new_physics);
-    }
-
-    /// Changes the physics back end, which is MuJoCo at first. Each thread makes its own with `new`.
-    pub fn set_physics(&mut self, new: fn(&Arc<Model>) -> Box<dyn Physics>) {
-        self.pool = Pool::new(self.pool.sampling, new);
+        (self.sampling, self.renderers) = (sampling, Pool::default());
     }
 
     /// Scales the height of hurdles and bumps, from 0 to 1, in episodes that start from now on.
@@ -96,118 +119,153 @@ impl Batch {
         &self.task
     }
 
-    /// The environments, with their observations.
+    /// What simulates it.
+    pub fn backend(&self) -> PhysicsBackend {
+        self.backend
+    }
+
+    /// How many environments it has.
+    pub fn len(&self) -> usize {
+        self.transitions.len()
+    }
+
+    /// Whether it has none, and so can only render stored states.
+    pub fn is_empty(&self) -> bool {
+        self.transitions.is_empty()
+    }
+
+    /// A copy of one environment's whole state.
+    pub fn env(&self, env: usize) -> Env {
+        self.blocks.get(&self.task, self.checked(env))
+    }
+
+    /// [`Batch::env`] for each. That costs more than a step, so loops should read only what they need.
     pub fn envs(&self) -> &[Env] {
-        &self.envs
+        self.envs.get_or_init(|| (0..self.len()).map(|env| self.env(env)).collect())
+    }
+
+    /// See [`Env::policy_state`].
+    pub fn policy_state(&self, env: usize) -> &[f32] {
+        &self.row(env)[..self.widths.policy]
+    }
+
+    /// See [`Env::privileged`].
+    pub fn privileged(&self, env: usize) -> &[f32] {
+        self.widths.split(self.row(env))[0]
+    }
+
+    /// See [`Env::estimate`].
+    pub fn estimate(&self, env: usize) -> &[f32] {
+        self.widths.split(self.row(env))[1]
+    }
+
+    /// See [`Env::measures`].
+    pub fn measures(&self, env: usize) -> &[f32] {
+        self.widths.split(self.row(env))[2]
+    }
+
+    /// See [`Env::scene_state`].
+    pub fn scene_state(&self, env: usize) -> SceneState {
+        let mut state = SceneState::default();
+        self.read_scene_state(env, &mut state);
+        state
+    }
+
+    /// As [`Batch::scene_state`], reusing the memory of `state`.
+    pub fn read_scene_state(&self, env: usize, state: &mut SceneState) {
+        self.blocks.read_scene_state(&self.task, self.checked(env), state);
+    }
+
+    /// See [`Env::visual_seed`].
+    pub fn visual_seed(&self, env: usize) -> u64 {
+        self.blocks.lane(self.checked(env)).visual_seed
+    }
+
+    /// How many steps an environment's episode has had.
+    pub fn steps(&self, env: usize) -> u32 {
+        self.blocks.lane(self.checked(env)).steps
     }
 
     /// Starts a new episode in one environment.
-    pub fn reset(&mut self, index: usize) {
-        assert!(index < self.envs.len(), "there is no such environment");
-        self.reset_where(|other| other == index);
+    pub fn reset(&mut self, env: usize) {
+        self.reset_among(self.checked(env)..env + 1, &|_| true);
     }
 
-    /// Starts a new episode, in parallel, in each environment whose index is chosen.
+    /// Starts a new episode in each environment whose index is chosen.
     pub fn reset_where(&mut self, is_chosen: impl Fn(usize) -> bool) {
-        let Self { task, envs, rngs, pool, terrain_difficulty, .. } = self;
-        let chosen: Vec<_> = envs.iter_mut().zip(rngs).enumerate().filter(|&(index, _)| is_chosen(index)).collect();
-        chosen.into_par_iter().with_max_len(ENVS_PER_JOB).for_each(|(_, (env, rng))| {
-            *env = pool.run(task, PHYSICS, |worker| worker.simulator.reset(task, *terrain_difficulty, rng));
-        });
+        self.reset_among(0..self.len(), &is_chosen);
+    }
+
+    fn reset_among(&mut self, envs: Range<usize>, is_chosen: &dyn Fn(usize) -> bool) {
+        self.envs.take();
+        self.blocks.reset(&self.task, envs, is_chosen, self.terrain_difficulty, self.is_parallel);
     }
 
     /// Brings an episode's time limit `steps` nearer, so that a batch's episodes do not all end together.
-    pub fn shorten_episode(&mut self, index: usize, steps: u32) {
-        self.envs[index].state.steps += steps;
+    pub fn shorten_episode(&mut self, env: usize, steps: u32) {
+        self.envs.take();
+        self.blocks.lane_mut(self.checked(env)).steps += steps;
     }
 
     /// Makes one environment an exact copy of another: physics, delay lines, limiter and randomised parameters.
     pub fn copy(&mut self, from: usize, to: usize) {
-        self.envs[to] = self.envs[from].clone();
+        self.copy_to_range(from, to..to + 1);
     }
 
-    /// Advances every environment by one control period. `actions` holds one action after another.
+    /// As [`Batch::copy`] to each of `to`, but faster.
+    pub fn copy_to_range(&mut self, from: usize, to: Range<usize>) {
+        assert!(from < self.len() && to.end <= self.len(), "there is no such environment");
+        self.envs.take();
+        self.blocks.copy(from, to);
+    }
+
+    /// Makes every environment a copy of the first of its group, where groups are `group_size` in a row.
+    pub fn branch(&mut self, group_size: usize) {
+        (0..self.len()).step_by(group_size).for_each(|first| self.copy_to_range(first, first + 1..first + group_size));
+    }
+
+    /// Advances every environment by the contract's control period. `actions` holds one action after another.
+    ///
+    /// With [action repeat](Task::action_repeat) that is several of the task's control steps, whose rewards add up.
+    /// An environment stops at the one that ends its episode.
     pub fn step(&mut self, actions: &[f32]) -> &[Transition] {
-        let Self { task, envs, transitions, pool, .. } = self;
-        let action_len = task.contract().action_len();
-        assert_eq!(actions.len(), envs.len() * action_len, "there must be one action for each environment");
-        let lanes = pool.run(task, PHYSICS, |worker| worker.simulator.physics.lanes());
-        let job = (envs.len() / rayon::current_num_threads()).clamp(1, ENVS_PER_JOB).next_multiple_of(lanes);
-        let jobs = (envs.par_chunks_mut(job), actions.par_chunks(job * action_len), transitions.par_chunks_mut(job));
-        jobs.into_par_iter().with_max_len(1).for_each(|(envs, actions, transitions)| {
-            pool.run(task, PHYSICS, |worker| {
-                let groups = envs.chunks_mut(lanes).zip(actions.chunks(lanes * action_len));
-                for ((envs, actions), transitions) in groups.zip(transitions.chunks_mut(lanes)) {
-                    worker.simulator.step(task, envs, actions, transitions);
-                }
-            });
-        });
-        transitions
-    }
-
-    /// Renders what the chosen environments' cameras see now.
-    pub fn render(&self, indices: &[usize], images: &mut Images) {
-        self.render_each(indices.len(), images, |view, image| {
-            let env = &self.envs[indices[image]];
-            let EnvState { visual_seed, steps, .. } = env.state;
-            RenderRequest { view, state: env.scene_state(), visual_seed: Some(visual_seed), step: steps }
-        });
-    }
-
-    /// Renders stored states, each with the visual randomisation of its seed, if it has one.
-    pub fn render_states(&self, states: &[(&SceneState, Option<u64>)], images: &mut Images) {
-        // The earliest step at which each frame of a stack has its own noise.
-        let step = self.task.frames() as u32 - 1;
-        self.render_each(states.len(), images, |view, image| {
-            let (state, visual_seed) = states[image];
-            RenderRequest { view, state: state.clone(), visual_seed, step }
-        });
-    }
-
-    /// A state's geoms in the world's frame, for a viewer to draw. A body that a camera tracks stays in the middle.
-    pub fn shapes(&self, state: &SceneState, visual_seed: Option<u64>) -> Vec<Shape> {
-        self.pool.run(&self.task, RENDERING, |worker| worker.shapes(&self.task, state, visual_seed))
+        let action_len = self.task.contract().action_len();
+        assert_eq!(actions.len(), self.len() * action_len, "there must be one action for each environment");
+        self.envs.take();
+        self.blocks.step(&self.task, actions, &mut self.transitions, self.is_parallel);
+        &self.transitions
     }
 
     /// The time spent since this was last called.
     pub fn take_timings(&self) -> Timings {
-        self.pool.take_timings()
+        Timings { physics: self.blocks.take_time(), rendering: self.renderers.take_time() }
     }
 
     /// Everything needed to go on from here.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { envs: self.envs.clone(), rngs: self.rngs.clone() }
+        let (envs, rngs) = (0..self.len()).map(|env| (self.env(env), self.blocks.rng(env).clone())).unzip();
+        Snapshot { envs, rngs }
     }
 
     /// Goes back to a snapshot. False, with nothing changed, if it is of another task or another number of
     /// environments.
     #[must_use]
-    pub fn restore(&mut self, snapshot: Snapshot) -> bool {
-        let fits = [snapshot.envs.len(), snapshot.rngs.len()] == [self.envs.len(); 2]
-            && snapshot.envs.iter().all(|env| env.fits(&self.task));
+    pub fn restore(&mut self, Snapshot { envs, rngs }: Snapshot) -> bool {
+        let fits = [envs.len(), rngs.len()] == [self.len(); 2] && envs.iter().all(|env| env.fits(&self.task));
         if fits {
-            (self.envs, self.rngs) = (snapshot.envs, snapshot.rngs);
+            self.envs.take();
+            (0..envs.len()).for_each(|index| self.blocks.set(&self.task, index, &envs[index], &rngs[index]));
         }
         fits
     }
 
-    fn render_each(&self, count: usize, images: &mut Images, request: impl Fn(usize, usize) -> RenderRequest + Sync) {
-        let (task, cameras) = (&self.task, &self.task.contract.cameras);
-        images.rgb.resize_with(cameras.len(), Vec::new);
-        for (view, (camera, rgb)) in cameras.iter().zip(&mut images.rgb).enumerate() {
-            let pixels = (camera.view.width * camera.view.height) as usize;
-            rgb.resize(count * camera.input_len(), 0);
-            let depths: Vec<&mut [f32]> = match &mut images.depth {
-                Some(depth) => {
-                    depth.resize_with(cameras.len(), Vec::new);
-                    depth[view].resize(count * pixels, 0.0);
-                    depth[view].chunks_exact_mut(pixels).collect()
-                }
-                None => (0..count).map(|_| Default::default()).collect(),
-            };
-            rgb.par_chunks_exact_mut(camera.input_len()).zip(depths).enumerate().for_each(|(image, (rgb, depth))| {
-                self.pool.run(task, RENDERING, |worker| worker.render(task, request(view, image), rgb, depth));
-            });
-        }
+    fn row(&self, env: usize) -> &[f32] {
+        self.blocks.row(self.checked(env))
+    }
+
+    /// A block's spare lanes would otherwise pass for environments.
+    fn checked(&self, env: usize) -> usize {
+        assert!(env < self.len(), "there is no such environment");
+        env
     }
 }

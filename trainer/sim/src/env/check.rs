@@ -2,10 +2,11 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_physics::{Diverged, Mujoco, Object};
+use saccade_physics::{Mujoco, Object};
 use saccade_support::InputError;
 use serde::Serialize;
 
+use super::block::Block;
 use super::simulator::Simulator;
 use super::{Outcome, Transition};
 use crate::task::Task;
@@ -34,22 +35,22 @@ pub struct EnvCheck {
 impl Task {
     /// Takes up to 100 random steps in each of 16 episodes. If most of them diverge, the error says where.
     pub fn check_env(&self) -> Result<EnvCheck, InputError> {
-        let mut simulator = Simulator::new(&self.model, Box::new(Mujoco::new(&self.model, 1)));
-        let (mut rng, mut transitions) = (Pcg32::seed_from_u64(0), [Transition::default()]);
+        let mut simulator = Simulator::<f64>::new(self, Box::new(Mujoco::new(&self.model)));
+        let (mut block, mut transitions) = (Block::new(self, &[Pcg32::seed_from_u64(0)]), [Transition::default()]);
         let rewards = self.reward_names.iter().map(|name| (name.clone(), 0.0)).collect();
         let mut check = EnvCheck { episodes: EPISODES, rewards, ..EnvCheck::default() };
         let (mut action, mut first_failure) = (vec![0.0; self.contract.action_len()], None);
         for _ in 0..EPISODES {
-            let mut envs = [simulator.reset(self, 1.0, &mut rng)];
+            simulator.reset(self, &mut block, 1, 1.0);
             for step in 1..=MAX_STEPS {
-                action.fill_with(|| rng.random_range(-1.0..1.0));
-                simulator.step(self, &mut envs, &action, &mut transitions);
+                action.fill_with(|| block.rngs[0].random_range(-1.0..1.0));
+                simulator.step(self, &mut block, &action, &mut transitions);
                 check.rewards.iter_mut().zip(&simulator.reward_terms).for_each(|((_, total), value)| *total += value);
                 check.steps += 1;
                 check.terminated += u32::from(transitions[0].outcome == Outcome::Terminated);
                 if transitions[0].outcome == Outcome::Diverged {
                     check.diverged += 1;
-                    first_failure = first_failure.or(simulator.last_divergence.map(|diverged| (step, diverged)));
+                    first_failure = first_failure.or(simulator.physics.diverged_dof().map(|dof| (step, dof)));
                 }
                 if transitions[0].outcome != Outcome::Running {
                     break;
@@ -59,7 +60,7 @@ impl Task {
         }
         check.rewards.iter_mut().for_each(|(_, total)| *total /= f64::from(check.steps));
         match first_failure.filter(|_| 2 * check.diverged > EPISODES) {
-            Some((step, Diverged { dof })) => Err(self.unstable(check.diverged, step, dof)),
+            Some((step, dof)) => Err(self.unstable(check.diverged, step, dof)),
             None => Ok(check),
         }
     }

@@ -1,31 +1,43 @@
-//! Environments: one's whole state as plain data here, and what steps and renders them in the submodules.
+//! Environments: one's whole state as plain data here, which is how it is stored.
+//!
+//! A [`Batch`] keeps them in blocks of SIMD lanes, and the control step is written once for any number of lanes.
 
+mod backend;
 mod batch;
+mod block;
+mod blocks;
 mod cards;
 mod check;
+mod delay;
+mod images;
+mod limiter;
 mod opengl;
+mod pool;
+mod renderer;
+mod robot;
 mod scene_state;
 mod servo;
 mod simulator;
-mod worker;
+mod start;
 mod world;
 
 use saccade_contract::Ramp;
 use saccade_firmware::JointLimiter;
-use saccade_physics::{Data, Object, State};
+use saccade_physics::{Object, State};
 use serde::{Deserialize, Serialize};
 
-pub use self::batch::{Batch, Images, Snapshot};
+pub use self::backend::PhysicsBackend;
+pub use self::batch::{Batch, Snapshot, Timings};
 pub use self::cards::{Card, CardFrame};
 pub use self::check::EnvCheck;
+use self::delay::DelayLine;
+pub use self::images::Images;
 pub use self::opengl::{OpenGlCamera, OpenGlOptions};
 pub use self::scene_state::SceneState;
-use self::servo::DelayLine;
-pub use self::worker::Timings;
 pub use self::world::World;
 use crate::randomise::EpisodeParams;
 use crate::task::Task;
-use crate::terms::{Progress, TermContext};
+use crate::terms::Progress;
 
 /// Whether an episode goes on after a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +57,7 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Transition {
-    /// The sum of the task's reward terms.
+    /// The sum of the task's reward terms, over the control steps for which the action was held.
     pub reward: f32,
     /// Whether the episode goes on.
     pub outcome: Outcome,
@@ -113,9 +125,9 @@ impl Env {
 
     /// What the cameras see now, after their delay.
     pub fn scene_state(&self) -> SceneState {
-        let positions = self.state.positions.delayed().map(|position| position as f32).collect();
-        let EpisodeParams { sizes, layout, .. } = &self.state.episode;
-        SceneState { positions, sizes: sizes.clone(), layout: layout.clone() }
+        let mut state = SceneState::default();
+        state.set(self.state.positions.delayed(), &self.state.episode);
+        state
     }
 
     /// The seed of this episode's visual randomisation. See [`crate::Batch::render_states`].
@@ -128,23 +140,17 @@ impl Env {
         let (state, joints, geoms) = (&self.state, task.addresses.len(), task.model.count(Object::Geom));
         let per_joint = [state.goal.len(), state.limiters.len(), state.episode.servos.len()];
         per_joint == [joints; 3]
+            && state.episode.acceleration.is_some() == task.has_ramps()
             && state.ramps.len() == state.episode.acceleration.map_or(0, |_| joints)
             && state.last_action.len() == task.contract.action_len()
             && state.physics.fits(&task.model)
             && state.episode.commands.len() == task.contract.commands.len()
             && state.episode.layout.fits(&task.model)
             && self.measures.len() == task.spec.measures.len()
-            && state.commands.fits(joints, 1)
-            && state.positions.fits(task.model.nq(), task.frames())
+            && state.commands.fits(task.command_line())
+            && state.positions.fits(task.camera_line())
             && state.episode.sizes.iter().chain(&state.episode.frictions).all(|&(geom, _)| geom < geoms)
             && (self.policy_len, self.observation.len(), self.estimate.len())
                 == (task.contract.state_len(), task.privileged_len(), task.estimate_len())
-    }
-}
-
-impl EnvState {
-    fn context<'a>(&'a self, task: &'a Task, data: &'a Data) -> TermContext<'a> {
-        let Self { episode, goal, last_action, progress, .. } = self;
-        TermContext { goal, last_action, progress: *progress, ..task.context(data, episode) }
     }
 }

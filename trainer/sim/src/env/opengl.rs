@@ -120,13 +120,14 @@ impl OpenGlCamera {
         self.compute_poses();
         let camera_body = self.data.body_pose(self.model.cam_bodyid(self.camera));
         // The cards' bodies come after all others.
-        for (pose, place) in self.params.body_pose.iter_mut().rev().zip(self.cards.iter().rev()) {
-            *pose = match place {
+        for (body, place) in (0..self.model.count(Object::Body)).rev().zip(self.cards.iter().rev()) {
+            let pose = match place {
                 None => OUT_OF_SIGHT,
                 Some((CardFrame::World, pose)) => *pose,
                 Some((CardFrame::Tip, pose)) => self.data.body_pose(self.tip).then(pose),
                 Some((CardFrame::Camera, pose)) => camera_body.then(&self.model.optical_pose(self.camera)).then(pose),
             };
+            self.params.set_body_pose(body, pose);
         }
         self.compute_poses();
         self.renderer.render().map_err(unavailable)
@@ -138,8 +139,8 @@ impl OpenGlCamera {
     }
 
     fn compute_poses(&mut self) {
-        self.renderer.physics.load(0, &self.state, &self.params);
-        self.renderer.physics.read(0, Outputs { cameras: true, ..Outputs::default() }, &mut self.data);
+        self.renderer.physics.load(&self.state, &self.params);
+        self.renderer.physics.read(Outputs { cameras: true, ..Outputs::default() }, &mut self.data);
     }
 }
 

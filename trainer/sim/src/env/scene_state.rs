@@ -1,7 +1,7 @@
 use saccade_physics::{Model, ModelParams, Object, State};
 use serde::{Deserialize, Serialize};
 
-use crate::randomise::{Layout, TerrainTerm};
+use crate::randomise::{EpisodeParams, Layout, TerrainTerm};
 use crate::task::Task;
 
 /// What the cameras see at one step, before visual randomisation. It is small, and can be rendered again.
@@ -30,6 +30,15 @@ impl SceneState {
     /// Another step of the same episode.
     pub fn with_positions(&self, positions: &[f32]) -> Self {
         Self { positions: positions.to_vec(), sizes: self.sizes.clone(), layout: self.layout.clone() }
+    }
+
+    /// Becomes a step of `episode`, in the memory that it has.
+    pub(super) fn set(&mut self, positions: impl Iterator<Item = f64>, episode: &EpisodeParams) {
+        self.positions.clear();
+        self.positions.extend(positions.map(|position| position as f32));
+        self.sizes.clone_from(&episode.sizes);
+        self.layout.fixtures.clone_from(&episode.layout.fixtures);
+        self.layout.terrain = episode.layout.terrain;
     }
 
     /// Sets `state` and `params` to the scene as it was `age` steps ago, or to the oldest that it has.

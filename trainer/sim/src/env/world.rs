@@ -33,7 +33,7 @@ impl World {
         episode.commands = task.contract.commands.iter().map(|command| command.default).collect();
         data.reset(&model);
         let (state, params, ctrl) = (State::new(&model), ModelParams::new(&model), vec![0.0; model.nu()]);
-        let physics = Mujoco::new(&model.into(), 1);
+        let physics = Mujoco::new(&model.into());
         let mut world = Self { task: task.clone(), physics, state, params, data, ctrl, episode, backlash: 0.0 };
         for (joint, &angle) in task.rest_pose.iter().enumerate() {
             world.set_angle(joint, angle);
@@ -65,10 +65,10 @@ impl World {
     /// Advances one timestep. False if the simulation diverged.
     #[must_use]
     pub fn step(&mut self) -> bool {
-        self.physics.load(0, &self.state, &self.params);
-        let is_stable = self.physics.step(&self.ctrl)[0].is_none();
-        self.physics.read(0, Outputs { dynamics: true, contacts: true, ..Outputs::default() }, &mut self.data);
-        self.physics.save(0, &mut self.state);
+        self.physics.load(&self.state, &self.params);
+        let is_stable = !self.physics.step(&self.ctrl);
+        self.physics.read(Outputs { dynamics: true, contacts: true, ..Outputs::default() }, &mut self.data);
+        self.physics.save(&mut self.state);
         is_stable
     }
 
@@ -107,7 +107,7 @@ impl World {
 
     /// How often training tests for that.
     pub fn control_period(&self) -> Duration {
-        Duration::from_secs_f64(self.task.contract.control_period)
+        Duration::from_secs_f64(self.task.control_step())
     }
 
     /// What a camera would see now.
@@ -116,9 +116,9 @@ impl World {
         SceneState { positions, sizes: Vec::new(), layout: self.episode.layout.clone() }
     }
 
-    fn evaluate<T>(&mut self, terms: impl FnOnce(&Task, &TermContext) -> T) -> T {
-        self.physics.load(0, &self.state, &self.params);
-        self.physics.read(0, Outputs { poses: true, ..Outputs::default() }, &mut self.data);
-        terms(&self.task, &self.task.context(&self.data, &self.episode))
+    fn evaluate<T>(&mut self, terms: impl FnOnce(&Task, &TermContext<f64>) -> T) -> T {
+        self.physics.load(&self.state, &self.params);
+        self.physics.read(Outputs { poses: true, ..Outputs::default() }, &mut self.data);
+        terms(&self.task, &self.task.context(&self.data, &self.episode.commands))
     }
 }

@@ -173,7 +173,7 @@ impl Layout {
 
     /// Hurdles are laid out around `qpos`.
     pub(crate) fn apply(&self, terms: &[TerrainTerm], model: &Model, qpos: &[f64], params: &mut ModelParams) {
-        self.fixtures.iter().for_each(|&(body, pose)| params.body_pose[body] = pose);
+        self.fixtures.iter().for_each(|&(body, pose)| params.set_body_pose(body, pose));
         if let Some(terrain) = self.terrain {
             terms.iter().for_each(|term| term.apply(terrain, model, qpos, params));
         }

@@ -63,7 +63,7 @@ impl Placement {
         let pose = Pose { position: ground.extend(z).into(), orientation: [turn.w, turn.x, turn.y, turn.z] };
 
         let Some(joint) = model.free_joint(body) else {
-            params.body_pose[body] = pose;
+            params.set_body_pose(body, pose);
             return Some((body, pose));
         };
         let (position, velocity) = (model.jnt_qposadr(joint), model.jnt_dofadr(joint));
@@ -91,9 +91,9 @@ impl Placement {
     fn sample_position(&self, model: &Model, qpos: &[f64], params: &ModelParams, rng: &mut Pcg32) -> DVec2 {
         let mut sample = || DVec2::new(self.x.sample(rng), self.y.sample(rng));
         let Some(Apart { from, distance }) = &self.apart else { return sample() };
-        let other = model.free_joint(from.index).map_or(params.body_pose[from.index].position.into(), |joint| {
-            DVec3::from_slice(&qpos[model.jnt_qposadr(joint)..])
-        });
+        let other = model
+            .free_joint(from.index)
+            .map_or(params.body_pos[from.index].into(), |joint| DVec3::from_slice(&qpos[model.jnt_qposadr(joint)..]));
         let fits = |place: &DVec2| (distance.low..=distance.high).contains(&place.distance(other.truncate()));
         (1..TRIES).map(|_| sample()).find(fits).unwrap_or_else(sample)
     }

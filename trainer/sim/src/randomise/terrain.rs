@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_physics::{GeomType, Model, ModelParams};
+use saccade_physics::{GeomType, Model, ModelParams, Real};
 use serde::{Deserialize, Serialize};
 
 use crate::values::{Interval, Named, Names, SpecError, invalid};
@@ -75,12 +75,7 @@ impl TerrainTerm {
     /// Shapes the terrain around `qpos`.
     pub(crate) fn apply(&self, terrain: TerrainParams, model: &Model, qpos: &[f64], params: &mut ModelParams) {
         match self {
-            Self::Hurdles(hurdles) => {
-                let near = hurdles.beyond(terrain, model.displacement(hurdles.joint.index, qpos) - hurdles.spacing.low);
-                for (&Named { index: geom, .. }, [x, height]) in hurdles.geoms.iter().zip(near) {
-                    params.geom_pos[geom] = [x, model.geom_pos()[geom][1], height - params.geom_size(model, geom)[2]];
-                }
-            }
+            Self::Hurdles(hurdles) => hurdles.place(terrain, model, qpos, 0, params),
             Self::Bumps { geom, wavelength, height } => {
                 let mut rng = Pcg32::seed_from_u64(terrain.seed ^ geom.index as u64);
                 let field = model.geom_dataid(geom.index);
@@ -89,14 +84,9 @@ impl TerrainTerm {
                 let amplitude = (terrain.difficulty * height.sample(&mut rng) / top) as f32;
                 let [along_x, along_y] = [(half_x, columns), (half_y, rows)]
                     .map(|(half_length, count)| profile(2.0 * half_length, count, *wavelength, &mut rng));
-                // Every row starts as the profile along x, which is too costly to compute for each.
-                let heights = &mut params.hfield_data[field];
-                heights.clear();
-                heights.extend(along_x);
-                (1..rows).for_each(|_| heights.extend_from_within(..columns));
-                for (row, y) in heights.chunks_exact_mut(columns).zip(along_y) {
-                    row.iter_mut().for_each(|x| *x = amplitude * (2.0 + *x + y) / 4.0);
-                }
+                let along_x = Vec::from_iter(along_x);
+                let heights = along_y.flat_map(|y| along_x.iter().map(move |x| amplitude * (2.0 + x + y) / 4.0));
+                params.hfield_data[field][0] = Some(heights.collect());
             }
         }
     }
@@ -111,7 +101,28 @@ fn profile(length: f64, count: usize, wavelength: Interval, rng: &mut Pcg32) -> 
 
 impl Hurdles {
     pub(crate) fn among(terrain: &[TerrainTerm]) -> Option<&Self> {
-        terrain.iter().find_map(|term| if let TerrainTerm::Hurdles(hurdles) = term { Some(hurdles) } else { None })
+        Self::all_among(terrain).next()
+    }
+
+    pub(crate) fn all_among(terrain: &[TerrainTerm]) -> impl Iterator<Item = &Self> {
+        terrain.iter().filter_map(|term| if let TerrainTerm::Hurdles(hurdles) = term { Some(hurdles) } else { None })
+    }
+
+    /// Puts one lane's boxes at the hurdles that are nearest to its `qpos`.
+    pub(crate) fn place<R: Real>(
+        &self,
+        terrain: TerrainParams,
+        model: &Model,
+        qpos: &[R],
+        lane: usize,
+        params: &mut ModelParams<R>,
+    ) {
+        let near = self.beyond(terrain, model.displacement(self.joint.index, qpos).lane(lane) - self.spacing.low);
+        for (&Named { index: geom, .. }, [x, height]) in self.geoms.iter().zip(near) {
+            let half_height = model.geom_size()[geom][2] * params.geom_scale[geom].lane(lane);
+            params.geom_pos[geom][0].set_lane(lane, x);
+            params.geom_pos[geom][2].set_lane(lane, height - half_height);
+        }
     }
 
     /// The position and the height of each hurdle past `x`.

@@ -47,8 +47,8 @@ impl SceneBuilder<'_> {
                 (GeomType::Ellipsoid, _) => Shape::Ellipsoid { half_size: size },
                 (GeomType::Cylinder, _) => Shape::Cylinder { radius: size.x, half_length: size.y },
                 (GeomType::Capsule, _) => Shape::Capsule { radius: size.x, half_length: size.y },
-                (GeomType::HeightField, field) if !params.hfield_data[field].is_empty() => {
-                    Shape::Mesh(Arc::new(assets::height_field(model, field, &params.hfield_data[field])))
+                (GeomType::HeightField, field) if let Some(heights) = params.hfield(field, 0) => {
+                    Shape::Mesh(Arc::new(assets::height_field(model, field, heights)))
                 }
                 _ => Shape::Mesh(assets.mesh(model, geom)?.clone()),
             };

@@ -36,7 +36,10 @@ pub(crate) use self::xml::append_sections;
 use crate::randomise::VisualTerm;
 use crate::values::{SpecError, require_within};
 
+/// Of a task file.
 const FORMAT: u32 = 2;
+/// Of a [`Source`], as policies and checkpoints embed it.
+const EMBEDDED_FORMAT: u32 = 3;
 /// The fraction of its size by which simplifying may change a mesh, unless the task says otherwise.
 const MESH_TOLERANCE: f32 = 0.01;
 
@@ -74,7 +77,7 @@ impl Source {
         let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
         require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|error| layers.locate(error))?;
 
-        let mut source = Self { format: FORMAT, ..Self::default() };
+        let mut source = Self { format: EMBEDDED_FORMAT, ..Self::default() };
         let (mut scene, folders) = scene::expand_includes(&locations[layers.holder("scene")].beside(&spec.scene))?;
         scene = scene::edit(&scene, &spec).map_err(|error| layers.locate(error))?;
         let folders = [folders, locations.clone()].concat();
@@ -96,7 +99,7 @@ impl Source {
     }
 
     pub(crate) fn from_json(json: &str, origin: &str) -> Result<Self, InputError> {
-        Ok(Self { format: FORMAT, ..document::parse_json(json, origin, FORMAT)? })
+        Ok(Self { format: EMBEDDED_FORMAT, ..document::parse_json(json, origin, EMBEDDED_FORMAT)? })
     }
 
     pub(crate) fn layers(&self, origin: &str) -> Result<Layers, InputError> {

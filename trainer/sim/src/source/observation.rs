@@ -39,6 +39,9 @@ pub struct ObservationConfig {
     /// Whether every camera gives depth in place of colour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub depth: Option<bool>,
+    /// The policy observes and acts only at every so many of the task's control steps, and its action is held between.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action_repeat: Option<u32>,
 }
 
 impl ObservationConfig {

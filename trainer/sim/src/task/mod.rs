@@ -7,19 +7,21 @@ mod feasible;
 mod requirements;
 mod resolve;
 mod scaffold;
+mod timing;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use saccade_contract::Contract;
-use saccade_physics::{Data, JointAddress, Model, Object, Outputs};
+use saccade_physics::{Data, JointAddress, Model, Object, Outputs, Real};
 use saccade_protocol::JointLimits;
 use saccade_support::InputError;
 
-use crate::randomise::{EpisodeParams, JointSpread};
+pub(crate) use self::timing::LineShape;
+use crate::randomise::JointSpread;
 use crate::scene_builder::RenderAssets;
 use crate::source::{self, DESK_PHOTO, Measurements, Mounted, ObservationConfig, ObservationKind, Source, TaskSpec};
-use crate::terms::{self, Point, PrivilegedTerm, Progress, TermContext};
+use crate::terms::{self, Condition, Point, PrivilegedTerm, Progress, TermContext};
 
 /// A task whose every name has been checked against its scene.
 pub struct Task {
@@ -159,11 +161,6 @@ impl Task {
         if joints == 0 { self.model.actuator_ctrlrange().to_vec() } else { vec![[-1.0, 1.0]; joints] }
     }
 
-    /// Steps until the time limit.
-    pub fn episode_steps(&self) -> u32 {
-        self.spec.episode_steps
-    }
-
     /// Numbers in [`crate::Env::privileged`].
     pub fn privileged_len(&self) -> usize {
         let terms = &self.spec.observation;
@@ -185,8 +182,8 @@ impl Task {
         self.frames() * self.model.nq()
     }
 
-    /// With no goal, last action or progress, which only an environment has.
-    pub(crate) fn context<'a>(&'a self, data: &'a Data, episode: &'a EpisodeParams) -> TermContext<'a> {
+    /// With none of what only an environment has, such as a goal or a last action.
+    pub(crate) fn context<'a, R: Real>(&'a self, data: &'a Data<R>, commands: &'a [R]) -> TermContext<'a, R> {
         TermContext {
             model: &self.model,
             data,
@@ -194,20 +191,22 @@ impl Task {
             addresses: &self.addresses,
             start_pose: &self.contract.start_pose,
             terrain: &self.spec.terrain,
-            episode,
+            commands,
+            episodes: &[],
+            command_delay: R::default(),
             goal: &[],
             last_action: &[],
             progress: Progress::default(),
         }
     }
 
-    /// Whether every success condition holds, if the task has any.
-    pub(crate) fn success(&self, context: &TermContext) -> Option<bool> {
-        (!self.spec.success.is_empty()).then(|| self.spec.success.iter().all(|condition| condition.holds(context)))
+    /// Where every success condition holds, if the task has any.
+    pub(crate) fn success<R: Real>(&self, context: &TermContext<R>) -> Option<R::Mask> {
+        (!self.spec.success.is_empty()).then(|| Condition::all(&self.spec.success, context))
     }
 
-    pub(crate) fn is_terminal(&self, context: &TermContext) -> bool {
-        self.spec.terminate.iter().any(|condition| condition.holds(context))
+    pub(crate) fn is_terminal<R: Real>(&self, context: &TermContext<R>) -> R::Mask {
+        Condition::any(&self.spec.terminate, context)
     }
 
     pub(crate) fn is_robot_body(&self, body: usize) -> bool {

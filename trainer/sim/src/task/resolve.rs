@@ -6,14 +6,13 @@ use saccade_contract::{Contract, Intrinsics, Joint, ObservationTerm, PolicyCamer
 use saccade_physics::{JointAddress, Model, Object};
 use saccade_support::InputError;
 
-use super::{Task, actuation, crop, requirements};
+use super::{Task, actuation, crop, requirements, timing};
 use crate::randomise::{DynamicsTerm, JointSpread, VisualTerm};
 use crate::scene_builder::{self, RenderAssets};
 use crate::source::{self, CameraSpec, Layers, Mounted, ObservationKind, RobotSpec, Source, TaskSpec};
 use crate::terms::PrivilegedTerm;
 use crate::values::{Names, PerJoint, SpecError, invalid, require_within};
 
-const MAX_SUBSTEPS: f64 = 1000.0;
 const MAX_EPISODE_STEPS: u32 = 1_000_000;
 const DEFAULT_MAX_DEPTH: f64 = 4.0;
 
@@ -50,6 +49,7 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     }
 
     let mut contract = contract(&spec, &addresses, &names)?;
+    timing::repeat_actions(&mut contract, &spec, source.observation.action_repeat.unwrap_or(1))?;
     contract.check().map_err(|cause| (cause, "correct it (see docs/tasks.md)".to_owned()))?;
     if let Some(term) = contract.observation.iter().find(|term| !term.is_measured()) {
         return invalid(format!("no robot can supply `{}`", term.label()), "take it out of `observation.policy`");
@@ -82,7 +82,7 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     }
     let [reset_outputs, step_outputs] = requirements::outputs(&spec, names.needs_contacts.get());
     Ok(Task {
-        substeps: substeps(contract.control_period, model.timestep())?,
+        substeps: timing::substeps(1.0 / spec.control_rate, model.timestep())?,
         limits: contract.joints.iter().map(Joint::limits).collect(),
         points: spec.points.values().cloned().collect(),
         assets: RenderAssets::new(&model, source.photos(&spec.looks)?),
@@ -152,20 +152,8 @@ fn listed_terms(terms: &[PrivilegedTerm], contract: &Contract, model: &Model) ->
     described.filter(|&(_, width)| width > 0).map(listed).collect()
 }
 
-fn substeps(control_period: f64, timestep: f64) -> Result<usize, SpecError> {
-    let ratio = control_period / timestep;
-    if (1.0..=MAX_SUBSTEPS).contains(&ratio.round()) && (ratio - ratio.round()).abs() < 1e-3 {
-        return Ok(ratio.round() as usize);
-    }
-    let cause = format!("a control step of {control_period} s is not a whole number of the scene's {timestep} s steps");
-    let remedy =
-        format!("change `control_rate` or the scene's timestep, so that 1 to {MAX_SUBSTEPS} steps fit exactly");
-    invalid(format!("`control_rate`: {cause}"), remedy)
-}
-
 fn contract(spec: &TaskSpec, addresses: &[JointAddress], names: &Names) -> Result<Contract, SpecError> {
     let mut contract = actuation::contract(spec, addresses, names)?;
-    contract.episode_steps = Some(spec.episode_steps);
     (contract.observation, contract.commands) = (spec.observation.policy.clone(), spec.commands.clone());
     contract.cameras =
         spec.observation.cameras.iter().map(|view| camera(view, spec, names.model)).collect::<Result<_, _>>()?;

@@ -1,5 +1,6 @@
 //! The library of conditions, for success, termination and rewards.
 
+use saccade_physics::{Mask, Real};
 use saccade_support::document::any_case;
 use serde::Deserialize;
 
@@ -43,26 +44,44 @@ impl Condition {
         }
     }
 
-    pub(crate) fn holds(&self, context: &TermContext) -> bool {
+    /// Where each of them holds.
+    pub(crate) fn all<R: Real>(conditions: &[Self], context: &TermContext<R>) -> R::Mask {
+        all(conditions.iter().map(|condition| condition.holds(context)))
+    }
+
+    /// Where at least one holds.
+    pub(crate) fn any<R: Real>(conditions: &[Self], context: &TermContext<R>) -> R::Mask {
+        !all(conditions.iter().map(|condition| !condition.holds(context)))
+    }
+
+    fn holds<R: Real>(&self, context: &TermContext<R>) -> R::Mask {
+        let at_most = |value: R, limit: f64| value.at_most(R::splat(limit));
         match self {
-            Self::Within { from, to, distance } => context.distance(from, to) <= *distance,
-            Self::Beyond { from, to, distance } => context.distance(from, to) > *distance,
-            Self::Below { point, height } => context.point(point).z < *height,
-            Self::Above { point, height } => context.point(point).z > *height,
-            Self::Touching { geom, by } => by.iter().all(|other| context.touches(geom, other)),
+            Self::Within { from, to, distance } => at_most(context.distance(from, to), *distance),
+            Self::Beyond { from, to, distance } => context.distance(from, to).above(*distance),
+            Self::Below { point, height } => context.point(point).z.below(*height),
+            Self::Above { point, height } => context.point(point).z.above(*height),
+            Self::Touching { geom, by } => all(by.iter().map(|other| context.touches(geom, other))),
             Self::Outside { joint, low, high } => {
                 let at = context.coordinate(joint);
-                low.is_some_and(|low| at < low) || high.is_some_and(|high| at > high)
+                at.below(low.unwrap_or(f64::NEG_INFINITY)) | at.above(high.unwrap_or(f64::INFINITY))
             }
-            Self::TooFast { speed } => context.data.qvel.iter().any(|velocity| velocity.abs() > *speed),
-            Self::Touched { geom } => context.data.contact_force(geom.index, |_| true) > 0.0,
-            Self::Inside { point, of, half_size } => context.relative(of, point).abs().cmple((*half_size).into()).all(),
-            Self::Still { point, speed } => context.twist(point)[1].length() <= *speed,
-            Self::Aimed { from, to, degrees } => context.off_axis(from, to) <= degrees.to_radians(),
-            Self::Tilted { point, degrees } => context.axes(point).z_axis.z < degrees.to_radians().cos(),
-            Self::None { of } => !of.0.iter().any(|condition| condition.holds(context)),
+            Self::TooFast { speed } => !all(context.data.qvel.iter().map(|velocity| !velocity.abs().above(*speed))),
+            Self::Touched { geom } => context.data.contact_force(geom.index, |_| true).above(0.0),
+            Self::Inside { point, of, half_size } => {
+                let offsets = context.relative(of, point).to_array().into_iter();
+                all(offsets.zip(half_size).map(|(offset, &half)| at_most(offset.abs(), half)))
+            }
+            Self::Still { point, speed } => at_most(context.twist(point)[1].length(), *speed),
+            Self::Aimed { from, to, degrees } => at_most(context.off_axis(from, to), degrees.to_radians()),
+            Self::Tilted { point, degrees } => context.axes(point).z.z.below(degrees.to_radians().cos()),
+            Self::None { of } => !Self::any(&of.0, context),
         }
     }
+}
+
+fn all<M: Mask>(masks: impl Iterator<Item = M>) -> M {
+    masks.fold(M::splat(true), |so_far, mask| so_far & mask)
 }
 
 /// A list inside a term.
@@ -75,7 +94,7 @@ impl Conditions {
         self.0.iter_mut().try_for_each(|condition| condition.resolve(names))
     }
 
-    pub(crate) fn all_hold(&self, context: &TermContext) -> bool {
-        self.0.iter().all(|condition| condition.holds(context))
+    pub(crate) fn all_hold<R: Real>(&self, context: &TermContext<R>) -> R::Mask {
+        Condition::all(&self.0, context)
     }
 }

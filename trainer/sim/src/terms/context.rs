@@ -1,9 +1,12 @@
 //! What terms can ask about a scene.
 
-use glam::{DMat3, DQuat, DVec3};
-use saccade_physics::{Data, JointAddress, Model};
+use std::sync::Arc;
+
+use glam::{DMat3, DQuat};
+use saccade_physics::{Data, JointAddress, Model, Real};
 use serde::{Deserialize, Serialize};
 
+use super::vector::{Axes, Vec3};
 use crate::randomise::{EpisodeParams, TerrainTerm};
 use crate::values::{Named, Names, SpecError, invalid};
 
@@ -57,10 +60,10 @@ pub(crate) enum ForwardProgress {
 
 /// How far it has come, and how fast over the last step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct Progress<R = f64> {
     #[serde(rename = "place")]
-    pub(crate) position: f64,
-    pub(crate) speed: f64,
+    pub(crate) position: R,
+    pub(crate) speed: R,
 }
 
 impl ForwardProgress {
@@ -72,7 +75,7 @@ impl ForwardProgress {
     }
 
     /// As Gymnasium does, this reads bodies as MuJoCo's last step left them, which is one time step behind.
-    pub(crate) fn position(&self, model: &Model, data: &Data) -> f64 {
+    pub(crate) fn position<R: Real>(&self, model: &Model, data: &Data<R>) -> R {
         match self {
             Self::Joint(joint) => model.displacement(joint.index, &data.qpos),
             Self::Body(body) => data.lagged_xpos[body.index][0],
@@ -81,118 +84,122 @@ impl ForwardProgress {
     }
 }
 
-/// One environment as it is now.
-pub(crate) struct TermContext<'a> {
+/// A block of environments as they are now.
+pub(crate) struct TermContext<'a, R> {
     pub(crate) model: &'a Model,
-    pub(crate) data: &'a Data,
+    pub(crate) data: &'a Data<R>,
     pub(crate) points: &'a [Point],
     /// Of the robot's joints.
     pub(crate) addresses: &'a [JointAddress],
     pub(crate) start_pose: &'a [f64],
     pub(crate) terrain: &'a [TerrainTerm],
-    pub(crate) episode: &'a EpisodeParams,
-    pub(crate) goal: &'a [f64],
-    pub(crate) last_action: &'a [f32],
-    pub(crate) progress: Progress,
+    /// Each lane's.
+    pub(crate) episodes: &'a [Arc<EpisodeParams>],
+    pub(crate) commands: &'a [R],
+    pub(crate) command_delay: R,
+    pub(crate) goal: &'a [R],
+    pub(crate) last_action: &'a [R],
+    pub(crate) progress: Progress<R>,
 }
 
-impl TermContext<'_> {
-    pub(super) fn point(&self, point: &Named) -> DVec3 {
+impl<R: Real> TermContext<'_, R> {
+    pub(super) fn point(&self, point: &Named) -> Vec3<R> {
         let point @ Point { site, geom, camera, offset, x, y, z, .. } = &self.points[point.index];
         let (model, data) = (self.model, self.data);
         let body = point.parent_body(model);
-        let followed = match (site, geom, camera) {
+        let followed: Vec3<R> = match (site, geom, camera) {
             (Some(site), ..) => data.site_xpos[site.index].into(),
             (_, Some(geom), _) => data.geom_xpos[geom.index].into(),
             (.., Some(camera)) => {
-                DVec3::from(data.xpos[body]) + axes(&data.xmat[body]) * DVec3::from(model.cam_pos()[camera.index])
+                let in_body = Vec3::splat(model.cam_pos()[camera.index]);
+                Vec3::from(data.xpos[body]) + Axes::from_rows(&data.xmat[body]).to_world(in_body)
             }
-            _ => DVec3::from(data.xpos[body]),
+            _ => data.xpos[body].into(),
         };
-        let commanded = [x, y, z].map(|command| command.as_ref().map_or(0.0, |command| self.command(command)));
-        followed + DVec3::from(*offset) + DVec3::from(commanded)
+        let commanded = |command: &Option<Named>| command.as_ref().map_or(R::default(), |named| self.command(named));
+        followed + Vec3::splat(*offset) + Vec3 { x: commanded(x), y: commanded(y), z: commanded(z) }
     }
 
-    /// The axes of what a point follows, as columns. A camera's are forward, left and up.
-    pub(super) fn axes(&self, point: &Named) -> DMat3 {
+    /// The axes of what a point follows. A camera's are forward, left and up.
+    pub(super) fn axes(&self, point: &Named) -> Axes<R> {
         let point @ Point { site, geom, camera, .. } = &self.points[point.index];
         let (model, data) = (self.model, self.data);
-        let of_body = || axes(&data.xmat[point.parent_body(model)]);
+        let of_body = || Axes::from_rows(&data.xmat[point.parent_body(model)]);
         match (site, geom, camera) {
-            (Some(site), ..) => axes(&data.site_xmat[site.index]),
-            (_, Some(geom), _) => axes(&data.geom_xmat[geom.index]),
+            (Some(site), ..) => Axes::from_rows(&data.site_xmat[site.index]),
+            (_, Some(geom), _) => Axes::from_rows(&data.geom_xmat[geom.index]),
             (.., Some(camera)) => {
                 let [w, i, j, k] = model.cam_quat()[camera.index];
-                let own = of_body() * DMat3::from_quat(DQuat::from_xyzw(i, j, k, w));
-                DMat3::from_cols(-own.z_axis, -own.x_axis, own.y_axis)
+                let in_body = DMat3::from_quat(DQuat::from_xyzw(i, j, k, w)).to_cols_array_2d();
+                let [right, up, back] = in_body.map(|axis| of_body().to_world(Vec3::splat(axis)));
+                Axes { x: -back, y: -right, z: up }
             }
             _ => of_body(),
         }
     }
 
     /// A vector of the world, in a point's frame.
-    pub(super) fn to_local(&self, point: &Named, vector: DVec3) -> DVec3 {
-        self.axes(point).transpose() * vector
+    pub(super) fn to_local(&self, point: &Named, vector: Vec3<R>) -> Vec3<R> {
+        self.axes(point).to_local(vector)
     }
 
     /// From one point to another, in the first's frame.
-    pub(super) fn relative(&self, from: &Named, to: &Named) -> DVec3 {
+    pub(super) fn relative(&self, from: &Named, to: &Named) -> Vec3<R> {
         self.to_local(from, self.point(to) - self.point(from))
     }
 
     /// The angle between one point's x axis and the direction to another.
-    pub(super) fn off_axis(&self, from: &Named, to: &Named) -> f64 {
-        self.relative(from, to).normalize_or(DVec3::X).x.clamp(-1.0, 1.0).acos()
+    pub(super) fn off_axis(&self, from: &Named, to: &Named) -> R {
+        self.relative(from, to).direction().x.clip(-1.0, 1.0).acos()
     }
 
     /// A point's angular and linear velocity at the start of the last timestep, in the world's frame.
-    pub(super) fn twist(&self, point: &Named) -> [DVec3; 2] {
+    pub(super) fn twist(&self, point: &Named) -> [Vec3<R>; 2] {
         let (model, data) = (self.model, self.data);
         let body = self.points[point.index].parent_body(model);
-        let (both, centre) = (data.cvel[body], data.subtree_com[model.body_rootid(body)]);
-        let spin = DVec3::from_slice(&both);
-        [spin, DVec3::from_slice(&both[3..]) + spin.cross(self.point(point) - DVec3::from(centre))]
+        let ([i, j, k, x, y, z], centre) = (data.cvel[body], data.subtree_com[model.body_rootid(body)]);
+        let spin = Vec3::from([i, j, k]);
+        [spin, Vec3 { x, y, z } + spin.cross(self.point(point) - centre.into())]
     }
 
     /// The yaw from one point's x axis, or the world's, to another's.
-    pub(super) fn yaw(&self, from: Option<&Named>, to: &Named) -> f64 {
-        let heading = |point: &Named| self.axes(point).x_axis.truncate().to_angle();
-        heading(to) - from.map_or(0.0, heading)
+    pub(super) fn yaw(&self, from: Option<&Named>, to: &Named) -> R {
+        let heading = |point: &Named| {
+            let forward = self.axes(point).x;
+            forward.y.atan2(forward.x)
+        };
+        heading(to) - from.map_or(R::default(), heading)
     }
 
-    pub(super) fn distance(&self, from: &Named, to: &Named) -> f64 {
-        self.point(from).distance(self.point(to))
+    pub(super) fn distance(&self, from: &Named, to: &Named) -> R {
+        (self.point(from) - self.point(to)).length()
     }
 
     /// One of the robot's joints.
-    pub(super) fn angle(&self, joint: usize) -> f64 {
+    pub(super) fn angle(&self, joint: usize) -> R {
         self.data.qpos[self.addresses[joint].qpos]
     }
 
-    pub(super) fn coordinate(&self, joint: &Named) -> f64 {
+    pub(super) fn coordinate(&self, joint: &Named) -> R {
         self.model.displacement(joint.index, &self.data.qpos)
     }
 
     /// How fast one of the scene's hinges or slides moves.
-    pub(super) fn speed(&self, joint: &Named) -> f64 {
+    pub(super) fn speed(&self, joint: &Named) -> R {
         self.data.qvel[self.model.jnt_dofadr(joint.index)]
     }
 
-    pub(super) fn command(&self, command: &Named) -> f64 {
-        self.episode.commands[command.index]
+    pub(super) fn command(&self, command: &Named) -> R {
+        self.commands[command.index]
     }
 
-    /// Whether two geoms pushed on each other in the last step.
-    pub(super) fn touches(&self, geom: &Named, other: &Named) -> bool {
-        self.data.contact_force(geom.index, |touching| touching == other.index) > 0.0
+    /// Where two geoms pushed on each other in the last step.
+    pub(super) fn touches(&self, geom: &Named, other: &Named) -> R::Mask {
+        self.data.contact_force(geom.index, |touching| touching == other.index).above(0.0)
     }
 }
 
 /// Whether a body is in the same kinematic tree as one of the robot's joints.
 pub(crate) fn is_robot_body(model: &Model, addresses: &[JointAddress], body: usize) -> bool {
     addresses.iter().any(|address| model.body_rootid(model.jnt_bodyid(address.joint)) == model.body_rootid(body))
-}
-
-fn axes(rows: &[f64; 9]) -> DMat3 {
-    DMat3::from_cols_array(rows).transpose()
 }

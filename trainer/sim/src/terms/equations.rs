@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use saccade_physics::{Model, Object};
+use saccade_physics::{Model, Object, Real};
 use serde::Deserialize;
 
 const VALLEY_FLOOR: f64 = -0.5;
@@ -32,49 +32,51 @@ impl Equations {
     }
 
     /// Gives the step's cost, which only the pendulum has.
-    pub(crate) fn step(self, qpos: &mut [f64], qvel: &mut [f64], ctrl: f64) -> f64 {
+    pub(crate) fn step<R: Real>(self, qpos: &mut [R], qvel: &mut [R], ctrl: R) -> R {
         match self {
             Self::Pendulum => return step_pendulum(&mut qpos[0], &mut qvel[0], ctrl),
             Self::CartPole => step_cart_pole(qpos, qvel, ctrl),
-            Self::MountainCar => self.step_car(qpos, qvel, 0.001 * ctrl),
-            Self::MountainCarContinuous => self.step_car(qpos, qvel, 0.0015 * ctrl),
+            Self::MountainCar => self.step_car(qpos, qvel, ctrl * 0.001),
+            Self::MountainCarContinuous => self.step_car(qpos, qvel, ctrl * 0.0015),
         }
-        0.0
+        R::default()
     }
 
-    fn step_car(self, qpos: &mut [f64], qvel: &mut [f64], force: f64) {
-        let speed = (qvel[0] + force - 0.0025 * (3.0 * qpos[0]).cos()).clamp(-0.07, 0.07);
-        let x = (qpos[0] + speed).clamp(LEFT_WALL, 0.6);
-        self.put_car(qpos, qvel, x, if x == LEFT_WALL { speed.max(0.0) } else { speed });
+    fn step_car<R: Real>(self, qpos: &mut [R], qvel: &mut [R], force: R) {
+        let (_, slope) = (qpos[0] * 3.0).sin_cos();
+        let speed = (qvel[0] + force - slope * 0.0025).clip(-0.07, 0.07);
+        let x = (qpos[0] + speed).clip(LEFT_WALL, 0.6);
+        self.put_car(qpos, qvel, x, R::select(x.above(LEFT_WALL), speed, speed.max(R::default())));
     }
 
     /// The second coordinate only keeps the car on the rendered hill.
-    fn put_car(self, qpos: &mut [f64], qvel: &mut [f64], x: f64, speed: f64) {
-        let stored = |value: f64| if self == Self::MountainCarContinuous { f64::from(value as f32) } else { value };
-        (qpos[0], qpos[1], qvel[0]) = (stored(x), 0.45 * (3.0 * x).sin(), stored(speed));
+    fn put_car<R: Real>(self, qpos: &mut [R], qvel: &mut [R], x: R, speed: R) {
+        let stored = |value: R| if self == Self::MountainCarContinuous { value.to_single() } else { value };
+        (qpos[0], qpos[1], qvel[0]) = (stored(x), (x * 3.0).sin_cos().0 * 0.45, stored(speed));
     }
 }
 
 /// A rod of 1 m and 1 kg, under a gravity of 10. The cost is of the state before the step.
-fn step_pendulum(angle: &mut f64, speed: &mut f64, torque: f64) -> f64 {
+fn step_pendulum<R: Real>(angle: &mut R, speed: &mut R, torque: R) -> R {
     const STEP: f64 = 0.05;
-    let cost = ((*angle + PI).rem_euclid(TAU) - PI).powi(2) + 0.1 * speed.powi(2) + 0.001 * torque.powi(2);
-    *speed = (*speed + (15.0 * angle.sin() + 3.0 * torque) * STEP).clamp(-8.0, 8.0);
-    *angle += *speed * STEP;
+    let from_upright = R::from_fn(|lane| (angle.lane(lane) + PI).rem_euclid(TAU) - PI);
+    let cost = from_upright.squared() + speed.squared() * 0.1 + torque.squared() * 0.001;
+    *speed = (*speed + (angle.sin_cos().0 * 15.0 + torque * 3.0) * STEP).clip(-8.0, 8.0);
+    *angle = *angle + *speed * STEP;
     cost
 }
 
-fn step_cart_pole(qpos: &mut [f64], qvel: &mut [f64], force: f64) {
+fn step_cart_pole<R: Real>(qpos: &mut [R], qvel: &mut [R], force: R) {
     const STEP: f64 = 0.02;
     const POLE_MASS: f64 = 0.1;
     const TOTAL_MASS: f64 = 1.1;
     const HALF_LENGTH: f64 = 0.5;
     let ((sin, cos), spin) = (qpos[1].sin_cos(), qvel[1]);
-    let push = (force + POLE_MASS * HALF_LENGTH * spin * spin * sin) / TOTAL_MASS;
-    let of_pole = (9.8 * sin - push * cos) / (HALF_LENGTH * (4.0 / 3.0 - POLE_MASS * cos * cos / TOTAL_MASS));
-    let of_cart = push - POLE_MASS * HALF_LENGTH * of_pole * cos / TOTAL_MASS;
+    let push = (force + spin * (POLE_MASS * HALF_LENGTH) * spin * sin) / TOTAL_MASS;
+    let of_pole = (sin * 9.8 - push * cos) / ((R::splat(4.0 / 3.0) - cos * POLE_MASS * cos / TOTAL_MASS) * HALF_LENGTH);
+    let of_cart = push - of_pole * (POLE_MASS * HALF_LENGTH) * cos / TOTAL_MASS;
     for (joint, acceleration) in [of_cart, of_pole].into_iter().enumerate() {
-        qpos[joint] += qvel[joint] * STEP;
-        qvel[joint] += acceleration * STEP;
+        qpos[joint] = qpos[joint] + qvel[joint] * STEP;
+        qvel[joint] = qvel[joint] + acceleration * STEP;
     }
 }

@@ -1,10 +1,13 @@
 //! The terms of a task file: rewards, conditions and privileged observations. They read only a [`TermContext`].
+//!
+//! Each is computed for a whole block of environments at once, so a condition gives a mask.
 
 mod condition;
 mod context;
 mod equations;
 mod privileged;
 mod reward;
+mod vector;
 
 pub(crate) use self::condition::Condition;
 use self::condition::Conditions;

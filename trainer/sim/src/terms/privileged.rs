@@ -1,13 +1,13 @@
 //! The library of observation terms that only the simulator can supply.
 
-use glam::{DVec2, DVec3};
 use saccade_contract::Contract;
-use saccade_physics::{Data, Model, Object};
+use saccade_physics::{Data, Model, Object, Real};
 use saccade_support::document::any_case;
 use serde::Deserialize;
 
+use super::vector::Vec3;
 use super::{Conditions, TermContext};
-use crate::randomise::Hurdles;
+use crate::randomise::{Hurdles, TerrainParams};
 use crate::values::{Named, Names, OrOne, SpecError, invalid};
 
 const MAX_HURDLES_AHEAD: usize = 16;
@@ -103,76 +103,83 @@ impl PrivilegedTerm {
         }
     }
 
-    /// Where the rays of a height scan start, each pointing down.
-    pub(crate) fn ray_origins(&self, context: &TermContext, mut each: impl FnMut([f64; 3])) {
-        let Self::Ground { point, places, .. } = self else { return };
-        let (at, heading) = (context.point(point), DVec2::from_angle(context.yaw(None, point)));
-        places.iter().for_each(|&place| each((at + heading.rotate(place.into()).extend(GROUND_RANGE)).into()));
-    }
-
-    /// `rays` holds the distance to the ground from each of [`Self::ray_origins`].
-    pub(crate) fn append(&self, context: &TermContext, rays: &[Option<f64>], out: &mut Vec<f32>) {
-        let hurdles = || Hurdles::among(context.terrain).zip(context.episode.layout.terrain);
-        let mut put = |value: f64, scale: &OrOne| out.push((value * scale.0) as f32);
-        let mut put_vector = |vector: DVec3, scale| vector.to_array().into_iter().for_each(|value| put(value, scale));
+    /// `ray_down` is [`saccade_physics::Physics::ray_down`].
+    pub(crate) fn append<R: Real>(&self, context: &TermContext<R>, ray_down: &dyn Fn([R; 3]) -> R, out: &mut Vec<R>) {
+        let mut put = |value: R, scale: &OrOne| out.push(value * scale.0);
+        let mut put_vector = |vector: Vec3<R>, scale| vector.to_array().into_iter().for_each(|value| put(value, scale));
         let data = context.data;
         match self {
-            Self::JointVelocity {} => out.extend(context.addresses.iter().map(|joint| data.qvel[joint.dof] as f32)),
-            Self::GoalError {} => {
-                out.extend((0..).zip(context.goal).map(|(at, goal)| (goal - context.angle(at)) as f32))
-            }
+            Self::JointVelocity {} => out.extend(context.addresses.iter().map(|joint| data.qvel[joint.dof])),
+            Self::GoalError {} => out.extend((0..).zip(context.goal).map(|(at, &goal)| goal - context.angle(at))),
             Self::LastAction {} => out.extend(context.last_action),
-            Self::CommandDelay {} => out.push(context.episode.command_delay as f32),
+            Self::CommandDelay {} => out.push(context.command_delay),
             Self::Position { point, origin, scale } => {
-                put_vector(context.point(point) - DVec3::from(origin.unwrap_or_default()), scale);
+                put_vector(context.point(point) - Vec3::splat(origin.unwrap_or_default()), scale);
             }
             Self::Offset { from, to, scale } => put_vector(context.point(to) - context.point(from), scale),
             Self::Yaw { from, to, symmetry, scale } => {
-                let (sin, cos) = (symmetry.0 * context.yaw(from.as_ref(), to)).sin_cos();
+                let (sin, cos) = (context.yaw(from.as_ref(), to) * symmetry.0).sin_cos();
                 [sin, cos].into_iter().for_each(|part| put(part, scale));
             }
-            Self::Touch { geom, by } => out.extend(by.iter().map(|other| f32::from(context.touches(geom, other)))),
+            Self::Touch { geom, by } => out.extend(by.iter().map(|other| R::from_mask(context.touches(geom, other)))),
             Self::Coordinates { joints, scale } => joints.iter().for_each(|at| put(context.coordinate(at), scale)),
             Self::Velocities { joints, scale } => joints.iter().for_each(|at| put(context.speed(at), scale)),
             Self::Circle { joints } => {
-                let angles = joints.iter().map(|joint| context.coordinate(joint));
-                out.extend(angles.flat_map(|angle| [angle.cos() as f32, angle.sin() as f32]));
+                out.extend(joints.iter().map(|at| context.coordinate(at).sin_cos()).flat_map(|(sin, cos)| [cos, sin]));
             }
             Self::Distance { from, to, scale } => put(context.distance(from, to), scale),
             // Straight ahead is all zeros, so that a large scale only magnifies the error.
             Self::Bearing { from, to, scale } => {
-                put_vector(context.relative(from, to).normalize_or(DVec3::X) - DVec3::X, scale);
+                put_vector(context.relative(from, to).direction() - Vec3::splat(Vec3::<R>::X), scale);
             }
             Self::Velocity { point, scale } => put_vector(context.to_local(point, context.twist(point)[1]), scale),
             Self::Spin { point, scale } => put_vector(context.to_local(point, context.twist(point)[0]), scale),
-            Self::Up { point } => put_vector(context.to_local(point, DVec3::Z), &OrOne(1.0)),
+            Self::Up { point } => put_vector(context.to_local(point, Vec3::splat([0.0, 0.0, 1.0])), &OrOne(1.0)),
             Self::Force { geom, scale } => put(data.contact_force(geom.index, |_| true), scale),
-            Self::Holds { when } => out.push(f32::from(when.all_hold(context))),
-            Self::Progress {} => out.push(context.progress.position as f32),
-            Self::Ground { scale, .. } => {
-                let height = |distance: f64| (GROUND_RANGE - distance).max(-GROUND_RANGE);
-                rays.iter().for_each(|ray| put(ray.map_or(-GROUND_RANGE, height), scale));
+            Self::Holds { when } => out.push(R::from_mask(when.all_hold(context))),
+            Self::Progress {} => out.push(context.progress.position),
+            Self::Ground { point, places, scale } => {
+                let (at, (sin, cos), range) =
+                    (context.point(point), context.yaw(None, point).sin_cos(), R::splat(GROUND_RANGE));
+                for &[ahead, left] in places {
+                    let origin = at + Vec3 { x: cos * ahead - sin * left, y: sin * ahead + cos * left, z: range };
+                    put((range - ray_down(origin.to_array())).max(-range), scale);
+                }
             }
             Self::HurdlesAhead { count, range, scale, height_scale } => {
-                let end = out.len() + 2 * count;
-                if let Some((hurdles, terrain)) = hurdles() {
-                    let reached = context.coordinate(&hurdles.joint);
-                    for [x, height] in hurdles.beyond(terrain, reached - TRAILING).take(*count) {
+                let first = out.len();
+                out.resize(first + 2 * count, R::default());
+                for_each_row(context, |lane, hurdles, terrain, reached| {
+                    for (pair, [x, height]) in
+                        out[first..].chunks_mut(2).zip(hurdles.beyond(terrain, reached - TRAILING))
+                    {
                         let (ahead, height) = if x - reached < *range { (x - reached, height) } else { (*range, 0.0) };
-                        out.extend([(ahead * scale.0) as f32, (height * height_scale.0) as f32]);
+                        pair[0].set_lane(lane, ahead * scale.0);
+                        pair[1].set_lane(lane, height * height_scale.0);
                     }
-                }
-                out.resize(end, 0.0);
+                });
             }
             Self::HurdlesCleared {} => {
-                let cleared = hurdles().map(|(row, terrain)| row.cleared(terrain, context.coordinate(&row.joint)));
-                out.push(cleared.unwrap_or(0) as f32);
+                let mut cleared = R::default();
+                for_each_row(context, |lane, hurdles, terrain, reached| {
+                    cleared.set_lane(lane, hurdles.cleared(terrain, reached) as f64)
+                });
+                out.push(cleared);
             }
             Self::Mujoco(FieldTerm { field, skip, clip, scale }) => {
                 let clip = clip.map_or(f64::INFINITY, f64::abs);
-                field.read(data).iter().skip(*skip).for_each(|value| put(value.clamp(-clip, clip), scale));
+                field.read(data).iter().skip(*skip).for_each(|value| put(value.clip(-clip, clip), scale));
             }
         }
+    }
+}
+
+/// Each lane's row of hurdles follows from its own seed. `each` is also told how far its robot has come.
+fn for_each_row<R: Real>(context: &TermContext<R>, mut each: impl FnMut(usize, &Hurdles, TerrainParams, f64)) {
+    let Some(hurdles) = Hurdles::among(context.terrain) else { return };
+    let reached = context.coordinate(&hurdles.joint);
+    for (lane, episode) in context.episodes.iter().enumerate() {
+        episode.layout.terrain.into_iter().for_each(|terrain| each(lane, hurdles, terrain, reached.lane(lane)));
     }
 }
 
@@ -213,7 +220,7 @@ impl Field {
         }
     }
 
-    fn read(self, data: &Data) -> &[f64] {
+    fn read<R>(self, data: &Data<R>) -> &[R] {
         match self {
             Self::Qpos => &data.qpos,
             Self::Qvel => &data.qvel,

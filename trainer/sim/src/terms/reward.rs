@@ -1,5 +1,6 @@
 //! The library of reward terms.
 
+use saccade_physics::Real;
 use saccade_support::document::any_case;
 use serde::Deserialize;
 
@@ -46,11 +47,11 @@ pub(crate) struct FollowSpeed {
 }
 
 /// What only rewards know of a step.
-pub(crate) struct Step<'a> {
-    pub(crate) action: &'a [f32],
-    pub(crate) is_terminal: bool,
+pub(crate) struct Step<'a, R: Real> {
+    pub(crate) action: &'a [R],
+    pub(crate) is_terminal: R::Mask,
     /// What the task's equations gave.
-    pub(crate) swing_cost: f64,
+    pub(crate) swing_cost: R,
 }
 
 /// Along or about a point's own axes.
@@ -64,7 +65,7 @@ enum Motion {
 }
 
 impl Motion {
-    fn of(self, point: &Named, context: &TermContext) -> f64 {
+    fn of<R: Real>(self, point: &Named, context: &TermContext<R>) -> R {
         let [spin, velocity] = context.twist(point).map(|vector| context.to_local(point, vector));
         match self {
             Self::Forward => velocity.x,
@@ -111,66 +112,72 @@ impl Reward {
         }
     }
 
-    pub(crate) fn reward(&self, context: &TermContext, step: &Step) -> f64 {
-        let TermContext { model, data, .. } = *context;
-        let kernel = |error: f64| 1.0 - error.tanh();
+    pub(crate) fn reward<R: Real>(&self, context: &TermContext<R>, step: &Step<R>) -> R {
+        let reward = self.unconditional(context, step);
         match self {
-            Self::Action { when, .. }
-            | Self::Near { when, .. }
-            | Self::Bonus { when, .. }
-            | Self::Rise { when, .. }
-            | Self::Deviation { when, .. }
-                if when.as_ref().is_some_and(|when| !when.all_hold(context)) =>
-            {
-                0.0
-            }
-            Self::Near { from, to, sharpness, weight, .. } => weight * kernel(sharpness * context.distance(from, to)),
-            Self::Facing { from, to, sharpness, weight } => weight * kernel(sharpness * context.off_axis(from, to)),
-            Self::Progress { weight } => weight * context.progress.speed,
-            Self::Alive { weight } => weight * f64::from(!step.is_terminal),
+            Self::Action { when: Some(when), .. }
+            | Self::Near { when: Some(when), .. }
+            | Self::Bonus { when: Some(when), .. }
+            | Self::Rise { when: Some(when), .. }
+            | Self::Deviation { when: Some(when), .. } => R::select(when.all_hold(context), reward, R::default()),
+            _ => reward,
+        }
+    }
+
+    fn unconditional<R: Real>(&self, context: &TermContext<R>, step: &Step<R>) -> R {
+        let (TermContext { model, data, .. }, one) = (context, R::splat(1.0));
+        let kernel = |error: R, sharpness: &f64| one - (error * *sharpness).tanh();
+        match self {
+            Self::Near { from, to, sharpness, weight, .. } => kernel(context.distance(from, to), sharpness) * *weight,
+            Self::Facing { from, to, sharpness, weight } => kernel(context.off_axis(from, to), sharpness) * *weight,
+            Self::Progress { weight } => context.progress.speed * *weight,
+            Self::Alive { weight } => R::from_mask(!step.is_terminal) * *weight,
             Self::FollowSpeed(FollowSpeed { command, joint, point, motion, sharpness, weight }) => {
                 let of_point = point.as_ref().map(|point| motion.of(point, context));
-                let speed = of_point.or(joint.as_ref().map(|joint| context.speed(joint))).unwrap_or(0.0);
-                weight * kernel(sharpness * (speed - context.command(command)).abs())
+                let speed = of_point.or(joint.as_ref().map(|joint| context.speed(joint))).unwrap_or_default();
+                kernel((speed - context.command(command)).abs(), sharpness) * *weight
             }
             Self::ContactCost { clip, most, weight } => {
                 let [clip, most] = [clip, most].map(|limit| limit.map_or(f64::INFINITY, f64::abs));
                 let forces = data.cfrc_ext.as_flattened().iter();
-                (weight * forces.map(|force| force.clamp(-clip, clip).powi(2)).sum::<f64>()).clamp(-most, most)
+                (forces.map(|force| force.clip(-clip, clip).squared()).sum::<R>() * *weight).clip(-most, most)
             }
-            Self::Action { joint, weight, .. } => weight * f64::from(step.action[joint.index].clamp(-1.0, 1.0)),
-            Self::ActionSize { weight } => {
-                weight * f64::from(step.action.iter().map(|value| value * value).sum::<f32>())
-            }
+            Self::Action { joint, weight, .. } => step.action[joint.index].clip(-1.0, 1.0) * *weight,
+            Self::ActionSize { weight } => sum_of_squares(step.action.iter().copied()) * *weight,
             Self::ActionChange { weight } => {
-                let changes = step.action.iter().zip(context.last_action).map(|(now, last)| (now - last).powi(2));
-                weight * f64::from(changes.sum::<f32>())
+                sum_of_squares(step.action.iter().zip(context.last_action).map(|(&now, &last)| now - last)) * *weight
             }
-            Self::SwingCost { weight } => weight * step.swing_cost,
+            Self::SwingCost { weight } => step.swing_cost * *weight,
             Self::PoseError { joints, weight } => {
                 let error = |joint: &Named| context.angle(joint.index) - context.start_pose[joint.index];
-                weight * joints.iter().map(|joint| error(joint).powi(2)).sum::<f64>()
+                joints.iter().map(|joint| error(joint).squared()).sum::<R>() * *weight
             }
             Self::Pressing { geom, weight } => {
                 let is_robot = |other| is_robot_body(model, context.addresses, model.geom_bodyid(other));
-                weight * (data.contact_force(geom.index, is_robot) / FULL_PRESS).min(1.0)
+                (data.contact_force(geom.index, is_robot) / FULL_PRESS).min(one) * *weight
             }
-            Self::Bonus { weight, .. } => *weight,
+            Self::Bonus { weight, .. } => R::splat(*weight),
             Self::Rise { point, heights: Interval { low, high }, weight, .. } => {
-                weight * ((context.point(point).z - low) / (high - low)).clamp(0.0, 1.0)
+                ((context.point(point).z - *low) / (high - low)).clip(0.0, 1.0) * *weight
             }
             Self::Aligned { from, to, symmetry, weight } => {
-                weight * (1.0 + (symmetry.0 * context.yaw(Some(from), to)).cos()) / 2.0
+                let (_, cos) = (context.yaw(Some(from), to) * symmetry.0).sin_cos();
+                (one + cos) * *weight / 2.0
             }
-            Self::Tilt { point, weight } => weight * (1.0 - context.axes(point).z_axis.z),
-            Self::Velocity { joint, weight } => weight * context.speed(joint),
+            Self::Tilt { point, weight } => (one - context.axes(point).z.z) * *weight,
+            Self::Velocity { joint, weight } => context.speed(joint) * *weight,
             Self::Deviation { joint, from, unit, weight, .. } => {
-                weight * ((context.coordinate(joint) - from.unwrap_or(0.0)) / unit.0).powi(2)
+                ((context.coordinate(joint) - from.unwrap_or(0.0)) / unit.0).squared() * *weight
             }
             Self::Clearance { joint, floor, range, penalty, weight } => {
-                let height = (context.coordinate(joint) - floor).clamp(range.low, range.high);
-                weight * if height >= 0.0 { height } else { -penalty * height * height }
+                let height = (context.coordinate(joint) - *floor).clip(range.low, range.high);
+                R::select(height.below(0.0), height * -penalty * height, height) * *weight
             }
         }
     }
+}
+
+/// In `f32`, as actions are, and as Gymnasium computes their cost.
+fn sum_of_squares<R: Real>(values: impl Iterator<Item = R>) -> R {
+    values.fold(R::default(), |sum, value| (sum + value.to_single().squared().to_single()).to_single())
 }

@@ -1,9 +1,8 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_physics::Mujoco;
-use saccade_sim::{Batch, Outcome, Task};
+use saccade_sim::{Batch, Outcome, Snapshot, Task};
 
-use crate::{Folder, edited, images, reach};
+use crate::{Folder, cases, edited, images, reach, repeating};
 
 const PAN: [f32; 6] = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
 
@@ -31,18 +30,26 @@ fn the_number_of_threads_changes_nothing_and_the_seed_does() {
 }
 
 #[test]
-fn the_number_of_lanes_changes_nothing_even_if_one_diverges() {
-    for name in ["so101-place", "walker-hurdles", "Pendulum-v1"] {
-        let [mut single, mut lanes] = [(); 2].map(|()| Batch::new(Task::load(name).unwrap().into(), 7, 0));
-        lanes.set_physics(|model| Box::new(Mujoco::new(model, 3)));
-        let [single, lanes] = [&mut single, &mut lanes].map(|batch| {
-            let mut actions = vec![0.5; 7 * batch.task().contract().action_len()];
-            actions[0] = f32::NAN;
-            let first = batch.step(&actions).to_vec();
-            batch.reset_where(|index| index % 2 == 0);
-            (first, random_steps(batch, 10, 0), images(batch).rgb, batch.envs().to_vec())
-        });
-        assert!(single == lanes && single.0[0].outcome == Outcome::Diverged, "{name}");
+fn a_part_goes_on_as_it_would_have_in_the_whole_even_if_a_neighbour_diverges() {
+    for (name, backend) in cases(["so101-place", "walker-hurdles", "Pendulum-v1"]) {
+        let mut whole = Batch::with_backend(repeating(name, 2), 21, 0, backend);
+        random_steps(&mut whole, 3, 0);
+        let (ranges, width) = ([0..1, 1..4, 4..21], whole.task().contract().action_len());
+        let (mut parts, mut rng) = (ranges.clone().map(|range| whole.part(range)), Pcg32::seed_from_u64(0));
+        for step in 0..10 {
+            let mut actions: Vec<f32> = (0..21 * width).map(|_| rng.random_range(-1.0..1.0)).collect();
+            actions[step * width] = f32::NAN;
+            let expected = whole.step(&actions).to_vec();
+            assert_eq!(expected[step].outcome, Outcome::Diverged);
+            whole.reset_where(|env| env % 5 == step);
+            for (part, range) in parts.iter_mut().zip(ranges.clone()) {
+                assert_eq!(part.step(&actions[range.start * width..range.end * width]), &expected[range.clone()]);
+                part.reset_where(|env| (range.start + env) % 5 == step);
+            }
+        }
+        let joined: Snapshot = parts.iter().map(Batch::snapshot).collect();
+        assert!(serde_json::json!(joined) == serde_json::json!(whole.snapshot()), "{name} {backend:?}");
+        assert!(images(&parts[2]).rgb == images(&whole.part(4..21)).rgb, "{name} {backend:?}");
     }
 }
 

@@ -16,14 +16,14 @@ fn pose_of(robot: &Robot, body: &str, angles: &[f64]) -> Pose {
 /// The farthest that any body's origin, or a point 10 cm along one of its axes, is from where MuJoCo has it.
 fn worst_error(robot: &Robot, mjcf: &str, bodies: &[(&str, &str)]) -> f64 {
     let model = Model::compile(mjcf, []).unwrap().into();
-    let (mut physics, mut state) = (Mujoco::new(&model, 1), State::new(&model));
+    let (mut physics, mut state) = (Mujoco::new(&model), State::new(&model));
     let (mut data, mut rng, mut worst) = (Data::default(), Pcg32::seed_from_u64(0), 0_f64);
     for _ in 0..200 {
         let angles: Vec<f64> =
             robot.joints.iter().map(|joint| rng.random_range(joint.range[0]..joint.range[1])).collect();
         state.qpos_qvel_mut(&model).0[..angles.len()].copy_from_slice(&angles);
-        physics.load(0, &state, &ModelParams::new(&model));
-        physics.read(0, Outputs { poses: true, ..Outputs::default() }, &mut data);
+        physics.load(&state, &ModelParams::new(&model));
+        physics.read(Outputs { poses: true, ..Outputs::default() }, &mut data);
         for (ours, theirs) in bodies {
             let index = model.id(Object::Body, theirs).unwrap();
             let poses = [pose_of(robot, ours, &angles), data.body_pose(index)];

@@ -16,7 +16,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use saccade_sim::{Batch, Images, Task};
+use saccade_sim::{Batch, Images, PhysicsBackend, Task};
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
@@ -61,11 +61,24 @@ fn assert_mentions(message: &str, phrases: &[&str]) {
     assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{phrases:?} are not all in {message}");
 }
 
+/// A built-in task, with each action held for so many control steps.
+fn repeating(name: &str, repeat: u32) -> Arc<Task> {
+    let task = Task::load(name).unwrap();
+    let mut config = task.observation_config().clone();
+    config.action_repeat = Some(repeat);
+    task.with_observation(&config).unwrap().into()
+}
+
+/// Each name with each back end.
+fn cases<const N: usize>(names: [&str; N]) -> impl Iterator<Item = (&str, PhysicsBackend)> {
+    names.into_iter().flat_map(|name| [PhysicsBackend::Mujoco].map(|backend| (name, backend)))
+}
+
 /// What every environment's cameras see, with depth.
 fn images(batch: &Batch) -> Images {
     let mut images = Images::default();
     images.depth = Some(Vec::new());
-    batch.render(&Vec::from_iter(0..batch.envs().len()), &mut images);
+    batch.render(&Vec::from_iter(0..batch.len()), &mut images);
     images
 }
 

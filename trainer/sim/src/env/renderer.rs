@@ -1,0 +1,81 @@
+//! The scratch memory that one thread needs to render any environment.
+
+use saccade_contract::Shape;
+use saccade_physics::{Data, ModelParams, Mujoco, Outputs, Physics, State};
+use saccade_render::{Framebuffer, Sampling, Scene};
+
+use super::SceneState;
+use crate::randomise::VisualParams;
+use crate::scene_builder::SceneBuilder;
+use crate::task::Task;
+
+pub(super) struct Renderer {
+    physics: Mujoco,
+    state: State,
+    params: ModelParams,
+    data: Data,
+    visual: VisualParams,
+    scene: Scene,
+    /// One for each of the policy's cameras.
+    framebuffers: Vec<Framebuffer>,
+}
+
+/// What to render.
+pub(super) struct RenderRequest {
+    /// Which of the policy's cameras.
+    pub(super) view: usize,
+    pub(super) state: SceneState,
+    /// None for no visual randomisation.
+    pub(super) visual_seed: Option<u64>,
+    /// Counts the episode's steps, so that each frame has its own noise.
+    pub(super) step: u32,
+}
+
+impl Renderer {
+    pub(super) fn new(Task { model, contract, .. }: &Task, sampling: Sampling) -> Self {
+        let views = contract.cameras.iter().map(|camera| &camera.view);
+        let framebuffers =
+            views.map(|view| Framebuffer::new(view.width as usize, view.height as usize, sampling)).collect();
+        let (physics, state, params) = (Mujoco::new(model), State::new(model), ModelParams::new(model));
+        let (data, visual, scene) = Default::default();
+        Self { physics, state, params, data, visual, scene, framebuffers }
+    }
+
+    /// Fills a camera's `input`, and `depth`, unless it is empty, for its newest frame.
+    pub(super) fn render(&mut self, task: &Task, request: RenderRequest, input: &mut [u8], depth: &mut [f32]) {
+        let (cameras, RenderRequest { view, state, visual_seed, step }) = (&task.contract.cameras, request);
+        let (camera, index) = (&cameras[view], task.spec.observation.cameras[view].camera.index);
+        let [rows, columns, _] = camera.shape();
+        self.visual.resample(&task.spec.looks, &task.model, &task.assets.backdrops, visual_seed);
+        for (image, age) in input.chunks_exact_mut(camera.image_len()).zip((0..camera.frames).rev()) {
+            let mut scene = std::mem::take(&mut self.scene);
+            let builder = self.pose(task, &state, age);
+            builder.fill(&task.assets, &mut scene);
+            // Pixels count up from the seed, so frames and cameras start far enough apart not to overlap.
+            let frame = step.saturating_sub(age as u32).wrapping_mul(cameras.len() as u32);
+            let first_pixel = frame.wrapping_add(view as u32).wrapping_mul((rows * columns) as u32);
+            scene.noise_seed = (visual_seed.unwrap_or(0) as u32).wrapping_add(first_pixel);
+
+            let (pinhole, framebuffer) = (builder.camera(index, &camera.view), &mut self.framebuffers[view]);
+            match camera.max_depth {
+                None => framebuffer.render(&scene, &pinhole, image),
+                Some(max_depth) => framebuffer.render_depth(&scene, &pinhole, max_depth as f32, image),
+            }
+            self.scene = scene;
+        }
+        depth.iter_mut().zip(self.framebuffers[view].depths()).for_each(|(pixel, metres)| *pixel = metres);
+    }
+
+    pub(super) fn shapes(&mut self, task: &Task, state: &SceneState, visual_seed: Option<u64>) -> Vec<Shape> {
+        self.visual.resample(&task.spec.looks, &task.model, &task.assets.backdrops, visual_seed);
+        self.pose(task, state, 0).shapes()
+    }
+
+    fn pose<'a>(&'a mut self, task: &'a Task, state: &SceneState, age: usize) -> SceneBuilder<'a> {
+        let Self { physics, state: posed, params, data, visual, .. } = self;
+        state.apply(&task.model, &task.spec.terrain, age, posed, params);
+        physics.load(posed, params);
+        physics.read(Outputs { cameras: true, ..Outputs::default() }, data);
+        SceneBuilder { model: &task.model, params, data, visual }
+    }
+}
