@@ -83,20 +83,14 @@ impl Context {
         self.normaliser.update_obs(&states, &self.world);
     }
 
-    /// Steps every environment, and resets none. Continuous actions are between −1 and 1.
-    pub(crate) fn step(&mut self, actions: &[f32]) -> Result<Vec<Transition>, InputError> {
-        if let Some(batch) = self.env.batch() {
-            let nominals = self.watched.iter().map(|group| batch.env(group * self.group_size));
-            self.report.watched.push(nominals.collect());
-        }
-        let transitions = self.env.step(actions)?;
+    /// Counts one step of every environment.
+    pub(crate) fn count_step(&mut self, transitions: &[Transition]) {
         for (total, nominal) in self.episode_returns.iter_mut().zip(transitions.iter().step_by(self.group_size)) {
             *total = total.map(|total| total + f64::from(nominal.reward));
         }
         self.report.diverged += transitions.iter().filter(|step| step.outcome == Outcome::Diverged).count() as u64;
         self.env_steps += (self.part.whole * self.group_size) as u64;
         self.cached_obs = None;
-        Ok(transitions)
     }
 
     /// The result of a nominal's episode, which ended with `last`. The count starts again for its next one.
@@ -106,9 +100,14 @@ impl Context {
     }
 
     /// Steps as Stable-Baselines3's `VecEnv` does: it resets the environments whose episodes end, and updates the
-    /// normaliser.
+    /// normaliser. Continuous actions are between −1 and 1.
     pub(crate) fn step_and_reset(&mut self, actions: &[f32], gamma: f64) -> Result<StepBatch, InputError> {
-        let transitions = self.step(actions)?;
+        if let Some(shards) = self.env.shards().filter(|_| !self.watched.is_empty()) {
+            let watched = self.watched.iter().map(|&env| shards.locate(env)).map(|(batch, env)| batch.env(env));
+            self.report.watched.push(watched.collect());
+        }
+        let transitions = self.env.step(actions)?;
+        self.count_step(&transitions);
         let (next_obs, is_done) = (self.obs().clone(), |step: &Transition| step.outcome != Outcome::Running);
         let done = Vec::from_iter((0..transitions.len()).filter(|&env| is_done(&transitions[env])));
         if !done.is_empty() {

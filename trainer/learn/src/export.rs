@@ -12,7 +12,7 @@ use saccade_sim::{Batch, Task};
 use saccade_support::InputError;
 
 use crate::context::Context;
-use crate::env::{Groups, Obs, VecEnv};
+use crate::env::{Groups, Obs};
 
 /// The export is checked on this many inputs, and a few of them are stored in it.
 pub(crate) const PROBES: usize = 64;
@@ -34,7 +34,7 @@ pub struct Export {
 /// The context's actor with these `weights`. `record` says how they were trained.
 pub(crate) fn policy(context: &Context, weights: &Parameters, record: &str, path: &Path) -> Result<Export, InputError> {
     let (network, contract) = (&context.actor.exported(), &context.spaces.contract);
-    let task = context.env.batch().map(Batch::task);
+    let task = context.env.task();
     // A GPU rounds convolutions more coarsely than a robot will.
     let mut parameters = weights.clone();
     parameters.set_device(Device::CPU);
@@ -72,7 +72,7 @@ fn probe_obs(contract: &Contract, task: Option<&Arc<Task>>) -> Obs {
         for _ in 0..8 {
             batch.step(&actions);
         }
-        batch.observe(&Vec::from_iter(0..PROBES), Groups::POLICY)
+        Obs::of_batch(&batch, &Vec::from_iter(0..PROBES), Groups::POLICY)
     } else {
         Obs { len: PROBES, states: random(contract.state_len()), ..Obs::default() }
     };

@@ -14,7 +14,7 @@ use super::average::{Average, Returns};
 use super::{Agent, migration};
 use crate::algorithm::Algorithm;
 use crate::config::AgentSettings;
-use crate::env::{Actions, CustomVecEnv, Environment, VecEnv};
+use crate::env::{Actions, CustomVecEnv, Environment, Shards, VecEnv};
 use crate::history::History;
 use crate::normalise::VecNormalize;
 use crate::tensor_file::{FileKind, TensorFile, Values, floats};
@@ -97,9 +97,9 @@ impl Agent {
             normaliser: context.normaliser.gathered(world),
             history: Some(self.history.clone()),
             spaces: Some((context.actor.state_len, context.spaces.actions.clone())),
-            simulation: context.env.batch().map(|batch| Simulation {
-                task: batch.task().to_json(),
-                environments: world.gather(vec![batch.snapshot()]).into_iter().collect(),
+            simulation: context.env.shards().map(|shards| Simulation {
+                task: shards.first().task().to_json(),
+                environments: world.gather(vec![shards.snapshot()]).into_iter().collect(),
                 episode_returns: world.gather(context.episode_returns.clone()),
             }),
             average_returns: self.average.as_ref().and_then(|average| average.returns),
@@ -117,7 +117,7 @@ impl Agent {
         let misfit = || file.damaged("its environments do not fit its task");
         let make_env = |count, seed| {
             let mut batch = Batch::new(Arc::new(Task::from_json(&task, &path.display().to_string())?), count, seed);
-            if batch.restore(environments) { Ok(batch) } else { Err(misfit()) }
+            if batch.restore(environments) { Ok(Shards::new(batch)) } else { Err(misfit()) }
         };
         let mut agent = Self::restore(&file, header, make_env)?;
         if episode_returns.len() != agent.context.episode_returns.len() {

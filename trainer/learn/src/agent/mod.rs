@@ -21,7 +21,7 @@ use crate::algorithm::{Algorithm, Family};
 use crate::config::{AgentSettings, Config};
 use crate::context::Context;
 use crate::distributed::{Communicator, ProcessGroup};
-use crate::env::{self, Actions, CustomVecEnv, Environment, Groups, Obs, VecEnv};
+use crate::env::{self, Actions, CustomVecEnv, Environment, Groups, Obs, Shards, VecEnv};
 use crate::export::{self, Export};
 use crate::history::{History, Iteration};
 use crate::learner::{Learner, Named};
@@ -61,7 +61,7 @@ impl Agent {
     pub fn new(task: Arc<Task>, settings: AgentSettings, seed: u64) -> Result<Self, InputError> {
         let observation = &settings.observation;
         let task = if observation.is_default() { task } else { Arc::new(task.with_observation(observation)?) };
-        Self::build(|count, seed| Ok(Batch::new(task, count, seed)), settings, seed)?.started()
+        Self::build(|count, seed| Ok(Shards::new(Batch::new(task, count, seed))), settings, seed)?.started()
     }
 
     /// As [`Agent::new`], for an environment of your own. `make` is called `n_envs` times.
@@ -140,10 +140,12 @@ impl Agent {
                 return refuse(self.settings.algorithm().name(), "use sdpg or ppo, or start one process");
             }
         };
-        let Some(batch) = context.env.batch_mut() else { return refuse(&context.spaces.name, "describe it as a task") };
+        let Some(shards) = context.env.shards_mut() else {
+            return refuse(&context.spaces.name, "describe it as a task");
+        };
         let world = ProcessGroup::new(communicator, context.part.whole, key)?;
         context.part = world.part(context.part.whole);
-        batch.keep(context.part.times(context.group_size).own);
+        shards.keep(context.part.times(context.group_size).own);
         context.normaliser.keep(&context.part);
         context.episode_returns = context.part.of(&context.episode_returns).to_vec();
         (context.world, context.watched, context.cached_obs) = (world.clone(), Vec::new(), None);
@@ -184,11 +186,13 @@ impl Agent {
         self.update_scaling();
         let Context { env, world, parameters, env_steps, report, .. } = &mut self.context;
         let mut report = std::mem::take(report);
-        if let Some(batch) = env.batch() {
-            let (timings, threads) = (batch.take_timings(), rayon::current_num_threads().min(env.len()) as u32);
-            report.physics_time = timings.physics / threads;
-            report.render_time = (report.render_time + timings.rendering) / threads;
+        let threads = rayon::current_num_threads().min(env.len()) as u32;
+        for (_, batch) in env.shards().into_iter().flat_map(Shards::iter) {
+            let timings = batch.take_timings();
+            report.physics_time += timings.physics;
+            report.render_time += timings.rendering;
         }
+        (report.physics_time, report.render_time) = (report.physics_time / threads, report.render_time / threads);
         report.episodes = world.gather(report.episodes);
         report.diverged = world.gather(vec![report.diverged]).into_iter().sum();
         if let Some(average) = &mut self.average {
@@ -262,7 +266,7 @@ impl Agent {
 
     /// The task being learned, unless it is an [`Environment`].
     pub fn task(&self) -> Option<&Arc<Task>> {
-        self.context.env.batch().map(Batch::task)
+        self.context.env.task()
     }
 
     /// The settings in force.

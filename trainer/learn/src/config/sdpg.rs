@@ -43,6 +43,16 @@ pub(crate) struct RolloutConfig {
 }
 
 impl RolloutConfig {
+    pub(crate) fn is_hurried(&self, group: usize) -> bool {
+        group >= self.groups - (self.hurried * self.groups as f64) as usize
+    }
+
+    /// How much shorter than the task's a group's episodes are.
+    pub(crate) fn steps_cut(&self, group: usize, episode_steps: u32) -> u32 {
+        let is_cut = self.is_hurried(group) && self.hurried_steps > 0;
+        if is_cut { episode_steps.saturating_sub(self.hurried_steps) } else { 0 }
+    }
+
     /// The share of its full height that the terrain has when this share of the budget is spent.
     pub(crate) fn terrain_difficulty(&self, progress: f64) -> f64 {
         if progress < self.terrain_ramp { progress / self.terrain_ramp } else { 1.0 }

@@ -108,10 +108,6 @@ impl<E: Environment> VecEnv for CustomVecEnv<E> {
         };
         Obs { len: envs.len(), images: Vec::new(), states: rows(groups.state), privileged: rows(groups.privileged) }
     }
-
-    fn copy(&mut self, _: usize, _: usize) -> Result<(), InputError> {
-        Err(InputError::new(NAME, "cannot be copied, which SDPG needs", "describe it as a task, or use ppo or sac"))
-    }
 }
 
 pub(crate) fn check_obs(values: &[f32], len: usize) -> Result<(), InputError> {

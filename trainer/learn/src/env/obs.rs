@@ -1,6 +1,7 @@
 //! Batches of observations.
 
 use saccade_nn::{Input, gather};
+use saccade_sim::{Batch, Images};
 
 /// Which parts of an observation are wanted.
 #[derive(Clone, Copy)]
@@ -13,7 +14,6 @@ pub(crate) struct Groups {
 impl Groups {
     /// All that an actor may be given.
     pub(crate) const POLICY: Self = Self { images: true, state: true, privileged: false };
-    pub(crate) const PRIVILEGED: Self = Self { images: false, state: false, privileged: true };
 }
 
 /// Tables with a row for each observation. A group that was not asked for is empty.
@@ -30,6 +30,20 @@ pub(crate) struct Obs {
 impl Obs {
     pub(crate) fn of_state(state: &[f32]) -> Self {
         Self { len: 1, states: state.to_vec(), ..Self::default() }
+    }
+
+    /// What these environments observe now.
+    pub(crate) fn of_batch(batch: &Batch, envs: &[usize], groups: Groups) -> Self {
+        let mut images = Images::default();
+        if groups.images {
+            batch.render(envs, &mut images);
+        }
+        let table = |is_wanted: bool, row: fn(&Batch, usize) -> &[f32]| {
+            Vec::from_iter(envs.iter().filter(|_| is_wanted).map(|&env| row(batch, env))).concat()
+        };
+        let (states, privileged) =
+            (table(groups.state, Batch::policy_state), table(groups.privileged, Batch::privileged));
+        Self { len: envs.len(), images: images.rgb, states, privileged }
     }
 
     /// The privileged observations if it has any, and otherwise the states.

@@ -16,7 +16,7 @@ pub(crate) struct Spaces {
 }
 
 impl Spaces {
-    pub(super) fn of_task(task: &Task) -> Self {
+    pub(crate) fn of_task(task: &Task) -> Self {
         let ranges =
             || Actions::Continuous(task.action_ranges().iter().map(|range| range.map(|end| end as f32)).collect());
         Self {

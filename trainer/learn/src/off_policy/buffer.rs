@@ -267,7 +267,7 @@ mod tests {
 
     use super::*;
     use crate::config::Config;
-    use crate::env::{Actions, Groups, VecEnv};
+    use crate::env::{Actions, Groups};
     use crate::{AgentSettings, Algorithm};
 
     fn config(overrides: &str) -> OffPolicyConfig {
@@ -334,16 +334,17 @@ mod tests {
         let mut env = Batch::new(Arc::new(Task::load("hopper").unwrap().with_observation(&pixels).unwrap()), 1, 0);
         let config = config("use_bootstrap_critics=true n_critics=32 bootstrap_mask_prob=0.5");
         let (mut rng, mut episode, mut history) = (Pcg32::seed_from_u64(0), 0, Vec::new());
-        let (mut buffer, mut outcome) = (Buffer::new(&env.spaces(), 1, 250, &config), Outcome::Truncated);
+        let (mut buffer, mut outcome) =
+            (Buffer::new(&Spaces::of_task(env.task()), 1, 250, &config), Outcome::Truncated);
         for step in 0..300_u16 {
             if outcome != Outcome::Running {
                 env.reset(0);
-                buffer.begin(0, &env.observe(&[0], Groups::POLICY), &buffer.bootstrap_mask(&mut rng));
+                buffer.begin(0, &Obs::of_batch(&env, &[0], Groups::POLICY), &buffer.bootstrap_mask(&mut rng));
                 episode += 1;
             }
-            let obs = env.observe(&[0], Groups::POLICY);
+            let obs = Obs::of_batch(&env, &[0], Groups::POLICY);
             outcome = env.step(&[-1.0; 3])[0].outcome;
-            let next_obs = env.observe(&[0], Groups::POLICY);
+            let next_obs = Obs::of_batch(&env, &[0], Groups::POLICY);
             buffer.push(0, &[0.0; 3], step.into(), outcome, &next_obs);
             history.push((obs, next_obs, episode));
         }

@@ -9,7 +9,7 @@ use super::buffer::Buffer;
 use crate::config::OffPolicyConfig;
 use crate::context::Context;
 use crate::dataset::{Episode, d4rl, trajectories};
-use crate::env::Obs;
+use crate::env::{Obs, Shards};
 use crate::memory;
 
 /// Its states join the normaliser's statistics, so that both halves of a batch are in their range.
@@ -19,8 +19,10 @@ pub(super) fn load(context: &mut Context, config: &OffPolicyConfig) -> Result<Bu
     let episodes = if is_npz { d4rl::read(path, spaces) } else { read_trajectories(path, context) }?;
     let mut buffer = Buffer::new(spaces, 1, episodes.iter().map(|episode| episode.rewards.len() + 1).sum(), config);
     memory::require(buffer.bytes(), &config.dataset, "keep fewer steps in it")?;
-    let (state_len, renderer) =
-        (context.actor.state_len, context.env.batch().filter(|_| !spaces.contract.cameras.is_empty()));
+    let (state_len, renderer) = (
+        context.actor.state_len,
+        context.env.shards().map(Shards::first).filter(|_| !spaces.contract.cameras.is_empty()),
+    );
     for episode in &episodes {
         let obs_after = |steps: usize| {
             let mut images = Images::default();
@@ -45,7 +47,7 @@ pub(super) fn load(context: &mut Context, config: &OffPolicyConfig) -> Result<Bu
 /// Refuses those of a policy with other observations or actions, and those that this task cannot render.
 fn read_trajectories(path: &Path, Context { env, spaces, .. }: &Context) -> Result<Vec<Episode>, InputError> {
     let (task, episodes) = trajectories::read(path)?;
-    let renderer = env.batch().filter(|_| !spaces.contract.cameras.is_empty());
+    let renderer = env.shards().map(Shards::first).filter(|_| !spaces.contract.cameras.is_empty());
     let can_be_rendered = |episode: &Episode| {
         renderer.is_none_or(|renderer| episode.scene_state(0).is_some_and(|first| first.fits(renderer.task())))
     };

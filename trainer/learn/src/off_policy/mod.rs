@@ -151,7 +151,7 @@ impl Learner for OffPolicy {
         if !has_buffer {
             self.state.stored_steps = 0;
         }
-        if !has_buffer || context.env.batch().is_none() {
+        if !has_buffer || context.env.task().is_none() {
             self.begin_episodes(context);
         }
         Ok(())

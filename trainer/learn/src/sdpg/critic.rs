@@ -10,6 +10,7 @@ use crate::config::sdpg::{ADAM, CriticConfig, SdpgConfig};
 use crate::distributed::ProcessGroup;
 use crate::losses;
 use crate::networks::{Builder, Initialiser};
+use crate::normalise::VecNormalize;
 
 pub(super) struct Critic {
     network: Network,
@@ -34,11 +35,9 @@ impl Critic {
         Self { network, inputs, target: parameters.clone(), parameters, optimiser }
     }
 
-    /// The target network's value of each row.
-    pub(super) fn target_values(&self, privileged: &[f32]) -> Vec<f32> {
-        let [values] = saccade_nn::predict(&self.target, privileged.len() / self.inputs, VECTOR_SHARD, |rows| {
-            self.network.infer(&self.target, vec![Input::Floats(gather(privileged, self.inputs, rows))])
-        });
+    /// The target network's value of each row, on the calling thread.
+    pub(super) fn target_values(&self, normalised: Vec<f32>) -> Vec<f32> {
+        let [values] = self.network.infer(&self.target, vec![Input::Floats(normalised)]);
         values
     }
 
@@ -46,6 +45,7 @@ impl Critic {
     pub(super) fn update(
         &mut self,
         privileged: &[f32],
+        normaliser: &VecNormalize,
         returns: &[f32],
         SdpgConfig { rollout, critic: config, .. }: &SdpgConfig,
         rng: &mut Pcg32,
@@ -60,8 +60,9 @@ impl Critic {
         for _ in 0..config.epochs {
             for minibatch in order.partial_shuffle(rng, samples).0.chunks(config.minibatch) {
                 let backward = |rows: &[usize], gradient: &mut Gradient| {
-                    let input = Input::Floats(gather(privileged, *inputs, rows));
-                    let pass = network.forward(parameters, vec![input], Mode::training(gradient));
+                    let mut input = gather(privileged, *inputs, rows);
+                    normaliser.normalise_obs(&mut input, *inputs);
+                    let pass = network.forward(parameters, vec![Input::Floats(input)], Mode::training(gradient));
                     let (loss, grad_output) = losses::mse(&pass.outputs[0], &gather(returns, 1, rows), 1.0);
                     pass.backward(&[&grad_output], gradient);
                     loss

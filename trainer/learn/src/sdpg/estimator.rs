@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_pcg::Pcg32;
 use saccade_nn::{Gradient, IMAGE_SHARD, Mode, Network, Optimiser, Parameters};
-use saccade_sim::{Batch, Env, Images, SceneState, Task};
+use saccade_sim::{Batch, Images, SceneState, Task};
 use serde::{Deserialize, Serialize};
 
 use super::actor::SdpgActor;
@@ -28,8 +28,12 @@ pub(super) struct Example {
 }
 
 impl Example {
-    pub(super) fn of(env: &Env) -> Self {
-        Self { scene: env.scene_state(), state: env.policy_state().to_vec(), truth: env.estimate().to_vec() }
+    pub(super) fn of(batch: &Batch, env: usize) -> Self {
+        Self {
+            scene: batch.scene_state(env),
+            state: batch.policy_state(env).to_vec(),
+            truth: batch.estimate(env).to_vec(),
+        }
     }
 }
 

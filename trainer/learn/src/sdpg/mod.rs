@@ -10,6 +10,7 @@ mod estimator;
 mod policy;
 mod rewards;
 mod rollout;
+mod shard;
 mod targets;
 
 use std::borrow::Cow;
@@ -51,10 +52,14 @@ struct State<'a> {
 impl Sdpg {
     pub(crate) fn build(env: &dyn VecEnv, config: &SdpgConfig, rng: &mut Pcg32) -> Result<Built, InputError> {
         let (spaces, mut config) = (env.spaces(), config.clone());
+        let Some(task) = env.task() else {
+            let remedy = "describe it as a task, or use ppo or sac";
+            return Err(InputError::new(spaces.name, "cannot be copied, which SDPG needs", remedy));
+        };
         let layers = SdpgActor::new(&spaces, &config)?;
         check_memory(&spaces, &layers, &config)?;
         let policy = Policy::new(&layers, &spaces, &config.actor);
-        let estimator = env.batch().and_then(|batch| Estimator::new(&layers, batch.task(), &config.estimator));
+        let estimator = Estimator::new(&layers, task, &config.estimator);
         if estimator.is_none() {
             config.estimator.examples = 0;
         }
@@ -66,16 +71,14 @@ impl Sdpg {
 
 impl Learner for Sdpg {
     fn start(&mut self, context: &mut Context) -> Result<(), InputError> {
-        rollout::stagger(context, &self.config.rollout)
+        rollout::stagger(context, &self.config.rollout);
+        Ok(())
     }
 
     fn iterate(&mut self, context: &mut Context) -> Result<(), InputError> {
         let (Self { config, iterations, policy, critic, estimator }, progress) = (self, context.progress);
         let config = &config.at(*iterations, progress);
         policy.schedule_noise(&mut context.parameters, &config.actor, progress);
-        if let Some(batch) = context.env.batch_mut() {
-            batch.set_terrain_difficulty(config.rollout.terrain_difficulty(progress));
-        }
         let sees_estimate = context.actor.estimator.is_some();
         context.report.used_stand_in = sees_estimate && progress < config.estimator.stand_in;
 
@@ -85,9 +88,9 @@ impl Learner for Sdpg {
             estimator.as_mut()?.update(parameters, &normaliser, &config.estimator, &mut rng, &world)
         };
         let mut train_policy = |context: &mut Context| {
-            let mut rollout = Rollout::collect(context, policy, config)?;
+            let mut rollout = Rollout::collect(context, policy, critic, config);
             update(context, policy, critic, &mut rollout, config);
-            Ok::<_, InputError>(rollout)
+            rollout
         };
         // An estimator that shares no weights with the policy's loss trains a copy meanwhile, which keeps the cores busy.
         let (rollout, estimator_loss) = if sees_estimate {
@@ -100,7 +103,7 @@ impl Learner for Sdpg {
         } else {
             (train_policy(context), train_estimator(&mut context.parameters))
         };
-        let (rollout, report) = (rollout?, &mut context.report);
+        let report = &mut context.report;
 
         *iterations += 1;
         context.normaliser.update_obs(&rollout.privileged, &world);
@@ -169,15 +172,9 @@ impl Learner for Sdpg {
 
 /// Updates the actor and the critic from a rollout, and reports their losses.
 fn update(context: &mut Context, policy: &mut Policy, critic: &mut Critic, rollout: &mut Rollout, config: &SdpgConfig) {
-    let Context { spaces, normaliser, rng, world, .. } = context;
+    let Context { normaliser, rng, world, .. } = context;
     rewards::scale(&mut rollout.steps, normaliser, config, world);
-    let mut privileged = rollout.privileged.clone();
-    normaliser.normalise_obs(&mut privileged, spaces.privileged_len);
-    normaliser.normalise_obs(&mut rollout.next_privileged, spaces.privileged_len);
-    let values = critic.target_values(&rollout.next_privileged);
-    for ((step, value), &outcome) in rollout.steps.iter_mut().zip(values).zip(&rollout.outcomes) {
-        step.bootstrap(value, outcome);
-    }
+    rollout.steps.iter_mut().zip(&rollout.transitions).for_each(|(step, last)| step.bootstrap(last.outcome));
     let (members, returns) = (config.rollout.copies + 1, &config.returns);
     let envs = rollout.steps.len() / config.rollout.horizon;
     rollout.actor_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.actor_lambda());
@@ -190,10 +187,10 @@ fn update(context: &mut Context, policy: &mut Policy, critic: &mut Critic, rollo
     let critic_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.lambda);
 
     // The two share no weights, so each fills the gaps that the other leaves on the cores.
-    let (mut critic_rng, world) = (Pcg32::from_rng(rng), world.clone());
+    let (mut critic_rng, normaliser, world) = (Pcg32::from_rng(rng), normaliser.clone(), world.clone());
     (context.report.actor_loss, context.report.critic_loss) = world.join(
         || policy.update(context, rollout, config),
-        || critic.update(&privileged, &critic_returns, config, &mut critic_rng, &world),
+        || critic.update(&rollout.privileged, &normaliser, &critic_returns, config, &mut critic_rng, &world),
     );
 }
 

@@ -9,19 +9,19 @@ use crate::losses::return_after_divergence;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Step {
     pub(super) reward: f32,
-    /// The target critic's value of the next observation, before any reset; zero on termination.
+    /// The target critic's value of the next observation, before any reset.
     pub(super) next_value: f32,
     /// Whether the member was reset or set to its nominal after this step.
     pub(super) ends_segment: bool,
 }
 
 impl Step {
-    /// `value` is that of the next observation, which after a divergence is the last valid one.
-    pub(super) fn bootstrap(&mut self, value: f32, outcome: Outcome) {
+    /// Leaves `next_value` only if the return goes on. After a divergence it was that of the last valid observation.
+    pub(super) fn bootstrap(&mut self, outcome: Outcome) {
         match outcome {
-            Outcome::Running | Outcome::Truncated => self.next_value = value,
-            Outcome::Terminated => {}
-            Outcome::Diverged => self.reward += return_after_divergence(value),
+            Outcome::Running | Outcome::Truncated => {}
+            Outcome::Terminated => self.next_value = 0.0,
+            Outcome::Diverged => self.reward += return_after_divergence(std::mem::take(&mut self.next_value)),
         }
     }
 }
@@ -134,8 +134,8 @@ mod tests {
 
     #[test]
     fn a_diverged_step_keeps_a_negative_value_and_loses_a_positive_one() {
-        let mut steps = [Step::default(); 2];
-        steps.iter_mut().zip([-5.0, 5.0]).for_each(|(step, value)| step.bootstrap(value, Outcome::Diverged));
+        let mut steps = [-5.0, 5.0].map(|next_value| Step { next_value, ..Step::default() });
+        steps.iter_mut().for_each(|step| step.bootstrap(Outcome::Diverged));
         assert_eq!(returns(&steps, 2, 0.5, 0.5), [-5.0, 0.0]);
     }
 

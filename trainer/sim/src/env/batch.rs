@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg32;
+use saccade_physics::{F32x16, Real};
 use saccade_render::Sampling;
 use serde::{Deserialize, Serialize};
 
@@ -122,6 +123,11 @@ impl Batch {
     /// What simulates it.
     pub fn backend(&self) -> PhysicsBackend {
         self.backend
+    }
+
+    /// How many consecutive environments it steps at once.
+    pub fn lanes(&self) -> usize {
+        if self.backend == PhysicsBackend::Mujoco { 1 } else { F32x16::LANES }
     }
 
     /// How many environments it has.
