@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use glam::{Affine3A, Vec2, Vec3A, Vec3Swizzles};
+use glam::{Affine3A, Vec2, Vec3A, Vec3Swizzles, Vec4};
 
 /// The near plane, in metres.
 pub(crate) const NEAR: f32 = 0.001;
 
+#[derive(Clone)]
 pub(crate) struct PixelRect {
     pub(crate) columns: Range<usize>,
     pub(crate) rows: Range<usize>,
@@ -37,15 +38,47 @@ impl Viewport {
     }
 
     /// Around a box about a geom's origin.
+    #[inline(always)]
     pub(crate) fn around_box(self, half_size: Vec3A, to_camera: &Affine3A) -> Option<PixelRect> {
         if !half_size.is_finite() {
             return self.between(Vec2::ZERO, self.size);
         }
-        let corners: [Vec3A; 8] = std::array::from_fn(|corner| {
-            let signs = Vec3A::from([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
-            to_camera.transform_point3a(half_size * signs)
-        });
-        self.around(&corners, |corner| [1, 2, 4].map(|bit| corner ^ bit))
+        // Most geoms are wholly beyond one side of the view, or wholly in front of the camera.
+        let (centre, axes) = (to_camera.translation, to_camera.matrix3);
+        let (a, b, c) = (axes.x_axis * half_size.x, axes.y_axis * half_size.y, axes.z_axis * half_size.z);
+        let reach = self.within_sides(a).abs() + self.within_sides(b).abs() + self.within_sides(c).abs();
+        if (self.within_sides(centre) + reach).cmplt(Vec4::ZERO).any() {
+            return None;
+        }
+        let (near, far) = (centre - c, centre + c);
+        let (sum, difference) = (a + b, a - b);
+        let corners = [
+            near - sum,
+            near + difference,
+            near - difference,
+            near + sum,
+            far - sum,
+            far + difference,
+            far - difference,
+            far + sum,
+        ];
+        if centre.z - a.z.abs() - b.z.abs() - c.z.abs() < NEAR {
+            return self.around(&corners, |corner| [corner ^ 1, corner ^ 2, corner ^ 4]);
+        }
+        let (mut low, mut high) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY);
+        for corner in corners {
+            let tangents = corner / corner.z;
+            (low, high) = (low.min(tangents), high.max(tangents));
+        }
+        let to_pixels = |tangents: Vec3A| tangents.xy() * self.focal_length + self.principal_point;
+        self.between(to_pixels(low), to_pixels(high))
+    }
+
+    /// A multiple of how far a point is within the left, top, right and bottom sides of the view.
+    #[inline(always)]
+    fn within_sides(self, point: Vec3A) -> Vec4 {
+        let margins = Vec4::from((self.principal_point, self.size - self.principal_point));
+        point.xyxy() * (Vec4::new(1.0, 1.0, -1.0, -1.0) * self.focal_length) + margins * point.z
     }
 
     /// Around a convex shape, in which each corner has edges to its `neighbours`.

@@ -1,17 +1,27 @@
 //! The training renderer: a ray caster for small images, vectorised with the widest instructions that the CPU has.
 //!
-//! A [`Framebuffer`] renders a [`Scene`] through a [`Camera`], to colour and depth. Each geom is tested only against
-//! the rays inside its bounding rectangle, several rays at a time. A mesh's triangles are each drawn in the same way.
+//! A [`Framebuffer`] renders a [`Scene`] through a [`Camera`], one tile of pixels to a register. `analytic` finds how
+//! much of each pixel a primitive covers from a single ray. `samples` casts several, for depth images and for scenes
+//! with meshes or textures. Either way the backdrop fills what is left, and the sensor adds noise and rounds to bytes.
+//!
+//! Code that uses `Lanes` must inline into the function that `pulp` compiles for each instruction set.
 
+mod analytic;
+mod backdrop;
 mod bounds;
 mod framebuffer;
 mod lanes;
 mod mesh;
+mod pattern;
+mod samples;
 mod scene;
-mod shapes;
+mod sensor;
 mod texture;
+mod tile;
+mod view;
 
 pub use framebuffer::{Framebuffer, Sampling};
 pub use mesh::Mesh;
-pub use scene::{Camera, Geom, Light, Pattern, Scene, Shape};
+pub use pattern::Pattern;
+pub use scene::{Camera, Geom, Light, Scene, Shape};
 pub use texture::{Backdrop, Material, Primitive, Texture, UvMapping};

@@ -1,11 +1,8 @@
-//! Triangle meshes, and ray-triangle intersection.
+//! Triangle meshes.
 
 use glam::{Vec2, Vec3A, Vec4};
-use pulp::Simd;
 
 use crate::UvMapping;
-use crate::lanes::{Lanes, Mask, Vectors};
-use crate::shapes::Surface;
 
 /// A triangle mesh. Front faces wind anticlockwise, and back faces are culled.
 #[derive(Debug)]
@@ -88,40 +85,4 @@ fn uv_mapping([origin, second, third]: [Vec3A; 3], uvs: &[Vec2; 3]) -> UvMapping
         let slope = to_second * (at_second - start) + to_third * (at_third - start);
         slope.extend(start - slope.dot(origin))
     }))
-}
-
-pub(crate) struct Triangle {
-    /// Normals of the planes through the eye and each edge, pointing out of the triangle.
-    edges: [Vec3A; 3],
-    normal: Vec3A,
-    /// From the eye to its plane, along the normal.
-    plane_distance: f32,
-    depths: [f32; 2],
-    brightness: f32,
-}
-
-impl Triangle {
-    /// `corners` are relative to the eye, and `depths` are the least and greatest of theirs.
-    #[inline(always)]
-    pub(crate) fn new([a, b, c]: [Vec3A; 3], normal: Vec3A, depths: [f32; 2], brightness: f32) -> Self {
-        // Two triangles get exactly opposite normals for the edge that they share, so no ray slips between them.
-        Self { edges: [a.cross(b), b.cross(c), c.cross(a)], normal, plane_distance: normal.dot(a), depths, brightness }
-    }
-}
-
-impl Surface for Triangle {
-    #[inline(always)]
-    fn intersect<S: Simd>(&self, direction: Vectors<S>) -> (Mask<S>, Lanes<S>) {
-        let [first, second, third] = self.edges;
-        let outside = direction.dot(first).max(direction.dot(second)).max(direction.dot(third));
-        // Seen edge on, the plane's distance is all rounding error.
-        let distance =
-            (outside.splat(self.plane_distance) / direction.dot(self.normal)).clamp(self.depths[0], self.depths[1]);
-        (outside.less_than(outside.splat(f32::MIN_POSITIVE)), distance)
-    }
-
-    #[inline(always)]
-    fn brightness<S: Simd>(&self, point: Vectors<S>) -> Lanes<S> {
-        point.x.splat(self.brightness)
-    }
 }

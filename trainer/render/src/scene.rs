@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glam::{Affine3A, Vec2, Vec3, Vec3A};
 
-use crate::{Backdrop, Material, Mesh};
+use crate::{Backdrop, Material, Mesh, Pattern};
 
 /// Everything that one image shows.
 #[derive(Clone, Debug, Default)]
@@ -66,21 +66,6 @@ impl Shape {
             Self::Mesh(ref mesh) => mesh.half_size,
         }
     }
-}
-
-/// A procedural texture: two crossing waves in a shape's x and y, which make stripes, checks and blotches.
-#[derive(Clone, Copy, Debug)]
-pub struct Pattern {
-    /// Cycles per metre along x and y, and a phase, for each wave.
-    pub waves: [[f32; 3]; 2],
-    /// How many cycles the second wave bends the first.
-    pub warp: f32,
-    /// From stripes at 0 to checks at 1.
-    pub crossing: f32,
-    /// From soft gradients at 1 to hard edges.
-    pub sharpness: f32,
-    /// The relative change of each colour channel at the pattern's extremes.
-    pub contrast: [f32; 3],
 }
 
 /// White light: ambient, from one distant source, and along the camera's axis.

@@ -61,9 +61,11 @@ impl Renderer {
                 None => framebuffer.render(&scene, &pinhole, image),
                 Some(max_depth) => framebuffer.render_depth(&scene, &pinhole, max_depth as f32, image),
             }
+            if age == 0 && !depth.is_empty() {
+                depth.iter_mut().zip(framebuffer.depths(&scene, &pinhole)).for_each(|(pixel, metres)| *pixel = metres);
+            }
             self.scene = scene;
         }
-        depth.iter_mut().zip(self.framebuffers[view].depths()).for_each(|(pixel, metres)| *pixel = metres);
     }
 
     pub(super) fn shapes(&mut self, task: &Task, state: &SceneState, visual_seed: Option<u64>) -> Vec<Shape> {

@@ -3,9 +3,12 @@ use std::sync::{Arc, Mutex};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::Pose;
-use saccade_sim::{Batch, Card, CardFrame, Images, OpenGlCamera, OpenGlOptions, Sampling, SceneState, Task};
+use saccade_sim::{
+    Batch, Card, CardFrame, Images, ObservationConfig, ObservationKind, OpenGlCamera, OpenGlOptions, Sampling,
+    SceneState, Task,
+};
 
-use crate::{Folder, edited, project, public_data, reach};
+use crate::{Folder, edited, edited_files, images, project, public_data, reach};
 
 /// Anything farther is the background.
 const FAR: f32 = 3.0;
@@ -183,6 +186,44 @@ fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
         opengl.draw(&state).unwrap();
         let ahead = opengl.depth().unwrap()[16 * 32 + 16];
         assert_eq!((ahead - 1.0).abs() < 0.01, shows_card, "{setting}: {ahead}");
+    }
+}
+
+#[test]
+fn antialiased_frames_are_closer_to_a_shrunk_frame_than_supersampled_ones() {
+    const ENVS: usize = 16;
+    let quiet = ("deviation = [0, 0.02]", "deviation = [0, 0]");
+    let lift = edited_files(["robots/so101.xml", "scenes/so101-cube.xml", "tasks/so101-lift.toml"], &[quiet]).unwrap();
+    let hopper = Task::load("hopper").unwrap();
+    for (task, camera, side) in
+        [(&*lift, "wrist", 64), (&lift, "wrist", 32), (&lift, "front", 64), (&hopper, "side", 32)]
+    {
+        let frames = |side: usize, sampling: Sampling| {
+            let mut config = ObservationConfig::default();
+            (config.kind, config.cameras) = (Some(ObservationKind::Pixels), Some(vec![camera.to_owned()]));
+            (config.size, config.frames) = (Some(side as u32), Some(1));
+            let (mut batch, mut rng) =
+                (Batch::new(task.with_observation(&config).unwrap().into(), ENVS, 0), Pcg32::seed_from_u64(0));
+            let actions: Vec<f32> =
+                (0..ENVS * task.contract().action_len()).map(|_| rng.random_range(-0.5..0.5)).collect();
+            for _ in 0..10 {
+                batch.step(&actions);
+            }
+            batch.set_sampling(sampling);
+            images(&batch).rgb.remove(0)
+        };
+        // Each pixel is the mean of 64 samples.
+        let mut shrunk = vec![0.0; ENVS * side * side * 3];
+        for (index, value) in frames(4 * side, Sampling::Supersampled).into_iter().enumerate() {
+            let (row, column) = (index / 3 / (4 * side), index / 3 % (4 * side));
+            shrunk[(row / 4 * side + column / 4) * 3 + index % 3] += f64::from(value) / 16.0;
+        }
+        let [analytic, supersampled] = [Sampling::Antialiased, Sampling::Supersampled].map(|sampling| {
+            let errors = frames(side, sampling).into_iter().zip(&shrunk).map(|(value, mean)| f64::from(value) - mean);
+            (errors.map(|error| error * error).sum::<f64>() / shrunk.len() as f64).sqrt()
+        });
+        println!("{camera} at {side}: {analytic:.2} levels against {supersampled:.2}");
+        assert!(analytic < supersampled, "{camera} at {side}: {analytic} against {supersampled}");
     }
 }
 

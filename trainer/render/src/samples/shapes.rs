@@ -1,32 +1,11 @@
 //! Intersection of rays from one point with each shape, in the shape's own frame.
 
 use glam::{Vec2, Vec3A};
-use pulp::Simd;
 
-use crate::lanes::{Lanes, Mask, Vectors};
+use crate::lanes::{Lanes, Mask, Simd, Vectors, VectorsExt};
+use crate::view::Lighting;
 
-/// The lights, in one geom's frame.
-#[derive(Clone, Copy)]
-pub(crate) struct Lighting {
-    pub(crate) ambient: f32,
-    /// Towards each source, with its strength as the length.
-    pub(crate) sources: [Vec3A; 2],
-}
-
-impl Lighting {
-    #[inline(always)]
-    pub(crate) fn on_face(&self, normal: Vec3A) -> f32 {
-        self.ambient + self.sources.iter().map(|source| source.dot(normal).max(0.0)).sum::<f32>()
-    }
-
-    #[inline(always)]
-    fn on_surface<S: Simd>(&self, normal: Vectors<S>) -> Lanes<S> {
-        let zero = normal.x.splat(0.0);
-        normal.dot(self.sources[0]).max(zero) + normal.dot(self.sources[1]).max(zero) + self.ambient
-    }
-}
-
-pub(crate) trait Surface {
+pub(super) trait Surface {
     /// For rays from the eye: which hit the surface, and at what multiple of their direction.
     fn intersect<S: Simd>(&self, direction: Vectors<S>) -> (Mask<S>, Lanes<S>);
 
@@ -34,14 +13,14 @@ pub(crate) trait Surface {
     fn brightness<S: Simd>(&self, point: Vectors<S>) -> Lanes<S>;
 }
 
-pub(crate) struct Plane {
+pub(super) struct Plane {
     eye: Vec3A,
     half_size: Vec2,
     brightness: f32,
 }
 
 impl Plane {
-    pub(crate) fn new(half_size: Vec2, eye: Vec3A, lighting: &Lighting) -> Self {
+    pub(super) fn new(half_size: Vec2, eye: Vec3A, lighting: &Lighting) -> Self {
         Self { eye, half_size, brightness: lighting.on_face(Vec3A::Z) }
     }
 }
@@ -63,7 +42,7 @@ impl Surface for Plane {
     }
 }
 
-pub(crate) struct Cuboid {
+pub(super) struct Cuboid {
     /// From the eye to the lowest and highest corners.
     corners: [Vec3A; 2],
     half_size: Vec3A,
@@ -72,9 +51,8 @@ pub(crate) struct Cuboid {
 }
 
 impl Cuboid {
-    pub(crate) fn new(half_size: Vec3A, eye: Vec3A, lighting: &Lighting) -> Self {
-        let brightness = Vec3A::AXES.map(|axis| lighting.on_face(axis * eye.signum()));
-        Self { corners: [-half_size - eye, half_size - eye], half_size, brightness }
+    pub(super) fn new(half_size: Vec3A, eye: Vec3A, lighting: &Lighting) -> Self {
+        Self { corners: [-half_size - eye, half_size - eye], half_size, brightness: lighting.on_box(eye).into() }
     }
 }
 
@@ -111,17 +89,17 @@ impl Surface for Cuboid {
 fn sphere<S: Simd>(eye: Vec3A, direction: Vectors<S>, radius: f32) -> (Lanes<S>, Lanes<S>) {
     // Working from the closest point keeps the precision that the textbook quadratic loses on small, far shapes.
     let inverse = direction.x.splat(1.0) / (direction.length_squared() + 1e-20);
-    let closest = -direction.dot(eye) * inverse;
+    let closest = -direction.dot_with(eye) * inverse;
     let half_chord = ((-direction.along_ray(eye, closest).length_squared() + radius * radius) * inverse).sqrt();
     (closest - half_chord, closest + half_chord)
 }
 
 const ACROSS: Vec3A = Vec3A::new(1.0, 1.0, 0.0);
 
-pub(crate) struct Ellipsoid {
-    pub(crate) eye: Vec3A,
-    pub(crate) inverse_size: Vec3A,
-    pub(crate) lighting: Lighting,
+pub(super) struct Ellipsoid {
+    pub(super) eye: Vec3A,
+    pub(super) inverse_size: Vec3A,
+    pub(super) lighting: Lighting,
 }
 
 impl Surface for Ellipsoid {
@@ -133,17 +111,16 @@ impl Surface for Ellipsoid {
 
     #[inline(always)]
     fn brightness<S: Simd>(&self, point: Vectors<S>) -> Lanes<S> {
-        let outward = point.scaled(self.inverse_size * self.inverse_size);
-        self.lighting.on_surface(outward.times(point.x.splat(1.0) / outward.length_squared().sqrt()))
+        self.lighting.on_surface_facing(point.scaled(self.inverse_size * self.inverse_size))
     }
 }
 
 /// A cylinder, or with `CAPSULE` a capsule.
-pub(crate) struct Cylinder<const CAPSULE: bool> {
-    pub(crate) eye: Vec3A,
-    pub(crate) radius: f32,
-    pub(crate) half_length: f32,
-    pub(crate) lighting: Lighting,
+pub(super) struct Cylinder<const CAPSULE: bool> {
+    pub(super) eye: Vec3A,
+    pub(super) radius: f32,
+    pub(super) half_length: f32,
+    pub(super) lighting: Lighting,
 }
 
 impl<const CAPSULE: bool> Surface for Cylinder<CAPSULE> {
@@ -173,5 +150,41 @@ impl<const CAPSULE: bool> Surface for Cylinder<CAPSULE> {
         }
         let on_wall = (point.z.abs() - self.half_length).less_than(outward.length_squared().sqrt() - self.radius);
         on_wall.select(curved, curved.splat(self.lighting.on_face(Vec3A::Z * self.eye.z.signum())))
+    }
+}
+
+pub(super) struct Triangle {
+    /// Normals of the planes through the eye and each edge, pointing out of the triangle.
+    edges: [Vec3A; 3],
+    normal: Vec3A,
+    /// From the eye to its plane, along the normal.
+    plane_distance: f32,
+    depths: [f32; 2],
+    brightness: f32,
+}
+
+impl Triangle {
+    /// `corners` are relative to the eye, and `depths` are the least and greatest of theirs.
+    #[inline(always)]
+    pub(super) fn new([a, b, c]: [Vec3A; 3], normal: Vec3A, depths: [f32; 2], brightness: f32) -> Self {
+        // Two triangles get exactly opposite normals for the edge that they share, so no ray slips between them.
+        Self { edges: [a.cross(b), b.cross(c), c.cross(a)], normal, plane_distance: normal.dot(a), depths, brightness }
+    }
+}
+
+impl Surface for Triangle {
+    #[inline(always)]
+    fn intersect<S: Simd>(&self, direction: Vectors<S>) -> (Mask<S>, Lanes<S>) {
+        let [first, second, third] = self.edges;
+        let outside = direction.dot_with(first).max(direction.dot_with(second)).max(direction.dot_with(third));
+        // Seen edge on, the plane's distance is all rounding error.
+        let distance = (outside.splat(self.plane_distance) / direction.dot_with(self.normal))
+            .clamp(self.depths[0], self.depths[1]);
+        (outside.less_than(outside.splat(f32::MIN_POSITIVE)), distance)
+    }
+
+    #[inline(always)]
+    fn brightness<S: Simd>(&self, point: Vectors<S>) -> Lanes<S> {
+        point.x.splat(self.brightness)
     }
 }
