@@ -31,5 +31,6 @@ pub use env::{Actions, Environment, Step};
 pub use export::Export;
 pub use history::{CurvePoint, EpisodeResult, History, Iteration};
 pub use memory::require as require_memory;
+pub use networks::EncoderSpeed;
 pub use saccade_nn::Device;
 pub use saccade_sim::Outcome;

@@ -1,4 +1,4 @@
-//! Where libtorch computes.
+//! Where networks are computed.
 
 use std::path::PathBuf;
 
@@ -8,11 +8,16 @@ use tch::{Kind, Tensor};
 
 /// Where the networks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Device(pub(crate) tch::Device);
+pub struct Device {
+    pub(crate) torch: tch::Device,
+    is_native: bool,
+}
 
 impl Device {
     /// On the same threads as the physics.
-    pub const CPU: Self = Self(tch::Device::Cpu);
+    pub const CPU: Self = Self { torch: tch::Device::Cpu, is_native: true };
+    /// The same, with libtorch for every network. It is the reference for the native back end.
+    pub const LIBTORCH_CPU: Self = Self::libtorch(tch::Device::Cpu);
 
     /// The first NVIDIA GPU. Ask before any network is made: libtorch looks for CUDA only once.
     pub fn cuda() -> Result<Self, InputError> {
@@ -30,13 +35,21 @@ impl Device {
             let remedy = "check with nvidia-smi that there is one and that its driver supports CUDA 13";
             return Err(fail("libtorch finds no GPU".to_owned(), remedy));
         }
-        Self(tch::Device::Cuda(0)).checked()
+        Self::libtorch(tch::Device::Cuda(0)).checked()
+    }
+
+    pub(crate) fn is_cpu(self) -> bool {
+        self.torch == tch::Device::Cpu
+    }
+
+    const fn libtorch(torch: tch::Device) -> Self {
+        Self { torch, is_native: false }
     }
 
     /// A GPU that is too old for libtorch's kernels is found all the same, and would fail at its first operation.
     fn checked(self) -> Result<Self, InputError> {
         let compute = || {
-            let ones = Tensor::f_ones([1, 1, 2, 2], (Kind::Float, self.0))?;
+            let ones = Tensor::f_ones([1, 1, 2, 2], (Kind::Float, self.torch))?;
             let convolved = ones.f_conv2d(&ones, None::<Tensor>, 1, 1, 1, 1)?;
             convolved.f_matmul(&convolved)?.f_sum(Kind::Float)?.f_double_value(&[])
         };
@@ -84,7 +97,7 @@ mod tests {
     #[test]
     fn a_device_that_runs_no_kernel_is_refused_with_what_is_needed() {
         assert_eq!(Device::CPU.checked(), Ok(Device::CPU));
-        let message = Device(tch::Device::Cuda(100)).checked().unwrap_err().to_string();
+        let message = Device::libtorch(tch::Device::Cuda(100)).checked().unwrap_err().to_string();
         assert!(message.contains("cannot run libtorch's kernels") && message.contains("7.5 (Turing)"), "{message}");
     }
 }

@@ -4,6 +4,9 @@ use crate::specs::ParamId;
 
 pub(crate) const LAYER_NORM_EPSILON: f64 = 1e-5;
 pub(crate) const RENORM_EPSILON: f64 = 1e-3;
+/// Batch renormalisation's limits on its two corrections.
+pub(crate) const RENORM_MAX_RATIO: f64 = 3.0;
+pub(crate) const RENORM_MAX_SHIFT: f64 = 5.0;
 
 /// Layers applied one after another.
 pub type Sequential = Vec<Layer>;
@@ -14,9 +17,9 @@ pub type Sequential = Vec<Layer>;
 pub enum Layer {
     /// Made by [`crate::Network::input`].
     Input { index: usize, width: usize },
-    /// Made by [`crate::Network::images`]. Gives x / 255 − 0.5, with the frames stacked as channels.
+    /// Made by [`crate::Network::images`]. Gives floats, with the frames stacked as channels.
     /// The shape is a frame's rows, columns and channels.
-    Images { index: usize, frames: usize, shape: [usize; 3] },
+    Images { index: usize, frames: usize, shape: [usize; 3], gains: FrameGains },
     /// Made by [`crate::Network::concat`].
     Concat,
     /// Adds the value from this many layers earlier in its [`Sequential`].
@@ -53,6 +56,36 @@ pub enum Layer {
     Clamp(f64, f64),
     /// As a float.
     ArgMax,
+}
+
+impl Layer {
+    /// The parameters that it has a gradient for.
+    pub(crate) fn trainable(self) -> Option<[ParamId; 2]> {
+        match self {
+            Self::Linear { weight, bias }
+            | Self::Conv2d { weight, bias, .. }
+            | Self::LayerNorm { weight, bias }
+            | Self::BatchRenorm(BatchRenorm { weight, bias, .. }) => Some([weight, bias]),
+            Self::Standardise { mean, scale } => Some([mean, scale]),
+            _ => None,
+        }
+    }
+}
+
+/// How a stack of frames becomes floats.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FrameGains {
+    /// A frame x becomes this times x / 255 − 0.5.
+    pub image: f64,
+    /// If it is positive, each frame x but the newest becomes this times (y − x) / 255 instead, where y is the next.
+    pub difference: f64,
+}
+
+impl Default for FrameGains {
+    /// Every frame becomes x / 255 − 0.5.
+    fn default() -> Self {
+        Self { image: 1.0, difference: 0.0 }
+    }
 }
 
 /// Batch renormalisation (Ioffe, 2017).

@@ -6,8 +6,8 @@
 
 mod backend;
 mod device;
+mod kernels;
 mod layer;
-mod matrix;
 mod network;
 pub mod onnx;
 mod optimiser;
@@ -17,7 +17,8 @@ mod specs;
 
 pub use backend::{Input, Mode, Pass};
 pub use device::Device;
-pub use layer::{BatchRenorm, Layer, Sequential};
+pub use kernels::multiply_adds;
+pub use layer::{BatchRenorm, FrameGains, Layer, Sequential};
 pub use network::{Network, Node};
 pub use optimiser::{AdamConfig, Optimiser, OptimiserKind};
 pub use parameters::{Gradient, Parameters};

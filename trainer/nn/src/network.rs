@@ -2,7 +2,7 @@
 
 use saccade_contract::PolicyCamera;
 
-use crate::layer::Layer;
+use crate::layer::{FrameGains, Layer};
 
 /// A value in a [`Network`]. The default has no width: layers pass it on, and [`Network::concat`] leaves it out.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,6 +13,8 @@ pub(crate) struct Operation {
     pub(crate) layer: Layer,
     /// Earlier operations, by index.
     pub(crate) inputs: Vec<usize>,
+    /// Whether the next operation is the only use of its value, which a back end may then fuse or overwrite.
+    pub(crate) feeds_only_next: bool,
 }
 
 /// Its operations are in the order in which they run.
@@ -28,6 +30,9 @@ impl Network {
     pub fn new<const OUTPUTS: usize>(build: impl FnOnce(&mut Self) -> [Node; OUTPUTS]) -> Self {
         let mut network = Self::default();
         network.outputs = build(&mut network).into();
+        for output in network.outputs.iter().filter_map(|output| output.0) {
+            network.operations[output].feeds_only_next = false;
+        }
         network
     }
 
@@ -38,9 +43,10 @@ impl Network {
     }
 
     /// An input of one camera's stack of frames in each row.
-    pub fn images(&mut self, camera: &PolicyCamera) -> Node {
+    pub fn images(&mut self, camera: &PolicyCamera, gains: FrameGains) -> Node {
         self.inputs += 1;
-        self.push(Layer::Images { index: self.inputs - 1, frames: camera.frames, shape: camera.shape() }, Vec::new())
+        let (index, frames, shape) = (self.inputs - 1, camera.frames, camera.shape());
+        self.push(Layer::Images { index, frames, shape, gains }, Vec::new())
     }
 
     /// Applies `layers` in order.
@@ -61,7 +67,11 @@ impl Network {
     }
 
     fn push(&mut self, layer: Layer, inputs: Vec<usize>) -> Node {
-        self.operations.push(Operation { layer, inputs });
+        for &input in &inputs {
+            let is_once = inputs.iter().filter(|&&other| other == input).count() == 1;
+            self.operations[input].feeds_only_next = is_once && input + 1 == self.operations.len();
+        }
+        self.operations.push(Operation { layer, inputs, feeds_only_next: false });
         Node(Some(self.operations.len() - 1))
     }
 }

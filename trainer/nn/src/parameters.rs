@@ -1,7 +1,7 @@
 //! The values of parameters, and their gradients.
 
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use aligned_vec::{AVec, ConstAlign};
 use rand::{RngExt, SeedableRng};
@@ -10,6 +10,7 @@ use rand_pcg::Pcg32;
 use tch::Tensor;
 
 use crate::device::{Device, to_vec, use_one_thread};
+use crate::kernels::{Matrix, zip_map};
 use crate::specs::{Init, ParamId, ParamSpec, ParamSpecs};
 
 /// The order of libtorch's sums may depend on the address, so it is aligned as a tensor's is.
@@ -22,13 +23,36 @@ pub struct Parameters {
     device: Device,
     /// A GPU's copy, which is made when it is first needed after a change.
     pub(crate) uploaded: Mutex<Option<Tensor>>,
+    /// The native back end's copies of each parameter, one for each [`Packing`], likewise.
+    packed: Vec<[Packed; 2]>,
+}
+
+/// How the native back end lays out a parameter.
+#[derive(Clone, Copy)]
+pub(crate) enum Packing {
+    /// In the stored rows, each filling whole registers.
+    Padded,
+    /// With those rows as its columns.
+    Transposed,
+}
+
+#[derive(Default)]
+struct Packed {
+    current: OnceLock<Matrix>,
+    /// An outdated copy, whose memory the next one takes.
+    spare: Mutex<Option<Matrix>>,
 }
 
 impl Parameters {
     /// Initialised, for use on the CPU.
     pub fn new(specs: ParamSpecs, rng: &mut Pcg32) -> Self {
         let values = AVec::from_iter(ALIGNMENT, specs.iter().flat_map(|spec| initial_values(spec, rng)));
-        Self { specs: Arc::new(specs), values, device: Device::CPU, uploaded: Mutex::default() }
+        Self::of(Arc::new(specs), values, Device::CPU)
+    }
+
+    fn of(specs: Arc<ParamSpecs>, values: AVec<f32, ConstAlign<ALIGNMENT>>, device: Device) -> Self {
+        let packed = specs.iter().map(|_| Default::default()).collect();
+        Self { specs, values, device, uploaded: Mutex::default(), packed }
     }
 
     /// Vectors with these names and lengths, full of `value`.
@@ -67,21 +91,56 @@ impl Parameters {
 
     /// One parameter, to change.
     pub fn get_mut(&mut self, id: ParamId) -> &mut [f32] {
-        let span = self.specs[id].span.clone();
-        &mut self[span]
+        self.span_mut(&(id..id + 1))
+    }
+
+    /// Consecutive parameters, to change. The packed copies of the others stay.
+    pub(crate) fn span_mut(&mut self, ids: &Range<ParamId>) -> &mut [f32] {
+        self.outdate(ids.clone());
+        &mut self.values[self.specs.span(ids)]
+    }
+
+    /// A copy of one parameter in a matrix of this shape, which `pack` fills if it has changed since the last call.
+    pub(crate) fn packed(
+        &self,
+        id: ParamId,
+        packing: Packing,
+        [rows, columns]: [usize; 2],
+        pack: impl FnOnce(&[f32], &mut Matrix),
+    ) -> &Matrix {
+        let Packed { current, spare } = &self.packed[id][packing as usize];
+        current.get_or_init(|| {
+            let mut matrix =
+                spare.lock().expect("no thread panics").take().unwrap_or_else(|| Matrix::zeros(rows, columns));
+            pack(self.get(id), &mut matrix);
+            matrix
+        })
+    }
+
+    fn outdate(&mut self, ids: Range<ParamId>) {
+        self.uploaded = Mutex::default();
+        for Packed { current, spare } in self.packed[ids].as_flattened_mut() {
+            if let Some(matrix) = current.take() {
+                *spare = Mutex::new(Some(matrix));
+            }
+        }
     }
 
     /// Moves the parameters `ids` a share `tau` of the way to those of `source`.
     pub fn polyak_update(&mut self, source: &Self, ids: &Range<ParamId>, tau: f64) {
-        let (span, tau) = (self.specs.span(ids), tau as f32);
-        let pairs = self[span.clone()].iter_mut().zip(&source[span]);
-        pairs.for_each(|(own, &new)| *own = if tau == 1.0 { new } else { *own + tau * (new - *own) });
+        let (source, tau) = (&source[self.specs.span(ids)], tau as f32);
+        zip_map(
+            self.span_mut(ids),
+            source,
+            #[inline(always)]
+            move |own, new| if tau == 1.0 { new } else { own + tau * (new - own) },
+        );
     }
 }
 
 impl Clone for Parameters {
     fn clone(&self) -> Self {
-        Self { specs: self.specs.clone(), values: self.values.clone(), device: self.device, uploaded: Mutex::default() }
+        Self::of(self.specs.clone(), self.values.clone(), self.device)
     }
 }
 
@@ -95,7 +154,7 @@ impl Deref for Parameters {
 
 impl DerefMut for Parameters {
     fn deref_mut(&mut self) -> &mut [f32] {
-        self.uploaded = Mutex::default();
+        self.outdate(0..self.specs.len());
         &mut self.values
     }
 }
@@ -127,7 +186,7 @@ pub struct Gradient {
     /// Laid out as the parameters are.
     pub values: Vec<f32>,
     pub(crate) trained: Range<ParamId>,
-    specs: Arc<ParamSpecs>,
+    pub(crate) specs: Arc<ParamSpecs>,
 }
 
 impl Gradient {
@@ -147,7 +206,6 @@ impl Gradient {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matrix::Matrix;
 
     #[test]
     fn orthogonal_weights_have_their_gain_whether_tall_or_wide() {
@@ -155,9 +213,9 @@ mod tests {
         specs.add("tall", &[8, 2], Init::Orthogonal(2_f64.sqrt()));
         specs.add("wide", &[2, 8], Init::Orthogonal(0.5_f64.sqrt()));
         let parameters = Parameters::new(specs, &mut Pcg32::seed_from_u64(0));
-        let matrices = [Matrix::new(parameters.get(0), 2).transposed(), Matrix::new(parameters.get(1), 8)];
-        for (wide, square) in matrices.into_iter().zip([2.0, 0.5]) {
-            let gram = wide.times(wide.transposed());
+        let [tall, wide] = [0, 1].map(|id| Tensor::from_slice(parameters.get(id)));
+        for (wide, square) in [(tall.view([8, 2]).tr(), 2.0), (wide.view([2, 8]), 0.5)] {
+            let gram = to_vec(&wide.matmul(&wide.tr()));
             assert!(gram.iter().zip([square, 0.0, 0.0, square]).all(|(got, wanted)| (got - wanted).abs() < 1e-5));
         }
     }

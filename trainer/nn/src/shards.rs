@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::device::Device;
-use crate::matrix::add_to;
+use crate::kernels::{map, zip_map};
 use crate::parameters::{Gradient, Parameters};
 use crate::specs::ParamId;
 
@@ -24,7 +24,7 @@ pub fn gather<T: Copy>(table: &[T], width: usize, rows: &[usize]) -> Vec<T> {
 
 fn map_shards<T: Send>(device: Device, rows: &[usize], shard: usize, work: impl Fn(&[usize]) -> T + Sync) -> Vec<T> {
     // A GPU is fastest with the whole batch at once.
-    let shard = if device == Device::CPU { shard } else { rows.len().max(1) };
+    let shard = if device.is_cpu() { shard } else { rows.len().max(1) };
     rows.par_chunks(shard).with_max_len(1).map(&work).collect()
 }
 
@@ -58,8 +58,19 @@ pub fn mean_gradient<T: Send>(
     let mut gradients = gradients.into_iter();
     // One of several ranks may have none of a minibatch's rows.
     let mut sum = gradients.next().unwrap_or_else(|| Gradient::zeros(parameters, trained));
-    gradients.for_each(|more| add_to(&mut sum.values, &more.values));
+    for more in gradients {
+        zip_map(
+            &mut sum.values,
+            &more.values,
+            #[inline(always)]
+            |sum, more| sum + more,
+        );
+    }
     let scale = (rows.len().max(1) as f32).recip();
-    sum.values.iter_mut().for_each(|value| *value *= scale);
+    map(
+        &mut sum.values,
+        #[inline(always)]
+        move |sum| sum * scale,
+    );
     (sum, results)
 }

@@ -101,6 +101,10 @@ impl ReturnConfig {
 pub(crate) struct EncoderConfig {
     pub(crate) convolutions: Vec<Convolution>,
     pub(crate) features: usize,
+    #[serde(default = "one")]
+    pub(crate) image_gain: f64,
+    #[serde(default)]
+    pub(crate) difference_gain: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -227,7 +231,9 @@ impl SdpgConfig {
             fraction("returns.lambda", returns.lambda),
             ("returns.top_k", returns.top_k as f64, 0.0..=rollout.copies as f64 + 1.0),
             ("returns.reward_scale", returns.reward_scale, 1e-6..=1e6),
-            count("encoder.features", encoder.features, 2, 4096),
+            count("encoder.features", encoder.features, if encoder.features == 0 { 0 } else { 2 }, 4096),
+            ("encoder.image_gain", encoder.image_gain, 0.0..=1e3),
+            ("encoder.difference_gain", encoder.difference_gain, 0.0..=1e3),
             fraction("estimator.learning_rate", estimator.learning_rate),
             non_negative("estimator.huber_width", estimator.huber_width),
             count("estimator.steps", estimator.steps, 0, 1024),

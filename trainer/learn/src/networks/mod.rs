@@ -4,10 +4,12 @@ mod actor;
 mod builder;
 mod encoder;
 mod gaussian;
+mod speed;
 mod temperature;
 
 pub(crate) use actor::{Actor, Head, LogStd};
 pub(crate) use builder::{Builder, Initialiser, Regularisation};
 pub(crate) use encoder::Encoder;
 pub(crate) use gaussian::{Gaussian, mean_std, normals};
+pub use speed::EncoderSpeed;
 pub(crate) use temperature::Temperature;

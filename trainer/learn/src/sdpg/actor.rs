@@ -23,7 +23,9 @@ impl SdpgActor {
     pub(super) fn new(spaces: &Spaces, config: &SdpgConfig) -> Result<Self, InputError> {
         let (contract, estimate_len) = (&spaces.contract, spaces.estimate_len);
         let (state_len, outputs) = (contract.state_len(), contract.action_len());
-        let features_len = contract.cameras.len() * config.encoder.features;
+        // The estimator's parameters come before the encoder's, and their shapes depend on it.
+        let features_len =
+            Encoder::for_sdpg(&mut ParamSpecs::default(), &contract.cameras, &config.encoder)?.features_len;
         let wants_estimator = config.actor.sees == Sees::Estimate || config.estimator.steps > 0;
         let has_estimator = wants_estimator && estimate_len > 0 && features_len > 0;
         let sees_estimate = has_estimator && config.actor.sees == Sees::Estimate;

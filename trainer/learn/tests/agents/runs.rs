@@ -1,5 +1,5 @@
 use saccade_infer::Policy;
-use saccade_learn::{Agent, Algorithm};
+use saccade_learn::{Agent, Algorithm, Device};
 use safetensors::SafeTensors;
 
 use crate::{agent, checkpoint, graph_after, iterated, on_threads, refusal, weights};
@@ -214,17 +214,18 @@ fn a_checkpoint_of_any_format_with_a_damaged_header_is_refused_by_name() {
     }
 }
 
-/// Dropout that drops nothing changes no number, but only the libtorch back end has it.
 #[test]
 fn the_native_back_end_learns_what_libtorch_does() {
     // With so large an epsilon, steps are in proportion to the gradients.
     let shared = "learning_rate=0.05 adam_epsilon=1 tau=0.5 batch_size=300 net_arch=[128,96]";
     let lines = ["sac", "tqc", "td3", "ddpg", "drqv2", "sac-n num_sampled_critic_targets=2 use_bootstrap_critics=true"];
-    for line in lines {
-        let [untrained, native, torch] = [(0, "0"), (9, "0"), (9, "1e-30")].map(|(iterations, dropout)| {
-            let agent = agent("Pendulum-v1", &format!("{line} {shared} dropout_rate={dropout}")).unwrap();
-            iterated(agent, iterations).predict(&[0.6, -0.8, 0.5]).unwrap()[0]
-        });
+    for line in lines.into_iter().chain(["droq", "crossq", "ppo"]) {
+        let [untrained, native, torch] =
+            [(0, Device::CPU), (9, Device::CPU), (9, Device::LIBTORCH_CPU)].map(|(iterations, device)| {
+                let mut agent = agent("Pendulum-v1", &format!("{line} {shared}")).unwrap();
+                agent.move_to(device);
+                iterated(agent, iterations).predict(&[0.6, -0.8, 0.5]).unwrap()[0]
+            });
         assert!((native - torch).abs() < (native - untrained).abs() / 1000.0, "{line}: {untrained} {native} {torch}");
     }
 }

@@ -223,9 +223,10 @@ fn without_a_gpu_cuda_is_refused_with_a_remedy() {
 }
 
 #[test]
-fn onnx_runtime_agrees_with_libtorch_on_free_and_saturated_actions() {
-    for sees in ["actor.sees=estimate", "actor.sees=features"] {
-        let mut agent = sdpg(0, &format!("{sees} actor.output_scale=4"));
+fn onnx_runtime_agrees_with_the_trainer_on_free_and_saturated_actions() {
+    let differences = "observation.frames=3 encoder.features=0 encoder.image_gain=4 encoder.difference_gain=8";
+    for options in ["actor.sees=estimate", "actor.sees=features", &format!("actor.sees=features {differences}")] {
+        let mut agent = sdpg(0, &format!("{options} actor.output_scale=4"));
         agent.iterate().unwrap();
         let export = agent.export("test.onnx".as_ref()).unwrap();
         assert!(export.max_abs_error < 1e-4, "{}", export.max_abs_error);

@@ -7,11 +7,13 @@ mod torch;
 
 use std::ops::Range;
 
+use rand::RngExt;
 use rand_pcg::Pcg32;
 
 use self::native::Native;
 use self::torch::Torch;
 use crate::device::Device;
+use crate::layer::Layer;
 use crate::network::Network;
 use crate::parameters::{Gradient, Parameters};
 use crate::specs::ParamId;
@@ -57,6 +59,24 @@ impl Mode<'_> {
     pub fn training(gradient: &Gradient) -> Self {
         Self { trained: gradient.trained.clone(), ..Self::default() }
     }
+
+    /// Whether a gradient is wanted for this input, or for a parameter of this layer.
+    fn is_leaf(&self, layer: Layer) -> bool {
+        match layer {
+            Layer::Input { index, .. } => self.input_gradient == Some(index),
+            _ => layer.trainable().is_some_and(|ids| ids.iter().any(|id| self.trained.contains(id))),
+        }
+    }
+}
+
+/// The elements out of `len` that dropout zeroes. Rates are small, so it draws the gaps and not a number for each.
+fn dropped(len: usize, rate: f64, rng: &mut Pcg32) -> impl Iterator<Item = usize> {
+    let (log_kept, mut next) = ((-rate).ln_1p(), 0_usize);
+    std::iter::from_fn(move || {
+        let index = next.saturating_add(((1.0 - rng.random::<f64>()).ln() / log_kept) as usize);
+        next = index.saturating_add(1);
+        (index < len).then_some(index)
+    })
 }
 
 type Backward<'a> = Box<dyn FnOnce(&[&[f32]], &mut Gradient) -> Vec<f32> + 'a>;

@@ -1,19 +1,14 @@
 //! Any network on any device, through libtorch and its autograd.
 
-use rand::RngExt;
 use rand_pcg::Pcg32;
 use tch::{Kind, Tensor};
 
-use super::{Backend, Input, Mode, Pass};
+use super::{Backend, Input, Mode, Pass, dropped};
 use crate::device::{Device, to_vec, use_one_thread};
-use crate::layer::{BatchRenorm, LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
+use crate::layer::{BatchRenorm, LAYER_NORM_EPSILON, Layer, RENORM_EPSILON, RENORM_MAX_RATIO, RENORM_MAX_SHIFT};
 use crate::network::{Network, Operation};
 use crate::parameters::Parameters;
 use crate::specs::ParamId;
-
-/// Batch renormalisation's limits on its two corrections.
-const MAX_RATIO: f64 = 3.0;
-const MAX_SHIFT: f64 = 5.0;
 
 pub(super) struct Torch;
 
@@ -24,10 +19,10 @@ impl Backend for Torch {
 
     fn forward<'a>(&self, network: &'a Network, params: &'a Parameters, inputs: Vec<Input>, mode: Mode) -> Pass<'a> {
         use_one_thread();
-        let device = params.device().0;
+        let device = params.device().torch;
         let mut forward = Forward { parameters: params, mode, leaves: Vec::new(), running_statistics: Vec::new() };
         let mut values: Vec<Tensor> = Vec::new();
-        for Operation { layer, inputs: sources } in &network.operations {
+        for Operation { layer, inputs: sources, .. } in &network.operations {
             let follows_convolution =
                 sources.iter().any(|&source| matches!(network.operations[source].layer, Layer::Conv2d { .. }));
             let sources: Vec<&Tensor> = sources.iter().map(|&source| &values[source]).collect();
@@ -92,18 +87,27 @@ impl Forward<'_, '_> {
     }
 
     fn input(&mut self, layer: Layer, input: &Input) -> Tensor {
-        let device = self.parameters.device().0;
+        let device = self.parameters.device().torch;
         match (layer, input) {
             (Layer::Input { index, width }, Input::Floats(values)) => {
                 let tensor = Tensor::from_slice(values).view([-1, width as i64]).to(device);
                 if self.mode.input_gradient == Some(index) { self.leaf(None, tensor) } else { tensor }
             }
-            (Layer::Images { frames, shape: [rows, columns, channels], .. }, Input::Images(bytes)) => {
+            (Layer::Images { frames, shape: [rows, columns, channels], gains, .. }, Input::Images(bytes)) => {
                 let shape = [&[-1][..], &dims(&[frames, rows, columns, channels])].concat();
                 let stacked =
                     Tensor::from_slice(bytes).view(&shape[..]).to(device).permute([0, 2, 3, 1, 4]).flatten(3, 4);
                 // Only the strides change, which selects libtorch's faster channels-last convolutions.
-                stacked.to_kind(Kind::Float).g_mul_scalar_(1.0 / 255.0).g_sub_scalar_(0.5).permute([0, 3, 1, 2])
+                let planes = stacked.to_kind(Kind::Float).permute([0, 3, 1, 2]);
+                let scaled =
+                    |mut planes: Tensor| planes.g_mul_scalar_(gains.image / 255.0).g_sub_scalar_(gains.image / 2.0);
+                if gains.difference == 0.0 {
+                    return scaled(planes);
+                }
+                let (channels, older) = (channels as i64, ((frames - 1) * channels) as i64);
+                let differences =
+                    (planes.narrow(1, channels, older) - planes.narrow(1, 0, older)) * (gains.difference / 255.0);
+                Tensor::cat(&[differences, scaled(planes.narrow(1, older, channels))], 1)
             }
             _ => panic!("{layer:?} was given the wrong kind of input"),
         }
@@ -167,8 +171,8 @@ impl Forward<'_, '_> {
         let (scale, shift) = if f64::from(batches) < layer.warmup_steps as f64 {
             (scale, bias)
         } else {
-            let ratio = (std.detach() / &running_std).clamp(MAX_RATIO.recip(), MAX_RATIO);
-            let offset = ((mean.detach() - &running_mean) / running_std).clamp(-MAX_SHIFT, MAX_SHIFT);
+            let ratio = (std.detach() / &running_std).clamp(RENORM_MAX_RATIO.recip(), RENORM_MAX_RATIO);
+            let offset = ((mean.detach() - &running_mean) / running_std).clamp(-RENORM_MAX_SHIFT, RENORM_MAX_SHIFT);
             (scale * ratio, bias + weight * offset)
         };
         let updated = |running: Tensor, new: Tensor| to_vec(&running.lerp(&new.detach(), 1.0 - layer.momentum));
@@ -188,7 +192,7 @@ fn dims(shape: &[usize]) -> Vec<i64> {
 /// One parameter on its device. It must only be read, and only while `parameters` is borrowed.
 #[expect(unsafe_code, reason = "copying the parameters for each pass would slow small batches")]
 fn view(parameters: &Parameters, id: ParamId) -> Tensor {
-    let (spec, device) = (&parameters.specs()[id], parameters.device().0);
+    let (spec, device) = (&parameters.specs()[id], parameters.device().torch);
     let shape = dims(&spec.shape);
     if device == tch::Device::Cpu {
         // SAFETY: the shape is that of the slice. Only a `Pass` holds the tensor, and it borrows the parameters.
@@ -208,14 +212,8 @@ fn add_to(sum: &mut [f32], more: &Tensor) {
     sum += more.to(tch::Device::Cpu);
 }
 
-/// Rates are small, so it draws the gaps between the zeros and not a number for each element.
 fn dropout_mask(like: &Tensor, rate: f64, rng: &mut Pcg32) -> Tensor {
     let mut mask = vec![(1.0 - rate).recip() as f32; like.numel()];
-    let mut gap = || ((1.0 - rng.random::<f64>()).ln() / (-rate).ln_1p()) as usize;
-    let mut index = gap();
-    while let Some(kept) = mask.get_mut(index) {
-        *kept = 0.0;
-        index = gap().saturating_add(index + 1);
-    }
+    dropped(mask.len(), rate, rng).for_each(|index| mask[index] = 0.0);
     Tensor::from_slice(&mask).view_as(like).to(like.device())
 }

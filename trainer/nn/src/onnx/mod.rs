@@ -2,11 +2,13 @@
 
 mod proto;
 
+use std::ops::Range;
+
 use prost::Message;
 use saccade_contract::{ACTION_OUTPUT, Contract, STATE_INPUT};
 
 use self::proto::{Attribute, Tensor, ValueInfo};
-use crate::layer::{LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
+use crate::layer::{FrameGains, LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
 use crate::network::{Network, Operation};
 use crate::parameters::Parameters;
 use crate::specs::ParamId;
@@ -21,7 +23,7 @@ const OPSET: i64 = 17;
 pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) -> Vec<u8> {
     let graph = proto::Graph { name: "policy".to_owned(), ..proto::Graph::default() };
     let (mut writer, mut values) = (Writer { graph, parameters, contract }, Vec::new());
-    for Operation { layer, inputs } in &network.operations {
+    for Operation { layer, inputs, .. } in &network.operations {
         let output = writer.layer(*layer, &Vec::from_iter(inputs.iter().map(|&input| &values[input])));
         values.push(output);
     }
@@ -74,14 +76,41 @@ impl Writer<'_> {
         name
     }
 
-    /// Keeps the batch axis, and gives the rest this shape.
-    fn reshape(&mut self, input: &String, shape: [usize; 3]) -> String {
-        let name = format!("shape_{}", self.graph.initializer.len());
-        let int64_data = [0].into_iter().chain(shape.map(|side| side as i64)).collect();
-        let tensor =
-            Tensor { dims: vec![4], data_type: proto::INT64, int64_data, name: name.clone(), ..Tensor::default() };
+    fn integers(&mut self, kind: &str, values: &[usize]) -> String {
+        let name = format!("{kind}_{}", self.graph.initializer.len());
+        let (dims, int64_data) = (vec![values.len() as i64], values.iter().map(|&value| value as i64).collect());
+        let tensor = Tensor { dims, data_type: proto::INT64, int64_data, name: name.clone(), ..Tensor::default() };
         self.graph.initializer.push(tensor);
-        self.node("Reshape", &[input, &name], vec![])
+        name
+    }
+
+    /// Keeps the batch axis, and gives the rest this shape.
+    fn reshape(&mut self, input: &String, [planes, rows, columns]: [usize; 3]) -> String {
+        let shape = self.integers("shape", &[0, planes, rows, columns]);
+        self.node("Reshape", &[input, &shape], vec![])
+    }
+
+    fn planes(&mut self, input: &String, planes: Range<usize>) -> String {
+        let [start, end, axis] = [planes.start, planes.end, 1].map(|value| self.integers("slice", &[value]));
+        self.node("Slice", &[input, &start, &end, &axis], vec![])
+    }
+
+    /// From planes that hold the bytes' values.
+    fn scale_frames(&mut self, mut planes: String, frames: usize, channels: usize, gains: FrameGains) -> String {
+        let (older, all, mut differences) = ((frames - 1) * channels, frames * channels, None);
+        if gains.difference > 0.0 && frames > 1 {
+            let [before, after] = [0..older, channels..all].map(|range| self.planes(&planes, range));
+            let (change, scale) = (self.node("Sub", &[&after, &before], vec![]), self.scalar(gains.difference / 255.0));
+            differences = Some(self.node("Mul", &[&change, &scale], vec![]));
+            planes = self.planes(&planes, older..all);
+        }
+        let (scale, middle) = (self.scalar(gains.image / 255.0), self.scalar(gains.image / 2.0));
+        let scaled = self.node("Mul", &[&planes, &scale], vec![]);
+        let centred = self.node("Sub", &[&scaled, &middle], vec![]);
+        match differences {
+            Some(differences) => self.node("Concat", &[&differences, &centred], vec![Attribute::int("axis", 1)]),
+            None => centred,
+        }
     }
 
     /// Gives the name of the layer's output.
@@ -92,7 +121,7 @@ impl Writer<'_> {
                 self.graph.input.push(ValueInfo::batch_of(STATE_INPUT, proto::FLOAT, &[width]));
                 STATE_INPUT.to_owned()
             }
-            Layer::Images { index, frames, shape: [rows, columns, channels] } => {
+            Layer::Images { index, frames, shape: [rows, columns, channels], gains } => {
                 let camera = &self.contract.cameras[index];
                 let input = &camera.input_name();
                 self.graph.input.push(ValueInfo::batch_of(input, proto::UINT8, &camera.input_shape()));
@@ -103,9 +132,7 @@ impl Writer<'_> {
                     self.node("Transpose", &[input], vec![Attribute::ints("perm", &[0, 3, 1, 2])])
                 };
                 let floats = self.node("Cast", &[&planes], vec![Attribute::int("to", proto::FLOAT.into())]);
-                let (scale, middle) = (self.scalar(1.0 / 255.0), self.scalar(0.5));
-                let scaled = self.node("Mul", &[&floats, &scale], vec![]);
-                self.node("Sub", &[&scaled, &middle], vec![])
+                self.scale_frames(floats, frames, channels, gains)
             }
             Layer::Concat => self.node("Concat", inputs, vec![Attribute::int("axis", 1)]),
             Layer::Residual(_) => self.node("Add", inputs, vec![]),

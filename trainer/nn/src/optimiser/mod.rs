@@ -1,11 +1,13 @@
 //! Adam and Muon. They are ours because tch's optimisers cannot be saved in a checkpoint.
 
+mod muon;
+
 use std::ops::Range;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::Matrix;
+use crate::kernels::{Scratch, squared_norm, vectorised};
 use crate::parameters::{Gradient, Parameters};
 use crate::specs::{ParamId, ParamSpec, ParamSpecs};
 
@@ -14,6 +16,8 @@ const BETA2: f64 = 0.999;
 const GRADIENT_FLOOR: f32 = 1e-15;
 /// The usual RMS of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
 const ADAM_UPDATE_RMS: f32 = 0.2;
+/// Multiply-adds. Less work than this is done sooner than another thread could be woken to share it.
+const PARALLEL_WORK: usize = 2_000_000;
 
 /// The update rule.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,34 +86,29 @@ impl Optimiser {
         *steps += 1.0;
         let update = Update::new(&self.config, norm, f64::from(*steps), learning_rate);
         let (momentum, variance) = moments.split_at_mut(gradient.values.len());
-        let span = parameters.specs().span(&self.trained);
         if self.kind == OptimiserKind::Adam {
-            update.adam([&mut parameters[span], &mut gradient.values, momentum, variance]);
+            update.adam([parameters.span_mut(&self.trained), &mut gradient.values, momentum, variance]);
             return true;
         }
-        let specs = parameters.specs()[self.trained.clone()].to_vec();
-        let mut rest = [&mut parameters[span], &mut gradient.values, momentum, variance];
+        let mut rest = [parameters.span_mut(&self.trained), &mut gradient.values, momentum, variance];
         let mut hidden = Vec::new();
-        for spec in &specs {
+        for spec in &gradient.specs[self.trained.clone()] {
             let own = rest.each_mut().map(|rest| rest.split_off_mut(..spec.span.len()).expect("they are consecutive"));
-            if is_hidden_weight(spec) { hidden.push((own, spec.shape[0])) } else { update.adam(own) }
+            let shape = [spec.shape[0], spec.span.len() / spec.shape[0]];
+            if is_hidden_weight(spec) { hidden.push((own, shape)) } else { update.adam(own) }
         }
-        hidden.into_par_iter().with_max_len(1).for_each(|(slices, rows)| update.muon(slices, rows));
+        let work = || hidden.iter().map(|&(_, shape)| muon::work(shape));
+        if work().sum::<usize>() - work().max().unwrap_or(0) < PARALLEL_WORK {
+            hidden.into_iter().for_each(|(slices, shape)| update.muon(slices, shape));
+        } else {
+            hidden.into_par_iter().with_max_len(1).for_each(|(slices, shape)| update.muon(slices, shape));
+        }
         true
     }
 }
 
 fn is_hidden_weight(spec: &ParamSpec) -> bool {
     spec.shape.len() > 1 && !spec.name.ends_with(".output.weight")
-}
-
-/// In sixteen partial sums, which the compiler vectorises.
-fn squared_norm(values: &[f32]) -> f32 {
-    let (mut sums, (chunks, rest)) = ([0.0; 16], values.as_chunks::<16>());
-    let mut add = |values: &[f32]| sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * value);
-    chunks.iter().for_each(|chunk| add(chunk));
-    add(rest);
-    sums.iter().sum()
 }
 
 /// The scalars of one step.
@@ -139,7 +138,7 @@ impl Update {
     }
 
     fn adam(self, [values, gradient, momentum, variance]: Slices) {
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             move || {
                 let each = values.iter_mut().zip(gradient).zip(momentum).zip(variance);
@@ -153,47 +152,31 @@ impl Update {
         );
     }
 
-    fn muon(self, [values, gradient, momentum, _]: Slices, rows: usize) {
-        for (gradient, momentum) in gradient.iter_mut().zip(momentum) {
-            let clipped = *gradient * self.clip + GRADIENT_FLOOR;
-            *momentum += (1.0 - self.beta1) * (clipped - *momentum);
-            // Nesterov's momentum.
-            *gradient = clipped + self.beta1 * (*momentum - clipped);
-        }
-        let columns = values.len() / rows;
+    fn muon(self, [values, gradient, momentum, _]: Slices, [rows, columns]: [usize; 2]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (gradient, momentum) in gradient.iter_mut().zip(momentum) {
+                    let clipped = *gradient * self.clip + GRADIENT_FLOOR;
+                    *momentum += (1.0 - self.beta1) * (clipped - *momentum);
+                    // Nesterov's momentum.
+                    *gradient = clipped + self.beta1 * (*momentum - clipped);
+                }
+            },
+        );
         let scale = self.learning_rate * ADAM_UPDATE_RMS * (rows.max(columns) as f32).sqrt();
-        let update = orthogonalised(Matrix::new(gradient, columns));
-        values.iter_mut().zip(update).for_each(|(value, update)| *value = *value * self.decay - scale * update);
+        let update = muon::orthogonalised(&Scratch::of(gradient, columns), scale);
+        vectorised(
+            #[inline(always)]
+            move || {
+                for (values, updates) in values.chunks_exact_mut(columns).zip(update.iter()) {
+                    for (value, update) in values.iter_mut().zip(updates) {
+                        *value = *value * self.decay - update;
+                    }
+                }
+            },
+        );
     }
-}
-
-/// The matrix with its singular values brought to about 1 by five Newton-Schulz steps. They are taken on the Gram
-/// matrix of the shorter side, so a wide layer costs only two large products.
-fn orthogonalised(matrix: Matrix) -> Vec<f32> {
-    const QUINTIC: [f32; 3] = [3.4445, -4.775, 2.0315];
-    let is_tall = matrix.shape[0] > matrix.shape[1];
-    let wide = if is_tall { matrix.transposed() } else { matrix };
-    let side = wide.shape[0];
-    let product = |left: &[f32], right: &[f32]| Matrix::new(left, side).times(Matrix::new(right, side));
-    let scaled_plus_identity = |mut square: Vec<f32>, scale: f32, diagonal: f32| {
-        square.iter_mut().for_each(|value| *value *= scale);
-        square.iter_mut().step_by(side + 1).for_each(|value| *value += diagonal);
-        square
-    };
-    let gram = wide.times(wide.transposed());
-    let squared_norm = gram.iter().step_by(side + 1).sum::<f32>() + 1e-20;
-    let mut gram = scaled_plus_identity(gram, squared_norm.recip(), 0.0);
-    let mut whitener = scaled_plus_identity(vec![0.0; gram.len()], 0.0, squared_norm.sqrt().recip());
-    for steps_left in (0..5).rev() {
-        let inner = scaled_plus_identity(gram.clone(), QUINTIC[2], QUINTIC[1]);
-        let factor = scaled_plus_identity(product(&gram, &inner), 1.0, QUINTIC[0]);
-        whitener = product(&factor, &whitener);
-        if steps_left > 0 {
-            gram = product(&product(&factor, &gram), &factor);
-        }
-    }
-    let whitener = Matrix::new(&whitener, side);
-    if is_tall { matrix.times(whitener.transposed()) } else { whitener.times(matrix) }
 }
 
 #[cfg(test)]
@@ -233,14 +216,6 @@ mod tests {
             let theirs = to_vec(&theirs);
             assert!(ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-5), "{:?} {theirs:?}", &ours[..]);
         }
-    }
-
-    #[test]
-    fn orthogonalising_evens_out_singular_values_and_keeps_their_directions() {
-        let tall = Matrix::new(&[0.0, -0.05, 7.0, 0.0, 0.0, 0.0], 2);
-        let [a, b, c, d, e, f] = orthogonalised(tall)[..] else { panic!() };
-        assert!((0.6..1.25).contains(&-b) && (0.6..1.25).contains(&c), "{b} {c}");
-        assert_eq!([a, d, e, f], [0.0; 4]);
     }
 
     #[test]

@@ -1,4 +1,6 @@
-//! What every back end must do, with each of these networks that it supports.
+//! What every back end must do.
+
+mod sizes;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
@@ -6,7 +8,7 @@ use saccade_contract::{Intrinsics, PolicyCamera, Pose};
 
 use super::{BACKENDS, Backend, Input, Mode, Pass, Torch};
 use crate::device::Device;
-use crate::layer::{BatchRenorm, Layer};
+use crate::layer::{BatchRenorm, FrameGains, Layer};
 use crate::network::Network;
 use crate::parameters::{Gradient, Parameters};
 use crate::shards::mean_gradient;
@@ -55,7 +57,7 @@ fn cases() -> Vec<Case> {
             if let Some(encoder) = encoder {
                 let mut camera = PolicyCamera::new("front", Intrinsics::pinhole(4, 4, 1.0), Pose::IDENTITY);
                 camera.frames = 2;
-                let images = network.images(&camera);
+                let images = network.images(&camera, FrameGains::default());
                 parts.push(network.apply(&encoder, images));
             }
             let joined = network.concat(&parts);
@@ -70,9 +72,10 @@ fn cases() -> Vec<Case> {
 
 fn for_each_case(check: impl Fn(&dyn Backend, Case)) {
     for backend in BACKENDS {
-        let supported = Vec::from_iter(cases().into_iter().filter(|case| backend.supports(&case.network, Device::CPU)));
-        assert!(supported.len() >= 4);
-        supported.into_iter().for_each(|case| check(backend, case));
+        for case in cases() {
+            assert!(backend.supports(&case.network, Device::CPU), "{}", case.name);
+            check(backend, case);
+        }
     }
 }
 
@@ -105,7 +108,8 @@ fn all_inputs() -> Vec<Input> {
 #[track_caller]
 fn assert_close(got: &[f32], wanted: &[f32], tolerance: f32, name: &str) {
     let is_close = |(got, wanted): (&f32, &f32)| (got - wanted).abs() <= tolerance * (1.0 + wanted.abs());
-    assert!(got.len() == wanted.len() && got.iter().zip(wanted).all(is_close), "{name}: {got:?} is not {wanted:?}");
+    assert_eq!(got.len(), wanted.len(), "{name}");
+    assert_eq!(got.iter().zip(wanted).enumerate().find(|&(_, pair)| !is_close(pair)), None, "{name}");
 }
 
 #[test]
@@ -208,6 +212,19 @@ fn batch_renorm_is_batch_norm_until_warm_and_then_corrects_towards_the_running_s
             pass.outputs.extend(pass.running_statistics.into_iter().map(|(_, values)| values));
             assert_close(&pass.outputs.concat(), &[low, high, 0.1, 1.99, 1.0], 1e-5, "renorm");
         });
+    }
+}
+
+#[test]
+fn arg_max_gives_the_first_of_the_greatest() {
+    let network = Network::new(|network| {
+        let input = network.input(3);
+        [network.apply(&[Layer::ArgMax], input)]
+    });
+    for backend in BACKENDS {
+        let (parameters, input) =
+            (Parameters::constant(&[], 0.0), Input::Floats(vec![-3.0, -2.0, -1.0, 0.0, 5.0, 5.0]));
+        assert_eq!(backend.forward(&network, &parameters, vec![input], Mode::default()).outputs, [[2.0, 1.0]]);
     }
 }
 
