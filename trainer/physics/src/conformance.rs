@@ -20,7 +20,7 @@ const ALL: Outputs = Outputs { poses: true, cameras: true, dynamics: true, conta
 type Env = (State, ModelParams);
 
 /// Loads each environment into its lane. Any further lanes get the first.
-fn load<R: Real>(physics: &mut impl Physics<R>, envs: &[Env]) -> State<R> {
+fn load<R: Real>(physics: &mut dyn Physics<R>, envs: &[Env]) -> State<R> {
     let (mut states, mut all_params) = (State::splat(&envs[0].0), ModelParams::splat(&envs[0].1));
     for (lane, (state, params)) in envs.iter().enumerate() {
         states.set_lane(lane, state);
@@ -31,7 +31,7 @@ fn load<R: Real>(physics: &mut impl Physics<R>, envs: &[Env]) -> State<R> {
 }
 
 /// Steps each environment in its lane, and gives each one's data. None for one that diverged.
-fn run<R: Real>(physics: &mut impl Physics<R>, envs: &mut [Env], steps: usize) -> Vec<Option<Data>> {
+fn run<R: Real>(physics: &mut dyn Physics<R>, envs: &mut [Env], steps: usize) -> Vec<Option<Data>> {
     let (mut states, mut data) = (load(physics, envs), Data::default());
     let diverged = (0..steps).fold(R::Mask::default(), |diverged, _| diverged | physics.step(&[R::splat(1.0)]));
     physics.read(ALL, &mut data);
@@ -65,52 +65,56 @@ fn variants(model: &Model) -> [Env; 9] {
     envs.try_into().unwrap()
 }
 
-fn a_saved_state_replays_exactly<R: Real, P: Physics<R>>(model: &Model, new: impl Fn() -> P) {
+fn a_saved_state_replays_exactly<R: Real>(model: &Model, new: impl Fn() -> Box<dyn Physics<R>>) {
     let [mut whole, mut halves] = [(); 2].map(|()| [variants(model)[0].clone()]);
-    let expected = run(&mut new(), &mut whole, 150);
+    let expected = run(&mut *new(), &mut whole, 150);
     assert!(expected[0].as_ref().unwrap().contacts.iter().any(|contact| contact.normal_force > 0.0));
-    run(&mut new(), &mut halves, 75);
-    assert_eq!((run(&mut new(), &mut halves, 75), halves), (expected, whole));
+    run(&mut *new(), &mut halves, 75);
+    assert_eq!((run(&mut *new(), &mut halves, 75), halves), (expected, whole));
 }
 
-fn every_parameter_counts_and_nothing_is_left_from_the_last_load<R: Real, P: Physics<R>>(
+fn every_parameter_counts_and_nothing_is_left_from_the_last_load<R: Real>(
     model: &Model,
-    new: impl Fn() -> P,
+    new: impl Fn() -> Box<dyn Physics<R>>,
 ) {
     let ([nominal, variants @ ..], mut used) = (variants(model), new());
-    let expected = run(&mut new(), &mut [nominal.clone()], 150).remove(0).unwrap();
+    let expected = run(&mut *new(), &mut [nominal.clone()], 150).remove(0).unwrap();
     for variant in variants {
-        assert_ne!(run(&mut used, &mut [variant.clone()], 150)[0].as_ref().unwrap().qpos, expected.qpos, "{variant:?}");
-        assert_eq!(run(&mut used, &mut [nominal.clone()], 150)[0].as_ref(), Some(&expected), "{variant:?}");
+        assert_ne!(
+            run(&mut *used, &mut [variant.clone()], 150)[0].as_ref().unwrap().qpos,
+            expected.qpos,
+            "{variant:?}"
+        );
+        assert_eq!(run(&mut *used, &mut [nominal.clone()], 150)[0].as_ref(), Some(&expected), "{variant:?}");
     }
 }
 
-fn lanes_are_independent_and_have_their_own_parameters<R: Real, P: Physics<R>>(model: &Model, new: impl Fn() -> P) {
+fn lanes_are_independent_and_have_their_own_parameters<R: Real>(model: &Model, new: impl Fn() -> Box<dyn Physics<R>>) {
     for envs in variants(model).chunks_mut(R::LANES) {
-        let alone: Vec<_> = envs.iter().flat_map(|env| run(&mut new(), &mut [env.clone()], 150)).collect();
-        assert_eq!(run(&mut new(), envs, 150), alone);
+        let alone: Vec<_> = envs.iter().flat_map(|env| run(&mut *new(), &mut [env.clone()], 150)).collect();
+        assert_eq!(run(&mut *new(), envs, 150), alone);
     }
 }
 
-fn divergence_is_reported_for_its_lane_alone_and_a_load_clears_it<R: Real, P: Physics<R>>(
+fn divergence_is_reported_for_its_lane_alone_and_a_load_clears_it<R: Real>(
     model: &Model,
-    new: impl Fn() -> P,
+    new: impl Fn() -> Box<dyn Physics<R>>,
 ) {
     let (nominal, mut physics) = (vec![variants(model)[0].clone(); R::LANES], new());
-    let expected = run(&mut physics, &mut nominal.clone(), 5);
+    let expected = run(&mut *physics, &mut nominal.clone(), 5);
     for speed in [f64::NAN, f64::INFINITY, 1e5] {
         let mut envs = nominal.clone();
         envs[0].0.qpos_qvel_mut(model).1[1] = speed;
-        let results = run(&mut physics, &mut envs, 5);
+        let results = run(&mut *physics, &mut envs, 5);
         assert_eq!((&results[0], &results[1..]), (&None, &expected[1..]), "{speed}");
-        assert_eq!(run(&mut physics, &mut nominal.clone(), 5), expected);
+        assert_eq!(run(&mut *physics, &mut nominal.clone(), 5), expected);
     }
 }
 
-fn forward_and_rays_see_what_was_loaded<R: Real, P: Physics<R>>(model: &Model, new: impl Fn() -> P) {
+fn forward_and_rays_see_what_was_loaded<R: Real>(model: &Model, new: impl Fn() -> Box<dyn Physics<R>>) {
     let ([.., (mut state, params)], mut physics, mut data) = (variants(model), new(), Data::default());
     state.qpos_qvel_mut(model).1[0] = 2.0;
-    load(&mut physics, &[(state, params)]);
+    load(&mut *physics, &[(state, params)]);
     physics.forward();
     physics.read(ALL, &mut data);
     let (data, rounded) = (data.lane(0), Vec::from_iter(model.qpos0().iter().map(|&exact| R::splat(exact).lane(0))));
@@ -139,4 +143,5 @@ macro_rules! suite {
     };
 }
 
-suite!(mujoco, Mujoco::new);
+suite!(mujoco, |model| -> Box<dyn Physics<f64>> { Box::new(Mujoco::new(model)) });
+suite!(simd, |model| crate::simd::new(model).unwrap());

@@ -14,6 +14,7 @@ mod opengl;
 mod params;
 mod physics;
 mod real;
+pub mod simd;
 
 pub use data::{Contact, Data, Outputs, State};
 pub use f32x16::{F32x16, Mask16};

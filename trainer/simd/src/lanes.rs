@@ -6,6 +6,8 @@ use crate::Mask;
 
 /// One `f32` in each lane of a register.
 #[derive(Clone, Copy, Debug)]
+// pulp's registers are aligned as one `f32` is, so beside a smaller field they would straddle cache lines.
+#[cfg_attr(target_arch = "x86_64", repr(align(32)))]
 pub struct Lanes<S: Simd> {
     /// The proof that the CPU has the instruction set. It takes no space.
     pub simd: S,

@@ -18,11 +18,19 @@ pub use pulp::{Arch, Simd};
 pub use rotation::{Mat3, Quat};
 pub use vector::Vec3;
 
+/// For [`vectorize!`]. The bound makes the closure an `FnOnce`. Any other kind is called through a shim, which is not
+/// compiled for the instruction set.
+#[doc(hidden)]
+#[inline(always)]
+pub fn vectorize_once<S: Simd, T>(simd: S, work: impl FnOnce() -> T) -> T {
+    simd.vectorize(work)
+}
+
 /// Evaluates `body` in a function that is compiled for the instruction set of `simd`.
 #[macro_export]
 macro_rules! vectorize {
     ($simd:expr, $body:expr) => {
-        $crate::Simd::vectorize(
+        $crate::vectorize_once(
             $simd,
             #[inline(always)]
             || $body,

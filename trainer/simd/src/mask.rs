@@ -75,6 +75,19 @@ impl<S: Simd> Mask<S> {
         }
     }
 
+    /// Overwrites the lanes of `target` in which it is true.
+    #[inline(always)]
+    pub fn assign(self, target: &mut Lanes<S>, value: Lanes<S>) {
+        // `max` changes nothing, and keeps the compiler from using a masked store, which is very slow on AMD's cores.
+        *target = self.select(value, target.max(*target));
+    }
+
+    /// Zeroes the lanes of `target` in which it is false.
+    #[inline(always)]
+    pub fn retain(self, target: &mut Lanes<S>) {
+        *target = self.keep(target.max(*target));
+    }
+
     /// `value` where it is true, and zero elsewhere, even where `value` is NaN.
     #[inline(always)]
     pub fn keep(self, value: Lanes<S>) -> Lanes<S> {

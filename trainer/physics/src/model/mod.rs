@@ -94,7 +94,10 @@ impl Model {
         for (name, bytes) in files.into_iter().chain([(SCENE_FILE, mjcf.as_bytes())]) {
             vfs.add_from_buffer(name, bytes).map_err(|error| error.to_string())?;
         }
-        let mut mj = MjModel::from_xml_vfs(SCENE_FILE, &vfs).map_err(|error| error.to_string())?;
+        Self::from_compiled(MjModel::from_xml_vfs(SCENE_FILE, &vfs).map_err(|error| error.to_string())?)
+    }
+
+    pub(crate) fn from_compiled(mut mj: MjModel) -> Result<Self, String> {
         // The mid phase keeps bounding boxes from compile time, which go stale when a geom is resized or moved.
         mj.opt_mut().disableflags |= MjtDisableBit::mjDSBL_MIDPHASE as i32;
         let initial_state = MjData::try_new(&mj).map_err(|error| error.to_string())?.state(STATE).into();
