@@ -17,7 +17,7 @@ mod specs;
 
 pub use backend::{Input, Mode, Pass};
 pub use device::Device;
-pub use kernels::multiply_adds;
+pub use kernels::{multiply_adds, tanh};
 pub use layer::{BatchRenorm, FrameGains, Layer, Sequential};
 pub use network::{Network, Node};
 pub use optimiser::{AdamConfig, Optimiser, OptimiserKind};

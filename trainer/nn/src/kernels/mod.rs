@@ -25,13 +25,18 @@ pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     Arch::new().dispatch(work)
 }
 
+/// Replaces each value by its hyperbolic tangent, exactly as [`crate::Layer::Tanh`] does.
+pub fn tanh(values: &mut [f32]) {
+    map(values, math::tanh);
+}
+
 /// Replaces each value by `function` of it, which must be `#[inline(always)]`.
 pub(crate) fn map(values: &mut [f32], function: impl Fn(f32) -> f32) {
     vectorised(
         #[inline(always)]
         move || {
             for value in values {
-                *value = function(*value);
+                *value = function(unmasked(*value));
             }
         },
     );
@@ -43,10 +48,17 @@ pub(crate) fn zip_map(values: &mut [f32], others: &[f32], function: impl Fn(f32,
         #[inline(always)]
         move || {
             for (value, other) in values.iter_mut().zip(others) {
-                *value = function(*value, *other);
+                *value = function(unmasked(*value), *other);
             }
         },
     );
+}
+
+/// Where a function sometimes gives its argument back, the compiler would store the result through a mask, which is
+/// very slow on AMD's cores. It cannot leave out this addition, which changes −0.
+#[inline(always)]
+fn unmasked(value: f32) -> f32 {
+    value + 0.0
 }
 
 #[inline(always)]

@@ -67,7 +67,7 @@ impl Writer<'_> {
     }
 
     fn scalar(&mut self, value: f64) -> String {
-        self.initializer(format!("constant_{}", self.graph.initializer.len()), Vec::new(), vec![value as f32])
+        self.initializer(self.constant_name(), Vec::new(), vec![value as f32])
     }
 
     fn initializer(&mut self, name: String, dims: Vec<i64>, float_data: Vec<f32>) -> String {
@@ -76,8 +76,13 @@ impl Writer<'_> {
         name
     }
 
-    fn integers(&mut self, kind: &str, values: &[usize]) -> String {
-        let name = format!("{kind}_{}", self.graph.initializer.len());
+    /// Nodes' outputs are named after their operators, and none of those is `Constant`.
+    fn constant_name(&self) -> String {
+        format!("constant_{}", self.graph.initializer.len())
+    }
+
+    fn integers(&mut self, values: &[usize]) -> String {
+        let name = self.constant_name();
         let (dims, int64_data) = (vec![values.len() as i64], values.iter().map(|&value| value as i64).collect());
         let tensor = Tensor { dims, data_type: proto::INT64, int64_data, name: name.clone(), ..Tensor::default() };
         self.graph.initializer.push(tensor);
@@ -86,12 +91,12 @@ impl Writer<'_> {
 
     /// Keeps the batch axis, and gives the rest this shape.
     fn reshape(&mut self, input: &String, [planes, rows, columns]: [usize; 3]) -> String {
-        let shape = self.integers("shape", &[0, planes, rows, columns]);
+        let shape = self.integers(&[0, planes, rows, columns]);
         self.node("Reshape", &[input, &shape], vec![])
     }
 
     fn planes(&mut self, input: &String, planes: Range<usize>) -> String {
-        let [start, end, axis] = [planes.start, planes.end, 1].map(|value| self.integers("slice", &[value]));
+        let [start, end, axis] = [planes.start, planes.end, 1].map(|value| self.integers(&[value]));
         self.node("Slice", &[input, &start, &end, &axis], vec![])
     }
 

@@ -16,8 +16,8 @@ const BETA2: f64 = 0.999;
 const GRADIENT_FLOOR: f32 = 1e-15;
 /// The usual RMS of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
 const ADAM_UPDATE_RMS: f32 = 0.2;
-/// Multiply-adds. Less work than this is done sooner than another thread could be woken to share it.
-const PARALLEL_WORK: usize = 2_000_000;
+/// Multiply-adds. Less work than this is done sooner than its data would reach another core.
+const PARALLEL_WORK: usize = 1_000_000;
 
 /// The update rule.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

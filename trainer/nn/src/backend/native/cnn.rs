@@ -102,21 +102,20 @@ impl Cnn {
                 pixels.for_each(|(flat, pixel)| pixel[..last.shape[2]].copy_from_slice(flat));
             }
             for (index, (convolution, of_weight)) in self.convolutions.iter().zip(&mut of_weights).enumerate().rev() {
-                let grad = convolution.through_relu(images.len(), outputs[index].flat(), grad_output.flat());
-                if let Some(before) = index.checked_sub(1) {
-                    convolution.add_gradient(
-                        images.len(),
-                        [outputs[before].flat(), grad.flat()],
-                        of_weight.as_mut(),
-                        gradient,
-                    );
+                let grad =
+                    convolution.through_relu(images.len(), [outputs[index].flat(), grad_output.flat()], gradient);
+                if index > 0 {
                     grad_output = convolution.grad_input(weights, images.len(), grad.flat());
+                }
+                let Some(of_weight) = of_weight else { continue };
+                if let Some(before) = index.checked_sub(1) {
+                    convolution.add_gradient(images.len(), [outputs[before].flat(), grad.flat()], of_weight);
                     continue;
                 }
                 let [height, width, _] = first.output.shape;
                 self.for_each_band(&images, &mut band, |band, image, rows| {
                     let grad = &grad.flat()[(image * height + rows.start) * width * first.output.pixel..];
-                    first.add_gradient(rows.len(), [band, grad], of_weight.as_mut(), gradient);
+                    first.add_gradient(rows.len(), [band, grad], of_weight);
                 });
             }
         }

@@ -1,8 +1,7 @@
 //! One convolution and its ReLU, as products whose left matrix is the input's windows where they lie.
 
-use super::linear::add_product;
 use super::weights::{Member, Weights};
-use crate::kernels::{Grid, LINE, Matrix, Scratch, Target, View, Write, multiply, transpose, vectorised};
+use crate::kernels::{Grid, LINE, Matrix, Scratch, Target, View, Write, add_to, multiply, transpose, vectorised};
 use crate::parameters::{Gradient, Packing};
 use crate::specs::ParamId;
 
@@ -127,21 +126,36 @@ impl Convolution {
         multiply(windows, weights.matrix(self.ids[0], &Member::ONLY, true), target, write);
     }
 
-    /// From the gradient for the output, that before ReLU: a row for each pixel, without the borders.
-    pub(super) fn through_relu(&self, images: usize, output: &[f32], grad_output: &[f32]) -> Scratch {
+    /// From the gradient for the output, that before ReLU: a row for each pixel, without the borders. It also adds
+    /// the gradient for the bias.
+    pub(super) fn through_relu(
+        &self,
+        images: usize,
+        [output, grad_output]: [&[f32]; 2],
+        gradient: &mut Gradient,
+    ) -> Scratch {
         let layout = &self.output;
         let inside = layout.shape[1] * layout.pixel;
         let mut grad = Scratch::new(1, images * layout.shape[0] * inside);
+        let mut column_sums = Scratch::zeros(1, inside);
         vectorised(
             #[inline(always)]
             || {
                 let mut rows = grad.row_mut(0).chunks_exact_mut(inside);
+                let sums = column_sums.row_mut(0);
                 for image in 0..images {
                     for (row, grads) in (0..layout.shape[0]).zip(&mut rows) {
                         let start = image * layout.len() + layout.origin() + row * layout.row;
-                        for ((grad, &y), &from) in grads.iter_mut().zip(&output[start..]).zip(&grad_output[start..]) {
+                        let inputs = output[start..].iter().zip(&grad_output[start..]);
+                        for ((grad, sum), (&y, &from)) in grads.iter_mut().zip(&mut *sums).zip(inputs) {
                             *grad = if y <= 0.0 { 0.0 } else { from };
+                            *sum += *grad;
                         }
+                    }
+                }
+                if let Some(of_bias) = gradient.get_mut(self.ids[1]) {
+                    for column in sums.chunks_exact(layout.pixel) {
+                        add_to(of_bias, column);
                     }
                 }
             },
@@ -158,21 +172,11 @@ impl Convolution {
         Some(WeightGradient { taps: Grid::new(&taps), rows: self.stored_order(sums.stride()), sums })
     }
 
-    /// Adds to the gradients for the weight and the bias. `grad` is from [`Convolution::through_relu`].
-    pub(super) fn add_gradient(
-        &self,
-        units: usize,
-        [input, grad]: [&[f32]; 2],
-        of_weight: Option<&mut WeightGradient>,
-        gradient: &mut Gradient,
-    ) {
-        if let Some(WeightGradient { sums, taps, rows }) = of_weight {
-            let windows = View { values: input, rows: taps.all(), columns: self.windows.first(units) };
-            multiply(windows, self.rows(units, grad), Target { values: sums.flat_mut(), rows: rows.all() }, Write::Add);
-        }
-        if let Some(sums) = gradient.get_mut(self.ids[1]) {
-            add_product(View::ones(units * self.pixels_in_unit), self.rows(units, grad), self.output.shape[2], sums);
-        }
+    /// Adds to the gradient for the weight. `grad` is from [`Convolution::through_relu`].
+    pub(super) fn add_gradient(&self, units: usize, [input, grad]: [&[f32]; 2], of_weight: &mut WeightGradient) {
+        let WeightGradient { sums, taps, rows } = of_weight;
+        let windows = View { values: input, rows: taps.all(), columns: self.windows.first(units) };
+        multiply(windows, self.rows(units, grad), Target { values: sums.flat_mut(), rows: rows.all() }, Write::Add);
     }
 
     pub(super) fn finish(&self, WeightGradient { sums, .. }: WeightGradient, gradient: &mut Gradient) {

@@ -45,7 +45,7 @@ pub(super) fn grad_input(weights: &Weights, weight: ParamId, inputs: usize, grad
 }
 
 /// Adds `left` × `right` to rows of `columns`, which have no padding.
-pub(super) fn add_product(left: View, right: View, columns: usize, sums: &mut [f32]) {
+fn add_product(left: View, right: View, columns: usize, sums: &mut [f32]) {
     let rows = sums.len() / columns;
     if columns.is_multiple_of(LINE) {
         multiply(left, right, Target { values: sums, rows: Axis::strided(rows, columns) }, Write::Add);
