@@ -10,7 +10,7 @@
   </default>
 
   <worldbody>
-    <geom name="floor" type="plane" size="0 2 0.1" friction="1" rgba="0.45 0.5 0.55 1"/>
+    <geom name="floor" type="plane" size="0 2 0.1" friction="0.7" rgba="0.45 0.5 0.55 1"/>
     <body name="torso" pos="0 0 1.3" childclass="walker">
       <camera name="side" mode="track" pos="0 -2 -0.5" xyaxes="1 0 0 0 0 1" fovy="60"/>
       <joint name="x" class="root" type="slide" axis="1 0 0"/>

@@ -14,13 +14,13 @@ use crate::output::say;
 use crate::task_choice::task_for;
 use crate::{eval, train, trial};
 
-const TASK: &str = "so101-reach";
+const TASK: &str = "so101-lift";
 const EVAL_EPISODES: usize = 100;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How long to train
-    #[arg(long, value_name = "M", default_value_t = 3.0)]
+    #[arg(long, value_name = "M", default_value_t = 2.0)]
     minutes: f64,
     /// How many episodes to run on the simulated robot
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100_000))]
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// The training seed
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// The run folder [default: runs/sdpg/so101-reach_N]
+    /// The run folder [default: runs/sdpg/so101-lift_N]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -56,7 +56,7 @@ pub(crate) fn run(args: &Args) -> Result<Demo> {
     trial::robot_program()?;
     OpenGlCamera::new(&Task::load(TASK)?, &OpenGlOptions::new(0, [64, 64]))?;
 
-    say!("1/3: learning to reach for a cube from pixels, in simulation");
+    say!("1/3: learning to pick up a cube from pixels, in simulation");
     let training = train::Args::timed(TASK, args.minutes, args.seed, args.out.clone());
     let train = train::run(&training, &Cluster::default())?.expect("a process by itself is the first");
     if train.interrupted {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_learn::{Episode, require_memory};
-use saccade_sim::{Batch, Images, Outcome, Task};
+use saccade_sim::{Batch, Images, Outcome, PhysicsBackend, Task};
 
 /// The rendered image, its frame stack, ONNX Runtime's input, and two tensors of floats.
 const BYTES_PER_IMAGE_BYTE: usize = 11;
@@ -17,6 +17,7 @@ pub(crate) struct Plan {
     /// How many run side by side, at most.
     pub(crate) environments: usize,
     pub(crate) seed: u64,
+    pub(crate) physics: PhysicsBackend,
     pub(crate) blank_images: bool,
     pub(crate) keep_trajectories: bool,
 }
@@ -32,7 +33,8 @@ pub(crate) struct EvalEpisode {
 
 impl Plan {
     pub(crate) fn new(episodes: usize, seed: u64) -> Self {
-        Self { episodes, environments: 100, seed, blank_images: false, keep_trajectories: false }
+        let physics = PhysicsBackend::Mujoco;
+        Self { episodes, environments: 100, seed, physics, blank_images: false, keep_trajectories: false }
     }
 
     pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<EvalEpisode>> {
@@ -41,7 +43,7 @@ impl Plan {
         let images: usize = task.contract().cameras.iter().map(|camera| camera.input_len()).sum();
         let what = format!("playing {count} episodes side by side");
         require_memory((count * images * BYTES_PER_IMAGE_BYTE) as u64, &what, "play fewer episodes")?;
-        let mut batch = Batch::new(task.clone(), count, self.seed);
+        let mut batch = Batch::with_backend(task.clone(), count, self.seed, self.physics);
         let mut episodes = self.wave(&mut policy, &mut batch)?;
         while episodes.len() < self.episodes {
             batch.reset_where(|_| true);

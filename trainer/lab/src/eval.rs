@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use saccade_contract::PolicyFile;
 use saccade_learn::trajectories;
-use saccade_sim::{Outcome, Task};
+use saccade_sim::{Outcome, PhysicsBackend, Task};
+use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::episodes::{EvalEpisode, Plan};
@@ -28,6 +29,9 @@ pub(crate) struct Args {
     /// Show the policy plain grey images, to see how much it relies on its cameras
     #[arg(long)]
     blank_images: bool,
+    /// Simulate with the SIMD physics that training uses, and not with MuJoCo
+    #[arg(long)]
+    simd: bool,
     /// Save every episode, for `saccade-lab replay` to show later
     #[arg(long, value_name = "FILE.safetensors")]
     save: Option<PathBuf>,
@@ -87,8 +91,15 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
     if let Some(path) = &args.save {
         trajectories::check_room(path, &task, count)?;
     }
-    let plan =
+    let mut plan =
         Plan { blank_images: args.blank_images, keep_trajectories: args.save.is_some(), ..Plan::new(count, args.seed) };
+    if args.simd {
+        if let Some(feature) = task.needs_mujoco() {
+            let cause = format!("the SIMD physics does not support {feature}");
+            return Err(InputError::new(task.name(), cause, "leave out --simd").into());
+        }
+        plan.physics = PhysicsBackend::Simd;
+    }
     let mut episodes = plan.play(&file, &task)?;
     if let Some(path) = &args.save {
         let recorded = episodes.iter_mut().filter_map(|episode| episode.trajectory.take()).collect();

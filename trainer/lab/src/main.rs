@@ -58,8 +58,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Train, export and run a policy on a simulated robot, in about four minutes.
-    #[command(after_help = "Example: saccade-lab demo --minutes 2")]
+    /// Train, export and run a policy on a simulated robot, in about three minutes.
+    #[command(after_help = "Example: saccade-lab demo --minutes 1")]
     Demo(demo::Args),
     /// Train a policy. The run folder ends up holding policy.onnx.
     #[command(after_help = "Example: saccade-lab train --task so101-lift --out runs/mine")]

@@ -14,7 +14,7 @@ use crate::normalise::VecNormalize;
 /// The usual batch of 256 then keeps two cores busy.
 const STATE_SHARD: usize = 128;
 /// Rows times weights. On less than this, the cost of each call outweighs the arithmetic.
-const SHARD_WORK: usize = 3_000_000;
+const SHARD_WORK: usize = 1_000_000;
 
 /// The environments come in groups, each of which is a nominal environment followed by SDPG's copies of it. The other
 /// algorithms have groups of one.

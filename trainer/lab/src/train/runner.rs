@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use saccade_contract::PolicyFile;
 use saccade_learn::Agent;
+use saccade_sim::PhysicsBackend;
 use saccade_support::process::peak_memory_mb;
 use saccade_support::{InputError, files};
 
@@ -44,6 +45,12 @@ impl Runner<'_> {
             let algorithm = self.agent.settings().algorithm().to_string().to_uppercase();
             let ending = if self.cluster.size() > 1 { "" } else { " Ctrl-C saves and stops." };
             say!("Training {task} with {algorithm} into {}.{ending}", folder.path.display());
+            let wants_simd = self.agent.settings().physics() == PhysicsBackend::Simd;
+            if let Some(feature) = task_of(&self.agent).needs_mujoco().filter(|_| wants_simd) {
+                say!(
+                    "It trains in MuJoCo, which is several times slower: the SIMD physics does not support {feature}."
+                );
+            }
         }
         let (mut last_tick, mut continues) = (Instant::now(), true);
         let [mut evaluated, mut saved] = [Elapsed::of(&self.agent); 2];

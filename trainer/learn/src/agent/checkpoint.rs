@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Snapshot, Task};
+use saccade_sim::{Batch, PhysicsBackend, Snapshot, Task};
 use saccade_support::{InputError, files};
 use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
@@ -115,8 +115,9 @@ impl Agent {
             return Err(InputError::new(path.display(), "is of a custom environment", "open it with Agent::load_with"));
         };
         let misfit = || file.damaged("its environments do not fit its task");
-        let make_env = |count, seed| {
-            let mut batch = Batch::new(Arc::new(Task::from_json(&task, &path.display().to_string())?), count, seed);
+        let make_env = |count, seed, physics| {
+            let task = Arc::new(Task::from_json(&task, &path.display().to_string())?);
+            let mut batch = Batch::with_backend(task, count, seed, physics);
             if batch.restore(environments) { Ok(Shards::new(batch)) } else { Err(misfit()) }
         };
         let mut agent = Self::restore(&file, header, make_env)?;
@@ -132,17 +133,18 @@ impl Agent {
         let (file, header) = read(path)?;
         // So that the episodes are not those of the run's start.
         let env_steps = header.env_steps;
-        Self::restore(&file, header, |count, seed| CustomVecEnv::new(make, count, seed ^ env_steps))
+        Self::restore(&file, header, |count, seed, _| CustomVecEnv::new(make, count, seed ^ env_steps))
     }
 
     fn restore<V: VecEnv + 'static>(
         file: &TensorFile,
         header: Header,
-        make_env: impl FnOnce(usize, u64) -> Result<V, InputError>,
+        make_env: impl FnOnce(usize, u64, PhysicsBackend) -> Result<V, InputError>,
     ) -> Result<Self, InputError> {
         let origin = file.path.display();
         let settings = AgentSettings::stored(header.algorithm, header.settings, &origin.to_string())?;
-        let mut agent = Self::build(make_env, settings, header.seed)?;
+        let physics = settings.physics();
+        let mut agent = Self::build(|count, seed| make_env(count, seed, physics), settings, header.seed)?;
         let context = &mut agent.context;
         let own = (context.actor.state_len, context.spaces.actions.clone());
         if let Some((state_len, actions)) = header.spaces.filter(|saved| *saved != own) {

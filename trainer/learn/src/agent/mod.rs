@@ -3,6 +3,7 @@
 mod average;
 mod checkpoint;
 mod migration;
+mod workers;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -25,6 +26,7 @@ use crate::env::{self, Actions, CustomVecEnv, Environment, Groups, Obs, Shards, 
 use crate::export::{self, Export};
 use crate::history::{History, Iteration};
 use crate::learner::{Learner, Named};
+use crate::networks::EncoderSpeed;
 use crate::normalise::VecNormalize;
 use crate::off_policy::OffPolicy;
 use crate::ppo::Ppo;
@@ -61,7 +63,9 @@ impl Agent {
     pub fn new(task: Arc<Task>, settings: AgentSettings, seed: u64) -> Result<Self, InputError> {
         let observation = &settings.observation;
         let task = if observation.is_default() { task } else { Arc::new(task.with_observation(observation)?) };
-        Self::build(|count, seed| Ok(Shards::new(Batch::new(task, count, seed))), settings, seed)?.started()
+        let physics = settings.physics();
+        let make_env = |count, seed| Ok(Shards::new(Batch::with_backend(task, count, seed, physics)));
+        Self::build(make_env, settings, seed)?.started()
     }
 
     /// As [`Agent::new`], for an environment of your own. `make` is called `n_envs` times.
@@ -173,6 +177,7 @@ impl Agent {
     pub fn iterate(&mut self) -> Result<Iteration, InputError> {
         let steps_before = self.env_steps();
         self.context.progress = self.progress();
+        workers::keep_awake();
         self.learner.iterate(&mut self.context)?;
         for optimiser in self.learner.optimisers() {
             self.context.report.skipped_updates += std::mem::take(&mut optimiser.skipped);
@@ -220,6 +225,11 @@ impl Agent {
     /// Moves the networks. The environments stay on the CPU.
     pub fn move_to(&mut self, device: Device) {
         self.parameters_mut().into_iter().for_each(|(_, parameters)| parameters.set_device(device));
+    }
+
+    /// Times the encoder on this thread for about `duration`. None without a camera.
+    pub fn encoder_speed(&self, duration: Duration) -> Option<EncoderSpeed> {
+        EncoderSpeed::measure(&self.context.actor.encoder, &self.context.parameters, duration)
     }
 
     /// Has each [`Iteration`] bring back these environments of a task, or for SDPG these groups' nominals. It changes

@@ -114,10 +114,10 @@ impl<'a> Query<'a> {
         // TOML cannot unset a key, so under a run's whole settings a preset would add the optional ones that it lacked.
         let is_whole = users.iter().any(|(layer, _)| document::from_table::<SdpgConfig>(layer.clone(), "").is_ok());
         let mut layers = preset.filter(|_| !is_whole).map_or(Ok(Vec::new()), |preset| query.entries(preset))?;
-        if matches!(asked.config, Config::Sdpg(config) if config.actor.sees == Sees::Features) {
-            layers.extend(users.iter().cloned().chain(end_to_end(&users)));
-        } else {
-            layers.extend(users);
+        layers.extend(users.iter().cloned());
+        if matches!(query.merged(layers.clone())?.0.config, Config::Sdpg(config) if config.actor.sees == Sees::Features)
+        {
+            layers.extend(end_to_end(&users));
         }
         let (settings, origin) = query.merged(layers)?;
         settings.checked(&origin)
@@ -260,10 +260,14 @@ mod tests {
             sdpg(&settings).estimator.steps
         };
         assert_eq!(steps(None, "actor.sees=features"), 0);
-        assert_eq!(steps(None, "estimator.steps=3 actor.sees=features"), 3);
-        assert_eq!(steps(Some(&path), ""), 3);
-        assert_eq!(steps(None, ""), 2);
+        assert_eq!(steps(None, "estimator.steps=5 actor.sees=features"), 5);
+        assert_eq!(steps(Some(&path), ""), 5);
+        assert_eq!(steps(None, ""), 3);
         assert_eq!(steps(Some(&path), "actor.sees=features"), 0);
+        for preset in ["tuned", "authors"] {
+            let steps = |overrides| sdpg(&for_task("hopper", preset, None, overrides).unwrap()).estimator.steps;
+            assert_eq!(["observation.kind=pixels", "observation.kind=pixels actor.sees=estimate"].map(steps), [0, 2]);
+        }
     }
 
     #[test]
@@ -285,7 +289,7 @@ mod tests {
             ("returns.gamma=1.5", "keep it between 0 and 1"),
             ("returns.gamma=nan", "not a finite number"),
             ("rollout.groups=9000000000000000000", "keep it between 1 and 4096"),
-            ("format=2", "from a newer saccade"),
+            ("format=3", "from a newer saccade"),
             ("rollout.groups", "dotted.key=value"),
         ] {
             let message = layered(None, &[assignment]).unwrap_err().to_string();

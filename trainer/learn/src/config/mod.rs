@@ -5,6 +5,7 @@ mod common;
 mod layers;
 mod limits;
 mod off_policy;
+mod physics;
 mod ppo;
 mod python;
 mod schedule;
@@ -13,7 +14,7 @@ mod spelling;
 mod values;
 mod zoo;
 
-use saccade_sim::ObservationConfig;
+use saccade_sim::{ObservationConfig, PhysicsBackend};
 use saccade_support::{InputError, document};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -24,13 +25,14 @@ pub(crate) use self::common::{Activation, CommonConfig, Convolution, PolicyKind}
 pub(crate) use self::off_policy::{
     ActorCriticConfig, ActorKind, Consensus, DqnConfig, NoiseKind, OffPolicyConfig, UpdateConfig,
 };
+use self::physics::PhysicsChoice;
 pub(crate) use self::ppo::PpoConfig;
 pub(crate) use self::sdpg::SdpgConfig;
 pub(crate) use self::values::Schedule;
 use crate::algorithm::{Algorithm, Family};
 use crate::normalise::NormaliseConfig;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Everything that shapes an [`crate::Agent`]'s training, apart from its environment and seed.
 #[derive(Clone, Debug)]
@@ -40,6 +42,7 @@ pub struct AgentSettings {
     table: Table,
     pub(crate) budget: Budget,
     pub(crate) observation: ObservationConfig,
+    physics: PhysicsChoice,
     pub(crate) config: Config,
 }
 
@@ -65,6 +68,8 @@ impl AgentSettings {
             budget: Budget,
             #[serde(default)]
             observation: ObservationConfig,
+            #[serde(default)]
+            physics: PhysicsChoice,
         }
         fn part<T: DeserializeOwned>(table: &Table, origin: &str) -> Result<T, InputError> {
             document::from_table(table.clone(), origin)
@@ -79,8 +84,8 @@ impl AgentSettings {
             Family::ActorCritic => off_policy(UpdateConfig::ActorCritic(part(&table, origin)?))?,
             Family::Dqn => off_policy(UpdateConfig::Dqn(part(&table, origin)?))?,
         };
-        let Shared { budget, observation } = part(&table, origin)?;
-        Ok(Self { algorithm, table, budget, observation, config })
+        let Shared { budget, observation, physics } = part(&table, origin)?;
+        Ok(Self { algorithm, table, budget, observation, physics, config })
     }
 
     /// Refuses a setting that is out of range, and combinations that cannot work.
@@ -109,6 +114,11 @@ impl AgentSettings {
         self.budget.minutes
     }
 
+    /// The back end that they ask for. A task that [needs MuJoCo](saccade_sim::Task::needs_mujoco) gets that instead.
+    pub fn physics(&self) -> PhysicsBackend {
+        self.physics.backend(self.config.groups().iter().product())
+    }
+
     /// Replaces the budget. Training ends at whichever limit comes first.
     pub fn set_budget(&mut self, minutes: Option<f64>, steps: Option<u64>) -> Result<(), InputError> {
         let budget = Budget { minutes, steps };
@@ -120,7 +130,8 @@ impl AgentSettings {
 
     /// Whether the two describe the same run, however long it is to last.
     pub fn same_apart_from_budget(&self, other: &Self) -> bool {
-        (self.algorithm, &self.observation, &self.config) == (other.algorithm, &other.observation, &other.config)
+        (self.algorithm, &self.observation, self.physics, &self.config)
+            == (other.algorithm, &other.observation, other.physics, &other.config)
     }
 
     /// A file that `--config` reads back to the same settings.

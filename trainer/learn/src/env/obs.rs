@@ -70,6 +70,11 @@ impl Obs {
         self.privileged.extend(&other.privileged);
     }
 
+    /// Makes room for the images of this many rows in all. It must have a row.
+    pub(crate) fn reserve(&mut self, rows: usize) {
+        self.images.iter_mut().for_each(|table| table.reserve_exact(table.len() / self.len * (rows - self.len)));
+    }
+
     /// `new` has a row for each of `rows`.
     pub(crate) fn replace_rows(&mut self, rows: &[usize], new: &Self) {
         fn scatter<T: Copy>(table: &mut [T], rows: &[usize], new: &[T]) {

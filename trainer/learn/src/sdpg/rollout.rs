@@ -74,6 +74,7 @@ impl Rollout {
                 rollout.steps.extend(&own.steps);
                 rollout.transitions.extend(&own.transitions);
                 rollout.nominal.append(&own.nominal);
+                rollout.nominal.obs.reserve(config.rollout.horizon * part.len());
                 rollout.examples.append(&mut own.examples);
                 watched.append(&mut own.watched);
             }

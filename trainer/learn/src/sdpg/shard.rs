@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use saccade_nn::Parameters;
-use saccade_sim::{Batch, Env, Outcome, Transition};
+use saccade_sim::{Batch, Env, Images, Outcome, Transition};
 
 use super::critic::Critic;
 use super::estimator::Example;
@@ -56,14 +56,26 @@ impl Plan<'_> {
         let (members, first) = (self.members(), self.first_group + offset);
         let groups = first..first + batch.len() / members;
         batch.branch(members);
-        (0..self.config.rollout.horizon).map(|step| self.step(batch, &groups, step)).collect()
+        let (mut steps, mut images) = (Vec::<ShardStep>::new(), Images::default());
+        let nominals = Vec::from_iter((0..batch.len()).step_by(members));
+        for step in 0..self.config.rollout.horizon {
+            // While true values stand in for the estimate, nothing is rendered.
+            if self.draws.stand_in_errors.is_none() {
+                let continues =
+                    |group: usize| steps.last().is_some_and(|last| !last.steps[nominals[group]].ends_segment);
+                batch.render_next(&nominals, &mut images, continues);
+            }
+            let nominal = self.act(batch, &nominals, &images, groups.start, step);
+            steps.push(self.step(batch, nominal, &groups, step));
+        }
+        steps
     }
 
     fn members(&self) -> usize {
         self.config.rollout.copies + 1
     }
 
-    fn step(&self, batch: &mut Batch, groups: &Range<usize>, step: usize) -> ShardStep {
+    fn step(&self, batch: &mut Batch, nominal: Nominal, groups: &Range<usize>, step: usize) -> ShardStep {
         let (members, stored) = (self.members(), &self.draws.stored);
         let envs = groups.start * members..groups.end * members;
         let due = (step * stored.len()..).zip(stored).filter(|(_, [when, env])| *when == step && envs.contains(env));
@@ -72,7 +84,7 @@ impl Plan<'_> {
         let watched = watched.filter(|(_, env)| envs.contains(env));
         let watched = watched.map(|(position, env)| (position, batch.env(env - envs.start))).collect();
 
-        let (privileged, nominal) = (privileged_table(batch), self.act(batch, groups, step));
+        let privileged = privileged_table(batch);
         let noise = &self.draws.noise[step / self.config.rollout.noise_hold][envs.start * self.actor.outputs..];
         let transitions = batch.step(&self.perturbed(&nominal, noise)).to_vec();
         let mut next = privileged_table(batch);
@@ -87,16 +99,16 @@ impl Plan<'_> {
         ShardStep { privileged, steps, transitions, nominal, examples, watched }
     }
 
-    /// The actor's inputs and outputs for each nominal. While true values stand in for the estimate, nothing is rendered.
-    fn act(&self, batch: &Batch, groups: &Range<usize>, step: usize) -> Nominal {
-        let nominals = Vec::from_iter((0..batch.len()).step_by(self.members()));
+    /// The actor's inputs and outputs for each nominal.
+    fn act(&self, batch: &Batch, nominals: &[usize], images: &Images, first_group: usize, step: usize) -> Nominal {
         let stand_in = self.draws.stand_in_errors.as_ref().map(|errors| {
-            let errors = &errors[step][groups.start * batch.task().estimate_len()..];
+            let errors = &errors[step][first_group * batch.task().estimate_len()..];
             let (truths, std) =
                 (nominals.iter().flat_map(|&env| batch.estimate(env)), self.config.estimator.stand_in_noise);
             truths.zip(errors).map(|(truth, error)| truth + std as f32 * error).collect()
         });
-        let mut obs = Obs::of_batch(batch, &nominals, Groups { images: stand_in.is_none(), ..Groups::POLICY });
+        let mut obs = Obs::of_batch(batch, nominals, Groups { images: false, ..Groups::POLICY });
+        obs.images.clone_from(&images.rgb);
         self.normaliser.normalise_obs(&mut obs.states, self.actor.state_len);
         self.policy.act(self.actor, self.parameters, obs, stand_in)
     }
@@ -110,9 +122,10 @@ impl Plan<'_> {
         for ((means, stds), noise) in groups.zip(noise.chunks_exact(width * self.members())) {
             for noise in noise.chunks_exact(width) {
                 let samples = means.iter().zip(stds).zip(noise).map(|((mean, std), noise)| mean + std * noise);
-                actions.extend(samples.map(|sample| sample.clamp(-max_mean, max_mean).tanh()));
+                actions.extend(samples.map(|sample| sample.clamp(-max_mean, max_mean)));
             }
         }
+        saccade_nn::tanh(&mut actions);
         actions
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use saccade_learn::{Agent, AgentSettings, Algorithm, Device};
-use saccade_sim::Task;
+use saccade_sim::{PhysicsBackend, Task};
 
 use crate::{agent, checkpoint, graph_after, iterated, on_threads, refusal};
 
@@ -48,6 +48,8 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
     let mut seen = Vec::new();
     for options in [
         "",
+        "physics=mujoco",
+        "observation.action_repeat=2",
         "returns.actor_trace=false",
         "returns.normalise=false",
         "returns.normalise_over=batch",
@@ -96,6 +98,7 @@ fn every_kind_of_input_trains_and_exports_with_either_encoder() {
         ("so101-lift", "tuned", "observation.depth=true observation.frames=2", vec![vec![2, 64, 64, 1]], 18),
         ("so101-lift", "tuned", "observation.kind=state", vec![], 41),
         ("walker", "tuned", "", vec![], 17),
+        ("hopper", "tuned", "observation.kind=pixels", vec![vec![3, 32, 32, 3]], 0),
         ("walker", "authors", "observation.kind=pixels", vec![vec![3, 84, 84, 3]], 0),
     ] {
         let small = "rollout.groups=2 rollout.copies=2 rollout.horizon=2 estimator.batch=4 estimator.stand_in=0";
@@ -246,6 +249,24 @@ fn a_run_of_format_1_still_trains_and_exports() {
     assert_eq!((agent.seed(), agent.env_steps(), task.name()), (7, 96, "so101-reach"));
     assert!(agent.iterate().unwrap().critic_loss.is_finite());
     assert!(agent.export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+}
+
+#[test]
+fn settings_of_format_2_are_read_whole() {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/settings-2.toml");
+    let read =
+        AgentSettings::for_task(Algorithm::Sdpg, &Task::load("walker").unwrap(), None, Some(&file), &[]).unwrap();
+    let mut written: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
+    assert_eq!(written.remove("format"), Some(2.into()));
+    assert_eq!((read.table(), read.physics()), (&written, PhysicsBackend::Mujoco));
+}
+
+#[test]
+fn the_simd_physics_is_chosen_where_it_is_faster_unless_mujoco_is_asked_for() {
+    let physics = |line| settings(line).physics();
+    assert_eq!(physics("rollout.groups=2 rollout.copies=1"), PhysicsBackend::Simd);
+    assert_eq!(physics("rollout.groups=1 rollout.copies=2"), PhysicsBackend::Mujoco);
+    assert_eq!(physics("physics=mujoco"), PhysicsBackend::Mujoco);
 }
 
 #[test]

@@ -1,24 +1,34 @@
 //! Which physics back end simulates a batch.
 
 use rand_pcg::Pcg32;
-use saccade_physics::Mujoco;
-use serde::{Deserialize, Serialize};
+use saccade_physics::{Mujoco, simd};
 
 use super::blocks::{AnyBlocks, Blocks};
 use crate::task::Task;
 
 /// What steps a batch's environments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PhysicsBackend {
     /// MuJoCo, in `f64`. It is the reference, and simulates any model.
     Mujoco,
+    /// Sixteen environments at once across SIMD lanes, in `f32`. See [`Task::needs_mujoco`].
+    Simd,
 }
 
 impl PhysicsBackend {
     /// An environment for each generator, and the back end that they are really on.
     pub(super) fn blocks(self, task: &Task, rngs: &[Pcg32]) -> (Self, Box<dyn AnyBlocks>) {
+        if self == Self::Simd && task.needs_mujoco().is_none() {
+            return (self, Box::new(Blocks::new(task, rngs, |model| simd::new(model).expect("it is supported"))));
+        }
         (Self::Mujoco, Box::new(Blocks::<f64>::new(task, rngs, |model| Box::new(Mujoco::new(model)))))
+    }
+}
+
+impl Task {
+    /// What rules out [`PhysicsBackend::Simd`], if anything, as a short phrase such as "fluid forces".
+    pub fn needs_mujoco(&self) -> Option<String> {
+        simd::new(&self.model).err().map(|feature| feature.to_string())
     }
 }

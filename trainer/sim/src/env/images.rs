@@ -19,14 +19,16 @@ pub struct Images {
 impl Batch {
     /// Renders what the chosen environments' cameras see now.
     pub fn render(&self, indices: &[usize], images: &mut Images) {
+        self.render_next(indices, images, |_| false);
+    }
+
+    /// As [`Batch::render`], but faster for frame stacks. `continues` is given a position in `indices`, and says
+    /// whether `images` holds that environment's stacks from one step ago, in the same episode.
+    pub fn render_next(&self, indices: &[usize], images: &mut Images, continues: impl Fn(usize) -> bool + Sync) {
         self.render_each(indices.len(), images, |view, image| {
             let env = indices[image];
-            RenderRequest {
-                view,
-                state: self.scene_state(env),
-                visual_seed: Some(self.visual_seed(env)),
-                step: self.steps(env),
-            }
+            let (state, visual_seed) = (self.scene_state(env), Some(self.visual_seed(env)));
+            RenderRequest { view, state, visual_seed, step: self.steps(env), is_next: continues(image) }
         });
     }
 
@@ -36,7 +38,7 @@ impl Batch {
         let step = self.task.frames() as u32 - 1;
         self.render_each(states.len(), images, |view, image| {
             let (state, visual_seed) = states[image];
-            RenderRequest { view, state: state.clone(), visual_seed, step }
+            RenderRequest { view, state: state.clone(), visual_seed, step, is_next: false }
         });
     }
 

@@ -29,6 +29,8 @@ pub(super) struct RenderRequest {
     pub(super) visual_seed: Option<u64>,
     /// Counts the episode's steps, so that each frame has its own noise.
     pub(super) step: u32,
+    /// Whether the input holds the last step's stack, so that only the newest frame is missing.
+    pub(super) is_next: bool,
 }
 
 impl Renderer {
@@ -43,11 +45,13 @@ impl Renderer {
 
     /// Fills a camera's `input`, and `depth`, unless it is empty, for its newest frame.
     pub(super) fn render(&mut self, task: &Task, request: RenderRequest, input: &mut [u8], depth: &mut [f32]) {
-        let (cameras, RenderRequest { view, state, visual_seed, step }) = (&task.contract.cameras, request);
+        let (cameras, RenderRequest { view, state, visual_seed, step, is_next }) = (&task.contract.cameras, request);
         let (camera, index) = (&cameras[view], task.spec.observation.cameras[view].camera.index);
         let [rows, columns, _] = camera.shape();
         self.visual.resample(&task.spec.looks, &task.model, &task.assets.backdrops, visual_seed);
-        for (image, age) in input.chunks_exact_mut(camera.image_len()).zip((0..camera.frames).rev()) {
+        let kept = if is_next { camera.frames - 1 } else { 0 };
+        input.copy_within(camera.image_len()..camera.image_len() * (kept + 1), 0);
+        for (image, age) in input.chunks_exact_mut(camera.image_len()).zip((0..camera.frames).rev()).skip(kept) {
             let mut scene = std::mem::take(&mut self.scene);
             let builder = self.pose(task, &state, age);
             builder.fill(&task.assets, &mut scene);

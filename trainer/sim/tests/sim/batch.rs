@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_sim::{Batch, Outcome, Snapshot, Task};
+use saccade_sim::{Batch, Images, Outcome, PhysicsBackend, Snapshot, Task};
 
 use crate::{Folder, cases, edited, images, reach, repeating};
 
@@ -19,14 +21,50 @@ fn random_steps(batch: &mut Batch, steps: usize, seed: u64) -> Vec<f32> {
 
 #[test]
 fn the_number_of_threads_changes_nothing_and_the_seed_does() {
-    let run = |threads: usize, seed: u64| {
+    let run = |backend, threads: usize, seed: u64| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let mut batch = Batch::new(reach(), 24, seed);
+            let mut batch = Batch::with_backend(reach(), 72, seed, backend);
             (random_steps(&mut batch, 30, 0), images(&batch).rgb, batch.envs().to_vec())
         })
     };
-    assert!(run(1, 5) == run(8, 5));
-    assert!(run(1, 5).0 != run(1, 6).0);
+    for (_, backend) in cases([""]) {
+        assert!(run(backend, 1, 5) == run(backend, 8, 5));
+        assert!(run(backend, 1, 5).0 != run(backend, 1, 6).0);
+    }
+}
+
+#[test]
+fn every_built_in_task_runs_on_the_simd_physics_and_earns_what_it_does_in_mujoco() {
+    for name in Task::built_in_names() {
+        let task = Arc::new(Task::load(name).unwrap());
+        let [mut mujoco, mut simd] = [PhysicsBackend::Mujoco, PhysicsBackend::Simd]
+            .map(|backend| Batch::with_backend(task.clone(), 20, 0, backend));
+        assert_eq!(simd.backend(), PhysicsBackend::Simd, "{name}: {:?}", task.needs_mujoco());
+        let [expected, found] = [&mut mujoco, &mut simd].map(|batch| random_steps(batch, 4, 0));
+        let close = expected.iter().zip(&found).filter(|(a, b)| (*a - *b).abs() < 1e-2 * (1.0 + a.abs())).count();
+        assert!(close >= 72, "{name}: {expected:?} {found:?}");
+    }
+}
+
+#[test]
+fn a_model_with_another_feature_falls_back_to_mujoco_and_names_it() {
+    let task = edited(&[("<option timestep", "<option viscosity=\"0.1\" timestep")]).unwrap();
+    assert_eq!(task.needs_mujoco().as_deref(), Some("fluid forces"));
+    assert_eq!(Batch::with_backend(task, 16, 0, PhysicsBackend::Simd).backend(), PhysicsBackend::Mujoco);
+}
+
+#[test]
+fn a_stack_that_keeps_its_older_frames_is_the_one_rendered_whole() {
+    let task = Task::load("so101-lift").unwrap();
+    let mut config = task.observation_config().clone();
+    (config.frames, config.action_repeat) = (Some(3), Some(2));
+    let (mut batch, mut kept) = (Batch::new(task.with_observation(&config).unwrap().into(), 2, 0), Images::default());
+    for step in 0..6 {
+        batch.reset_where(|env| env == 1 && step == 3);
+        batch.render_next(&[0, 1], &mut kept, |env| step > 0 && (env, step) != (1, 3));
+        assert!(kept.rgb == images(&batch).rgb, "step {step}");
+        random_steps(&mut batch, 1, step);
+    }
 }
 
 #[test]
@@ -55,13 +93,13 @@ fn a_part_goes_on_as_it_would_have_in_the_whole_even_if_a_neighbour_diverges() {
 
 #[test]
 fn stepping_does_not_allocate() {
-    for name in ["so101-place", "walker-hurdles", "Ant-v4", "Pendulum-v1"] {
+    for (name, backend) in cases(["so101-place", "walker-hurdles", "Ant-v4", "Pendulum-v1"]) {
         rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
-            let mut batch = Batch::new(Task::load(name).unwrap().into(), 5, 0);
+            let mut batch = Batch::with_backend(Task::load(name).unwrap().into(), 5, 0, backend);
             let actions = vec![0.1; 5 * batch.task().contract().action_len()];
             let mut run = || (0..10).for_each(|_| assert_eq!(batch.step(&actions).len(), 5));
             run();
-            assert_eq!(allocation_counter::measure(run).count_total, 0, "{name}");
+            assert_eq!(allocation_counter::measure(run).count_total, 0, "{name} {backend:?}");
         });
     }
 }

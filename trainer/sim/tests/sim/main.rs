@@ -71,7 +71,7 @@ fn repeating(name: &str, repeat: u32) -> Arc<Task> {
 
 /// Each name with each back end.
 fn cases<const N: usize>(names: [&str; N]) -> impl Iterator<Item = (&str, PhysicsBackend)> {
-    names.into_iter().flat_map(|name| [PhysicsBackend::Mujoco].map(|backend| (name, backend)))
+    names.into_iter().flat_map(|name| [PhysicsBackend::Mujoco, PhysicsBackend::Simd].map(|backend| (name, backend)))
 }
 
 /// What every environment's cameras see, with depth.

@@ -35,7 +35,7 @@ fn a_depth_camera_gives_a_byte_for_each_pixel() {
         images.depth.unwrap()[0].iter().map(|metres| (metres / 4.0 * 255.0).round() as u8).collect();
     assert_eq!(images.rgb[0], expected);
     // The sky is beyond the range, and the hopper's near side is 1.95 m away.
-    assert!(expected[0] == 255 && expected[32 * 64..33 * 64].iter().any(|byte| (123..=127).contains(byte)));
+    assert!(expected[0] == 255 && expected[16 * 32..17 * 32].iter().any(|byte| (123..=127).contains(byte)));
 }
 
 #[test]
