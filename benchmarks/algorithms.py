@@ -30,7 +30,7 @@ class Row:
 QUICK_SECONDS = 180
 PENDULUM = "--task Pendulum-v1 --algo"
 CAR = "--task MountainCarContinuous-v0 --algo"
-REACH = "--task so101-reach --minutes 2 --algo"
+REACH = "--task so101-reach --minutes 1 --algo"
 TEACHER = Path("models/policies/sac/MountainCarContinuous-v0.onnx")
 EPISODES = "EPISODES"
 
@@ -44,7 +44,8 @@ ROWS = {
     "car-dqn": Row("--task MountainCar-v0 --algo dqn"),
     "car-rlpd": Row(f"{CAR} rlpd --dataset {EPISODES}"),
     "car-plain-sac": Row(f"{CAR} sac --preset plain --steps 5000"),
-    **{f"reach-{name}": Row(f"{REACH} {name}") for name in ["sdpg", "ppo", "drqv2"]},
+    "reach-sdpg": Row(f"{REACH} sdpg --set actor.sees=features"),
+    **{f"reach-{name}": Row(f"{REACH} {name} --set privileged_critic=true") for name in ["ppo", "drqv2"]},
 }
 
 

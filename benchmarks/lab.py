@@ -20,7 +20,8 @@ def train_and_score(programs: str, flags: str, seed: int, folder: Path) -> None:
     trained = ask(programs, "train", *flags.split(), "--seed", seed, "--out", folder)
     if trained["interrupted"]:
         sys.exit(f"stopped; delete {folder} before the next try")
-    (folder / "scores.json").write_text(json.dumps({"train": trained, "eval": ask(programs, "eval", folder)}))
+    scores = {"eval": ask(programs, "eval", folder), "eval_simd": ask(programs, "eval", folder, "--simd")}
+    (folder / "scores.json").write_text(json.dumps({"train": trained, **scores}))
 
 
 def is_scored(folder: Path) -> bool:
@@ -28,6 +29,6 @@ def is_scored(folder: Path) -> bool:
 
 
 def read_scores(folder: Path) -> dict[str, Answer]:
-    """What `train` and `eval` said, under those names."""
+    """What `train`, `eval` and `eval --simd` said."""
     scores: dict[str, Answer] = json.loads((folder / "scores.json").read_text())
     return scores

@@ -6,29 +6,20 @@ Usage: learning.py PROGRAMS_FOLDER RUNS_FOLDER [ROW[:SEED]...]
 import csv
 import statistics
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from lab import is_scored, read_scores, train_and_score
 
-
-@dataclass(frozen=True)
-class Row:
-    """One way to train. `goal` is the success rate, or the return, whose first crossing is timed."""
-
-    flags: str
-    goal: float
-    seeds: int = 3
-
-
+# The settings were tuned on seeds below 100.
+SEEDS = (101, 102, 103, 104, 105)
 ROWS = {
-    "lift": Row("--task so101-lift", 0.9),
-    "hopper": Row("--task hopper", 3500),
-    "hopper-pixels": Row("--task hopper --obs pixels", 3000, seeds=1),
-    "hopper-authors": Row("--task hopper --preset authors", 3500, seeds=1),
-    "walker": Row("--task walker", 2500),
+    "hopper": "--task hopper",
+    "hopper-pixels": "--task hopper --obs pixels",
+    "walker": "--task walker",
+    "reach": "--task so101-reach",
+    "lift": "--task so101-lift",
+    "place": "--task so101-place",
 }
-FULL_WINDOW = "100"
 
 
 def read_curve(folder: Path) -> list[tuple[float, float, dict[str, str]]]:
@@ -38,18 +29,8 @@ def read_curve(folder: Path) -> list[tuple[float, float, dict[str, str]]]:
     return [(float(point["seconds"]), float(point["success_rate"] or point["mean_return"]), point) for point in points]
 
 
-def seconds_to(goal: float, folder: Path) -> float | None:
-    """When 100 training episodes in a row, played with the policy's real inputs, first averaged the goal."""
-    counted = (
-        (seconds, score)
-        for seconds, score, point in read_curve(folder)
-        if point["episodes"] == FULL_WINDOW and point["stand_in"] == "0"
-    )
-    return next((seconds for seconds, score in counted if score >= goal), None)
-
-
 def finished(runs: Path, name: str) -> list[Path]:
-    folders = (runs / f"{name}_{seed}" for seed in range(ROWS[name].seeds))
+    folders = (runs / f"{name}_{seed}" for seed in SEEDS)
     return [folder for folder in folders if is_scored(folder)]
 
 
@@ -57,19 +38,19 @@ def describe(name: str, folders: list[Path]) -> str:
     results = [read_scores(folder) for folder in folders]
     measure, style = ("success_rate", ".0%") if "success_rate" in results[0]["eval"] else ("mean_return", ",.0f")
     scores = [result["eval"][measure] for result in results]
-    times = [seconds_to(ROWS[name].goal, folder) for folder in folders]
+    on_simd = [result["eval_simd"]["mean_return"] / result["eval"]["mean_return"] - 1 for result in results]
 
     def middle(key: str) -> float:
         return float(statistics.median(result["train"][key] for result in results))
 
     physics, rendering = (middle(key) / middle("seconds") for key in ("physics_seconds", "render_seconds"))
     cells = [
-        f"`{ROWS[name].flags}`",
-        f"{middle('seconds') / 60:.0f}",
+        f"`{ROWS[name]}`",
+        f"{middle('seconds'):.0f}",
         f"{middle('env_steps') / 1e6:.1f}M",
         f"{statistics.median(scores):{style}}",
         ", ".join(f"{score:{style}}" for score in scores),
-        ", ".join("never" if seconds is None else f"{seconds:.0f}" for seconds in times),
+        f"{max(on_simd, key=abs):+.1%}",
         f"{physics:.0%}, {rendering:.0%}, {1 - physics - rendering:.0%}",
         f"{max(result['train']['peak_memory_mb'] for result in results):.0f}",
     ]
@@ -82,10 +63,10 @@ def main(programs: str, runs_folder: str, *chosen: str) -> None:
         name, _, only_seed = choice.partition(":")
         if name not in ROWS:
             sys.exit(f"there is no row `{name}`; use one of: {', '.join(ROWS)}")
-        for seed in [int(only_seed)] if only_seed else range(ROWS[name].seeds):
+        for seed in [int(only_seed)] if only_seed else SEEDS:
             if (folder := runs / f"{name}_{seed}") not in finished(runs, name):
-                train_and_score(programs, ROWS[name].flags, seed, folder)
-    print("| Flags | Minutes | Steps | Median | Each seed | Seconds to the goal | Physics, rendering, networks | MB |")
+                train_and_score(programs, ROWS[name], seed, folder)
+    print("| Flags | Seconds | Steps | Median | Each seed | On SIMD | Physics, rendering, networks | MB |")
     print("|---" * 8 + "|")
     for name in ROWS:
         if folders := finished(runs, name):
