@@ -54,9 +54,9 @@ class Lab:
     def train(self, run: str, flags: str, **variables: str) -> Answer:
         print(f"==> saccade-lab train {flags}", file=sys.stderr)
         command = [str(self.program), "train", *flags.split(), "--eval-freq=0", "--json", f"--out={self.folder / run}"]
-        left = max(self.deadline - time.monotonic(), 0)
+        environment, left = self.environment | variables, max(self.deadline - time.monotonic(), 0)
         try:
-            done = subprocess.run(command, env=self.environment | variables, capture_output=True, timeout=left)
+            done = subprocess.run(command, check=False, env=environment, capture_output=True, timeout=left)
         except subprocess.TimeoutExpired:
             raise CheckError(f"the check's {LIMIT_SECONDS} seconds are spent") from None
         if done.returncode != 0:

@@ -12,8 +12,8 @@ import tempfile
 from lab import ask
 
 CASES = [
-    "--steps 1000000",
-    "--algo ppo --set n_envs=32 --set n_steps=128 --set batch_size=1024 --steps 400000",
+    "--steps 1500000",
+    "--algo ppo --set n_envs=32 --set n_steps=128 --set batch_size=1024 --steps 200000",
 ]
 TRIES = 3
 

@@ -16,4 +16,5 @@ resume=()
 
 mpirun -n "$SLURM_NTASKS" saccade-lab train --task hopper --minutes "${MINUTES:-20}" --out "$run" "${resume[@]}" \
     --threads "$SLURM_CPUS_PER_TASK" \
-    --set rollout.groups=$((16 * SLURM_NTASKS)) --set critic.minibatch=$((256 * SLURM_NTASKS))
+    --set rollout.groups=$((16 * SLURM_NTASKS)) \
+    --set critic.samples=$((256 * SLURM_NTASKS)) --set critic.minibatch=$((32 * SLURM_NTASKS))

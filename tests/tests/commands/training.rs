@@ -61,16 +61,47 @@ fn a_policy_of_format_1_still_runs_in_the_task_that_it_carries() {
 #[test]
 fn bench_reports_every_rate() {
     let speeds = Workdir::new().run("saccade-lab bench --seconds 0.01").expect(0);
-    for rate in ["physics_steps", "frames", "opengl_frames", "updates"] {
+    for rate in ["physics_steps", "frames", "opengl_frames", "updates", "encoder_images"] {
         assert!(speeds[format!("{rate}_per_second")].as_f64() > Some(0.0), "{speeds}");
     }
+    assert!(
+        ["speedup_over_mujoco", "encoder_backward_share_of_peak"].iter().all(|key| speeds[key].as_f64() > Some(0.0))
+    );
     assert_eq!(speeds["physics_identical"], true);
+}
+
+#[test]
+fn a_model_that_needs_mujoco_trains_there_and_one_line_says_why() {
+    let dir = Workdir::new();
+    let task = "format = 1\nextends = 'hopper'\nscene_edits = [{ tag = 'option', set.viscosity = '0.01' }]";
+    fs::write(dir.path("syrup.toml"), task).unwrap();
+    let train = |flags: &str| dir.start(&format!("saccade-lab train --steps 1 --eval-freq 0 {flags}")).finish();
+    train("--task syrup.toml --out syrup").expect_saying(0, &["trains in MuJoCo", "fluid forces"]);
+    dir.run("saccade-lab eval syrup --simd").expect_saying(2, &["fluid forces", "leave out --simd"]);
+    for flags in ["--task hopper", "--task syrup.toml --set physics=mujoco"] {
+        assert!(!train(flags).messages.contains("MuJoCo"), "{flags}");
+    }
+}
+
+#[test]
+fn a_policy_scores_alike_on_both_physics() {
+    let dir = Workdir::new();
+    for (policy, episodes) in [("hopper", 32), ("so101-lift", 100)] {
+        let [mujoco, simd] = ["", "--simd"].map(|flag| {
+            dir.run(&format!("saccade-lab eval {policy} --episodes {episodes} {flag}")).expect(0)["mean_return"]
+                .as_f64()
+        });
+        assert!(
+            mujoco != simd && (simd.unwrap() / mujoco.unwrap() - 1.0).abs() < 0.03,
+            "{policy}: {mujoco:?} {simd:?}"
+        );
+    }
 }
 
 #[test]
 fn a_killed_run_resumes_to_the_very_policy_of_one_that_was_left_alone() {
     let dir = Workdir::new();
-    let train = "saccade-lab train --task hopper --steps 150000";
+    let train = "saccade-lab train --task hopper --steps 300000";
     let whole = dir.run(&format!("{train} --out whole")).expect(0);
 
     let training = dir.start(&format!("{train} --out killed --checkpoint-seconds 0"));

@@ -262,7 +262,7 @@ mod tests {
         assert_eq!(steps(None, "actor.sees=features"), 0);
         assert_eq!(steps(None, "estimator.steps=5 actor.sees=features"), 5);
         assert_eq!(steps(Some(&path), ""), 5);
-        assert_eq!(steps(None, ""), 3);
+        assert_eq!(steps(None, ""), 2);
         assert_eq!(steps(Some(&path), "actor.sees=features"), 0);
         for preset in ["tuned", "authors"] {
             let steps = |overrides| sdpg(&for_task("hopper", preset, None, overrides).unwrap()).estimator.steps;

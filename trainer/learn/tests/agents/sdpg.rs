@@ -94,8 +94,8 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
 #[test]
 fn every_kind_of_input_trains_and_exports_with_either_encoder() {
     for (task, preset, options, shapes, state_len) in [
-        ("so101-lift", "tuned", "observation.cameras=['wrist','front']", vec![vec![64, 64, 3]; 2], 18),
-        ("so101-lift", "tuned", "observation.depth=true observation.frames=2", vec![vec![2, 64, 64, 1]], 18),
+        ("so101-lift", "tuned", "observation.cameras=['wrist','front']", vec![vec![64, 64, 3]; 2], 24),
+        ("so101-lift", "tuned", "observation.depth=true observation.frames=2", vec![vec![2, 64, 64, 1]], 24),
         ("so101-lift", "tuned", "observation.kind=state", vec![], 41),
         ("walker", "tuned", "", vec![], 17),
         ("hopper", "tuned", "observation.kind=pixels", vec![vec![3, 32, 32, 3]], 0),
