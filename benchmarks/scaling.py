@@ -9,7 +9,7 @@ import tempfile
 
 from lab import Answer, ask
 
-ROUNDS = 5
+ROUNDS = 3
 # Each has its flags, the steps of a second or two, and the setting and its value for ten times the environments.
 ROWS = [
     ("--task hopper", 750_000, "rollout.groups=320"),
@@ -33,7 +33,7 @@ def describe(programs: str, flags: str, steps: int, tenfold: str) -> str:
     # In turn, so that drift in the machine's speed affects both alike.
     rounds = [[train(programs, f"{flags} {more}", steps) for more in ("--threads 1", "")] for _ in range(ROUNDS)]
     one, every = (statistics.median(rate(runs[index]) for runs in rounds) for index in (0, 1))
-    large = train(programs, f"{flags} --set {tenfold}", 3 * steps)
+    large = train(programs, f"{flags} --set {tenfold}", 2 * steps)
     cells = [
         f"`{flags}`",
         f"{one:,.0f}",

@@ -20,7 +20,7 @@ const EVAL_EPISODES: usize = 100;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How long to train
-    #[arg(long, value_name = "M", default_value_t = 1.5)]
+    #[arg(long, value_name = "M", default_value_t = 2.0)]
     minutes: f64,
     /// How many episodes to run on the simulated robot
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100_000))]

@@ -217,14 +217,15 @@ fn a_checkpoint_of_any_format_with_a_damaged_header_is_refused_by_name() {
 #[test]
 fn the_native_back_end_learns_what_libtorch_does() {
     // With so large an epsilon, steps are in proportion to the gradients.
-    let shared = "learning_rate=0.05 adam_epsilon=1 tau=0.5 batch_size=300 net_arch=[128,96]";
+    let shared = "learning_rate=0.05 adam_epsilon=1 batch_size=300 net_arch=[128,96]";
     let lines = ["sac", "tqc", "td3", "ddpg", "drqv2", "sac-n num_sampled_critic_targets=2 use_bootstrap_critics=true"];
     // Batch normalisation amplifies rounding at every step, so its steps are smaller.
     for line in lines.into_iter().chain(["droq", "crossq learning_rate=0.005", "ppo"]) {
         let (algorithm, own) = line.split_once(' ').unwrap_or((line, ""));
+        let tau = if algorithm == "ppo" { "" } else { "tau=0.5" };
         let [untrained, native, torch] =
             [(0, Device::CPU), (9, Device::CPU), (9, Device::LIBTORCH_CPU)].map(|(iterations, device)| {
-                let mut agent = agent("Pendulum-v1", &format!("{algorithm} {shared} {own}")).unwrap();
+                let mut agent = agent("Pendulum-v1", &format!("{algorithm} {shared} {tau} {own}")).unwrap();
                 agent.move_to(device);
                 iterated(agent, iterations).predict(&[0.6, -0.8, 0.5]).unwrap()[0]
             });

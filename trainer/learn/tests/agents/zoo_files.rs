@@ -97,7 +97,7 @@ fn the_benchmarks_tuned_settings_are_the_zoos() {
     let others = [
         ("ppo", "CartPole-v1"),
         ("dqn", "CartPole-v1"),
-        ("ppo", "Ant-v4"),
+        ("sac", "Ant-v4"),
         ("dqn", "MountainCar-v0"),
         ("sac", "MountainCarContinuous-v0"),
     ];

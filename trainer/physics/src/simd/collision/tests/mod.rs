@@ -68,14 +68,14 @@ fn assert_agree(name: &str, model: &Arc<Model>, scenes: &[Scene], bounds: [f64; 
 /// For pairs that go to MuJoCo's convex collider. Where faces or edges are parallel, rounding decides which of their
 /// points it gives, so only each scene's greatest depth is compared.
 #[track_caller]
-fn assert_depths_agree(name: &str, model: &Arc<Model>, scenes: &[Scene]) {
+fn assert_depths_agree(name: &str, model: &Arc<Model>, scenes: &[Scene], bounds: [f64; 2]) {
     let deepest = |contacts: Vec<Found>| {
         let (position, normal, tangent) = Default::default();
         let deepest = contacts.into_iter().min_by(|a, b| a.distance.total_cmp(&b.distance));
         Vec::from_iter(deepest.map(|found| Found { position, normal, tangent, ..found }))
     };
     let lists = [detect(model, scenes), expected(model, scenes)].map(|all| all.into_iter().map(deepest).collect());
-    assert_lists_agree(name, lists, ITERATIVE);
+    assert_lists_agree(name, lists, bounds);
 }
 
 #[track_caller]
@@ -129,7 +129,7 @@ fn every_pair_of_solids_has_mujocos_contacts_far_from_the_origin() {
             });
             let name = format!("{first} {second} {margin}");
             if name.contains("cylinder") && !name.contains("sphere") {
-                assert_depths_agree(&name, &model, &scenes);
+                assert_depths_agree(&name, &model, &scenes, ITERATIVE);
             } else {
                 assert_agree(&name, &model, &scenes, EXACT);
             }
@@ -191,8 +191,11 @@ fn solids_on_a_height_field_have_mujocos_contacts() {
         for pose in ["", r#"pos="0.3 0.1 -0.2" euler="10 5 30""#] {
             let model = terrain(solid, margin, pose);
             let (name, scenes) = (format!("{solid} {margin} {pose}"), over_terrain(&model));
-            if name.contains("cylinder") || name.contains("box") {
-                assert_depths_agree(&name, &model, &scenes);
+            if name.contains("box") && margin.is_empty() {
+                // Here MuJoCo's own depth can jump by millimetres when the box's pose is only rounded to `f32`.
+                assert_depths_agree(&name, &model, &scenes, [ITERATIVE[0], 0.03]);
+            } else if name.contains("cylinder") || name.contains("box") {
+                assert_depths_agree(&name, &model, &scenes, ITERATIVE);
             } else {
                 assert_agree(&name, &model, &scenes, ITERATIVE);
             }
