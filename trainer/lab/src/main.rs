@@ -58,7 +58,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Train, export and run a policy on a simulated robot, in about three minutes.
+    /// Train, export and run a policy on a simulated robot, in under four minutes.
     #[command(after_help = "Example: saccade-lab demo --minutes 1")]
     Demo(demo::Args),
     /// Train a policy. The run folder ends up holding policy.onnx.
