@@ -6,17 +6,13 @@
 //! Every operation is correctly rounded or built from such, and a multiplication is fused only where the source says
 //! so. All instruction sets therefore give the same numbers, provided that `min` and `max` see no NaN.
 
-mod lanes;
-mod mask;
+mod register;
 mod rotation;
 mod trigonometry;
-mod vector;
 
-pub use lanes::Lanes;
-pub use mask::Mask;
 pub use pulp::{Arch, Simd};
+pub use register::{Lanes, Mask, Vec3};
 pub use rotation::{Mat3, Quat};
-pub use vector::Vec3;
 
 /// For [`vectorize!`]. The bound makes the closure an `FnOnce`. Any other kind is called through a shim, which is not
 /// compiled for the instruction set.
