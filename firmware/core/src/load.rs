@@ -45,6 +45,9 @@ pub(crate) struct LoadWatch {
     powered_us: u32,
     /// Where it was when its torque came on.
     armed_at: i32,
+    /// The direction of its present motion, and the farthest target in that direction since that motion began.
+    direction: i32,
+    farthest_target: i32,
     flight: Option<Flight>,
     still_at: i32,
     /// Unbroken time for which it has pushed hard with no cause.
@@ -85,8 +88,7 @@ impl LoadWatch {
         let (load, distance) = (signed_load.unsigned_abs(), target.abs_diff(now.position));
         let side = target.cmp(&now.position) as i32;
         let agreement = i32::from(signed_load.signum()) * side;
-        let heading = now.velocity.signum() * side;
-        if heading > 0 && load >= MIN_LOAD && distance >= MIN_ERROR {
+        if now.velocity.signum() * side > 0 && load >= MIN_LOAD && distance >= MIN_ERROR {
             self.sign_us = (self.sign_us + agreement * elapsed_us as i32).clamp(-SIGN_MEMORY_US, SIGN_MEMORY_US);
         }
         let drives_away = (self.sign_us.abs() >= SIGN_KNOWN_US).then(|| agreement == -self.sign_us.signum());
@@ -97,7 +99,8 @@ impl LoadWatch {
         self.powered_us = self.powered_us.saturating_add(elapsed_us);
         let just_armed = self.powered_us <= JUST_ARMED_US;
         let is_driven = load >= MIN_LOAD && drives_away.unwrap_or(just_armed);
-        let has_fled = self.follow_flight(now, distance, heading < 0 && is_driven);
+        let has_passed = self.has_passed_targets(now, target);
+        let has_fled = self.follow_flight(now, distance, has_passed && is_driven);
         // A joint that is merely blocked stays between where it was and its target.
         let has_strayed = self.armed_at.saturating_sub(now.position).saturating_mul(side) > STRAYED;
 
@@ -110,6 +113,17 @@ impl LoadWatch {
         self.strain_us = if strains { self.strain_us.saturating_add(elapsed_us) } else { 0 };
         self.running_away = has_fled || self.strain_us >= MAX_STRAIN_US;
         torque
+    }
+
+    /// Whether the joint moves beyond every target of its present motion. After a target turns back, a servo with a slow
+    /// ramp still drives towards the earlier one.
+    fn has_passed_targets(&mut self, now: &Reading, target: i32) -> bool {
+        let direction = now.velocity.signum();
+        let is_beyond = |one: i32, other: i32| direction != 0 && one.cmp(&other) as i32 == direction;
+        if direction != self.direction || is_beyond(target, self.farthest_target) {
+            (self.direction, self.farthest_target) = (direction, target);
+        }
+        is_beyond(now.position, self.farthest_target)
     }
 
     /// Whether the joint has been driven too far, by its own motion and not only by its target's.

@@ -120,6 +120,24 @@ fn a_joint_that_slows_is_sagging_or_braking() {
 }
 
 #[test]
+fn a_slow_servo_may_go_on_to_a_target_that_has_turned_back_but_not_beyond_it() {
+    for side in [1, -1] {
+        for (last_speed, offset, state) in [(1, 299_999, ACTIVE), (1, 300_001, RUNAWAY), (0, 110_000, RUNAWAY)] {
+            let (mut bench, load) = (taught(1), 40 * side as i8);
+            (bench.servos[ARM].velocity, bench.servos[ARM].load) = (side * 700_000, Some(load));
+            bench.stream([START[0] + side * 200_000, START[1]], 400);
+            show(&mut bench, ARM, (0, side * 700_000, 0), 400);
+            // A joint that has stopped has finished that motion.
+            show(&mut bench, ARM, (0, side * last_speed, 0), 1);
+            for offset in [1, 110_000, 200_001, offset].into_iter().filter(|&at| at <= offset) {
+                show(&mut bench, ARM, (side * offset, side * 700_000, load), 2);
+            }
+            assert_eq!(bench.state(), state, "{side}, {offset}");
+        }
+    }
+}
+
+#[test]
 fn neither_a_receding_target_nor_one_that_keeps_pace_nor_a_joint_at_rest_is_a_runaway() {
     let mut bench = taught(1);
     show(&mut bench, ARM, (1, 100_000, 40), 1);
