@@ -10,13 +10,13 @@ import tempfile
 from lab import Answer, ask
 
 ROUNDS = 3
-# Each has its flags, the steps of a second or two, and the setting and its value for ten times the environments.
+# Each has its flags, the steps of several seconds, and the setting and its value for ten times the environments.
 ROWS = [
-    ("--task hopper", 750_000, "rollout.groups=320"),
-    ("--task hopper --obs pixels", 400_000, "rollout.groups=320"),
-    ("--task walker", 500_000, "rollout.groups=640"),
-    ("--task so101-lift", 30_000, "rollout.groups=320"),
-    ("--task Hopper-v4 --algo ppo", 150_000, "n_envs=640"),
+    ("--task hopper", 3_000_000, "rollout.groups=320"),
+    ("--task hopper --obs pixels", 1_400_000, "rollout.groups=320"),
+    ("--task walker", 1_500_000, "rollout.groups=640"),
+    ("--task so101-lift", 130_000, "rollout.groups=320"),
+    ("--task Hopper-v4 --algo ppo", 400_000, "n_envs=640"),
 ]
 
 
@@ -33,7 +33,7 @@ def describe(programs: str, flags: str, steps: int, tenfold: str) -> str:
     # In turn, so that drift in the machine's speed affects both alike.
     rounds = [[train(programs, f"{flags} {more}", steps) for more in ("--threads 1", "")] for _ in range(ROUNDS)]
     one, every = (statistics.median(rate(runs[index]) for runs in rounds) for index in (0, 1))
-    large = train(programs, f"{flags} --set {tenfold}", 2 * steps)
+    large = train(programs, f"{flags} --set {tenfold}", steps)
     cells = [
         f"`{flags}`",
         f"{one:,.0f}",
