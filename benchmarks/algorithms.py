@@ -30,7 +30,7 @@ class Row:
 QUICK_SECONDS = 180
 PENDULUM = "--task Pendulum-v1 --algo"
 CAR = "--task MountainCarContinuous-v0 --algo"
-REACH = "--task so101-reach --minutes 1 --algo"
+REACH = "--task so101-reach --minutes 3 --algo"
 TEACHER = Path("models/policies/sac/MountainCarContinuous-v0.onnx")
 EPISODES = "EPISODES"
 

@@ -36,7 +36,7 @@ UPDATES = {
     "ppo": ("--task hopper --algo ppo --set n_envs=4 --set n_steps=64 --set n_epochs=2", 512, 1),
     "sac": ("--task hopper --algo sac --set n_envs=1 --set learning_starts=100", 120, 4),
 }
-TIMED = "--task so101-lift"
+TIMED = "--task so101-lift-plain"
 
 
 class CheckError(Exception):

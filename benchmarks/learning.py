@@ -17,8 +17,11 @@ ROWS = {
     "hopper-pixels": "--task hopper --obs pixels",
     "walker": "--task walker",
     "reach": "--task so101-reach",
+    "lift-plain": "--task so101-lift-plain",
     "lift": "--task so101-lift",
+    "lift-front": "--task so101-lift --cameras front",
     "place": "--task so101-place",
+    "stack": "--task so101-stack",
 }
 
 

@@ -15,7 +15,7 @@ ROWS = [
     ("--task hopper", 3_000_000, "rollout.groups=320"),
     ("--task hopper --obs pixels", 1_400_000, "rollout.groups=320"),
     ("--task walker", 1_500_000, "rollout.groups=640"),
-    ("--task so101-lift", 130_000, "rollout.groups=320"),
+    ("--task so101-lift-plain", 130_000, "rollout.groups=320"),
     ("--task Hopper-v4 --algo ppo", 400_000, "n_envs=640"),
 ]
 

@@ -1,7 +1,8 @@
 <!--
   The SO-101 arm. Joint frames, ranges, masses and inertias are those published by The Robot Studio and
   MuJoCo Menagerie. Zero is the middle of each joint's travel. Box and cylinder geoms approximate
-  the printed parts, and only the two finger pads collide.
+  the printed parts. Those from the wrist on collide with objects and the table, but not with each other. The jaws'
+  stepped gripping faces are within 1.5 mm of the maker's meshes.
 -->
 <mujoco model="so101">
   <compiler angle="radian" autolimits="true"/>
@@ -15,8 +16,8 @@
       <default class="servo">
         <geom material="servo"/>
       </default>
-      <default class="pad">
-        <geom contype="1" conaffinity="0"/>
+      <default class="solid">
+        <geom contype="1"/>
       </default>
     </default>
   </default>
@@ -66,18 +67,23 @@
                         fullinertia="36.8263e-6 25.391e-6 21.0e-6 0.017893e-6 -0.0528128e-6 3.6412e-6"/>
               <geom pos="0 -0.005 -0.007" size="0.012 0.017 0.005"/>
               <geom pos="0 -0.005 0.044" size="0.012 0.017 0.005"/>
-              <geom pos="0 -0.028 0.021" size="0.017 0.009 0.034"/>
-              <geom class="servo" pos="0 -0.043 0.0306" size="0.0124 0.017 0.023"/>
+              <geom class="solid" pos="0 -0.028 0.021" size="0.017 0.009 0.034"/>
+              <geom class="solid" material="servo" pos="0 -0.043 0.0306" size="0.0124 0.017 0.023"/>
 
               <body name="gripper" pos="0 -0.0611 0.0181" quat="0.0172091 -0.0172091 0.706897 0.706897">
                 <joint name="wrist_roll" range="-2.7438473 2.7438473"/>
                 <inertial mass="0.087" pos="0.000214 0.000245 -0.025187"
                           fullinertia="27.5087e-6 43.3657e-6 34.5059e-6 -0.335241e-6 -5.7352e-6 -0.0517847e-6"/>
-                <geom type="cylinder" pos="0 0 -0.004" size="0.024 0.005"/>
-                <geom pos="-0.017 0 -0.024" size="0.017 0.023 0.016"/>
-                <geom class="servo" pos="0.008 0 -0.0234" size="0.023 0.017 0.0124"/>
-                <geom pos="-0.021 0 -0.059" size="0.008 0.012 0.02"/>
-                <geom name="fixed_pad" class="pad" pos="-0.013 0 -0.09" size="0.005 0.007 0.014"/>
+                <geom pos="-0.0025 0 -0.008" size="0.032 0.0235 0.003"/>
+                <geom name="palm" class="solid" pos="-0.016 0 -0.024" size="0.019 0.0235 0.014"/>
+                <geom name="palm/servo" class="solid" material="servo" pos="0.0077 0 -0.0234" size="0.0227 0.0175 0.0124"/>
+                <geom name="fixed_pad" class="solid" pos="-0.0112 -0.0002 -0.0997" size="0.0033 0.0048 0.0047"/>
+                <geom name="fixed_pad/middle" class="solid" pos="-0.0143 -0.0002 -0.08" size="0.00355 0.0073 0.015"/>
+                <geom name="fixed_pad/root" class="solid" pos="-0.0203 -0.0002 -0.0515" size="0.007 0.0103 0.0135"/>
+                <geom name="fixed_pad/back" class="solid" pos="-0.0238 -0.0002 -0.0625" size="0.0042 0.0085 0.0235" euler="0 -0.349 0"/>
+                <geom name="saccade_bracket_wrist" class="solid" pos="-0.001 0.0625 -0.0402" size="0.0205 0.019 0.0025" euler="-0.57 0 0"/>
+                <geom name="saccade_bracket_wrist/arm" class="solid" pos="-0.0008 0.035 -0.03" size="0.011 0.012 0.0024"/>
+                <site name="fixed_tip" pos="-0.0079 -0.0002 -0.1044" group="3"/>
                 <site name="fingertips" pos="0.012 -0.000218 -0.098127" group="3"/>
                 <!-- A wide-angle camera on the official wrist mount. -->
                 <camera name="wrist" pos="0 0.055 -0.045" euler="-0.57 0 0" fovy="75"/>
@@ -87,8 +93,10 @@
                   <inertial mass="0.012" pos="-0.001575 -0.0300244 0.0192755"
                             fullinertia="6.61427e-6 1.89032e-6 5.28738e-6 -0.319807e-6 -0.00590717e-6 -0.109945e-6"/>
                   <geom type="cylinder" pos="0 0 0.019" size="0.01 0.024"/>
-                  <geom pos="0 -0.034 0.019" size="0.007 0.022 0.012"/>
-                  <geom name="moving_pad" class="pad" pos="-0.007 -0.067 0.019" size="0.005 0.014 0.007"/>
+                  <geom name="moving_pad/fork" class="solid" pos="-0.0006 -0.011 0.0189" size="0.009 0.011 0.021"/>
+                  <geom name="moving_pad/root" class="solid" pos="-0.0014 -0.042 0.0189" size="0.0069 0.02 0.0087"/>
+                  <geom name="moving_pad/middle" class="solid" pos="-0.00515 -0.067 0.0189" size="0.00515 0.005 0.0066"/>
+                  <geom name="moving_pad" class="solid" pos="-0.00855 -0.077 0.0189" size="0.00375 0.005 0.0048"/>
                 </body>
               </body>
             </body>

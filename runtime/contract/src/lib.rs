@@ -30,5 +30,6 @@ pub use resample::Resampler;
 pub use robot::calibration::{Inertial, Mechanics, PoseError, Response, Sweep};
 pub use robot::controls::{CameraControls, Control};
 pub use robot::link::{Capabilities, ControllerKind, Link};
+pub use robot::maker::{MakerCollisions, MakerModel, MakerPart};
 pub use robot::servo::{Actuator, Servo};
 pub use robot::{Body, FrameFormat, Geometry, Hinge, Robot, RobotCamera, Shape};

@@ -11,7 +11,7 @@ use crate::{Setup, entities};
 const JOINT_COLUMNS: u32 = 3;
 
 /// Images and the 3D scene above; joints, latency, servos and events below.
-pub(crate) fn layout(Setup { contract, robot }: &Setup) -> Blueprint {
+pub(crate) fn layout(Setup { contract, robot, .. }: &Setup) -> Blueprint {
     let mut views: Vec<ContainerLike> = Vec::new();
     for name in contract.cameras.iter().map(|camera| &camera.name) {
         views.push(Spatial2DView::new(format!("Camera: {name}")).with_origin(entities::camera(name)).into());

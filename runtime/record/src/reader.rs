@@ -72,7 +72,7 @@ impl Reader {
 
     /// Refuses a step that a caller could not index by the contract and the robot.
     fn check(&self, step: Step) -> Result<Step, InputError> {
-        let Setup { contract, robot } = &self.setup;
+        let Setup { contract, robot, .. } = &self.setup;
         let image_len = if step.decision.is_some() { PolicyCamera::input_len } else { PolicyCamera::image_len };
         let fits = [&step.position, &step.target, &step.goal].iter().all(|angles| angles.len() == robot.joints.len())
             && step.clamped.len().max(step.servos.len()) <= robot.joints.len()

@@ -2,24 +2,30 @@
 
 use re_sdk::{EntityPath, RecordingStream, RecordingStreamResult};
 use re_sdk_types::archetypes::{
-    Boxes3D, Capsules3D, Cylinders3D, Ellipsoids3D, EncodedImage, Image, LineStrips3D, Pinhole, Transform3D,
+    Asset3D, Boxes3D, Capsules3D, Cylinders3D, Ellipsoids3D, EncodedImage, Image, LineStrips3D, Pinhole, Transform3D,
     ViewCoordinates,
 };
 use re_sdk_types::components::{Color, FillMode, MediaType};
-use re_sdk_types::datatypes::Quaternion;
+use re_sdk_types::datatypes::{Quaternion, Rgba32};
 use saccade_contract::{Body, Geometry, PolicyCamera, Pose, Robot, Shape};
 
-use crate::entities;
+use crate::{BodyMesh, entities};
 
 /// The distance of a camera's image plane, in metres.
 const FRUSTUM_DEPTH: f32 = 0.08;
 const CIRCLE_POINTS: u8 = 48;
 
 /// Logs the static data: each body's shapes in its own frame, and each camera's intrinsics.
-pub(crate) fn log_shapes(stream: &RecordingStream, robot: &Robot) -> RecordingStreamResult<()> {
+pub(crate) fn log_shapes(stream: &RecordingStream, robot: &Robot, meshes: &[BodyMesh]) -> RecordingStreamResult<()> {
     stream.log_static(entities::WORLD, &ViewCoordinates::RIGHT_HAND_Z_UP())?;
     stream.log_static(entities::FLOOR, &floor(robot))?;
-    for body in &robot.bodies {
+    for (index, BodyMesh { body, pose, colour: [red, green, blue], stl }) in meshes.iter().enumerate() {
+        let entity = entities::body(body).join(&format!("mesh_{index}").into());
+        let asset = Asset3D::from_file_contents(stl.to_vec(), Some(MediaType::stl()));
+        stream.log_static(entity.clone(), &asset.with_albedo_factor(Rgba32::from_rgb(*red, *green, *blue)))?;
+        stream.log_static(entity, &transform(pose))?;
+    }
+    for body in robot.bodies.iter().filter(|body| meshes.iter().all(|mesh| mesh.body != body.name)) {
         log_geoms(stream, &entities::body(&body.name), &body.shapes, true)?;
     }
     for camera in &robot.cameras {

@@ -27,6 +27,9 @@ pub struct Setup {
     pub contract: Contract,
     /// The robot file.
     pub robot: Robot,
+    /// Drawn in place of their bodies' shapes. They are not read back.
+    #[serde(skip)]
+    pub meshes: Vec<crate::BodyMesh>,
 }
 
 impl Setup {
@@ -41,7 +44,7 @@ impl Setup {
                 camera.source = format!("{scheme}://{address}");
             }
         }
-        Self { contract, robot }
+        Self { contract, robot, meshes: Vec::new() }
     }
 }
 
@@ -77,7 +80,7 @@ pub struct Step {
 
 impl Step {
     /// Preallocates for any step of this run, so that filling it in allocates nothing.
-    pub(crate) fn preallocate(&mut self, Setup { contract, robot }: &Setup) {
+    pub(crate) fn preallocate(&mut self, Setup { contract, robot, .. }: &Setup) {
         let joints = robot.joints.len();
         self.firmware_state.reserve(32_usize.saturating_sub(self.firmware_state.len()));
         self.position.resize(joints, 0.0);

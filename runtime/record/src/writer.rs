@@ -30,7 +30,7 @@ impl Writer {
             // The reader expects the setup before any step.
             stream.flush_blocking()?;
         }
-        scene::log_shapes(stream, &setup.robot)?;
+        scene::log_shapes(stream, &setup.robot, &setup.meshes)?;
         for joint in &setup.robot.joints {
             let lines = SeriesLines::new().with_names(["measured", "target"]).with_colors([BLUE, ORANGE]);
             stream.log_static(entities::joint(&joint.name), &lines)?;
@@ -48,7 +48,7 @@ impl Writer {
     }
 
     pub(crate) fn step(&mut self, step: &Step) -> WriteResult {
-        let (stream, Setup { contract, robot }) = (&self.output.stream, &self.setup);
+        let (stream, Setup { contract, robot, .. }) = (&self.output.stream, &self.setup);
         stream.set_duration_secs(entities::TIMELINE, step.time);
         let images = step.frames.iter().map(|frame| frame.image.as_slice());
         stream.log(entities::STEP_RECORDS, &record(to_json(step)?).with_component::<Blob>(IMAGES_COMPONENT, images))?;

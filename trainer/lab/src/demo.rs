@@ -14,7 +14,7 @@ use crate::output::say;
 use crate::task_choice::task_for;
 use crate::{eval, train, trial};
 
-const TASK: &str = "so101-lift";
+const TASK: &str = "so101-lift-plain";
 const EVAL_EPISODES: usize = 100;
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// The training seed
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// The run folder [default: runs/sdpg/so101-lift_N]
+    /// The run folder [default: runs/sdpg/so101-lift-plain_N]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -57,6 +57,7 @@ pub(crate) fn run(args: &Args) -> Result<Demo> {
     OpenGlCamera::new(&Task::load(TASK)?, &OpenGlOptions::new(0, [64, 64]))?;
 
     say!("1/3: learning to pick up a cube from pixels, in simulation");
+    say!("To be quick, this is {TASK}: a bare table with no shadows. For a real desk, train so101-lift.");
     let training = train::Args::timed(TASK, args.minutes, args.seed, args.out.clone());
     let train = train::run(&training, &Cluster::default())?.expect("a process by itself is the first");
     if train.interrupted {
@@ -67,6 +68,7 @@ pub(crate) fn run(args: &Args) -> Result<Demo> {
     let task = task_for(&file, None)?.into();
     let eval = eval::Scores::of(&Plan::new(EVAL_EPISODES, 0).play(&file, &task)?, &file, &task);
     say!("3/3: running it in real time with the robot program, over serial, on a simulated robot");
-    let trial = trial::run(&trial::Args::recorded(&train.policy, args.episodes, train.run_dir.join("trial.rrd")))?;
+    let trial =
+        trial::run(&trial::Args::without_shadows(&train.policy, args.episodes, train.run_dir.join("trial.rrd")))?;
     Ok(Demo { train, eval: Some(eval), trial: Some(trial) })
 }

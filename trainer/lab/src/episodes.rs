@@ -7,6 +7,7 @@ use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_learn::{Episode, require_memory};
 use saccade_sim::{Batch, Images, Outcome, PhysicsBackend, Task};
+use saccade_twin::{Exposure, Room, Viewfinder};
 
 /// The rendered image, its frame stack, ONNX Runtime's input, and two tensors of floats.
 const BYTES_PER_IMAGE_BYTE: usize = 11;
@@ -20,12 +21,15 @@ pub(crate) struct Plan {
     pub(crate) physics: PhysicsBackend,
     pub(crate) blank_images: bool,
     pub(crate) keep_trajectories: bool,
+    /// Drawn by OpenGL in place of the training renderer's images, and whether through a webcam.
+    pub(crate) room: Option<(Room, bool)>,
 }
 
 pub(crate) struct EvalEpisode {
     pub(crate) total: f64,
     pub(crate) steps: u32,
     pub(crate) success: Option<bool>,
+    pub(crate) stages: u8,
     pub(crate) outcome: Outcome,
     pub(crate) measures: Vec<f32>,
     pub(crate) trajectory: Option<Episode>,
@@ -34,7 +38,7 @@ pub(crate) struct EvalEpisode {
 impl Plan {
     pub(crate) fn new(episodes: usize, seed: u64) -> Self {
         let physics = PhysicsBackend::Mujoco;
-        Self { episodes, environments: 100, seed, physics, blank_images: false, keep_trajectories: false }
+        Self { episodes, environments: 100, seed, physics, blank_images: false, keep_trajectories: false, room: None }
     }
 
     pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<EvalEpisode>> {
@@ -44,29 +48,40 @@ impl Plan {
         let what = format!("playing {count} episodes side by side");
         require_memory((count * images * BYTES_PER_IMAGE_BYTE) as u64, &what, "play fewer episodes")?;
         let mut batch = Batch::with_backend(task.clone(), count, self.seed, self.physics);
-        let mut episodes = self.wave(&mut policy, &mut batch)?;
+        let mut episodes = self.wave(&mut policy, &mut batch, 0)?;
         while episodes.len() < self.episodes {
             batch.reset_where(|_| true);
-            episodes.extend(self.wave(&mut policy, &mut batch)?);
+            episodes.extend(self.wave(&mut policy, &mut batch, episodes.len() / count)?);
         }
         episodes.truncate(self.episodes);
         Ok(episodes)
     }
 
     /// Exactly one episode from each environment, so that short episodes are not over-represented.
-    fn wave(&self, policy: &mut Policy, batch: &mut Batch) -> Result<Vec<EvalEpisode>> {
+    fn wave(&self, policy: &mut Policy, batch: &mut Batch, number: usize) -> Result<Vec<EvalEpisode>> {
+        let (task, seed) = (batch.task(), self.seed.wrapping_add(number as u64));
+        let views = self.room.iter().flat_map(|room| (0..task.contract().cameras.len()).map(move |view| (view, room)));
+        let viewfinders = views.map(|(view, (room, is_webcam))| Viewfinder::new(task, view, room, seed, *is_webcam));
+        let mut viewfinders = viewfinders.collect::<Result<Vec<_>, _>>()?;
+        let mut exposures = vec![vec![Exposure::default(); batch.len()]; viewfinders.len()];
         let all: Vec<usize> = (0..batch.len()).collect();
         let begin = |env| {
             let trajectory = self.keep_trajectories.then(|| Episode::starting_at(env));
             let (outcome, measures) = (Outcome::Running, Vec::new());
-            EvalEpisode { total: 0.0, steps: 0, success: None, outcome, measures, trajectory }
+            EvalEpisode { total: 0.0, steps: 0, success: None, stages: 0, outcome, measures, trajectory }
         };
         let mut episodes: Vec<EvalEpisode> = batch.envs().iter().map(begin).collect();
         let mut states = vec![PolicyState::new(batch.task().contract()); all.len()];
         let mut images = Images::default();
         let is_running = |episode: &EvalEpisode| episode.outcome == Outcome::Running;
         while episodes.iter().any(is_running) {
-            batch.render(&all, &mut images);
+            if viewfinders.is_empty() {
+                batch.render(&all, &mut images);
+            } else {
+                let cameras = viewfinders.iter_mut().zip(&mut exposures);
+                images.rgb =
+                    cameras.map(|(camera, exposures)| inputs(camera, batch, exposures)).collect::<Result<_>>()?;
+            }
             if self.blank_images {
                 images.rgb.iter_mut().for_each(|camera| camera.fill(128));
             }
@@ -82,10 +97,20 @@ impl Plan {
                 episode.total += f64::from(transition.reward);
                 (episode.steps, episode.success, episode.outcome) =
                     (transition.steps, transition.success, transition.outcome);
+                episode.stages = transition.stages;
                 batch.measures(index).clone_into(&mut episode.measures);
                 episode.trajectory.iter_mut().for_each(|kept| kept.push(action, transition, &batch.env(index)));
             }
         }
         Ok(episodes)
     }
+}
+
+/// One camera's, for each environment in turn.
+fn inputs(camera: &mut Viewfinder, batch: &Batch, exposures: &mut [Exposure]) -> Result<Vec<u8>> {
+    let mut inputs = Vec::new();
+    for (env, exposure) in exposures.iter_mut().enumerate() {
+        inputs.extend_from_slice(camera.input(&batch.scene_state(env), exposure)?);
+    }
+    Ok(inputs)
 }

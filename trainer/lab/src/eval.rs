@@ -13,10 +13,16 @@ use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::episodes::{EvalEpisode, Plan};
+use crate::room::RoomArgs;
 use crate::runs::PolicyChoice;
+use crate::stages::Stages;
 use crate::statistics::mean;
 
+/// With --opengl the lamp, the photo and the clutter's colours change after this many episodes.
+const EPISODES_IN_A_ROOM: usize = 10;
+
 #[derive(clap::Args)]
+#[command(mut_arg("photos", |flag| flag.requires("opengl")), mut_arg("no_shadows", |flag| flag.requires("opengl")))]
 pub(crate) struct Args {
     #[command(flatten)]
     policy: PolicyChoice,
@@ -32,6 +38,14 @@ pub(crate) struct Args {
     /// Simulate with the SIMD physics that training uses, and not with MuJoCo
     #[arg(long)]
     simd: bool,
+    /// Show the policy the twin's room, drawn by MuJoCo's OpenGL renderer, in place of the task's `looks`
+    #[arg(long)]
+    opengl: bool,
+    #[command(flatten)]
+    room: RoomArgs,
+    /// With --opengl, leave out motion blur and automatic exposure and white balance
+    #[arg(long, requires = "opengl")]
+    no_webcam: bool,
     /// Save every episode, for `saccade-lab replay` to show later
     #[arg(long, value_name = "FILE.safetensors")]
     save: Option<PathBuf>,
@@ -47,6 +61,8 @@ pub(crate) struct Scores {
     mean_length: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) success_rate: Option<f64>,
+    #[serde(skip_serializing_if = "Stages::is_empty")]
+    stages: Stages,
     /// Episodes that ended because the simulation diverged.
     diverged: usize,
     /// The mean of each of the task's `measures`, at an episode's last step.
@@ -68,6 +84,7 @@ impl Scores {
             std_return: mean(episodes.iter().map(|episode| (episode.total - mean_return).powi(2))).sqrt(),
             mean_length: mean(episodes.iter().map(|episode| episode.steps)),
             success_rate: successes.map(mean),
+            stages: Stages::of(task, &Vec::from_iter(episodes.iter().map(|episode| episode.stages))),
             diverged: episodes.iter().filter(|episode| episode.outcome == Outcome::Diverged).count(),
         }
     }
@@ -81,7 +98,10 @@ impl Display for Scores {
         }
         write!(out, "return {:.1} ± {:.1}", self.mean_return, self.std_return)?;
         self.measures.iter().try_for_each(|(name, mean)| write!(out, ", {name} {mean:.2}"))?;
-        if self.diverged > 0 { write!(out, ". In {} the simulation diverged.", self.diverged) } else { Ok(()) }
+        if self.diverged > 0 {
+            write!(out, ". In {} the simulation diverged.", self.diverged)?;
+        }
+        if self.stages.is_empty() { Ok(()) } else { write!(out, "\n{}", self.stages.summary()) }
     }
 }
 
@@ -99,6 +119,9 @@ pub(crate) fn run(args: &Args) -> Result<Scores> {
             return Err(InputError::new(task.name(), cause, "leave out --simd").into());
         }
         plan.physics = PhysicsBackend::Simd;
+    }
+    if args.opengl {
+        (plan.room, plan.environments) = (Some((args.room.room()?, !args.no_webcam)), EPISODES_IN_A_ROOM);
     }
     let mut episodes = plan.play(&file, &task)?;
     if let Some(path) = &args.save {

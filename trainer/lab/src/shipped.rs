@@ -19,6 +19,7 @@ macro_rules! from_models {
 static SHIPPED: &[(&str, &[u8])] = from_models!(
     "so101-reach",
     "so101-lift",
+    "so101-lift-front",
     "hopper",
     "hopper-pixels",
     "walker",

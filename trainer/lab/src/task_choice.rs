@@ -32,11 +32,15 @@ pub(crate) struct Meshes {
     /// Render a built-in robot with its maker's meshes, which are in this folder
     #[arg(long = "meshes", value_name = "DIR")]
     pub(crate) folder: Option<PathBuf>,
+    /// Also give its gripper the collision shapes of the maker's model in that folder
+    #[arg(long, requires = "folder")]
+    pub(crate) collisions: bool,
 }
 
 impl Meshes {
     pub(crate) fn apply(&self, task: Task) -> Result<Task, InputError> {
-        self.folder.iter().try_fold(task, |task, folder| task.with_meshes(folder))
+        let Some(folder) = &self.folder else { return Ok(task) };
+        if self.collisions { task.with_maker_collisions(folder)? } else { task }.with_meshes(folder)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use saccade_sim::{EnvCheck, Task};
+use saccade_sim::{Colour, EnvCheck, ObjectOptions, ObjectShape, Task};
 use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 use serde_json::json;
@@ -30,7 +30,9 @@ enum Action {
     },
     /// Write a task file to start from.
     #[command(group = clap::ArgGroup::new("start").required(true))]
-    #[command(after_help = "Example: saccade-lab tasks new mine/track.toml --scene mine/pan-tilt.xml")]
+    #[command(
+        after_help = "Example: saccade-lab tasks new pen.toml --like so101-lift --object cylinder:16x60 --colour 2040e0"
+    )]
     New {
         /// The file to write. Its name becomes the task's
         #[arg(value_name = "FILE.toml")]
@@ -41,14 +43,53 @@ enum Action {
         /// A built-in task or a task file, to make a variation of
         #[arg(long, value_name = "TASK", group = "start")]
         like: Option<String>,
+        #[command(flatten)]
+        object: ObjectArgs,
     },
+}
+
+#[derive(clap::Args)]
+#[group(conflicts_with = "scene")]
+struct ObjectArgs {
+    /// What to pick up, in millimetres: box:XxYxZ, ball:D, cylinder:DxL, or an STL or OBJ file
+    #[arg(long, value_name = "SHAPE")]
+    object: Option<ObjectShape>,
+    /// Its colour [default: the task's]
+    #[arg(long, visible_alias = "color", value_name = "#RRGGBB")]
+    colour: Option<Colour>,
+    /// Its mass [default: that of wood]
+    #[arg(long, value_name = "G", requires = "object")]
+    grams: Option<f64>,
+    /// What to put it into: an STL or OBJ file in millimetres, with its opening towards +z
+    #[arg(long, value_name = "MESH")]
+    into: Option<PathBuf>,
+    /// The colour of that [default: the task's]
+    #[arg(long, visible_alias = "into-color", value_name = "#RRGGBB")]
+    into_colour: Option<Colour>,
+}
+
+impl ObjectArgs {
+    fn options(&self, file: &Path) -> Result<ObjectOptions> {
+        let mut options = ObjectOptions::default();
+        (options.shape, options.colour, options.grams) = (self.object.clone(), self.colour, self.grams);
+        if let Some(ObjectShape::Mesh(mesh, written)) = &mut options.shape {
+            *written = path_from(file, mesh)?;
+        }
+        if let Some(mesh) = &self.into {
+            options.container = Some((mesh.clone(), path_from(file, mesh)?));
+        }
+        options.container_colour = self.into_colour;
+        Ok(options)
+    }
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     match args.action.as_ref().unwrap_or(&Action::List) {
         Action::List => list().print(json),
         Action::Check { task } => check(task)?.print(json),
-        Action::New { file, scene, like } => create(file, scene.as_deref(), like.as_deref())?.print(json),
+        Action::New { file, scene, like, object } => {
+            create(file, scene.as_deref(), like.as_deref(), &object.options(file)?)?.print(json)
+        }
     }
 }
 
@@ -99,7 +140,7 @@ fn check(name: &str) -> Result<Summary> {
     Ok(Summary { json, text })
 }
 
-fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Summary> {
+fn create(file: &Path, scene: Option<&Path>, like: Option<&str>, object: &ObjectOptions) -> Result<Summary> {
     if file.symlink_metadata().is_ok() {
         return Err(InputError::new(file.display(), "exists already", "choose another name").into());
     }
@@ -107,14 +148,15 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>) -> Result<Summa
     let text = match (scene, like.unwrap_or_default()) {
         (Some(scene), _) => Task::scaffold(&name, scene, &path_from(file, scene)?)?,
         (None, like) => {
-            Task::load(like)?;
+            let task = Task::load(like)?;
+            let keys = if *object == ObjectOptions::default() { String::new() } else { task.object_keys(object)? };
             let is_built_in = Task::built_in_names().any(|known| known == like);
             let base = if is_built_in { like.to_owned() } else { path_from(file, like.as_ref())? };
             // A JSON string is a valid TOML string.
             let [base, name] = [&*base, &name].map(|text| json!(text));
             format!(
-                "# A key here replaces the inherited one, and `more_reward` and the like add to a list. See \
-                 docs/tasks.md.\nformat = 1\nextends = {base}\nname = {name}\n"
+                "# A key here replaces the inherited one, and `reward.NAME.weight = 2` changes one term. See \
+                 docs/tasks.md.\nformat = 2\nextends = {base}\nname = {name}\n{keys}"
             )
         }
     };

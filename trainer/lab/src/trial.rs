@@ -48,8 +48,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn recorded(policy: &Path, episodes: u32, record: PathBuf) -> Self {
-        Self { policy: policy.to_owned(), episodes, record: Some(record), ..Self::default() }
+    pub(crate) fn without_shadows(policy: &Path, episodes: u32, record: PathBuf) -> Self {
+        let mut args = Self { policy: policy.to_owned(), episodes, record: Some(record), ..Self::default() };
+        args.hardware.room.no_shadows = true;
+        args
     }
 }
 
@@ -141,6 +143,9 @@ pub(crate) fn run(args: &Args) -> Result<TrialReport> {
     command.args(["--json", "--quiet", "--events", "/dev/stdout", "--episodes", &args.episodes.to_string()]);
     if let Some(record) = &args.record {
         command.arg("--record").arg(std::path::absolute(record)?);
+    }
+    if let Some(meshes) = &args.hardware.meshes.folder {
+        command.arg("--meshes").arg(std::path::absolute(meshes)?);
     }
     command.args(args.pause.iter().map(|seconds| format!("--pause={seconds}")));
     command.args(args.viewer.iter().map(|address| format!("--viewer={address}")));

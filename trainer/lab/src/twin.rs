@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::interrupt::Interrupt;
 use crate::output::Report;
+use crate::room::RoomArgs;
 use crate::task_choice::{Meshes, TaskOrPolicy};
 
 /// How soon a signal or a failure is noticed.
@@ -51,7 +52,7 @@ pub(crate) struct Hardware {
     /// Let whoever sends on the servo bus hear its own bytes, as on a plain half-duplex line
     #[arg(long)]
     bus_echo: bool,
-    /// Chooses where the loose objects are put, and which packets are lost
+    /// Chooses where the loose objects are put, how the room looks, and which packets are lost
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub(crate) seed: u64,
     /// Hide large errors in the cameras, the joints' zeros, the gain and the delays, for calibration to find
@@ -61,7 +62,9 @@ pub(crate) struct Hardware {
     #[arg(long, value_name = "ROBOT.toml")]
     robot: Option<PathBuf>,
     #[command(flatten)]
-    meshes: Meshes,
+    pub(crate) meshes: Meshes,
+    #[command(flatten)]
+    pub(crate) room: RoomArgs,
 }
 
 fn fault_help() -> String {
@@ -95,13 +98,15 @@ impl Hardware {
         let servos = self.servos.to_possible_value().map(|value| format!("--servos={}", value.get_name()));
         let faults = self.faults.iter().map(|fault| format!("--fault={fault}"));
         let echo = self.bus_echo.then(|| "--bus-echo".to_owned());
+        let collisions = self.meshes.collisions.then(|| "--collisions".to_owned());
         let miscalibrate = self.miscalibrate.map(|seed| format!("--miscalibrate={seed}"));
-        let others =
-            [firmware, servos, echo, Some(format!("--seed={}", self.seed)), miscalibrate].into_iter().flatten();
+        let others = [firmware, servos, echo, collisions, Some(format!("--seed={}", self.seed)), miscalibrate]
+            .into_iter()
+            .flatten();
         let paths = [("--meshes=", &self.meshes.folder), ("--robot=", &self.robot)].into_iter();
         let paths =
             paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].into_iter().collect()));
-        others.chain(faults).map(OsString::from).chain(paths).collect()
+        others.chain(faults).map(OsString::from).chain(paths).chain(self.room.flags()).collect()
     }
 
     fn options(&self) -> Result<Options> {
@@ -109,6 +114,7 @@ impl Hardware {
         (options.seed, options.faults, options.bus_echo) = (self.seed, self.faults.clone(), self.bus_echo);
         (options.miscalibration, options.robot) =
             (self.miscalibrate, self.robot.as_deref().map(Robot::load).transpose()?);
+        options.room = self.room.room()?;
         options.preset = match self.servos {
             Servos::Stock => Preset::Stock,
             Servos::Factory => Preset::Factory,

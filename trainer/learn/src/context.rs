@@ -96,7 +96,7 @@ impl Context {
     /// The result of a nominal's episode, which ended with `last`. The count starts again for its next one.
     pub(crate) fn end_episode(&mut self, group: usize, last: &Transition) -> Option<EpisodeResult> {
         let total_reward = self.episode_returns[group].replace(0.0)?;
-        Some(EpisodeResult { total_reward, steps: last.steps, success: last.success })
+        Some(EpisodeResult { total_reward, steps: last.steps, success: last.success, stages: last.stages })
     }
 
     /// Steps as Stable-Baselines3's `VecEnv` does: it resets the environments whose episodes end, and updates the

@@ -52,6 +52,9 @@ pub struct EpisodeResult {
     pub steps: u32,
     /// Whether the task's success test held at its last step, if the task has one.
     pub success: Option<bool>,
+    /// See [`saccade_sim::Transition::stages`].
+    #[serde(default)]
+    pub stages: u8,
 }
 
 /// The state of a run at one time. Its means are over the last 100 episodes, once any have ended.
@@ -94,6 +97,11 @@ impl History {
     /// After the last iteration.
     pub fn latest(&self) -> &CurvePoint {
         &self.latest
+    }
+
+    /// The episodes that the means of [`History::latest`] are over.
+    pub fn recent(&self) -> impl Iterator<Item = &EpisodeResult> {
+        self.recent.iter()
     }
 
     /// Oldest first.

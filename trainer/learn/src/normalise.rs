@@ -9,11 +9,14 @@ pub(crate) struct RunningMeanStd {
     count: f64,
     mean: Vec<f64>,
     variance: Vec<f64>,
+    /// This many leading elements keep their statistics.
+    #[serde(default)]
+    fixed: usize,
 }
 
 impl RunningMeanStd {
     fn new(len: usize) -> Self {
-        Self { count: 1e-4, mean: vec![0.0; len], variance: vec![1.0; len] }
+        Self { count: 1e-4, mean: vec![0.0; len], variance: vec![1.0; len], fixed: 0 }
     }
 
     /// Takes in a table with one vector in each row, and those of the other ranks.
@@ -32,7 +35,7 @@ impl RunningMeanStd {
         sums[2 * width] = table.len() as f64;
         world.sum(&mut sums);
         let count = self.count + sums[2 * width] / width as f64;
-        for (column, (mean, variance)) in self.mean.iter_mut().zip(&mut self.variance).enumerate() {
+        for (column, (mean, variance)) in self.mean.iter_mut().zip(&mut self.variance).enumerate().skip(self.fixed) {
             let shift = sums[column] / count;
             *mean += shift;
             *variance = ((*variance * self.count + sums[width + column]) / count - shift * shift).max(0.0);
@@ -123,6 +126,15 @@ impl VecNormalize {
     pub(crate) fn obs_scaling(&self) -> Option<[Vec<f32>; 2]> {
         let running = self.obs.as_ref()?;
         Some([running.mean.iter().map(|&mean| mean as f32).collect(), running.scales(self.config.epsilon)])
+    }
+
+    /// Gives the leading elements this [`VecNormalize::obs_scaling`] for good, as weights trained with it need.
+    pub(crate) fn fix_obs_scaling(&mut self, means: &[f32], scales: &[f32]) {
+        let Some(running) = &mut self.obs else { return };
+        running.mean.iter_mut().zip(means).for_each(|(own, &mean)| *own = mean.into());
+        let variances = scales.iter().map(|&scale| f64::from(scale).powi(-2) - self.config.epsilon);
+        running.variance.iter_mut().zip(variances).for_each(|(own, variance)| *own = variance.clamp(0.0, 1e30));
+        running.fixed = means.len();
     }
 
     /// A narrower table takes the leading statistics, as the policy's state is the start of the privileged one.

@@ -47,7 +47,7 @@ fn run<R: Real>(physics: &mut dyn Physics<R>, envs: &mut [Env], steps: usize) ->
 }
 
 /// The model as it is, and then with each parameter changed in turn.
-fn variants(model: &Model) -> [Env; 9] {
+fn variants(model: &Model) -> [Env; 10] {
     let ([slab, cube], mut envs) = (["slab", "box"].map(|name| model.id(Object::Geom, name).unwrap()), Vec::new());
     let mut add = |change: &dyn Fn(&mut ModelParams)| {
         envs.push((State::new(model), ModelParams::new(model)));
@@ -58,6 +58,7 @@ fn variants(model: &Model) -> [Env; 9] {
     add(&|params| params.scale_servo(0, 1.0, 0.5));
     add(&|params| params.damping_scale = 2.0);
     add(&|params| params.geom_scale[cube] = 1.1);
+    add(&|params| params.mass_scale[model.geom_bodyid(cube)] = 2.0);
     add(&|params| params.geom_friction[cube] = 0.2);
     add(&|params| params.geom_pos[slab][2] = -0.01);
     add(&|params| params.body_pos[1][2] = -0.02);

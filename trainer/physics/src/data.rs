@@ -178,10 +178,11 @@ impl<R: Real> Data<R> {
         }
     }
 
-    /// The total normal force between `geom` and the geoms that `counts` accepts.
-    pub fn contact_force(&self, geom: usize, counts: impl Fn(usize) -> bool) -> R {
-        let is_between =
-            |[first, second]: [usize; 2]| (first == geom && counts(second)) || (second == geom && counts(first));
+    /// The total normal force between `geoms` and those that `counts` accepts.
+    pub fn contact_force(&self, geoms: &[usize], counts: impl Fn(usize) -> bool) -> R {
+        let is_between = |[first, second]: [usize; 2]| {
+            (geoms.contains(&first) && counts(second)) || (geoms.contains(&second) && counts(first))
+        };
         self.contacts.iter().filter(|contact| is_between(contact.geoms)).map(|contact| contact.normal_force).sum()
     }
 }

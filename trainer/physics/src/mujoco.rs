@@ -57,12 +57,34 @@ impl Mujoco {
             own.geom_sameframe_mut()[geom] =
                 if is_moved { MjtSameFrame::mjSAMEFRAME_NONE } else { model.mj.geom_sameframe()[geom] };
         }
+        if changes(&mut loaded.mass_scale, &params.mass_scale).count() > 0 {
+            scale_masses(own, model, &params.mass_scale);
+        }
         own.body_pos_mut().copy_from_slice(&params.body_pos);
         own.body_quat_mut().copy_from_slice(&params.body_quat);
         for (field, _) in changes(&mut loaded.hfield_data, &params.hfield_data) {
             let heights = params.hfield(field, 0).unwrap_or(model.hfield_data(field));
             own.hfield_data_mut()[model.hfield_range(field)].copy_from_slice(heights);
         }
+    }
+}
+
+/// Also sets what MuJoCo derives from the masses when it compiles, and then takes on trust.
+fn scale_masses(own: &mut MjModel, model: &Model, scales: &[f64]) {
+    own.body_subtreemass_mut().fill(0.0);
+    for (body, scale) in scales.iter().enumerate().rev() {
+        let mass = model.body_mass()[body] * scale;
+        own.body_mass_mut()[body] = mass;
+        own.body_inertia_mut()[body] = model.body_inertia()[body].map(|moment| moment * scale);
+        let subtrees = own.body_subtreemass_mut();
+        subtrees[body] += mass;
+        if body > 0 {
+            subtrees[model.body_parentid(body)] += subtrees[body];
+        }
+    }
+    // A lone body's mass matrix is read from here.
+    for (dof, (diagonal, armature)) in own.dof_m0_mut().iter_mut().zip(model.dof_armature()).enumerate() {
+        *diagonal = (model.mj.dof_m0()[dof] - armature) * scales[model.dof_bodyid(dof)] + armature;
     }
 }
 

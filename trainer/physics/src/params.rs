@@ -17,6 +17,8 @@ pub struct ModelParams<R = f64> {
     pub geom_friction: Vec<R>,
     /// Each geom's position in its body.
     pub geom_pos: Vec<[R; 3]>,
+    /// A factor on each body's mass and inertia. The softness of its constraints stays as it was compiled.
+    pub mass_scale: Vec<R>,
     /// Each body's position in its parent. Only bodies with no joint may be moved.
     pub body_pos: Vec<[R; 3]>,
     /// Each body's orientation in its parent.
@@ -35,6 +37,7 @@ impl ModelParams {
             geom_scale: vec![1.0; model.count(Object::Geom)],
             geom_friction: model.geom_friction().iter().map(|friction| friction[0]).collect(),
             geom_pos: model.geom_pos().to_vec(),
+            mass_scale: vec![1.0; model.count(Object::Body)],
             body_pos: poses().map(|pose| pose.position).collect(),
             body_quat: poses().map(|pose| pose.orientation).collect(),
             hfield_data: vec![vec![None]; model.hfield_size().len()],
@@ -78,26 +81,28 @@ impl<R: Real> ModelParams<R> {
     }
 
     /// Every array but the height fields.
-    pub fn numbers(&self) -> [&[R]; 7] {
+    pub fn numbers(&self) -> [&[R]; 8] {
         [
             self.actuator_scale.as_flattened(),
             std::slice::from_ref(&self.damping_scale),
             &self.geom_scale,
             &self.geom_friction,
             self.geom_pos.as_flattened(),
+            &self.mass_scale,
             self.body_pos.as_flattened(),
             self.body_quat.as_flattened(),
         ]
     }
 
     /// The same as [`Self::numbers`].
-    pub fn numbers_mut(&mut self) -> [&mut [R]; 7] {
+    pub fn numbers_mut(&mut self) -> [&mut [R]; 8] {
         [
             self.actuator_scale.as_flattened_mut(),
             std::slice::from_mut(&mut self.damping_scale),
             &mut self.geom_scale,
             &mut self.geom_friction,
             self.geom_pos.as_flattened_mut(),
+            &mut self.mass_scale,
             self.body_pos.as_flattened_mut(),
             self.body_quat.as_flattened_mut(),
         ]
@@ -120,6 +125,7 @@ impl<R: Real> ModelParams<R> {
             geom_scale: self.geom_scale.iter().copied().map(number).collect(),
             geom_friction: self.geom_friction.iter().copied().map(number).collect(),
             geom_pos: self.geom_pos.iter().map(|row| row.map(number)).collect(),
+            mass_scale: self.mass_scale.iter().copied().map(number).collect(),
             body_pos: self.body_pos.iter().map(|row| row.map(number)).collect(),
             body_quat: self.body_quat.iter().map(|row| row.map(number)).collect(),
             hfield_data: self.hfield_data.iter().map(heights).collect(),

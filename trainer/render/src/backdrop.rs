@@ -2,8 +2,9 @@
 
 use glam::{Vec2, Vec3, Vec3A};
 
-use crate::lanes::{Lanes, Simd, Vectors, VectorsExt, saturate};
+use crate::lanes::{Lanes, LanesExt, Simd, Vectors, VectorsExt, saturate};
 use crate::tile::Tile;
+use crate::view::Rays;
 use crate::{Backdrop, Camera, Scene};
 
 /// The colours behind a tile of an image of this `size`, from 0 to 255. They are right only where it is `uncovered`.
@@ -16,7 +17,13 @@ pub(crate) fn behind<S: Simd>(
     size: Vec2,
 ) -> Vectors<S> {
     let mut colour = Vectors::splat(tile.x.simd, scene.background.into());
-    if let Some(backdrop) = &scene.backdrop {
+    if let Some(Backdrop::Procedural(texture)) = &scene.backdrop {
+        if uncovered.is_positive().any() {
+            let ray = Rays::new(&camera.pose, camera).directions(tile);
+            let (direction, span) = (ray * ray.length_squared().inverse_sqrt(), camera.focal_length.recip());
+            colour = texture.colour(direction, tile.x.splat(span), scene.background.into(), Vec3A::ONE);
+        }
+    } else if let Some(backdrop) = &scene.backdrop {
         for lane in 0..S::F32_LANES {
             if uncovered.as_slice()[lane] > 0.0 {
                 let pixel = Vec2::new(tile.x.as_slice()[lane], tile.y.as_slice()[lane]);
@@ -34,6 +41,7 @@ impl Backdrop {
     #[inline(always)]
     fn colour(&self, pixel: Vec2, camera: &Camera, size: Vec2) -> Vec3 {
         match self {
+            Self::Procedural(_) => unreachable!("it is sampled in lanes"),
             Self::Skybox(texture) => {
                 let ray =
                     camera.pose.matrix3 * Vec3A::from((pixel - camera.principal_point).extend(camera.focal_length));

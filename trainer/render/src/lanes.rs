@@ -14,8 +14,8 @@ pub(crate) trait LanesExt<S: Simd> {
     /// The same to within 0.001%, and still faster than a square root and a division.
     fn inverse_sqrt(self) -> Lanes<S>;
 
-    /// Rounds a value from 0 to 255 to a whole number.
-    fn to_byte(self) -> S::u32s;
+    /// Rounds a value from 0 to 2²³ to a whole number.
+    fn to_integer(self) -> S::u32s;
 }
 
 impl<S: Simd> LanesExt<S> for Lanes<S> {
@@ -39,9 +39,9 @@ impl<S: Simd> LanesExt<S> for Lanes<S> {
     }
 
     #[inline(always)]
-    fn to_byte(self) -> S::u32s {
+    fn to_integer(self) -> S::u32s {
         // Adding 2²³ moves the rounded value into the lowest bits.
-        self.simd.and_u32s(self.simd.transmute_u32s_f32s((self + 8_388_608.0).raw), self.simd.splat_u32s(0xff))
+        self.simd.and_u32s(self.simd.transmute_u32s_f32s((self + 8_388_608.0).raw), self.simd.splat_u32s(0x7f_ffff))
     }
 }
 
@@ -82,9 +82,9 @@ impl<S: Simd> VectorsExt<S> for Vectors<S> {
 #[inline(always)]
 pub(crate) fn pack<S: Simd>(colour: Vectors<S>, spacing: u32) -> S::u32s {
     let simd = colour.x.simd;
-    let green = simd.wrapping_dyn_shl_u32s(colour.y.to_byte(), simd.splat_u32s(spacing));
-    let blue = simd.wrapping_dyn_shl_u32s(colour.z.to_byte(), simd.splat_u32s(2 * spacing));
-    simd.or_u32s(simd.or_u32s(colour.x.to_byte(), green), blue)
+    let green = simd.wrapping_dyn_shl_u32s(colour.y.to_integer(), simd.splat_u32s(spacing));
+    let blue = simd.wrapping_dyn_shl_u32s(colour.z.to_integer(), simd.splat_u32s(2 * spacing));
+    simd.or_u32s(simd.or_u32s(colour.x.to_integer(), green), blue)
 }
 
 /// Three whole numbers of ten bits each.

@@ -3,6 +3,7 @@
 //! A [`Framebuffer`] renders a [`Scene`] through a [`Camera`], one tile of pixels to a register. `analytic` finds how
 //! much of each pixel a primitive covers from a single ray. `samples` casts several, for depth images and for scenes
 //! with meshes or textures. Either way the backdrop fills what is left, and the sensor adds noise and rounds to bytes.
+//! Generated textures, shadows and the webcam's processing work with both.
 //!
 //! Code that uses `Lanes` must inline into the function that `pulp` compiles for each instruction set.
 
@@ -13,15 +14,20 @@ mod framebuffer;
 mod lanes;
 mod mesh;
 mod pattern;
+mod procedural;
 mod samples;
 mod scene;
 mod sensor;
+mod shadows;
 mod texture;
 mod tile;
 mod view;
+mod webcam;
 
 pub use framebuffer::{Framebuffer, Sampling};
 pub use mesh::Mesh;
 pub use pattern::Pattern;
-pub use scene::{Camera, Geom, Light, Scene, Shape};
+pub use procedural::{ProceduralTexture, TextureFamily};
+pub use scene::{Camera, Geom, Lamp, Light, Scene, Shape};
 pub use texture::{Backdrop, Material, Primitive, Texture, UvMapping};
+pub use webcam::Webcam;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glam::{Affine3A, Vec2, Vec3, Vec3A};
 
-use crate::{Backdrop, Material, Mesh, Pattern};
+use crate::{Backdrop, Material, Mesh, Pattern, ProceduralTexture, Webcam};
 
 /// Everything that one image shows.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,7 @@ pub struct Scene {
     /// Standard deviation of the sensor's noise, as a fraction of full scale.
     pub noise: f32,
     pub noise_seed: u32,
+    pub webcam: Option<Webcam>,
 }
 
 /// A pinhole camera with square pixels.
@@ -40,7 +41,15 @@ pub struct Geom {
     pub pose: Affine3A,
     pub colour: Vec3,
     pub pattern: Option<Pattern>,
+    pub procedural: Option<ProceduralTexture>,
     pub material: Option<Material>,
+}
+
+impl Geom {
+    /// With no texture.
+    pub fn new(shape: Shape, pose: Affine3A, colour: Vec3) -> Self {
+        Self { shape, pose, colour, pattern: None, procedural: None, material: None }
+    }
 }
 
 /// A sphere is an ellipsoid, and a height field is a mesh. Cylinders and capsules lie along z. A plane is seen only
@@ -68,18 +77,29 @@ impl Shape {
     }
 }
 
-/// White light: ambient, from one distant source, and along the camera's axis.
+/// White light: ambient, from two distant lamps, and along the camera's axis.
 #[derive(Clone, Copy, Debug)]
 pub struct Light {
-    /// A unit vector towards the source.
-    pub towards: [f32; 3],
+    pub lamps: [Lamp; 2],
     pub ambient: f32,
-    pub diffuse: f32,
     pub headlight: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Lamp {
+    /// A unit vector towards it.
+    pub towards: Vec3A,
+    pub diffuse: f32,
+    /// The width of a shadow's soft edge, in metres. None if it casts no shadows.
+    pub penumbra: Option<f32>,
+}
+
+impl Lamp {
+    pub const OFF: Self = Self { towards: Vec3A::Z, diffuse: 0.0, penumbra: None };
 }
 
 impl Default for Light {
     fn default() -> Self {
-        Self { towards: [0.0, 0.0, 1.0], ambient: 0.3, diffuse: 0.5, headlight: 0.3 }
+        Self { lamps: [Lamp { diffuse: 0.5, ..Lamp::OFF }, Lamp::OFF], ambient: 0.3, headlight: 0.3 }
     }
 }

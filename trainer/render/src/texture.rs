@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use glam::{Vec2, Vec3, Vec3A, Vec3Swizzles, Vec4};
 
+use crate::ProceduralTexture;
+
 /// A mipmapped RGB image.
 #[derive(Debug)]
 pub struct Texture {
@@ -138,9 +140,10 @@ impl UvMapping {
 }
 
 /// What is seen where there is no geom. A photo is cropped to the image's aspect ratio and magnified by `zoom`, and
-/// `pan`, from 0 to 1, positions the crop.
+/// `pan`, from 0 to 1, positions the crop. A procedural texture lies on the unit sphere, over the background colour.
 #[derive(Clone, Debug)]
 pub enum Backdrop {
     Skybox(Arc<Texture>),
+    Procedural(ProceduralTexture),
     Photo { texture: Arc<Texture>, zoom: f32, pan: Vec2 },
 }

@@ -32,6 +32,32 @@ impl From<String> for Named {
     }
 }
 
+/// The name of a geom, which stands for those called `NAME/PART` too, and once resolved their indices.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+pub(crate) struct Geoms {
+    pub(crate) name: String,
+    pub(crate) indices: Vec<usize>,
+}
+
+impl From<String> for Geoms {
+    fn from(name: String) -> Self {
+        Self { name, indices: Vec::new() }
+    }
+}
+
+impl Geoms {
+    pub(crate) fn each_with(&self, value: f64) -> impl Iterator<Item = (usize, f64)> {
+        self.indices.iter().map(move |&geom| (geom, value))
+    }
+}
+
+/// The geom with this name, and its parts.
+pub(crate) fn geoms_named(model: &Model, name: &str) -> Vec<usize> {
+    let is_part = |own: &str| own.strip_prefix(name).is_some_and(|part| part.is_empty() || part.starts_with('/'));
+    (0..model.count(Object::Geom)).filter(|&geom| model.name(Object::Geom, geom).is_some_and(is_part)).collect()
+}
+
 /// The names of one kind of thing, by index. One with no name has an empty one.
 pub(crate) struct Namespace {
     kind: &'static str,
@@ -90,10 +116,20 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The geoms, for a term that reads their contacts.
-    pub(crate) fn contact_geoms(&self) -> &Namespace {
+    pub(crate) fn resolve_geoms<'g>(&self, all: impl IntoIterator<Item = &'g mut Geoms>) -> Result<(), SpecError> {
+        for Geoms { name, indices } in all {
+            *indices = geoms_named(self.model, name);
+            if indices.is_empty() {
+                self.geoms.resolve([&mut name.clone().into()])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, for a term that reads their contacts.
+    pub(crate) fn resolve_touching<'g>(&self, all: impl IntoIterator<Item = &'g mut Geoms>) -> Result<(), SpecError> {
         self.needs_contacts.set(true);
-        &self.geoms
+        self.resolve_geoms(all)
     }
 }
 

@@ -16,15 +16,18 @@ mod miscalibration;
 mod operator;
 mod options;
 mod rig;
+mod room;
 mod serial;
 mod servo;
 mod twin;
 
+pub use camera::{Exposure, Viewfinder};
 pub use comparison::Comparison;
 pub use fault::Fault;
 pub use line::Damage;
 pub use operator::Operator;
 pub use options::{Firmware, Options};
 pub use rig::{GroundTruth, Rig};
+pub use room::Room;
 pub use servo::Preset;
 pub use twin::Twin;

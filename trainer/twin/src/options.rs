@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use saccade_contract::Robot;
 
-use crate::{Fault, Preset};
+use crate::{Fault, Preset, Room};
 
 /// What stands between the twin's serial port and its servo bus.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,8 +27,10 @@ pub enum Firmware {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Chooses where the loose objects start, and which packets a lossy line damages.
+    /// Chooses where the loose objects start, how the room looks, and which packets a lossy line damages.
     pub seed: u64,
+    /// What the cameras see.
+    pub room: Room,
     /// What runs the servo bus.
     pub firmware: Firmware,
     /// What the servos hold in their EEPROM.
@@ -55,6 +57,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             seed: 0,
+            room: Room::default(),
             firmware: Firmware::Native,
             preset: Preset::Stock,
             faults: Vec::new(),

@@ -16,6 +16,9 @@ pub(crate) struct Args {
     /// Record the run for the Rerun viewer. An earlier recording is kept under a numbered name
     #[arg(long, value_name = "FILE.rrd")]
     pub(super) record: Option<PathBuf>,
+    /// Draw a built-in robot in Rerun with its maker's meshes, which are in this folder
+    #[arg(long, value_name = "DIR")]
+    pub(super) meshes: Option<PathBuf>,
     /// Stream the run to a Rerun viewer, at 127.0.0.1:9876 unless another address is given
     #[arg(long, value_name = "HOST:PORT", num_args = 0..=1, default_missing_value = "127.0.0.1:9876")]
     pub(super) viewer: Option<String>,

@@ -17,7 +17,7 @@ use saccade_contract::{ControllerKind, PolicyFile, Robot};
 use saccade_control::{Clock, Controls, Devices, FrameSource, Job, SystemClock};
 use saccade_infer::Policy;
 use saccade_link::SerialPort;
-use saccade_record::Setup;
+use saccade_record::{BodyMesh, Setup};
 use saccade_support::console;
 use signal_hook::consts::SIGHUP;
 use thread_priority::{RealtimeThreadSchedulePolicy, ThreadPriority, ThreadPriorityValue, ThreadSchedulePolicy};
@@ -47,8 +47,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let controls = Arc::new(Controls::new(file.contract()));
     args.set_commands(&controls)?;
     let mut policy = Policy::new(&file)?;
+    let mut setup = Setup::new(file.contract().clone(), robot.clone());
+    setup.meshes = args.meshes.as_deref().map_or(Ok(Vec::new()), |folder| BodyMesh::read_all(&robot, folder))?;
     let port = port::open(&robot, &args.robot)?;
-    let mut outputs = Outputs::open(args, &Setup::new(file.contract().clone(), robot.clone()), clock)?;
+    let mut outputs = Outputs::open(args, &setup, clock)?;
     // This thread receives frames, and a device's own thread inherits from it. The outputs' threads have been started.
     set_real_time_priority(CONTROL_PRIORITY - 1);
     let streams = Streams::start(clock)?;

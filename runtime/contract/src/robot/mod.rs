@@ -4,6 +4,7 @@ pub(crate) mod calibration;
 pub(crate) mod controls;
 mod edit;
 pub(crate) mod link;
+pub(crate) mod maker;
 pub(crate) mod servo;
 
 use std::fmt::Display;

@@ -50,7 +50,7 @@ impl PolicyChoice {
                 let remedy = "give the run's folder, or leave out --best and --checkpoint";
                 return Err(InputError::new(path.display(), "is not a run folder", remedy));
             }
-            Some(path) => shipped::named(path).filter(|_| !path.exists()).unwrap_or_else(|| PolicyFile::load(path))?,
+            Some(path) => policy_at(path)?,
             None => self.policy_of_run(&self.numbered_run()?)?,
         };
         let task = task_for(&file, self.task.as_deref().filter(|_| self.policy.is_some()))?;
@@ -90,6 +90,14 @@ impl PolicyChoice {
         let remedy = "name a policy file or a run folder, or train one with `saccade-lab train`";
         runs.into_iter().max_by_key(age).ok_or_else(|| InputError::new(root.display(), "holds no such run", remedy))
     }
+}
+
+/// A policy file, a run's newest policy, or a shipped one.
+pub(crate) fn policy_at(path: &Path) -> Result<PolicyFile, InputError> {
+    if path.is_dir() {
+        return newest_policy(path);
+    }
+    shipped::named(path).filter(|_| !path.exists()).unwrap_or_else(|| PolicyFile::load(path))
 }
 
 /// A run's policy file, unless its checkpoint has come further.

@@ -12,8 +12,9 @@ use saccade_support::InputError;
 use saccade_support::escape::shell_path;
 use serde_json::json;
 
+use super::init;
 use crate::output::say;
-use crate::runs::checkpoint_in;
+use crate::runs::{checkpoint_in, policy_at};
 use crate::task_choice::{Meshes, task_of};
 
 #[derive(clap::Args, Clone, Default)]
@@ -41,6 +42,9 @@ pub(crate) struct TrainArgs {
     /// The cameras to look through, such as front,wrist [default: those of --robot, or else the task's]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     cameras: Vec<String>,
+    /// Start from the weights of this policy file, run folder or shipped policy, with its network and observations
+    #[arg(long, value_name = "POLICY.onnx|RUN_DIR")]
+    init: Option<PathBuf>,
     /// Where the networks run
     #[arg(long, value_enum, default_value_t)]
     device: DeviceKind,
@@ -53,7 +57,7 @@ pub(crate) struct TrainArgs {
     /// Stop after this long [default: the task's own, unless --steps is given]
     #[arg(long, value_name = "M")]
     minutes: Option<f64>,
-    /// The built-in settings to start from: `tuned`, SDPG's `authors`, or `plain` for the others [default: tuned]
+    /// The built-in settings to start from: `tuned`, SDPG's `authors` and `finetune`, or `plain` for the others [default: tuned, or with --init finetune]
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// Settings that replace the built-in ones: a TOML file, or an RL Zoo YAML file
@@ -103,9 +107,11 @@ impl TrainArgs {
 
     /// The flags that say what is learned, for a command that the user can paste. Settings are left out.
     pub(crate) fn flags(&self) -> String {
-        let files = [("meshes", &self.meshes.folder), ("robot", &self.robot), ("photo", &self.photo)];
+        let files =
+            [("meshes", &self.meshes.folder), ("robot", &self.robot), ("photo", &self.photo), ("init", &self.init)];
         let file = |(flag, path): (&str, &Option<PathBuf>)| Some(format!(" --{flag} {}", shell_path(path.as_ref()?)));
         let files: String = files.into_iter().filter_map(file).collect();
+        let files = files + if self.meshes.collisions { " --collisions" } else { "" };
         format!("--task {} --algo {}{files}", shell_path(self.task.as_deref().unwrap_or_default()), self.algorithm())
     }
 
@@ -125,6 +131,7 @@ impl TrainArgs {
         task.check_env()?;
         let mut agent = Agent::new(task.clone(), self.settings(self.algorithm(), &task)?, self.seed())?;
         self.apply_budget(&mut agent)?;
+        self.init.iter().try_for_each(|policy| init::load_weights(&mut agent, &policy_at(policy)?))?;
         if let Some((robot, path)) = robot.as_ref().zip(self.robot.as_ref()) {
             // A policy that could not run on this robot is not worth the minutes.
             Binding::new(task_of(&agent).contract(), robot, path.display())?;
@@ -201,7 +208,11 @@ impl TrainArgs {
         let kind = self.obs.map(|obs| format!("observation.kind={}", json!(obs)));
         let cameras = (!self.cameras.is_empty()).then(|| format!("observation.cameras={}", json!(self.cameras)));
         let dataset = self.dataset.as_ref().map(|file| format!("dataset={}", json!(file.to_string_lossy())));
-        let overrides: Vec<_> = self.overrides.iter().cloned().chain(kind).chain(cameras).chain(dataset).collect();
-        AgentSettings::for_task(algorithm, task, self.preset.as_deref(), self.config.as_deref(), &overrides)
+        let init = self.init.as_deref().map(policy_at).transpose()?;
+        let inherited = init.iter().flat_map(|file| init::architecture(file, algorithm, self.robot.is_some()));
+        let overrides =
+            Vec::from_iter(inherited.chain(self.overrides.clone()).chain(kind).chain(cameras).chain(dataset));
+        let preset = self.preset.as_deref().or(init.filter(|_| algorithm == Algorithm::Sdpg).map(|_| "finetune"));
+        AgentSettings::for_task(algorithm, task, preset, self.config.as_deref(), &overrides)
     }
 }

@@ -7,6 +7,7 @@ use super::progress::Progress;
 use super::track::Tracker;
 use super::view::TrainingView;
 use crate::runs::{Elapsed, Evaluation, Evaluations, EventFile, Monitor, RunFolder, RunRecord};
+use crate::stages::Stages;
 
 /// In each of TensorBoard's curves, at most.
 const POINTS: u32 = 1000;
@@ -56,7 +57,10 @@ impl Logger {
             ("time/fps", Some(agent.env_steps() as f64 / agent.seconds())),
         ];
         let losses = iteration.metrics.iter().map(|&(tag, value)| (tag, Some(value)));
-        self.log(agent.env_steps(), metrics.into_iter().chain(losses))
+        let stages = Stages::of_training(agent).0.into_iter();
+        let stages = Vec::from_iter(stages.map(|(name, share)| (format!("rollout/stage/{name}"), share)));
+        let stages = stages.iter().map(|(tag, share)| (tag.as_str(), Some(*share)));
+        self.log(agent.env_steps(), metrics.into_iter().chain(losses).chain(stages))
     }
 
     pub(super) fn log_evaluation(&mut self, evaluation: Evaluation) -> Result<(), InputError> {

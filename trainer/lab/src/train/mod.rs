@@ -1,6 +1,7 @@
 //! `saccade-lab train`.
 
 mod args;
+mod init;
 mod logger;
 mod progress;
 mod runner;
@@ -24,6 +25,7 @@ use crate::cluster::Cluster;
 use crate::interrupt::Interrupt;
 use crate::output::say;
 use crate::runs::{DEFAULT_ROOT, Intervals, RunFolder, RunRecord};
+use crate::stages::Stages;
 use crate::study::TrialChoice;
 use crate::task_choice::task_of;
 use crate::view::{FORMS, View};
@@ -72,6 +74,8 @@ pub(crate) struct Trained {
     /// Over the last training episodes.
     success_rate: Option<f64>,
     mean_return: Option<f64>,
+    #[serde(skip_serializing_if = "Stages::is_empty")]
+    stages: Stages,
     /// The mean return in the last policy's evaluation, and in the best's.
     pub(crate) eval_return: Option<f64>,
     best_return: Option<f64>,
@@ -87,6 +91,9 @@ pub(crate) struct Trained {
 impl Display for Trained {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "Trained for {} steps in {:.0} s.", self.env_steps, self.seconds)?;
+        if !self.stages.is_empty() {
+            writeln!(out, "{}", self.stages.summary())?;
+        }
         if self.diverged > 0 {
             writeln!(out, "{} simulations diverged, and their episodes were ended.", self.diverged)?;
         }

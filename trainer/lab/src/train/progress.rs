@@ -4,6 +4,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use saccade_learn::Agent;
 
 use crate::output::say;
+use crate::stages::Stages;
 
 const BAR_LENGTH: f64 = 1000.0;
 const SECONDS_BETWEEN_LINES: f64 = 10.0;
@@ -41,6 +42,9 @@ fn describe(agent: &Agent) -> String {
     let left = (agent.seconds() * (1.0 - done) / done).round() as u64;
     let mut line = format!("{:3.0}%  {}:{:02} left", done * 100.0, left / 60, left % 60);
     line.extend(now.success_rate.map(|rate| format!("  success {:3.0}%", rate * 100.0)));
+    line.extend(
+        Some(Stages::of_training(agent)).filter(|stages| !stages.is_empty()).map(|stages| format!(" ({stages})")),
+    );
     line.extend(now.mean_return.map(|total| format!("  return {total:.1}")));
     line.extend(now.used_stand_in.then_some(" (from true state)"));
     let (unit, letter) = if now.env_steps < 1_000_000 { (1e3, 'k') } else { (1e6, 'M') };

@@ -16,6 +16,7 @@ use crate::cluster::Cluster;
 use crate::interrupt::Interrupt;
 use crate::output::say;
 use crate::runs::{Elapsed, Evaluation, Intervals, best_in, checkpoint_in, kept_in, policy_in};
+use crate::stages::Stages;
 use crate::task_choice::task_of;
 
 /// Takes each evaluation and the fraction of the budget spent. Returns whether training should continue.
@@ -146,6 +147,7 @@ impl Runner<'_> {
             interrupted: agent.progress() < 1.0,
             success_rate: history.latest().success_rate,
             mean_return: history.latest().mean_return,
+            stages: Stages::of_training(&agent),
             eval_return,
             best_return,
             diverged: history.diverged(),

@@ -59,7 +59,7 @@ mod tests {
         let mut average = Average::new(&weights, span).unwrap();
         for (round, &(weight, total_reward)) in (0..).zip(rounds) {
             weights[0] = weight;
-            let episode = EpisodeResult { total_reward, steps: 8, success: None };
+            let episode = EpisodeResult { total_reward, steps: 8, success: None, stages: 0 };
             average.add(&weights, &[episode], 8 * round..8 * (round + 1));
         }
         average.deployed[0]

@@ -143,8 +143,7 @@ impl Agent {
     ) -> Result<Self, InputError> {
         let origin = file.path.display();
         let settings = AgentSettings::stored(header.algorithm, header.settings, &origin.to_string())?;
-        let physics = settings.physics();
-        let mut agent = Self::build(|count, seed| make_env(count, seed, physics), settings, header.seed)?;
+        let mut agent = Self::build(make_env, settings, header.seed)?;
         let context = &mut agent.context;
         let own = (context.actor.state_len, context.spaces.actions.clone());
         if let Some((state_len, actions)) = header.spaces.filter(|saved| *saved != own) {

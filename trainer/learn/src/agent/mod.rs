@@ -2,6 +2,7 @@
 
 mod average;
 mod checkpoint;
+mod init;
 mod migration;
 mod workers;
 
@@ -13,7 +14,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_nn::{Device, Parameters};
-use saccade_sim::{Batch, Task};
+use saccade_sim::{Batch, PhysicsBackend, Task};
 use saccade_support::InputError;
 
 use self::average::Average;
@@ -63,8 +64,7 @@ impl Agent {
     pub fn new(task: Arc<Task>, settings: AgentSettings, seed: u64) -> Result<Self, InputError> {
         let observation = &settings.observation;
         let task = if observation.is_default() { task } else { Arc::new(task.with_observation(observation)?) };
-        let physics = settings.physics();
-        let make_env = |count, seed| Ok(Shards::new(Batch::with_backend(task, count, seed, physics)));
+        let make_env = |count, seed, physics| Ok(Shards::new(Batch::with_backend(task, count, seed, physics)));
         Self::build(make_env, settings, seed)?.started()
     }
 
@@ -74,17 +74,17 @@ impl Agent {
         settings: AgentSettings,
         seed: u64,
     ) -> Result<Self, InputError> {
-        Self::build(|count, seed| CustomVecEnv::new(make, count, seed), settings, seed)?.started()
+        Self::build(|count, seed, _| CustomVecEnv::new(make, count, seed), settings, seed)?.started()
     }
 
-    /// `make_env` is given how many environments to make, and their seed.
+    /// `make_env` is given how many environments to make, their seed and their physics.
     fn build<V: VecEnv + 'static>(
-        make_env: impl FnOnce(usize, u64) -> Result<V, InputError>,
+        make_env: impl FnOnce(usize, u64, PhysicsBackend) -> Result<V, InputError>,
         settings: AgentSettings,
         seed: u64,
     ) -> Result<Self, InputError> {
         let (mut rng, [groups, group_size]) = (Pcg32::seed_from_u64(seed), settings.config.groups());
-        let env = make_env(groups * group_size, rng.random())?;
+        let env = make_env(groups * group_size, rng.random(), settings.physics())?;
         let (spaces, algorithm) = (env.spaces(), settings.algorithm());
         let mismatch = match (algorithm.family(), &spaces.actions) {
             (Family::Sdpg | Family::ActorCritic, Actions::Discrete(_)) => Some(("discrete", "use ppo or dqn")),

@@ -17,9 +17,16 @@ const SDPG_DEFAULTS: &str = include_str!("../../../../models/settings/sdpg.toml"
 /// Each by its name. The first is the default.
 const PRESETS: [(&str, Option<&str>); 2] =
     [("tuned", Some(include_str!("../../../../models/settings/agents-tuned.toml"))), ("plain", None)];
-const SDPG_PRESETS: [(&str, Option<&str>); 2] = [
+const SDPG_PRESETS: [(&str, Option<&str>); 3] = [
     ("tuned", Some(include_str!("../../../../models/settings/sdpg-tuned.toml"))),
     ("authors", Some(include_str!("../../../../models/settings/sdpg-authors.toml"))),
+    (
+        "finetune",
+        Some(concat!(
+            include_str!("../../../../models/settings/sdpg-tuned.toml"),
+            include_str!("../../../../models/settings/sdpg-finetune.toml")
+        )),
+    ),
 ];
 
 /// A table of settings, and what to call it in an error.
@@ -151,12 +158,12 @@ impl AgentSettings {
         config: Option<&Path>,
         overrides: &[String],
     ) -> Result<Self, InputError> {
-        let presets = if algorithm == Algorithm::Sdpg { SDPG_PRESETS } else { PRESETS };
+        let presets = if algorithm == Algorithm::Sdpg { &SDPG_PRESETS[..] } else { &PRESETS[..] };
         let zoo_file = config.filter(|file| Self::is_zoo_file(file));
         let of_zoo = zoo_file.map(|file| zoo::entry(algorithm, file, task.name())).transpose()?;
         let name = preset.unwrap_or(if of_zoo.is_some() { "plain" } else { presets[0].0 });
-        let Some((_, preset)) = presets.into_iter().find(|&(known, _)| known == name) else {
-            let remedy = document::suggest(name, presets.map(|(name, _)| name));
+        let Some((_, preset)) = presets.iter().copied().find(|&(known, _)| known == name) else {
+            let remedy = document::suggest(name, presets.iter().map(|(name, _)| name));
             return Err(InputError::new(name, format!("is not a preset of {algorithm}"), remedy));
         };
         let others = users_layers(config.filter(|_| of_zoo.is_none()), overrides)?;

@@ -149,6 +149,9 @@ pub(crate) struct ActorConfig {
     pub(crate) max_mean: f64,
     #[serde(default)]
     pub(crate) weight_decay: f64,
+    /// The share of the budget for which it is not trained.
+    #[serde(default)]
+    pub(crate) frozen: f64,
 }
 
 /// Where the standard deviation of the exploration noise comes from.
@@ -203,7 +206,7 @@ impl SdpgConfig {
     /// As they stand at this iteration, when this share of the budget is spent.
     pub(crate) fn at(&self, iteration: u64, progress: f64) -> Self {
         let (mut now, lr_scale) = (self.clone(), self.schedule.scale(iteration, progress));
-        now.actor.learning_rate *= lr_scale;
+        now.actor.learning_rate *= if progress < self.actor.frozen { 0.0 } else { lr_scale };
         now.estimator.learning_rate *= lr_scale;
         now.critic.learning_rate *= if self.critic.scheduled { lr_scale } else { 1.0 };
         if let ReturnConfig { gamma: first, final_gamma: Some(last), reward_scale, .. } = self.returns {
@@ -252,6 +255,7 @@ impl SdpgConfig {
             ("actor.step_size", actor.step_size, 1e-6..=1e3),
             ("actor.max_mean", actor.max_mean, 0.1..=10.0),
             fraction("actor.weight_decay", actor.weight_decay),
+            fraction("actor.frozen", actor.frozen),
             fraction("critic.learning_rate", critic.learning_rate),
             count("critic.epochs", critic.epochs, 1, 1024),
             count("critic.minibatch", critic.minibatch, 1, 1 << 22),

@@ -74,9 +74,11 @@ impl Rollout {
                 rollout.steps.extend(&own.steps);
                 rollout.transitions.extend(&own.transitions);
                 rollout.nominal.append(&own.nominal);
-                rollout.nominal.obs.reserve(config.rollout.horizon * part.len());
                 rollout.examples.append(&mut own.examples);
                 watched.append(&mut own.watched);
+            }
+            if step == 0 {
+                rollout.nominal.obs.reserve(config.rollout.horizon * part.len());
             }
             rollout.noise.extend(part.of(&plan.draws.noise[step / config.rollout.noise_hold]));
             watched.sort_by_key(|&(position, _)| position);

@@ -9,9 +9,9 @@ use saccade_sim::{Batch, Images, Task};
 const EPISODES: usize = 40;
 
 /// How many episodes succeed, and each one's gripper angle at every step.
-fn play(name: &str) -> (usize, Vec<Vec<f32>>) {
+fn play(name: &str, task: &str) -> (usize, Vec<Vec<f32>>) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../models/policies/{name}.onnx"));
-    let (file, task) = (PolicyFile::load(&path).unwrap(), Task::load(name).unwrap());
+    let (file, task) = (PolicyFile::load(&path).unwrap(), Task::load(task).unwrap());
     let (trained, built_in) = (file.contract(), task.contract());
     assert_eq!((trained.difference(built_in), &trained.servo_gain), (None, &built_in.servo_gain));
 
@@ -34,13 +34,19 @@ fn play(name: &str) -> (usize, Vec<Vec<f32>>) {
 
 #[test]
 fn lift_succeeds_on_servos_from_the_softest_to_the_stiffest() {
-    let (successes, _) = play("so101-lift");
+    let (successes, _) = play("so101-lift", "so101-lift-plain");
     assert!(successes >= 34, "{successes} of {EPISODES}");
 }
 
 #[test]
+fn lift_succeeds_among_clutter_and_shadows() {
+    let (successes, _) = play("so101-lift", "so101-lift");
+    assert!(successes >= 30, "{successes} of {EPISODES}");
+}
+
+#[test]
 fn reach_succeeds_and_does_not_pulse_its_gripper() {
-    let (successes, grippers) = play("so101-reach");
+    let (successes, grippers) = play("so101-reach", "so101-reach");
     assert!(successes >= 36, "{successes} of {EPISODES}");
     for angles in grippers {
         // What it travels besides the way from its first angle to its last.

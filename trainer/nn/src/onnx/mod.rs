@@ -1,7 +1,8 @@
-//! Writes a network as an ONNX graph.
+//! Writes a network as an ONNX graph, and reads the weights of one back.
 
 mod proto;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use prost::Message;
@@ -38,6 +39,17 @@ pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) ->
         opset_import: vec![proto::OperatorSet { version: OPSET }],
     }
     .encode_to_vec()
+}
+
+/// The shape and values of each float tensor that [`model`] would have written, by name.
+pub fn weights(model: &[u8]) -> HashMap<String, (Vec<usize>, Vec<f32>)> {
+    let tensors = proto::Model::decode(model).ok().and_then(|model| model.graph).map(|graph| graph.initializer);
+    let whole = |Tensor { name, dims, float_data, .. }: Tensor| {
+        let shape = Vec::from_iter(dims.iter().map(|&side| side as usize));
+        let len = shape.iter().try_fold(1_usize, |len, &side| len.checked_mul(side))?;
+        (len == float_data.len()).then_some((name, (shape, float_data)))
+    };
+    tensors.into_iter().flatten().filter_map(whole).collect()
 }
 
 struct Writer<'a> {

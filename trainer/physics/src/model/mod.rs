@@ -181,6 +181,11 @@ impl Model {
         [Plane, HeightField, Sphere, Capsule, Ellipsoid, Cylinder, Box, Mesh, Sdf][self.mj.geom_type()[geom] as usize]
     }
 
+    /// Keeps a geom from colliding, other than in an explicit pair.
+    pub fn disable_collisions(&mut self, geom: usize) {
+        (self.mj.geom_contype_mut()[geom], self.mj.geom_conaffinity_mut()[geom]) = (0, 0);
+    }
+
     /// A height field's rows, from 0 to 1.
     pub fn hfield_data(&self, field: usize) -> &[f32] {
         &self.mj.hfield_data()[self.hfield_range(field)]

@@ -17,7 +17,7 @@ impl Model {
     fields!(f64: cam_fovy);
     fields!([f64; 3]: cam_pos);
     fields!([f64; 4]: cam_quat);
-    fields!(i32: light_bodyid, mesh_facenum);
+    fields!(i32: geom_group, light_bodyid, mesh_facenum);
     fields!(bool: mat_texuniform);
     fields!([f32; 2]: mat_texrepeat);
     fields!(index: cam_bodyid);
@@ -65,10 +65,14 @@ impl Model {
         self.mj.cam_mode().iter().position(tracks).map(|camera| self.cam_bodyid(camera))
     }
 
-    /// Turns every shadow off, and the first `lights` lights.
-    pub fn disable_shadows_and_lights(&mut self, lights: usize) {
-        self.mj.light_castshadow_mut().fill(false);
-        self.mj.light_active_mut()[..lights].fill(false);
+    /// Turns the first `count` lights off.
+    pub fn disable_lights(&mut self, count: usize) {
+        self.mj.light_active_mut()[..count].fill(false);
+    }
+
+    /// Gives a geom an opaque colour.
+    pub fn set_colour(&mut self, geom: usize, [red, green, blue]: [f32; 3]) {
+        self.mj.geom_rgba_mut()[geom] = [red, green, blue, 1.0];
     }
 
     /// A geom's own `rgba`, or its material's if its own is the default grey.

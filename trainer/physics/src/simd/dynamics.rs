@@ -51,13 +51,25 @@ impl<S: Simd> Dynamics<S> {
         }
     }
 
-    pub(super) fn update(&mut self, multibody: &Multibody, kinematics: &Kinematics<S>, qvel: &[Lanes<S>]) {
-        vectorize!(self.simd, self.outwards(multibody, kinematics, qvel));
+    pub(super) fn update(
+        &mut self,
+        multibody: &Multibody,
+        kinematics: &Kinematics<S>,
+        qvel: &[Lanes<S>],
+        mass_scale: &[Lanes<S>],
+    ) {
+        vectorize!(self.simd, self.outwards(multibody, kinematics, qvel, mass_scale));
         vectorize!(self.simd, self.inwards(multibody, &kinematics.cdof));
     }
 
     #[inline(always)]
-    fn outwards(&mut self, multibody: &Multibody, kinematics: &Kinematics<S>, qvel: &[Lanes<S>]) {
+    fn outwards(
+        &mut self,
+        multibody: &Multibody,
+        kinematics: &Kinematics<S>,
+        qvel: &[Lanes<S>],
+        mass_scale: &[Lanes<S>],
+    ) {
         let (simd, bodies, cdof) = (self.simd, &mut self.bodies[..], &kinematics.cdof[..]);
         for &index in &multibody.moving {
             let (body, frame) = (&multibody.bodies[index], &kinematics.frames[index]);
@@ -78,7 +90,7 @@ impl<S: Simd> Dynamics<S> {
                 acceleration = velocity.cross_motion_add(&relative, acceleration);
                 velocity += relative;
             }
-            let (inertia, mut felt) = (body.inertia(simd, frame, body.centre(simd, frame)), acceleration);
+            let (inertia, mut felt) = (body.inertia(mass_scale[index], frame, body.centre(simd, frame)), acceleration);
             if let Some(compensation) = self.compensation[index] {
                 felt.linear += Vec3::splat(simd, compensation);
             }

@@ -80,7 +80,7 @@ impl<S: Simd> Engine<S> {
         self.place_bodies();
         let Self { multibody, params, state, kinematics, dynamics, slots, constraints, .. } = self;
         self.collision.detect(&params.geoms, &kinematics.frames, slots);
-        dynamics.update(multibody, kinematics, &state.qvel);
+        dynamics.update(multibody, kinematics, &state.qvel, &params.mass_scale);
         self.passive.apply(state, &params.damping_scale, dynamics);
         self.actuation.apply(state, &params.actuator_scale, &mut dynamics.force);
         constraints.instantiate(state, kinematics, slots);

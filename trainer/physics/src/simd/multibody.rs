@@ -72,7 +72,6 @@ impl Multibody {
 impl Body {
     fn new(model: &Model, body: usize) -> Self {
         let (mj, parent) = (&model.mj, model.body_parentid(body));
-        let is_fixed = |body: usize| mj.body_treeid()[body] < 0;
         let (axes, principal) = (axes_of(mj.body_iquat()[body]), model.body_inertia()[body]);
         let entry = |(row, column): (usize, usize)| {
             axes.iter().zip(principal).map(|(axis, moment)| axis[row] * axis[column] * moment).sum::<f64>() as f32
@@ -80,8 +79,8 @@ impl Body {
         Self {
             parent,
             top: model.body_rootid(body),
-            is_fixed: is_fixed(body),
-            is_root: !is_fixed(body) && is_fixed(parent),
+            is_fixed: is_fixed(model, body),
+            is_root: !is_fixed(model, body) && is_fixed(model, parent),
             joints: addresses(mj.body_jntadr()[body], mj.body_jntnum()[body]),
             dofs: addresses(mj.body_dofadr()[body], mj.body_dofnum()[body]),
             mass: model.body_mass()[body] as f32,
@@ -91,8 +90,8 @@ impl Body {
     }
 
     #[inline(always)]
-    pub(super) fn mass<S: Simd>(&self, simd: S) -> Lanes<S> {
-        Lanes::new(simd, self.mass)
+    pub(super) fn mass<S: Simd>(&self, scale: Lanes<S>) -> Lanes<S> {
+        scale * self.mass
     }
 
     /// Its centre of mass, from its frame's origin.
@@ -103,10 +102,13 @@ impl Body {
 
     /// Its inertia about the point from which its centre of mass is at `centre`.
     #[inline(always)]
-    pub(super) fn inertia<S: Simd>(&self, simd: S, frame: &Frame<S>, centre: Vec3<S>) -> Inertia<S> {
+    pub(super) fn inertia<S: Simd>(&self, scale: Lanes<S>, frame: &Frame<S>, centre: Vec3<S>) -> Inertia<S> {
         let [diagonal, products] = self.inertia;
-        let local = Symmetric { diagonal: Vec3::splat(simd, diagonal), products: Vec3::splat(simd, products) };
-        Inertia::new(self.mass(simd), centre, local, &frame.rotation)
+        let local = Symmetric {
+            diagonal: Vec3::splat(scale.simd, diagonal) * scale,
+            products: Vec3::splat(scale.simd, products) * scale,
+        };
+        Inertia::new(self.mass(scale), centre, local, &frame.rotation)
     }
 }
 
@@ -139,6 +141,11 @@ pub(super) fn single<const N: usize>(values: [f64; N]) -> [f32; N] {
 pub(super) fn axes_of(orientation: [f64; 4]) -> [[f64; 3]; 3] {
     let pose = Pose { position: [0.0; 3], orientation };
     [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|axis| pose.apply(axis))
+}
+
+/// Whether no joint moves a body.
+pub(super) fn is_fixed(model: &Model, body: usize) -> bool {
+    model.mj.body_treeid()[body] < 0
 }
 
 pub(super) fn is_enabled(model: &Model, flag: MjtDisableBit) -> bool {

@@ -70,8 +70,9 @@ impl<S: Simd> Reader<S> {
             self.centres.fill(Vec3::zero(simd));
             self.masses.fill(Lanes::zero(simd));
             for (index, (body, frame)) in bodies.iter().zip(frames).enumerate().rev() {
-                let (own, mass) = (body.centre(simd, frame), self.masses[index] + body.mass(simd));
-                let moment = own.mul_add(body.mass(simd), self.centres[index]);
+                let own_mass = body.mass(engine.params.mass_scale[index]);
+                let (own, mass) = (body.centre(simd, frame), self.masses[index] + own_mass);
+                let moment = own.mul_add(own_mass, self.centres[index]);
                 self.centres[index] = mass.is_positive().select_vec3(moment * (1.0 / mass), own);
                 if index > 0 {
                     self.masses[body.parent] += mass;
@@ -96,7 +97,8 @@ impl<S: Simd> Reader<S> {
         vectorize!(window.simd, {
             for (index, (body, frame)) in bodies.iter().zip(&engine.kinematics.frames).enumerate() {
                 let (point, velocity) = (self.reference_point(engine, index), &engine.dynamics.bodies[index].velocity);
-                let inertia = body.inertia(window.simd, frame, body.centre(window.simd, frame) - point);
+                let inertia =
+                    body.inertia(engine.params.mass_scale[index], frame, body.centre(window.simd, frame) - point);
                 window.set_all(&mut xpos[index], &(frame.origin + frame.position).to_array());
                 window.set_all(&mut subtree_com[index], &(frame.origin + self.centres[index]).to_array());
                 window.set_all(&mut cinert[index], &inertia.to_array());

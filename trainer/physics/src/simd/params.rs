@@ -28,6 +28,7 @@ pub(super) struct Params<S: Simd> {
     pub(super) geoms: Vec<Geom<S>>,
     pub(super) actuator_scale: Vec<[Lanes<S>; 2]>,
     pub(super) damping_scale: Lanes<S>,
+    pub(super) mass_scale: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> Params<S> {
@@ -51,6 +52,7 @@ impl<S: Simd> Params<S> {
             geoms: (0..model.count(Object::Geom)).map(geom).collect(),
             actuator_scale: vec![[one; 2]; model.count(Object::Actuator)],
             damping_scale: one,
+            mass_scale: vec![one; model.count(Object::Body)],
         }
     }
 
@@ -62,6 +64,7 @@ impl<S: Simd> Params<S> {
             geom_scale,
             geom_friction,
             geom_pos,
+            mass_scale,
             body_pos,
             body_quat,
             hfield_data: _,
@@ -77,6 +80,7 @@ impl<S: Simd> Params<S> {
                 (geom.scale, geom.friction) = (window.get(&geom_scale[index]), window.get(&geom_friction[index]));
             }
             window.get_all(actuator_scale.as_flattened(), self.actuator_scale.as_flattened_mut());
+            window.get_all(mass_scale, &mut self.mass_scale);
             self.damping_scale = window.get(damping_scale);
         });
     }

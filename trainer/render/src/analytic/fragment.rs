@@ -22,6 +22,12 @@ impl<S: Simd> Depth<S> {
         Self { inverse: plane.at(tile), dx: tile.x.splat(plane.dx), dy: tile.x.splat(plane.dy) }
     }
 
+    /// A pixel on the horizon has its centre beyond it, and is taken to be far away.
+    #[inline(always)]
+    pub(super) fn metres(self) -> Lanes<S> {
+        1.0 / self.inverse.max(self.inverse.splat(1e-4))
+    }
+
     /// This in the chosen lanes, and `other` in the rest.
     #[inline(always)]
     pub(super) fn or(self, chosen: Mask<S>, other: Self) -> Self {

@@ -13,10 +13,11 @@ use self::flat::{Cuboid, Plane};
 use self::fragment::{Compositor, Depth, Fragment};
 use self::pattern::FilteredPattern;
 use self::round::{Capsule, Cylinder};
-use crate::lanes::{Lanes, Simd, Vectors, saturate};
+use crate::lanes::{Lanes, Simd, Vectors, VectorsExt, saturate};
+use crate::shadows::Shadows;
 use crate::tile::{MAX_SIDE, Tile};
-use crate::view::View;
-use crate::{Geom, Scene, Shape};
+use crate::view::{Rays, View};
+use crate::{Geom, ProceduralTexture, Scene, Shape};
 
 /// The part of a shape that a tile shows.
 struct Patch<S: Simd> {
@@ -43,6 +44,15 @@ pub(crate) struct AnalyticGeom {
     length_in_pixels: f32,
     colour: Vec3A,
     pattern: Option<FilteredPattern>,
+    texture: Option<SeenTexture>,
+    is_shadowed: bool,
+}
+
+struct SeenTexture {
+    texture: ProceduralTexture,
+    rays: Rays,
+    per_pixel: f32,
+    gain: Vec3A,
 }
 
 impl AnalyticGeom {
@@ -52,7 +62,7 @@ impl AnalyticGeom {
     }
 
     #[inline(always)]
-    pub(crate) fn new(geom: &Geom, view: &View, focal_length: f32) -> Self {
+    pub(crate) fn new(geom: &Geom, view: &View, focal_length: f32, is_shadowed: bool) -> Self {
         let silhouette = match geom.shape {
             Shape::Mesh(_) => unreachable!("a scene with a mesh is sampled"),
             Shape::Plane { half_size } => Silhouette::Plane(Plane::new(half_size, view)),
@@ -71,19 +81,34 @@ impl AnalyticGeom {
             length_in_pixels: (length * focal_length / view.to_camera.translation.z.abs()).min(1.0),
             colour: view.colour,
             pattern: geom.pattern.map(|pattern| FilteredPattern::new(pattern, &view.rays)),
+            texture: geom.procedural.map(|texture| SeenTexture {
+                texture,
+                rays: view.rays,
+                per_pixel: focal_length.recip(),
+                gain: view.gain,
+            }),
+            is_shadowed,
         }
     }
 
     /// None if it covers none of the tile.
     #[inline(always)]
-    fn fragment<S: Simd>(&self, tile: Tile<S>) -> Option<Fragment<S>> {
-        let Patch { coverage, depth, brightness } = match &self.silhouette {
+    fn fragment<S: Simd>(&self, tile: Tile<S>, shadows: &Shadows) -> Option<Fragment<S>> {
+        let Patch { coverage, depth, mut brightness } = match &self.silhouette {
             Silhouette::Plane(plane) => plane.patch(tile),
             Silhouette::Cuboid(cuboid) => cuboid.patch(tile),
             Silhouette::Capsule(capsule) => capsule.patch(tile),
             Silhouette::Cylinder(cylinder) => cylinder.patch(tile),
         }?;
-        let mut colour = Vectors::splat(tile.x.simd, self.colour.into()) * brightness;
+        let mut colour = Vectors::splat(tile.x.simd, self.colour.into());
+        if self.is_shadowed {
+            brightness -= shadows.dimming(tile, Tile::<S>::WIDTH, depth.metres());
+        }
+        if let Some(SeenTexture { texture, rays, per_pixel, gain }) = &self.texture {
+            let point = rays.directions(tile).along_ray(rays.eye, depth.metres());
+            colour = texture.colour(point, depth.metres() * *per_pixel, self.colour, *gain);
+        }
+        colour = colour * brightness;
         if let Some(pattern) = &self.pattern {
             colour = colour * pattern.tint(tile, depth);
         }
@@ -94,14 +119,20 @@ impl AnalyticGeom {
 /// Finds the colours of an image's tiles, row after row.
 pub(crate) struct Rasteriser<'a, S: Simd> {
     geoms: &'a [AnalyticGeom],
+    shadows: &'a Shadows,
     /// Those that reach the present row.
     in_row: Vec<&'a AnalyticGeom>,
     compositor: Compositor<S>,
 }
 
 impl<'a, S: Simd> Rasteriser<'a, S> {
-    pub(crate) fn new(geoms: &'a [AnalyticGeom]) -> Self {
-        Self { geoms, in_row: Vec::with_capacity(geoms.len()), compositor: Compositor::with_capacity(geoms.len()) }
+    pub(crate) fn new(geoms: &'a [AnalyticGeom], shadows: &'a Shadows) -> Self {
+        Self {
+            geoms,
+            shadows,
+            in_row: Vec::with_capacity(geoms.len()),
+            compositor: Compositor::with_capacity(geoms.len()),
+        }
     }
 
     /// The fraction of each pixel that shows the background, and the colour if that is black.
@@ -113,7 +144,7 @@ impl<'a, S: Simd> Rasteriser<'a, S> {
         }
         for geom in &self.in_row {
             if geom.columns.contains(&tile.column)
-                && let Some(fragment) = geom.fragment(tile)
+                && let Some(fragment) = geom.fragment(tile, self.shadows)
             {
                 self.compositor.add(fragment);
             }

@@ -27,8 +27,7 @@ impl FilteredPattern {
     /// The mean factor for each colour channel, on a surface at this depth.
     #[inline(always)]
     pub(super) fn tint<S: Simd>(&self, tile: Tile<S>, depth: Depth<S>) -> Vectors<S> {
-        // A pixel on the horizon has its centre beyond it.
-        let metres = 1.0 / depth.inverse.max(tile.x.splat(1e-4));
+        let metres = depth.metres();
         let (across, across_folded) = self.phase(1, tile, depth, metres).triangle_wave();
         let warped = across.mul_add(tile.x.splat(self.pattern.warp), self.phase(0, tile, depth, metres));
         let (along, along_folded) = warped.triangle_wave();

@@ -6,6 +6,7 @@ use crate::bounds::Viewport;
 use crate::lanes::Simd;
 use crate::samples::{CENTRE, ROTATED_GRID, Samples};
 use crate::sensor::Sensor;
+use crate::shadows::Shadows;
 use crate::tile::Tile;
 use crate::view::View;
 use crate::{Camera, Scene, backdrop};
@@ -30,7 +31,8 @@ pub struct Framebuffer {
     sampling: Sampling,
     samples: Samples,
     analytic: Vec<AnalyticGeom>,
-    row_of_tiles: Vec<u32>,
+    shadows: Shadows,
+    frames: [Vec<u32>; 2],
     arch: Arch,
 }
 
@@ -38,7 +40,8 @@ impl Framebuffer {
     /// For images of this many pixels.
     pub fn new(width: usize, height: usize, sampling: Sampling) -> Self {
         let samples = Samples::new(width, height, if sampling == Sampling::Single { CENTRE } else { ROTATED_GRID });
-        Self { width, height, sampling, samples, analytic: Vec::new(), row_of_tiles: Vec::new(), arch: Arch::new() }
+        let (analytic, shadows, frames) = Default::default();
+        Self { width, height, sampling, samples, analytic, shadows, frames, arch: Arch::new() }
     }
 
     /// Draws `scene` into `rgb`, as packed rows.
@@ -95,11 +98,20 @@ impl WithSimd for GeometryPass<'_> {
         if target != Target::Analytic {
             framebuffer.samples.clear(target == Target::Colour);
         }
-        for geom in &scene.geoms {
-            let Some(view) = View::new(geom, scene, camera, viewport) else { continue };
+        let Framebuffer { analytic, samples, shadows, .. } = framebuffer;
+        if target == Target::Depth {
+            shadows.clear()
+        } else {
+            shadows.cast(scene, camera, viewport)
+        }
+        for (index, geom) in scene.geoms.iter().enumerate() {
+            let Some(view) = View::new(geom, scene, camera, viewport, || shadows.light_on(geom, scene)) else {
+                continue;
+            };
+            let shadows = shadows.on(index);
             match target {
-                Target::Analytic => framebuffer.analytic.push(AnalyticGeom::new(geom, &view, focal_length)),
-                _ => framebuffer.samples.draw(simd, geom, &view, viewport, target == Target::Colour),
+                Target::Analytic => analytic.push(AnalyticGeom::new(geom, &view, focal_length, shadows.is_some())),
+                _ => samples.draw(simd, geom, &view, viewport, shadows, target == Target::Colour),
             }
         }
     }
@@ -121,21 +133,21 @@ impl WithSimd for TilePass<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { framebuffer, scene, camera, is_analytic, rgb } = self;
         let size = framebuffer.size();
-        let Framebuffer { width, ref samples, ref analytic, ref mut row_of_tiles, .. } = *framebuffer;
+        let Framebuffer { width, height, ref samples, ref analytic, ref shadows, ref mut frames, .. } = *framebuffer;
         let mut leftmost = Tile::first(simd, size);
-        let mut sensor = Sensor::new(leftmost, width, scene, row_of_tiles);
-        let mut rasteriser = Rasteriser::new(analytic);
+        let mut sensor = Sensor::new(leftmost, [width, height], scene, frames);
+        let mut rasteriser = Rasteriser::new(analytic, shadows);
 
-        for rgb in rgb.chunks_mut(3 * width * Tile::<S>::HEIGHT) {
+        while leftmost.row < height {
             let mut tile = leftmost;
             while tile.column < width {
                 let (uncovered, colour) = if is_analytic { rasteriser.resolve(tile) } else { samples.resolve(tile) };
                 sensor.expose(tile, backdrop::behind(tile, uncovered, scene, camera, size).mul_add(uncovered, colour));
                 tile = tile.right();
             }
-            sensor.read_out(rgb);
             leftmost = leftmost.below();
         }
+        sensor.read_out(simd, rgb);
     }
 }
 

@@ -1,14 +1,31 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use glam::{Affine3A, Quat, Vec3, Vec3A};
+use glam::{Affine3A, Quat, Vec3, Vec3A, Vec4};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 
 use super::*;
-use crate::{Geom, Light, Material, Mesh, Pattern, Shape, Texture, UvMapping};
+use crate::{
+    Backdrop, Geom, Lamp, Light, Material, Mesh, Pattern, ProceduralTexture, Shape, Texture, TextureFamily, UvMapping,
+    Webcam,
+};
 
 const CAMERA: Camera = Camera { pose: Affine3A::IDENTITY, focal_length: 40.0, principal_point: Vec2::ZERO };
+
+const NEUTRAL: Webcam = Webcam {
+    motion: Vec2::ZERO,
+    brightness: 0.5,
+    auto_exposure: 0.0,
+    auto_white_balance: 0.0,
+    gamma: 1.0,
+    saturation: 1.0,
+    quantisation: 0.0,
+};
+
+fn procedural(family: TextureFamily) -> ProceduralTexture {
+    ProceduralTexture::new(family, 1, [Vec4::X, Vec4::Y], [Vec3::X, Vec3::Z], 0.3)
+}
 
 type MakeShape = fn(Vec3A) -> Shape;
 
@@ -25,7 +42,7 @@ const SHAPES: [(&str, MakeShape); 7] = [
 ];
 
 fn scene_of(geoms: Vec<Geom>) -> Scene {
-    let light = Light { ambient: 1.0, diffuse: 0.0, headlight: 0.0, ..Light::default() };
+    let light = Light { ambient: 1.0, lamps: [Lamp::OFF; 2], headlight: 0.0 };
     Scene { geoms, light, exposure: Vec3::ONE, ..Scene::default() }
 }
 
@@ -36,7 +53,7 @@ fn image(mut framebuffer: Framebuffer, scene: &Scene) -> Vec<u8> {
 }
 
 fn grey(shape: Shape, pose: Affine3A) -> Geom {
-    Geom { shape, pose, colour: Vec3::splat(0.6), pattern: None, material: None }
+    Geom::new(shape, pose, Vec3::splat(0.6))
 }
 
 /// Shapes of any colour and attitude, about a tilted floor that is a metre away.
@@ -50,7 +67,8 @@ fn heap(shape: MakeShape, count: usize, sizes: Range<f32>, rng: &mut Pcg32) -> S
         let half_size = vector(sizes.start.ln()..sizes.end.ln()).exp();
         geoms.push(Geom { colour: vector(0.0..1.0), ..grey(shape(half_size.into()), pose) });
     }
-    Scene { light: Light { towards: [0.0, -0.8, -0.6], ..Light::default() }, ..scene_of(geoms) }
+    let lamp = Lamp { towards: Vec3A::new(0.0, -0.8, -0.6), diffuse: 0.5, penumbra: None };
+    Scene { light: Light { lamps: [lamp, Lamp::OFF], ..Light::default() }, ..scene_of(geoms) }
 }
 
 /// The root mean square errors in levels of `Antialiased` and `Supersampled`, against 64 samples to a pixel.
@@ -92,7 +110,7 @@ fn every_instruction_set_draws_the_same_bytes() {
         let position = Vec3::new(0.2 * f32::from(index) - 0.5, 0.0, if index == 0 { 2.0 } else { 1.0 });
         let pose = Affine3A::from_rotation_translation(Quat::from_rotation_x(2.2), position);
         let (pattern, material) = ((index < 2).then_some(pattern), (index == 2).then(|| material.clone()));
-        Geom { shape, pose, colour: Vec3::new(0.9, 0.5, 0.2), pattern, material }
+        Geom { pattern, material, ..Geom::new(shape, pose, Vec3::new(0.9, 0.5, 0.2)) }
     });
     let scene = Scene { light: Light::default(), noise: 0.02, ..scene_of(geoms.collect()) };
     let mut narrower = vec![Arch::Scalar];
@@ -100,7 +118,11 @@ fn every_instruction_set_draws_the_same_bytes() {
     narrower.extend(pulp::x86::V3::try_new().map(Arch::V3));
     let mut rng = Pcg32::seed_from_u64(0);
     let heaps = SHAPES.map(|(_, shape)| heap(shape, 8, 0.02..0.3, &mut rng));
-    for scene in heaps.iter().chain([&scene]) {
+    let mut desk = heaps[1].clone();
+    (desk.geoms[0].procedural, desk.light.lamps[0].penumbra) = (Some(procedural(TextureFamily::Print)), Some(0.01));
+    desk.backdrop = Some(Backdrop::Procedural(procedural(TextureFamily::Tiles)));
+    desk.webcam = Some(Webcam { motion: Vec2::new(3.0, -7.0), auto_exposure: 0.5, gamma: 0.8, ..NEUTRAL });
+    for scene in heaps.iter().chain([&scene, &desk]) {
         for sampling in [Sampling::Single, Sampling::Supersampled, Sampling::Antialiased] {
             let widest = image(Framebuffer::new(45, 30, sampling), scene);
             assert!(widest.iter().filter(|&&value| value > 50).count() > 500, "the image is nearly empty");
@@ -116,7 +138,7 @@ fn an_antialiased_pixel_shows_how_much_of_it_is_covered() {
     // The box's near face ends half-way across the pixel right of the image's centre.
     let pose = Affine3A::from_translation(Vec3::new(0.5 / 40.0 - 1.0, 0.0, 2.0));
     let shape = Shape::Box { half_size: Vec3A::ONE };
-    let wall = Geom { shape, pose, colour: Vec3::splat(0.8), pattern: None, material: None };
+    let wall = Geom::new(shape, pose, Vec3::splat(0.8));
     for sampling in [Sampling::Supersampled, Sampling::Antialiased] {
         let rgb = image(Framebuffer::new(4, 1, sampling), &scene_of(vec![wall.clone()]));
         assert_eq!([rgb[0], rgb[3], rgb[6], rgb[9]], [204, 204, 102, 0]);
@@ -190,4 +212,78 @@ fn sensor_noise_has_the_deviation_asked_for() {
     let mean = errors().sum::<f64>() / rgb.len() as f64;
     let deviation = (errors().map(|error| error * error).sum::<f64>() / rgb.len() as f64).sqrt();
     assert!(mean.abs() < 0.2 && (deviation - 0.02 * 255.0).abs() < 0.2, "{mean} {deviation}");
+}
+
+/// A white floor two metres ahead, so that a pixel is 5 cm of it.
+fn floor() -> Geom {
+    let pose = Affine3A::from_rotation_translation(Quat::from_rotation_x(std::f32::consts::PI), 2.0 * Vec3::Z);
+    Geom::new(Shape::Plane { half_size: Vec2::INFINITY }, pose, Vec3::ONE)
+}
+
+#[test]
+fn a_shadow_falls_where_the_lamp_puts_it_and_dims_what_lies_in_it() {
+    let cube = |half: f32, x: f32, z: f32| {
+        Geom::new(
+            Shape::Box { half_size: Vec3A::splat(half) },
+            Affine3A::from_translation(Vec3::new(x, 0.0, z)),
+            Vec3::ONE,
+        )
+    };
+    // The caster is out of sight. Its shadow is 0.4 m wide, and reaches from x = −0.25 to 0.65 at this slant.
+    let geoms = vec![floor(), cube(0.2, 1.45, 1.0), cube(0.06, 0.2, 1.94), cube(0.06, -0.6, 1.94)];
+    let lamp = Lamp {
+        towards: Vec3A::new(1.25, 0.0, -1.0).normalize(),
+        diffuse: 0.4 * 1.25_f32.hypot(1.0),
+        penumbra: Some(0.0),
+    };
+    for lamps in [[lamp, Lamp::OFF], [Lamp::OFF, lamp]] {
+        let scene = Scene { light: Light { lamps, ambient: 0.2, headlight: 0.0 }, ..scene_of(geoms.clone()) };
+        for sampling in [Sampling::Single, Sampling::Supersampled, Sampling::Antialiased] {
+            let rgb = image(Framebuffer::new(40, 40, sampling), &scene);
+            let at = |column: usize, row: usize| rgb[3 * (row * 40 + column)];
+            assert_eq!([at(13, 22), at(16, 22), at(31, 22), at(34, 22), at(24, 25)], [153, 51, 51, 153, 153]);
+            assert_eq!([at(24, 20), at(7, 20)], [51, 153]);
+        }
+    }
+}
+
+#[test]
+fn every_family_of_textures_has_detail_that_a_distant_view_averages() {
+    for family in TextureFamily::ALL {
+        let deviation = |repeats: f32| {
+            let mut texture = procedural(family);
+            texture.mapping = texture.mapping.map(|axis| axis * repeats);
+            let scene = scene_of(vec![Geom { procedural: Some(texture), ..floor() }]);
+            let rgb = image(Framebuffer::new(128, 128, Sampling::Antialiased), &scene);
+            let green = || rgb.iter().skip(1).step_by(3).map(|&level| f32::from(level) / 128.0);
+            (green().map(|level| level * level).sum::<f32>() - (green().sum::<f32>() / 128.0).powi(2)).sqrt()
+        };
+        assert!(deviation(0.16) > 8.0 && deviation(3.3) < deviation(0.16), "{family:?}");
+    }
+}
+
+#[test]
+fn a_webcam_meters_balances_bends_and_quantises_as_it_is_told() {
+    let shown = |background: [f32; 3], webcam: Webcam| {
+        let scene = Scene { background: Vec3::from(background) / 255.0, webcam: Some(webcam), ..scene_of(vec![]) };
+        let rgb = image(Framebuffer::new(7, 5, Sampling::Antialiased), &scene);
+        assert!(rgb.chunks(3).all(|pixel| pixel == &rgb[..3]));
+        [rgb[0], rgb[1], rgb[2]]
+    };
+    assert_eq!(shown([200.0, 100.0, 30.0], NEUTRAL), [200, 100, 30]);
+    assert_eq!(shown([51.0; 3], Webcam { brightness: 0.4, auto_exposure: 1.0, ..NEUTRAL }), [102; 3]);
+    assert_eq!(shown([120.0, 100.0, 80.0], Webcam { auto_white_balance: 1.0, ..NEUTRAL }), [104; 3]);
+    assert_eq!(shown([128.0; 3], Webcam { gamma: 2.0, ..NEUTRAL }), [64; 3]);
+    assert_eq!(shown([120.0, 100.0, 80.0], Webcam { saturation: 0.0, ..NEUTRAL }), [104; 3]);
+    assert_eq!(shown([105.0, 100.0, 95.0], Webcam { quantisation: 30.0, ..NEUTRAL }), [100; 3]);
+}
+
+#[test]
+fn motion_blurs_an_edge_that_lies_across_it_and_leaves_it_in_place() {
+    let wall = grey(Shape::Box { half_size: Vec3A::ONE }, Affine3A::from_translation(Vec3::new(-1.0, 0.0, 2.0)));
+    let row = |motion: Vec2| {
+        let scene = Scene { webcam: Some(Webcam { motion, ..NEUTRAL }), ..scene_of(vec![wall.clone()]) };
+        Vec::from_iter(image(Framebuffer::new(4, 1, Sampling::Antialiased), &scene).into_iter().step_by(3))
+    };
+    assert_eq!([row(2.0 * Vec2::X), row(99.0 * Vec2::Y)], [[153, 115, 38, 0], [153, 153, 0, 0]]);
 }

@@ -6,19 +6,31 @@ use super::Samples;
 use super::shapes::{Cuboid, Cylinder, Ellipsoid, Plane, Surface, Triangle};
 use crate::bounds::{NEAR, PixelRect, Viewport};
 use crate::lanes::{Lanes, Simd, Vectors, VectorsExt, pack, saturate};
+use crate::shadows::Shadows;
+use crate::tile::Tile;
 use crate::view::{Rays, View};
-use crate::{Geom, Mesh, Pattern, Shape, Texture, UvMapping};
+use crate::{Geom, Mesh, Pattern, ProceduralTexture, Shape, Texture, UvMapping};
 
 impl Samples {
     /// Unless `is_shaded`, only the depth is drawn.
     #[inline(always)]
-    pub(crate) fn draw<S: Simd>(&mut self, simd: S, geom: &Geom, view: &View, viewport: Viewport, is_shaded: bool) {
+    pub(crate) fn draw<S: Simd>(
+        &mut self,
+        simd: S,
+        geom: &Geom,
+        view: &View,
+        viewport: Viewport,
+        shadows: Option<&Shadows>,
+        is_shaded: bool,
+    ) {
         let mut brush = Brush {
             simd,
             view,
             spacing: 1.0 / viewport.focal_length / (self.offsets.len() as f32).sqrt(),
             is_shaded,
+            shadows,
             pattern: geom.pattern,
+            procedural: geom.procedural,
             material: geom.material.as_ref().map(|material| (&*material.texture, &material.uv_mapping)),
         };
         let View { rays: Rays { eye, .. }, lighting, ref area, .. } = *view;
@@ -46,7 +58,9 @@ struct Brush<'a, S> {
     /// Between neighbouring rays, at a depth of one metre.
     spacing: f32,
     is_shaded: bool,
+    shadows: Option<&'a Shadows>,
     pattern: Option<Pattern>,
+    procedural: Option<ProceduralTexture>,
     material: Option<(&'a Texture, &'a UvMapping)>,
 }
 
@@ -95,9 +109,12 @@ impl<'a, S: Simd> Brush<'a, S> {
             let span = row * samples.stride + first..row * samples.stride + last;
             let (depths, _) = S::as_mut_simd_f32s(&mut samples.depth[span.clone()]);
             let (colours, _) = S::as_mut_simd_u32s(&mut samples.colour[span]);
-            let ahead = forward + down * (row as f32 - samples.height as f32 / 2.0);
+            let (top, per_pixel) = (row as f32 - samples.height as f32 / 2.0, samples.offsets.len());
+            let ahead = forward + down * top;
 
-            for (((depth, colour), &x), &y) in depths.iter_mut().zip(colours).zip(sample_x).zip(sample_y) {
+            for (index, (((depth, colour), &x), &y)) in
+                depths.iter_mut().zip(colours).zip(sample_x).zip(sample_y).enumerate()
+            {
                 let (x, y) = (Lanes { simd, raw: x }, Lanes { simd, raw: y });
                 let below = Vectors::splat(simd, down.into()).along_ray(ahead, y);
                 let direction = Vectors::splat(simd, right.into()).mul_add(x, below);
@@ -107,7 +124,13 @@ impl<'a, S: Simd> Brush<'a, S> {
                     *depth = visible.select(distance, x.with(*depth)).raw;
                     if self.is_shaded {
                         let point = direction.along_ray(eye, distance);
-                        let shade = self.shade(point, distance, surface.brightness(point));
+                        let mut brightness = surface.brightness(point);
+                        if let Some(shadows) = self.shadows {
+                            let column = (first + index * S::F32_LANES) / per_pixel;
+                            let tile = Tile { column, row, x, y: y + top };
+                            brightness -= shadows.dimming(tile, S::F32_LANES.div_ceil(per_pixel), distance);
+                        }
+                        let shade = self.shade(point, distance, brightness.max(x.splat(0.0)));
                         *colour = simd.select_u32s(visible.raw, shade, *colour);
                     }
                 }
@@ -117,7 +140,11 @@ impl<'a, S: Simd> Brush<'a, S> {
 
     #[inline(always)]
     fn shade(&self, point: Vectors<S>, depth: Lanes<S>, brightness: Lanes<S>) -> S::u32s {
-        let mut colour = Vectors::splat(self.simd, self.view.colour.into()) * brightness;
+        let mut colour = Vectors::splat(self.simd, self.view.colour.into());
+        if let Some(texture) = &self.procedural {
+            colour = texture.colour(point, depth * self.spacing, self.view.colour, self.view.gain);
+        }
+        colour = colour * brightness;
         if let Some(pattern) = &self.pattern {
             colour = colour * pattern.tint_at(point);
         }

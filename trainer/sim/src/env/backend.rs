@@ -20,15 +20,18 @@ impl PhysicsBackend {
     /// An environment for each generator, and the back end that they are really on.
     pub(super) fn blocks(self, task: &Task, rngs: &[Pcg32]) -> (Self, Box<dyn AnyBlocks>) {
         if self == Self::Simd && task.needs_mujoco().is_none() {
-            return (self, Box::new(Blocks::new(task, rngs, |model| simd::new(model).expect("it is supported"))));
+            return (
+                self,
+                Box::new(Blocks::new(task, rngs, |task| simd::new(&task.simd_model).expect("it is supported"))),
+            );
         }
-        (Self::Mujoco, Box::new(Blocks::<f64>::new(task, rngs, |model| Box::new(Mujoco::new(model)))))
+        (Self::Mujoco, Box::new(Blocks::<f64>::new(task, rngs, |task| Box::new(Mujoco::new(&task.model)))))
     }
 }
 
 impl Task {
     /// What rules out [`PhysicsBackend::Simd`], if anything, as a short phrase such as "fluid forces".
     pub fn needs_mujoco(&self) -> Option<String> {
-        simd::new(&self.model).err().map(|feature| feature.to_string())
+        self.unsupported.get_or_init(|| simd::new(&self.simd_model).err().map(|feature| feature.to_string())).clone()
     }
 }

@@ -41,6 +41,7 @@ impl Widths {
 pub(super) struct Lane {
     pub(super) visual_seed: u64,
     pub(super) steps: u32,
+    pub(super) stages: u8,
 }
 
 /// Lanes beyond the last environment hold the model at rest, and never change.
@@ -110,12 +111,13 @@ impl<R: Real> Block<R> {
 
     /// One lane's environment.
     pub(super) fn get(&self, task: &Task, lane: usize) -> Env {
-        let (Lane { visual_seed, steps }, Progress { position, speed }) = (self.lanes[lane], self.progress);
+        let (Lane { visual_seed, steps, stages }, Progress { position, speed }) = (self.lanes[lane], self.progress);
         let state = EnvState {
             physics: self.physics.lane(lane),
             episode: (*self.episodes[lane]).clone(),
             visual_seed,
             steps,
+            stages,
             last_action: self.last_action.iter().map(|output| output.lane(lane) as f32).collect(),
             positions: self.positions.get(lane),
             progress: Progress { position: position.lane(lane), speed: speed.lane(lane) },
@@ -142,7 +144,7 @@ impl<R: Real> Block<R> {
         set_lane(&mut self.last_action, lane, state.last_action.iter().map(|&output| output.into()));
         self.progress.position.set_lane(lane, state.progress.position);
         self.progress.speed.set_lane(lane, state.progress.speed);
-        self.lanes[lane] = Lane { visual_seed: state.visual_seed, steps: state.steps };
+        self.lanes[lane] = Lane { visual_seed: state.visual_seed, steps: state.steps, stages: state.stages };
         set_lane(&mut self.commands, lane, state.episode.commands.iter().copied());
         self.command_delay.set_lane(lane, state.episode.command_delay);
         if self.has_own_params {

@@ -1,12 +1,11 @@
 //! A batch's environments as blocks, and how threads share them.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rand_pcg::Pcg32;
 use rayon::prelude::*;
-use saccade_physics::{Model, Physics, Real};
+use saccade_physics::{Physics, Real};
 
 use super::block::{Block, Lane};
 use super::pool::Pool;
@@ -43,7 +42,7 @@ pub(super) trait AnyBlocks: Send + Sync {
     fn take_time(&self) -> Duration;
 }
 
-type NewPhysics<R> = fn(&Arc<Model>) -> Box<dyn Physics<R>>;
+type NewPhysics<R> = fn(&Task) -> Box<dyn Physics<R>>;
 
 pub(super) struct Blocks<R: Real> {
     blocks: Vec<Block<R>>,
@@ -71,8 +70,7 @@ fn job_size(blocks: usize, timesteps_each: usize, is_parallel: bool) -> Option<u
 impl<R: Real> AnyBlocks for Blocks<R> {
     fn step(&mut self, task: &Task, actions: &[f32], transitions: &mut [Transition], is_parallel: bool) {
         let Self { blocks, simulators, new_physics, .. } = self;
-        let (new, block_actions) =
-            (|| Simulator::new(task, new_physics(&task.model)), R::LANES * task.contract.action_len());
+        let (new, block_actions) = (|| Simulator::new(task, new_physics(task)), R::LANES * task.contract.action_len());
         let step = |simulator: &mut Simulator<R>, blocks: &mut [Block<R>], actions: &[f32], out: &mut [Transition]| {
             let rows = actions.chunks(block_actions).zip(out.chunks_mut(R::LANES));
             blocks.iter_mut().zip(rows).for_each(|(block, (actions, out))| simulator.step(task, block, actions, out));
@@ -100,7 +98,7 @@ impl<R: Real> AnyBlocks for Blocks<R> {
         let span = envs.start / R::LANES..envs.end.div_ceil(R::LANES);
         envs.filter(|&env| is_chosen(env)).for_each(|env| self.chosen[env / R::LANES] |= 1 << (env % R::LANES));
         let (blocks, chosen) = (&mut self.blocks[span.clone()], &mut self.chosen[span]);
-        let new = || Simulator::new(task, (self.new_physics)(&task.model));
+        let new = || Simulator::new(task, (self.new_physics)(task));
         let reset = |simulator: &mut Simulator<R>, blocks: &mut [Block<R>], chosen: &mut [u32]| {
             for (block, lanes) in blocks.iter_mut().zip(chosen).filter(|(_, lanes)| **lanes != 0) {
                 simulator.reset(task, block, std::mem::take(lanes), difficulty);

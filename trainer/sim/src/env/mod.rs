@@ -32,7 +32,7 @@ pub use self::cards::{Card, CardFrame};
 pub use self::check::EnvCheck;
 use self::delay::DelayLine;
 pub use self::images::Images;
-pub use self::opengl::{OpenGlCamera, OpenGlOptions};
+pub use self::opengl::{OpenGlCamera, OpenGlOptions, Surface};
 pub use self::scene_state::SceneState;
 pub use self::world::World;
 use crate::randomise::EpisodeParams;
@@ -65,6 +65,8 @@ pub struct Transition {
     pub success: Option<bool>,
     /// The episode's length so far, with this step.
     pub steps: u32,
+    /// A bit for each of the task's stages that has held at any step of the episode.
+    pub stages: u8,
 }
 
 /// Everything that decides an environment's future. Copying it branches the episode.
@@ -76,6 +78,8 @@ struct EnvState {
     #[serde(rename = "look_seed")]
     visual_seed: u64,
     steps: u32,
+    #[serde(default)]
+    stages: u8,
     goal: Vec<f64>,
     last_action: Vec<f32>,
     limiters: Vec<JointLimiter>,
@@ -150,6 +154,7 @@ impl Env {
             && state.commands.fits(task.command_line())
             && state.positions.fits(task.camera_line())
             && state.episode.sizes.iter().chain(&state.episode.frictions).all(|&(geom, _)| geom < geoms)
+            && state.episode.masses.iter().all(|&(body, _)| body < task.model.count(Object::Body))
             && (self.policy_len, self.observation.len(), self.estimate.len())
                 == (task.contract.state_len(), task.privileged_len(), task.estimate_len())
     }

@@ -7,6 +7,7 @@ use saccade_render::{Framebuffer, Sampling, Scene};
 use super::SceneState;
 use crate::randomise::VisualParams;
 use crate::scene_builder::SceneBuilder;
+use crate::source::bracket;
 use crate::task::Task;
 
 pub(super) struct Renderer {
@@ -18,6 +19,7 @@ pub(super) struct Renderer {
     scene: Scene,
     /// One for each of the policy's cameras.
     framebuffers: Vec<Framebuffer>,
+    brackets: Vec<Vec<usize>>,
 }
 
 /// What to render.
@@ -34,13 +36,14 @@ pub(super) struct RenderRequest {
 }
 
 impl Renderer {
-    pub(super) fn new(Task { model, contract, .. }: &Task, sampling: Sampling) -> Self {
+    pub(super) fn new(Task { model, contract, spec, .. }: &Task, sampling: Sampling) -> Self {
         let views = contract.cameras.iter().map(|camera| &camera.view);
         let framebuffers =
             views.map(|view| Framebuffer::new(view.width as usize, view.height as usize, sampling)).collect();
         let (physics, state, params) = (Mujoco::new(model), State::new(model), ModelParams::new(model));
         let (data, visual, scene) = Default::default();
-        Self { physics, state, params, data, visual, scene, framebuffers }
+        let brackets = spec.observation.cameras.iter().map(|view| bracket(model, view.camera.index)).collect();
+        Self { physics, state, params, data, visual, scene, framebuffers, brackets }
     }
 
     /// Fills a camera's `input`, and `depth`, unless it is empty, for its newest frame.
@@ -48,7 +51,8 @@ impl Renderer {
         let (cameras, RenderRequest { view, state, visual_seed, step, is_next }) = (&task.contract.cameras, request);
         let (camera, index) = (&cameras[view], task.spec.observation.cameras[view].camera.index);
         let [rows, columns, _] = camera.shape();
-        self.visual.resample(&task.spec.looks, &task.model, &task.assets.backdrops, visual_seed);
+        self.visual.resample(&task.spec.looks, task.spec.clutter(), &task.model, &task.assets.backdrops, visual_seed);
+        self.brackets[view].iter().for_each(|&geom| self.visual.geoms[geom].is_hidden = true);
         let kept = if is_next { camera.frames - 1 } else { 0 };
         input.copy_within(camera.image_len()..camera.image_len() * (kept + 1), 0);
         for (image, age) in input.chunks_exact_mut(camera.image_len()).zip((0..camera.frames).rev()).skip(kept) {
@@ -59,6 +63,7 @@ impl Renderer {
             let frame = step.saturating_sub(age as u32).wrapping_mul(cameras.len() as u32);
             let first_pixel = frame.wrapping_add(view as u32).wrapping_mul((rows * columns) as u32);
             scene.noise_seed = (visual_seed.unwrap_or(0) as u32).wrapping_add(first_pixel);
+            scene.webcam = builder.visual.webcam(scene.noise_seed);
 
             let (pinhole, framebuffer) = (builder.camera(index, &camera.view), &mut self.framebuffers[view]);
             match camera.max_depth {
@@ -73,13 +78,13 @@ impl Renderer {
     }
 
     pub(super) fn shapes(&mut self, task: &Task, state: &SceneState, visual_seed: Option<u64>) -> Vec<Shape> {
-        self.visual.resample(&task.spec.looks, &task.model, &task.assets.backdrops, visual_seed);
+        self.visual.resample(&task.spec.looks, task.spec.clutter(), &task.model, &task.assets.backdrops, visual_seed);
         self.pose(task, state, 0).shapes()
     }
 
     fn pose<'a>(&'a mut self, task: &'a Task, state: &SceneState, age: usize) -> SceneBuilder<'a> {
         let Self { physics, state: posed, params, data, visual, .. } = self;
-        state.apply(&task.model, &task.spec.terrain, age, posed, params);
+        state.apply(&task.model, &task.spec.terrain, task.spec.clutter(), age, posed, params);
         physics.load(posed, params);
         physics.read(Outputs { cameras: true, ..Outputs::default() }, data);
         SceneBuilder { model: &task.model, params, data, visual }

@@ -1,7 +1,7 @@
 use saccade_physics::{Model, ModelParams, Object, State};
 use serde::{Deserialize, Serialize};
 
-use crate::randomise::{EpisodeParams, Layout, TerrainTerm};
+use crate::randomise::{Clutter, EpisodeParams, Layout, TerrainTerm};
 use crate::task::Task;
 
 /// What the cameras see at one step, before visual randomisation. It is small, and can be rendered again.
@@ -39,6 +39,7 @@ impl SceneState {
         self.sizes.clone_from(&episode.sizes);
         self.layout.fixtures.clone_from(&episode.layout.fixtures);
         self.layout.terrain = episode.layout.terrain;
+        self.layout.clutter.clone_from(&episode.layout.clutter);
     }
 
     /// Sets `state` and `params` to the scene as it was `age` steps ago, or to the oldest that it has.
@@ -46,6 +47,7 @@ impl SceneState {
         &self,
         model: &Model,
         terrain: &[TerrainTerm],
+        clutter: Option<&Clutter>,
         age: usize,
         state: &mut State,
         params: &mut ModelParams,
@@ -54,5 +56,6 @@ impl SceneState {
         state.qpos_qvel_mut(model).0.iter_mut().zip(positions).for_each(|(own, &stored)| *own = stored.into());
         self.sizes.iter().for_each(|&(geom, scale)| params.geom_scale[geom] = scale);
         self.layout.apply(terrain, model, state.qpos(model), params);
+        clutter.into_iter().for_each(|clutter| clutter.show(self.layout.clutter.as_ref(), model, params));
     }
 }

@@ -76,7 +76,13 @@ impl<R: Real> Simulator<R> {
     pub(super) fn step(&mut self, task: &Task, block: &mut Block<R>, actions: &[f32], transitions: &mut [Transition]) {
         let success = (!task.spec.success.is_empty()).then_some(false);
         for (transition, lane) in transitions.iter_mut().zip(&block.lanes) {
-            *transition = Transition { reward: 0.0, outcome: Outcome::Diverged, success, steps: lane.steps + 1 };
+            *transition = Transition {
+                reward: 0.0,
+                outcome: Outcome::Diverged,
+                success,
+                steps: lane.steps + 1,
+                stages: lane.stages,
+            };
         }
         let (mut running, mut reward) = (self.apply_actions(task, block, actions), R::default());
         self.reward_terms.fill(R::default());
@@ -89,9 +95,14 @@ impl<R: Real> Simulator<R> {
             let stopping = step.finished & (step.terminated | late | R::Mask::splat(held == repeat));
             if stopping.any() {
                 let success = task.success(&block.context(task, &self.data));
+                for (index, stage) in task.spec.stages.iter().enumerate() {
+                    let reached = stopping & stage.when.all_hold(&block.context(task, &self.data));
+                    reached.lanes().for_each(|lane| block.lanes[lane].stages |= 1 << index);
+                }
                 self.observe(task, block, stopping, false);
                 for lane in stopping.lanes() {
                     block.lanes[lane].steps += 1;
+                    transitions[lane].stages = block.lanes[lane].stages;
                     transitions[lane].success = success.map(|success| success.lane(lane));
                     transitions[lane].outcome = match (step.terminated.lane(lane), late.lane(lane)) {
                         (true, _) => Outcome::Terminated,

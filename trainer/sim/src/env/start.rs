@@ -33,6 +33,8 @@ pub(super) fn sample(task: &Task, difficulty: f64, params: &mut ModelParams, rng
     episode.apply(|joint| contract.trained_torque(joint), params);
     let placed = spec.place.iter().filter_map(|term| term.apply(model, &mut physics, params, rng));
     episode.layout.fixtures = placed.collect();
+    episode.layout.clutter =
+        spec.clutter().map(|clutter| clutter.scatter(model, &spec.place, &mut physics, params, rng));
     let camera_delay = episode.camera_delay / task.control_step();
     EnvState {
         visual_seed: rng.random(),

@@ -88,11 +88,17 @@ impl World {
         if most > 0.0 { self.data.actuator_force[joint] / most } else { 0.0 }
     }
 
-    /// Places the task's objects as an episode with this seed would. The robot is not touched.
+    /// Places the task's objects and clutter as an episode with this seed would. The robot is not touched.
     pub fn place_objects(&mut self, seed: u64) {
         let (Task { spec, model, .. }, mut rng) = (&*self.task, Pcg32::seed_from_u64(seed));
         let placed = spec.place.iter().map(|term| term.apply(model, &mut self.state, &mut self.params, &mut rng));
         self.episode.layout.fixtures = placed.flatten().collect();
+        if let Some(clutter) = spec.clutter() {
+            self.episode.sizes = clutter.sample_sizes(&mut rng).collect();
+            self.episode.sizes.iter().for_each(|&(geom, scale)| self.params.geom_scale[geom] = scale);
+            let scattered = clutter.scatter(model, &spec.place, &mut self.state, &self.params, &mut rng);
+            self.episode.layout.clutter = Some(scattered);
+        }
     }
 
     /// Whether the task's success test holds now, if it has one.
@@ -113,7 +119,7 @@ impl World {
     /// What a camera would see now.
     pub fn scene_state(&self) -> SceneState {
         let positions = self.state.qpos(&self.task.model).iter().map(|&position| position as f32).collect();
-        SceneState { positions, sizes: Vec::new(), layout: self.episode.layout.clone() }
+        SceneState { positions, sizes: self.episode.sizes.clone(), layout: self.episode.layout.clone() }
     }
 
     fn evaluate<T>(&mut self, terms: impl FnOnce(&Task, &TermContext<f64>) -> T) -> T {

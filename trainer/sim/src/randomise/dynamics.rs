@@ -5,8 +5,8 @@ use saccade_contract::Pose;
 use saccade_physics::{GeomType, Model, ModelParams, Object};
 use serde::{Deserialize, Serialize};
 
-use super::{TerrainParams, TerrainTerm};
-use crate::values::{Interval, Named, Names, SpecError, invalid, require_within};
+use super::{Clutter, ClutterParams, TerrainParams, TerrainTerm};
+use crate::values::{Geoms, Interval, Named, Names, SpecError, invalid, require_within};
 
 /// Delay lines are kept for each environment, so their length is bounded.
 const MAX_DELAY_SECONDS: f64 = 1.0;
@@ -14,8 +14,10 @@ const MAX_DELAY_SECONDS: f64 = 1.0;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum DynamicsTerm {
-    Size { geom: Named, scale: Interval },
-    Friction { geom: Named, sliding: Interval },
+    Size { geom: Geoms, scale: Interval },
+    Friction { geom: Geoms, sliding: Interval },
+    Mass { body: Named, scale: Interval },
+    Clutter(Clutter),
     Damping { scale: Interval },
     ServoGain { scale: Interval, spread: Option<f64> },
     ServoTorque { scale: Interval },
@@ -28,22 +30,32 @@ pub(crate) enum DynamicsTerm {
 
 impl DynamicsTerm {
     pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
-        let is_of_scene =
-            matches!(self, Self::Size { .. } | Self::Friction { .. } | Self::Damping { .. } | Self::CameraDelay { .. });
+        let is_of_scene = matches!(
+            self,
+            Self::Size { .. }
+                | Self::Friction { .. }
+                | Self::Mass { .. }
+                | Self::Clutter(_)
+                | Self::Damping { .. }
+                | Self::CameraDelay { .. }
+        );
         if !is_of_scene && names.joints.names.is_empty() {
             return invalid("it is about servos, and the task has no robot", "take it out");
         }
         match self {
             Self::Size { geom, scale } => {
-                names.geoms.resolve([&mut *geom])?;
-                if matches!(names.model.geom_type(geom.index), GeomType::Mesh | GeomType::HeightField | GeomType::Sdf) {
+                names.resolve_geoms([&mut *geom])?;
+                let mut types = geom.indices.iter().map(|&index| names.model.geom_type(index));
+                if types.any(|kind| matches!(kind, GeomType::Mesh | GeomType::HeightField | GeomType::Sdf)) {
                     return invalid(format!("`{}` is a mesh or a height field", geom.name), "resize only primitives");
                 }
                 scale.require_within("scale", 0.1, 10.0)
             }
             Self::Friction { geom, sliding } => {
-                names.geoms.resolve([geom]).and(sliding.require_within("sliding", 0.0, 100.0))
+                names.resolve_geoms([geom]).and(sliding.require_within("sliding", 0.0, 100.0))
             }
+            Self::Mass { body, scale } => names.bodies.resolve([body]).and(scale.require_within("scale", 0.01, 100.0)),
+            Self::Clutter(clutter) => clutter.resolve(names),
             Self::ServoGain { scale, spread } => {
                 scale.require_within("scale", 0.01, 100.0)?;
                 require_within("spread", spread.unwrap_or(0.0), 0.0, 1.0)
@@ -61,8 +73,10 @@ impl DynamicsTerm {
     fn sample(&self, episode: &mut EpisodeParams, rng: &mut Pcg32) {
         let servos = episode.servos.iter_mut();
         match self {
-            Self::Size { geom, scale } => episode.sizes.push((geom.index, scale.sample(rng))),
-            Self::Friction { geom, sliding } => episode.frictions.push((geom.index, sliding.sample(rng))),
+            Self::Size { geom, scale } => episode.sizes.extend(geom.each_with(scale.sample(rng))),
+            Self::Friction { geom, sliding } => episode.frictions.extend(geom.each_with(sliding.sample(rng))),
+            Self::Mass { body, scale } => episode.masses.push((body.index, scale.sample_log_uniform(rng))),
+            Self::Clutter(clutter) => episode.sizes.extend(clutter.sample_sizes(rng)),
             Self::Damping { scale } => episode.damping = Some(scale.sample(rng)),
             Self::ServoGain { scale, spread: None } => servos.for_each(|servo| servo.gain = scale.sample(rng)),
             Self::ServoGain { scale, spread: Some(spread) } => {
@@ -112,6 +126,9 @@ pub(crate) struct EpisodeParams {
     /// Geoms and their scales.
     pub(crate) sizes: Vec<(usize, f64)>,
     pub(crate) frictions: Vec<(usize, f64)>,
+    /// Bodies and their scales.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) masses: Vec<(usize, f64)>,
     pub(crate) command_delay: f64,
     pub(crate) camera_delay: f64,
     #[serde(default)]
@@ -149,17 +166,20 @@ impl EpisodeParams {
         }
         self.sizes.iter().for_each(|&(geom, scale)| params.geom_scale[geom] = scale);
         self.frictions.iter().for_each(|&(geom, friction)| params.geom_friction[geom] = friction);
+        self.masses.iter().for_each(|&(body, scale)| params.mass_scale[body] = scale);
         params.damping_scale = self.damping.unwrap_or(1.0);
     }
 }
 
-/// An episode's static bodies and terrain.
+/// An episode's static bodies, terrain and clutter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {
     /// Bodies and their poses.
     pub(crate) fixtures: Vec<(usize, Pose)>,
     #[serde(rename = "ground")]
     pub(crate) terrain: Option<TerrainParams>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) clutter: Option<ClutterParams>,
 }
 
 impl Layout {

@@ -55,8 +55,7 @@ impl Placement {
         params: &mut ModelParams,
         rng: &mut Pcg32,
     ) -> Option<(usize, Pose)> {
-        let (body, (qpos, qvel)) = (self.body.index, state.qpos_qvel_mut(model));
-        let ground = self.sample_position(model, qpos, params, rng);
+        let (body, ground) = (self.body.index, self.sample_position(model, state.qpos(model), params, rng));
         let [w, i, j, k] = model.body_pose(body).orientation;
         let turn = DQuat::from_rotation_z(self.yaw_degrees.sample(rng).to_radians()) * DQuat::from_xyzw(i, j, k, w);
         let z = self.z.map_or_else(|| resting_height(model, params, body), |z| z.sample(rng));
@@ -66,11 +65,8 @@ impl Placement {
             params.set_body_pose(body, pose);
             return Some((body, pose));
         };
-        let (position, velocity) = (model.jnt_qposadr(joint), model.jnt_dofadr(joint));
-        qpos[position..][..3].copy_from_slice(&pose.position);
-        qpos[position + 3..][..4].copy_from_slice(&pose.orientation);
-        let [x, y, z] = self.velocity.map_or([0.0; 3], |ranges| ranges.map(|range| range.sample(rng)));
-        qvel[velocity..][..6].copy_from_slice(&[x, y, z, 0.0, 0.0, 0.0]);
+        let velocity = self.velocity.map_or([0.0; 3], |ranges| ranges.map(|range| range.sample(rng)));
+        set_free_pose(model, state, joint, &pose, velocity);
         None
     }
 
@@ -82,25 +78,47 @@ impl Placement {
         low + (high - low) * DVec3::from(fractions)
     }
 
-    /// The body's approximate bounding radius.
+    pub(crate) fn body(&self) -> usize {
+        self.body.index
+    }
+
     pub(crate) fn radius(&self, model: &Model) -> f64 {
-        let reach = |geom: usize| DVec3::from(model.geom_pos()[geom]).length().hypot(model.geom_rbound()[geom]);
-        model.body_geoms(self.body.index).map(reach).fold(0.0, f64::max)
+        radius(model, self.body.index)
     }
 
     fn sample_position(&self, model: &Model, qpos: &[f64], params: &ModelParams, rng: &mut Pcg32) -> DVec2 {
         let mut sample = || DVec2::new(self.x.sample(rng), self.y.sample(rng));
         let Some(Apart { from, distance }) = &self.apart else { return sample() };
-        let other = model
-            .free_joint(from.index)
-            .map_or(params.body_pos[from.index].into(), |joint| DVec3::from_slice(&qpos[model.jnt_qposadr(joint)..]));
-        let fits = |place: &DVec2| (distance.low..=distance.high).contains(&place.distance(other.truncate()));
+        let other = ground_position(model, qpos, params, from.index);
+        let fits = |place: &DVec2| (distance.low..=distance.high).contains(&place.distance(other));
         (1..TRIES).map(|_| sample()).find(fits).unwrap_or_else(sample)
     }
 }
 
+/// A body's approximate bounding radius.
+pub(super) fn radius(model: &Model, body: usize) -> f64 {
+    let reach = |geom: usize| DVec3::from(model.geom_pos()[geom]).length().hypot(model.geom_rbound()[geom]);
+    model.body_geoms(body).map(reach).fold(0.0, f64::max)
+}
+
+/// Of a body that is free, or fixed to the world.
+pub(super) fn ground_position(model: &Model, qpos: &[f64], params: &ModelParams, body: usize) -> DVec2 {
+    let free = model.free_joint(body).map(|joint| &qpos[model.jnt_qposadr(joint)..]);
+    DVec2::from_slice(free.unwrap_or(&params.body_pos[body]))
+}
+
+pub(super) fn set_free_pose(model: &Model, state: &mut State, joint: usize, pose: &Pose, [x, y, z]: [f64; 3]) {
+    let ((qpos, qvel), position) = (state.qpos_qvel_mut(model), model.jnt_qposadr(joint));
+    qpos[position..][..3].copy_from_slice(&pose.position);
+    qpos[position + 3..][..4].copy_from_slice(&pose.orientation);
+    qvel[model.jnt_dofadr(joint)..][..6].copy_from_slice(&[x, y, z, 0.0, 0.0, 0.0]);
+}
+
 /// The height that a body has in the scene, plus whatever its resized geom has grown.
 fn resting_height(model: &Model, params: &ModelParams, body: usize) -> f64 {
-    let growth = model.body_geoms(body).map(|geom| params.geom_aabb(model, geom)[5] - model.geom_aabb()[geom][5]);
+    let growth = model.body_geoms(body).map(|geom| {
+        let up = Pose { position: [0.0; 3], orientation: model.geom_quat()[geom] }.inverse().apply([0.0, 0.0, 1.0]);
+        DVec3::from(up).abs().dot(DVec3::from_slice(&model.geom_aabb()[geom][3..])) * (params.geom_scale[geom] - 1.0)
+    });
     model.body_pose(body).position[2] + growth.reduce(f64::max).unwrap_or(0.0)
 }

@@ -12,7 +12,7 @@ use saccade_render::{Camera, Geom, Scene, Shape};
 
 pub(crate) use self::assets::RenderAssets;
 pub(crate) use self::viewer::outline;
-use crate::randomise::VisualParams;
+use crate::randomise::{GeomAppearance, VisualParams};
 use crate::values::{SpecError, invalid};
 
 /// A policy must not be trained on images that silently leave something out.
@@ -54,15 +54,20 @@ impl SceneBuilder<'_> {
             };
             let material = if appearance.hides_texture { None } else { assets.material(model, geom, size) };
             let pose = rigid(&data.geom_xmat[geom], data.geom_xpos[geom]);
-            Some(Geom { shape, pose, colour: appearance.colour, pattern: appearance.pattern, material })
+            let GeomAppearance { colour, pattern, procedural, .. } = *appearance;
+            Some(Geom { shape, pose, colour, pattern, procedural, material })
         };
-        let is_shown = |&geom: &usize| model.is_visible(geom) && !visual.geoms[geom].is_hidden;
+        let is_shown = |&geom: &usize| self.is_there(geom) && !visual.geoms[geom].is_hidden;
         scene.geoms.clear();
         // Floors come first in a model. Drawn last, they are not shaded where something hides them.
         scene.geoms.extend((0..visual.geoms.len()).rev().filter(is_shown).filter_map(build));
         (scene.light, scene.background) = (visual.light, visual.background);
         (scene.exposure, scene.noise) = (visual.exposure, visual.noise);
         scene.backdrop.clone_from(&visual.backdrop);
+    }
+
+    fn is_there(&self, geom: usize) -> bool {
+        self.model.is_visible(geom) && self.params.geom_scale[geom] > 0.0
     }
 
     /// The scene's camera number `index`, with the lens `view`.

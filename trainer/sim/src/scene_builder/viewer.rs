@@ -18,7 +18,7 @@ impl SceneBuilder<'_> {
         let middle = model.tracked_body().map_or(DVec3::ZERO, |body| DVec3::from(data.xpos[body]).with_z(0.0));
 
         let mut shapes = Vec::new();
-        for geom in (0..visual.geoms.len()).filter(|&geom| model.is_visible(geom)) {
+        for geom in (0..visual.geoms.len()).filter(|&geom| self.is_there(geom)) {
             let turn = DQuat::from_mat3(&DMat3::from_cols_array(&data.geom_xmat[geom]).transpose());
             let position = DVec3::from(data.geom_xpos[geom]) - middle;
             let pose = Pose { position: position.into(), orientation: [turn.w, turn.x, turn.y, turn.z] };

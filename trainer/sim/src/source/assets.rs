@@ -12,7 +12,6 @@ use super::location::Location;
 use super::xml::{self, Edits};
 use super::{mesh, scene};
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
 /// In all, after meshes are simplified. A checkpoint's header must hold them.
 const MAX_EMBEDDED_BYTES: usize = 32 << 20;
 const FOLDER_KEYS: [&str; 3] = ["meshdir", "texturedir", "assetdir"];
@@ -58,7 +57,7 @@ impl Assets {
 
     /// Embeds a file, and gives the name by which a scene can refer to it. A mesh is simplified by `tolerance`.
     pub(super) fn embed(&mut self, path: &Path, tolerance: Option<f32>) -> Result<String, InputError> {
-        let mut bytes = files::read_bytes(path, MAX_FILE_BYTES)?;
+        let mut bytes = files::read_bytes(path, mesh::MAX_FILE_BYTES)?;
         let mut extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         // MuJoCo's own old format is passed on as it is.
         if let Some(tolerance) = tolerance.filter(|_| extension != "msh") {

@@ -6,14 +6,11 @@ use saccade_support::{InputError, document};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::merge::Merged;
 use super::{FORMAT, TaskSpec};
-use crate::values::{SpecError, invalid};
+use crate::values::SpecError;
 
 const MAX_LAYERS: usize = 16;
-/// Before a list's name, this adds to the list that is inherited.
-const MORE: &str = "more_";
-/// Tables that keep the inherited keys which they do not set.
-const MERGED: [&str; 4] = ["robot", "points", "observation", "measures"];
 
 type Node<'a> = Spanned<DeValue<'a>>;
 
@@ -36,7 +33,7 @@ impl Layers {
         }
         // The keys that merging compares, apart from the user's names for points and measures.
         let mut table = document::lowercase_keys(document::parse_keeping_case(&text, &origin)?, &origin)?;
-        for key in ["robot", "observation"] {
+        for key in ["robot", "observation", "grasp"] {
             if let Some(toml::Value::Table(inner)) = table.get_mut(key) {
                 *inner = document::lowercase_keys(std::mem::take(inner), &origin)?;
             }
@@ -57,27 +54,24 @@ impl Layers {
         self.0.iter().filter_map(|layer| layer.table.get("name")?.as_str().map(str::to_owned)).collect()
     }
 
-    /// The `term` of each entry of a top-level list.
-    pub(crate) fn term_names(&self, key: &str) -> Vec<String> {
-        let merged = self.merged().unwrap_or_default();
-        let entries = merged.get(key).and_then(toml::Value::as_array);
-        let name =
-            |entry: &toml::Value| Some(document::get_any_case(entry.as_table()?, "term")?.as_str()?.to_lowercase());
-        entries.into_iter().flatten().filter_map(name).collect()
+    /// The name of each entry of a list.
+    pub(crate) fn term_names(&self, list: &str) -> Vec<String> {
+        let entries = self.merged().ok().and_then(|mut merged| merged.entries.remove(list));
+        entries.into_iter().flatten().map(|entry| entry.name).collect()
     }
 
     pub(crate) fn spec(&self) -> Result<TaskSpec, InputError> {
-        let merged = self.merged()?;
+        let merged = self.merged()?.into_table().map_err(|error| self.locate(error))?;
         document::from_table(merged, "").map_err(|error| {
             let problem = error.problem();
             self.locate((problem.trim_start_matches(": ").trim_start_matches("`.`: ").into(), error.remedy().into()))
         })
     }
 
-    fn merged(&self) -> Result<toml::Table, InputError> {
-        let mut merged = toml::Table::new();
+    fn merged(&self) -> Result<Merged, InputError> {
+        let mut merged = Merged::default();
         for (index, layer) in self.0.iter().enumerate().rev() {
-            overlay(&mut merged, layer.table.clone(), true).map_err(|error| locate(&self.0[index..], error))?;
+            merged.overlay(layer.table.clone(), index).map_err(|error| locate(&self.0[index..], error))?;
         }
         Ok(merged)
     }
@@ -88,62 +82,28 @@ impl Layers {
     }
 
     /// Names the file and the line. A cause that begins with a `dotted.path[2]` is looked for there.
-    pub(crate) fn locate(&self, error: SpecError) -> InputError {
-        locate(&self.0, error)
+    pub(crate) fn locate(&self, (cause, remedy): SpecError) -> InputError {
+        let (cause, layer) = self.as_written(&cause).unwrap_or((cause, 0));
+        locate(&self.0[layer..], (cause, remedy))
     }
-}
 
-/// A key replaces the one beneath it whole, unless it is one of [`MERGED`] or starts with [`MORE`].
-fn overlay(base: &mut toml::Table, own: toml::Table, is_top: bool) -> Result<(), SpecError> {
-    let (additions, replacements): (Vec<_>, Vec<_>) = own.into_iter().partition(|(key, _)| key.starts_with(MORE));
-    for (key, value) in replacements {
-        match (base.get_mut(&key), value) {
-            (Some(toml::Value::Table(base)), toml::Value::Table(own)) if is_top && MERGED.contains(&key.as_str()) => {
-                overlay(base, own, false)?;
-            }
-            (_, value) => drop(base.insert(key, value)),
-        }
+    /// If `cause` is about an entry of a merged list: the cause with that entry's own path, and the file that has it.
+    fn as_written(&self, cause: &str) -> Option<(String, usize)> {
+        let (list, rest) = cause.strip_prefix('`')?.split_once('[')?;
+        let ((index, rest), merged) = (rest.split_once(']')?, self.merged().ok()?);
+        let entry = merged.entries.get(list)?.get(index.parse::<usize>().ok()?)?;
+        Some((format!("`{}{rest}", entry.path), entry.layer))
     }
-    for (key, value) in additions {
-        match (base.entry(&key[MORE.len()..]).or_insert(toml::Value::Array(Vec::new())), value) {
-            (toml::Value::Array(list), toml::Value::Array(more)) => list.extend(more),
-            _ => return invalid(format!("`{key}` can only add a list to a list"), format!("leave out `{MORE}`")),
-        }
-    }
-    Ok(())
 }
 
 /// In the first of `layers` that has what the cause speaks of.
 fn locate(layers: &[Layer], (cause, remedy): SpecError) -> InputError {
-    let (cause, layers) = within_addition(layers, &cause).unwrap_or((cause, layers));
     let found = layers.iter().find_map(|layer| Some((layer, find(&layer.text, &cause)?)));
     let Some((Layer { origin, text, .. }, (span, cause))) = found else {
         return InputError::new(&layers[0].origin, cause, remedy);
     };
     let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
     InputError::new(format!("{origin}, line {line}"), cause, remedy)
-}
-
-/// If `cause` is about an entry that a `more_` list added: the cause with that entry's own path, and its file first.
-fn within_addition<'a>(layers: &'a [Layer], cause: &str) -> Option<(String, &'a [Layer])> {
-    let (list, rest) = cause.strip_prefix('`')?.split_once('[').filter(|(list, _)| !list.contains('`'))?;
-    let (index, rest) = rest.split_once(']')?;
-    let (table, key) = list.rsplit_once('.').map_or((None, list), |(table, key)| (Some(table), key));
-    let len = |layer: &Layer, key: &str| {
-        let holder = table.map_or(Some(&layer.table), |table| layer.table.get(table)?.as_table());
-        Some(holder?.get(key)?.as_array()?.len())
-    };
-    let first = layers.iter().position(|layer| len(layer, key).is_some());
-    let mut index =
-        index.parse::<usize>().ok()?.checked_sub(first.and_then(|at| len(&layers[at], key)).unwrap_or(0))?;
-    let more = format!("{MORE}{key}");
-    for at in (0..first.map_or(layers.len(), |at| at + 1)).rev() {
-        match index.checked_sub(len(&layers[at], &more).unwrap_or(0)) {
-            Some(later) => index = later,
-            None => return Some((format!("`{}{more}[{index}]{rest}", &list[..list.len() - key.len()]), &layers[at..])),
-        }
-    }
-    None
 }
 
 /// The place in `text` that `cause` is about, and the cause reworded to name the term that is there.

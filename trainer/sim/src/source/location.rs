@@ -20,10 +20,11 @@ macro_rules! embedded {
     };
 }
 const BUILT_IN: &[(&str, &str)] = embedded! {
-    "robots/": "so101.xml", "so101-meshes.toml";
-    "scenes/": "so101-cube.xml", "so101-tray.xml", "planar.xml", "hopper.xml", "walker.xml";
+    "robots/": "so101.xml";
+    "scenes/": "so101-cube.xml", "so101-tray.xml", "so101-block.xml", "planar.xml", "hopper.xml", "walker.xml";
     "scenes/": "pendulum.xml", "cart-pole.xml", "mountain-car.xml";
-    "tasks/": "so101-reach.toml", "so101-lift.toml", "so101-place.toml";
+    "worlds/": "so101-desk.toml";
+    "tasks/": "so101-reach.toml", "so101-lift.toml", "so101-lift-plain.toml", "so101-place.toml", "so101-stack.toml";
     "tasks/": "hopper.toml", "walker.toml", "walker-hurdles.toml";
     "tasks/gymnasium/": "Pendulum-v1.toml", "CartPole-v1.toml", "MountainCar-v0.toml", "MountainCarContinuous-v0.toml";
     "tasks/gymnasium/": "Hopper-v4.toml", "Hopper-v5.toml", "Walker2d-v4.toml", "Walker2d-v5.toml";

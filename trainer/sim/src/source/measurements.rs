@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CameraSpec, TaskSpec};
 use crate::randomise::{DynamicsTerm, JointSpread, VisualTerm};
-use crate::values::{Interval, OrOne, SpecError, invalid};
+use crate::values::{Interval, OrOne, SpecError, geoms_named, invalid};
 
 /// The name under which a task carries the photo of its robot's desk.
 pub(crate) const DESK_PHOTO: &str = "the desk";
@@ -175,11 +175,10 @@ impl Measurements {
     }
 }
 
-/// Shows the desk's photo in place of the surfaces on which the task draws patterns.
+/// Shows the desk's photo in place of the surfaces on which the task draws textures.
 pub(crate) fn show_desk(looks: &mut Vec<VisualTerm>) {
-    let surface =
-        |term: &VisualTerm| if let VisualTerm::Pattern { geom, .. } = term { Some(geom.clone()) } else { None };
-    let (files, instead_of) = (vec![DESK_PHOTO.to_owned()], Some(looks.iter().filter_map(surface).collect()));
+    let (files, instead_of) =
+        (vec![DESK_PHOTO.to_owned()], Some(looks.iter().filter_map(VisualTerm::surface).cloned().collect()));
     let zoom = Some(Interval { low: 1.0, high: 1.5 });
     looks.push(VisualTerm::Photo { files, instead_of, zoom, share: OrOne(DESK_PHOTO_PROBABILITY) });
 }
@@ -189,14 +188,18 @@ pub(super) fn camera_index(model: &Model, camera: &RobotCamera) -> Option<usize>
     model.id(Object::Camera, &camera.name).filter(|&index| model.body_name(model.cam_bodyid(index)) == camera.parent)
 }
 
+/// The geoms that hold a camera on this one's body. They lie just behind it, and must not blind it when it is shifted a little.
+pub(crate) fn bracket(model: &Model, camera: usize) -> Vec<usize> {
+    let is_bracket = |&geom: &usize| model.name(Object::Geom, geom).is_some_and(|name| name.starts_with(BRACKET));
+    model.body_geoms(model.cam_bodyid(camera)).filter(is_bracket).collect()
+}
+
 /// Puts a camera's optical frame at `pose` in its body's.
 pub(crate) fn move_camera(model: &mut Model, camera: usize, pose: &Pose) {
     let [shift, _] = model.optical_pose(camera).displacement_to(pose);
-    let bracket = format!("{BRACKET}{}", model.name(Object::Camera, camera).unwrap_or_default());
-    if let Some(geom) = model.id(Object::Geom, &bracket)
-        && glam::DVec3::from(shift).length() > OFF_BRACKET
-    {
-        model.hide(geom);
+    if glam::DVec3::from(shift).length() > OFF_BRACKET {
+        let own = geoms_named(model, &format!("{BRACKET}{}", model.name(Object::Camera, camera).unwrap_or_default()));
+        bracket(model, camera).into_iter().filter(|geom| own.contains(geom)).for_each(|geom| model.hide(geom));
     }
     model.set_optical_pose(camera, pose);
 }

@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::io::Cursor;
+use std::path::Path;
 
+use glam::{DVec3, Vec3};
 use meshopt::{SimplifyOptions, VertexDataAdapter};
-use saccade_support::files::decode_text;
+use saccade_support::InputError;
+use saccade_support::files::{self, decode_text};
 
+pub(super) const MAX_FILE_BYTES: u64 = 256 << 20;
 /// A mesh of no more triangles than this is cheap enough as it is.
 const SIMPLIFY_ABOVE: usize = 200;
 /// MuJoCo needs a volume.
@@ -18,6 +22,18 @@ type Corner = [f32; 5];
 
 /// The mesh as OBJ text, with no surface moved by much more than `tolerance` of the mesh's size.
 pub(super) fn simplified(bytes: Vec<u8>, extension: &str, tolerance: f32) -> Result<Vec<u8>, String> {
+    read(bytes, extension, tolerance).map(|(vertices, indices)| write_obj(&vertices, &indices).into_bytes())
+}
+
+/// A file's vertices and faces, simplified likewise.
+pub(crate) fn read_triangles(path: &Path, tolerance: f32) -> Result<(Vec<DVec3>, Vec<[u32; 3]>), InputError> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let (vertices, indices) = read(files::read_bytes(path, MAX_FILE_BYTES)?, &extension, tolerance)
+        .map_err(|cause| InputError::new(path.display(), cause, "export it again, as STL or OBJ"))?;
+    Ok((vertices.iter().map(|corner| Vec3::from_slice(corner).as_dvec3()).collect(), indices.as_chunks().0.to_vec()))
+}
+
+fn read(bytes: Vec<u8>, extension: &str, tolerance: f32) -> Result<(Vec<Corner>, Vec<u32>), String> {
     let corners = match extension {
         "stl" => read_stl(bytes).map_err(|error| format!("is cut off, or is not an STL file: {error}"))?,
         "obj" => read_obj(&bytes).map_err(|error| format!("is not an OBJ file: {error}"))?,
@@ -37,7 +53,7 @@ pub(super) fn simplified(bytes: Vec<u8>, extension: &str, tolerance: f32) -> Res
         }
         vertices = meshopt::optimize_vertex_fetch(&mut indices, &vertices);
     }
-    Ok(write_obj(&vertices, &indices).into_bytes())
+    Ok((vertices, indices))
 }
 
 fn read_stl(mut bytes: Vec<u8>) -> std::io::Result<Vec<Corner>> {

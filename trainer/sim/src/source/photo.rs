@@ -1,8 +1,10 @@
-//! Photos for an image's background.
+//! Photos for an image's background, and for a table's top.
 
 use std::io::Cursor;
+use std::path::Path;
 
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits};
+use image::imageops::FilterType;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits};
 use saccade_render::Texture;
 use saccade_support::{InputError, files};
 
@@ -28,10 +30,18 @@ pub(super) fn downscaled(file: &Location) -> Result<Vec<u8>, InputError> {
         }
         photo.to_rgb8().write_to(&mut jpeg, ImageFormat::Jpeg).map(|()| jpeg.into_inner())
     };
-    shrink().map_err(|error| {
-        let remedy = format!("save it as JPEG or PNG, at most {MAX_SIDE} pixels a side");
-        InputError::new(file, format!("cannot be read as a photo: {error}"), remedy)
-    })
+    shrink().map_err(|error| unreadable(file.path(), &error))
+}
+
+/// The middle of a JPEG or PNG file, as packed RGB rows of a square.
+pub(crate) fn square_photo(file: &Path) -> Result<Vec<u8>, InputError> {
+    let photo = decode(&files::read_bytes(file, MAX_FILE_BYTES)?).map_err(|error| unreadable(file, &error))?;
+    Ok(photo.resize_to_fill(KEPT_SIDE, KEPT_SIDE, FilterType::Triangle).to_rgb8().into_raw())
+}
+
+fn unreadable(file: &Path, error: &ImageError) -> InputError {
+    let remedy = format!("save it as JPEG or PNG, at most {MAX_SIDE} pixels a side");
+    InputError::new(file.display(), format!("cannot be read as a photo: {error}"), remedy)
 }
 
 pub(super) fn texture(jpeg: &[u8]) -> Option<Texture> {

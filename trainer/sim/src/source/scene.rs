@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::TaskSpec;
 use super::location::Location;
 use super::xml::{self, Edits};
+use crate::randomise::DynamicsTerm;
 use crate::values::{SpecError, invalid};
 
 const MAX_INCLUDES: usize = 64;
@@ -25,6 +26,8 @@ pub(crate) struct SceneEdit {
     set: BTreeMap<String, String>,
     /// MJCF to put inside it.
     add: Option<String>,
+    /// MJCF to take its place.
+    replace: Option<String>,
 }
 
 /// Does what MuJoCo's `<include>` does: puts the children of the file's root element in the tag's place. Also gives
@@ -76,6 +79,12 @@ pub(super) fn edit(scene: &str, spec: &TaskSpec) -> Result<String, SpecError> {
     for (index, edit) in spec.scene_edits.iter().enumerate() {
         scene = edit.apply(&scene).map_err(|(cause, remedy)| (format!("`scene_edits[{index}]`: {cause}"), remedy))?;
     }
+    for (index, term) in spec.dynamics.iter().enumerate() {
+        if let DynamicsTerm::Clutter(clutter) = term {
+            let items = clutter.mjcf().map_err(|(cause, remedy)| (format!("`dynamics[{index}]`: {cause}"), remedy))?;
+            scene = xml::append_sections(&scene, &items);
+        }
+    }
     Ok(scene)
 }
 
@@ -90,7 +99,10 @@ fn check_fragment(mjcf: &str) -> Result<(), SpecError> {
 
 impl SceneEdit {
     fn apply(&self, scene: &str) -> Result<String, SpecError> {
-        self.add.as_deref().map_or(Ok(()), check_fragment)?;
+        self.add.iter().chain(&self.replace).try_for_each(|mjcf| check_fragment(mjcf))?;
+        if self.replace.is_some() && (self.add.is_some() || !self.set.is_empty()) {
+            return invalid("it has `replace`, and changes what that replaces", "take out `set` and `add`");
+        }
         let is_allowed = |character: char| character.is_ascii_alphanumeric() || character == '_';
         let is_plain = |key: &&String| key.starts_with(char::is_alphabetic) && key.chars().all(is_allowed);
         if let Some(key) = self.set.keys().find(|key| !is_plain(key)) {
@@ -112,7 +124,9 @@ impl SceneEdit {
             chosen.retain(|node| node.attribute(key.as_str()) == Some(value));
         }
         let mut edits = Edits::default();
-        for element in chosen {
+        for &element in &chosen {
+            let is_outermost = || element.ancestors().skip(1).all(|outer| !chosen.contains(&outer));
+            self.replace.iter().filter(|_| is_outermost()).for_each(|mjcf| edits.replace(element, mjcf));
             self.set.iter().for_each(|(key, value)| edits.set(element, key, value));
             self.add.iter().for_each(|children| edits.add_inside(element, children));
         }

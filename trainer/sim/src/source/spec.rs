@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::ObservationKind;
 use super::scene::SceneEdit;
-use crate::randomise::{DynamicsTerm, Placement, TerrainTerm, VisualTerm};
-use crate::terms::{Condition, Equations, ForwardProgress, Point, PrivilegedTerm, Reward};
+use crate::randomise::{Clutter, DynamicsTerm, Placement, TerrainTerm, VisualTerm};
+use crate::terms::{Condition, Equations, ForwardProgress, Point, PrivilegedTerm, Reward, Stage};
 use crate::values::{Named, PerJoint};
 
 #[derive(Debug, Deserialize)]
@@ -51,6 +51,9 @@ pub(crate) struct TaskSpec {
     /// Any one ends the episode.
     #[serde(default)]
     pub(crate) terminate: Vec<Condition>,
+    #[serde(default)]
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) grasp: Option<GraspSpec>,
     /// What `eval` reports of an episode's last step.
     #[serde(default)]
     pub(crate) measures: BTreeMap<String, PrivilegedTerm>,
@@ -65,10 +68,35 @@ pub(crate) struct TaskSpec {
 }
 
 impl TaskSpec {
+    pub(crate) fn clutter(&self) -> Option<&Clutter> {
+        self.dynamics
+            .iter()
+            .find_map(|term| if let DynamicsTerm::Clutter(clutter) = term { Some(clutter) } else { None })
+    }
+
     pub(crate) fn privileged_terms(&self) -> impl Iterator<Item = &PrivilegedTerm> {
         let terms = &self.observation;
         terms.sensed.iter().chain(&terms.privileged).chain(&terms.estimate).chain(self.measures.values())
     }
+}
+
+/// What `tasks new` must know to put another object in the task.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GraspSpec {
+    /// Each is the name of a body, of its geoms, and of its entries in `place` and `looks`.
+    pub(crate) object: String,
+    pub(crate) container: Option<String>,
+    /// The site that is brought to the object.
+    pub(crate) site: String,
+    /// A site at the fixed jaw's tip, with x towards the moving jaw and z towards the palm.
+    pub(crate) fixed_tip: String,
+    /// The geom at the moving jaw's tip, and its joint.
+    pub(crate) moving_tip: String,
+    pub(crate) joint: String,
+    pub(crate) max_width: f64,
+    pub(crate) max_height: f64,
+    pub(crate) max_grams: f64,
 }
 
 /// On every number of MuJoCo's `qpos` and `qvel`.

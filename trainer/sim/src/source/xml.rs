@@ -57,7 +57,7 @@ pub(super) fn quote_line(mjcf: &str, message: &str) -> Option<String> {
     Some(mjcf.lines().nth(number.checked_sub(1)?)?.trim().chars().take(MAX_QUOTED_CHARS).collect())
 }
 
-pub(super) fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
 }
 
@@ -79,6 +79,10 @@ impl Edits {
             Some(present) => (present.range(), written),
             None => (after_tag..after_tag, format!(" {written}")),
         });
+    }
+
+    pub(super) fn replace(&mut self, element: Node, text: &str) {
+        self.0.push((element.range(), text.to_owned()));
     }
 
     /// Gives an element further children.

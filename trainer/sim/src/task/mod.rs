@@ -4,19 +4,22 @@ mod actuation;
 mod crop;
 mod describe;
 mod feasible;
+mod fitted;
+mod object;
 mod requirements;
 mod resolve;
 mod scaffold;
 mod timing;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use saccade_contract::Contract;
 use saccade_physics::{Data, JointAddress, Model, Object, Outputs, Real};
 use saccade_protocol::JointLimits;
 use saccade_support::InputError;
 
+pub use self::object::{Colour, ObjectOptions, ObjectShape};
 pub(crate) use self::timing::LineShape;
 use crate::randomise::JointSpread;
 use crate::scene_builder::RenderAssets;
@@ -34,6 +37,9 @@ pub struct Task {
     pub(crate) step_outputs: Outputs,
     pub(crate) spec: TaskSpec,
     pub(crate) model: Arc<Model>,
+    /// The same, colliding by its fitted primitives.
+    pub(crate) simd_model: Arc<Model>,
+    pub(crate) unsupported: OnceLock<Option<String>>,
     pub(crate) contract: Contract,
     /// Of the robot's joints, in the order of their actuators.
     pub(crate) addresses: Vec<JointAddress>,
@@ -76,6 +82,11 @@ impl Task {
     /// The same task, with its built-in robot drawn by the maker's meshes in `folder`. The physics stays the same.
     pub fn with_meshes(&self, folder: &Path) -> Result<Self, InputError> {
         resolve::task(source::with_meshes(&self.source, &self.spec, folder)?, self.name())
+    }
+
+    /// The same task, with its built-in robot's gripper colliding by the shapes of the maker's model in `folder`.
+    pub fn with_maker_collisions(&self, folder: &Path) -> Result<Self, InputError> {
+        resolve::task(source::with_maker_collisions(&self.source, &self.spec, folder)?, self.name())
     }
 
     /// The same task, centred on one robot's measurements in place of any that it had.
@@ -129,6 +140,11 @@ impl Task {
     /// The names of [`crate::Env::measures`].
     pub fn measure_names(&self) -> impl Iterator<Item = &str> {
         self.spec.measures.keys().map(String::as_str)
+    }
+
+    /// The names of its stages, in the order of the bits of [`crate::Transition::stages`].
+    pub fn stage_names(&self) -> impl Iterator<Item = &str> {
+        self.spec.stages.iter().map(|stage| stage.name.as_str())
     }
 
     /// Triangles in the meshes and height fields that its cameras draw.

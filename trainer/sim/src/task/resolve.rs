@@ -1,12 +1,12 @@
 //! Checks a task file against its scene, and derives the contract from the two.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use saccade_contract::{Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, Quantity};
 use saccade_physics::{JointAddress, Model, Object};
 use saccade_support::InputError;
 
-use super::{Task, actuation, crop, requirements, timing};
+use super::{Task, actuation, crop, fitted, requirements, timing};
 use crate::randomise::{DynamicsTerm, JointSpread, VisualTerm};
 use crate::scene_builder::{self, RenderAssets};
 use crate::source::{self, CameraSpec, Layers, Mounted, ObservationKind, RobotSpec, Source, TaskSpec};
@@ -37,6 +37,15 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     let commands = spec.commands.iter().map(|command| command.name.clone()).collect();
     let names = Names::new(&model, joints, spec.points.keys().cloned().collect(), commands);
     resolve_names(&mut spec, &names)?;
+    let robot_root = addresses.first().map(|address| model.body_rootid(model.jnt_bodyid(address.joint)));
+    for term in &mut spec.dynamics {
+        if let DynamicsTerm::Clutter(clutter) = term {
+            clutter.avoid(&model, &spec.place, robot_root);
+        }
+    }
+    if spec.stages.len() > u8::BITS as usize {
+        return invalid("`stages`: there are too many", format!("keep at most {}", u8::BITS));
+    }
     scene_builder::check_renderable(&model)?;
     require_within("start_spread", spec.start_spread, -10.0, 10.0)?;
     let noises = spec.start_noise.iter().flat_map(|noise| [noise.position, noise.velocity, noise.velocity_deviation]);
@@ -81,6 +90,8 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
         crop::view(&spec, &model, camera, lens).into_iter().for_each(|view| camera.view = view);
     }
     let [reset_outputs, step_outputs] = requirements::outputs(&spec, names.needs_contacts.get());
+    spec.clutter().into_iter().for_each(|clutter| clutter.paint(&mut model, 0));
+    let [model, simd_model] = fitted::models(model);
     Ok(Task {
         substeps: timing::substeps(1.0 / spec.control_rate, model.timestep())?,
         limits: contract.joints.iter().map(Joint::limits).collect(),
@@ -93,7 +104,9 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
         source,
         scene,
         spec,
-        model: Arc::new(model),
+        model,
+        simd_model,
+        unsupported: OnceLock::new(),
         contract,
         addresses,
         joint_spreads,
@@ -123,6 +136,7 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names) -> Result<(), SpecError> {
     each("robot.relax_last", relax_last, |joint| names.joints.resolve([joint]))?;
     each("reward", &mut spec.reward, |term| term.resolve(names))?;
     each("success", &mut spec.success, |term| term.resolve(names))?;
+    each("stages", &mut spec.stages, |stage| stage.when.resolve(names))?;
     each("terminate", &mut spec.terminate, |term| term.resolve(names))?;
     each("place", &mut spec.place, |term| term.resolve(names))?;
     each("dynamics", &mut spec.dynamics, |term| term.resolve(names))?;

@@ -5,7 +5,7 @@ use saccade_support::document::any_case;
 use serde::Deserialize;
 
 use super::TermContext;
-use crate::values::{Named, Names, SpecError};
+use crate::values::{Geoms, Named, Names, SpecError};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
@@ -14,10 +14,10 @@ pub(crate) enum Condition {
     Beyond { from: Named, to: Named, distance: f64 },
     Below { point: Named, height: f64 },
     Above { point: Named, height: f64 },
-    Touching { geom: Named, by: Vec<Named> },
+    Touching { geom: Geoms, by: Vec<Geoms> },
     Outside { joint: Named, low: Option<f64>, high: Option<f64> },
     TooFast { speed: f64 },
-    Touched { geom: Named },
+    Touched { geom: Geoms },
     Inside { point: Named, of: Named, half_size: [f64; 3] },
     Still { point: Named, speed: f64 },
     Aimed { from: Named, to: Named, degrees: f64 },
@@ -36,9 +36,9 @@ impl Condition {
             | Self::Above { point, .. }
             | Self::Still { point, .. }
             | Self::Tilted { point, .. } => names.points.resolve([point]),
-            Self::Touching { geom, by } => names.contact_geoms().resolve(by.iter_mut().chain([geom])),
+            Self::Touching { geom, by } => names.resolve_touching(by.iter_mut().chain([geom])),
             Self::Outside { joint, .. } => names.coordinates.resolve([joint]),
-            Self::Touched { geom } => names.contact_geoms().resolve([geom]),
+            Self::Touched { geom } => names.resolve_touching([geom]),
             Self::None { of } => of.resolve(names),
             Self::TooFast { .. } => Ok(()),
         }
@@ -67,7 +67,7 @@ impl Condition {
                 at.below(low.unwrap_or(f64::NEG_INFINITY)) | at.above(high.unwrap_or(f64::INFINITY))
             }
             Self::TooFast { speed } => !all(context.data.qvel.iter().map(|velocity| !velocity.abs().above(*speed))),
-            Self::Touched { geom } => context.data.contact_force(geom.index, |_| true).above(0.0),
+            Self::Touched { geom } => context.data.contact_force(&geom.indices, |_| true).above(0.0),
             Self::Inside { point, of, half_size } => {
                 let offsets = context.relative(of, point).to_array().into_iter();
                 all(offsets.zip(half_size).map(|(offset, &half)| at_most(offset.abs(), half)))
@@ -84,13 +84,21 @@ fn all<M: Mask>(masks: impl Iterator<Item = M>) -> M {
     masks.fold(M::splat(true), |so_far, mask| so_far & mask)
 }
 
+/// A step on the way to success. Training reports the share of episodes that get to each.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Stage {
+    pub(crate) name: String,
+    pub(crate) when: Conditions,
+}
+
 /// A list inside a term.
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Conditions(#[serde(deserialize_with = "any_case")] Vec<Condition>);
 
 impl Conditions {
-    pub(super) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
+    pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
         self.0.iter_mut().try_for_each(|condition| condition.resolve(names))
     }
 

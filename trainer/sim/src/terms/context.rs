@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::vector::{Axes, Vec3};
 use crate::randomise::{EpisodeParams, TerrainTerm};
-use crate::values::{Named, Names, SpecError, invalid};
+use crate::values::{Geoms, Named, Names, SpecError, invalid};
 
 /// A position that follows a site, a body, a geom or a camera, or else the world, shifted along the world's axes.
 #[derive(Clone, Debug, Deserialize)]
@@ -194,8 +194,8 @@ impl<R: Real> TermContext<'_, R> {
     }
 
     /// Where two geoms pushed on each other in the last step.
-    pub(super) fn touches(&self, geom: &Named, other: &Named) -> R::Mask {
-        self.data.contact_force(geom.index, |touching| touching == other.index).above(0.0)
+    pub(super) fn touches(&self, geom: &Geoms, other: &Geoms) -> R::Mask {
+        self.data.contact_force(&geom.indices, |touching| other.indices.contains(&touching)).above(0.0)
     }
 }
 

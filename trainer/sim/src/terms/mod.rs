@@ -9,8 +9,8 @@ mod privileged;
 mod reward;
 mod vector;
 
-pub(crate) use self::condition::Condition;
 use self::condition::Conditions;
+pub(crate) use self::condition::{Condition, Stage};
 pub(crate) use self::context::{ForwardProgress, Point, Progress, TermContext, is_robot_body};
 pub(crate) use self::equations::Equations;
 pub(crate) use self::privileged::{Field, PrivilegedTerm};

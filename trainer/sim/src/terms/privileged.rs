@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::vector::Vec3;
 use super::{Conditions, TermContext};
 use crate::randomise::{Hurdles, TerrainParams};
-use crate::values::{Named, Names, OrOne, SpecError, invalid};
+use crate::values::{Geoms, Named, Names, OrOne, SpecError, invalid};
 
 const MAX_HURDLES_AHEAD: usize = 16;
 /// A hurdle is still ahead until the robot is this many metres past it, because its legs trail.
@@ -27,7 +27,7 @@ pub(crate) enum PrivilegedTerm {
     Position { point: Named, origin: Option<[f64; 3]>, scale: OrOne },
     Offset { from: Named, to: Named, scale: OrOne },
     Yaw { from: Option<Named>, to: Named, symmetry: OrOne, scale: OrOne },
-    Touch { geom: Named, by: Vec<Named> },
+    Touch { geom: Geoms, by: Vec<Geoms> },
     Coordinates { joints: Vec<Named>, scale: OrOne },
     Velocities { joints: Vec<Named>, scale: OrOne },
     Circle { joints: Vec<Named> },
@@ -36,7 +36,7 @@ pub(crate) enum PrivilegedTerm {
     Velocity { point: Named, scale: OrOne },
     Spin { point: Named, scale: OrOne },
     Up { point: Named },
-    Force { geom: Named, scale: OrOne },
+    Force { geom: Geoms, scale: OrOne },
     Progress {},
     Holds { when: Conditions },
     Ground { point: Named, places: Vec<[f64; 2]>, scale: OrOne },
@@ -57,12 +57,12 @@ impl PrivilegedTerm {
                 names.points.resolve([from, to])
             }
             Self::Holds { when } => when.resolve(names),
-            Self::Force { geom, .. } => names.contact_geoms().resolve([geom]),
+            Self::Force { geom, .. } => names.resolve_touching([geom]),
             Self::HurdlesAhead { count, .. } if *count > MAX_HURDLES_AHEAD => {
                 invalid(format!("`count` is {count}"), format!("keep it at most {MAX_HURDLES_AHEAD}"))
             }
             Self::Yaw { from, to, .. } => names.points.resolve(from.iter_mut().chain([to])),
-            Self::Touch { geom, by } => names.contact_geoms().resolve(by.iter_mut().chain([geom])),
+            Self::Touch { geom, by } => names.resolve_touching(by.iter_mut().chain([geom])),
             Self::Coordinates { joints, .. } | Self::Velocities { joints, .. } | Self::Circle { joints } => {
                 names.coordinates.resolve(joints)
             }
@@ -135,7 +135,7 @@ impl PrivilegedTerm {
             Self::Velocity { point, scale } => put_vector(context.to_local(point, context.twist(point)[1]), scale),
             Self::Spin { point, scale } => put_vector(context.to_local(point, context.twist(point)[0]), scale),
             Self::Up { point } => put_vector(context.to_local(point, Vec3::splat([0.0, 0.0, 1.0])), &OrOne(1.0)),
-            Self::Force { geom, scale } => put(data.contact_force(geom.index, |_| true), scale),
+            Self::Force { geom, scale } => put(data.contact_force(&geom.indices, |_| true), scale),
             Self::Holds { when } => out.push(R::from_mask(when.all_hold(context))),
             Self::Progress {} => out.push(context.progress.position),
             Self::Ground { point, places, scale } => {

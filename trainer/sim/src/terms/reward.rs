@@ -5,7 +5,7 @@ use saccade_support::document::any_case;
 use serde::Deserialize;
 
 use super::{Conditions, TermContext, is_robot_body};
-use crate::values::{Interval, Named, Names, OrOne, SpecError, invalid};
+use crate::values::{Geoms, Interval, Named, Names, OrOne, SpecError, invalid};
 
 /// Contact forces at or above this many newtons count in full as pressing.
 const FULL_PRESS: f64 = 5.0;
@@ -24,7 +24,7 @@ pub(crate) enum Reward {
     ActionChange { weight: f64 },
     SwingCost { weight: f64 },
     PoseError { joints: Vec<Named>, weight: f64 },
-    Pressing { geom: Named, weight: f64 },
+    Pressing { geom: Geoms, weight: f64 },
     Bonus { when: Option<Conditions>, weight: f64 },
     Rise { point: Named, heights: Interval, when: Option<Conditions>, weight: f64 },
     Aligned { from: Named, to: Named, symmetry: OrOne, weight: f64 },
@@ -97,7 +97,7 @@ impl Reward {
                 .and(names.points.resolve(point)),
             Self::PoseError { joints, .. } => names.joints.resolve(joints),
             Self::Action { joint, .. } => names.joints.resolve([joint]),
-            Self::Pressing { geom, .. } => names.contact_geoms().resolve([geom]),
+            Self::Pressing { geom, .. } => names.resolve_touching([geom]),
             Self::Rise { heights, .. } if heights.high - heights.low < 1e-6 => {
                 invalid("`heights` are the same", "make the second higher")
             }
@@ -154,7 +154,7 @@ impl Reward {
             }
             Self::Pressing { geom, weight } => {
                 let is_robot = |other| is_robot_body(model, context.addresses, model.geom_bodyid(other));
-                (data.contact_force(geom.index, is_robot) / FULL_PRESS).min(one) * *weight
+                (data.contact_force(&geom.indices, is_robot) / FULL_PRESS).min(one) * *weight
             }
             Self::Bonus { weight, .. } => R::splat(*weight),
             Self::Rise { point, heights: Interval { low, high }, weight, .. } => {

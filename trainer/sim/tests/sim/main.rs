@@ -1,9 +1,12 @@
 //! The simulator through its public interface.
 
 mod batch;
+mod desk;
+mod editing;
 mod gymnasium;
 mod kinematics;
 mod measurements;
+mod objects;
 mod observations;
 mod planar;
 mod renderer;
@@ -87,11 +90,14 @@ fn reach() -> Arc<Task> {
 }
 
 fn edited(edits: &[(&str, &str)]) -> Result<Arc<Task>, String> {
-    edited_files(["robots/so101.xml", "scenes/so101-cube.xml", "tasks/so101-reach.toml"], edits)
+    edited_files(
+        ["robots/so101.xml", "scenes/so101-cube.xml", "worlds/so101-desk.toml", "tasks/so101-reach.toml"],
+        edits,
+    )
 }
 
 /// A task's files on disk, its own last, with each `(old, new)` replaced in the first file that has it.
-fn edited_files(names: [&str; 3], edits: &[(&str, &str)]) -> Result<Arc<Task>, String> {
+fn edited_files<const N: usize>(names: [&str; N], edits: &[(&str, &str)]) -> Result<Arc<Task>, String> {
     let (models, folder) = (project("models"), Folder::new());
     let mut unused = edits.to_vec();
     for name in names {
@@ -104,5 +110,5 @@ fn edited_files(names: [&str; 3], edits: &[(&str, &str)]) -> Result<Arc<Task>, S
         folder.write(name, text);
     }
     assert_eq!(unused, [], "these are not in the files");
-    folder.load(names[2]).map(Arc::new)
+    folder.load(names[N - 1]).map(Arc::new)
 }

@@ -117,7 +117,7 @@ fn a_fixed_camera_is_cropped_to_the_cubes_places_and_shows_the_cube_where_its_le
     robot.cameras[0].pose = robot.cameras[0].pose.displaced([0.0; 3], [0.05, 0.2, 0.3]);
     robot.cameras[0].intrinsics.distortion = vec![-0.15];
     robot.cameras[0].pose_error = Some(PoseError { position: 0.002, angle: 0.003 });
-    let task = Arc::new(fitted("so101-lift", &robot).unwrap());
+    let task = Arc::new(fitted("so101-lift-plain", &robot).unwrap());
     let camera = &task.contract().cameras[0];
     Binding::new(task.contract(), &robot, "").unwrap();
     assert!(camera.view.field_of_view()[1] < 40_f64.to_radians() && (camera.view.cx - 31.5).abs() > 10.0, "{camera:?}");

@@ -60,9 +60,9 @@ fn from_state_a_policy_gets_all_that_the_critic_does_and_no_robot_can_run_it() {
 
 #[test]
 fn a_cube_that_is_high_but_not_held_is_no_lift() {
-    let files = ["robots/so101.xml", "scenes/so101-cube.xml", "tasks/so101-lift.toml"];
+    let files = ["robots/so101.xml", "scenes/so101-cube.xml", "worlds/so101-desk.toml", "tasks/so101-lift.toml"];
     let aloft = ("pos=\"0.22 0 0.0125\"", "pos=\"0.22 0 0.5\"");
-    let unheld = ("    { term = \"touching\", geom = \"cube\", by = [\"fixed_pad\", \"moving_pad\"] },\n", "");
+    let unheld = ("success = [\"$grasped\", ", "success = [");
     let success = |edits: &[_]| Batch::new(edited_files(files, edits).unwrap(), 1, 0).step(&[0.0; 6])[0].success;
     assert_eq!([success(&[aloft]), success(&[aloft, unheld]), success(&[unheld])], [false, true, false].map(Some));
 }

@@ -8,7 +8,7 @@ use saccade_sim::{
     SceneState, Task,
 };
 
-use crate::{Folder, edited, edited_files, images, project, public_data, reach};
+use crate::{Folder, edited, images, project, public_data, reach};
 
 /// Anything farther is the background.
 const FAR: f32 = 3.0;
@@ -173,7 +173,7 @@ fn textures_lie_as_in_mujocos_renderer() {
 fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
     let (folder, _display) = (Folder::new(), DISPLAY.lock());
     let mut options = OpenGlOptions::new(0, [32, 32]);
-    (options.depth, options.surface) = (true, Some(vec![200; 3 * 4 * 4]));
+    (options.depth, options.surface) = (true, Some(saccade_sim::Surface { rgb: vec![200; 3 * 4 * 4], metres: 0.5 }));
     options.cards = vec![Card { grey: vec![255; 4], pixels: [2, 2], size: [1.0, 1.0] }];
     for (setting, shows_card) in [("fusestatic", true), ("discardvisual", false)] {
         let addition = format!("scene_additions = '<compiler {setting}=\"true\"/>'");
@@ -192,11 +192,10 @@ fn a_scene_that_mujoco_is_told_to_simplify_takes_a_surface_and_a_card() {
 #[test]
 fn antialiased_frames_are_closer_to_a_shrunk_frame_than_supersampled_ones() {
     const ENVS: usize = 16;
-    let quiet = ("deviation = [0, 0.02]", "deviation = [0, 0]");
-    let lift = edited_files(["robots/so101.xml", "scenes/so101-cube.xml", "tasks/so101-lift.toml"], &[quiet]).unwrap();
+    let lift = crate::Folder::new().task("extends = 'so101-lift-plain'\nlooks.noise = false").unwrap();
     let hopper = Task::load("hopper").unwrap();
     for (task, camera, side) in
-        [(&*lift, "wrist", 64), (&lift, "wrist", 32), (&lift, "front", 64), (&hopper, "side", 32)]
+        [(&lift, "wrist", 64), (&lift, "wrist", 32), (&lift, "front", 64), (&hopper, "side", 32)]
     {
         let frames = |side: usize, sampling: Sampling| {
             let mut config = ObservationConfig::default();

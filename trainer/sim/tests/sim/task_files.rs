@@ -4,7 +4,10 @@ use saccade_sim::{Batch, Task};
 
 use crate::{Folder, edited, reach};
 
-const REACH: &str = include_str!("../../../../models/tasks/so101-reach.toml");
+const FILES: [&str; 2] = [
+    include_str!("../../../../models/tasks/so101-reach.toml"),
+    include_str!("../../../../models/worlds/so101-desk.toml"),
+];
 
 #[test]
 fn a_task_is_the_same_built_in_from_disk_and_from_a_policy_file() {
@@ -93,7 +96,10 @@ fn a_mistake_in_a_term_names_the_term_its_line_and_the_nearest_name() {
         ("reward = [{ term = 'progress', weight = 1 }]", ["task.toml, line 3: the term `progress`", "add `progress"]),
         ("observation.sensed = [{ term = 'goal_error' }]", ["task.toml, line 3", "no robot can supply"]),
         // This one is the inherited file's mistake, now that the scene has changed.
-        ("scene_edits = [{ tag = 'site', set.name = 'tips' }]", ["so101-lift, line ", "there is no site `fingertips`"]),
+        (
+            "scene_edits = [{ tag = 'site', with.name = 'fingertips', set.name = 'tips' }]",
+            ["so101-desk.toml, line ", "there is no site `fingertips`"],
+        ),
     ] {
         folder.expect_error(&format!("extends = 'so101-lift'\n{text}"), &expected);
     }
@@ -123,16 +129,17 @@ proptest! {
 
     #[test]
     fn any_number_in_a_task_file_is_refused_or_runs(
+        file in prop::sample::select(&FILES[..]),
         which: prop::sample::Index,
         number in prop::sample::select(&["0", "-1", "1e-9", "1e9", "-1e300", "4294967296"][..]),
     ) {
         let is_numeric = |letter: char| letter.is_ascii_digit() || "-.".contains(letter);
         let starts: Vec<usize> =
-            REACH.char_indices().map(|(at, _)| at).filter(|&at| REACH[at..].starts_with(is_numeric) && REACH[..at].ends_with([' ', '['])).collect();
+            file.char_indices().map(|(at, _)| at).filter(|&at| file[at..].starts_with(is_numeric) && file[..at].ends_with([' ', '['])).collect();
         let start = *which.get(&starts);
-        let changed = format!("{}{number}{}", &REACH[..start], REACH[start..].trim_start_matches(is_numeric));
-        match edited(&[(REACH, &changed)]) {
-            Err(message) => prop_assert!(message.contains("so101-reach.toml"), "{message}"),
+        let changed = format!("{}{number}{}", &file[..start], file[start..].trim_start_matches(is_numeric));
+        match edited(&[(file, &changed)]) {
+            Err(message) => prop_assert!(message.contains("so101-reach.toml") || message.contains("so101-desk.toml"), "{message}"),
             Ok(task) => {
                 let mut batch = Batch::new(task, 1, 0);
                 let reward = batch.step(&[0.5; 6])[0].reward;

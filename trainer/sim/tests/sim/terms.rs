@@ -72,6 +72,7 @@ fn the_table_bears_the_weight_of_a_resting_cube() {
     let task = "extends = 'so101-reach'
         success = [{ term = 'touched', geom = 'cube' }, { term = 'none', of = [{ term = 'touched', geom = 'fixed_pad' }] }]
         reward = [{ term = 'action', joint = 'gripper', weight = 2, when = [{ term = 'touched', geom = 'table' }] }]
+        dynamics.mass = false
         observation.estimate = [
             { term = 'force', geom = 'cube' },
             { term = 'holds', when = [{ term = 'touched', geom = 'table' }] },

@@ -1,9 +1,9 @@
 //! A simulated webcam: OpenGL, then a lens, a sensor and JPEG.
 
 mod lens;
-mod room;
 mod sensor;
 mod stream;
+mod viewfinder;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -13,12 +13,13 @@ use jpeg_encoder::{ColorType, Encoder};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::{CameraControls, Intrinsics, PolicyCamera, Pose, RobotCamera};
-use saccade_sim::{CardFrame, OpenGlCamera, OpenGlOptions, SceneState, Task};
+use saccade_sim::{CardFrame, OpenGlCamera, SceneState, Task};
 use saccade_support::InputError;
 
 use self::lens::Lens;
 use self::sensor::{Response, Sensor};
 pub(crate) use self::stream::Stream;
+pub use self::viewfinder::{Exposure, Viewfinder};
 use crate::fault::ImageFault;
 use crate::{Options, operator};
 
@@ -70,9 +71,8 @@ impl Webcam {
             let cause = format!("the twin has no lens as wide as the camera `{}`", actual.name);
             InputError::new(task.name(), cause, "give that camera a smaller fovy")
         })?;
-        let mut opengl = OpenGlOptions::new(view, options.frame_size.map(u32::from));
+        let mut opengl = options.room.options(view, options.frame_size.map(u32::from), options.seed)?;
         (opengl.fov_y, opengl.cards) = (Some(lens.source_fov_y), operator::cards());
-        (opengl.lights, opengl.surface) = (Some(room::LIGHTS.to_owned()), Some(room::wood()));
         let renderer = OpenGlCamera::new(task, &opengl)?;
         let seed = options.seed.wrapping_add(view as u64);
         Ok(Self {

@@ -29,6 +29,7 @@ use self::prism::Prisms;
 use self::shape::{Aabb, Shape};
 use self::slots::Contacts;
 use super::contact::{ContactGroup, ContactSlot, Frame, Geom};
+use super::multibody::is_fixed;
 use super::unsupported::Unsupported;
 use crate::{F32x16, GeomType, Model, ModelParams, Object};
 
@@ -82,7 +83,7 @@ impl<S: Simd> Collision<S> {
             Body { index, geoms }
         };
         let placed = (0..bodies).map(body).filter(|body| body.index == 0 || !body.geoms.is_empty());
-        let (fixed, moving) = placed.partition(|body| pairs::is_fixed(model, body.index));
+        let (fixed, moving) = placed.partition(|body| is_fixed(model, body.index));
         let fields =
             (0..geoms).map(|geom| HeightField::of(model, geom, Lanes::<S>::COUNT)).collect::<Result<_, _>>()?;
         Ok(Self {

@@ -6,6 +6,7 @@ use mujoco_rs::prelude::*;
 
 use super::mixing::{self, Friction};
 use crate::simd::contact::ContactGroup;
+use crate::simd::multibody::{is_enabled, is_fixed};
 use crate::simd::unsupported::Unsupported;
 use crate::{GeomType, Model, Object};
 
@@ -50,7 +51,7 @@ pub(super) struct Pairs {
 impl Pairs {
     pub(super) fn new(model: &Model) -> Result<Self, Unsupported> {
         let mut pairs = Self::default();
-        if is_disabled(model, MjtDisableBit::mjDSBL_CONSTRAINT) || is_disabled(model, MjtDisableBit::mjDSBL_CONTACT) {
+        if !is_enabled(model, MjtDisableBit::mjDSBL_CONSTRAINT) || !is_enabled(model, MjtDisableBit::mjDSBL_CONTACT) {
             return Ok(pairs);
         }
         let mut candidates = candidates(model);
@@ -99,15 +100,6 @@ impl Pairs {
     }
 }
 
-/// Whether no joint moves a body.
-pub(super) fn is_fixed(model: &Model, body: usize) -> bool {
-    model.body_jntnum(model.body_weldid(body)) == 0
-}
-
-pub(super) fn is_disabled(model: &Model, flag: MjtDisableBit) -> bool {
-    model.mj.opt().disableflags & flag as i32 != 0
-}
-
 /// The geoms' bodies, with a fixed one first.
 fn bodies(model: &Model, geoms: [usize; 2]) -> [usize; 2] {
     let mut bodies = geoms.map(|geom| model.geom_bodyid(geom));
@@ -123,7 +115,7 @@ fn candidates(model: &Model) -> Vec<([usize; 2], Option<usize>)> {
     let excluded: HashSet<_> = mj.exclude_signature().iter().map(|&signature| signature as u32 as usize).collect();
     let (contype, conaffinity) = (mj.geom_contype(), mj.geom_conaffinity());
     let weld = |geom: usize| model.body_weldid(model.geom_bodyid(geom));
-    let filters_parents = !is_disabled(model, MjtDisableBit::mjDSBL_FILTERPARENT);
+    let filters_parents = is_enabled(model, MjtDisableBit::mjDSBL_FILTERPARENT);
     let is_child = |child: usize, parent: usize| parent != 0 && model.body_weldid(model.body_parentid(child)) == parent;
     let passes = |&[a, b]: &[usize; 2]| {
         (contype[a] & conaffinity[b] != 0 || contype[b] & conaffinity[a] != 0)
@@ -147,7 +139,7 @@ fn collider(model: &Model, geoms: [usize; 2]) -> Result<Option<Collider>, Unsupp
         [Ellipsoid, _] | [_, Ellipsoid] => return refuse("an ellipsoid geom"),
         [Sdf, _] | [_, Sdf] => return refuse("an SDF geom"),
         [_, Plane | HeightField] => return Ok(None),
-        [HeightField, _] if is_disabled(model, MjtDisableBit::mjDSBL_NATIVECCD) => {
+        [HeightField, _] if !is_enabled(model, MjtDisableBit::mjDSBL_NATIVECCD) => {
             return Err(Unsupported("a height field with nativeccd disabled".into()));
         }
         [HeightField, _] => Collider::HeightField,

@@ -97,7 +97,7 @@ fn built_in_models_agree_with_converged_mujoco() {
             if let [Some(cube), Some(pad)] = ["cube", "moving_pad"].map(|name| model.id(Object::Geom, name)) {
                 let results = sample.run(&mut *new(&model).unwrap(), 1);
                 pinches +=
-                    results.iter().filter(|(_, data)| data.contact_force(cube, |geom| geom == pad) > 0.0).count();
+                    results.iter().filter(|(_, data)| data.contact_force(&[cube], |geom| geom == pad) > 0.0).count();
             }
         }
         failures.extend(errors.failures(&name));

@@ -73,7 +73,13 @@ fn random_params(model: &Model, rng: &mut Pcg64Mcg) -> ModelParams {
     params.scale_servo(0, near_one(), near_one());
     params.damping_scale = near_one();
     let (pos, friction) = (params.geom_pos.as_flattened_mut(), &mut params.geom_friction);
-    params.geom_scale.iter_mut().chain(friction).chain(pos).for_each(|number| *number *= near_one());
+    params
+        .geom_scale
+        .iter_mut()
+        .chain(friction)
+        .chain(pos)
+        .chain(&mut params.mass_scale)
+        .for_each(|number| *number *= near_one());
     params.set_body_pose(1, model.body_pose(1).displaced([0.1 * (near_one() - 1.0); 3], [0.0, 0.0, near_one() - 1.0]));
     params
 }
