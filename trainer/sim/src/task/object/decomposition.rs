@@ -132,26 +132,17 @@ impl Hull {
         let (axes, centre, half) = self.smallest_box();
         let (longest, filled) = (half.max_position(), self.volume / (8.0 * half.element_product()));
         let [one, other] = [half[(longest + 1) % 3], half[(longest + 2) % 3]];
-        if !may_be_round || filled > 0.85 || one.max(other) > 1.15 * one.min(other) {
-            return format!(
-                r#"type="box" size="{}" {}"#,
-                numbers(half.to_array()),
-                pose_attributes(centre, DQuat::from_mat3(&axes))
-            );
-        }
-        let (radius, pose) =
-            (one.midpoint(other), pose_attributes(centre, DQuat::from_rotation_arc(DVec3::Z, axes.col(longest))));
-        match (half[longest] > 1.2 * radius, filled < 0.6) {
-            (true, _) => format!(r#"type="capsule" size="{}" {pose}"#, numbers([radius, half[longest] - radius])),
+        let (is_round, radius) =
+            (may_be_round && filled <= 0.85 && one.max(other) <= 1.15 * one.min(other), one.midpoint(other));
+        if is_round && half[longest] > 1.2 * radius {
+            let pose = pose_attributes(centre, DQuat::from_rotation_arc(DVec3::Z, axes.col(longest)));
+            format!(r#"type="capsule" size="{}" {pose}"#, numbers([radius, half[longest] - radius]))
+        } else if is_round && filled < 0.6 {
             // Around its centre of mass, or it would roll away.
-            (false, true) => {
-                format!(r#"type="sphere" size="{}" pos="{}""#, numbers([radius]), numbers(self.centre.to_array()))
-            }
-            (false, false) => format!(
-                r#"type="box" size="{}" {}"#,
-                numbers(half.to_array()),
-                pose_attributes(centre, DQuat::from_mat3(&axes))
-            ),
+            format!(r#"type="sphere" size="{}" pos="{}""#, numbers([radius]), numbers(self.centre.to_array()))
+        } else {
+            let pose = pose_attributes(centre, DQuat::from_mat3(&axes));
+            format!(r#"type="box" size="{}" {pose}"#, numbers(half.to_array()))
         }
     }
 }
