@@ -10,8 +10,8 @@ from typing import Any
 Answer = dict[str, Any]
 
 
-def ask(programs: str, *words: object, launcher: Sequence[str] = ()) -> Answer:
-    command = [str(word) for word in (*launcher, Path(programs) / "saccade-lab", *words, "--json")]
+def ask(programs: str, *words: object, launcher: Sequence[str] = (), program: str = "saccade-lab") -> Answer:
+    command = [str(word) for word in (*launcher, Path(programs) / program, *words, "--json")]
     answer: Answer = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return answer
 

@@ -31,12 +31,23 @@ impl Movement {
 
     /// By the right-hand rule, about the axis of the world that is nearest the joint's own.
     fn from_axis(robot: &Robot, joint: &str) -> Option<[Self; 2]> {
-        let mut bodies = robot.bodies.iter().zip(robot.body_poses(&CollisionChecker::new(robot).mid_pose()));
-        let axis = bodies.find_map(|(body, pose)| {
-            let hinge = body.hinge.as_ref().filter(|hinge| hinge.joint == joint)?;
-            Some(DVec3::from(pose.apply(hinge.axis)) - DVec3::from(pose.position))
-        })?;
+        let bodies = robot.bodies.iter().zip(robot.body_poses(&CollisionChecker::new(robot).mid_pose()));
+        let moved = bodies.filter_map(|(body, pose)| {
+            let own = body.hinge.iter().chain(&body.slide).find(|own| own.joint == joint)?;
+            let axis = DVec3::from(pose.apply(own.axis)) - DVec3::from(pose.position);
+            Some((body, axis * own.multiplier.signum(), own.multiplier))
+        });
+        let (body, axis, _) = moved.min_by_key(|&(.., multiplier)| multiplier != 1.0)?;
         let nearest = axis.abs().max_position();
+        if body.slide.is_some() {
+            let [along, against] =
+                [["forwards", "backwards"], ["to the robot's own left", "to the robot's own right"], ["up", "down"]]
+                    [nearest];
+            return Some([(along, true), (against, false)].map(|(way, is_along)| Self {
+                words: format!("With the other joints halfway between their stops, slide `{}` {way}", body.name),
+                rises: is_along == (axis[nearest] > 0.0),
+            }));
+        }
         let side = ["in front of the robot", "the robot's own left", "above"][nearest];
         Some([("anticlockwise", true), ("clockwise", false)].map(|(way, is_right_handed)| Self {
             words: format!("With the other joints halfway between their stops, turn it {way} as seen from {side}"),

@@ -82,15 +82,20 @@ fn load(robot: &Robot, joint: &str, angles: &[f64]) -> [f64; 2] {
     let direction = |pose: &Pose, of: DVec3| DVec3::from(pose.apply(of.into())) - DVec3::from(pose.position);
     let (mut carried, mut hinge, [mut inertia, mut torque]) = (Vec::new(), None, [0.0; 2]);
     for (body, pose) in robot.bodies.iter().zip(robot.body_poses(angles)) {
-        match body.hinge.as_ref().filter(|hinge| hinge.joint == joint) {
-            Some(own) => hinge = Some((DVec3::from(pose.position), direction(&pose, own.axis.into()).normalize())),
+        match body.hinge.iter().chain(&body.slide).find(|own| own.joint == joint) {
+            Some(own) => {
+                let axis = direction(&pose, own.axis.into()).normalize() * own.multiplier * robot.transmission(joint);
+                hinge = Some((DVec3::from(pose.position), axis, body.slide.is_some()));
+            }
             None if body.parent.as_ref().is_some_and(|parent| carried.contains(&parent)) => {}
             None => continue,
         }
         carried.push(&body.name);
-        let Some(((pivot, axis), inertial)) = hinge.zip(body.inertial) else { continue };
+        let Some(((pivot, axis, is_slide), inertial)) = hinge.zip(body.inertial) else { continue };
         let frame = pose.then(&inertial.pose);
-        let lever = axis.cross(DVec3::from(frame.position) - pivot);
+        // How the centre of mass moves, and how the body turns, for each radian of the servo.
+        let (lever, axis) =
+            if is_slide { (axis, DVec3::ZERO) } else { (axis.cross(DVec3::from(frame.position) - pivot), axis) };
         let moments = DVec3::AXES.into_iter().zip(inertial.moments);
         let own = moments.map(|(of, moment)| moment * direction(&frame, of).dot(axis).powi(2));
         inertia += inertial.mass * lever.length_squared() + own.sum::<f64>();

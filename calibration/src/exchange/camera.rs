@@ -1,4 +1,4 @@
-//! Camera files from ROS, OpenCV and Kalibr.
+//! Camera files from ROS, OpenCV, Kalibr and RealSense.
 
 use saccade_contract::{Intrinsics, LensModel};
 use saccade_support::escape;
@@ -10,9 +10,11 @@ use super::{Calibration, ImportError, ImportOptions, Imported};
 const CORRECT_IT: &str = "correct it, or copy it again from where it was made";
 const MEASURE_IT: &str = "measure the lens with `saccade calibrate camera`";
 /// The keys that OpenCV programs use for the camera matrix, each with those for its distortion coefficients.
-const MATRICES: [(&str, &[&str]); 9] = [
+const MATRICES: [(&str, &[&str]); 13] = [
     ("camera_matrix", DISTORTIONS),
     ("cameramatrix", DISTORTIONS),
+    ("cammatrix", DISTORTIONS),
+    ("intrinsic_matrix", DISTORTIONS),
     ("k", DISTORTIONS),
     ("mtx", DISTORTIONS),
     ("m", DISTORTIONS),
@@ -20,8 +22,35 @@ const MATRICES: [(&str, &[&str]); 9] = [
     ("m2", &["d2"]),
     ("k1", &["d1"]),
     ("k2", &["d2"]),
+    ("cam_mtx", DISTORTIONS),
+    ("arr_0", &["arr_1"]),
 ];
-const DISTORTIONS: &[&str] = &["distortion_coefficients", "dist_coeffs", "dist_coeff", "distcoeffs", "dist", "d"];
+const DISTORTIONS: &[&str] = &[
+    "distortion_coefficients",
+    "distortion_coeffs",
+    "distortion",
+    "dist_coeffs",
+    "dist_coefs",
+    "dist_coeff",
+    "distcoeffs",
+    "distcoef",
+    "dist",
+    "d",
+];
+/// Keys of a width and a height together.
+const SIZES: [&str; 5] = ["image_size", "imagesize", "img_size", "resolution", "dim"];
+/// librealsense's `rs2_distortion`, in order. It projects all three kinds of Brown–Conrady forwards, as OpenCV does,
+/// apart from products of a radial and a tangential term.
+const REALSENSE_MODELS: [(&str, &str); 6] = [
+    ("none", "none"),
+    ("modifiedbrownconrady", "plumb_bob"),
+    ("inversebrownconrady", "plumb_bob"),
+    ("ftheta", "ftheta"),
+    ("brownconrady", "plumb_bob"),
+    ("kannalabrandt4", "equidistant"),
+];
+/// The start of the names in a file from the RealSense Viewer.
+const RECTIFIED: &str = "rectified.";
 
 /// One camera, as its file describes it.
 struct CameraInfo<'a> {
@@ -35,23 +64,79 @@ struct CameraInfo<'a> {
 
 /// None if the tree holds no camera.
 pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Imported, ImportError>> {
-    let chain = tree.as_object()?.iter().filter(|(_, camera)| camera.get("intrinsics").is_some());
-    let matrices = MATRICES.iter().map(|(key, _)| *key).filter(|key| tree.get(key).is_some());
-    let names: Vec<&str> = chain.map(|(name, _)| name.as_str()).chain(matrices).collect();
-    let wanted = options.camera.as_ref().map_or(names.first()?.to_string(), |name| to_key(name));
-    let info = match MATRICES.iter().find(|(key, _)| *key == wanted) {
-        _ if !names.contains(&wanted.as_str()) => {
-            Err((format!("has no camera `{wanted}`, only {}", names.join(", ")), "give --from one of those"))
-        }
-        Some((key, distortions)) => from_matrix(tree, key, distortions),
-        None => from_kalibr(&tree[&wanted]),
+    let mut cameras = cameras_in(tree, "", 0);
+    cameras.extend(rectified(tree));
+    // A RealSense's colour camera is the one that gives pictures.
+    cameras.sort_by_key(|(name, _)| !["color", "colour", "rgb"].iter().any(|word| name.contains(word)));
+    let names: Vec<String> = cameras.iter().map(|(name, _)| name.clone()).collect();
+    let wanted = options.camera.as_ref().map_or(names.first()?.clone(), |name| to_key(name));
+    let Some((_, info)) = cameras.into_iter().find(|(name, _)| *name == wanted) else {
+        return Some(Err((format!("has no camera `{wanted}`, only {}", names.join(", ")), "give --from one of those")));
     };
     Some(info.and_then(|info| info.import(options)).map(|mut imported| {
         if names.len() > 1 && options.camera.is_none() {
             imported.notes.push(format!("it holds {}; this is {wanted}, and --from chooses another", names.join(", ")));
         }
+        let note = "this is the lens of the depth and infrared streams; the colour camera has another";
+        imported.notes.extend(wanted.starts_with(RECTIFIED).then(|| note.to_owned()));
         imported
     }))
+}
+
+type Cameras<'a> = Vec<(String, Result<CameraInfo<'a>, ImportError>)>;
+
+/// The cameras in the part of a file at the dotted `path`, each with its name.
+fn cameras_in<'a>(tree: &'a Value, path: &str, depth: usize) -> Cameras<'a> {
+    let name_or = |key: &str| if path.is_empty() { key } else { path }.to_owned();
+    if tree["intrinsics"].is_array() {
+        return vec![(name_or("intrinsics"), from_kalibr(tree))];
+    }
+    if tree.get("ppx").is_some() {
+        return vec![(name_or("intrinsics"), from_realsense(tree))];
+    }
+    let matrices = MATRICES.iter().filter(|(key, _)| tree.get(key).is_some());
+    let mut cameras: Cameras = matrices.map(|(key, others)| (name_or(key), from_matrix(tree, key, others))).collect();
+    for (key, part) in tree.as_object().filter(|_| cameras.is_empty() && depth < 2).into_iter().flatten() {
+        cameras.extend(cameras_in(
+            part,
+            &if path.is_empty() { key.clone() } else { format!("{path}.{key}") },
+            depth + 1,
+        ));
+    }
+    cameras
+}
+
+/// The Viewer lists a rectified lens for each frame size, and some with no size.
+fn rectified(tree: &Value) -> Cameras<'_> {
+    let camera = |number: usize| {
+        let key = |part: &str| format!("{RECTIFIED}{number}.{part}");
+        let size = size_of(["width", "height"].map(|side| &tree[key(side)])).filter(|&size| size != [0, 0])?;
+        let pinhole = pinhole(tree, ["fx", "fy", "ppx", "ppy"].map(key).each_ref().map(String::as_str));
+        let info =
+            |pinhole| CameraInfo { format: "realsense", pinhole, model: None, distortion: vec![], size: Some(size) };
+        Some((format!("{RECTIFIED}{number}"), pinhole.map(info)))
+    };
+    (0..16).filter_map(camera).collect()
+}
+
+fn pinhole(tree: &Value, keys: [&str; 4]) -> Result<[f64; 4], ImportError> {
+    let numbers = keys.iter().map(|key| list(tree, key)).collect::<Result<Vec<_>, _>>()?.concat();
+    numbers.try_into().map_err(|_| (format!("each of {} must be one number", keys.join(", ")), CORRECT_IT))
+}
+
+/// An `rs2_intrinsics`, whose model is written as its number or as any language's name for it.
+fn from_realsense(tree: &Value) -> Result<CameraInfo<'_>, ImportError> {
+    let written = tree.get("model").unwrap_or(&tree["distortion_model"]);
+    let name = written.as_str().unwrap_or_default().to_lowercase().replace([' ', '_', '-'], "");
+    let known = match integer(written) {
+        Some(number) => usize::try_from(number).ok().and_then(|number| REALSENSE_MODELS.get(number)),
+        None => REALSENSE_MODELS.iter().find(|(known, _)| name.ends_with(known)),
+    };
+    let model = known.map(|&(_, model)| model).or(written.as_str());
+    let key = ["coeffs"].iter().chain(DISTORTIONS).find(|key| tree.get(key).is_some());
+    let distortion = key.filter(|_| model != Some("none")).map_or(Ok(Vec::new()), |key| list(tree, key))?;
+    let (pinhole, size) = (pinhole(tree, ["fx", "fy", "ppx", "ppy"])?, size_of([&tree["width"], &tree["height"]]));
+    Ok(CameraInfo { format: "realsense", pinhole, model, distortion, size })
 }
 
 fn list(tree: &Value, key: &str) -> Result<Vec<f64>, ImportError> {
@@ -65,7 +150,13 @@ fn size_of(sides: [&Value; 2]) -> Option<[u32; 2]> {
 
 fn from_matrix<'a>(tree: &'a Value, key: &str, distortions: &[&str]) -> Result<CameraInfo<'a>, ImportError> {
     // Raw frames need this matrix. A ROS file's projection matrix is for rectified ones.
-    let [fx, skew, cx, 0.0, fy, cy, 0.0, 0.0, 1.0] = list(tree, key)?[..] else {
+    let matrix = list(tree, key)?;
+    // Open3D's RealSense recorder writes its matrix column by column, and no distortion.
+    if let ("intrinsic_matrix", &[fx, 0.0, 0.0, 0.0, fy, 0.0, cx, cy, 1.0]) = (key, &matrix[..]) {
+        let size = size_of([&tree["width"], &tree["height"]]);
+        return Ok(CameraInfo { format: "open3d", pinhole: [fx, fy, cx, cy], model: None, distortion: vec![], size });
+    }
+    let [fx, skew, cx, 0.0, fy, cy, 0.0, 0.0, 1.0] = matrix[..] else {
         return Err((format!("`{key}` is not a camera's matrix [fx, 0, cx, 0, fy, cy, 0, 0, 1]"), MEASURE_IT));
     };
     if skew.abs() > 0.5 {
@@ -73,7 +164,8 @@ fn from_matrix<'a>(tree: &'a Value, key: &str, distortions: &[&str]) -> Result<C
     }
     let distortion = distortions.iter().find(|key| tree.get(key).is_some()).unwrap_or(&distortions[0]);
     let sizes = [["image_width", "image_height"], ["width", "height"]].map(|keys| size_of(keys.map(|key| &tree[key])));
-    let size = sizes.into_iter().flatten().next();
+    let pairs = SIZES.map(|key| size_of([&tree[key][0], &tree[key][1]]));
+    let size = sizes.into_iter().chain(pairs).flatten().next();
     let region = size_of([&tree["roi"]["width"], &tree["roi"]["height"]]).filter(|&region| region != [0, 0]);
     let is_binned = ["binning_x", "binning_y"].iter().any(|key| integer(&tree[key]) > Some(1));
     if is_binned || region.is_some_and(|region| Some(region) != size) {

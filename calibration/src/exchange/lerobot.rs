@@ -25,8 +25,6 @@ const SO101: [(&str, [f64; 2], f64, bool); 6] = [
 /// The old format's reference poses were set by eye.
 const OLD_ERROR_DEGREES: f64 = 7.0;
 
-/// Prefixes of an arm's joint names. LeKiwi's have one, because its wheels are in the same file.
-const PREFIXES: [&str; 2] = ["", "arm_"];
 /// The one joint that LeRobot itself leaves unswept, and the one whose `drive_mode` it obeys by default.
 const FULL_TURN_JOINT: &str = "wrist_roll";
 const GRIPPER: &str = "gripper";
@@ -62,10 +60,7 @@ pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Impor
     entries.values().any(is_servo).then(|| {
         let joints = options.joints.as_deref().unwrap_or(&so101);
         let key = |prefix: &str, joint: &Joint| format!("{prefix}{}", to_key(&joint.name));
-        let has_all = |prefix: &&str| joints.iter().all(|joint| entries.contains_key(&key(prefix, joint)));
-        let Some(prefix) = PREFIXES.into_iter().find(has_all) else {
-            return Err(wrong_arm(&entries.keys().map(String::as_str).collect::<Vec<_>>(), joints));
-        };
+        let prefix = arm_prefix(&Vec::from_iter(entries.keys().map(String::as_str)), joints, options)?;
         let zeros = joints.iter().map(|joint| read_servo(&tree[key(prefix, joint)], joint));
         let mut zeros = zeros.collect::<Result<Vec<_>, _>>()?;
         check_ids(&zeros)?;
@@ -78,6 +73,25 @@ pub(super) fn read(tree: &Value, options: &ImportOptions) -> Option<Result<Impor
         }
         Ok(imported)
     })
+}
+
+/// What the arm's joint names start with, in a file that also has wheels or another arm: `arm_`, `left_` and so on.
+fn arm_prefix<'a>(names: &[&'a str], joints: &[Joint], options: &ImportOptions) -> Result<&'a str, ImportError> {
+    let has_all =
+        |prefix: &&str| joints.iter().all(|joint| names.contains(&&*format!("{prefix}{}", to_key(&joint.name))));
+    let first = joints.first().map(|joint| to_key(&joint.name)).unwrap_or_default();
+    let arms: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix(&first)).filter(has_all).collect();
+    let wanted = options.camera.as_deref().map(to_key).unwrap_or_default();
+    match arms.iter().filter(|prefix| prefix.starts_with(&wanted)).collect::<Vec<_>>()[..] {
+        [prefix] => Ok(prefix),
+        _ if arms.is_empty() => Err(wrong_arm(names, joints)),
+        _ if wanted.is_empty() && arms.contains(&"") => Ok(""),
+        // The other arm's zeros would be wrong, so there is no default.
+        _ => {
+            let arms: Vec<_> = arms.iter().map(|prefix| format!("`{}`", prefix.trim_end_matches('_'))).collect();
+            Err((format!("holds the arms {}", arms.join(" and ")), "give --from the one that this robot is"))
+        }
+    }
 }
 
 pub(super) fn check_names(names: &[&str], joints: &[Joint]) -> Result<(), ImportError> {

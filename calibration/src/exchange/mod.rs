@@ -2,6 +2,7 @@
 
 mod camera;
 mod lerobot;
+mod ost;
 mod tree;
 
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::path::Path;
 use saccade_contract::{Intrinsics, Joint, Robot};
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use self::camera::to_ros;
 pub use self::lerobot::{lerobot_files, to_lerobot};
@@ -54,7 +56,7 @@ impl Calibration {
 /// What a file may not state itself.
 #[derive(Clone, Debug, Default)]
 pub struct ImportOptions {
-    /// Which of its cameras, by the name that the file gives. Otherwise the first.
+    /// Which of its cameras or arms, by the name that the file gives. Otherwise its first camera, or only arm.
     pub camera: Option<String>,
     /// The size of the images that it was made from.
     pub calibrated_at: Option<[u32; 2]>,
@@ -98,18 +100,27 @@ pub struct Imported {
 }
 
 impl Imported {
-    /// Recognises a file by its contents, and reads it.
+    /// Recognises a text file by its contents, and a NumPy archive by its extension, and reads it.
     pub fn read(path: &Path, options: &ImportOptions) -> Result<Self, InputError> {
+        let refuse = |(cause, remedy): ImportError| InputError::new(path.display(), cause, remedy);
+        let read_tree = |tree: Value| {
+            let unknown = ("is not a calibration that saccade knows".to_owned(), tree::KNOWN_FORMATS);
+            lerobot::read(&tree, options).or_else(|| camera::read(&tree, options)).unwrap_or(Err(unknown))
+        };
+        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npz")) {
+            let imported = read_tree(tree::from_npz(path)?).map_err(refuse)?;
+            return Ok(Self { format: "numpy", ..imported });
+        }
         let text = files::read_text(path)?;
         let is_ours = text.lines().any(|line| line.split_once('=').is_some_and(|(key, _)| key.trim() == "format"));
         let imported = match is_ours {
             true => read_own(document::parse_toml(&text, path.display(), FORMAT)?, options),
-            false => tree::parse(&text).and_then(|tree| {
-                let unknown = ("is not a calibration that saccade knows".to_owned(), tree::KNOWN_FORMATS);
-                lerobot::read(&tree, options).or_else(|| camera::read(&tree, options)).unwrap_or(Err(unknown))
-            }),
+            false => match ost::parse(&text) {
+                Some(tree) => read_tree(tree).map(|imported| Self { format: "ros-ini", ..imported }),
+                None => tree::parse(&text).and_then(read_tree),
+            },
         };
-        imported.map_err(|(cause, remedy)| InputError::new(path.display(), cause, remedy))
+        imported.map_err(refuse)
     }
 
     fn new(format: &'static str, calibration: Calibration) -> Self {

@@ -1,16 +1,35 @@
-//! Parses JSON, YAML and OpenCV's XML into one tree with lower-case keys.
+//! Parses JSON, YAML, OpenCV's XML and NumPy's archives into one tree with lower-case keys.
+
+use std::path::Path;
 
 use roxmltree::{Document, Node};
-use saccade_support::document;
+use saccade_support::npz::Archive;
+use saccade_support::{InputError, document};
 use serde_json::Value;
 
 use super::ImportError;
 
-pub(super) const KNOWN_FORMATS: &str = "give a LeRobot calibration, or a camera file from ROS, OpenCV or Kalibr";
+pub(super) const KNOWN_FORMATS: &str =
+    "give a LeRobot calibration, or a camera file from ROS, OpenCV, Kalibr or RealSense";
 const FIX_IT: &str = "correct it there, or copy it again from where it was made";
 const MAX_DEPTH: usize = 32;
 /// The largest known files, which list every corner of every image, are a tenth of this.
 const MAX_BYTES: usize = 1 << 20;
+/// An archive may hold the photos too. Only its small arrays are unpacked.
+const MAX_ARCHIVE_BYTES: u64 = 64 << 20;
+const MAX_ARRAY_BYTES: u64 = 4 << 10;
+const MAX_ARRAYS: usize = 256;
+
+pub(super) fn from_npz(path: &Path) -> Result<Value, InputError> {
+    let mut archive = Archive::open(path, MAX_ARCHIVE_BYTES)?;
+    let names = archive.names().into_iter().take(MAX_ARRAYS);
+    // Arrays of Python objects, such as each view's `rvecs`, are passed over and never unpickled.
+    let entry = |name: String| {
+        archive.size(&name).filter(|&size| size <= MAX_ARRAY_BYTES)?;
+        Some((to_key(&name), archive.array(&name, |number| number).ok()?.values))
+    };
+    Ok(names.filter_map(entry).collect())
+}
 
 pub(super) fn parse(text: &str) -> Result<Value, ImportError> {
     if text.len() > MAX_BYTES {

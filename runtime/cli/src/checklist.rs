@@ -25,6 +25,10 @@ pub(crate) fn half_written(backup: &Path, robot_file: &Path) -> String {
     format!("{HALF_WRITTEN} (`saccade calibrate joints --restore {backup} --robot {robot_file}`)")
 }
 
+pub(crate) fn transmission(joint: &str) -> String {
+    format!("the slide `{joint}`: its servo's metres_per_radian, and its range in that servo's radians")
+}
+
 pub(crate) fn lens(camera: &str) -> String {
     format!("camera `{camera}`: its source, and its intrinsics (`saccade calibrate camera`)")
 }

@@ -39,6 +39,8 @@ fn with_guesses(mut robot: Robot) -> Robot {
     (robot.link.port, robot.link.controller) = ("/dev/ttyACM0".to_owned(), ControllerKind::None);
     let entries = [checklist::LINK, checklist::SUPPLY, checklist::ZEROS, checklist::DIRECTIONS, checklist::LIMITS];
     robot.to_check = entries.map(str::to_owned).into();
+    let slides = robot.servos.iter().filter(|servo| servo.metres_per_radian.is_some());
+    robot.to_check.extend(slides.map(|servo| checklist::transmission(&servo.joint)));
     for camera in &mut robot.cameras {
         camera.source = "/dev/video0".to_owned();
         robot.to_check.extend([checklist::lens(&camera.name), checklist::pose(&camera.name)]);

@@ -72,6 +72,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         next_index = step.index.saturating_add(1);
         let Some(decision) = &step.decision else { continue };
         state[0].set_inputs(&decision.state, step.frames.iter().map(|frame| &frame.image[..]));
+        state[0].hidden.clone_from(&decision.hidden);
         policy.act(&mut state)?;
         comparison.add((step.time, step.episode, decision.step), &decision.action, &state[0].action);
     }

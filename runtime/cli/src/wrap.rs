@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use saccade_contract::PolicyFile;
+use saccade_infer::Wrapped;
 use saccade_support::{InputError, console, files};
 
 #[derive(clap::Args)]
@@ -24,9 +25,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         let cause = "exists, and is not a policy file";
         return Err(InputError::new(output.display(), cause, "choose another name with -o").into());
     }
-    let file = saccade_infer::wrap(&args.model, &args.contract)?;
+    let Wrapped { file, notes, .. } = saccade_infer::wrap(&args.model, &args.contract)?;
     files::write_with_backup(&output, file.bytes())?;
 
+    notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
     let contract = file.contract();
     let unsupplied = contract.observation.iter().filter(|term| !term.is_measured()).map(|term| term.label());
     if let Some(terms) = unsupplied.reduce(|all, next| format!("{all}, {next}")) {

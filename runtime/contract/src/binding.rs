@@ -10,6 +10,8 @@ use crate::{Contract, Joint, PolicyCamera, Resampler, Robot};
 pub struct Binding {
     /// For each of the policy's joints, its index in [`Robot::joints`].
     pub joints: Vec<usize>,
+    /// For each of them, its [`Robot::transmission`].
+    pub transmissions: Vec<f64>,
     /// The robot's joints, in its order, with the tighter of its own and the policy's limits.
     pub limits: Vec<Joint>,
     /// For the same joints, the lower of the robot's and the policy's torque limits, as fractions of the maximum.
@@ -32,8 +34,9 @@ impl Binding {
             return Err(InputError::new(subject, cause, "train a policy that does without it"));
         }
         let mut limits = robot.joints.clone();
-        let joints: Vec<usize> = (contract.joints.iter().zip(&contract.start_pose))
-            .map(|(joint, &start)| bind_joint(joint, start, &mut limits, &subject))
+        let transmissions: Vec<f64> = contract.joints.iter().map(|joint| robot.transmission(&joint.name)).collect();
+        let joints: Vec<usize> = (contract.joints.iter().zip(&contract.start_pose).zip(&transmissions))
+            .map(|((joint, start), ratio)| bind_joint(&joint.scaled(1.0 / ratio), start / ratio, &mut limits, &subject))
             .collect::<Result<_, _>>()?;
         let own_cap = |joint: &Joint| robot.servo(&joint.name).map_or(1.0, |servo| servo.max_torque);
         let mut max_torque: Vec<f64> = limits.iter().map(own_cap).collect();
@@ -41,7 +44,7 @@ impl Binding {
             max_torque[own] = max_torque[own].min(contract.trained_torque(trained));
         }
         let cameras = contract.cameras.iter().map(|camera| bind_camera(camera, robot, &subject));
-        Ok(Self { joints, limits, max_torque, cameras: cameras.collect::<Result<_, _>>()? })
+        Ok(Self { joints, transmissions, limits, max_torque, cameras: cameras.collect::<Result<_, _>>()? })
     }
 }
 

@@ -16,7 +16,7 @@ pub fn from_microradians(microradians: i32) -> f64 {
     f64::from(microradians) / 1e6
 }
 
-/// A position-controlled joint and its limits.
+/// A position-controlled joint and its limits. A policy has a slide's in metres, and a robot file in its servo's radians.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Joint {
@@ -34,6 +34,16 @@ impl Joint {
     /// See the fields for units.
     pub fn new(name: impl Into<String>, range: [f64; 2], max_speed: f64, max_acceleration: f64) -> Self {
         Self { name: name.into(), range, max_speed, max_acceleration }
+    }
+
+    /// The same limits in a unit of which there are `factor` to its own.
+    pub fn scaled(&self, factor: f64) -> Self {
+        Self::new(
+            &self.name,
+            self.range.map(|end| end * factor),
+            self.max_speed * factor,
+            self.max_acceleration * factor,
+        )
     }
 
     /// Takes each of `other`'s limits that is tighter than its own.

@@ -12,9 +12,12 @@ pub struct PolicyState {
     pub images: Vec<Vec<u8>>,
     /// The newest output, which the next step observes as `last_action`.
     pub action: Vec<f32>,
+    /// A recurrent policy's hidden state, which a forward pass replaces.
+    pub hidden: Vec<f32>,
     /// The joint positions to command.
     pub goal: Vec<f64>,
-    has_history: bool,
+    /// Observations so far in this episode.
+    steps: u32,
 }
 
 impl PolicyState {
@@ -24,8 +27,9 @@ impl PolicyState {
             state: vec![0.0; contract.state_len()],
             images: contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect(),
             action: vec![0.0; contract.action_len()],
+            hidden: vec![0.0; contract.hidden_size],
             goal: contract.start_pose.clone(),
-            has_history: false,
+            steps: 0,
         }
     }
 
@@ -34,20 +38,21 @@ impl PolicyState {
         self.state.fill(0.0);
         self.images.iter_mut().for_each(|stack| stack.fill(0));
         self.action.fill(0.0);
+        self.hidden.fill(0.0);
         self.goal.copy_from_slice(&contract.start_pose);
-        self.has_history = false;
+        self.steps = 0;
     }
 
     /// Adds a step's readings to the history, and each camera's image to its frame stack.
     pub fn observe(&mut self, contract: &Contract, readings: Readings, images: &[Vec<u8>]) {
-        let readings = Readings { last_action: &self.action, is_first: !self.has_history, ..readings };
+        let readings = Readings { last_action: &self.action, step: self.steps, ..readings };
         contract.observe(readings, &mut self.state);
         self.push_images(images);
     }
 
     /// As [`Self::observe`], with unscaled values from `value(term, element)`.
     pub fn observe_values(&mut self, contract: &Contract, value: impl Fn(usize, usize) -> f64, images: &[Vec<u8>]) {
-        contract.observe_values(!self.has_history, value, &mut self.state);
+        contract.observe_values(self.steps == 0, value, &mut self.state);
         self.push_images(images);
     }
 
@@ -55,7 +60,7 @@ impl PolicyState {
     pub fn set_inputs<'a>(&mut self, state: &[f32], stacks: impl IntoIterator<Item = &'a [u8]>) {
         state.clone_into(&mut self.state);
         self.images.iter_mut().zip(stacks).for_each(|(own, stack)| stack.clone_into(own));
-        self.has_history = true;
+        self.steps = self.steps.saturating_add(1);
     }
 
     /// Applies the action to the goal, given the measured joint positions. An error leaves the goal unchanged.
@@ -65,11 +70,11 @@ impl PolicyState {
 
     /// A stack holds its oldest frame first. An episode's first image fills it.
     fn push_images(&mut self, images: &[Vec<u8>]) {
-        let copies = if self.has_history { 1 } else { usize::MAX };
+        let copies = if self.steps > 0 { 1 } else { usize::MAX };
         for (stack, image) in self.images.iter_mut().zip(images) {
             stack.copy_within(image.len().., 0);
             stack.rchunks_exact_mut(image.len()).take(copies).for_each(|frame| frame.copy_from_slice(image));
         }
-        self.has_history = true;
+        self.steps = self.steps.saturating_add(1);
     }
 }

@@ -64,6 +64,8 @@ pub struct Decision<'a> {
     pub step: u64,
     /// The goal that the action moved.
     pub previous_goal: &'a [f64],
+    /// A recurrent policy's hidden state before the step.
+    pub previous_hidden: &'a [f32],
     /// The user's commands.
     pub commands: &'a [f64],
     /// The network's inputs and output.

@@ -100,7 +100,8 @@ impl Job {
 }
 
 fn all_joints(robot: &Robot) -> Contract {
-    let mut contract = Contract::new(DEFAULT_PERIOD, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: 1.0 });
+    let mut contract =
+        Contract::new(DEFAULT_PERIOD, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: vec![1.0] });
     (contract.robot, contract.joints) = (Some(robot.model.clone()), robot.joints.clone());
     contract.start_pose = robot.joints.iter().map(|joint| joint.range[0]).collect();
     contract

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ort::session::{IoBinding, Session};
 use ort::value::{Outlet, PrimitiveTensorElementType, Tensor, TensorElementType};
-use saccade_contract::{Contract, PolicyState, Tensors};
+use saccade_contract::{Contract, PolicyState};
 use saccade_support::InputError;
 use saccade_support::document::suggest;
 
@@ -33,6 +33,7 @@ pub(crate) struct Buffers {
     images: Vec<Tensor<u8>>,
     /// None for a policy that sees only images.
     state: Option<Tensor<f32>>,
+    hidden: Option<Tensor<f32>>,
 }
 
 impl Graph {
@@ -52,17 +53,18 @@ impl Graph {
         Ok(Self { session })
     }
 
-    /// The first input that is not one of the contract's images, and the first output.
-    pub(crate) fn guess_tensors(&self, contract: &Contract) -> Option<Tensors> {
-        let is_image = |input: &&Outlet| contract.cameras.iter().any(|camera| camera.input_name() == input.name());
-        let state = self.session.inputs().iter().find(|input| !is_image(input))?.name().to_owned();
-        Some(Tensors { state, action: self.session.outputs().first()?.name().to_owned() })
+    /// Whether it takes any number of rows at once.
+    pub(crate) fn is_batched(&self) -> bool {
+        let is_dynamic =
+            |input: &Outlet| matches!(input.dtype().tensor_shape().map(|shape| &shape[..]), Some([-1, _, ..]));
+        self.session.inputs().iter().all(is_dynamic)
     }
 
     /// Says how the graph's inputs or output differ from what `contract` would feed it and read.
     pub(crate) fn check(&self, contract: &Contract) -> Result<(), String> {
-        let [state, action] = contract.tensor_names();
-        let images: Vec<String> = contract.cameras.iter().map(|camera| camera.input_name()).collect();
+        let names = &contract.tensors;
+        let (state, action, [hidden, next_hidden]) = (names.state_input(), names.action_output(), names.hidden());
+        let images: Vec<String> = contract.cameras.iter().map(|camera| names.image_input(camera)).collect();
         let (inputs, outputs) = (self.session.inputs(), self.session.outputs());
         if self.takes_state(contract)
             && let Some(width) = last_dimension(find(inputs, state, "input", TensorElementType::Float32)?)
@@ -79,7 +81,13 @@ impl Graph {
         for image in &images {
             find(inputs, image, "input", TensorElementType::Uint8)?;
         }
-        let is_fed = |name: &str| name == state || images.iter().any(|image| image == name);
+        let is_recurrent = contract.hidden_size > 0;
+        if is_recurrent {
+            find(inputs, hidden, "input", TensorElementType::Float32)?;
+            find(outputs, next_hidden, "output", TensorElementType::Float32)?;
+        }
+        let is_fed =
+            |name: &str| name == state || (is_recurrent && name == hidden) || images.iter().any(|image| image == name);
         match inputs.iter().find(|input| !is_fed(input.name())) {
             Some(input) => Err(format!("the graph has the input `{}`, which the contract does not feed", input.name())),
             None => Ok(()),
@@ -87,12 +95,13 @@ impl Graph {
     }
 
     pub(crate) fn bind(&self, contract: &Contract, batch: usize) -> Result<Buffers, InferenceError> {
-        let [state_name, action_name] = contract.tensor_names();
+        let names = &contract.tensors;
+        let (state_name, action_name) = (names.state_input(), names.action_output());
         let mut binding = self.session.create_binding()?;
         let mut images = Vec::new();
         for camera in &contract.cameras {
-            let image = self.tensor(&camera.input_name(), batch, &camera.input_shape())?;
-            binding.bind_input(camera.input_name(), &image)?;
+            let image = self.tensor(&names.image_input(camera), batch, &camera.input_shape())?;
+            binding.bind_input(names.image_input(camera), &image)?;
             images.push(image);
         }
         let state = self.takes_state(contract).then(|| self.tensor(state_name, batch, &[contract.state_len()]));
@@ -100,7 +109,13 @@ impl Graph {
         state.iter().try_for_each(|state| binding.bind_input(state_name, state))?;
         let action = self.tensor::<f32>(action_name, batch, &[contract.action_len()])?;
         binding.bind_output(action_name, action)?;
-        Ok(Buffers { batch, binding, images, state })
+        let mut hidden = None;
+        if contract.hidden_size > 0 {
+            let ([input, output], shape) = (names.hidden(), [contract.hidden_size]);
+            binding.bind_input(input, hidden.insert(self.tensor(input, batch, &shape)?))?;
+            binding.bind_output(output, self.tensor::<f32>(output, batch, &shape)?)?;
+        }
+        Ok(Buffers { batch, binding, images, state, hidden })
     }
 
     /// One forward pass, with a row for each of `batch`.
@@ -112,17 +127,23 @@ impl Graph {
                 let row = row(index, rows.len());
                 copy(policy.images.get(camera).map_or(&[], Vec::as_slice), &mut rows[row])?;
             }
-            let rows = buffers.state.as_mut().map_or(&mut [][..], |tensor| tensor.extract_tensor_mut().1);
-            let row = row(index, rows.len());
-            copy(&policy.state, &mut rows[row])?;
+            for (values, tensor) in [(&policy.state, &mut buffers.state), (&policy.hidden, &mut buffers.hidden)] {
+                let rows = tensor.as_mut().map_or(&mut [][..], |tensor| tensor.extract_tensor_mut().1);
+                let row = row(index, rows.len());
+                copy(values, &mut rows[row])?;
+            }
         }
         let outputs = self.session.run_binding(&buffers.binding)?;
-        let rows = outputs[0].try_extract_tensor::<f32>()?.1;
-        (0..).zip(batch).try_for_each(|(index, policy)| copy(&rows[row(index, rows.len())], &mut policy.action))
+        let actions = outputs[0].try_extract_tensor::<f32>()?.1;
+        let hidden = if buffers.hidden.is_some() { outputs[1].try_extract_tensor::<f32>()?.1 } else { &[] };
+        (0..).zip(batch).try_for_each(|(index, policy)| {
+            copy(&actions[row(index, actions.len())], &mut policy.action)?;
+            copy(&hidden[row(index, hidden.len())], &mut policy.hidden)
+        })
     }
 
     fn takes_state(&self, contract: &Contract) -> bool {
-        let [state, _] = contract.tensor_names();
+        let state = contract.tensors.state_input();
         contract.state_len() > 0 || self.session.inputs().iter().any(|input| input.name() == state)
     }
 

@@ -6,9 +6,10 @@
 mod graph;
 mod library;
 mod policy;
+mod protobuf;
 mod screening;
 mod wrap;
 
 pub use graph::InferenceError;
 pub use policy::Policy;
-pub use wrap::wrap;
+pub use wrap::{Wrapped, adapt, wrap};

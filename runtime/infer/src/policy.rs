@@ -28,8 +28,11 @@ impl Policy {
         let mut batch = [PolicyState::new(&policy.contract)];
         for (number, case) in (1..).zip(&file.metadata().reference) {
             batch[0].set_inputs(&case.state, case.images.iter().map(Vec::as_slice));
+            batch[0].hidden.clone_from(&case.hidden);
             policy.act(&mut batch).map_err(|error| fail(error.to_string()))?;
-            for (got, expected) in batch[0].action.iter().zip(&case.action) {
+            for (got, expected) in
+                batch[0].action.iter().zip(&case.action).chain(batch[0].hidden.iter().zip(&case.next_hidden))
+            {
                 let error = (got - expected).abs();
                 if error.is_nan() || error > REFERENCE_TOLERANCE {
                     return Err(fail(format!("reference case {number} gives {got} where the trainer got {expected}")));
@@ -45,11 +48,12 @@ impl Policy {
         self.reference_error
     }
 
-    /// Sets the action of each of `batch` from its inputs, in one forward pass.
+    /// Sets the action of each of `batch` from its inputs, and advances its hidden state.
     pub fn act(&mut self, batch: &mut [PolicyState]) -> Result<(), InferenceError> {
-        if batch.len() != self.buffers.batch {
-            self.buffers = self.graph.bind(&self.contract, batch.len())?;
+        let rows = if batch.len() > 1 && self.graph.is_batched() { batch.len() } else { 1 };
+        if rows != self.buffers.batch {
+            self.buffers = self.graph.bind(&self.contract, rows)?;
         }
-        self.graph.run(&mut self.buffers, batch)
+        batch.chunks_mut(rows).try_for_each(|rows| self.graph.run(&mut self.buffers, rows))
     }
 }

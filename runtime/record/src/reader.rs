@@ -80,6 +80,7 @@ impl Reader {
             && step.decision.as_ref().is_none_or(|decision| {
                 decision.previous_goal.len() == contract.joints.len()
                     && decision.state.len() == contract.state_len()
+                    && decision.hidden.len() == contract.hidden_size
                     && decision.action.len() == contract.action_len()
             });
         if fits { Ok(step) } else { Err(self.chunks.damaged("a step does not fit its contract")) }

@@ -97,6 +97,7 @@ impl Step {
         decision.previous_goal.resize(contract.joints.len(), 0.0);
         decision.commands.resize(contract.commands.len(), 0.0);
         decision.state.resize(contract.state_len(), 0.0);
+        decision.hidden.resize(contract.hidden_size, 0.0);
         decision.action.resize(contract.action_len(), 0.0);
     }
 }
@@ -145,6 +146,9 @@ pub struct Decision {
     pub commands: Vec<f64>,
     /// The state input.
     pub state: Vec<f32>,
+    /// A recurrent policy's hidden state before the step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<f32>,
     /// The output.
     pub action: Vec<f32>,
     /// Time spent decoding and resampling frames.

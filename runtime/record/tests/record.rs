@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
 use saccade_contract::{
-    ActionMapping, Body, Contract, Geometry, Hinge, Intrinsics, Joint, ObservationTerm, PolicyCamera, Pose, Robot,
+    ActionMapping, Body, BodyJoint, Contract, Geometry, Intrinsics, Joint, ObservationTerm, PolicyCamera, Pose, Robot,
     RobotCamera, Shape,
 };
 use saccade_record::{CameraFrame, Decision, Level, Outcome, Reader, Recorder, Setup, Step};
 
 fn setup() -> Setup {
     let joints = vec![Joint::new("upper arm", [-2.0, 2.0], 2.0, 20.0)];
-    let mut contract = Contract::new(0.05, ActionMapping::JointDelta { max_step: vec![0.1], max_lead: 0.2 });
+    let mut contract = Contract::new(0.05, ActionMapping::JointDelta { max_step: vec![0.1], max_lead: vec![0.2] });
     (contract.robot, contract.joints, contract.start_pose) = (Some("lever".to_owned()), joints.clone(), vec![0.0]);
     contract.observation = vec![ObservationTerm::new(saccade_contract::Quantity::JointPosition)];
     let mut robot = Robot::new("lever", "/dev/ttyACM0", joints);
@@ -24,7 +24,7 @@ fn setup() -> Setup {
     }
     robot.cameras[1].parent = Some("arm".to_owned());
     let mut arm = Body::new("arm", Pose::IDENTITY);
-    arm.hinge = Some(Hinge { joint: "upper arm".to_owned(), axis: [0.0, 1.0, 0.0] });
+    arm.hinge = Some(BodyJoint::new("upper arm".to_owned(), [0.0, 1.0, 0.0]));
     let geometry = Geometry::Capsule { radius: 0.02, half_length: 0.1 };
     arm.shapes.push(Shape { geometry, pose: Pose::IDENTITY, colour: [200, 160, 40] });
     robot.bodies.push(arm);

@@ -53,6 +53,23 @@ pub fn list(folder: &Path, endings: &[&str]) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// `path` as the disk spells it. A file made on Windows or macOS may refer to another in any letter case.
+pub fn in_any_case(path: &Path) -> PathBuf {
+    let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), path.exists()) else {
+        return path.to_owned();
+    };
+    let folder = in_any_case(folder);
+    let entries = fs::read_dir(folder_of(&folder.join(name))).into_iter().flatten().flatten();
+    let spelled = entries.map(|entry| entry.file_name()).filter(|other| other.eq_ignore_ascii_case(name)).min();
+    folder.join(spelled.as_deref().unwrap_or(name))
+}
+
+/// The real path of an existing file, unless `..` or a link leads it out of `folder`.
+pub fn confined(path: &Path, folder: &Path) -> Option<PathBuf> {
+    let (path, folder) = (path.canonicalize().ok()?, folder.canonicalize().ok()?);
+    path.starts_with(folder).then_some(path)
+}
+
 /// Reads a whole regular file of at most `max_bytes`.
 pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, InputError> {
     let fail = |cause: &dyn std::fmt::Display, remedy: &str| InputError::new(path.display(), cause, remedy);
@@ -86,12 +103,13 @@ pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(sample, sample.len() == bytes.len());
     let (text, _, malformed) = detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow).decode(bytes);
-    // Some Windows tools end a file with Ctrl-Z, and text pasted from a web page has no-break spaces.
-    let text = text.trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    // Some Windows tools end a file with Ctrl-Z or a NUL, and text pasted from a web page has no-break spaces.
+    let text = text.trim_end_matches(['\u{1a}', '\0']).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     (!malformed && !text.contains('\0')).then_some(text)
 }
 
-fn folder_of(path: &Path) -> &Path {
+/// The folder that holds a file, which is `.` for a bare name.
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

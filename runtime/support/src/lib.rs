@@ -6,6 +6,7 @@ mod error;
 pub mod escape;
 pub mod files;
 pub mod jpeg;
+pub mod npz;
 pub mod process;
 
 pub use error::InputError;

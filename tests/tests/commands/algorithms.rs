@@ -50,3 +50,16 @@ fn saved_episodes_serve_as_a_dataset_from_state_and_from_pixels() {
         assert_eq!(dir.run(&train).expect(0)["env_steps"], 20);
     }
 }
+
+#[test]
+fn zoo_files_that_pyyaml_reads_train() {
+    let dir = Workdir::new();
+    dir.copy("tests/cases/zoo", "zoo");
+    dir.edit("zoo/repeated.yml", "n_steps: 64", "n_steps: 32\n  n_steps: 64");
+    for (name, setting) in [("repeated", "n_steps = 64"), ("device", "n_steps = 64"), ("saved-config", "gamma = 0.93")]
+    {
+        dir.run(&format!("saccade-lab train --task Pendulum-v1 --algo ppo --config zoo/{name}.yml --out {name}"))
+            .expect(0);
+        assert!(dir.text(&format!("{name}/settings.toml")).contains(setting), "{name}");
+    }
+}

@@ -94,3 +94,89 @@ fn the_built_in_robot_is_the_models() {
     }
     assert!(fs::read_to_string(file).unwrap() == text, "{heading}");
 }
+
+#[test]
+fn lenses_from_ros_numpy_and_realsense_import_however_they_were_saved() {
+    let dir = Workdir::new();
+    dir.copy("tests/cases/lens", "lens");
+    let (ost, realsense) = (dir.text("lens/ost.txt"), dir.text("lens/realsense.json"));
+    dir.write(
+        "lens/OST.INI",
+        format!("\u{feff}# oST version 5.0 parameters\n{}", ost.to_uppercase()).replace('\n', "\r\n"),
+    );
+    dir.write("lens/stereo.txt", ost.replace("600.0", "500.0") + &ost.replace("[desk]", "[narrow_stereo/right]"));
+    dir.write(
+        "lens/both.json",
+        format!(r#"{{"depth": {}, "color": {realsense}}}"#, realsense.replace("600.0", "380.0")),
+    );
+    let viewer = ["width 640", "height 480", "fx 600", "fy 602", "ppx 321", "ppy 242"]
+        .map(|entry| format!("\"rectified.2.{}\"", entry.replace(' ', "\": \"")));
+    dir.write("lens/viewer.json", format!("{{{}}}", viewer.join(",")));
+    dir.write(
+        "lens/open3d.json",
+        r#"{"width": 640, "height": 480, "intrinsic_matrix": [600, 0, 0, 0, 602, 0, 321, 242, 1]}"#,
+    );
+    for (file, k1) in [
+        ("ost.txt", -0.2),
+        ("OST.INI", -0.2),
+        ("stereo.txt --from narrow_stereo/right", -0.2),
+        ("lens.npz", -0.2),
+        ("realsense.json", 0.0),
+        ("both.json", 0.0),
+        ("viewer.json", 0.0),
+        ("open3d.json", 0.0),
+    ] {
+        let lens = dir.run(&format!("saccade calibrate import lens/{file}")).expect(0);
+        assert_eq!(
+            ["fx", "fy", "cx", "cy"].map(|key| lens[key].as_f64().unwrap()),
+            [600.0, 602.0, 321.0, 242.0],
+            "{file}"
+        );
+        assert_eq!(lens["distortion"][0].as_f64().unwrap_or(0.0), k1, "{file}");
+    }
+    dir.write("lens/fisheye.json", realsense.replace("inverse_brown_conrady", "ftheta"));
+    dir.run("saccade calibrate import lens/fisheye.json").expect_saying(2, &["`ftheta`"]);
+}
+
+#[test]
+fn one_of_two_arms_imports_only_by_name() {
+    let dir = Workdir::new();
+    dir.copy("calibration/fixtures/lerobot/on-wheels.json", "one.json");
+    let Value::Object(one) = dir.json("one.json") else { panic!() };
+    let arm = |side: &'static str, shift: i64| {
+        one.iter().filter(|(name, _)| name.starts_with("arm_")).map(move |(name, servo)| {
+            let mut servo = servo.clone();
+            ["range_min", "range_max"]
+                .into_iter()
+                .for_each(|key| servo[key] = (servo[key].as_i64().unwrap() + shift).into());
+            (format!("{side}_{name}"), servo)
+        })
+    };
+    dir.write("two.json", Value::from_iter(arm("left", 0).chain(arm("right", 10))).to_string());
+    dir.run("saccade calibrate import two.json").expect_saying(2, &["`left_arm` and `right_arm`", "--from"]);
+    for (side, zero) in [("left", 2050), ("Right", 2060)] {
+        let imported =
+            dir.run(&format!("saccade calibrate import two.json --from {side}")).expect_saying(0, &["left out"]);
+        assert_eq!(imported["joints"]["shoulder_pan"]["zero_tick"], zero);
+    }
+}
+
+#[test]
+#[ignore = "needs SACCADE_PUBLIC_DATA"]
+fn public_data_a_photo_of_another_size_is_left_out_with_a_note() {
+    let dir = Workdir::new();
+    let folder = std::path::PathBuf::from(std::env::var_os("SACCADE_PUBLIC_DATA").unwrap()).join("checkerboard");
+    fs::create_dir(dir.path("photos")).unwrap();
+    for (index, path) in saccade_support::files::list(&folder, &[".jpg"]).unwrap().iter().enumerate() {
+        let less = u32::from(index == 0);
+        image::open(path)
+            .unwrap()
+            .crop_imm(0, 0, 640 - less, 480 - less)
+            .save(dir.path(&format!("photos/{index:02}.png")))
+            .unwrap();
+    }
+    let fit = dir
+        .run("saccade calibrate camera --images photos --board 9x6 --square-mm 25")
+        .expect_saying(0, &["00.png is left out"]);
+    assert!((fit["fx"].as_f64().unwrap() / 535.9 - 1.0).abs() < 0.01, "{fit}");
+}

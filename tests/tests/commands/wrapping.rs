@@ -101,10 +101,77 @@ fn a_policy_cannot_have_the_runtime_read_another_file() {
 
     dir.python("make_model.py", &["model.onnx", "private"]);
     assert!(dir.has("private"));
-    dir.run(&format!("{WRAP} -o other.onnx")).expect_saying(2, &["model.onnx", "another file"]);
     let prying = wrapped.metadata().attach_to(dir.read("model.onnx"));
     dir.write("prying.onnx", prying);
     dir.write("rows.json", json!([vec![0; 13]]).to_string());
     dir.run("saccade infer model.saccade.onnx rows.json").expect(0);
     dir.run("saccade infer prying.onnx rows.json").expect_saying(2, &["prying.onnx", "another file"]);
+}
+
+/// Wraps `NAME.onnx` beside the cases' files, and gives its actions for `rows`.
+fn wrap_and_infer(dir: &Workdir, name: &str, contract: &str, rows: &str) -> Vec<f64> {
+    dir.run(&format!("saccade wrap cases/{name}.onnx --contract cases/{contract} -o {name}.onnx")).expect(0);
+    let actions = dir.run(&format!("saccade infer {name}.onnx {rows}")).expect(0)["actions"].take();
+    actions.as_array().unwrap().iter().flat_map(numbers).collect()
+}
+
+#[test]
+fn graphs_wrap_as_exporters_write_them() {
+    let dir = Workdir::new();
+    dir.copy("tests/cases/onnx", "cases");
+    for name in ["two-files", "half", "double", "batch-8"] {
+        assert_eq!(wrap_and_infer(&dir, name, "contract.toml", "cases/rows.csv"), [0.5, -0.5, 0.5, -0.5], "{name}");
+    }
+    assert_eq!(wrap_and_infer(&dir, "memory", "contract.toml", "cases/rows.csv"), [0.5, -0.5, 1.0, -1.0]);
+    dir.write("ones.csv", ["1"; 22].join(","));
+    assert_eq!(wrap_and_infer(&dir, "wide", "wide.toml", "ones.csv"), [0.5; 22]);
+
+    dir.run("saccade wrap cases/sampled.onnx --contract cases/contract.toml -o p.onnx")
+        .expect_saying(2, &["sampled.onnx", "random sample", "deterministic=True"]);
+    fs::remove_file(dir.path("cases/two-files.onnx.data")).unwrap();
+    dir.run("saccade infer two-files.onnx cases/rows.csv").expect(0);
+    dir.run("saccade wrap cases/two-files.onnx --contract cases/contract.toml -o p.onnx")
+        .expect_saying(2, &["two-files.onnx.data: there is no such file"]);
+    assert!(!dir.has("p.onnx"));
+}
+
+#[test]
+fn an_lstm_and_image_inputs_of_floats_give_what_onnx_runtime_gives() {
+    let dir = Workdir::new();
+    dir.copy("tests/cases/onnx/contract.toml", "cases/contract.toml");
+    let expected = dir.python("make_graphs.py", &[]);
+    let camera = "cameras = [{ name = 'eye', view = { width = 16, height = 8, fx = 9, fy = 9, cx = 7.5, cy = 3.5 } }]";
+    dir.write("cases/camera.toml", dir.text("cases/contract.toml") + camera);
+    dir.write("rows.json", json!({ "joint_position": [1, -1], "image_eye": "frame.jpg" }).to_string());
+    for (name, contract, rows) in [
+        ("lstm", "contract.toml", "lstm.csv"),
+        ("unit", "camera.toml", "rows.json"),
+        ("bytes", "camera.toml", "rows.json"),
+    ] {
+        fs::rename(dir.path(&format!("{name}.onnx")), dir.path(&format!("cases/{name}.onnx"))).unwrap();
+        let (ours, theirs) = (wrap_and_infer(&dir, name, contract, rows), numbers(&expected[name]));
+        assert!(ours.len() == theirs.len() && max_difference(&ours, &theirs) < 1e-5, "{name}: {ours:?} {theirs:?}");
+    }
+}
+
+#[test]
+fn weights_are_read_from_the_models_folder_alone() {
+    let dir = Workdir::new();
+    dir.copy("tests/cases/onnx", "cases");
+    let (model, location) = (dir.read("cases/two-files.onnx"), b"two-files.onnx.data");
+    let at = model.windows(location.len()).position(|bytes| bytes == location).unwrap();
+    fs::rename(dir.path("cases/two-files.onnx.data"), dir.path("private-weights0")).unwrap();
+    std::os::unix::fs::symlink("../private-weights0", dir.path("cases/two-files.onnx.data")).unwrap();
+    for other in [location, b"../private-weights0", b"/////////etc/passwd"] {
+        dir.write("cases/model.onnx", [&model[..at], other, &model[at + location.len()..]].concat());
+        dir.run("saccade wrap cases/model.onnx --contract cases/contract.toml")
+            .expect_saying(2, &["outside its folder"]);
+    }
+
+    fs::remove_file(dir.path("cases/two-files.onnx.data")).unwrap();
+    let wrap = "saccade wrap cases/two-files.onnx --contract cases/contract.toml";
+    for (len, cause) in [(3, "too short"), (1 << 30, "over the limit of 512 MiB")] {
+        fs::File::create(dir.path("cases/Two-Files.ONNX.data")).unwrap().set_len(len).unwrap();
+        dir.run(wrap).expect_saying(2, &[cause]);
+    }
 }

@@ -9,7 +9,7 @@ use saccade_support::escape::shell_path;
 use saccade_support::{InputError, files};
 use serde_json::json;
 
-use crate::output::{Report, Summary};
+use crate::output::{Report, Summary, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,8 +37,8 @@ enum Action {
         /// The file to write. Its name becomes the task's
         #[arg(value_name = "FILE.toml")]
         file: PathBuf,
-        /// Your own MJCF file
-        #[arg(long, value_name = "FILE.xml", group = "start")]
+        /// Your own MJCF or URDF file
+        #[arg(long, value_name = "FILE", group = "start")]
         scene: Option<PathBuf>,
         /// A built-in task or a task file, to make a variation of
         #[arg(long, value_name = "TASK", group = "start")]
@@ -132,8 +132,10 @@ fn check(name: &str) -> Result<Summary> {
     write!(text, "In {steps} random steps over {episodes} episodes, {terminated} ended early, ")?;
     write!(text, "{diverged} diverged and {successes} succeeded. Mean reward per step:")?;
     rewards.iter().try_for_each(|(term, mean)| write!(text, "\n{mean:>12.4}  {term}"))?;
+    let notes = task.notes();
+    notes.iter().for_each(|note| say!("note: {note}"));
     let json = json!({
-        "task": name, "robot": contract.robot, "control_rate": rate, "episode_steps": episode_steps,
+        "notes": notes, "task": name, "robot": contract.robot, "control_rate": rate, "episode_steps": episode_steps,
         "actions": actions, "cameras": cameras, "state": state, "privileged": privileged, "estimate": estimate,
         "triangles": triangles, "random_actions": random_actions,
     });
@@ -145,8 +147,13 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>, object: &Object
         return Err(InputError::new(file.display(), "exists already", "choose another name").into());
     }
     let name = file.file_stem().unwrap_or_default().to_string_lossy();
+    let mut notes = Vec::new();
     let text = match (scene, like.unwrap_or_default()) {
-        (Some(scene), _) => Task::scaffold(&name, scene, &path_from(file, scene)?)?,
+        (Some(scene), _) => {
+            let scaffold = Task::scaffold(&name, scene, &path_from(file, scene)?)?;
+            notes = scaffold.notes;
+            scaffold.text
+        }
         (None, like) => {
             let task = Task::load(like)?;
             let keys = if *object == ObjectOptions::default() { String::new() } else { task.object_keys(object)? };
@@ -161,11 +168,15 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>, object: &Object
         }
     };
     files::write_with_backup(file, text.as_bytes())?;
+    if scene.is_some() {
+        notes.extend(Task::load(&std::path::absolute(file)?.to_string_lossy())?.notes());
+    }
+    notes.iter().for_each(|note| say!("note: {note}"));
     let text = format!(
         "Wrote {0}. Edit it, and then:\n  saccade-lab tasks check {0}\n  saccade-lab preview --task {0}",
         shell_path(file)
     );
-    Ok(Summary { json: json!({ "file": file.to_string_lossy() }), text })
+    Ok(Summary { json: json!({ "file": file.to_string_lossy(), "notes": notes }), text })
 }
 
 /// How `file` should refer to `target`: by a short path if that is in its folder, so that the folder can be moved.

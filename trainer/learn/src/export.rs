@@ -91,7 +91,7 @@ fn probes(network: &Network, parameters: &Parameters, obs: Obs) -> Vec<Reference
         saccade_nn::predict(parameters, PROBES, IMAGE_SHARD, |rows| network.infer(parameters, obs.inputs(rows)));
     let case = |row: usize| {
         let Obs { images, states, .. } = obs.select(&[row]);
-        ReferenceCase { images, state: states, action: obs.rows(&actions, &[row]) }
+        ReferenceCase { images, state: states, action: obs.rows(&actions, &[row]), ..ReferenceCase::default() }
     };
     (0..PROBES).map(case).collect()
 }

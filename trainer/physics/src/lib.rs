@@ -18,7 +18,7 @@ pub mod simd;
 
 pub use data::{Contact, Data, Outputs, State};
 pub use f32x16::{F32x16, Mask16};
-pub use model::{GeomType, JointAddress, MeshData, Model, Object};
+pub use model::{Coupling, GeomType, JointAddress, MeshData, Model, Object};
 pub use mujoco::Mujoco;
 pub use opengl::OpenGlRenderer;
 pub use params::ModelParams;

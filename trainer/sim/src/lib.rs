@@ -18,4 +18,4 @@ pub use env::{Batch, Card, CardFrame, Env, EnvCheck, Images, OpenGlCamera, OpenG
 pub use env::{PhysicsBackend, SceneState, Snapshot, Timings, Transition, World};
 pub use saccade_render::Sampling;
 pub use source::{Measurements, ObservationConfig, ObservationKind};
-pub use task::{Colour, ObjectOptions, ObjectShape, Task};
+pub use task::{Colour, ObjectOptions, ObjectShape, Scaffold, Task};

@@ -90,12 +90,13 @@ pub(crate) struct Names<'a> {
     pub(crate) coordinates: Namespace,
     pub(crate) points: Namespace,
     pub(crate) commands: Namespace,
+    pub(crate) stages: Namespace,
     /// Whether any term so far reads contacts.
     pub(crate) needs_contacts: Cell<bool>,
 }
 
 impl<'a> Names<'a> {
-    pub(crate) fn new(model: &'a Model, joints: Vec<String>, points: Vec<String>, commands: Vec<String>) -> Self {
+    pub(crate) fn new(model: &'a Model, joints: Vec<String>, [points, commands, stages]: [Vec<String>; 3]) -> Self {
         let of_model = |object: Object, kind| {
             let is_nameable = |index| object != Object::Joint || model.is_scalar_joint(index);
             let name = |index| model.name(object, index).filter(|_| is_nameable(index)).unwrap_or_default().to_owned();
@@ -112,6 +113,7 @@ impl<'a> Names<'a> {
             coordinates: of_model(Object::Joint, "hinge or slide"),
             points: Namespace { kind: "point", names: points },
             commands: Namespace { kind: "command", names: commands },
+            stages: Namespace { kind: "stage", names: stages },
             needs_contacts: Cell::new(false),
         }
     }

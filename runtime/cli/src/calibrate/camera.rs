@@ -119,18 +119,27 @@ fn photos(folder: &Path, target: &Target) -> Result<Views, InputError> {
         };
         return Err(fail(cause, "put 15 to 40 there"));
     }
-    let mut views = Views { size: [0; 2], each: Vec::new() };
+    let mut photos = Vec::new();
     for path in paths {
         let (image, name) = (GrayImage::load(&path)?, path.file_name().unwrap_or_default().display().to_string());
-        if let Some((first, _)) = views.each.first().filter(|_| image.size != views.size) {
-            let ([width, height], [first_width, first_height]) = (image.size, views.size);
-            let cause = format!("{name} is {width}×{height}, and {first} is {first_width}×{first_height}");
-            return Err(fail(cause, "keep only the photos of one camera at one size"));
-        }
-        views.size = image.size;
-        views.each.push((name, target.detect(&image)));
+        photos.push((name, image.size, target.detect(&image)));
     }
-    Ok(views)
+    let count = |size: [u32; 2]| photos.iter().filter(|(_, other, _)| *other == size).count();
+    let size @ [width, height] =
+        photos.iter().map(|(_, size, _)| *size).max_by_key(|&size| count(size)).unwrap_or_default();
+    if 2 * count(size) <= photos.len() {
+        return Err(fail(
+            "has no size that most of its photos share".to_owned(),
+            "keep only the photos of one camera at one size",
+        ));
+    }
+    let (kept, others): (Vec<_>, Vec<_>) = photos.into_iter().partition(|(_, own, _)| *own == size);
+    for (name, [own_width, own_height], _) in others {
+        console::note(format_args!(
+            "note: {name} is left out: it is {own_width}×{own_height}, and most are {width}×{height}"
+        ));
+    }
+    Ok(Views { size, each: kept.into_iter().map(|(name, _, view)| (name, view)).collect() })
 }
 
 fn live(config: &RobotCamera, target: &Target, args: &Args) -> anyhow::Result<Views> {

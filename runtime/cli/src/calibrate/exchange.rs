@@ -24,7 +24,7 @@ pub(crate) struct Import {
     /// The size that a lens was measured at, if its file does not say
     #[arg(long, value_name = "WxH", value_parser = pair)]
     calibrated_at: Option<[u32; 2]>,
-    /// Which camera of a file that has several, such as cam1 or M2
+    /// Which camera or arm of a file that has several, such as cam1, M2 or left
     #[arg(long, value_name = "NAME")]
     from: Option<String>,
     /// Read an OpenCV file's four distortion terms as a fisheye's

@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn keys_change_the_chosen_command_within_its_range() {
-        let mut contract = Contract::new(0.02, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: 1.0 });
+        let mut contract = Contract::new(0.02, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: vec![1.0] });
         let command = |name: &str, range, default| UserCommand { name: name.to_owned(), range, default };
         contract.commands = vec![command("forward", [0.0, 10.0], 9.0), command("turn", [-5.0, 5.0], 0.0)];
         let (controls, mut selected) = (Controls::new(&contract), 0);

@@ -26,6 +26,7 @@ pub(super) fn fill(record: &mut Step, step: &saccade_control::Step) {
     record.decision = record.decision.take().zip(step.decision).map(|(mut kept, decision)| {
         kept.step = decision.step;
         decision.previous_goal.clone_into(&mut kept.previous_goal);
+        decision.previous_hidden.clone_into(&mut kept.hidden);
         decision.commands.clone_into(&mut kept.commands);
         decision.policy.state.clone_into(&mut kept.state);
         decision.policy.action.clone_into(&mut kept.action);

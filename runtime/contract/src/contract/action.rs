@@ -16,7 +16,8 @@ pub enum ActionMapping {
         #[serde(deserialize_with = "one_or_many")]
         max_step: Vec<f64>,
         /// How far a goal may be from the measured angle, in radians. This bounds the force on an obstacle.
-        max_lead: f64,
+        #[serde(deserialize_with = "one_or_many")]
+        max_lead: Vec<f64>,
     },
     /// Sets each joint's goal to offset + scale × output.
     JointPosition {
@@ -76,7 +77,8 @@ impl Contract {
             let wanted = match &self.action {
                 ActionMapping::JointDelta { max_step, max_lead } => {
                     let moved = *goal + output.clamp(-1.0, 1.0) * broadcast(max_step, index, 0.0);
-                    moved.max(readings.position[index] - max_lead).min(readings.position[index] + max_lead)
+                    let (position, lead) = (readings.position[index], broadcast(max_lead, index, 0.0));
+                    moved.max(position - lead).min(position + lead)
                 }
                 ActionMapping::JointPosition { offset, scale, clip } => {
                     let limit = clip.unwrap_or(f64::INFINITY);
@@ -99,9 +101,9 @@ impl Contract {
         };
         match &self.action {
             ActionMapping::JointDelta { max_step, max_lead } => {
-                let all_positive = max_step.iter().chain([max_lead]).all(|&radians| radians > 0.0);
+                let all_positive = max_step.iter().chain(max_lead).all(|&radians| radians > 0.0);
                 require!(all_positive, "max_step and max_lead must be positive");
-                check_len("max_step", max_step)?;
+                check_len("max_step", max_step).and(check_len("max_lead", max_lead))?;
             }
             ActionMapping::JointPosition { offset, scale, clip } => {
                 require!(clip.is_none_or(|limit| limit > 0.0), "the action's clip must be positive");

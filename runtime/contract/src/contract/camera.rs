@@ -20,6 +20,7 @@ pub struct PolicyCamera {
     /// The body that it is mounted on, or none for a camera fixed in the world.
     pub parent: Option<String>,
     /// Its optical frame in the parent's, at the centre of the trained range.
+    #[serde(default = "unknown_pose")]
     pub pose: Pose,
     /// The randomisation of its position along each axis in training, in metres.
     #[serde(default)]
@@ -36,6 +37,10 @@ pub struct PolicyCamera {
     /// Makes it a depth camera: one byte a pixel, from 0 at the lens to 255 at this many metres and beyond.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_depth: Option<f64>,
+}
+
+fn unknown_pose() -> Pose {
+    Pose::IDENTITY
 }
 
 /// The mean of an image's bytes, from 0 for black to 1 for white.

@@ -3,6 +3,7 @@
 pub(crate) mod action;
 pub(crate) mod camera;
 pub(crate) mod observation;
+pub(crate) mod tensors;
 
 use std::path::Path;
 
@@ -11,15 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use self::observation::{broadcast, one_or_many};
 use crate::validation::{is_default, require, require_unique};
-use crate::{ActionMapping, History, Joint, ObservationTerm, PolicyCamera, UserCommand};
-
-/// The name of the graph's input for joint readings: `f32`, batch by [`Contract::state_len`].
-pub const STATE_INPUT: &str = "state";
-/// The name of the graph's output: `f32`, batch by [`Contract::action_len`].
-pub const ACTION_OUTPUT: &str = "action";
+use crate::{ActionMapping, History, Joint, ObservationTerm, PolicyCamera, Tensors, UserCommand};
 
 pub(crate) const FORMAT: u32 = 2;
 const MAX_CAMERAS: usize = 8;
+const MAX_HIDDEN_SIZE: usize = 1 << 20;
 
 /// Everything needed to feed a policy and to act on its output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,19 +58,12 @@ pub struct Contract {
     /// The range of latency from the limiter to the servos in training, in seconds.
     #[serde(default)]
     pub command_delay: [f64; 2],
+    /// The size of a recurrent policy's hidden state, which is zeros at an episode's start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hidden_size: usize,
     /// For a graph that saccade did not write.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tensors: Option<Tensors>,
-}
-
-/// The names of a graph's state input and action output.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Tensors {
-    /// The input that takes the observation terms.
-    pub state: String,
-    /// The output that holds the action. Any others are ignored.
-    pub action: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tensors: Tensors,
 }
 
 impl Contract {
@@ -95,7 +85,8 @@ impl Contract {
             action,
             camera_delay: [0.0; 2],
             command_delay: [0.0; 2],
-            tensors: None,
+            hidden_size: 0,
+            tensors: Tensors::default(),
         }
     }
 
@@ -117,11 +108,6 @@ impl Contract {
         self.servo_gain.get(joint).copied()
     }
 
-    /// The names of the graph's state input and action output.
-    pub fn tensor_names(&self) -> [&str; 2] {
-        self.tensors.as_ref().map_or([STATE_INPUT, ACTION_OUTPUT], |names| [&names.state, &names.action])
-    }
-
     /// Says what, if anything, makes this contract unusable.
     pub fn check(&self) -> Result<(), String> {
         let (period, joints) = (self.control_period, self.joints.len());
@@ -129,6 +115,7 @@ impl Contract {
         require!(self.episode_steps != Some(0), "an episode has no steps");
         Joint::check_all(&self.joints)?;
 
+        require!(self.hidden_size <= MAX_HIDDEN_SIZE, "the hidden state has more than {MAX_HIDDEN_SIZE} numbers");
         self.check_servos()?;
         self.check_action()?;
         self.check_observation()?;
@@ -165,6 +152,7 @@ impl Contract {
             (self.cameras.iter().map(input).eq(other.cameras.iter().map(input)), "camera views"),
             ((&self.observation, self.history) == (&other.observation, other.history), "observation terms"),
             (self.action == other.action, "action's units"),
+            (self.hidden_size == other.hidden_size, "hidden states"),
         ];
         parts.into_iter().find_map(|(same, part)| (!same).then_some(part))
     }

@@ -1,5 +1,7 @@
 //! The state input: its terms, their scaling, and their history.
 
+use std::f64::consts::TAU;
+
 use saccade_support::document::suggest;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -8,6 +10,8 @@ use crate::{Contract, Pose};
 
 const MAX_HISTORY: usize = 1024;
 const MAX_STATE_LEN: usize = 1 << 20;
+/// Commands whose norm is below this ask a legged robot to stand.
+pub const STANDING_COMMAND: f64 = 0.1;
 
 /// One part of the state input: (value − offset) × scale, then clipped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +25,9 @@ pub struct ObservationTerm {
     /// Its size. An `other` term needs it, and for the rest it is only checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub width: Option<usize>,
+    /// Of a `gait_phase`, in seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period: Option<f64>,
     /// No value, one for all elements, or one per element.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub offset: Vec<f64>,
@@ -55,6 +62,8 @@ pub enum Quantity {
     LinearVelocity,
     /// Projected gravity: its direction in the base frame.
     Gravity,
+    /// The sine and cosine of a gait clock that starts with the episode. Zeros while every command is at rest.
+    GaitPhase,
     /// Anything else.
     Other,
 }
@@ -120,21 +129,21 @@ pub struct Readings<'a> {
     pub last_action: &'a [f32],
     /// In the order of [`Contract::commands`].
     pub commands: &'a [f64],
-    /// Whether this is an episode's first step, so that there is no history to keep.
-    pub is_first: bool,
+    /// Counts the episode's steps. At step 0 there is no history to keep.
+    pub step: u32,
 }
 
 impl<'a> Readings<'a> {
     /// The first step of an episode. Whatever is left empty reads as zeros.
     pub fn new(position: &'a [f64], target: &'a [f64]) -> Self {
-        Self { position, target, velocity: &[], imu: None, last_action: &[], commands: &[], is_first: true }
+        Self { position, target, velocity: &[], imu: None, last_action: &[], commands: &[], step: 0 }
     }
 }
 
 impl ObservationTerm {
     /// The plain value, with no history.
     pub fn new(term: Quantity) -> Self {
-        Self { term, name: None, width: None, offset: Vec::new(), scale: Vec::new(), clip: None, history: 1 }
+        Self { term, name: None, width: None, period: None, offset: vec![], scale: vec![], clip: None, history: 1 }
     }
 
     /// Its name if it has one, and otherwise its quantity as a file spells it.
@@ -146,7 +155,7 @@ impl ObservationTerm {
     /// Whether every robot supplies it. See [`crate::Capabilities::supplies`] for the others.
     pub fn is_measured(&self) -> bool {
         use Quantity::*;
-        matches!(self.term, JointPosition | JointVelocity | TargetError | LastAction | Command)
+        matches!(self.term, JointPosition | JointVelocity | TargetError | LastAction | Command | GaitPhase)
     }
 
     fn scaled(&self, element: usize, value: f64) -> f32 {
@@ -163,6 +172,7 @@ impl Contract {
             Quantity::JointPosition | Quantity::JointVelocity | Quantity::TargetError => self.joints.len(),
             Quantity::LastAction => self.action_len(),
             Quantity::Command => 1,
+            Quantity::GaitPhase => 2,
             Quantity::AngularVelocity | Quantity::LinearVelocity | Quantity::Gravity => 3,
             Quantity::Other => term.width.unwrap_or(0),
         }
@@ -186,10 +196,15 @@ impl Contract {
                 Quantity::Command => readings.commands.get(self.command_of(term)?).copied(),
                 Quantity::AngularVelocity => at(&readings.imu?.angular_velocity),
                 Quantity::Gravity => at(&readings.imu?.projected_gravity()),
+                Quantity::GaitPhase => {
+                    let phase = TAU * f64::from(readings.step) * self.control_period / term.period?;
+                    let speed = readings.commands.iter().map(|command| command * command).sum::<f64>().sqrt();
+                    at(&[phase.sin(), phase.cos()]).filter(|_| self.commands.is_empty() || speed >= STANDING_COMMAND)
+                }
                 Quantity::LinearVelocity | Quantity::Other => None,
             }
         };
-        self.observe_values(readings.is_first, |term, element| read(term, element).unwrap_or(0.0), state);
+        self.observe_values(readings.step == 0, |term, element| read(term, element).unwrap_or(0.0), state);
     }
 
     /// [`Contract::observe`] with values from elsewhere: `value` is given a term's index and an element's.
@@ -263,6 +278,11 @@ impl Contract {
         for (key, count) in [("offsets", term.offset.len()), ("scales", term.scale.len())] {
             require!(count <= 1 || count == width, "is {width} wide, but has {count} {key}");
         }
+        let has_period = term.period.is_some_and(|period| period > 0.0);
+        require!(
+            has_period == (term.term == Quantity::GaitPhase),
+            "must have a positive period if it is a gait_phase, and none otherwise"
+        );
         require!(term.clip.is_none_or(|limit| limit > 0.0), "must have a positive clip");
         require!((1..=MAX_HISTORY).contains(&term.history), "must have a history of 1 to {MAX_HISTORY} steps");
         let nearest = || suggest(&term.label(), self.commands.iter().map(|command| &command.name));

@@ -6,6 +6,7 @@ use prost::Message;
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
+use crate::onnx::Entry;
 use crate::validation::require;
 use crate::{Contract, Robot, contract};
 
@@ -17,7 +18,7 @@ const TRAINING_KEY: &str = "saccade.training";
 const NOT_ONNX: &str = "is cut off, damaged or not an ONNX file at all";
 
 /// Inputs, with the output that the trainer's own network gave for them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ReferenceCase {
     /// One image for each of [`Contract::cameras`].
@@ -27,6 +28,12 @@ pub struct ReferenceCase {
     pub state: Vec<f32>,
     /// The expected output.
     pub action: Vec<f32>,
+    /// A recurrent policy's hidden state before the step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<f32>,
+    /// The same after it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next_hidden: Vec<f32>,
 }
 
 /// What a policy file holds besides its graph.
@@ -48,15 +55,7 @@ pub struct PolicyMetadata {
 #[derive(Message)]
 struct ModelMetadata {
     #[prost(message, repeated, tag = "14")]
-    entries: Vec<MetadataEntry>,
-}
-
-#[derive(Message)]
-struct MetadataEntry {
-    #[prost(string, tag = "1")]
-    key: String,
-    #[prost(string, tag = "2")]
-    value: String,
+    entries: Vec<Entry>,
 }
 
 impl PolicyMetadata {
@@ -75,7 +74,7 @@ impl PolicyMetadata {
             (REFERENCE_KEY, serde_json::to_string(&self.reference).ok()),
             (CONTRACT_KEY, serde_json::to_string(&self.contract).ok()),
         ];
-        let entry = |(key, value): (&str, Option<String>)| Some(MetadataEntry { key: key.to_owned(), value: value? });
+        let entry = |(key, value): (&str, Option<String>)| Some(Entry { key: key.to_owned(), value: value? });
         // Protobuf merges concatenated messages.
         model.extend(ModelMetadata { entries: entries.into_iter().filter_map(entry).collect() }.encode_to_vec());
         model
@@ -89,6 +88,7 @@ impl PolicyMetadata {
             case.images.iter().map(Vec::len).eq(contract.cameras.iter().map(|camera| camera.input_len()))
                 && case.state.len() == contract.state_len()
                 && case.action.len() == contract.action_len()
+                && [case.hidden.len(), case.next_hidden.len()] == [contract.hidden_size; 2]
         };
         require!(self.reference.iter().all(fits), "its reference cases do not have the sizes that its contract gives");
         Ok(())

@@ -10,6 +10,7 @@ pub(crate) mod servo;
 use std::fmt::Display;
 use std::path::Path;
 
+use glam::DVec3;
 use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
@@ -137,7 +138,10 @@ pub struct Body {
     pub pose: Pose,
     /// The joint that turns it about its own origin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub hinge: Option<Hinge>,
+    pub hinge: Option<BodyJoint>,
+    /// The joint that moves it along a line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slide: Option<BodyJoint>,
     /// Its mass properties, which system identification needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inertial: Option<Inertial>,
@@ -149,18 +153,36 @@ pub struct Body {
 impl Body {
     /// A body fixed in the world, with no shapes.
     pub fn new(name: impl Into<String>, pose: Pose) -> Self {
-        Self { name: name.into(), parent: None, pose, hinge: None, inertial: None, shapes: Vec::new() }
+        Self { name: name.into(), parent: None, pose, hinge: None, slide: None, inertial: None, shapes: vec![] }
     }
 }
 
-/// A revolute joint.
+/// How one of [`Robot::joints`] moves a body.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Hinge {
+pub struct BodyJoint {
     /// The joint's name.
     pub joint: String,
     /// In the body's frame.
     pub axis: [f64; 3],
+    /// The body's motion for each unit of the joint's, as in a URDF's `<mimic>`.
+    #[serde(default = "unit", skip_serializing_if = "is_unit")]
+    pub multiplier: f64,
+}
+
+fn unit() -> f64 {
+    1.0
+}
+
+fn is_unit(multiplier: &f64) -> bool {
+    *multiplier == 1.0
+}
+
+impl BodyJoint {
+    /// One that is not a mimic.
+    pub fn new(joint: impl Into<String>, axis: [f64; 3]) -> Self {
+        Self { joint: joint.into(), axis, multiplier: 1.0 }
+    }
 }
 
 /// A visual geom.
@@ -233,6 +255,11 @@ impl Robot {
         self.servos.iter().find(|servo| servo.joint == joint)
     }
 
+    /// A joint's motion for each radian of its servo: 1 for a hinge, and metres for a slide.
+    pub fn transmission(&self, joint: &str) -> f64 {
+        self.servo(joint).and_then(|servo| servo.metres_per_radian).unwrap_or(1.0)
+    }
+
     /// Forward kinematics: the world pose of each of [`Robot::bodies`], for `angles` in the order of
     /// [`Robot::joints`].
     pub fn body_poses(&self, angles: &[f64]) -> Vec<Pose> {
@@ -247,10 +274,16 @@ impl Robot {
         for body in &self.bodies {
             let parent = self.bodies.iter().zip(&*poses).find(|(other, _)| Some(&other.name) == body.parent.as_ref());
             let mut pose = parent.map_or(&Pose::IDENTITY, |(_, pose)| pose).then(&body.pose);
-            if let Some(hinge) = &body.hinge
-                && let Some((_, &angle)) = self.joints.iter().zip(angles).find(|(joint, _)| joint.name == hinge.joint)
-            {
-                pose = pose.then(&Pose::from_axis_angle(hinge.axis, angle));
+            let motion = |BodyJoint { joint, multiplier, .. }: &BodyJoint| {
+                let angle = self.joints.iter().zip(angles).find(|(own, _)| &own.name == joint);
+                angle.map_or(0.0, |(_, angle)| angle * self.transmission(joint) * multiplier)
+            };
+            if let Some(slide) = &body.slide {
+                let position = (DVec3::from(slide.axis).normalize() * motion(slide)).into();
+                pose = pose.then(&Pose { position, ..Pose::IDENTITY });
+            }
+            if let Some(hinge) = &body.hinge {
+                pose = pose.then(&Pose::from_axis_angle(hinge.axis, motion(hinge)));
             }
             poses.push(pose);
         }
@@ -278,9 +311,9 @@ impl Robot {
 
     fn check_body(&self, body: &Body, earlier: &[Body]) -> Result<(), String> {
         check_parent(body.parent.as_ref(), earlier)?;
-        if let Some(Hinge { joint, axis }) = &body.hinge {
+        for BodyJoint { joint, axis, .. } in body.hinge.iter().chain(&body.slide) {
             require!(self.joints.iter().any(|known| &known.name == joint), "there is no joint `{joint}`");
-            require!(glam::DVec3::from(*axis).length_squared().is_normal(), "its hinge's axis has no length");
+            require!(DVec3::from(*axis).length_squared().is_normal(), "its joint's axis has no length");
         }
         body.inertial.iter().try_for_each(Inertial::check)?;
         body.shapes.iter().map(|shape| &shape.pose).chain([&body.pose]).try_for_each(Pose::check)

@@ -19,6 +19,9 @@ pub struct Servo {
     pub joint: String,
     /// Its kind, address and calibration.
     pub actuator: Actuator,
+    /// For a slide, how far it moves for each radian of the servo, such as a pinion's radius.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metres_per_radian: Option<f64>,
     /// Its torque limit, as a fraction of its maximum.
     #[serde(default = "full_torque")]
     pub max_torque: f64,
@@ -110,6 +113,7 @@ impl Servo {
         Self {
             joint: joint.into(),
             actuator,
+            metres_per_radian: None,
             max_torque: full_torque(),
             max_tracking_error: default_tracking_error(),
             max_temperature: default_temperature(),
@@ -125,6 +129,7 @@ impl Servo {
 
     fn provision(&self, joint: &Joint, controller: ControllerKind) -> Result<JointProvision, String> {
         for (key, value, least, most) in [
+            ("metres_per_radian", self.metres_per_radian.unwrap_or(1.0), 1e-5, 10.0),
             ("max_torque", self.max_torque, 0.001, 1.0),
             ("max_tracking_error", self.max_tracking_error, 0.001, 10.0),
             ("max_temperature", self.max_temperature, 1.0, 255.0),

@@ -19,7 +19,10 @@ fn a_wrong_width_is_blamed_on_what_explains_it() {
 #[test]
 fn a_contract_of_format_1_still_opens() {
     let contract = Contract::load(&fixture("contract-1.toml")).unwrap();
-    assert_eq!((contract.state_len(), contract.tensor_names()), (13, ["obs", "mean"]));
+    assert_eq!(
+        (contract.state_len(), [contract.tensors.state_input(), contract.tensors.action_output()]),
+        (13, ["obs", "mean"])
+    );
     let mut policy = PolicyState::new(&contract);
     policy.action = vec![9.0, 1.0, 0.0, 1.0, 0.0, 0.0];
     policy.advance_goal(&contract, &[]).unwrap();

@@ -12,7 +12,8 @@ use saccade_contract::{ActionMapping, Contract, Intrinsics, Joint, ObservationTe
 
 /// For the robot in `fixtures/robot-1.toml`, with its joints in the other order.
 fn contract() -> Contract {
-    let mut contract = Contract::new(0.05, ActionMapping::JointDelta { max_step: vec![0.1, 0.25], max_lead: 0.5 });
+    let mut contract =
+        Contract::new(0.05, ActionMapping::JointDelta { max_step: vec![0.1, 0.25], max_lead: vec![0.5] });
     contract.robot = Some("pan-tilt".to_owned());
     contract.joints = vec![Joint::new("tilt", [-1.0, 0.75], 1.0, 50.0), Joint::new("pan", [-1.0, 1.0], 5.0, 10.0)];
     contract.start_pose = vec![0.0, 0.5];

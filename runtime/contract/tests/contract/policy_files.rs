@@ -4,7 +4,12 @@ use saccade_contract::{ActionMapping, PolicyFile, PolicyMetadata, ReferenceCase}
 use crate::{contract, seeded};
 
 fn metadata() -> PolicyMetadata {
-    let case = ReferenceCase { images: vec![(0..12).collect()], state: vec![0.1; 4], action: vec![0.3, -1.0] };
+    let case = ReferenceCase {
+        images: vec![(0..12).collect()],
+        state: vec![0.1; 4],
+        action: vec![0.3, -1.0],
+        ..ReferenceCase::default()
+    };
     PolicyMetadata { task: Some("{}".to_owned()), ..PolicyMetadata::new(contract(), vec![case]) }
 }
 
@@ -40,7 +45,7 @@ fn a_policy_of_format_1_still_opens() {
     assert_eq!((contract.robot.as_deref(), contract.control_period), (Some("so101"), 0.05));
     assert_eq!((contract.joints[5].name.as_str(), contract.cameras[0].shape()), ("gripper", [64, 64, 3]));
     let max_step = vec![0.06, 0.06, 0.06, 0.06, 0.06, 0.2];
-    assert_eq!(contract.action, ActionMapping::JointDelta { max_step, max_lead: 0.2 });
+    assert_eq!(contract.action, ActionMapping::JointDelta { max_step, max_lead: vec![0.2] });
     assert_eq!((contract.camera_delay, file.metadata().reference.len()), ([0.0, 0.1], 4));
 }
 

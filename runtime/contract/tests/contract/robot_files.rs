@@ -141,7 +141,7 @@ fn a_contract_takes_more_joints_than_the_serial_link_carries() {
     let (mut contract, mut robot) = (contract(), read(FIXTURE).unwrap());
     contract.joints = (0..29).map(|index| Joint::new(index.to_string(), [-1.0, 1.0], 1.0, 1.0)).collect();
     contract.start_pose = vec![0.0; 29];
-    contract.action = ActionMapping::JointDelta { max_step: vec![0.1], max_lead: 0.5 };
+    contract.action = ActionMapping::JointDelta { max_step: vec![0.1], max_lead: vec![0.5] };
     assert_eq!(contract.check(), Ok(()));
     let servo = |(id, joint): (u8, &Joint)| Servo::new(&joint.name, saccade_contract::Actuator::sts3215(id, 2048));
     (robot.servos, robot.joints) = ((1..).zip(&contract.joints).map(servo).collect(), contract.joints.clone());

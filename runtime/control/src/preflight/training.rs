@@ -13,7 +13,8 @@ const MIN_TOLERANCE: [f64; 2] = [0.005, 0.0175];
 pub(super) fn limits(job: &Job) -> impl Iterator<Item = Finding> {
     let (contract, binding) = (&job.contract, &job.binding);
     (contract.joints.iter().zip(&binding.joints).enumerate()).filter_map(|(index, (trained, &own))| {
-        let (allowed, mut missed) = (&binding.limits[own], Vec::new());
+        let (trained, allowed, mut missed) =
+            (trained.scaled(1.0 / binding.transmissions[index]), &binding.limits[own], Vec::new());
         let ([low, high], [least, most]) = (allowed.range, trained.range);
         if high - low < most - least - 0.01 {
             let text = format!("{low:.2} to {high:.2} rad of {least:.2} to {most:.2}");

@@ -173,7 +173,9 @@ impl<'a> Runner<'a> {
 
     fn move_to_start(&mut self) -> Result<(), Stop> {
         let (Job { contract, binding, options, .. }, mut start) = (self.job, self.goal.clone());
-        binding.joints.iter().zip(&contract.start_pose).for_each(|(&joint, &angle)| start[joint] = angle);
+        for ((&joint, position), ratio) in binding.joints.iter().zip(&contract.start_pose).zip(&binding.transmissions) {
+            start[joint] = position / ratio;
+        }
         self.move_to(start, options.step_by_step)
     }
 
@@ -272,8 +274,11 @@ impl<'a> Runner<'a> {
         let age = self.image_age()?;
         self.link.send(&self.goal, None)?;
         age.into_iter().for_each(|age| self.frame_age.add(age));
-        let PolicyRunner { previous_goal, commands, state: policy, .. } = &*policy;
-        self.report(began, Some(Decision { step, previous_goal, commands, policy, image_time, inference_time }));
+        let PolicyRunner { previous_goal, previous_hidden, commands, state: policy, .. } = &*policy;
+        self.report(
+            began,
+            Some(Decision { step, previous_goal, previous_hidden, commands, policy, image_time, inference_time }),
+        );
         Ok(())
     }
 

@@ -40,7 +40,7 @@ pub(crate) fn robot() -> Robot {
 
 /// Drives two of the three joints and uses two of the three cameras, each in the other order.
 pub(crate) fn contract() -> Contract {
-    let mut contract = Contract::new(0.05, ActionMapping::JointDelta { max_step: vec![0.1; 2], max_lead: 0.25 });
+    let mut contract = Contract::new(0.05, ActionMapping::JointDelta { max_step: vec![0.1; 2], max_lead: vec![0.25] });
     contract.robot = Some("rig".to_owned());
     contract.joints = ["wrist", "base"].map(|name| Joint::new(name, [-1.8, 1.8], 1.0, 20.0)).into();
     (contract.start_pose, contract.episode_steps) = (vec![0.1, 0.3], Some(10));

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
-use saccade_contract::{Body, Geometry, Hinge, Intrinsics, Pose, Robot, Shape};
+use saccade_contract::{Body, BodyJoint, Geometry, Intrinsics, Pose, Robot, Shape};
 use saccade_control::{Event, Level, Report, RunOptions, StopOutcome, StopReason};
 
 use self::CameraFault::{Looped, Reencoded, Repeated, Shade};
@@ -26,7 +26,7 @@ fn robot() -> Robot {
     let geometry = Geometry::Box { half_size: [0.03, 0.02, 0.001] };
     let shape = |x| Shape { geometry: geometry.clone(), pose: at([x, 0.0, 0.0]), colour: [0; 3] };
     let shapes = [0.03, 0.09, 0.15, 0.21, 0.27].map(shape).into();
-    let hinge = Some(Hinge { joint: "base".to_owned(), axis: [0.0, 0.0, 1.0] });
+    let hinge = Some(BodyJoint::new("base".to_owned(), [0.0, 0.0, 1.0]));
     robot.bodies.push(Body { hinge, shapes, ..Body::new("bar", at([0.0, 0.0, ARM_HEIGHT])) });
     robot.cameras.iter_mut().for_each(|camera| camera.intrinsics = Intrinsics::pinhole(80, 60, 1.0));
     robot.cameras[1].parent = Some("bar".to_owned());

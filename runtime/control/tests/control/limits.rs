@@ -17,7 +17,7 @@ fn unlimited(action: ActionMapping) -> Contract {
 }
 
 fn huge_steps() -> ActionMapping {
-    ActionMapping::JointDelta { max_step: vec![HUGE], max_lead: HUGE }
+    ActionMapping::JointDelta { max_step: vec![HUGE], max_lead: vec![HUGE] }
 }
 
 /// The greatest angle, speed and acceleration of any servo's target, from one millisecond to the next.

@@ -39,6 +39,8 @@ pub fn parse_yaml(text: &str) -> Result<serde_json::Value, String> {
             max_nodes: MAX_YAML_VALUES,
             enforce_alias_anchor_ratio: false,
         },
+        // As in PyYAML.
+        duplicate_keys: serde_saphyr::options::DuplicateKeyPolicy::LastWins,
         // Or else `y` and `no` would not be text.
         strict_booleans: true,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,

@@ -138,6 +138,7 @@ impl TrainArgs {
             robot.to_check.iter().for_each(|what| say!("warning: {} has yet to check {what}", path.display()));
         }
         task_of(&agent).check_feasible()?;
+        task_of(&agent).notes().iter().for_each(|note| say!("note: {note}"));
         Ok(agent)
     }
 

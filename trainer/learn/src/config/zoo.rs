@@ -8,6 +8,9 @@ use serde_json::Value as Yaml;
 use super::layers::Layer;
 use crate::algorithm::{Algorithm, Family};
 
+/// Arguments of Stable-Baselines3's algorithms that `train` takes as flags, or that do not change what is learned.
+const IGNORED: [&str; 4] = ["device", "verbose", "tensorboard_log", "stats_window_size"];
+
 /// As in the Zoo, `default` serves an id that has no entry, and is never merged into one.
 pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer, InputError> {
     let refuse = |cause: String, remedy: &str| InputError::new(file.display(), cause, remedy);
@@ -16,7 +19,7 @@ pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer
         return Err(refuse("is an RL Zoo file, and the algorithm is SDPG".to_owned(), remedy));
     }
     let tree = document::parse_yaml(&files::read_text(file)?).map_err(|cause| refuse(cause, "correct it there"))?;
-    let Some(toml::Value::Table(entries)) = to_toml(tree) else {
+    let Some(toml::Value::Table(entries)) = to_toml(saved_run(&tree, id).unwrap_or(tree)) else {
         let remedy = "give a file such as the Zoo's hyperparams/ppo.yml";
         return Err(refuse("does not map environments to settings".to_owned(), remedy));
     };
@@ -29,8 +32,21 @@ pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer
     // In Stable-Baselines3, PPO's `target_kl` stops the updates early. Ours is SBX's, which adapts the rate.
     let is_stop_kl = |key: &str| algorithm.family() == Family::Ppo && key.trim().eq_ignore_ascii_case("target_kl");
     let entry = entry.as_table().ok_or_else(no_settings)?.clone().into_iter();
+    let entry = entry.filter(|(key, _)| !IGNORED.iter().any(|ignored| key.trim().eq_ignore_ascii_case(ignored)));
     let entry = entry.map(|(key, value)| (if is_stop_kl(&key) { "stop_kl".to_owned() } else { key }, value));
     Ok((entry.collect(), format!("{}, entry {name}", file.display())))
+}
+
+/// A run's `config.yml`, as a file whose only entry is for `id`. PyYAML writes its `OrderedDict` as a call with one
+/// argument, a list of pairs. The tag that names the call is never looked at.
+fn saved_run(tree: &Yaml, id: &str) -> Option<Yaml> {
+    let pair = |pair: &Yaml| match pair.as_array()?.as_slice() {
+        [Yaml::String(key), value] => Some((key.clone(), value.clone())),
+        _ => None,
+    };
+    let [Yaml::Array(pairs)] = tree.as_array()?.as_slice() else { return None };
+    let settings: serde_json::Map<_, _> = pairs.iter().map(pair).collect::<Option<_>>()?;
+    Some(serde_json::json!({ id: settings }))
 }
 
 /// None for null, so that a key which is null keeps its default.

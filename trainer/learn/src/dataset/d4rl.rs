@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use saccade_support::InputError;
+use saccade_support::npz::{Archive, Array};
 
 use super::Episode;
-use super::npz::{Archive, Array};
 use crate::env::{Actions, Spaces};
+use crate::memory;
+
+const MAX_BYTES: u64 = 4 << 30;
 
 pub(crate) fn read(path: &Path, spaces: &Spaces) -> Result<Vec<Episode>, InputError> {
     const KEYS: &str = "give it observations, actions, rewards and terminals for this task, with a row for each step";
@@ -15,9 +18,12 @@ pub(crate) fn read(path: &Path, spaces: &Spaces) -> Result<Vec<Episode>, InputEr
         let remedy = "train from state, or on trajectories from `eval --save`";
         return Err(InputError::new(path.display(), "holds no images", remedy));
     }
-    let (mut archive, mut steps) = (Archive::open(path)?, None);
+    let (mut archive, mut steps) = (Archive::open(path, MAX_BYTES)?, None);
     let mut optional = |name: &str, width: usize| {
-        let Some(Array { rows, values }) = archive.array(name)? else { return Ok(None) };
+        let Some(size) = archive.size(name) else { return Ok(None) };
+        // A byte may become a float.
+        memory::require(size.saturating_mul(5), &path.display().to_string(), "keep fewer steps in it")?;
+        let Array { rows, values } = archive.array(name, |value| value as f32)?;
         let (steps, columns) = (*steps.get_or_insert(rows), values.len() / rows);
         if (rows, columns) != (steps, width) {
             return Err(refuse(format!("`{name}` is {rows} by {columns}, and should be {steps} by {width}")));

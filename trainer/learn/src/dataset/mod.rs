@@ -1,7 +1,6 @@
 //! Recorded episodes. Each file format is a module that reads [`Episode`]s, and may write them.
 
 pub(crate) mod d4rl;
-mod npz;
 pub mod trajectories;
 
 use saccade_sim::{Env, Outcome, SceneState, Transition};

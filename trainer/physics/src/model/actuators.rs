@@ -1,5 +1,7 @@
 //! A model's actuators, and which of them are position servos.
 
+use std::f64::consts::PI;
+
 use mujoco_rs::prelude::*;
 
 use super::{Model, Object};
@@ -7,7 +9,7 @@ use super::{Model, Object};
 /// A `ctrlrange` that is within this many radians of its joint's range is that range, rounded.
 const ROUNDING: f64 = 1e-4;
 
-/// The hinge that a position actuator drives.
+/// The hinge or slide that a position actuator drives.
 #[derive(Clone, Copy, Debug)]
 pub struct JointAddress {
     /// Its index among the model's joints.
@@ -18,6 +20,8 @@ pub struct JointAddress {
     pub dof: usize,
     /// The angles that it can both reach and be commanded to.
     pub range: [f64; 2],
+    /// Its motion for each radian of its servo. A slide is taken to cross its range in half a turn.
+    pub transmission: f64,
 }
 
 impl Model {
@@ -45,19 +49,51 @@ impl Model {
         self.mj.opt_mut().disableflags |= MjtDisableBit::mjDSBL_CLAMPCTRL as i32;
     }
 
-    /// None unless it is a position actuator on a named hinge that has a range.
-    pub fn servo_joint(&self, actuator: usize) -> Option<JointAddress> {
-        let (mj, joint) = (&self.mj, self.mj.actuator_trnid()[actuator][0] as usize);
-        let is_servo = mj.actuator_trntype()[actuator] == MjtTrn::mjTRN_JOINT
+    /// Whether it pulls one joint towards its control.
+    pub fn is_position_actuator(&self, actuator: usize) -> bool {
+        let mj = &self.mj;
+        mj.actuator_trntype()[actuator] == MjtTrn::mjTRN_JOINT
             && mj.actuator_ctrladr()[actuator] as usize == actuator
             && self.kp(actuator) > 0.0
             && mj.actuator_gear()[actuator][0] != 0.0
             && mj.actuator_biasprm()[actuator][1] == -self.kp(actuator)
-            && mj.jnt_type()[joint] == MjtJoint::mjJNT_HINGE
-            && mj.jnt_limited()[joint]
+    }
+
+    /// None unless it is a position actuator on a named hinge or slide, and one of the two has a range.
+    pub fn servo_joint(&self, actuator: usize) -> Option<JointAddress> {
+        let (mj, joint) = (&self.mj, self.mj.actuator_trnid()[actuator][0] as usize);
+        let is_servo = self.is_position_actuator(actuator)
+            && self.is_scalar_joint(joint)
+            && (mj.jnt_limited()[joint] || mj.actuator_ctrllimited()[actuator])
             && self.name(Object::Joint, joint).is_some();
         let range = is_servo.then(|| self.commandable_range(actuator, joint))?;
-        Some(JointAddress { joint, qpos: self.jnt_qposadr(joint), dof: self.jnt_dofadr(joint), range })
+        let transmission = if self.is_slide(joint) { (range[1] - range[0]) / PI } else { 1.0 };
+        Some(JointAddress { joint, qpos: self.jnt_qposadr(joint), dof: self.jnt_dofadr(joint), range, transmission })
+    }
+
+    /// The hinges and slides that an actuator drives, directly or by a fixed tendon, each with its gear ratio.
+    /// Empty for any other transmission.
+    pub fn actuated_joints(&self, actuator: usize) -> Vec<(usize, f64)> {
+        let (mj, target) = (&self.mj, self.mj.actuator_trnid()[actuator][0] as usize);
+        let gear = mj.actuator_gear()[actuator][0];
+        match mj.actuator_trntype()[actuator] {
+            MjtTrn::mjTRN_JOINT | MjtTrn::mjTRN_JOINTINPARENT if self.is_scalar_joint(target) => vec![(target, gear)],
+            MjtTrn::mjTRN_TENDON => {
+                let path = (mj.tendon_adr()[target] as usize..).take(mj.tendon_num()[target] as usize);
+                let joints = path.filter(|&wrap| mj.wrap_type()[wrap] == MjtWrap::mjWRAP_JOINT);
+                joints.map(|wrap| (mj.wrap_objid()[wrap] as usize, gear * mj.wrap_prm()[wrap])).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The most force that an actuator gives, before its gear: by its `forcerange`, and a motor's by its `ctrlrange`.
+    pub fn force_limit(&self, actuator: usize) -> Option<f64> {
+        let (mj, largest) = (&self.mj, |[low, high]: [f64; 2]| low.abs().max(high.abs()));
+        let is_motor = mj.actuator_biastype()[actuator] == MjtBias::mjBIAS_NONE && self.has_bounded_control(actuator);
+        let of_control = is_motor.then(|| self.kp(actuator).abs() * largest(self.actuator_ctrlrange()[actuator]));
+        let own = self.actuator_forcelimited()[actuator].then(|| largest(self.actuator_forcerange()[actuator]));
+        own.into_iter().chain(of_control).reduce(f64::min)
     }
 
     /// The MJCF attribute, if any, that makes a position actuator do something other than follow its target.
@@ -115,7 +151,7 @@ impl Model {
     }
 
     fn commandable_range(&self, actuator: usize, joint: usize) -> [f64; 2] {
-        let range @ [low, high] = self.mj.jnt_range()[joint];
+        let range @ [low, high] = self.joint_range(joint).unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
         if !self.mj.actuator_ctrllimited()[actuator] {
             return range;
         }

@@ -39,9 +39,11 @@ macro_rules! fields {
 }
 
 mod actuators;
+mod joints;
 mod visual;
 
 pub use self::actuators::JointAddress;
+pub use self::joints::Coupling;
 pub use self::visual::MeshData;
 
 /// What a [`crate::State`] holds.
@@ -60,6 +62,7 @@ pub enum Object {
     Material,
     Texture,
     Actuator,
+    Key,
 }
 
 /// A geom's `type`.
@@ -181,6 +184,11 @@ impl Model {
         [Plane, HeightField, Sphere, Capsule, Ellipsoid, Cylinder, Box, Mesh, Sdf][self.mj.geom_type()[geom] as usize]
     }
 
+    /// Whether a geom collides with any, other than in an explicit pair.
+    pub fn can_collide(&self, geom: usize) -> bool {
+        self.mj.geom_contype()[geom] != 0 || self.mj.geom_conaffinity()[geom] != 0
+    }
+
     /// Keeps a geom from colliding, other than in an explicit pair.
     pub fn disable_collisions(&mut self, geom: usize) {
         (self.mj.geom_contype_mut()[geom], self.mj.geom_conaffinity_mut()[geom]) = (0, 0);
@@ -205,6 +213,7 @@ impl Model {
             Object::Camera => (MjtObjBase::mjOBJ_CAMERA, self.mj.cam_fovy().len()),
             Object::Material => (MjtObjBase::mjOBJ_MATERIAL, self.mj.mat_rgba().len()),
             Object::Texture => (MjtObjBase::mjOBJ_TEXTURE, self.mj.tex_type().len()),
+            Object::Key => (MjtObjBase::mjOBJ_KEY, self.mj.key_time().len()),
             Object::Actuator => (MjtObjBase::mjOBJ_ACTUATOR, self.mj.actuator_trnid().len()),
         }
     }

@@ -41,7 +41,6 @@ impl Widths {
 pub(super) struct Lane {
     pub(super) visual_seed: u64,
     pub(super) steps: u32,
-    pub(super) stages: u8,
 }
 
 /// Lanes beyond the last environment hold the model at rest, and never change.
@@ -52,11 +51,15 @@ pub(super) struct Block<R> {
     pub(super) positions: DelayLines<R>,
     pub(super) last_action: Vec<R>,
     pub(super) progress: Progress<R>,
+    /// What the reward terms keep.
+    pub(super) memory: Vec<R>,
+    pub(super) commands: Vec<R>,
     pub(super) lanes: Vec<Lane>,
-    /// Copies share theirs. The next three fields, and the servos' parameters, follow from it.
+    /// Each lane's stages so far, a bit for each.
+    pub(super) stages: Vec<u8>,
+    /// Copies share theirs. The next two fields, and the servos' parameters, follow from it.
     pub(super) episodes: Vec<Arc<EpisodeParams>>,
     pub(super) params: ModelParams<R>,
-    commands: Vec<R>,
     command_delay: R,
     /// Whether `params` may differ between episodes.
     has_own_params: bool,
@@ -76,6 +79,8 @@ impl<R: Real> Block<R> {
             positions: DelayLines::new(task.camera_line()),
             last_action: vec![zero; contract.action_len()],
             progress: Progress::default(),
+            memory: vec![zero; task.memory_len],
+            stages: vec![0; R::LANES],
             lanes: vec![Lane::default(); R::LANES],
             episodes: vec![Arc::default(); R::LANES],
             params: ModelParams::splat(&ModelParams::new(model)),
@@ -92,6 +97,7 @@ impl<R: Real> Block<R> {
     pub(super) fn context<'a>(&'a self, task: &'a Task, data: &'a Data<R>) -> TermContext<'a, R> {
         TermContext {
             episodes: &self.episodes,
+            stages: &self.stages,
             command_delay: self.command_delay,
             goal: &self.servos.goal,
             last_action: &self.last_action,
@@ -111,13 +117,14 @@ impl<R: Real> Block<R> {
 
     /// One lane's environment.
     pub(super) fn get(&self, task: &Task, lane: usize) -> Env {
-        let (Lane { visual_seed, steps, stages }, Progress { position, speed }) = (self.lanes[lane], self.progress);
+        let (Lane { visual_seed, steps }, Progress { position, speed }) = (self.lanes[lane], self.progress);
         let state = EnvState {
             physics: self.physics.lane(lane),
             episode: (*self.episodes[lane]).clone(),
             visual_seed,
             steps,
-            stages,
+            stages: self.stages[lane],
+            memory: self.memory.iter().map(|number| number.lane(lane)).collect(),
             last_action: self.last_action.iter().map(|output| output.lane(lane) as f32).collect(),
             positions: self.positions.get(lane),
             progress: Progress { position: position.lane(lane), speed: speed.lane(lane) },
@@ -144,14 +151,26 @@ impl<R: Real> Block<R> {
         set_lane(&mut self.last_action, lane, state.last_action.iter().map(|&output| output.into()));
         self.progress.position.set_lane(lane, state.progress.position);
         self.progress.speed.set_lane(lane, state.progress.speed);
-        self.lanes[lane] = Lane { visual_seed: state.visual_seed, steps: state.steps, stages: state.stages };
+        self.lanes[lane] = Lane { visual_seed: state.visual_seed, steps: state.steps };
+        self.stages[lane] = state.stages;
+        set_lane(&mut self.memory, lane, state.memory.iter().copied());
         set_lane(&mut self.commands, lane, state.episode.commands.iter().copied());
+        self.resample_commands(task, lane, state.steps);
         self.command_delay.set_lane(lane, state.episode.command_delay);
         if self.has_own_params {
             state.episode.layout.apply(&task.spec.terrain, &task.model, state.physics.qpos(&task.model), params);
             self.params.set_lane(lane, params);
         }
         self.episodes[lane] = Arc::new(state.episode);
+    }
+
+    /// Gives a lane the commands of its episode's `step`, if the task changes them.
+    pub(super) fn resample_commands(&mut self, task: &Task, lane: usize, step: u32) {
+        if let Some(resampling) = &task.spec.resample_commands {
+            let control_step = step * task.action_repeat() as u32;
+            let commands = resampling.commands(&task.contract.commands, self.lanes[lane].visual_seed, control_step);
+            set_lane(&mut self.commands, lane, commands);
+        }
     }
 
     /// Copies a lane of `source`, or of this block if there is none, into these lanes.
@@ -165,6 +184,7 @@ impl<R: Real> Block<R> {
             }
         }
         copy.rows(&mut self.lanes, source.as_ref().map(|source| &source.lanes[..]), 1);
+        copy.rows(&mut self.stages, source.as_ref().map(|source| &source.stages[..]), 1);
         copy.rows(&mut self.rows, source.as_ref().map(|source| &source.rows[..]), self.widths.row);
 
         let episode = &source.as_deref().unwrap_or(self).episodes[from];
@@ -184,7 +204,7 @@ impl<R: Real> Block<R> {
     }
 
     /// The numbers that steps change.
-    fn variables(&mut self) -> [&mut [R]; 8] {
+    fn variables(&mut self) -> [&mut [R]; 10] {
         let (Servos { goal, commands, ramps, .. }, Progress { position, speed }) =
             (&mut self.servos, &mut self.progress);
         let [position, speed] = [position, speed].map(std::slice::from_mut);
@@ -193,6 +213,8 @@ impl<R: Real> Block<R> {
             physics,
             positions,
             &mut self.last_action,
+            &mut self.memory,
+            &mut self.commands,
             position,
             speed,
             goal,
@@ -208,10 +230,10 @@ impl<R: Real> Block<R> {
     }
 
     /// The numbers that stay the same throughout an episode, apart from `params`.
-    fn constants(&mut self) -> [&mut [R]; 5] {
+    fn constants(&mut self) -> [&mut [R]; 4] {
         let Servos { offset, backlash, acceleration, .. } = &mut self.servos;
         let [acceleration, command_delay] = [acceleration, &mut self.command_delay].map(std::slice::from_mut);
-        [offset, backlash, acceleration, &mut self.commands, command_delay]
+        [offset, backlash, acceleration, command_delay]
     }
 }
 

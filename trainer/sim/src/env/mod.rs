@@ -92,6 +92,9 @@ struct EnvState {
     positions: DelayLine,
     #[serde(default)]
     progress: Progress,
+    /// What the reward terms keep.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    memory: Vec<f64>,
 }
 
 /// One environment of a [`crate::Batch`].
@@ -147,6 +150,7 @@ impl Env {
             && state.episode.acceleration.is_some() == task.has_ramps()
             && state.ramps.len() == state.episode.acceleration.map_or(0, |_| joints)
             && state.last_action.len() == task.contract.action_len()
+            && state.memory.len() == task.memory_len
             && state.physics.fits(&task.model)
             && state.episode.commands.len() == task.contract.commands.len()
             && state.episode.layout.fits(&task.model)

@@ -64,17 +64,26 @@ impl<R: Real> Servos<R> {
         goals.iter().enumerate().for_each(|(joint, &goal)| self.limiters.set_goal(joint, lane, goal));
     }
 
+    /// What a servo has been told to do.
+    pub(super) fn target(&self, task: &Task, joint: usize, lane: usize) -> f64 {
+        if task.has_limiter() { self.limiters.target(joint, lane) } else { self.goal[joint].lane(lane) }
+    }
+
     /// Advances the lanes of `mask` by one timestep, and fills every lane's controls.
     pub(super) fn drive(&mut self, task: &Task, mask: R::Mask, qpos: impl Fn(usize) -> R, ctrl: &mut [R]) {
         let timestep = task.model.timestep();
-        self.limiters.advance(mask.bits(), (timestep * 1e6).round() as u32, &task.limits);
-        for (joint, target) in ctrl.iter_mut().enumerate() {
-            *target = R::from_fn(|lane| self.limiters.target(joint, lane));
+        if task.has_limiter() {
+            self.limiters.advance(mask.bits(), (timestep * 1e6).round() as u32, &task.limits);
+            for (joint, target) in ctrl.iter_mut().enumerate() {
+                *target = R::from_fn(|lane| self.limiters.target(joint, lane));
+            }
+        } else {
+            ctrl.copy_from_slice(&self.goal);
         }
         self.commands.push(mask, ctrl);
         (0..R::LANES).for_each(|lane| set_lane(ctrl, lane, self.commands.delayed(lane, 0)));
-        for (ramp, target) in self.ramps.iter_mut().zip(&mut *ctrl) {
-            let next = advance_ramp(*ramp, *target, self.acceleration, timestep);
+        for ((ramp, target), address) in self.ramps.iter_mut().zip(&mut *ctrl).zip(&task.addresses) {
+            let next = advance_ramp(*ramp, *target, self.acceleration * address.transmission, timestep);
             *ramp = [R::select(mask, next[0], ramp[0]), R::select(mask, next[1], ramp[1])];
             *target = ramp[0];
         }

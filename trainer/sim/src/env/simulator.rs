@@ -3,10 +3,10 @@
 use saccade_contract::ActionMapping;
 use saccade_physics::{Data, Mask, ModelParams, Physics, Real, State};
 
-use super::block::{Block, set_lane, set_where};
+use super::block::{Block, Lane, set_lane, set_where};
 use super::robot::RobotReadings;
 use super::{Outcome, Transition, start};
-use crate::randomise::Hurdles;
+use crate::randomise::{DynamicsTerm, Hurdles};
 use crate::task::Task;
 use crate::terms::Step;
 
@@ -22,6 +22,7 @@ pub(super) struct Simulator<R: Real> {
     ctrl: Vec<R>,
     /// The observations that come from the task's own terms.
     observed: Vec<R>,
+    memory: Vec<R>,
     robot: RobotReadings,
     /// Those of an episode that is being sampled.
     params: ModelParams,
@@ -47,6 +48,7 @@ impl<R: Real> Simulator<R> {
             action: zeros(contract.action_len()),
             ctrl: zeros(model.nu()),
             observed: Vec::new(),
+            memory: Vec::new(),
             robot: RobotReadings::default(),
             params: ModelParams::new(model),
         }
@@ -75,16 +77,12 @@ impl<R: Real> Simulator<R> {
     /// Holds an action in each of a block's environments, for as many control steps as the task repeats it.
     pub(super) fn step(&mut self, task: &Task, block: &mut Block<R>, actions: &[f32], transitions: &mut [Transition]) {
         let success = (!task.spec.success.is_empty()).then_some(false);
-        for (transition, lane) in transitions.iter_mut().zip(&block.lanes) {
-            *transition = Transition {
-                reward: 0.0,
-                outcome: Outcome::Diverged,
-                success,
-                steps: lane.steps + 1,
-                stages: lane.stages,
-            };
+        for ((transition, lane), &stages) in transitions.iter_mut().zip(&block.lanes).zip(&block.stages) {
+            *transition =
+                Transition { reward: 0.0, outcome: Outcome::Diverged, success, steps: lane.steps + 1, stages };
         }
         let (mut running, mut reward) = (self.apply_actions(task, block, actions), R::default());
+        push(task, block, running);
         self.reward_terms.fill(R::default());
         let (repeat, time_limit) = (task.action_repeat(), task.control_steps());
         for held in 1..=repeat {
@@ -97,12 +95,12 @@ impl<R: Real> Simulator<R> {
                 let success = task.success(&block.context(task, &self.data));
                 for (index, stage) in task.spec.stages.iter().enumerate() {
                     let reached = stopping & stage.when.all_hold(&block.context(task, &self.data));
-                    reached.lanes().for_each(|lane| block.lanes[lane].stages |= 1 << index);
+                    reached.lanes().for_each(|lane| block.stages[lane] |= 1 << index);
                 }
                 self.observe(task, block, stopping, false);
                 for lane in stopping.lanes() {
                     block.lanes[lane].steps += 1;
-                    transitions[lane].stages = block.lanes[lane].stages;
+                    transitions[lane].stages = block.stages[lane];
                     transitions[lane].success = success.map(|success| success.lane(lane));
                     transitions[lane].outcome = match (step.terminated.lane(lane), late.lane(lane)) {
                         (true, _) => Outcome::Terminated,
@@ -147,13 +145,26 @@ impl<R: Real> Simulator<R> {
             block.progress.position.set_where(finished, position);
         }
         let context = block.context(task, &self.data);
-        let step = Step { action: &self.action, is_terminal: task.is_terminal(&context), swing_cost };
-        let mut reward = R::default();
+        let (ray_down, seconds) = (&|origin| self.physics.ray_down(origin), task.control_step());
+        let elapsed = R::from_fn(|lane| f64::from(block.lanes[lane].steps + 1) * task.contract.control_period);
+        let step = Step {
+            action: &self.action,
+            is_terminal: task.is_terminal(&context),
+            swing_cost,
+            seconds,
+            elapsed,
+            ray_down,
+        };
+        self.memory.clone_from(&block.memory);
+        let (mut reward, mut memory) = (R::default(), &mut self.memory[..]);
         for (term, sum) in spec.reward.iter().zip(&mut self.reward_terms) {
-            let value = R::select(finished, term.reward(&context, &step), R::default());
+            let own = memory.split_off_mut(..term.memory_len(&task.contract)).unwrap_or_default();
+            let value = R::select(finished, term.reward(&context, &step, own) * spec.reward_scale.0, R::default());
             (reward, *sum) = (reward + value, *sum + value);
         }
+        spec.min_reward.into_iter().for_each(|least| reward.set_where(finished, reward.max(R::splat(least))));
         let terminated = step.is_terminal;
+        set_where(&mut block.memory, finished, &self.memory);
         set_where(&mut block.last_action, finished, &self.action);
         block.positions.push(finished, &self.data.qpos);
         ControlStep { finished, terminated, reward }
@@ -193,17 +204,42 @@ impl<R: Real> Simulator<R> {
 
     /// Brings these lanes' rows up to date with what has been read and saved.
     fn observe(&mut self, task: &Task, block: &mut Block<R>, lanes: R::Mask, is_first: bool) {
+        let step = |block: &Block<R>, lane: usize| block.lanes[lane].steps + u32::from(!is_first);
+        for lane in lanes.lanes().filter(|_| task.spec.resample_commands.is_some()) {
+            block.resample_commands(task, lane, step(block, lane));
+        }
         let context = block.context(task, &self.data);
         self.observed.clear();
         for term in task.spec.privileged_terms() {
             term.append(&context, &|origin| self.physics.ray_down(origin), &mut self.observed);
         }
         for lane in lanes.lanes() {
+            let step = step(block, lane);
             if task.measured_len > 0 {
-                self.robot.observe(task, block, lane, is_first);
+                self.robot.observe(task, block, lane, step);
+            }
+            for name in task.spec.averaged_measures.iter().filter(|_| step > 0) {
+                let from_end = task.spec.measures.range::<String, _>(name..).count();
+                let (mean, at) =
+                    (f64::from(block.row(lane)[block.widths.row - from_end]), self.observed.len() - from_end);
+                let newest = self.observed[at].lane(lane);
+                self.observed[at].set_lane(lane, mean + (newest - mean) / f64::from(step));
             }
             let row = &mut block.rows[lane * block.widths.row + task.measured_len..];
             row.iter_mut().zip(&self.observed).for_each(|(number, observed)| *number = observed.lane(lane) as f32);
+        }
+    }
+}
+
+/// Changes the base's velocity in each lane for which a push is due.
+fn push<R: Real>(task: &Task, block: &mut Block<R>, lanes: R::Mask) {
+    for term in &task.spec.dynamics {
+        let (DynamicsTerm::Push(push), Some(base)) = (term, task.base) else { continue };
+        for lane in lanes.lanes() {
+            let Lane { visual_seed, steps } = block.lanes[lane];
+            let Some(change) = push.at(visual_seed, steps, task.contract.control_period) else { continue };
+            let velocity = &mut block.physics.qpos_qvel_mut(&task.model).1[task.model.jnt_dofadr(base)..];
+            velocity.iter_mut().zip(change).for_each(|(speed, change)| speed.set_lane(lane, speed.lane(lane) + change));
         }
     }
 }

@@ -17,17 +17,22 @@ use crate::values::Interval;
 pub(super) fn sample(task: &Task, difficulty: f64, params: &mut ModelParams, rng: &mut Pcg32) -> EnvState {
     let Task { model, spec, contract, .. } = task;
     let mut episode = EpisodeParams::sample(&spec.dynamics, &task.joint_spreads, rng);
+    for (servo, address) in episode.servos.iter_mut().zip(&task.addresses) {
+        (servo.offset, servo.backlash) = (servo.offset * address.transmission, servo.backlash * address.transmission);
+    }
     let ranges = contract.commands.iter().map(|command| Interval { low: command.range[0], high: command.range[1] });
     episode.commands = ranges.map(|range| range.sample(rng)).collect();
     episode.layout.terrain = (!spec.terrain.is_empty()).then(|| TerrainParams { seed: rng.random(), difficulty });
     let spread = Interval::symmetric(spec.robot.as_ref().map_or(0.0, |robot| robot.start_spread));
-    let goal: Vec<f64> = (contract.start_pose.iter().zip(&contract.joints))
-        .map(|(start, joint)| (start + spread.sample(rng)).clamp(joint.range[0], joint.range[1]))
+    let goal: Vec<f64> = (contract.start_pose.iter().zip(&contract.joints).zip(&task.addresses))
+        .map(|((start, joint), address)| {
+            (start + spread.sample(rng) * address.transmission).clamp(joint.range[0], joint.range[1])
+        })
         .collect();
 
     let mut physics = initial_state(task, rng);
     for (actuator, address) in task.addresses.iter().enumerate() {
-        physics.qpos_qvel_mut(model).0[address.qpos] = goal[actuator] - episode.servos[actuator].offset;
+        task.set_joint(actuator, goal[actuator] - episode.servos[actuator].offset, physics.qpos_qvel_mut(model).0);
         physics.settle_actuator(model, actuator, address.qpos);
     }
     episode.apply(|joint| contract.trained_torque(joint), params);
@@ -39,6 +44,7 @@ pub(super) fn sample(task: &Task, difficulty: f64, params: &mut ModelParams, rng
     EnvState {
         visual_seed: rng.random(),
         last_action: vec![0.0; contract.action_len()],
+        memory: vec![0.0; task.memory_len],
         limiters: goal.iter().map(|&goal| JointLimiter::at_rest(to_microradians(goal))).collect(),
         commands: DelayLine::new(task.command_line(), &goal, episode.command_delay / model.timestep()),
         ramps: goal.iter().filter(|_| episode.acceleration.is_some()).map(|&goal| Ramp::at_rest(goal)).collect(),

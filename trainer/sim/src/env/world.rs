@@ -12,6 +12,8 @@ use crate::task::Task;
 use crate::terms::TermContext;
 
 /// One copy of a task's scene in MuJoCo, with no episodes or randomisation, whose servos are driven directly.
+///
+/// Angles and speeds are those of the servos, for a slide too.
 pub struct World {
     task: Arc<Task>,
     physics: Mujoco,
@@ -36,7 +38,7 @@ impl World {
         let physics = Mujoco::new(&model.into());
         let mut world = Self { task: task.clone(), physics, state, params, data, ctrl, episode, backlash: 0.0 };
         for (joint, &angle) in task.rest_pose.iter().enumerate() {
-            world.set_angle(joint, angle);
+            world.set_angle(joint, angle / task.addresses[joint].transmission);
             world.drive(joint, 0.0, 1.0, 0.0);
         }
         world
@@ -53,13 +55,15 @@ impl World {
         if torque <= 0.0 {
             self.state.settle_actuator(&self.task.model, joint, self.task.addresses[joint].qpos);
         }
-        self.ctrl[joint] = through_backlash(goal, self.angle(joint), self.backlash);
+        self.ctrl[joint] =
+            through_backlash(goal, self.angle(joint), self.backlash) * self.task.addresses[joint].transmission;
     }
 
     /// Puts a joint at an angle, at rest, as a hand would.
     pub fn set_angle(&mut self, joint: usize, angle: f64) {
         let (address, (qpos, qvel)) = (self.task.addresses[joint], self.state.qpos_qvel_mut(&self.task.model));
-        (qpos[address.qpos], qvel[address.dof]) = (angle, 0.0);
+        self.task.set_joint(joint, angle * address.transmission, qpos);
+        qvel[address.dof] = 0.0;
     }
 
     /// Advances one timestep. False if the simulation diverged.
@@ -74,12 +78,14 @@ impl World {
 
     /// A joint's true angle.
     pub fn angle(&self, joint: usize) -> f64 {
-        self.state.qpos(&self.task.model)[self.task.addresses[joint].qpos]
+        let address = self.task.addresses[joint];
+        self.state.qpos(&self.task.model)[address.qpos] / address.transmission
     }
 
     /// A joint's true speed.
     pub fn speed(&self, joint: usize) -> f64 {
-        self.state.qvel(&self.task.model)[self.task.addresses[joint].dof]
+        let address = self.task.addresses[joint];
+        self.state.qvel(&self.task.model)[address.dof] / address.transmission
     }
 
     /// The fraction of the model's torque that a servo gave in the last step, with a sign. Zero if it has no limit.

@@ -5,7 +5,7 @@ use saccade_contract::Pose;
 use saccade_physics::{GeomType, Model, ModelParams, Object};
 use serde::{Deserialize, Serialize};
 
-use super::{Clutter, ClutterParams, TerrainParams, TerrainTerm};
+use super::{Clutter, ClutterParams, Push, SensorNoise, TerrainParams, TerrainTerm};
 use crate::values::{Geoms, Interval, Named, Names, SpecError, invalid, require_within};
 
 /// Delay lines are kept for each environment, so their length is bounded.
@@ -26,6 +26,8 @@ pub(crate) enum DynamicsTerm {
     Backlash { degrees: Interval },
     CommandDelay { seconds: Interval },
     CameraDelay { seconds: Interval },
+    Push(Push),
+    SensorNoise(SensorNoise),
 }
 
 impl DynamicsTerm {
@@ -56,6 +58,13 @@ impl DynamicsTerm {
             }
             Self::Mass { body, scale } => names.bodies.resolve([body]).and(scale.require_within("scale", 0.01, 100.0)),
             Self::Clutter(clutter) => clutter.resolve(names),
+            Self::Push(_)
+                if (0..names.model.count(Object::Body)).all(|body| names.model.free_joint(body).is_none()) =>
+            {
+                invalid("the robot is fixed to the world", "take it out, or give its base a <freejoint/>")
+            }
+            Self::Push(push) => push.check(),
+            Self::SensorNoise(_) => Ok(()),
             Self::ServoGain { scale, spread } => {
                 scale.require_within("scale", 0.01, 100.0)?;
                 require_within("spread", spread.unwrap_or(0.0), 0.0, 1.0)
@@ -89,6 +98,7 @@ impl DynamicsTerm {
             Self::Backlash { degrees } => servos.for_each(|servo| servo.backlash = degrees.sample(rng).to_radians()),
             Self::CommandDelay { seconds } => episode.command_delay = seconds.sample(rng),
             Self::CameraDelay { seconds } => episode.camera_delay = seconds.sample(rng),
+            Self::Push(_) | Self::SensorNoise(_) => {}
         }
     }
 }

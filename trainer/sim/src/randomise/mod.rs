@@ -3,6 +3,7 @@
 mod clutter;
 mod colour;
 mod dynamics;
+mod events;
 mod looks;
 mod placement;
 mod terrain;
@@ -10,6 +11,7 @@ mod visual;
 
 pub(crate) use self::clutter::{Clutter, ClutterParams};
 pub(crate) use self::dynamics::{DynamicsTerm, EpisodeParams, JointSpread, Layout};
+pub(crate) use self::events::{Push, Resampling, SensorNoise};
 pub(crate) use self::looks::VisualTerm;
 pub(crate) use self::placement::Placement;
 pub(crate) use self::terrain::{Hurdles, TerrainParams, TerrainTerm};

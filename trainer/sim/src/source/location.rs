@@ -74,7 +74,7 @@ impl Location {
         }
         // Windows writes its paths with backslashes.
         let path = self.path().parent().unwrap_or(Path::new("")).join(relative.replace('\\', "/"));
-        if matches!(self, Self::BuiltIn(_)) { Self::BuiltIn(path) } else { Self::Disk(path) }
+        if matches!(self, Self::BuiltIn(_)) { Self::BuiltIn(path) } else { Self::Disk(files::in_any_case(&path)) }
     }
 
     pub(super) fn path(&self) -> &Path {

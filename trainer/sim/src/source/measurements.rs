@@ -59,11 +59,20 @@ impl Measurements {
         let servos = robot.servos.iter().map(|servo| MeasuredServo {
             joint: servo.joint.clone(),
             zero_error: servo.zero_error,
-            response: servo.response,
+            response: servo.response.map(|response| {
+                let squared = robot.transmission(&servo.joint).powi(2);
+                Response { gain: response.gain / squared, damping: response.damping / squared, ..response }
+            }),
             max_torque: Some(servo.max_torque),
         });
-        let (command_delay, joints) = (robot.link.command_delay, robot.joints.clone());
-        Self { cameras, servos: servos.collect(), command_delay, joints, overrides_task: true }
+        let joints = robot.joints.iter().map(|joint| joint.scaled(robot.transmission(&joint.name))).collect();
+        Self {
+            cameras,
+            servos: servos.collect(),
+            command_delay: robot.link.command_delay,
+            joints,
+            overrides_task: true,
+        }
     }
 
     /// Without whatever `earlier` is too old to hold, so that the two can be compared.

@@ -1,4 +1,4 @@
-//! Reads STL and OBJ files, and simplifies them for small images.
+//! Reads STL, OBJ and COLLADA files, and simplifies them for small images.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -10,6 +10,9 @@ use meshopt::{SimplifyOptions, VertexDataAdapter};
 use saccade_support::InputError;
 use saccade_support::files::{self, decode_text};
 
+use super::collada;
+
+pub(super) const EXTENSIONS: [&str; 3] = ["stl", "obj", "dae"];
 pub(super) const MAX_FILE_BYTES: u64 = 256 << 20;
 /// A mesh of no more triangles than this is cheap enough as it is.
 const SIMPLIFY_ABOVE: usize = 200;
@@ -37,7 +40,11 @@ fn read(bytes: Vec<u8>, extension: &str, tolerance: f32) -> Result<(Vec<Corner>,
     let corners = match extension {
         "stl" => read_stl(bytes).map_err(|error| format!("is cut off, or is not an STL file: {error}"))?,
         "obj" => read_obj(&bytes).map_err(|error| format!("is not an OBJ file: {error}"))?,
-        _ => return Err("is not a kind of mesh that MuJoCo reads".to_owned()),
+        "dae" => {
+            let corners = collada::corners(&bytes).map_err(|error| format!("is not a COLLADA file: {error}"))?;
+            corners.into_iter().map(|Vec3 { x, y, z }| [x, y, z, 0.0, 0.0]).collect()
+        }
+        _ => return Err("is not an STL, OBJ or DAE mesh".to_owned()),
     };
     if corners.is_empty() || !corners.as_flattened().iter().all(|number| number.is_finite()) {
         return Err("has no triangles, or has a corner that is not a finite number".to_owned());

@@ -1,6 +1,7 @@
 //! All that a task is made of, gathered from the built-in files, from disk or from a policy file.
 
 mod assets;
+mod collada;
 mod layers;
 mod location;
 mod maker_collisions;
@@ -12,7 +13,9 @@ mod observation;
 mod photo;
 mod robot_meshes;
 mod scene;
+mod servos;
 mod spec;
+mod urdf;
 mod xml;
 
 use std::collections::HashMap;
@@ -36,7 +39,10 @@ pub(crate) use self::mounts::Mounted;
 pub use self::observation::{ObservationConfig, ObservationKind};
 pub(crate) use self::photo::square_photo;
 pub(crate) use self::robot_meshes::with_meshes;
+use self::scene::Expanded;
+pub(crate) use self::servos::{ServoSpec, within_one_turn};
 pub(crate) use self::spec::{ActionSpec, CameraSpec, GraspSpec, RobotSpec, TaskSpec};
+pub(crate) use self::urdf::max_speeds;
 pub(crate) use self::xml::{append_sections, escaped};
 use crate::randomise::VisualTerm;
 use crate::values::{SpecError, require_within};
@@ -66,6 +72,9 @@ pub(crate) struct Source {
     pub(crate) observation: ObservationConfig,
     #[serde(default, skip_serializing_if = "Measurements::is_default")]
     pub(crate) measurements: Measurements,
+    /// What was mended while its files were read.
+    #[serde(skip)]
+    pub(crate) notes: Vec<String>,
 }
 
 impl Source {
@@ -82,10 +91,11 @@ impl Source {
         let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
         require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|error| layers.locate(error))?;
 
-        let mut source = Self { format: EMBEDDED_FORMAT, ..Self::default() };
-        let (mut scene, folders) = scene::expand_includes(&locations[layers.holder("scene")].beside(&spec.scene))?;
-        scene = scene::edit(&scene, &spec).map_err(|error| layers.locate(error))?;
-        let folders = [folders, locations.clone()].concat();
+        let Expanded { text, files, notes } =
+            scene::expand_includes(&locations[layers.holder("scene")].beside(&spec.scene))?;
+        let mut source = Self { format: EMBEDDED_FORMAT, notes, ..Self::default() };
+        let scene = scene::edit(&text, &spec).map_err(|error| layers.locate(error))?;
+        let folders = [files, locations.clone()].concat();
         source.scene = source.assets.embed_all(&scene, &folders, tolerance)?;
         for file in spec.looks.iter().flat_map(VisualTerm::photo_files) {
             source.assets.insert(photo::key(file), photo::downscaled(&scene::first_that_exists(&locations, file))?)?;
@@ -97,9 +107,9 @@ impl Source {
 
     /// A scene alone, for which there is no task yet.
     pub(crate) fn of_scene(path: &Path) -> Result<Self, InputError> {
-        let (scene, folders) = scene::expand_includes(&Location::Disk(path.to_owned()))?;
+        let Expanded { text, files, .. } = scene::expand_includes(&Location::Disk(path.to_owned()))?;
         let mut source = Self::default();
-        source.scene = source.assets.embed_all(&scene, &folders, MESH_TOLERANCE)?;
+        source.scene = source.assets.embed_all(&text, &files, MESH_TOLERANCE)?;
         Ok(source)
     }
 

@@ -6,9 +6,10 @@ use roxmltree::{Document, Node};
 use saccade_support::{InputError, document};
 use serde::Deserialize;
 
-use super::TaskSpec;
 use super::location::Location;
+use super::servos::ServoSpec;
 use super::xml::{self, Edits};
+use super::{TaskSpec, urdf};
 use crate::randomise::DynamicsTerm;
 use crate::values::{SpecError, invalid};
 
@@ -30,33 +31,49 @@ pub(crate) struct SceneEdit {
     replace: Option<String>,
 }
 
-/// Does what MuJoCo's `<include>` does: puts the children of the file's root element in the tag's place. Also gives
-/// every file that was read, as a path may be relative to any of them.
-pub(super) fn expand_includes(main: &Location) -> Result<(String, Vec<Location>), InputError> {
-    let (mut text, mut read) = (xml::strict(main.read_text()?), vec![main.clone()]);
+/// A scene's files as one MJCF text.
+pub(super) struct Expanded {
+    pub(super) text: String,
+    /// Every file that was read, as a path may be relative to any of them.
+    pub(super) files: Vec<Location>,
+    /// What was mended in a URDF.
+    pub(super) notes: Vec<String>,
+}
+
+/// Does what MuJoCo's `<include>` does: puts the children of the file's root element in the tag's place.
+pub(super) fn expand_includes(main: &Location) -> Result<Expanded, InputError> {
+    let (mut files, mut notes) = (vec![main.clone()], Vec::new());
+    let mut text = read_mjcf(main, None, &mut notes)?;
     for _ in 0..=MAX_INCLUDES {
         let document = xml::parse(&text, main)?;
         if !document.root_element().has_tag_name("mujoco") {
-            let cause = format!("is not MJCF: it starts with <{}>", document.root_element().tag_name().name());
-            return Err(InputError::new(main, cause, "give a <mujoco> file; MuJoCo's `compile` converts URDF"));
+            let cause =
+                format!("is neither MJCF nor URDF: it starts with <{}>", document.root_element().tag_name().name());
+            return Err(InputError::new(main, cause, "give a <mujoco> or a <robot> file"));
         }
         let Some(include) = document.descendants().find(|node| node.has_tag_name("include")) else {
-            return Ok((text, read));
+            return Ok(Expanded { text, files, notes });
         };
-        let file = first_that_exists(&read, include.attribute("file").unwrap_or_default());
+        let file = first_that_exists(&files, include.attribute("file").unwrap_or_default());
         if matches!(file, Location::Disk(_)) && !file.exists() {
             let cause = format!("there is no such file, and {main} includes it");
             return Err(InputError::new(file, cause, "put it there, or correct the <include>'s `file`"));
         }
-        let included = xml::strict(file.read_text()?);
+        let included = read_mjcf(&file, Some(&document), &mut notes)?;
         let children: String = (xml::parse(&included, &file)?.root_element().children())
             .map(|child| if child.is_element() { &included[child.range()] } else { "\n" })
             .collect();
         text.replace_range(include.range(), &children);
-        read.push(file);
+        files.push(file);
     }
     let cause = format!("includes more than {MAX_INCLUDES} files, or includes itself");
     Err(InputError::new(main, cause, "check its <include> tags"))
+}
+
+/// A file's text, converted if it is a URDF. `host` is the scene that includes it.
+fn read_mjcf(file: &Location, host: Option<&Document>, notes: &mut Vec<String>) -> Result<String, InputError> {
+    let text = xml::strict(file.read_text()?);
+    if urdf::is_urdf(&text) { urdf::to_mjcf(&text, file.path(), host, notes) } else { Ok(text) }
 }
 
 /// `relative` beside the first of `files` that it is found beside, or else where its owner would put it.
@@ -78,6 +95,9 @@ pub(super) fn edit(scene: &str, spec: &TaskSpec) -> Result<String, SpecError> {
     }
     for (index, edit) in spec.scene_edits.iter().enumerate() {
         scene = edit.apply(&scene).map_err(|(cause, remedy)| (format!("`scene_edits[{index}]`: {cause}"), remedy))?;
+    }
+    if let Some(robot) = spec.robot.as_ref().filter(|robot| !robot.actuators.is_empty()) {
+        scene = ServoSpec::replace_actuators(&robot.actuators, &scene)?;
     }
     for (index, term) in spec.dynamics.iter().enumerate() {
         if let DynamicsTerm::Clutter(clutter) = term {

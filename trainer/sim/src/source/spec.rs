@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use saccade_contract::{ObservationTerm, UserCommand};
+use saccade_contract::{History, ObservationTerm, UserCommand};
 use serde::Deserialize;
 
-use super::ObservationKind;
 use super::scene::SceneEdit;
-use crate::randomise::{Clutter, DynamicsTerm, Placement, TerrainTerm, VisualTerm};
+use super::{ObservationKind, ServoSpec};
+use crate::randomise::{Clutter, DynamicsTerm, Placement, Resampling, TerrainTerm, VisualTerm};
 use crate::terms::{Condition, Equations, ForwardProgress, Point, PrivilegedTerm, Reward, Stage};
-use crate::values::{Named, PerJoint};
+use crate::values::{Named, OrOne, PerJoint};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +27,8 @@ pub(crate) struct TaskSpec {
     /// MJCF sections to put after the scene's own.
     pub(crate) scene_additions: Option<String>,
     pub(crate) mesh_tolerance: Option<f32>,
+    /// The scene's keyframe that episodes start from, in place of its `qpos0`.
+    pub(crate) keyframe: Option<String>,
     /// Moves the scene in place of MuJoCo.
     pub(crate) equations: Option<Equations>,
     pub(crate) control_rate: f64,
@@ -42,9 +44,14 @@ pub(crate) struct TaskSpec {
     pub(crate) points: BTreeMap<String, Point>,
     #[serde(default)]
     pub(crate) commands: Vec<UserCommand>,
+    pub(crate) resample_commands: Option<Resampling>,
     pub(crate) progress: Option<ForwardProgress>,
     pub(crate) observation: ObservationSpec,
     pub(crate) reward: Vec<Reward>,
+    /// A factor on the sum of the rewards.
+    pub(crate) reward_scale: OrOne,
+    /// A floor under that.
+    pub(crate) min_reward: Option<f64>,
     /// All must hold.
     #[serde(default)]
     pub(crate) success: Vec<Condition>,
@@ -57,6 +64,9 @@ pub(crate) struct TaskSpec {
     /// What `eval` reports of an episode's last step.
     #[serde(default)]
     pub(crate) measures: BTreeMap<String, PrivilegedTerm>,
+    /// Those of them that are means over the episode instead.
+    #[serde(default)]
+    pub(crate) averaged_measures: Vec<String>,
     #[serde(default)]
     pub(crate) terrain: Vec<TerrainTerm>,
     #[serde(default)]
@@ -112,6 +122,11 @@ pub(crate) struct StartNoise {
 #[serde(deny_unknown_fields)]
 pub(crate) struct RobotSpec {
     pub(crate) model: String,
+    /// If there are any, they take the place of the scene's actuators.
+    #[serde(default)]
+    pub(crate) actuators: Vec<ServoSpec>,
+    /// False for a robot whose own controller passes targets straight to its motors.
+    pub(crate) limiter: Option<bool>,
     pub(crate) max_speed: PerJoint,
     pub(crate) max_acceleration: PerJoint,
     /// The fraction of each servo's torque that it may use. All of it, if this is left out.
@@ -130,7 +145,8 @@ pub(crate) struct RobotSpec {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum ActionSpec {
-    JointDelta { max_step: PerJoint, max_lead: f64 },
+    JointDelta { max_step: PerJoint, max_lead: PerJoint },
+    JointPosition { scale: PerJoint },
     Direct {},
     Discrete { choices: Vec<Vec<f64>> },
 }
@@ -146,6 +162,11 @@ pub(crate) struct ObservationSpec {
     pub(crate) crop_height: Option<f64>,
     #[serde(default)]
     pub(crate) policy: Vec<ObservationTerm>,
+    #[serde(default)]
+    pub(crate) history: History,
+    /// Keeps the privileged terms from the policy even when it is trained from state.
+    #[serde(default)]
+    pub(crate) asymmetric: bool,
     /// Privileged terms that a policy with no robot is given beside its pixels.
     #[serde(default)]
     pub(crate) sensed: Vec<PrivilegedTerm>,

@@ -81,6 +81,10 @@ impl Edits {
         });
     }
 
+    pub(super) fn remove(&mut self, element: Node, attribute: &str) {
+        self.0.extend(element.attribute_node(attribute).map(|present| (present.range(), String::new())));
+    }
+
     pub(super) fn replace(&mut self, element: Node, text: &str) {
         self.0.push((element.range(), text.to_owned()));
     }

@@ -3,8 +3,8 @@
 use saccade_contract::{ActionMapping, Contract, Joint};
 use saccade_physics::{JointAddress, Model, Object};
 
-use crate::source::{ActionSpec, TaskSpec};
-use crate::values::{Names, SpecError, invalid};
+use crate::source::{ActionSpec, RobotSpec, TaskSpec};
+use crate::values::{Names, PerJoint, SpecError, invalid};
 
 /// The robot's joints are those that the scene's actuators drive. A task with no robot has none.
 pub(super) fn addresses(spec: &TaskSpec, model: &mut Model) -> Result<Vec<JointAddress>, SpecError> {
@@ -15,7 +15,7 @@ pub(super) fn addresses(spec: &TaskSpec, model: &mut Model) -> Result<Vec<JointA
 fn servo(model: &mut Model, actuator: usize) -> Result<JointAddress, SpecError> {
     let subject = format!("the scene's actuator number {}", actuator + 1);
     let Some(address) = model.servo_joint(actuator) else {
-        let remedy = "make it a <position> actuator on a named hinge joint that has a range";
+        let remedy = "list the robot's joints in `robot.actuators`, as `saccade-lab tasks new --scene` does";
         return invalid(format!("{subject} is not a servo"), remedy);
     };
     if let Some(attribute) = model.non_servo_attribute(actuator) {
@@ -33,18 +33,30 @@ fn servo(model: &mut Model, actuator: usize) -> Result<JointAddress, SpecError> 
 /// A contract with its robot, joints and action filled in.
 pub(super) fn contract(spec: &TaskSpec, addresses: &[JointAddress], names: &Names) -> Result<Contract, SpecError> {
     let (period, model, joints) = (1.0 / spec.control_rate, names.model, &names.joints.names);
+    let of_robot = |robot: &RobotSpec, action| {
+        let speed = robot.max_speed.expand("robot.max_speed", joints)?;
+        let acceleration = robot.max_acceleration.expand("robot.max_acceleration", joints)?;
+        let joint =
+            |index: usize| Joint::new(&joints[index], addresses[index].range, speed[index], acceleration[index]);
+        let mut contract = Contract::new(period, action);
+        contract.robot = Some(robot.model.clone());
+        contract.joints = (0..addresses.len()).map(joint).collect();
+        contract.start_pose = robot.start_pose.expand("robot.start_pose", joints)?;
+        Ok(contract)
+    };
     match (&spec.action, &spec.robot) {
         (ActionSpec::JointDelta { max_step, max_lead }, Some(robot)) => {
             let max_step = max_step.expand("action.max_step", joints)?;
-            let speed = robot.max_speed.expand("robot.max_speed", joints)?;
-            let acceleration = robot.max_acceleration.expand("robot.max_acceleration", joints)?;
-            let joint =
-                |index: usize| Joint::new(&joints[index], addresses[index].range, speed[index], acceleration[index]);
-            let mut contract = Contract::new(period, ActionMapping::JointDelta { max_step, max_lead: *max_lead });
-            contract.robot = Some(robot.model.clone());
-            contract.joints = (0..addresses.len()).map(joint).collect();
-            contract.start_pose = robot.start_pose.expand("robot.start_pose", joints)?;
-            Ok(contract)
+            let max_lead = match max_lead {
+                PerJoint::All(lead) => vec![*lead],
+                by_name => by_name.expand("action.max_lead", joints)?,
+            };
+            of_robot(robot, ActionMapping::JointDelta { max_step, max_lead })
+        }
+        (ActionSpec::JointPosition { scale }, Some(robot)) => {
+            let (offset, scale) =
+                (robot.start_pose.expand("robot.start_pose", joints)?, scale.expand("action.scale", joints)?);
+            of_robot(robot, ActionMapping::JointPosition { offset, scale, clip: Some(1.0) })
         }
         (ActionSpec::Direct {}, None) => Ok(Contract::new(period, ActionMapping::Direct { actuators: motors(model)? })),
         (ActionSpec::Discrete { choices }, None) => {
@@ -52,7 +64,7 @@ pub(super) fn contract(spec: &TaskSpec, addresses: &[JointAddress], names: &Name
         }
         _ => invalid(
             "the action does not go with `robot`",
-            "give a `joint_delta` action a [robot] table, and any other action none",
+            "give a `joint_delta` or `joint_position` action a [robot] table, and any other action none",
         ),
     }
 }

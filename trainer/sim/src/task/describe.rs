@@ -2,67 +2,128 @@
 
 use std::f64::consts::TAU;
 
-use glam::{DQuat, DVec3};
-use saccade_contract::{Actuator, Body, Hinge, Inertial, Mechanics, Pose, Robot, Servo};
-use saccade_physics::{ModelParams, Object};
+use glam::DVec3;
+use saccade_contract::{Actuator, Body, BodyJoint, Inertial, Joint, Mechanics, Pose, Robot, Servo};
+use saccade_physics::{Coupling, JointAddress, ModelParams, Object};
 
 use super::Task;
 use crate::scene_builder::outline;
+use crate::source::within_one_turn;
 
 impl Task {
     /// The task's robot, on the serial port `port`, with its joints and kinematic chain but no cameras.
     ///
     /// Its servos are STS3215s numbered from 1, each mounted so that the middle of its joint's range is tick 2048.
     pub fn describe_robot(&self, port: &str) -> Robot {
-        let contract = &self.contract;
-        let mut robot = Robot::new(contract.robot.clone().unwrap_or_default(), port, contract.joints.clone());
+        let joints = (0..self.addresses.len()).map(|joint| self.describe_joint(joint)).collect();
+        let mut robot = Robot::new(self.contract.robot.clone().unwrap_or_default(), port, joints);
         robot.servos = (0..self.addresses.len()).map(|joint| self.describe_servo(joint)).collect();
         let bodies = (1..self.model.count(Object::Body)).filter(|&body| self.is_robot_body(body));
         robot.bodies = bodies.flat_map(|body| self.describe_body(body)).collect();
         robot
     }
 
+    /// What its user should know before training: what was mended in its files, and what cannot be deployed.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.source.notes.clone();
+        if self.contract.robot.is_none() {
+            return notes;
+        }
+        let robot = self.describe_robot("");
+        for ((trained, own), address) in self.contract.joints.iter().zip(&robot.joints).zip(&self.addresses) {
+            let (name, [low, high]) = (&own.name, own.range);
+            if self.model.is_slide(address.joint) {
+                notes.push(format!(
+                    "`{name}` is a slide, so its robot file needs the metres that its servo moves it by for each radian"
+                ));
+            } else if trained.range != own.range {
+                notes.push(format!(
+                    "`{name}` has more travel than a servo, so its robot file allows only {low:.2} to {high:.2} rad"
+                ));
+            }
+        }
+        let observed = &self.contract.observation[..self.spec.observation.policy.len()];
+        let unsupplied = observed.iter().filter(|term| !robot.link.capabilities().supplies(term));
+        let unsupplied =
+            unsupplied.map(|term| format!("`{}`", term.label())).reduce(|all, next| format!("{all} and {next}"));
+        let causes = [robot.to_toml().err(), unsupplied.map(|terms| format!("no supported robot supplies {terms}"))];
+        notes.extend(
+            causes
+                .into_iter()
+                .flatten()
+                .map(|cause| format!("it can be trained and evaluated, but not deployed: {cause}")),
+        );
+        notes
+    }
+
+    /// In its servo's radians.
+    fn describe_joint(&self, index: usize) -> Joint {
+        let ratio = self.addresses[index].transmission;
+        let joint = self.contract.joints[index].scaled(1.0 / ratio);
+        Joint {
+            range: within_one_turn(joint.range, self.contract.start_pose[index] / ratio).unwrap_or(joint.range),
+            ..joint
+        }
+    }
+
     fn describe_servo(&self, index: usize) -> Servo {
-        let joint = &self.contract.joints[index];
-        let middle = self.addresses[index].range.iter().sum::<f64>() / 2.0;
-        let zero_tick = (2048.0 - middle * 4096.0 / TAU).round() as u16;
-        let mut servo = Servo::new(&joint.name, Actuator::sts3215(index as u8 + 1, zero_tick));
+        let JointAddress { joint, dof, range, transmission: ratio, .. } = self.addresses[index];
+        let (model, range) = (&self.model, range.map(|end| end / ratio));
+        let middle =
+            within_one_turn(range, self.contract.start_pose[index] / ratio).unwrap_or(range).iter().sum::<f64>() / 2.0;
+        let zero_tick = (2048.0 - middle * 4096.0 / TAU).round().clamp(0.0, 4095.0) as u16;
+        let mut servo = Servo::new(&self.contract.joints[index].name, Actuator::sts3215(index as u8 + 1, zero_tick));
+        servo.metres_per_radian = model.is_slide(joint).then_some(ratio);
         servo.max_torque = self.contract.trained_torque(index);
         servo.relax_last = self.spec.robot.iter().flat_map(|robot| &robot.relax_last).any(|named| named.index == index);
-        let (model, dof) = (&self.model, self.addresses[index].dof);
         servo.mechanics = Some(Mechanics {
-            gain: model.kp(index),
-            damping: (model.dof_damping()[dof] + model.kv(index)).max(0.0),
-            friction: model.dof_frictionloss()[dof],
-            armature: model.dof_armature()[dof],
-            stall_torque: Some(model.actuator_forcerange()[index][1]).filter(|&most| most > 0.0),
+            gain: model.kp(index) * ratio * ratio,
+            damping: (model.dof_damping()[dof] + model.kv(index)).max(0.0) * ratio * ratio,
+            friction: model.dof_frictionloss()[dof] * ratio,
+            armature: model.dof_armature()[dof] * ratio * ratio,
+            stall_torque: Some(model.actuator_forcerange()[index][1] * ratio).filter(|&most| most > 0.0),
         });
         servo
     }
 
-    /// A robot file's hinges pass through their body's origin. Any other hinge gets a body of its own.
+    /// A body's joints that the robot's move, each as a multiple of one of those, with that one's name.
+    fn driven_joints(&self, body: usize) -> Vec<(Coupling, &String)> {
+        let own = self
+            .addresses
+            .iter()
+            .map(|&JointAddress { joint, .. }| vec![Coupling { mimic: joint, joint, multiplier: 1.0, offset: 0.0 }]);
+        let named = own.chain(self.mimics.iter().cloned()).zip(self.contract.joints.iter().cycle());
+        let all = named.flat_map(|(couplings, joint)| couplings.into_iter().map(|coupling| (coupling, &joint.name)));
+        let mut driven: Vec<_> = all.filter(|(coupling, _)| self.model.jnt_bodyid(coupling.mimic) == body).collect();
+        driven.sort_by_key(|(coupling, _)| coupling.mimic);
+        driven.dedup_by_key(|(coupling, _)| coupling.mimic);
+        driven
+    }
+
+    /// A robot file's body has one joint, at its origin. Any other joint gets a body of its own.
     fn describe_body(&self, index: usize) -> Vec<Body> {
         let model = &self.model;
         let name = model.body_name(index).unwrap_or_default();
         let mut parent = model.body_name(model.body_parentid(index));
-        let mut pose = model.body_pose(index);
-        let mut hinges: Vec<_> = (self.addresses.iter().zip(&self.contract.joints))
-            .filter(|(address, _)| model.jnt_bodyid(address.joint) == index)
-            .collect();
-        hinges.sort_by_key(|(address, _)| address.joint);
+        let (mut pose, driven) = (model.body_pose(index), self.driven_joints(index));
 
-        let (mut bodies, mut own_hinge) = (Vec::new(), None);
-        for (address, joint) in &hinges {
-            let (anchor, axis) = (DVec3::from(model.jnt_pos()[address.joint]), model.jnt_axis()[address.joint]);
-            let hinge = Some(Hinge { joint: joint.name.clone(), axis });
-            // MuJoCo turns a joint by its angle less its reference angle.
-            let back = DQuat::from_axis_angle(axis.into(), -model.qpos0()[address.qpos]);
-            pose = pose.then(&Pose { position: anchor.into(), orientation: [back.w, back.x, back.y, back.z] });
-            if hinges.len() == 1 && anchor == DVec3::ZERO {
-                own_hinge = hinge;
+        let (mut bodies, mut own_joints) = (Vec::new(), (None, None));
+        for &(Coupling { mimic: joint, multiplier, offset, .. }, servo) in &driven {
+            let (anchor, axis) = (DVec3::from(model.jnt_pos()[joint]), model.jnt_axis()[joint]);
+            let moved = Some(BodyJoint { multiplier, ..BodyJoint::new(servo, axis) });
+            // MuJoCo moves a joint by its position less its reference position.
+            let at_zero = DVec3::from(axis) * (offset - model.qpos0()[model.jnt_qposadr(joint)]);
+            let (joints, [shift, turn]) = match model.is_slide(joint) {
+                true => ((None, moved), [anchor + at_zero, DVec3::ZERO]),
+                false => ((moved, None), [anchor, at_zero]),
+            };
+            pose = pose.then(&Pose::IDENTITY.displaced(shift.into(), turn.into()));
+            if driven.len() == 1 && anchor == DVec3::ZERO {
+                own_joints = joints;
             } else {
-                let mut pivot = Body::new(format!("{name}_{}", joint.name), pose);
-                (pivot.parent, pivot.hinge) = (parent.replace(pivot.name.clone()), hinge);
+                let mut pivot =
+                    Body::new(format!("{name}_{}", model.name(Object::Joint, joint).unwrap_or(servo)), pose);
+                (pivot.parent, (pivot.hinge, pivot.slide)) = (parent.replace(pivot.name.clone()), joints);
                 bodies.push(pivot);
                 pose = Pose { position: (-anchor).into(), ..Pose::IDENTITY };
             }
@@ -72,7 +133,7 @@ impl Task {
         let params = ModelParams::new(model);
         let placed = |geom: usize| Pose { position: model.geom_pos()[geom], orientation: model.geom_quat()[geom] };
         body.shapes = model.body_geoms(index).filter_map(|geom| outline(model, &params, geom, &placed(geom))).collect();
-        (body.parent, body.hinge) = (parent, own_hinge);
+        (body.parent, (body.hinge, body.slide)) = (parent, own_joints);
         let pose = model.inertial_pose(index);
         body.inertial = Some(Inertial { mass: model.body_mass()[index], pose, moments: model.body_inertia()[index] });
         bodies.push(body);

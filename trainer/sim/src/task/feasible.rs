@@ -26,7 +26,7 @@ impl Task {
     }
 
     fn check_strength(&self) -> Result<(), SpecError> {
-        let ActionMapping::JointDelta { max_lead, .. } = self.contract.action else { return Ok(()) };
+        let ActionMapping::JointDelta { max_lead, .. } = &self.contract.action else { return Ok(()) };
         if self.measurements().is_default() {
             return Ok(());
         }
@@ -40,7 +40,7 @@ impl Task {
             let recalibrate = "check its supply and its P gain, and run `saccade calibrate dynamics` again";
             let limits = [
                 (stall * self.contract.trained_torque(servo), "its max_torque", "raise that in the robot file"),
-                (model.kp(servo) * max_lead, "its gain, at the task's max_lead,", recalibrate),
+                (model.kp(servo) * max_lead[servo % max_lead.len()], "its gain, at the task's max_lead,", recalibrate),
             ];
             if let Some((most, limit, remedy)) = limits.into_iter().find(|&(most, ..)| most < torque) {
                 let name = &self.contract.joints[servo].name;

@@ -7,7 +7,7 @@ use saccade_physics::{Model, Object};
 use crate::values::geoms_named;
 
 /// A geom called `NAME/fitted…` stands in for `NAME` and its other parts.
-pub(super) const FITTED: &str = "/fitted";
+pub(crate) const FITTED: &str = "/fitted";
 
 /// The model for MuJoCo, in which no fitted primitive collides, and the one for the SIMD physics.
 pub(super) fn models(mut model: Model) -> [Arc<Model>; 2] {

@@ -15,11 +15,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use saccade_contract::Contract;
-use saccade_physics::{Data, JointAddress, Model, Object, Outputs, Real};
+use saccade_physics::{Coupling, Data, JointAddress, Model, Object, Outputs, Real};
 use saccade_protocol::JointLimits;
 use saccade_support::InputError;
 
+pub(crate) use self::fitted::FITTED;
 pub use self::object::{Colour, ObjectOptions, ObjectShape};
+pub use self::scaffold::Scaffold;
 pub(crate) use self::timing::LineShape;
 use crate::randomise::JointSpread;
 use crate::scene_builder::RenderAssets;
@@ -43,6 +45,12 @@ pub struct Task {
     pub(crate) contract: Contract,
     /// Of the robot's joints, in the order of their actuators.
     pub(crate) addresses: Vec<JointAddress>,
+    /// For each of them, the joints that follow it.
+    pub(crate) mimics: Vec<Vec<Coupling>>,
+    /// The free joint of a robot that is not fixed to the world.
+    pub(crate) base: Option<usize>,
+    /// Numbers that the reward terms keep from one step to the next.
+    pub(crate) memory_len: usize,
     pub(crate) joint_spreads: Vec<JointSpread>,
     pub(crate) limits: Vec<JointLimits>,
     pub(crate) rest_pose: Vec<f64>,
@@ -209,6 +217,7 @@ impl Task {
             terrain: &self.spec.terrain,
             commands,
             episodes: &[],
+            stages: &[],
             command_delay: R::default(),
             goal: &[],
             last_action: &[],
@@ -223,6 +232,14 @@ impl Task {
 
     pub(crate) fn is_terminal<R: Real>(&self, context: &TermContext<R>) -> R::Mask {
         Condition::any(&self.spec.terminate, context)
+    }
+
+    /// Puts one of the robot's joints at a position, and with it those that follow it.
+    pub(crate) fn set_joint(&self, joint: usize, position: f64, qpos: &mut [f64]) {
+        qpos[self.addresses[joint].qpos] = position;
+        for Coupling { mimic, multiplier, offset, .. } in &self.mimics[joint] {
+            qpos[self.model.jnt_qposadr(*mimic)] = offset + multiplier * position;
+        }
     }
 
     pub(crate) fn is_robot_body(&self, body: usize) -> bool {

@@ -2,8 +2,9 @@
 
 use saccade_contract::Contract;
 use saccade_physics::{Model, Outputs};
+use saccade_support::document::suggest;
 
-use crate::randomise::Hurdles;
+use crate::randomise::{Hurdles, Resampling};
 use crate::source::TaskSpec;
 use crate::terms::{Equations, Field, PrivilegedTerm, Reward};
 use crate::values::{SpecError, invalid};
@@ -16,6 +17,16 @@ pub(super) fn check(spec: &TaskSpec, contract: &Contract, model: &Model) -> Resu
     if let Some((name, _)) = spec.measures.iter().find(|(_, term)| term.describe(contract, model).1 != 1) {
         return invalid(format!("`measures.{name}`: it is not one number"), "use a term such as distance or progress");
     }
+    if let Some(name) = spec.averaged_measures.iter().find(|name| !spec.measures.contains_key(*name)) {
+        return Err((
+            format!("`averaged_measures`: there is no measure `{name}`"),
+            suggest(name, spec.measures.keys()),
+        ));
+    }
+    if spec.observation.history.steps > 1 && !spec.observation.sensed.is_empty() {
+        return invalid("`observation.history` does not cover `sensed` terms", "take one of them out");
+    }
+    spec.resample_commands.iter().try_for_each(Resampling::check)?;
     if spec.equations.is_some_and(|equations| spec.robot.is_some() || !equations.fit(model)) {
         return invalid("`equations`: they do not fit this scene", "use the built-in task's scene");
     }
@@ -39,14 +50,17 @@ pub(super) fn check(spec: &TaskSpec, contract: &Contract, model: &Model) -> Resu
 pub(super) fn outputs(spec: &TaskSpec, contacts: bool) -> [Outputs; 2] {
     let needs_forward = |term: &PrivilegedTerm| match term {
         PrivilegedTerm::Mujoco(term) => !matches!(term.field, Field::Qpos | Field::Qvel),
-        _ => matches!(term, PrivilegedTerm::Velocity { .. } | PrivilegedTerm::Spin { .. }),
+        _ => matches!(
+            term,
+            PrivilegedTerm::Velocity { .. } | PrivilegedTerm::Spin { .. } | PrivilegedTerm::SpeedError(_)
+        ),
     };
     let dynamics = spec.progress.is_some() || spec.privileged_terms().any(needs_forward);
     let is_cfrc_ext = |term: &_| matches!(term, PrivilegedTerm::Mujoco(term) if term.field == Field::CfrcExt);
     let has_contact_cost = spec.reward.iter().any(|term| matches!(term, Reward::ContactCost { .. }));
     let external_forces = has_contact_cost || spec.privileged_terms().any(is_cfrc_ext);
-    // Terms reach poses and velocities only through points.
-    let poses = !spec.points.is_empty();
+    // Terms reach poses and velocities through points and feet.
+    let poses = !spec.points.is_empty() || spec.reward.iter().any(Reward::reads_bodies);
     let at_reset = Outputs { poses, dynamics, contacts: contacts && dynamics, ..Outputs::default() };
     [at_reset, Outputs { dynamics: dynamics || poses, contacts, external_forces, ..at_reset }]
 }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use saccade_contract::{Contract, Intrinsics, Joint, ObservationTerm, PolicyCamera, Quantity};
 use saccade_physics::{JointAddress, Model, Object};
 use saccade_support::InputError;
+use saccade_support::document::suggest;
 
 use super::{Task, actuation, crop, fitted, requirements, timing};
 use crate::randomise::{DynamicsTerm, JointSpread, VisualTerm};
@@ -26,6 +27,11 @@ pub(super) fn task(source: Source, origin: &str) -> Result<Task, InputError> {
 
 fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mounted, Model)) -> Result<Task, SpecError> {
     let (scene, mut model) = compiled;
+    if let Some(name) = &spec.keyframe {
+        let names = (0..model.count(Object::Key)).filter_map(|key| model.name(Object::Key, key));
+        let missing = (format!("`keyframe`: there is no keyframe `{name}`"), suggest(name, names));
+        model.start_from_key(model.id(Object::Key, name).ok_or(missing)?);
+    }
     let addresses = actuation::addresses(&spec, &mut model)?;
     source.measurements.fit_cameras(&mut spec, &mut model);
     let joint_spreads = source.measurements.fit_servos(&spec, &mut model, &addresses);
@@ -35,7 +41,8 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     let joint_name = |address: &JointAddress| model.name(Object::Joint, address.joint).unwrap_or_default();
     let joints = addresses.iter().map(|address| joint_name(address).to_owned()).collect();
     let commands = spec.commands.iter().map(|command| command.name.clone()).collect();
-    let names = Names::new(&model, joints, spec.points.keys().cloned().collect(), commands);
+    let stages = spec.stages.iter().map(|stage| stage.name.clone()).collect();
+    let names = Names::new(&model, joints, [spec.points.keys().cloned().collect(), commands, stages]);
     resolve_names(&mut spec, &names)?;
     let robot_root = addresses.first().map(|address| model.body_rootid(model.jnt_bodyid(address.joint)));
     for term in &mut spec.dynamics {
@@ -60,7 +67,10 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     let mut contract = contract(&spec, &addresses, &names)?;
     timing::repeat_actions(&mut contract, &spec, source.observation.action_repeat.unwrap_or(1))?;
     contract.check().map_err(|cause| (cause, "correct it (see docs/tasks.md)".to_owned()))?;
-    if let Some(term) = contract.observation.iter().find(|term| !term.is_measured()) {
+    let base = robot_root.and_then(|root| model.free_joint(root));
+    let is_of_imu =
+        |term: &ObservationTerm| base.is_some() && matches!(term.term, Quantity::AngularVelocity | Quantity::Gravity);
+    if let Some(term) = contract.observation.iter().find(|term| !term.is_measured() && !is_of_imu(term)) {
         return invalid(format!("no robot can supply `{}`", term.label()), "take it out of `observation.policy`");
     }
     requirements::check(&spec, &contract, &model)?;
@@ -71,7 +81,13 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
         let remedy = "give it at least one term in `observation.policy` or `observation.privileged`";
         return invalid("the critic would see nothing", remedy);
     }
-    if source.observation.kind_for(&spec) == ObservationKind::State {
+    if source.observation.kind_for(&spec) == ObservationKind::State && !spec.observation.asymmetric {
+        if contract.history.steps > 1 {
+            return invalid(
+                "`observation.history` would stack the privileged terms too",
+                "give each term its own `history`",
+            );
+        }
         contract.observation.extend(privileged);
     }
     let mut rest_pose = Vec::new();
@@ -97,6 +113,9 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
         limits: contract.joints.iter().map(Joint::limits).collect(),
         points: spec.points.values().cloned().collect(),
         assets: RenderAssets::new(&model, source.photos(&spec.looks)?),
+        mimics: addresses.iter().map(|address| model.mimics_of(address.joint)).collect(),
+        memory_len: spec.reward.iter().map(|term| term.memory_len(&contract)).sum(),
+        base,
         reset_outputs,
         step_outputs,
         lineage: layers.names(),
@@ -169,6 +188,7 @@ fn listed_terms(terms: &[PrivilegedTerm], contract: &Contract, model: &Model) ->
 fn contract(spec: &TaskSpec, addresses: &[JointAddress], names: &Names) -> Result<Contract, SpecError> {
     let mut contract = actuation::contract(spec, addresses, names)?;
     (contract.observation, contract.commands) = (spec.observation.policy.clone(), spec.commands.clone());
+    contract.history = spec.observation.history;
     contract.cameras =
         spec.observation.cameras.iter().map(|view| camera(view, spec, names.model)).collect::<Result<_, _>>()?;
     for term in &spec.dynamics {

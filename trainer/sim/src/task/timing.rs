@@ -71,6 +71,11 @@ impl Task {
         LineShape { width: self.model.nq(), max_delay, frames: self.frames(), stride: self.action_repeat() }
     }
 
+    /// Whether the firmware's limiter stands between its goals and its servos.
+    pub(crate) fn has_limiter(&self) -> bool {
+        self.spec.robot.as_ref().is_some_and(|robot| robot.limiter != Some(false))
+    }
+
     /// Whether its servos limit their own acceleration.
     pub(crate) fn has_ramps(&self) -> bool {
         self.spec.dynamics.iter().any(|term| matches!(term, DynamicsTerm::ServoAcceleration { .. }))

@@ -22,6 +22,8 @@ pub(crate) enum Condition {
     Still { point: Named, speed: f64 },
     Aimed { from: Named, to: Named, degrees: f64 },
     Tilted { point: Named, degrees: f64 },
+    Standing {},
+    Reached { stage: Named },
     None { of: Conditions },
 }
 
@@ -40,7 +42,8 @@ impl Condition {
             Self::Outside { joint, .. } => names.coordinates.resolve([joint]),
             Self::Touched { geom } => names.resolve_touching([geom]),
             Self::None { of } => of.resolve(names),
-            Self::TooFast { .. } => Ok(()),
+            Self::Reached { stage } => names.stages.resolve([stage]),
+            Self::TooFast { .. } | Self::Standing {} => Ok(()),
         }
     }
 
@@ -75,6 +78,11 @@ impl Condition {
             Self::Still { point, speed } => at_most(context.twist(point)[1].length(), *speed),
             Self::Aimed { from, to, degrees } => at_most(context.off_axis(from, to), degrees.to_radians()),
             Self::Tilted { point, degrees } => context.axes(point).z.z.below(degrees.to_radians().cos()),
+            Self::Standing {} => context.is_standing(),
+            Self::Reached { stage } => {
+                let bit = |(lane, stages): (usize, &u8)| u32::from(stages >> stage.index & 1) << lane;
+                R::Mask::from_bits(context.stages.iter().enumerate().map(bit).sum())
+            }
             Self::None { of } => !Self::any(&of.0, context),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use glam::{DMat3, DQuat};
+use saccade_contract::STANDING_COMMAND;
 use saccade_physics::{Data, JointAddress, Model, Real};
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +96,8 @@ pub(crate) struct TermContext<'a, R> {
     pub(crate) terrain: &'a [TerrainTerm],
     /// Each lane's.
     pub(crate) episodes: &'a [Arc<EpisodeParams>],
+    /// Each lane's stages so far, a bit for each.
+    pub(crate) stages: &'a [u8],
     pub(crate) commands: &'a [R],
     pub(crate) command_delay: R,
     pub(crate) goal: &'a [R],
@@ -155,11 +158,15 @@ impl<R: Real> TermContext<'_, R> {
 
     /// A point's angular and linear velocity at the start of the last timestep, in the world's frame.
     pub(super) fn twist(&self, point: &Named) -> [Vec3<R>; 2] {
+        self.twist_at(self.points[point.index].parent_body(self.model), self.point(point))
+    }
+
+    /// The same, of a place on a body.
+    pub(super) fn twist_at(&self, body: usize, place: Vec3<R>) -> [Vec3<R>; 2] {
         let (model, data) = (self.model, self.data);
-        let body = self.points[point.index].parent_body(model);
         let ([i, j, k, x, y, z], centre) = (data.cvel[body], data.subtree_com[model.body_rootid(body)]);
         let spin = Vec3::from([i, j, k]);
-        [spin, Vec3 { x, y, z } + spin.cross(self.point(point) - centre.into())]
+        [spin, Vec3 { x, y, z } + spin.cross(place - centre.into())]
     }
 
     /// The yaw from one point's x axis, or the world's, to another's.
@@ -191,6 +198,12 @@ impl<R: Real> TermContext<'_, R> {
 
     pub(super) fn command(&self, command: &Named) -> R {
         self.commands[command.index]
+    }
+
+    /// Where the commands ask a legged robot to stand.
+    pub(super) fn is_standing(&self) -> R::Mask {
+        let norm = self.commands.iter().map(|command| command.squared()).sum::<R>().sqrt();
+        norm.below(if self.commands.is_empty() { 0.0 } else { STANDING_COMMAND })
     }
 
     /// Where two geoms pushed on each other in the last step.

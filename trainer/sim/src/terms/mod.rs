@@ -5,6 +5,7 @@
 mod condition;
 mod context;
 mod equations;
+mod locomotion;
 mod privileged;
 mod reward;
 mod vector;

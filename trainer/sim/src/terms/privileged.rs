@@ -5,6 +5,7 @@ use saccade_physics::{Data, Model, Object, Real};
 use saccade_support::document::any_case;
 use serde::Deserialize;
 
+use super::locomotion::Tracking;
 use super::vector::Vec3;
 use super::{Conditions, TermContext};
 use crate::randomise::{Hurdles, TerrainParams};
@@ -42,6 +43,7 @@ pub(crate) enum PrivilegedTerm {
     Ground { point: Named, places: Vec<[f64; 2]>, scale: OrOne },
     HurdlesAhead { count: usize, range: f64, scale: OrOne, height_scale: OrOne },
     HurdlesCleared {},
+    SpeedError(Tracking),
     Mujoco(FieldTerm),
 }
 
@@ -56,6 +58,7 @@ impl PrivilegedTerm {
             Self::Offset { from, to, .. } | Self::Distance { from, to, .. } | Self::Bearing { from, to, .. } => {
                 names.points.resolve([from, to])
             }
+            Self::SpeedError(tracking) => tracking.resolve(names),
             Self::Holds { when } => when.resolve(names),
             Self::Force { geom, .. } => names.resolve_touching([geom]),
             Self::HurdlesAhead { count, .. } if *count > MAX_HURDLES_AHEAD => {
@@ -92,6 +95,7 @@ impl PrivilegedTerm {
             Self::Up { .. } => ("up", 3),
             Self::Force { .. } => ("force", 1),
             Self::Progress {} => ("progress", 1),
+            Self::SpeedError(_) => ("speed_error", 1),
             Self::Holds { .. } => ("holds", 1),
             Self::Ground { places, .. } => ("ground", places.len()),
             Self::HurdlesAhead { count, .. } => ("hurdles_ahead", 2 * count),
@@ -137,6 +141,7 @@ impl PrivilegedTerm {
             Self::Up { point } => put_vector(context.to_local(point, Vec3::splat([0.0, 0.0, 1.0])), &OrOne(1.0)),
             Self::Force { geom, scale } => put(data.contact_force(&geom.indices, |_| true), scale),
             Self::Holds { when } => out.push(R::from_mask(when.all_hold(context))),
+            Self::SpeedError(tracking) => out.push(tracking.squared_error(context).sqrt()),
             Self::Progress {} => out.push(context.progress.position),
             Self::Ground { point, places, scale } => {
                 let (at, (sin, cos), range) =

@@ -1,9 +1,14 @@
 //! The library of reward terms.
 
-use saccade_physics::Real;
+use std::mem::replace;
+
+use saccade_contract::Contract;
+use saccade_physics::{JointAddress, Real};
 use saccade_support::document::any_case;
 use serde::Deserialize;
 
+use super::locomotion::{self, Foot, Gait, Motion, Motions};
+use super::vector::Vec3;
 use super::{Conditions, TermContext, is_robot_body};
 use crate::values::{Geoms, Interval, Named, Names, OrOne, SpecError, invalid};
 
@@ -13,25 +18,145 @@ const FULL_PRESS: f64 = 5.0;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Reward {
-    Near { from: Named, to: Named, sharpness: f64, when: Option<Conditions>, weight: f64 },
-    Facing { from: Named, to: Named, sharpness: f64, weight: f64 },
-    Progress { weight: f64 },
-    Alive { weight: f64 },
+    Near {
+        from: Named,
+        to: Named,
+        sharpness: f64,
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    Facing {
+        from: Named,
+        to: Named,
+        sharpness: f64,
+        weight: f64,
+    },
+    Progress {
+        weight: f64,
+    },
+    Alive {
+        weight: f64,
+    },
     FollowSpeed(FollowSpeed),
-    ContactCost { clip: Option<f64>, most: Option<f64>, weight: f64 },
-    Action { joint: Named, when: Option<Conditions>, weight: f64 },
-    ActionSize { weight: f64 },
-    ActionChange { weight: f64 },
-    SwingCost { weight: f64 },
-    PoseError { joints: Vec<Named>, weight: f64 },
-    Pressing { geom: Geoms, weight: f64 },
-    Bonus { when: Option<Conditions>, weight: f64 },
-    Rise { point: Named, heights: Interval, when: Option<Conditions>, weight: f64 },
-    Aligned { from: Named, to: Named, symmetry: OrOne, weight: f64 },
-    Tilt { point: Named, weight: f64 },
-    Velocity { joint: Named, weight: f64 },
-    Deviation { joint: Named, from: Option<f64>, unit: OrOne, when: Option<Conditions>, weight: f64 },
-    Clearance { joint: Named, floor: f64, range: Interval, penalty: f64, weight: f64 },
+    ContactCost {
+        clip: Option<f64>,
+        most: Option<f64>,
+        weight: f64,
+    },
+    Action {
+        joint: Named,
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    ActionSize {
+        weight: f64,
+    },
+    ActionChange {
+        weight: f64,
+    },
+    SwingCost {
+        weight: f64,
+    },
+    PoseError {
+        joints: Option<Vec<Named>>,
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    Pressing {
+        geom: Geoms,
+        weight: f64,
+    },
+    Bonus {
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    Rise {
+        point: Named,
+        heights: Interval,
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    Aligned {
+        from: Named,
+        to: Named,
+        symmetry: OrOne,
+        weight: f64,
+    },
+    Tilt {
+        point: Named,
+        weight: f64,
+    },
+    Velocity {
+        joint: Named,
+        weight: f64,
+    },
+    Deviation {
+        joint: Named,
+        from: Option<f64>,
+        unit: OrOne,
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    Clearance {
+        joint: Option<Named>,
+        point: Option<Named>,
+        floor: f64,
+        range: Interval,
+        penalty: f64,
+        weight: f64,
+    },
+    Heading {
+        point: Named,
+        to: Named,
+        weight: f64,
+    },
+    Track {
+        point: Named,
+        forward: Option<Named>,
+        leftward: Option<Named>,
+        turning: Option<Named>,
+        variance: f64,
+        weight: f64,
+    },
+    SquaredSpeed {
+        point: Named,
+        motions: Motions,
+        weight: f64,
+    },
+    Height {
+        point: Named,
+        from: f64,
+        weight: f64,
+    },
+    Torque {
+        weight: f64,
+    },
+    JointAcceleration {
+        weight: f64,
+    },
+    JointLimits {
+        share: f64,
+        weight: f64,
+    },
+    ActionSmoothness {
+        weight: f64,
+    },
+    AirTime {
+        feet: Vec<Foot>,
+        seconds: f64,
+        weight: f64,
+    },
+    FootSlip {
+        feet: Vec<Foot>,
+        weight: f64,
+    },
+    FootClearance {
+        feet: Vec<Foot>,
+        height: f64,
+        variance: f64,
+        weight: f64,
+    },
+    Gait(Gait),
 }
 
 #[derive(Debug, Deserialize)]
@@ -52,33 +177,19 @@ pub(crate) struct Step<'a, R: Real> {
     pub(crate) is_terminal: R::Mask,
     /// What the task's equations gave.
     pub(crate) swing_cost: R,
-}
-
-/// Along or about a point's own axes.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Motion {
-    #[default]
-    Forward,
-    Leftward,
-    Turning,
-}
-
-impl Motion {
-    fn of<R: Real>(self, point: &Named, context: &TermContext<R>) -> R {
-        let [spin, velocity] = context.twist(point).map(|vector| context.to_local(point, vector));
-        match self {
-            Self::Forward => velocity.x,
-            Self::Leftward => velocity.y,
-            Self::Turning => spin.z,
-        }
-    }
+    /// Its length.
+    pub(crate) seconds: f64,
+    /// Seconds from the episode's start to the end of this action.
+    pub(crate) elapsed: R,
+    /// [`saccade_physics::Physics::ray_down`].
+    pub(crate) ray_down: &'a dyn Fn([R; 3]) -> R,
 }
 
 impl Reward {
     pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
         if let Self::Action { when, .. }
         | Self::Near { when, .. }
+        | Self::PoseError { when, .. }
         | Self::Bonus { when, .. }
         | Self::Rise { when, .. }
         | Self::Deviation { when, .. } = self
@@ -86,16 +197,34 @@ impl Reward {
             when.iter_mut().try_for_each(|when| when.resolve(names))?;
         }
         match self {
-            Self::Near { from, to, .. } | Self::Aligned { from, to, .. } | Self::Facing { from, to, .. } => {
-                names.points.resolve([from, to])
-            }
-            Self::FollowSpeed(FollowSpeed { joint, point, .. }) if joint.is_some() == point.is_some() => {
+            Self::Near { from, to, .. }
+            | Self::Aligned { from, to, .. }
+            | Self::Facing { from, to, .. }
+            | Self::Heading { point: from, to, .. } => names.points.resolve([from, to]),
+            Self::FollowSpeed(FollowSpeed { joint, point, .. }) | Self::Clearance { joint, point, .. }
+                if joint.is_some() == point.is_some() =>
+            {
                 invalid("it follows one thing", "give it either `joint` or `point`")
             }
             Self::FollowSpeed(FollowSpeed { command, joint, point, .. }) => (names.commands.resolve([command]))
                 .and(names.coordinates.resolve(joint))
                 .and(names.points.resolve(point)),
-            Self::PoseError { joints, .. } => names.joints.resolve(joints),
+            Self::Clearance { joint, point, .. } => names.coordinates.resolve(joint).and(names.points.resolve(point)),
+            Self::PoseError { joints, .. } => {
+                let all = || names.joints.names.iter().cloned().map(Named::from).collect();
+                names.joints.resolve(joints.get_or_insert_with(all))
+            }
+            Self::Track { variance, .. } | Self::FootClearance { variance, .. } if *variance < 1e-9 => {
+                invalid(format!("`variance` is {variance}"), "make it positive")
+            }
+            Self::Track { point, forward, leftward, turning, .. } => names
+                .points
+                .resolve([point])
+                .and(names.commands.resolve([forward, leftward, turning].into_iter().flatten())),
+            Self::AirTime { feet, .. } | Self::FootSlip { feet, .. } | Self::FootClearance { feet, .. } => {
+                feet.iter_mut().try_for_each(|foot| foot.resolve(names))
+            }
+            Self::Gait(gait) => gait.resolve(names),
             Self::Action { joint, .. } => names.joints.resolve([joint]),
             Self::Pressing { geom, .. } => names.resolve_touching([geom]),
             Self::Rise { heights, .. } if heights.high - heights.low < 1e-6 => {
@@ -104,19 +233,36 @@ impl Reward {
             Self::Deviation { unit: OrOne(unit), .. } if *unit < 1e-6 => {
                 invalid(format!("`unit` is {unit}"), "make it at least 1e-6")
             }
-            Self::Rise { point, .. } | Self::Tilt { point, .. } => names.points.resolve([point]),
-            Self::Velocity { joint, .. } | Self::Deviation { joint, .. } | Self::Clearance { joint, .. } => {
-                names.coordinates.resolve([joint])
-            }
+            Self::Rise { point, .. }
+            | Self::Tilt { point, .. }
+            | Self::SquaredSpeed { point, .. }
+            | Self::Height { point, .. } => names.points.resolve([point]),
+            Self::Velocity { joint, .. } | Self::Deviation { joint, .. } => names.coordinates.resolve([joint]),
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn reward<R: Real>(&self, context: &TermContext<R>, step: &Step<R>) -> R {
-        let reward = self.unconditional(context, step);
+    /// Whether it needs the bodies' poses or the actuators' forces, even in a task with no points.
+    pub(crate) fn reads_bodies(&self) -> bool {
+        matches!(self, Self::Torque { .. } | Self::FootSlip { .. } | Self::FootClearance { .. } | Self::Gait(_))
+    }
+
+    /// How many numbers it keeps from one step to the next. They are zeros at an episode's start.
+    pub(crate) fn memory_len(&self, contract: &Contract) -> usize {
+        match self {
+            Self::JointAcceleration { .. } => contract.joints.len(),
+            Self::ActionSmoothness { .. } => contract.action_len(),
+            Self::AirTime { feet, .. } => feet.len(),
+            _ => 0,
+        }
+    }
+
+    pub(crate) fn reward<R: Real>(&self, context: &TermContext<R>, step: &Step<R>, memory: &mut [R]) -> R {
+        let reward = self.unconditional(context, step, memory);
         match self {
             Self::Action { when: Some(when), .. }
             | Self::Near { when: Some(when), .. }
+            | Self::PoseError { when: Some(when), .. }
             | Self::Bonus { when: Some(when), .. }
             | Self::Rise { when: Some(when), .. }
             | Self::Deviation { when: Some(when), .. } => R::select(when.all_hold(context), reward, R::default()),
@@ -124,7 +270,7 @@ impl Reward {
         }
     }
 
-    fn unconditional<R: Real>(&self, context: &TermContext<R>, step: &Step<R>) -> R {
+    fn unconditional<R: Real>(&self, context: &TermContext<R>, step: &Step<R>, memory: &mut [R]) -> R {
         let (TermContext { model, data, .. }, one) = (context, R::splat(1.0));
         let kernel = |error: R, sharpness: &f64| one - (error * *sharpness).tanh();
         match self {
@@ -148,9 +294,9 @@ impl Reward {
                 sum_of_squares(step.action.iter().zip(context.last_action).map(|(&now, &last)| now - last)) * *weight
             }
             Self::SwingCost { weight } => step.swing_cost * *weight,
-            Self::PoseError { joints, weight } => {
+            Self::PoseError { joints, weight, .. } => {
                 let error = |joint: &Named| context.angle(joint.index) - context.start_pose[joint.index];
-                joints.iter().map(|joint| error(joint).squared()).sum::<R>() * *weight
+                joints.iter().flatten().map(|joint| error(joint).squared()).sum::<R>() * *weight
             }
             Self::Pressing { geom, weight } => {
                 let is_robot = |other| is_robot_body(model, context.addresses, model.geom_bodyid(other));
@@ -169,10 +315,54 @@ impl Reward {
             Self::Deviation { joint, from, unit, weight, .. } => {
                 ((context.coordinate(joint) - from.unwrap_or(0.0)) / unit.0).squared() * *weight
             }
-            Self::Clearance { joint, floor, range, penalty, weight } => {
-                let height = (context.coordinate(joint) - *floor).clip(range.low, range.high);
+            Self::Clearance { joint, point, floor, range, penalty, weight } => {
+                let of_joint = joint.as_ref().map(|joint| context.coordinate(joint));
+                let height = of_joint.or(point.as_ref().map(|point| context.point(point).z)).unwrap_or_default();
+                let height = (height - *floor).clip(range.low, range.high);
                 R::select(height.below(0.0), height * -penalty * height, height) * *weight
             }
+            Self::Heading { point, to, weight } => {
+                let level = Vec3 { z: R::default(), ..context.point(to) - context.point(point) };
+                context.to_local(point, level.direction()).x * *weight
+            }
+            Self::Track { point, forward, leftward, turning, variance, weight } => {
+                locomotion::decay(locomotion::squared_error(context, point, [forward, leftward, turning]) / *variance)
+                    * *weight
+            }
+            Self::SquaredSpeed { point, motions, weight } => {
+                motions.0.iter().map(|motion| motion.of(point, context).squared()).sum::<R>() * *weight
+            }
+            Self::Height { point, from, weight } => {
+                (locomotion::height(context.point(point), context, step) - *from).squared() * *weight
+            }
+            Self::Torque { weight } => data.actuator_force.iter().map(|force| force.squared()).sum::<R>() * *weight,
+            Self::JointAcceleration { weight } => {
+                let speeds = context.addresses.iter().map(|address| data.qvel[address.dof]).zip(memory);
+                speeds.map(|(speed, last)| ((speed - replace(last, speed)) / step.seconds).squared()).sum::<R>()
+                    * *weight
+            }
+            Self::JointLimits { share, weight } => {
+                let excess = |&JointAddress { qpos, range: [low, high], .. }| {
+                    ((data.qpos[qpos] - (low + high) / 2.0).abs() - share * (high - low) / 2.0).max(R::default())
+                };
+                context.addresses.iter().map(excess).sum::<R>() * *weight
+            }
+            Self::ActionSmoothness { weight } => {
+                let actions = step.action.iter().zip(context.last_action).zip(memory);
+                sum_of_squares(actions.map(|((&now, &last), before)| now - last * 2.0 + replace(before, last)))
+                    * *weight
+            }
+            Self::AirTime { feet, seconds, weight } => {
+                locomotion::air_time(feet, *seconds, context, step, memory) * *weight
+            }
+            Self::FootSlip { feet, weight } => {
+                feet.iter().map(|foot| R::from_mask(foot.is_down(context)) * foot.speed(context)).sum::<R>() * *weight
+            }
+            Self::FootClearance { feet, height, variance, weight } => {
+                let miss = |foot: &Foot| foot.speed(context) * (foot.height(context, step) - *height).squared();
+                locomotion::decay(feet.iter().map(miss).sum::<R>() / *variance) * *weight
+            }
+            Self::Gait(gait) => gait.reward(context, step),
         }
     }
 }

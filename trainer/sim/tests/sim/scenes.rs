@@ -230,16 +230,16 @@ fn a_carried_task_of_format_1_keeps_its_base_its_mesh_and_its_photo() {
 #[test]
 fn a_scaffold_runs_as_it_is_written() {
     let folder = Folder::new();
-    for (scene, has_robot) in [
-        ("examples/pan-tilt/pan-tilt.xml", true),
-        ("models/robots/so101.xml", true),
-        ("models/scenes/walker.xml", false),
-    ] {
-        let scene = crate::project(scene);
-        folder.write("new.toml", Task::scaffold("it's \"new\"", &scene, scene.to_str().unwrap()).unwrap());
+    folder.write("drone.xml", "<mujoco><worldbody><body name='b'><freejoint/><geom size='0.1'/><site name='s'/><body><geom size='0.1'/></body></body></worldbody>
+        <actuator><motor site='s' gear='0 0 1 0 0 0' ctrlrange='0 9'/></actuator></mujoco>");
+    let own = ["examples/pan-tilt/pan-tilt.xml", "models/robots/so101.xml", "models/scenes/walker.xml"];
+    for (scene, has_robot) in
+        own.map(|scene| (crate::project(scene), true)).into_iter().chain([(folder.0.path().join("drone.xml"), false)])
+    {
+        folder.write("new.toml", Task::scaffold("it's \"new\"", &scene, scene.to_str().unwrap()).unwrap().text);
         let task = folder.load("new.toml").unwrap();
         assert_eq!((task.name(), task.contract().robot.is_some()), ("it's \"new\"", has_robot));
-        assert_eq!(task.check_env().unwrap().rewards.len(), 2);
+        assert_eq!(task.check_env().unwrap().rewards[0].0, "approach");
     }
 }
 

@@ -55,7 +55,9 @@ fn homing_offset(ConfiguredServo { servo, settings, .. }: &ConfiguredServo) -> O
 /// For the joint whose gain is furthest from the training range.
 fn gain(job: &Job, servos: &[ConfiguredServo]) -> Option<Finding> {
     let compare = |ConfiguredServo { index, servo, settings, volts }: &ConfiguredServo| {
-        let [low, high] = job.contract.trained_gain(job.binding.joints.iter().position(|bound| bound == index)?)?;
+        let trained = job.binding.joints.iter().position(|bound| bound == index)?;
+        let [low, high] =
+            job.contract.trained_gain(trained)?.map(|gain| gain * job.binding.transmissions[trained].powi(2));
         let p_gain = settings.p_gain;
         let (gain, source) = match (servo.response, servo.p_gain, servo.actuator) {
             (Some(Response { gain, .. }), Some(then @ 1..), _) if then != p_gain => {

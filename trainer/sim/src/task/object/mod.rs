@@ -135,6 +135,10 @@ impl Task {
             let _ = writeln!(keys.top, "episode_steps = {steps}");
         }
         let _ = writeln!(keys.top, "place.{object}.yaw_degrees = [-180, 180]");
+        // The first tries at a round or wide object all knock it, so with that penalty the policy may stop trying.
+        if (solid.symmetry == 0 || solid.width > WIDE) && self.reward_names.iter().any(|name| name == "knock") {
+            let _ = writeln!(keys.top, "reward.knock = false");
+        }
         if self.source.layers(self.name())?.term_names("dynamics").iter().any(|name| name == "size") {
             let _ = writeln!(
                 keys.top,

@@ -1,14 +1,12 @@
 //! Writes a network as an ONNX graph, and reads the weights of one back.
 
-mod proto;
-
 use std::collections::HashMap;
 use std::ops::Range;
 
 use prost::Message;
+use saccade_contract::onnx::{self as proto, Attribute, Tensor, ValueInfo};
 use saccade_contract::{ACTION_OUTPUT, Contract, STATE_INPUT};
 
-use self::proto::{Attribute, Tensor, ValueInfo};
 use crate::layer::{FrameGains, LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
 use crate::network::{Network, Operation};
 use crate::parameters::Parameters;

@@ -1,24 +1,23 @@
-//! Reads arrays of numbers from NumPy's `.npz` archives, as floats.
+//! Reads arrays of numbers from NumPy's `.npz` archives.
 
 use std::io::{Cursor, Read};
 use std::path::Path;
 
 use npyz::zip::ZipArchive;
-use npyz::zip::result::ZipError;
 use npyz::{NpyFile, Order};
-use saccade_support::{InputError, files};
 
-use crate::memory;
+use crate::{InputError, files};
 
-const MAX_BYTES: u64 = 4 << 30;
-
-/// A table with any axes after the first joined into one.
-pub(super) struct Array {
-    pub(super) rows: usize,
-    pub(super) values: Vec<f32>,
+/// A table with any axes after the first joined into one. A scalar is one row.
+pub struct Array<T> {
+    /// The length of the first axis.
+    pub rows: usize,
+    /// Row by row.
+    pub values: Vec<T>,
 }
 
-pub(super) struct Archive<'a> {
+/// An open `.npz` file.
+pub struct Archive<'a> {
     path: &'a Path,
     zip: ZipArchive<Cursor<Vec<u8>>>,
 }
@@ -29,23 +28,29 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> InputError {
 }
 
 impl<'a> Archive<'a> {
-    pub(super) fn open(path: &'a Path) -> Result<Self, InputError> {
-        let zip = ZipArchive::new(Cursor::new(files::read_bytes(path, MAX_BYTES)?));
+    /// Reads a file of at most `max_bytes`.
+    pub fn open(path: &'a Path, max_bytes: u64) -> Result<Self, InputError> {
+        let zip = ZipArchive::new(Cursor::new(files::read_bytes(path, max_bytes)?));
         Ok(Self { path, zip: zip.map_err(|error| unreadable(path, error))? })
     }
 
-    /// None if there is no such array.
-    pub(super) fn array(&mut self, name: &str) -> Result<Option<Array>, InputError> {
-        let entry = match self.zip.by_name(&format!("{name}.npy")) {
-            Err(ZipError::FileNotFound) => return Ok(None),
-            found => found.map_err(|error| unreadable(self.path, error))?,
-        };
+    /// The names of its arrays.
+    pub fn names(&self) -> Vec<String> {
+        self.zip.file_names().filter_map(|name| name.strip_suffix(".npy")).map(str::to_owned).collect()
+    }
+
+    /// The bytes that an array takes unpacked. None if there is no such array.
+    pub fn size(&mut self, name: &str) -> Option<u64> {
+        self.zip.by_name(&format!("{name}.npy")).ok().map(|entry| entry.size())
+    }
+
+    /// Unpacks an array. The caller must have checked its [`Self::size`].
+    pub fn array<T: Copy>(&mut self, name: &str, convert: fn(f64) -> T) -> Result<Array<T>, InputError> {
+        let entry = self.zip.by_name(&format!("{name}.npy")).map_err(|error| unreadable(self.path, error))?;
         let (size, mut bytes) = (entry.size(), Vec::new());
-        // A byte may become a float.
-        memory::require(size.saturating_mul(5), &self.path.display().to_string(), "keep fewer steps in it")?;
         // One more than it claims, so that the reader reaches the end and checks the sum.
         entry.take(size + 1).read_to_end(&mut bytes).map_err(|error| unreadable(self.path, error))?;
-        parse(&bytes).map(Some).map_err(|cause| unreadable(self.path, format!("`{name}`: {cause}")))
+        parse(&bytes, convert).map_err(|cause| unreadable(self.path, format!("`{name}`: {cause}")))
     }
 }
 
@@ -58,23 +63,24 @@ fn has_plain_header(npy: &[u8]) -> bool {
     rest.iter().take(u16::from_le_bytes([*low, *high]).into()).filter(|byte| b"([{".contains(byte)).count() <= 2
 }
 
-fn parse(npy: &[u8]) -> Result<Array, Box<dyn std::error::Error>> {
-    fn floats<T: npyz::Deserialize>(npy: &[u8], convert: fn(T) -> f32) -> Option<std::io::Result<Vec<f32>>> {
-        Some(NpyFile::new(npy).ok()?.data().ok()?.map(|value| value.map(convert)).collect())
+fn parse<T: Copy>(npy: &[u8], convert: fn(f64) -> T) -> Result<Array<T>, Box<dyn std::error::Error>> {
+    fn read<S: npyz::Deserialize, T>(npy: &[u8], convert: impl Fn(S) -> T) -> Option<std::io::Result<Vec<T>>> {
+        Some(NpyFile::new(npy).ok()?.data().ok()?.map(|value| value.map(&convert)).collect())
     }
     let file = NpyFile::new(has_plain_header(npy).then_some(npy).ok_or("it is not a plain array")?)?;
     let len = file.shape().iter().try_fold(1_u64, |len, &side| len.checked_mul(side));
-    if file.shape().is_empty() || !len.is_some_and(|len| (1..npy.len() as u64).contains(&len)) {
+    if !len.is_some_and(|len| (1..npy.len() as u64).contains(&len)) {
         return Err("it is empty, or does not fill its shape".into());
     }
-    let values = floats(npy, |value: f32| value)
-        .or_else(|| floats(npy, |value: f64| value as f32))
-        .or_else(|| floats(npy, |value: i32| value as f32))
-        .or_else(|| floats(npy, |value: i64| value as f32))
-        .or_else(|| floats(npy, |value: u8| value.into()))
-        .or_else(|| floats(npy, |value: bool| value.into()))
+    let values = read(npy, |value: f32| convert(value.into()))
+        .or_else(|| read(npy, convert))
+        .or_else(|| read(npy, |value: i32| convert(value.into())))
+        .or_else(|| read(npy, |value: i64| convert(value as f64)))
+        .or_else(|| read(npy, |value: u8| convert(value.into())))
+        .or_else(|| read(npy, |value: bool| convert(value.into())))
         .ok_or_else(|| format!("it has the type {}", file.dtype().descr()))??;
-    let (rows, columns) = (file.shape()[0] as usize, values.len() / file.shape()[0] as usize);
+    let rows = file.shape().first().map_or(1, |&rows| rows as usize);
+    let columns = values.len() / rows;
     let transposed = || (0..values.len()).map(|index| values[index % columns * rows + index / columns]).collect();
     Ok(Array { rows, values: if file.order() == Order::Fortran { transposed() } else { values } })
 }
@@ -85,6 +91,10 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+
+    fn parse(npy: &[u8]) -> Result<Array<f64>, Box<dyn std::error::Error>> {
+        super::parse(npy, |value| value)
+    }
 
     fn npy(order: &str) -> Vec<u8> {
         let header = format!("{{'descr': '|u1', 'fortran_order': {order}, 'shape': (2, 3), }}\n");
