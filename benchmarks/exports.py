@@ -15,10 +15,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnxruntime
 import torch
+from lab import ask
 from PIL import Image
 from torch import Tensor, nn
-
-from lab import ask
 
 JOINTS, HIDDEN, SIDE, STEPS = 6, 32, 32, 100
 JOINT = '{{ name = "j{}", range = [-2, 2], max_speed = 3, max_acceleration = 30 }}'

@@ -15,7 +15,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-
 from lab import ask
 
 Array = np.ndarray[Any, Any]

@@ -81,7 +81,10 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 
 fn incompatibility(recorded: &Contract, given: &Contract) -> Option<&'static str> {
     let is_same = |(one, other): (&PolicyCamera, &PolicyCamera)| one.name == other.name && one.view == other.view;
-    recorded.difference(given).or((!recorded.cameras.iter().zip(&given.cameras).all(is_same)).then_some("camera views"))
+    recorded
+        .difference(given)
+        .or((!recorded.cameras.iter().zip(&given.cameras).all(is_same)).then_some("camera views"))
+        .or((recorded.hidden_size != given.hidden_size).then_some("hidden states"))
 }
 
 impl Comparison {

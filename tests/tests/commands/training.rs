@@ -151,3 +151,23 @@ fn the_shipped_hurdler_clears_hurdles_by_sight() {
     });
     assert!(seeing >= 5.0 && seeing >= 2.0 * blind, "{seeing} {blind}");
 }
+
+#[test]
+fn each_of_several_seeds_gets_the_run_that_it_would_have_had_alone() {
+    let dir = Workdir::new();
+    let train = "saccade-lab train --task hopper --steps 3000 --eval-freq=0";
+    let several = dir.run(&format!("{train} --seeds 4,7 --out several")).expect(0);
+    let alone = dir.run(&format!("{train} --seed 7 --out alone")).expect(0);
+    assert_eq!(several["runs"][1]["fingerprints"], alone["fingerprints"]);
+    assert_ne!(several["runs"][0]["fingerprints"], alone["fingerprints"]);
+    assert!(dir.has("several/seed_4/policy.onnx") && dir.has("several/seed_7/policy.onnx"));
+}
+
+#[test]
+fn a_recurrent_policy_is_scored_in_its_own_task_and_in_a_named_one() {
+    let dir = Workdir::new();
+    dir.run("saccade-lab train --task hopper --steps 3000 --set actor.rnn_hidden_dim=8 --out run").expect(0);
+    let [own, named] =
+        ["", " --task hopper"].map(|task| dir.run(&format!("saccade-lab eval run --episodes 3{task}")).expect(0));
+    assert!(own["mean_return"].is_f64() && own["mean_return"] == named["mean_return"]);
+}

@@ -135,6 +135,9 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
     // The calling thread is one of the pool, so handing out work never waits for a sleeping thread to wake.
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
     match command {
+        Command::Train(args) if !args.seeds.is_empty() => {
+            Cluster::together(|cluster| train::run_seeds(&args, cluster))?.map_or(Ok(()), |runs| runs.print(json))
+        }
         Command::Train(args) => {
             Cluster::together(|cluster| train::run(&args, cluster))?.map_or(Ok(()), |trained| trained.print(json))
         }

@@ -24,6 +24,7 @@ static SHIPPED: &[(&str, &[u8])] = from_models!(
     "hopper-pixels",
     "walker",
     "walker-hurdles",
+    "go2-walk",
     "ppo/CartPole-v1",
     "dqn/MountainCar-v0",
     "sac/MountainCarContinuous-v0",
@@ -66,7 +67,8 @@ fn list() -> Result<Summary, InputError> {
         let cameras: Vec<_> = file.contract().cameras.iter().map(|camera| &*camera.name).collect();
         let robot = file.contract().robot.as_deref();
         let observes = if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
-        let runs_on = robot.unwrap_or("simulation only");
+        let runs_on = robot.filter(|_| file.contract().observation.iter().all(|term| term.is_measured()));
+        let runs_on = runs_on.unwrap_or("simulation only");
         text += &format!("{name:30}{algorithm:7}{observes:14}{runs_on:16}{:5} kB\n", bytes / 1000);
         policies
             .push(json!({ "name": name, "algorithm": algorithm, "cameras": cameras, "robot": robot, "bytes": bytes }));

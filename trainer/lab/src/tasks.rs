@@ -101,8 +101,9 @@ fn listing(tasks: &[(&str, String)]) -> Summary {
 }
 
 fn list() -> Summary {
-    let describe = |name| match Task::load(name) {
-        Ok(task) => task.description().to_owned(),
+    let describe = |name| match Task::summary(name) {
+        Ok((description, 0)) => description,
+        Ok((description, megabytes)) => format!("{description} (its model is a download of {megabytes} MB)"),
         Err(error) => format!("Not available: {}", error.remedy()),
     };
     listing(&Vec::from_iter(Task::built_in_names().map(|name| (name, describe(name)))))

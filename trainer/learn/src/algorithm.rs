@@ -35,6 +35,8 @@ pub enum Algorithm {
     Rlpd,
     /// Deep Q-learning, for discrete actions.
     Dqn,
+    /// Teacher-student distillation: SDPG's actor, trained by DAgger to act as a policy that is given the state.
+    Distillation,
 }
 
 /// Algorithms that share their code and their settings' keys.
@@ -47,7 +49,7 @@ pub(crate) enum Family {
     Dqn,
 }
 
-const NAMES: [(Algorithm, &str); 13] = [
+const NAMES: [(Algorithm, &str); 14] = [
     (Algorithm::Sdpg, "sdpg"),
     (Algorithm::Ppo, "ppo"),
     (Algorithm::PpoKl, "ppo-kl"),
@@ -61,6 +63,7 @@ const NAMES: [(Algorithm, &str); 13] = [
     (Algorithm::DrqV2, "drqv2"),
     (Algorithm::Rlpd, "rlpd"),
     (Algorithm::Dqn, "dqn"),
+    (Algorithm::Distillation, "distillation"),
 ];
 
 impl Algorithm {
@@ -76,7 +79,7 @@ impl Algorithm {
 
     pub(crate) fn family(self) -> Family {
         match self {
-            Self::Sdpg => Family::Sdpg,
+            Self::Sdpg | Self::Distillation => Family::Sdpg,
             Self::Ppo | Self::PpoKl => Family::Ppo,
             Self::Dqn => Family::Dqn,
             _ => Family::ActorCritic,

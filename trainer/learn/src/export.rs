@@ -39,7 +39,7 @@ pub(crate) fn policy(context: &Context, weights: &Parameters, record: &str, path
     let mut parameters = weights.clone();
     parameters.set_device(Device::CPU);
     let model = onnx::model(network, &parameters, contract);
-    let probes = probes(network, &parameters, probe_obs(contract, task));
+    let probes = probes(network, &parameters, probe_obs(contract, task), contract.hidden_size);
     let mut contract = contract.clone();
     for (view, camera) in contract.cameras.iter_mut().enumerate() {
         let seen = probes[..PROBES - EXTREME_PROBES].iter().map(|case| brightness(&case.images[view]));
@@ -86,12 +86,15 @@ fn probe_obs(contract: &Contract, task: Option<&Arc<Task>>) -> Obs {
     obs
 }
 
-fn probes(network: &Network, parameters: &Parameters, obs: Obs) -> Vec<ReferenceCase> {
-    let [actions] =
-        saccade_nn::predict(parameters, PROBES, IMAGE_SHARD, |rows| network.infer(parameters, obs.inputs(rows)));
+fn probes(network: &Network, parameters: &Parameters, obs: Obs, hidden_size: usize) -> Vec<ReferenceCase> {
+    let mut rng = Pcg32::seed_from_u64(1);
+    let hidden = Vec::from_iter((0..PROBES * hidden_size).map(|_| rng.random_range(-1.0..1.0_f32)));
+    let infer = |rows: &[usize]| network.infer(parameters, obs.inputs_with(&hidden, rows));
+    let [actions, next_hidden] = saccade_nn::predict(parameters, PROBES, IMAGE_SHARD, infer);
     let case = |row: usize| {
         let Obs { images, states, .. } = obs.select(&[row]);
-        ReferenceCase { images, state: states, action: obs.rows(&actions, &[row]), ..ReferenceCase::default() }
+        let [action, hidden, next_hidden] = [&actions, &hidden, &next_hidden].map(|table| obs.rows(table, &[row]));
+        ReferenceCase { images, state: states, action, hidden, next_hidden }
     };
     (0..PROBES).map(case).collect()
 }

@@ -22,6 +22,8 @@ pub enum Layer {
     Images { index: usize, frames: usize, shape: [usize; 3], gains: FrameGains },
     /// Made by [`crate::Network::concat`].
     Concat,
+    /// Made by [`crate::Network::gate`].
+    Gate,
     /// Adds the value from this many layers earlier in its [`Sequential`].
     Residual(usize),
     /// Copies its input for each of this many members. Later values are members × rows × width.

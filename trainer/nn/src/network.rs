@@ -66,6 +66,11 @@ impl Network {
         if inputs.len() > 1 { self.push(Layer::Concat, inputs) } else { Node(inputs.pop()) }
     }
 
+    /// σ(`logits`) × `open` + (1 − σ(`logits`)) × `closed` for each element, as in a GRU. A default `closed` is zeros.
+    pub fn gate(&mut self, logits: Node, open: Node, closed: Node) -> Node {
+        self.push(Layer::Gate, [logits, open, closed].iter().filter_map(|node| node.0).collect())
+    }
+
     fn push(&mut self, layer: Layer, inputs: Vec<usize>) -> Node {
         for &input in &inputs {
             let is_once = inputs.iter().filter(|&&other| other == input).count() == 1;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use prost::Message;
 use saccade_contract::onnx::{self as proto, Attribute, Tensor, ValueInfo};
-use saccade_contract::{ACTION_OUTPUT, Contract, STATE_INPUT};
+use saccade_contract::{ACTION_OUTPUT, Contract, HIDDEN_INPUT, HIDDEN_OUTPUT, STATE_INPUT};
 
 use crate::layer::{FrameGains, LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
 use crate::network::{Network, Operation};
@@ -18,7 +18,8 @@ const OPSET: i64 = 17;
 
 /// The encoded model, with no saccade metadata yet.
 ///
-/// The network takes each of the contract's cameras and then its state, and its last layer gives the action.
+/// The network takes each of the contract's cameras, its state and any hidden state. Its last layer gives the action,
+/// and its second output is the next hidden state.
 pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) -> Vec<u8> {
     let graph = proto::Graph { name: "policy".to_owned(), ..proto::Graph::default() };
     let (mut writer, mut values) = (Writer { graph, parameters, contract }, Vec::new());
@@ -29,6 +30,11 @@ pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) ->
     let mut graph = writer.graph;
     graph.node.last_mut().expect("it has a layer").output = vec![ACTION_OUTPUT.to_owned()];
     graph.output.push(ValueInfo::batch_of(ACTION_OUTPUT, proto::FLOAT, &[contract.action_len()]));
+    if let Some(hidden) = network.outputs.get(1).and_then(|node| node.0) {
+        let (input, output) = (vec![values[hidden].clone()], vec![HIDDEN_OUTPUT.to_owned()]);
+        graph.node.push(proto::Node { input, output, op_type: "Identity".to_owned(), attribute: Vec::new() });
+        graph.output.push(ValueInfo::batch_of(HIDDEN_OUTPUT, proto::FLOAT, &[contract.hidden_size]));
+    }
     proto::Model {
         ir_version: IR_VERSION,
         producer_name: "saccade".to_owned(),
@@ -82,7 +88,10 @@ impl Writer<'_> {
 
     fn initializer(&mut self, name: String, dims: Vec<i64>, float_data: Vec<f32>) -> String {
         let tensor = Tensor { dims, data_type: proto::FLOAT, float_data, name: name.clone(), ..Tensor::default() };
-        self.graph.initializer.push(tensor);
+        // A layer may be applied twice.
+        if self.graph.initializer.iter().all(|known| known.name != name) {
+            self.graph.initializer.push(tensor);
+        }
         name
     }
 
@@ -132,9 +141,10 @@ impl Writer<'_> {
     fn layer(&mut self, layer: Layer, inputs: &[&String]) -> String {
         let input = &inputs.first().map_or_else(String::new, ToString::to_string);
         match layer {
-            Layer::Input { width, .. } => {
-                self.graph.input.push(ValueInfo::batch_of(STATE_INPUT, proto::FLOAT, &[width]));
-                STATE_INPUT.to_owned()
+            Layer::Input { index, width } => {
+                let name = if index > self.contract.cameras.len() { HIDDEN_INPUT } else { STATE_INPUT };
+                self.graph.input.push(ValueInfo::batch_of(name, proto::FLOAT, &[width]));
+                name.to_owned()
             }
             Layer::Images { index, frames, shape: [rows, columns, channels], gains } => {
                 let camera = &self.contract.cameras[index];
@@ -150,6 +160,13 @@ impl Writer<'_> {
                 self.scale_frames(floats, frames, channels, gains)
             }
             Layer::Concat => self.node("Concat", inputs, vec![Attribute::int("axis", 1)]),
+            Layer::Gate => {
+                let share = self.node("Sigmoid", &[input], vec![]);
+                let Some(&closed) = inputs.get(2) else { return self.node("Mul", &[&share, inputs[1]], vec![]) };
+                let difference = self.node("Sub", &inputs[1..], vec![]);
+                let change = self.node("Mul", &[&share, &difference], vec![]);
+                self.node("Add", &[closed, &change], vec![])
+            }
             Layer::Residual(_) => self.node("Add", inputs, vec![]),
             Layer::Conv2d { weight, bias, stride, padding } => {
                 let (stride, padding) = (stride as i64, padding as i64);

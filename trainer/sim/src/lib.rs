@@ -14,8 +14,10 @@ mod task;
 mod terms;
 mod values;
 
-pub use env::{Batch, Card, CardFrame, Env, EnvCheck, Images, OpenGlCamera, OpenGlOptions, Outcome, Surface};
+pub use env::{
+    Batch, Card, CardFrame, Difficulty, Env, EnvCheck, Images, OpenGlCamera, OpenGlOptions, Outcome, Surface,
+};
 pub use env::{PhysicsBackend, SceneState, Snapshot, Timings, Transition, World};
 pub use saccade_render::Sampling;
 pub use source::{Measurements, ObservationConfig, ObservationKind};
-pub use task::{Colour, ObjectOptions, ObjectShape, Scaffold, Task};
+pub use task::{Colour, Mirror, ObjectOptions, ObjectShape, Scaffold, Task};

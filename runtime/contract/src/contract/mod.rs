@@ -152,7 +152,6 @@ impl Contract {
             (self.cameras.iter().map(input).eq(other.cameras.iter().map(input)), "camera views"),
             ((&self.observation, self.history) == (&other.observation, other.history), "observation terms"),
             (self.action == other.action, "action's units"),
-            (self.hidden_size == other.hidden_size, "hidden states"),
         ];
         parts.into_iter().find_map(|(same, part)| (!same).then_some(part))
     }

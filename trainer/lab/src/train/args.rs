@@ -30,7 +30,7 @@ pub(crate) struct TrainArgs {
     /// A photo of the robot's desk, to take the table's place in half of the episodes
     #[arg(long, value_name = "FILE")]
     photo: Option<PathBuf>,
-    /// One of sdpg, ppo, ppo-kl, sac, sac-n, tqc, droq, crossq, td3, ddpg, drqv2, rlpd and dqn [default: sdpg]
+    /// One of sdpg, ppo, ppo-kl, sac, sac-n, tqc, droq, crossq, td3, ddpg, drqv2, rlpd, dqn and distillation [default: sdpg]
     #[arg(long, value_name = "NAME")]
     algo: Option<Algorithm>,
     /// Experience for half of each batch of an off-policy algorithm: from `eval --save`, or a D4RL-style .npz
@@ -103,6 +103,10 @@ impl TrainArgs {
     /// With more `key=value` settings, which override --config and are overridden by --set.
     pub(crate) fn with(&self, settings: Vec<String>) -> Self {
         Self { overrides: [settings, self.overrides.clone()].concat(), ..self.clone() }
+    }
+
+    pub(super) fn with_seed(&self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self.clone() }
     }
 
     /// The flags that say what is learned, for a command that the user can paste. Settings are left out.

@@ -8,7 +8,7 @@ use crate::output::say;
 use crate::provenance::Provenance;
 
 /// The settings that decide the shapes and meaning of a policy's weights, in any algorithm.
-const ARCHITECTURE: [&str; 19] = [
+const ARCHITECTURE: [&str; 21] = [
     "observation.kind",
     "observation.cameras",
     "observation.size",
@@ -23,6 +23,8 @@ const ARCHITECTURE: [&str; 19] = [
     "actor.sees",
     "actor.hidden",
     "actor.max_mean",
+    "actor.rnn_hidden_dim",
+    "actor.mirror",
     "policy",
     "net_arch",
     "activation_fn",

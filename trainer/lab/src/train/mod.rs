@@ -9,7 +9,7 @@ mod track;
 mod view;
 
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use saccade_learn::Agent;
@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Where numbered run folders go [default: runs]
     #[arg(long, visible_alias = "log-folder", value_name = "DIR", conflicts_with = "out")]
     runs: Option<PathBuf>,
+    /// Train one run for each of these seeds, one after another. With --out, each is in `seed_N` inside that folder
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with_all = ["seed", "resume", "view"])]
+    pub(crate) seeds: Vec<u64>,
     /// Resume the run in --out. --steps and --minutes then count from that run's start
     #[arg(long, requires = "out")]
     resume: bool,
@@ -107,12 +110,48 @@ impl Display for Trained {
     }
 }
 
+/// The runs of `--seeds`.
+#[derive(Serialize)]
+pub(crate) struct Runs {
+    runs: Vec<Trained>,
+}
+
+impl Display for Runs {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.runs.iter().map(Trained::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// Ctrl-C stops the run that is under way, and leaves out those after it.
+pub(crate) fn run_seeds(args: &Args, cluster: &Cluster) -> Result<Option<Runs>> {
+    let (mut interrupt, mut runs) = (None, Vec::new());
+    for &seed in &args.seeds {
+        let out = args.out.as_ref().map(|out| out.join(format!("seed_{seed}")));
+        runs.extend(run_one(args, &args.training.with_seed(seed), out.as_deref(), cluster, &mut interrupt)?);
+        if cluster.any(interrupt.as_ref().is_some_and(Interrupt::happened)) {
+            break;
+        }
+    }
+    Ok(cluster.is_first().then_some(Runs { runs }))
+}
+
 /// Only the first of several ranks has a result.
 pub(crate) fn run(args: &Args, cluster: &Cluster) -> Result<Option<Trained>> {
-    let device = args.training.device()?;
-    let resumed = args.out.as_deref().filter(|_| args.resume);
+    run_one(args, &args.training, args.out.as_deref(), cluster, &mut None)
+}
+
+/// Signals are watched from the first run's start, before which there is nothing to save.
+fn run_one(
+    args: &Args,
+    training: &TrainArgs,
+    out: Option<&Path>,
+    cluster: &Cluster,
+    interrupt: &mut Option<Interrupt>,
+) -> Result<Option<Trained>> {
+    let device = training.device()?;
+    let resumed = out.filter(|_| args.resume);
     let locked = resumed.filter(|_| cluster.is_first()).map(RunFolder::open).transpose()?;
-    let training = args.training.with(args.trial.settings(|| args.training.subject())?);
+    let training = training.with(args.trial.settings(|| training.subject())?);
     let (mut agent, intervals) = match resumed {
         Some(folder) => {
             let earlier = RunRecord::read(folder)?.map(|record| record.intervals);
@@ -124,8 +163,10 @@ pub(crate) fn run(args: &Args, cluster: &Cluster) -> Result<Option<Trained>> {
     agent.export("the export check before training".as_ref())?;
     cluster.communicator.iter().try_for_each(|communicator| agent.join(communicator.clone()))?;
     agent.move_to(device);
-    let logger = cluster.is_first().then(|| open_folder(args, &mut agent, locked, intervals, cluster)).transpose()?;
-    let trained = Runner { agent, cluster, intervals, logger }.run(&Interrupt::watch()?, &mut |_, _| Ok(true))?;
+    let logger =
+        cluster.is_first().then(|| open_folder(args, out, &mut agent, locked, intervals, cluster)).transpose()?;
+    let watching = interrupt.take().map_or_else(Interrupt::watch, Ok)?;
+    let trained = Runner { agent, cluster, intervals, logger }.run(interrupt.insert(watching), &mut |_, _| Ok(true))?;
     if let Some(stopped) = trained.as_ref().filter(|trained| trained.interrupted) {
         say!("Stopped and saved. To resume: saccade-lab train --resume --out {}", shell_path(&stopped.run_dir));
     }
@@ -134,6 +175,7 @@ pub(crate) fn run(args: &Args, cluster: &Cluster) -> Result<Option<Trained>> {
 
 fn open_folder(
     args: &Args,
+    out: Option<&Path>,
     agent: &mut Agent,
     resumed: Option<RunFolder>,
     intervals: Intervals,
@@ -142,7 +184,7 @@ fn open_folder(
     let target = args.view.as_ref().map(View::target).transpose()?;
     agent.watch(if target.is_some() { &args.view_envs } else { &[] })?;
     let root = args.runs.as_deref().unwrap_or(DEFAULT_ROOT.as_ref());
-    let folder = match (resumed, &args.out) {
+    let folder = match (resumed, out) {
         (Some(folder), _) => folder,
         (None, Some(out)) => RunFolder::create(out)?,
         (None, None) => RunFolder::numbered(root, &agent.settings().algorithm().to_string(), task_of(agent).name())?,

@@ -19,7 +19,7 @@ use saccade_support::InputError;
 
 use self::average::Average;
 pub use self::checkpoint::CheckpointInfo;
-use crate::algorithm::{Algorithm, Family};
+use crate::algorithm::Family;
 use crate::config::{AgentSettings, Config};
 use crate::context::Context;
 use crate::distributed::{Communicator, ProcessGroup};
@@ -31,7 +31,7 @@ use crate::networks::EncoderSpeed;
 use crate::normalise::VecNormalize;
 use crate::off_policy::OffPolicy;
 use crate::ppo::Ppo;
-use crate::sdpg::Sdpg;
+use crate::sdpg::{Distillation, Sdpg};
 
 /// An optimiser that skips this many steps in a row will not recover.
 const MAX_SKIPPED_IN_A_ROW: u64 = 100;
@@ -85,7 +85,7 @@ impl Agent {
     ) -> Result<Self, InputError> {
         let (mut rng, [groups, group_size]) = (Pcg32::seed_from_u64(seed), settings.config.groups());
         let env = make_env(groups * group_size, rng.random(), settings.physics())?;
-        let (spaces, algorithm) = (env.spaces(), settings.algorithm());
+        let (mut spaces, algorithm) = (env.spaces(), settings.algorithm());
         let mismatch = match (algorithm.family(), &spaces.actions) {
             (Family::Sdpg | Family::ActorCritic, Actions::Discrete(_)) => Some(("discrete", "use ppo or dqn")),
             (Family::Dqn, Actions::Continuous(_)) => Some(("continuous", "use ppo, sac or one of its relatives")),
@@ -96,10 +96,12 @@ impl Agent {
             return Err(InputError::new(spaces.name, cause, remedy));
         }
         let (actor, parameters, learner) = match &settings.config {
+            Config::Sdpg(config) if config.teacher.is_some() => Distillation::build(&env, config, &mut rng)?,
             Config::Sdpg(config) => Sdpg::build(&env, config, &mut rng)?,
             Config::Ppo(config) => Ppo::build(&spaces, config, &mut rng)?,
             Config::OffPolicy(config) => OffPolicy::build(&spaces, config, &mut rng)?,
         };
+        spaces.contract.hidden_size = actor.hidden_size();
         let obs_groups = Groups { privileged: settings.config.has_privileged_critic(), ..Groups::POLICY };
         let obs_len = if obs_groups.privileged { spaces.privileged_len } else { actor.state_len };
         let context = Context {
@@ -210,15 +212,15 @@ impl Agent {
 
     /// The deterministic action: within the actions' bounds, or the index of a discrete one.
     ///
-    /// A policy with cameras is run from its [`Agent::export`], by `saccade_infer::Policy`.
+    /// A policy with cameras or a GRU is run from its [`Agent::export`], by `saccade_infer::Policy`.
     pub fn predict(&self, observation: &[f32]) -> Result<Vec<f32>, InputError> {
         let Context { spaces, actor, .. } = &self.context;
-        if !spaces.contract.cameras.is_empty() {
+        if !spaces.contract.cameras.is_empty() || actor.gru.is_some() {
             let remedy = "export it, and run it with saccade_infer::Policy";
-            return Err(InputError::new(&spaces.name, "its policy needs images", remedy));
+            return Err(InputError::new(&spaces.name, "its policy needs images or a hidden state", remedy));
         }
         env::check_obs(observation, actor.state_len)?;
-        let [action] = actor.exported().infer(self.deployed(), Obs::of_state(observation).all_inputs());
+        let [action, _] = actor.exported().infer(self.deployed(), Obs::of_state(observation).all_inputs());
         Ok(spaces.actions.unscale_action(&action))
     }
 
@@ -315,7 +317,7 @@ impl Agent {
 
     /// What checkpoints call `context.parameters`.
     fn prefix(&self) -> &'static str {
-        if self.settings.algorithm() == Algorithm::Sdpg { "actor" } else { "networks" }
+        if self.settings.algorithm().family() == Family::Sdpg { "actor" } else { "networks" }
     }
 
     fn parameters(&self) -> Named<&Parameters> {

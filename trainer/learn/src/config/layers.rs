@@ -53,9 +53,12 @@ struct When {
     algo: Option<Vec<Algorithm>>,
     policy: Option<PolicyKind>,
     obs: Option<ObservationKind>,
-    /// It, or any task that extends it.
-    task: Option<String>,
+    /// One of these, or any task that extends one.
+    #[serde(default)]
+    task: Vec<String>,
     robot: Option<bool>,
+    /// Whether it has a robot that is not fixed to the world.
+    legged: Option<bool>,
 }
 
 /// What decides which entries apply.
@@ -78,7 +81,9 @@ impl<'a> Query<'a> {
             && when.algo.as_ref().is_none_or(|algorithms| algorithms.contains(&self.algorithm))
             && when.policy.is_none_or(|policy| policy == self.policy)
             && when.obs.is_none_or(|obs| obs == self.obs)
-            && when.task.as_ref().is_none_or(|name| self.task.is_some_and(|task| task.is_or_extends(name)))
+            && (when.task.is_empty()
+                || when.task.iter().any(|name| self.task.is_some_and(|task| task.is_or_extends(name))))
+            && when.legged.is_none_or(|legged| legged == self.task.is_some_and(Task::has_free_robot))
             && when.robot.is_none_or(|robot| robot == self.task.is_some_and(|task| task.contract().robot.is_some()))
     }
 
@@ -90,12 +95,15 @@ impl<'a> Query<'a> {
 
     /// The defaults, overlaid by `layers`. Also names those that the user gave.
     fn merged(self, layers: impl IntoIterator<Item = Layer>) -> Result<(AgentSettings, String), InputError> {
-        let is_sdpg = self.algorithm == Algorithm::Sdpg;
+        let is_sdpg = self.algorithm.family() == Family::Sdpg;
         let mut table = match is_sdpg {
             true => document::parse_table(SDPG_DEFAULTS, BUILT_IN)?,
             false => self.entries(DEFAULTS)?.into_iter().fold(Table::new(), |table, (layer, _)| overlaid(table, layer)),
         };
         table.remove("format");
+        if self.algorithm == Algorithm::Distillation {
+            table.insert("teacher".to_owned(), "".into());
+        }
         let (mut settings, mut origin) = (AgentSettings::typed(self.algorithm, table, BUILT_IN)?, BUILT_IN.to_owned());
         for (mut layer, name) in layers {
             if let Some(format) = layer.remove("format") {
@@ -158,7 +166,7 @@ impl AgentSettings {
         config: Option<&Path>,
         overrides: &[String],
     ) -> Result<Self, InputError> {
-        let presets = if algorithm == Algorithm::Sdpg { &SDPG_PRESETS[..] } else { &PRESETS[..] };
+        let presets = if algorithm.family() == Family::Sdpg { &SDPG_PRESETS[..] } else { &PRESETS[..] };
         let zoo_file = config.filter(|file| Self::is_zoo_file(file));
         let of_zoo = zoo_file.map(|file| zoo::entry(algorithm, file, task.name())).transpose()?;
         let name = preset.unwrap_or(if of_zoo.is_some() { "plain" } else { presets[0].0 });
@@ -176,9 +184,9 @@ impl AgentSettings {
             return Err(InputError::new(origin, "holds no settings", "copy it again from where it was made"));
         };
         table.remove("format");
-        match algorithm {
+        match algorithm.family() {
             // Not over the defaults, which might set a key that the run left out.
-            Algorithm::Sdpg => Self::typed(algorithm, table, origin)?.checked(origin),
+            Family::Sdpg => Self::typed(algorithm, table, origin)?.checked(origin),
             _ => Query::new(algorithm, None).resolve(None, vec![(table, origin.to_owned())]),
         }
     }

@@ -152,6 +152,7 @@ impl Config {
     /// How many groups of environments there are, and how many are in each.
     pub(crate) fn groups(&self) -> [usize; 2] {
         match self {
+            Self::Sdpg(config) if config.teacher.is_some() => [config.rollout.groups, 1],
             Self::Sdpg(config) => [config.rollout.groups, config.rollout.copies + 1],
             Self::Ppo(config) => [config.common.n_envs, 1],
             Self::OffPolicy(config) => [config.common.n_envs, 1],

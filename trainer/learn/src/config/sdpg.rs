@@ -2,7 +2,10 @@
 //!
 //! A key with a serde default may be missing from a stored checkpoint, which was then trained with that default.
 
+use std::path::PathBuf;
+
 use saccade_nn::{AdamConfig, OptimiserKind};
+use saccade_sim::Difficulty;
 use saccade_support::InputError;
 use serde::Deserialize;
 
@@ -24,6 +27,8 @@ pub(crate) struct SdpgConfig {
     pub(crate) actor: ActorConfig,
     pub(crate) critic: CriticConfig,
     pub(crate) schedule: LrSchedule,
+    /// Only distillation has one.
+    pub(crate) teacher: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -40,6 +45,8 @@ pub(crate) struct RolloutConfig {
     pub(crate) hurried_steps: u32,
     #[serde(default)]
     pub(crate) terrain_ramp: f64,
+    #[serde(default = "one")]
+    pub(crate) push_rate: f64,
 }
 
 impl RolloutConfig {
@@ -53,9 +60,10 @@ impl RolloutConfig {
         if is_cut { episode_steps.saturating_sub(self.hurried_steps) } else { 0 }
     }
 
-    /// The share of its full height that the terrain has when this share of the budget is spent.
-    pub(crate) fn terrain_difficulty(&self, progress: f64) -> f64 {
-        if progress < self.terrain_ramp { progress / self.terrain_ramp } else { 1.0 }
+    /// When this share of the budget is spent.
+    pub(crate) fn difficulty(&self, progress: f64) -> Difficulty {
+        let terrain = if progress < self.terrain_ramp { progress / self.terrain_ramp } else { 1.0 };
+        Difficulty { terrain, push_rate: self.push_rate }
     }
 }
 
@@ -152,6 +160,11 @@ pub(crate) struct ActorConfig {
     /// The share of the budget for which it is not trained.
     #[serde(default)]
     pub(crate) frozen: f64,
+    /// Zero for an actor without a GRU.
+    #[serde(default)]
+    pub(crate) rnn_hidden_dim: usize,
+    #[serde(default)]
+    pub(crate) mirror: bool,
 }
 
 /// Where the standard deviation of the exploration noise comes from.
@@ -218,7 +231,7 @@ impl SdpgConfig {
     }
 
     pub(super) fn check(&self, origin: &str) -> Result<(), InputError> {
-        let Self { rollout, returns, encoder, estimator, actor, critic, schedule } = self;
+        let Self { rollout, returns, encoder, estimator, actor, critic, schedule, .. } = self;
         let environments = rollout.groups.saturating_mul(rollout.copies.saturating_add(1));
         let mut limits = vec![
             count("rollout.groups", rollout.groups, 1, 4096),
@@ -229,6 +242,7 @@ impl SdpgConfig {
             count("rollout.noise_hold", rollout.noise_hold, 1, 1024),
             ("rollout.hurried", rollout.hurried, 0.0..=0.99),
             fraction("rollout.terrain_ramp", rollout.terrain_ramp),
+            ("rollout.push_rate", rollout.push_rate, 0.0..=100.0),
             fraction("returns.gamma", returns.gamma),
             fraction("returns.final_gamma", returns.final_gamma.unwrap_or(1.0)),
             fraction("returns.lambda", returns.lambda),
@@ -256,6 +270,7 @@ impl SdpgConfig {
             ("actor.max_mean", actor.max_mean, 0.1..=10.0),
             fraction("actor.weight_decay", actor.weight_decay),
             fraction("actor.frozen", actor.frozen),
+            count("actor.rnn_hidden_dim", actor.rnn_hidden_dim, 0, 1024),
             fraction("critic.learning_rate", critic.learning_rate),
             count("critic.epochs", critic.epochs, 1, 1024),
             count("critic.minibatch", critic.minibatch, 1, 1 << 22),
@@ -265,6 +280,10 @@ impl SdpgConfig {
             fraction("schedule.final_share", schedule.final_share),
         ];
         limits.extend(network_limits(&encoder.convolutions, &[&estimator.hidden, &actor.hidden, &critic.hidden]));
+        if actor.mirror && actor.rnn_hidden_dim > 0 {
+            let cause = "a recurrent actor cannot be mirrored";
+            return Err(InputError::new(origin, cause, "set actor.mirror=false or actor.rnn_hidden_dim=0"));
+        }
         limits::check(&limits, &[], origin)
     }
 }

@@ -14,9 +14,9 @@ const IGNORED: [&str; 4] = ["device", "verbose", "tensorboard_log", "stats_windo
 /// As in the Zoo, `default` serves an id that has no entry, and is never merged into one.
 pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer, InputError> {
     let refuse = |cause: String, remedy: &str| InputError::new(file.display(), cause, remedy);
-    if algorithm == Algorithm::Sdpg {
-        let remedy = "name the algorithm that it is for with --algo, or give SDPG a TOML file";
-        return Err(refuse("is an RL Zoo file, and the algorithm is SDPG".to_owned(), remedy));
+    if matches!(algorithm, Algorithm::Sdpg | Algorithm::Distillation) {
+        let remedy = "name the algorithm that it is for with --algo, or give a TOML file";
+        return Err(refuse(format!("is an RL Zoo file, and the algorithm is {algorithm}"), remedy));
     }
     let tree = document::parse_yaml(&files::read_text(file)?).map_err(|cause| refuse(cause, "correct it there"))?;
     let Some(toml::Value::Table(entries)) = to_toml(saved_run(&tree, id).unwrap_or(tree)) else {

@@ -6,6 +6,7 @@ use saccade_nn::{Layer, Network, Node, ParamId, ParamSpecs, Parameters, Sequenti
 
 use super::builder::{Builder, standardise};
 use super::encoder::Encoder;
+use super::{Gru, Symmetry};
 use crate::config::CommonConfig;
 use crate::env::{Actions, Spaces};
 
@@ -50,6 +51,9 @@ pub(crate) struct Actor {
     /// From the features and the state to an estimate, which the trunk is given in place of the features.
     pub(crate) estimator: Option<Sequential>,
     pub(crate) projection: Sequential,
+    /// The trunk is given its hidden state as well as its input.
+    pub(crate) gru: Option<Gru>,
+    pub(crate) symmetry: Option<Symmetry>,
     pub(crate) trunk: Sequential,
     pub(crate) output: Sequential,
     pub(crate) log_std: LogStd,
@@ -107,6 +111,8 @@ impl Actor {
             noise_len: if matches!(log_std, LogStd::Sde { .. }) { width * outputs } else { outputs },
             normalise: normalise.unwrap_or_default(),
             estimator: None,
+            gru: None,
+            symmetry: None,
             encoder,
             projection,
             trunk,
@@ -129,13 +135,22 @@ impl Actor {
 
     /// The output and what [`super::Gaussian`] needs besides, from the features or the estimate, and the state.
     pub(crate) fn heads(&self, network: &mut Network, features: Node, state: Node) -> [Node; 2] {
-        let latent = self.latent(network, features, state);
-        let output = network.apply(&self.output, latent);
+        let [output, second, _] = self.recurrent_heads(network, features, state);
+        [output, second]
+    }
+
+    /// The same, and the next hidden state. The present one is the network's last input.
+    pub(crate) fn recurrent_heads(&self, network: &mut Network, features: Node, state: Node) -> [Node; 3] {
+        let [output, latent, hidden] = self.body(network, features, state);
         match &self.log_std {
-            LogStd::None | LogStd::Parameter(_) => [output, Node::default()],
-            LogStd::Output(layers, _) => [output, network.apply(layers, latent)],
-            LogStd::Sde { .. } => [output, latent],
+            LogStd::None | LogStd::Parameter(_) => [output, Node::default(), hidden],
+            LogStd::Output(layers, _) => [output, network.apply(layers, latent), hidden],
+            LogStd::Sde { .. } => [output, latent, hidden],
         }
+    }
+
+    pub(crate) fn hidden_size(&self) -> usize {
+        self.gru.map_or(0, |gru| gru.hidden_size)
     }
 
     /// From [`crate::env::Obs::inputs`] to [`Actor::heads`].
@@ -146,12 +161,12 @@ impl Actor {
         })
     }
 
-    /// From raw observations to the deterministic action.
+    /// From raw observations to the deterministic action, and any next hidden state.
     pub(crate) fn exported(&self) -> Network {
         Network::new(|network| {
             let [features, state] = self.encode(network, &self.normalise);
-            let latent = self.latent(network, features, state);
-            [network.apply(&[&self.output[..], &self.squash].concat(), latent)]
+            let [output, _, hidden] = self.body(network, features, state);
+            [network.apply(&self.squash, output), hidden]
         })
     }
 
@@ -179,9 +194,17 @@ impl Actor {
         [network.apply(estimator, joined), state]
     }
 
-    fn latent(&self, network: &mut Network, features: Node, state: Node) -> Node {
+    /// The output, the trunk's output and the next hidden state.
+    fn body(&self, network: &mut Network, features: Node, state: Node) -> [Node; 3] {
         let projected = network.apply(&self.projection, features);
         let joined = network.concat(&[projected, state]);
-        network.apply(&self.trunk, joined)
+        let hidden = self.gru.map(|gru| gru.apply(network, joined)).unwrap_or_default();
+        let joined = network.concat(&[joined, hidden]);
+        let latent = network.apply(&self.trunk, joined);
+        let mut output = network.apply(&self.output, latent);
+        if let Some(symmetry) = &self.symmetry {
+            output = symmetry.apply(network, &[&self.trunk[..], &self.output].concat(), state, output);
+        }
+        [output, latent, hidden]
     }
 }

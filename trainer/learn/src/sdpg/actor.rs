@@ -3,12 +3,13 @@
 use std::f64::consts::SQRT_2;
 use std::ops::Range;
 
-use saccade_nn::{Init, Layer, Network, ParamId, ParamSpecs};
+use rand_pcg::Pcg32;
+use saccade_nn::{Init, Layer, Network, ParamId, ParamSpecs, Parameters};
+use saccade_sim::Task;
 use saccade_support::InputError;
 
 use crate::config::sdpg::{CLIP_OBS, Noise, SdpgConfig, Sees};
-use crate::env::Spaces;
-use crate::networks::{Actor, Builder, Encoder, Initialiser, LogStd};
+use crate::networks::{Actor, Builder, Encoder, Gru, Initialiser, LogStd, Symmetry};
 
 pub(super) struct SdpgActor {
     pub(super) specs: ParamSpecs,
@@ -20,8 +21,8 @@ pub(super) struct SdpgActor {
 }
 
 impl SdpgActor {
-    pub(super) fn new(spaces: &Spaces, config: &SdpgConfig) -> Result<Self, InputError> {
-        let (contract, estimate_len) = (&spaces.contract, spaces.estimate_len);
+    pub(super) fn new(task: &Task, config: &SdpgConfig) -> Result<Self, InputError> {
+        let (contract, estimate_len) = (task.contract(), task.estimate_len());
         let (state_len, outputs) = (contract.state_len(), contract.action_len());
         // The estimator's parameters come before the encoder's, and their shapes depend on it.
         let features_len =
@@ -33,6 +34,8 @@ impl SdpgActor {
         // In this order, the parameters that each loss trains are consecutive.
         let mut specs = ParamSpecs::default();
         let normalise = Actor::normalisation(&mut specs, state_len, CLIP_OBS);
+        let symmetry = config.actor.mirror.then(|| task.mirror()).transpose()?;
+        let symmetry = symmetry.map(|mirror| Symmetry::new(&mut specs, mirror));
         let estimator_start = specs.len();
         let estimator = has_estimator.then(|| {
             let mut builder = Builder::new(&mut specs, "estimator", Initialiser::ORTHOGONAL);
@@ -42,9 +45,11 @@ impl SdpgActor {
         });
         let encoder_start = specs.len();
         let encoder = Encoder::for_sdpg(&mut specs, &contract.cameras, &config.encoder)?;
-        let (head_start, mut builder) = (specs.len(), Builder::new(&mut specs, "head", Initialiser::ORTHOGONAL));
-        let (trunk, width) =
-            builder.elu_mlp(state_len + if sees_estimate { estimate_len } else { features_len }, &config.actor.hidden);
+        let (head_start, hidden_size) = (specs.len(), config.actor.rnn_hidden_dim);
+        let inputs = state_len + if sees_estimate { estimate_len } else { features_len };
+        let gru = (hidden_size > 0).then(|| Gru::new(&mut specs, inputs, hidden_size));
+        let mut builder = Builder::new(&mut specs, "head", Initialiser::ORTHOGONAL);
+        let (trunk, width) = builder.elu_mlp(inputs + hidden_size, &config.actor.hidden);
         let output = vec![builder.named("output").output(width, outputs, SQRT_2 * config.actor.output_scale)];
         let log_std_output = (config.actor.noise == Noise::StateDependent).then(|| {
             Builder::new(&mut specs, "log_std", Initialiser::ORTHOGONAL).named("output").output(width, outputs, 0.0)
@@ -61,6 +66,8 @@ impl SdpgActor {
             noise_len: outputs,
             encoder,
             estimator,
+            gru,
+            symmetry,
             trunk,
             output,
             normalise,
@@ -71,5 +78,11 @@ impl SdpgActor {
             .then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), estimator_start..head_start));
         actor.estimator.take_if(|_| !sees_estimate);
         Ok(Self { specs, actor, estimator, log_std })
+    }
+
+    pub(super) fn initialised(self, rng: &mut Pcg32) -> (Actor, Parameters) {
+        let mut parameters = Parameters::new(self.specs, rng);
+        self.actor.symmetry.iter().for_each(|symmetry| symmetry.set_weights(&mut parameters));
+        (self.actor, parameters)
     }
 }

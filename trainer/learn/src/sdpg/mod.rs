@@ -6,8 +6,10 @@
 
 mod actor;
 mod critic;
+mod distillation;
 mod estimator;
 mod policy;
+mod regression;
 mod rewards;
 mod rollout;
 mod shard;
@@ -24,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use self::actor::SdpgActor;
 use self::critic::Critic;
+pub(crate) use self::distillation::Distillation;
 use self::estimator::{Estimator, Example};
 use self::policy::Policy;
 use self::rollout::Rollout;
@@ -47,6 +50,8 @@ pub(crate) struct Sdpg {
 struct State<'a> {
     iterations: u64,
     examples: Cow<'a, VecDeque<Example>>,
+    #[serde(default)]
+    hidden: Cow<'a, [f32]>,
 }
 
 impl Sdpg {
@@ -56,16 +61,16 @@ impl Sdpg {
             let remedy = "describe it as a task, or use ppo or sac";
             return Err(InputError::new(spaces.name, "cannot be copied, which SDPG needs", remedy));
         };
-        let layers = SdpgActor::new(&spaces, &config)?;
+        let layers = SdpgActor::new(task, &config)?;
         check_memory(&spaces, &layers, &config)?;
-        let policy = Policy::new(&layers, &spaces, &config.actor);
+        let policy = Policy::new(&layers, &spaces, &config);
         let estimator = Estimator::new(&layers, task, &config.estimator);
         if estimator.is_none() {
             config.estimator.examples = 0;
         }
-        let parameters = Parameters::new(layers.specs, rng);
+        let (actor, parameters) = layers.initialised(rng);
         let critic = Critic::new(spaces.privileged_len, &config.critic, rng);
-        Ok((layers.actor, parameters, Box::new(Self { config, iterations: 0, policy, critic, estimator })))
+        Ok((actor, parameters, Box::new(Self { config, iterations: 0, policy, critic, estimator })))
     }
 }
 
@@ -107,6 +112,11 @@ impl Learner for Sdpg {
 
         *iterations += 1;
         context.normaliser.update_obs(&rollout.privileged, &world);
+        if let Some(symmetry) = &context.actor.symmetry {
+            context
+                .normaliser
+                .update_obs(&symmetry.mirrored(&rollout.privileged, context.spaces.privileged_len), &world);
+        }
         if let Some(estimator) = estimator {
             estimator.store(rollout.examples, config.estimator.memory, &world);
             report.render_time = estimator.renderer.take_timings().rendering;
@@ -159,12 +169,14 @@ impl Learner for Sdpg {
 
     fn save(&self) -> (serde_json::Result<String>, Vec<NamedTensor<'_>>) {
         let examples = self.estimator.as_ref().map(|estimator| Cow::Borrowed(&estimator.examples)).unwrap_or_default();
-        (serde_json::to_string(&State { iterations: self.iterations, examples }), Vec::new())
+        let hidden = Cow::Borrowed(&self.policy.hidden[..]);
+        (serde_json::to_string(&State { iterations: self.iterations, examples, hidden }), Vec::new())
     }
 
     fn load(&mut self, _: &mut Context, json: &str, file: &TensorFile) -> Result<(), InputError> {
-        let State { iterations, examples } = serde_json::from_str(json).map_err(|error| file.damaged(error))?;
+        let State { iterations, examples, hidden } = serde_json::from_str(json).map_err(|error| file.damaged(error))?;
         self.iterations = iterations;
+        self.policy.restore_hidden(&hidden, file)?;
         let fits = self.estimator.as_mut().is_none_or(|estimator| estimator.restore(examples.into_owned()));
         if fits { Ok(()) } else { Err(file.damaged("its estimator's examples do not fit its task")) }
     }

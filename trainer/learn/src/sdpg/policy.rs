@@ -1,25 +1,27 @@
-//! Runs the actor, and regresses it towards the ascent directions.
+//! Runs the actor, and updates it towards the ascent directions.
 
 use rand::seq::SliceRandom;
-use saccade_nn::{
-    AdamConfig, Gradient, IMAGE_SHARD, Input, Mode, Network, Optimiser, ParamId, Parameters, VECTOR_SHARD,
-};
+use saccade_nn::{AdamConfig, Gradient, IMAGE_SHARD, Input, Network, Optimiser, ParamId, Parameters, VECTOR_SHARD};
+use saccade_support::InputError;
 
 use super::actor::SdpgActor;
+use super::regression::Regression;
 use super::rollout::Rollout;
 use super::targets;
 use crate::config::sdpg::{ADAM, ActorConfig, Noise, SdpgConfig};
 use crate::context::Context;
 use crate::distributed::{Part, ProcessGroup};
 use crate::env::{Obs, Spaces};
-use crate::losses;
 use crate::networks::{Actor, Gaussian, Temperature, mean_std};
+use crate::tensor_file::TensorFile;
 
 const LOG_STD_RANGE: [f32; 2] = [-5.0, 2.0];
 const INITIAL_TEMPERATURE: f64 = 0.01;
 const TEMPERATURE_LEARNING_RATE: f64 = 1e-3;
 /// Smaller than a training shard, so that even a few groups keep several threads busy.
 const INFERENCE_SHARD: usize = 16;
+/// The fewest sequences that are worth a thread.
+const SEQUENCE_SHARD: usize = 8;
 
 /// What the actor was given and gave, with a row for each step and group.
 #[derive(Default)]
@@ -30,6 +32,9 @@ pub(super) struct Nominal {
     pub(super) estimates: Vec<f32>,
     pub(super) means: Vec<f32>,
     pub(super) log_stds: Vec<f32>,
+    /// A GRU's state before the step, and after it. Where an episode ends, [`Nominal::forget`] zeroes the second.
+    pub(super) hidden: Vec<f32>,
+    pub(super) next_hidden: Vec<f32>,
 }
 
 impl Nominal {
@@ -38,36 +43,59 @@ impl Nominal {
         self.estimates.extend(&step.estimates);
         self.means.extend(&step.means);
         self.log_stds.extend(&step.log_stds);
+        self.hidden.extend(&step.hidden);
+        self.next_hidden.extend(&step.next_hidden);
     }
 
-    fn inputs(&self, rows: &[usize]) -> Vec<Input> {
-        self.obs.inputs_with(&self.estimates, rows)
+    pub(super) fn forget(&mut self, row: usize) {
+        let width = self.next_hidden.len() / self.obs.len;
+        self.next_hidden[row * width..][..width].fill(0.0);
+    }
+
+    /// `hidden` has just these rows.
+    pub(super) fn inputs(&self, rows: &[usize], hidden: Vec<f32>) -> Vec<Input> {
+        let mut inputs =
+            if self.estimates.is_empty() { self.obs.inputs(rows) } else { self.obs.inputs_with(&self.estimates, rows) };
+        inputs.push(Input::Floats(hidden));
+        inputs
     }
 }
 
 pub(super) struct Policy {
     /// From [`Nominal::inputs`] to the actor's heads.
-    network: Network,
+    pub(super) network: Network,
     /// If the actor sees the estimate, the network that gives it.
     estimator: Option<Network>,
     log_std: ParamId,
     /// Of the mean, and of the log standard deviation.
-    ranges: [[f32; 2]; 2],
+    pub(super) ranges: [[f32; 2]; 2],
     pub(super) optimiser: Optimiser,
     /// It steers σ towards its target.
     pub(super) temperature: Temperature,
+    /// A GRU's state between rollouts, for the groups of every rank.
+    pub(super) hidden: Vec<f32>,
 }
 
 impl Policy {
-    pub(super) fn new(layers: &SdpgActor, spaces: &Spaces, config: &ActorConfig) -> Self {
+    pub(super) fn new(
+        layers: &SdpgActor,
+        spaces: &Spaces,
+        SdpgConfig { actor: config, rollout, .. }: &SdpgConfig,
+    ) -> Self {
         let SdpgActor { specs, actor, estimator, log_std } = layers;
         let estimator = actor.estimator.as_ref().and(estimator.clone()).map(|(network, _)| network);
-        let from_estimate = |network: &mut Network| {
-            let [state, estimate] = [actor.state_len, spaces.estimate_len].map(|width| network.input(width));
-            actor.heads(network, estimate, state)
-        };
+        let network = Network::new(|network| {
+            let [features, state] = if estimator.is_some() {
+                let [state, estimate] = [actor.state_len, spaces.estimate_len].map(|width| network.input(width));
+                [estimate, state]
+            } else {
+                actor.encode(network, &[])
+            };
+            actor.recurrent_heads(network, features, state)
+        });
         Self {
-            network: if estimator.is_some() { Network::new(from_estimate) } else { actor.network() },
+            network,
+            hidden: vec![0.0; rollout.groups * actor.hidden_size()],
             estimator,
             log_std: *log_std,
             ranges: [[-config.max_mean as f32, config.max_mean as f32], LOG_STD_RANGE],
@@ -81,6 +109,14 @@ impl Policy {
         }
     }
 
+    pub(super) fn restore_hidden(&mut self, hidden: &[f32], file: &TensorFile) -> Result<(), InputError> {
+        if hidden.len() != self.hidden.len() {
+            return Err(file.damaged("its hidden state does not fit its actor"));
+        }
+        self.hidden.copy_from_slice(hidden);
+        Ok(())
+    }
+
     /// Anneals fixed noise linearly in its logarithm, if the settings give that a final value.
     pub(super) fn schedule_noise(&self, parameters: &mut Parameters, config: &ActorConfig, progress: f64) {
         if let (Noise::Fixed, Some(last)) = (config.noise, config.final_log_std) {
@@ -90,8 +126,15 @@ impl Policy {
     }
 
     /// One step's rows. `stand_in` takes the place of the estimator's output, and then `obs` needs no images.
-    pub(super) fn act(&self, actor: &Actor, parameters: &Parameters, obs: Obs, stand_in: Option<Vec<f32>>) -> Nominal {
-        let mut step = Nominal { obs, ..Nominal::default() };
+    pub(super) fn act(
+        &self,
+        actor: &Actor,
+        parameters: &Parameters,
+        obs: Obs,
+        hidden: &[f32],
+        stand_in: Option<Vec<f32>>,
+    ) -> Nominal {
+        let mut step = Nominal { obs, hidden: hidden.to_vec(), ..Nominal::default() };
         if let Some(estimator) = &self.estimator {
             let estimate = |rows: &[usize]| estimator.infer(parameters, step.obs.inputs(rows));
             let estimated = || saccade_nn::predict(parameters, step.obs.len, INFERENCE_SHARD, estimate);
@@ -99,31 +142,41 @@ impl Policy {
             step.obs.images.clear();
         }
         let shard = if step.obs.images.is_empty() { VECTOR_SHARD } else { INFERENCE_SHARD };
-        [step.means, step.log_stds] = saccade_nn::predict(parameters, step.obs.len, shard, |rows| {
-            let gaussian = Gaussian::new(actor, parameters, &self.network.infer::<2>(parameters, step.inputs(rows)));
-            [clipped(&gaussian.mean, self.ranges[0]), clipped(&gaussian.log_std, self.ranges[1])]
+        [step.means, step.log_stds, step.next_hidden] = saccade_nn::predict(parameters, step.obs.len, shard, |rows| {
+            let outputs = self.network.infer(parameters, step.inputs(rows, step.obs.rows(hidden, rows)));
+            let (gaussian, [_, _, next_hidden]) = (Gaussian::new(actor, parameters, &outputs), outputs);
+            [clipped(&gaussian.mean, self.ranges[0]), clipped(&gaussian.log_std, self.ranges[1]), next_hidden]
         });
         step
     }
 
     /// Gives the mean loss.
     pub(super) fn update(&mut self, context: &mut Context, rollout: &Rollout, config: &SdpgConfig) -> f64 {
+        let targets = self.regression_targets(rollout, config, &context.world, &context.part);
+        self.regress(context, &rollout.nominal, &targets, config)
+    }
+
+    /// Moves the means and the log standard deviations towards `targets`, and carries a GRU's state on. Gives the mean
+    /// loss.
+    pub(super) fn regress(
+        &mut self,
+        context: &mut Context,
+        nominal: &Nominal,
+        targets: &[Vec<f32>; 2],
+        config: &SdpgConfig,
+    ) -> f64 {
         let Context { actor, parameters, rng, world, part, .. } = context;
-        let (nominal, targets) = (&rollout.nominal, self.regression_targets(rollout, config, world, part));
-        let shard = world.shard(if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD });
-        let (mut order, mut losses) = (Vec::from_iter(0..part.whole * config.rollout.horizon), Vec::new());
+        let shard = if nominal.obs.images.is_empty() { VECTOR_SHARD } else { IMAGE_SHARD };
+        // A GRU learns from each group's whole rollout, and any other actor from single steps.
+        let steps = if actor.gru.is_some() { config.rollout.horizon } else { 1 };
+        let shard = world.shard(shard.div_ceil(steps).max(SEQUENCE_SHARD));
+        let (mut order, mut losses) = (Vec::from_iter(0..part.whole * config.rollout.horizon / steps), Vec::new());
         for _ in 0..config.actor.epochs {
             order.shuffle(rng);
             for minibatch in order.chunks(order.len().div_ceil(config.actor.minibatches)) {
-                let backward = |rows: &[usize], gradient: &mut Gradient| {
-                    let pass = self.network.forward(parameters, nominal.inputs(rows), Mode::training(gradient));
-                    let gaussian = Gaussian::new(actor, parameters, &pass.outputs);
-                    let targets = targets.each_ref().map(|table| nominal.obs.rows(table, rows));
-                    let (loss, [grad_mean, grad_log_std]) = self.loss(&gaussian, &targets, &config.actor);
-                    let grad_second = gaussian.backward(grad_log_std, gradient);
-                    pass.backward(&[&grad_mean, &grad_second], gradient);
-                    loss
-                };
+                let regression =
+                    Regression { policy: self, actor, parameters, nominal, targets, config: &config.actor };
+                let backward = |rows: &[usize], gradient: &mut Gradient| regression.add_gradient(rows, steps, gradient);
                 let (rows, share) = part.cells(minibatch);
                 let (gradient, loss) =
                     world.mean_gradient(parameters, &self.optimiser.trained, &rows, share, shard, backward);
@@ -136,6 +189,10 @@ impl Policy {
         if config.actor.noise != Noise::Fixed {
             let excess = world.mean(mean_std(&nominal.log_stds), part.share()) - config.actor.target_std;
             self.temperature.step(self.temperature.value() * excess, TEMPERATURE_LEARNING_RATE);
+        }
+        if actor.gru.is_some() {
+            let last_step = nominal.next_hidden.len() - part.len() * actor.hidden_size();
+            self.hidden = world.gather(nominal.next_hidden[last_step..].to_vec());
         }
         losses.iter().sum::<f64>() / losses.len() as f64
     }
@@ -161,26 +218,8 @@ impl Policy {
             moved.map(|target| target.clamp(low, high)).collect()
         })
     }
-
-    /// The sum over the rows of the mean over the actions, and its gradient for the mean and the log deviation.
-    fn loss(&self, gaussian: &Gaussian, targets: &[Vec<f32>; 2], config: &ActorConfig) -> (f64, [Vec<f32>; 2]) {
-        let (mut sum, mut grads, weight) = (0.0, [Vec::new(), Vec::new()], (gaussian.actor.outputs as f32).recip());
-        let entropy_weights = [0.0, self.temperature.value() as f32 * weight];
-        let heads = if config.noise == Noise::Fixed { 1 } else { 2 };
-        for (head, outputs) in [&gaussian.mean, &gaussian.log_std].into_iter().enumerate().take(heads) {
-            // A prediction that is not clipped keeps its gradient when it saturates.
-            let predicted = if config.clamp_in_loss { clipped(outputs, self.ranges[head]) } else { outputs.clone() };
-            let (loss, mut grad) = losses::mse(&predicted, &targets[head], weight);
-            sum += loss - f64::from(entropy_weights[head] * predicted.iter().sum::<f32>());
-            for (grad, (predicted, output)) in grad.iter_mut().zip(predicted.iter().zip(outputs)) {
-                *grad = if (predicted - output).abs() > 0.0 { 0.0 } else { *grad - entropy_weights[head] };
-            }
-            grads[head] = grad;
-        }
-        (sum, grads)
-    }
 }
 
-fn clipped(values: &[f32], [low, high]: [f32; 2]) -> Vec<f32> {
+pub(super) fn clipped(values: &[f32], [low, high]: [f32; 2]) -> Vec<f32> {
     values.iter().map(|value| value.clamp(low, high)).collect()
 }

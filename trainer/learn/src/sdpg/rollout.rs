@@ -57,10 +57,10 @@ impl Rollout {
         if parameters.device() == Device::CPU {
             shards.split(rayon::current_num_threads(), *group_size);
         }
-        let (first_group, terrain_difficulty) = (part.own.start, config.rollout.terrain_difficulty(*progress));
+        let (first_group, difficulty) = (part.own.start, config.rollout.difficulty(*progress));
         let plan = Plan { config, draws, policy, critic, actor, parameters, normaliser, first_group, watched };
         let shards = Vec::from_iter(shards.iter_mut()).into_par_iter().with_max_len(1).map(|(own, batch)| {
-            batch.set_terrain_difficulty(terrain_difficulty);
+            batch.set_difficulty(difficulty);
             plan.run(batch, own.start / *group_size)
         });
         let mut shards: Vec<Vec<ShardStep>> = shards.collect();

@@ -58,6 +58,7 @@ impl Plan<'_> {
         batch.branch(members);
         let (mut steps, mut images) = (Vec::<ShardStep>::new(), Images::default());
         let nominals = Vec::from_iter((0..batch.len()).step_by(members));
+        let hidden_size = self.actor.hidden_size();
         for step in 0..self.config.rollout.horizon {
             // While true values stand in for the estimate, nothing is rendered.
             if self.draws.stand_in_errors.is_none() {
@@ -65,7 +66,9 @@ impl Plan<'_> {
                     |group: usize| steps.last().is_some_and(|last| !last.steps[nominals[group]].ends_segment);
                 batch.render_next(&nominals, &mut images, continues);
             }
-            let nominal = self.act(batch, &nominals, &images, groups.start, step);
+            let carried = &self.policy.hidden[groups.start * hidden_size..groups.end * hidden_size];
+            let hidden = steps.last().map_or(carried, |last| &last.nominal.next_hidden);
+            let nominal = self.act(batch, &nominals, &images, hidden, [groups.start, step]);
             steps.push(self.step(batch, nominal, &groups, step));
         }
         steps
@@ -75,7 +78,7 @@ impl Plan<'_> {
         self.config.rollout.copies + 1
     }
 
-    fn step(&self, batch: &mut Batch, nominal: Nominal, groups: &Range<usize>, step: usize) -> ShardStep {
+    fn step(&self, batch: &mut Batch, mut nominal: Nominal, groups: &Range<usize>, step: usize) -> ShardStep {
         let (members, stored) = (self.members(), &self.draws.stored);
         let envs = groups.start * members..groups.end * members;
         let due = (step * stored.len()..).zip(stored).filter(|(_, [when, env])| *when == step && envs.contains(env));
@@ -96,11 +99,19 @@ impl Plan<'_> {
             ends_segment: false,
         }));
         self.restart(batch, groups, step, &transitions, &mut steps);
+        (0..groups.len()).filter(|group| steps[group * members].ends_segment).for_each(|group| nominal.forget(group));
         ShardStep { privileged, steps, transitions, nominal, examples, watched }
     }
 
     /// The actor's inputs and outputs for each nominal.
-    fn act(&self, batch: &Batch, nominals: &[usize], images: &Images, first_group: usize, step: usize) -> Nominal {
+    fn act(
+        &self,
+        batch: &Batch,
+        nominals: &[usize],
+        images: &Images,
+        hidden: &[f32],
+        [first_group, step]: [usize; 2],
+    ) -> Nominal {
         let stand_in = self.draws.stand_in_errors.as_ref().map(|errors| {
             let errors = &errors[step][first_group * batch.task().estimate_len()..];
             let (truths, std) =
@@ -110,7 +121,7 @@ impl Plan<'_> {
         let mut obs = Obs::of_batch(batch, nominals, Groups { images: false, ..Groups::POLICY });
         obs.images.clone_from(&images.rgb);
         self.normaliser.normalise_obs(&mut obs.states, self.actor.state_len);
-        self.policy.act(self.actor, self.parameters, obs, stand_in)
+        self.policy.act(self.actor, self.parameters, obs, hidden, stand_in)
     }
 
     /// Each member's action: its nominal's, with its own noise.

@@ -40,7 +40,9 @@ impl Environment for TwoMoves {
 
 #[test]
 fn every_standard_algorithm_finds_the_optimal_first_move() {
-    for algorithm in Algorithm::all().filter(|&algorithm| algorithm != Algorithm::Sdpg) {
+    for algorithm in
+        Algorithm::all().filter(|&algorithm| !matches!(algorithm, Algorithm::Sdpg | Algorithm::Distillation))
+    {
         let (own, steps) = match algorithm {
             Algorithm::Ppo | Algorithm::PpoKl => ("n_steps=64 n_epochs=4 learning_rate=lin_0.01", 6000),
             Algorithm::Dqn => ("", 2000),

@@ -1,6 +1,7 @@
 //! Whole runs of every algorithm, on small networks.
 
 mod datasets;
+mod distillation;
 mod init;
 mod learning;
 mod own_environments;

@@ -68,6 +68,7 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
         "actor.step_size=2",
         "actor.max_mean=3",
         "actor.weight_decay=0.1",
+        "actor.rnn_hidden_dim=4",
         "critic.samples=32",
         "critic.entropy=true",
         "critic.nominal_only=true",
@@ -81,6 +82,8 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
         "observation.kind=pixels estimator.stand_in=0.2 estimator.stand_in_noise=0.5",
         "observation.kind=pixels actor.sees=features estimator.steps=1",
         "observation.kind=pixels actor.sees=features estimator.steps=0",
+        "observation.kind=pixels actor.rnn_hidden_dim=4",
+        "observation.kind=pixels actor.sees=features actor.rnn_hidden_dim=4",
     ] {
         let begin = || sdpg_on("hopper", 0, &format!("{base} {options}"));
         let saved = checkpoint(&iterated(begin(), 2));
@@ -114,6 +117,47 @@ fn every_kind_of_input_trains_and_exports_with_either_encoder() {
         assert_eq!(contract.state_len(), state_len, "{options}");
         assert!(export.max_abs_error < 1e-4, "{options}");
     }
+}
+
+#[test]
+fn each_of_the_papers_tasks_with_a_small_model_trains_and_is_end_to_end_from_pixels() {
+    for (name, kinds) in [
+        ("go2-walk", "state"),
+        ("go2-terrain", "state pixels"),
+        ("g1-walk", "state"),
+        ("g1-hurdles", "state pixels"),
+        ("shadow-cube", "state pixels"),
+    ] {
+        let task = Arc::new(Task::load(name).unwrap());
+        for kind in kinds.split(' ') {
+            let overrides = format!("rollout.groups=2 rollout.copies=2 rollout.horizon=2 observation.kind={kind}");
+            let overrides = Vec::from_iter(overrides.split(' ').map(String::from));
+            let settings = AgentSettings::for_task(Algorithm::Sdpg, &task, None, None, &overrides).unwrap();
+            let mut agent = Agent::new(task.clone(), settings, 0).unwrap();
+            for report in [(); 2].map(|()| agent.iterate().unwrap()) {
+                assert!(
+                    report.actor_loss.is_finite() && report.estimator_loss.is_none() && report.diverged == 0,
+                    "{name}"
+                );
+            }
+            assert!(agent.export("test.onnx".as_ref()).unwrap().file.bytes().len() < 3_000_000, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_mirrored_actor_answers_the_mirrored_state_with_the_mirrored_action() {
+    let agent = iterated(sdpg_on("go2-walk", 0, "actor.mirror=true actor.output_scale=1"), 3);
+    let mirror = agent.task().unwrap().mirror().unwrap();
+    let reflect =
+        |values: &[f32], by: &[(usize, f32)]| Vec::from_iter(by.iter().map(|&(from, sign)| sign * values[from]));
+    let state = Vec::from_iter((0..mirror.state.len()).map(|index| (index as f32).sin() / 4.0));
+    let [action, other] = [state.clone(), reflect(&state, &mirror.state)].map(|state| agent.predict(&state).unwrap());
+    assert!(action.iter().zip(&other).any(|(one, other)| (one - other).abs() > 0.05));
+    assert!(reflect(&action, &mirror.action).iter().zip(other).all(|(one, other)| (one - other).abs() < 1e-3));
+    assert!(agent.export("test.onnx".as_ref()).unwrap().max_abs_error < 1e-4);
+    let hopper = Agent::new(Task::load("hopper").unwrap().into(), settings("actor.mirror=true"), 0);
+    assert!(refusal(hopper).contains("has no mirror symmetry"));
 }
 
 #[test]

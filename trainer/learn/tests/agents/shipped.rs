@@ -1,10 +1,10 @@
-//! The arm's shipped policies, in the tasks that are built in.
+//! The robots' shipped policies, in the tasks that are built in.
 
 use std::path::Path;
 
 use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
-use saccade_sim::{Batch, Images, Task};
+use saccade_sim::{Batch, Images, Outcome, Task};
 
 const EPISODES: usize = 40;
 
@@ -18,6 +18,7 @@ fn play(name: &str, task: &str) -> (usize, Vec<Vec<f32>>) {
     let (mut policy, mut batch) = (Policy::new(&file).unwrap(), Batch::new(task.into(), EPISODES, 0));
     let (mut images, mut states) = (Images::default(), vec![PolicyState::new(trained); EPISODES]);
     let (mut successes, mut grippers) = (0, vec![Vec::new(); EPISODES]);
+    let mut has_failed = [false; EPISODES];
     for _ in 0..batch.task().episode_steps() {
         batch.render(&Vec::from_iter(0..EPISODES), &mut images);
         for (index, (state, env)) in states.iter_mut().zip(batch.envs()).enumerate() {
@@ -27,7 +28,13 @@ fn play(name: &str, task: &str) -> (usize, Vec<Vec<f32>>) {
         }
         policy.act(&mut states).unwrap();
         let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
-        successes = batch.step(&actions).iter().filter(|step| step.success == Some(true)).count();
+        let steps = batch.step(&actions).iter().zip(&mut has_failed);
+        successes = steps
+            .map(|(step, has_failed)| {
+                *has_failed |= step.outcome == Outcome::Terminated;
+                usize::from(step.success == Some(true) && !*has_failed)
+            })
+            .sum();
     }
     (successes, grippers)
 }
@@ -42,6 +49,12 @@ fn lift_succeeds_on_servos_from_the_softest_to_the_stiffest() {
 fn lift_succeeds_among_clutter_and_shadows() {
     let (successes, _) = play("so101-lift", "so101-lift");
     assert!(successes >= 30, "{successes} of {EPISODES}");
+}
+
+#[test]
+fn the_go2_stays_up_when_pushed() {
+    let (successes, _) = play("go2-walk", "go2-walk");
+    assert!(successes >= 35, "{successes} of {EPISODES}");
 }
 
 #[test]

@@ -30,6 +30,10 @@ impl Backend for Torch {
                 Layer::Input { index, .. } | Layer::Images { index, .. } => forward.input(*layer, &inputs[index]),
                 Layer::Concat => Tensor::cat(&sources, 1),
                 Layer::Residual(_) => sources[0] + sources[1],
+                Layer::Gate => match sources.get(2) {
+                    Some(closed) => closed.lerp_tensor(sources[1], &sources[0].sigmoid()),
+                    None => sources[0].sigmoid() * sources[1],
+                },
                 // In place, because a second copy of a convolution's output would crowd the cache.
                 Layer::Relu if follows_convolution => sources[0].shallow_clone().relu_(),
                 layer => forward.layer(layer, sources[0]),
@@ -147,7 +151,7 @@ impl Forward<'_, '_> {
             Layer::LogSoftmax => input.log_softmax(-1, None),
             Layer::Clamp(low, high) => input.clamp(low, high),
             Layer::ArgMax => input.argmax(1, true).to_kind(Kind::Float),
-            Layer::Input { .. } | Layer::Images { .. } | Layer::Concat | Layer::Residual(_) => {
+            Layer::Input { .. } | Layer::Images { .. } | Layer::Concat | Layer::Gate | Layer::Residual(_) => {
                 unreachable!("{layer:?} does not have one input")
             }
         }

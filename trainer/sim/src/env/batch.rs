@@ -28,9 +28,23 @@ pub struct Batch {
     blocks: Box<dyn AnyBlocks>,
     widths: Widths,
     transitions: Vec<Transition>,
-    terrain_difficulty: f64,
+    difficulty: Difficulty,
     /// Filled by [`Batch::envs`], and emptied by every change.
     envs: OnceLock<Vec<Env>>,
+}
+
+/// How training's episodes differ from those that are scored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Difficulty {
+    /// The share of its full height that the terrain has.
+    pub terrain: f64,
+    /// How many times as often the robot is pushed.
+    pub push_rate: f64,
+}
+
+impl Difficulty {
+    /// As the task has it.
+    pub const TASKS_OWN: Self = Self { terrain: 1.0, push_rate: 1.0 };
 }
 
 /// A batch's whole state, for a checkpoint. It is the same for every back end.
@@ -84,7 +98,7 @@ impl Batch {
             backend,
             blocks,
             transitions,
-            terrain_difficulty: 1.0,
+            difficulty: Difficulty::TASKS_OWN,
             envs: OnceLock::new(),
         }
     }
@@ -97,7 +111,7 @@ impl Batch {
         let rngs = envs.clone().map(|env| self.blocks.rng(env).clone()).collect();
         let mut part = Self::unstarted(self.task.clone(), rngs, self.backend);
         envs.enumerate().for_each(|(own, env)| part.blocks.set(&self.task, own, &self.env(env), self.blocks.rng(env)));
-        Self { sampling: self.sampling, terrain_difficulty: self.terrain_difficulty, is_parallel: false, ..part }
+        Self { sampling: self.sampling, difficulty: self.difficulty, is_parallel: false, ..part }
     }
 
     /// Drops every environment but these, which go on as they would have.
@@ -110,9 +124,9 @@ impl Batch {
         (self.sampling, self.renderers) = (sampling, Pool::default());
     }
 
-    /// Scales the height of hurdles and bumps, from 0 to 1, in episodes that start from now on.
-    pub fn set_terrain_difficulty(&mut self, difficulty: f64) {
-        self.terrain_difficulty = difficulty.clamp(0.0, 1.0);
+    /// For episodes that start from now on.
+    pub fn set_difficulty(&mut self, difficulty: Difficulty) {
+        self.difficulty = difficulty;
     }
 
     /// The task that every environment runs.
@@ -204,7 +218,7 @@ impl Batch {
 
     fn reset_among(&mut self, envs: Range<usize>, is_chosen: &dyn Fn(usize) -> bool) {
         self.envs.take();
-        self.blocks.reset(&self.task, envs, is_chosen, self.terrain_difficulty, self.is_parallel);
+        self.blocks.reset(&self.task, envs, is_chosen, self.difficulty, self.is_parallel);
     }
 
     /// Brings an episode's time limit `steps` nearer, so that a batch's episodes do not all end together.

@@ -168,7 +168,13 @@ impl<R: Real> Block<R> {
     pub(super) fn resample_commands(&mut self, task: &Task, lane: usize, step: u32) {
         if let Some(resampling) = &task.spec.resample_commands {
             let control_step = step * task.action_repeat() as u32;
-            let commands = resampling.commands(&task.contract.commands, self.lanes[lane].visual_seed, control_step);
+            let yaw = task.base.map_or(0.0, |joint| {
+                let turn = &self.physics.qpos(&task.model)[task.model.jnt_qposadr(joint) + 3..];
+                let [w, x, y, z] = std::array::from_fn(|at| turn[at].lane(lane));
+                (2.0 * (w * z + x * y)).atan2(1.0 - 2.0 * (y * y + z * z))
+            });
+            let commands =
+                resampling.commands(&task.contract.commands, self.lanes[lane].visual_seed, control_step, yaw);
             set_lane(&mut self.commands, lane, commands);
         }
     }

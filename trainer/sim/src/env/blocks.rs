@@ -7,6 +7,7 @@ use rand_pcg::Pcg32;
 use rayon::prelude::*;
 use saccade_physics::{Physics, Real};
 
+use super::Difficulty;
 use super::block::{Block, Lane};
 use super::pool::Pool;
 use super::simulator::Simulator;
@@ -27,7 +28,7 @@ pub(super) trait AnyBlocks: Send + Sync {
         task: &Task,
         envs: Range<usize>,
         is_chosen: &dyn Fn(usize) -> bool,
-        difficulty: f64,
+        difficulty: Difficulty,
         is_parallel: bool,
     );
     fn copy(&mut self, from: usize, to: Range<usize>);
@@ -92,7 +93,7 @@ impl<R: Real> AnyBlocks for Blocks<R> {
         task: &Task,
         envs: Range<usize>,
         is_chosen: &dyn Fn(usize) -> bool,
-        difficulty: f64,
+        difficulty: Difficulty,
         is_parallel: bool,
     ) {
         let span = envs.start / R::LANES..envs.end.div_ceil(R::LANES);

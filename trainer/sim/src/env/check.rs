@@ -41,7 +41,7 @@ impl Task {
         let mut check = EnvCheck { episodes: EPISODES, rewards, ..EnvCheck::default() };
         let (mut action, mut first_failure) = (vec![0.0; self.contract.action_len()], None);
         for _ in 0..EPISODES {
-            simulator.reset(self, &mut block, 1, 1.0);
+            simulator.reset(self, &mut block, 1, super::Difficulty::TASKS_OWN);
             for step in 1..=MAX_STEPS {
                 action.fill_with(|| block.rngs[0].random_range(-1.0..1.0));
                 simulator.step(self, &mut block, &action, &mut transitions);

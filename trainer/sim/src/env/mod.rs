@@ -27,7 +27,7 @@ use saccade_physics::{Object, State};
 use serde::{Deserialize, Serialize};
 
 pub use self::backend::PhysicsBackend;
-pub use self::batch::{Batch, Snapshot, Timings};
+pub use self::batch::{Batch, Difficulty, Snapshot, Timings};
 pub use self::cards::{Card, CardFrame};
 pub use self::check::EnvCheck;
 use self::delay::DelayLine;

@@ -3,10 +3,11 @@
 use saccade_contract::ActionMapping;
 use saccade_physics::{Data, Mask, ModelParams, Physics, Real, State};
 
+use super::Difficulty;
 use super::block::{Block, Lane, set_lane, set_where};
 use super::robot::RobotReadings;
 use super::{Outcome, Transition, start};
-use crate::randomise::{DynamicsTerm, Hurdles};
+use crate::randomise::{DynamicsTerm, Hurdles, TerrainTerm};
 use crate::task::Task;
 use crate::terms::Step;
 
@@ -54,8 +55,8 @@ impl<R: Real> Simulator<R> {
         }
     }
 
-    /// Starts an episode, with terrain of this difficulty, in each lane that has a bit in `lanes`.
-    pub(super) fn reset(&mut self, task: &Task, block: &mut Block<R>, lanes: u32, difficulty: f64) {
+    /// Starts an episode in each lane that has a bit in `lanes`.
+    pub(super) fn reset(&mut self, task: &Task, block: &mut Block<R>, lanes: u32, difficulty: Difficulty) {
         let chosen = R::Mask::from_bits(lanes);
         for lane in chosen.lanes() {
             let state = start::sample(task, difficulty, &mut self.params, &mut block.rngs[lane]);
@@ -145,7 +146,7 @@ impl<R: Real> Simulator<R> {
             block.progress.position.set_where(finished, position);
         }
         let context = block.context(task, &self.data);
-        let (ray_down, seconds) = (&|origin| self.physics.ray_down(origin), task.control_step());
+        let (ray_down, seconds) = (&|origin| ray_down(task, &*self.physics, &self.data, origin), task.control_step());
         let elapsed = R::from_fn(|lane| f64::from(block.lanes[lane].steps + 1) * task.contract.control_period);
         let step = Step {
             action: &self.action,
@@ -211,7 +212,7 @@ impl<R: Real> Simulator<R> {
         let context = block.context(task, &self.data);
         self.observed.clear();
         for term in task.spec.privileged_terms() {
-            term.append(&context, &|origin| self.physics.ray_down(origin), &mut self.observed);
+            term.append(&context, &|origin| ray_down(task, &*self.physics, &self.data, origin), &mut self.observed);
         }
         for lane in lanes.lanes() {
             let step = step(block, lane);
@@ -231,13 +232,18 @@ impl<R: Real> Simulator<R> {
     }
 }
 
+fn ray_down<R: Real>(task: &Task, physics: &dyn Physics<R>, data: &Data<R>, origin: [R; 3]) -> R {
+    TerrainTerm::ray_down(&task.spec.terrain, data, origin, physics.ray_down(origin))
+}
+
 /// Changes the base's velocity in each lane for which a push is due.
 fn push<R: Real>(task: &Task, block: &mut Block<R>, lanes: R::Mask) {
     for term in &task.spec.dynamics {
         let (DynamicsTerm::Push(push), Some(base)) = (term, task.base) else { continue };
         for lane in lanes.lanes() {
             let Lane { visual_seed, steps } = block.lanes[lane];
-            let Some(change) = push.at(visual_seed, steps, task.contract.control_period) else { continue };
+            let period = task.contract.control_period * block.episodes[lane].push_rate.unwrap_or(1.0);
+            let Some(change) = push.at(visual_seed, steps, period) else { continue };
             let velocity = &mut block.physics.qpos_qvel_mut(&task.model).1[task.model.jnt_dofadr(base)..];
             velocity.iter_mut().zip(change).for_each(|(speed, change)| speed.set_lane(lane, speed.lane(lane) + change));
         }

@@ -7,14 +7,15 @@ use saccade_contract::{Ramp, to_microradians};
 use saccade_firmware::JointLimiter;
 use saccade_physics::{ModelParams, Object, State};
 
+use super::Difficulty;
 use super::EnvState;
 use super::delay::DelayLine;
 use crate::randomise::{EpisodeParams, TerrainParams};
 use crate::task::Task;
 use crate::values::Interval;
 
-/// With terrain of this difficulty. `params` is given the episode's dynamics.
-pub(super) fn sample(task: &Task, difficulty: f64, params: &mut ModelParams, rng: &mut Pcg32) -> EnvState {
+/// `params` is given the episode's dynamics.
+pub(super) fn sample(task: &Task, difficulty: Difficulty, params: &mut ModelParams, rng: &mut Pcg32) -> EnvState {
     let Task { model, spec, contract, .. } = task;
     let mut episode = EpisodeParams::sample(&spec.dynamics, &task.joint_spreads, rng);
     for (servo, address) in episode.servos.iter_mut().zip(&task.addresses) {
@@ -22,7 +23,9 @@ pub(super) fn sample(task: &Task, difficulty: f64, params: &mut ModelParams, rng
     }
     let ranges = contract.commands.iter().map(|command| Interval { low: command.range[0], high: command.range[1] });
     episode.commands = ranges.map(|range| range.sample(rng)).collect();
-    episode.layout.terrain = (!spec.terrain.is_empty()).then(|| TerrainParams { seed: rng.random(), difficulty });
+    let terrain = || TerrainParams { seed: rng.random(), difficulty: difficulty.terrain.clamp(0.0, 1.0) };
+    episode.layout.terrain = (!spec.terrain.is_empty()).then(terrain);
+    episode.push_rate = (difficulty != Difficulty::TASKS_OWN).then_some(difficulty.push_rate);
     let spread = Interval::symmetric(spec.robot.as_ref().map_or(0.0, |robot| robot.start_spread));
     let goal: Vec<f64> = (contract.start_pose.iter().zip(&contract.joints).zip(&task.addresses))
         .map(|((start, joint), address)| {

@@ -153,6 +153,9 @@ pub(crate) struct EpisodeParams {
     pub(crate) commands: Vec<f64>,
     #[serde(default)]
     pub(crate) layout: Layout,
+    /// See [`crate::Difficulty`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) push_rate: Option<f64>,
 }
 
 impl EpisodeParams {

@@ -3,12 +3,14 @@
 //! Each draw follows from the episode's seed and the step alone, so copies of an environment share it, and the
 //! differences between their returns are due to their actions.
 
+use std::f64::consts::{PI, TAU};
+
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_contract::{Imu, Pose, UserCommand};
 use serde::Deserialize;
 
-use crate::values::{Interval, SpecError, require_within};
+use crate::values::{Interval, Named, Names, SpecError, require_within};
 
 /// A generator for the `index`th event of one kind in an episode.
 fn rng_for(seed: u64, kind: u64, index: u32) -> Pcg32 {
@@ -25,18 +27,43 @@ pub(crate) struct Resampling {
     /// So is any with a smaller norm.
     #[serde(default)]
     min_norm: f64,
+    heading: Option<Heading>,
+}
+
+/// Steers towards a drawn heading with one of the commands, as legged_gym does.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Heading {
+    command: Named,
+    degrees: Interval,
+    /// The rate of turn for each radian of error.
+    gain: f64,
 }
 
 impl Resampling {
-    pub(crate) fn check(&self) -> Result<(), SpecError> {
-        require_within("steps", self.steps, 1, u32::MAX).and(require_within("standing", self.standing, 0.0, 1.0))
+    pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
+        require_within("steps", self.steps, 1, u32::MAX).and(require_within("standing", self.standing, 0.0, 1.0))?;
+        names.commands.resolve(self.heading.as_mut().map(|heading| &mut heading.command))
     }
 
-    pub(crate) fn commands(&self, commands: &[UserCommand], seed: u64, step: u32) -> impl Iterator<Item = f64> {
+    /// `yaw` is that of the robot's base.
+    pub(crate) fn commands(
+        &self,
+        commands: &[UserCommand],
+        seed: u64,
+        step: u32,
+        yaw: f64,
+    ) -> impl Iterator<Item = f64> {
         let mut rng = rng_for(seed, 1, step / self.steps);
         let stands = rng.random_bool(self.standing);
+        let steering = self.heading.as_ref().map(|Heading { command, degrees, gain }| {
+            (command.index, gain * ((degrees.sample(&mut rng).to_radians() - yaw + PI).rem_euclid(TAU) - PI))
+        });
         let drawn =
-            commands.iter().map(move |&UserCommand { range: [low, high], .. }| Interval { low, high }.sample(&mut rng));
+            commands.iter().enumerate().map(move |(index, &UserCommand { range: [low, high], .. })| match steering {
+                Some((steered, rate)) if steered == index => rate.clamp(low, high),
+                _ => Interval { low, high }.sample(&mut rng),
+            });
         let is_zero = stands || drawn.clone().map(|value| value * value).sum::<f64>() < self.min_norm.powi(2);
         drawn.map(move |value| if is_zero { 0.0 } else { value })
     }

@@ -2,6 +2,7 @@
 
 mod clutter;
 mod colour;
+mod course;
 mod dynamics;
 mod events;
 mod looks;

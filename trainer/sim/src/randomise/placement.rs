@@ -1,6 +1,9 @@
 //! Where objects are at an episode's start.
 
 use glam::{DQuat, DVec2, DVec3};
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rand_distr::UnitSphere;
 use rand_pcg::Pcg32;
 use saccade_contract::Pose;
 use saccade_physics::{Model, ModelParams, State};
@@ -22,6 +25,23 @@ pub(crate) struct Placement {
     yaw_degrees: Interval,
     velocity: Option<[Interval; 3]>,
     apart: Option<Apart>,
+    turn: Option<Turn>,
+}
+
+/// A further rotation, about one of `axes`, or about any axis if there are none.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Turn {
+    degrees: Interval,
+    #[serde(default)]
+    axes: Vec<[f64; 3]>,
+}
+
+impl Turn {
+    fn sample(&self, rng: &mut Pcg32) -> DQuat {
+        let axis = self.axes.choose(rng).copied().unwrap_or_else(|| rng.sample(UnitSphere));
+        DQuat::from_scaled_axis(DVec3::from(axis).normalize_or_zero() * self.degrees.sample(rng).to_radians())
+    }
 }
 
 /// A distance on the ground from a body that has been placed already.
@@ -58,6 +78,7 @@ impl Placement {
         let (body, ground) = (self.body.index, self.sample_position(model, state.qpos(model), params, rng));
         let [w, i, j, k] = model.body_pose(body).orientation;
         let turn = DQuat::from_rotation_z(self.yaw_degrees.sample(rng).to_radians()) * DQuat::from_xyzw(i, j, k, w);
+        let turn = self.turn.as_ref().map_or(turn, |further| further.sample(rng) * turn);
         let z = self.z.map_or_else(|| resting_height(model, params, body), |z| z.sample(rng));
         let pose = Pose { position: ground.extend(z).into(), orientation: [turn.w, turn.x, turn.y, turn.z] };
 

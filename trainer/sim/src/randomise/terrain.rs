@@ -4,9 +4,10 @@ use std::f64::consts::TAU;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_physics::{GeomType, Model, ModelParams, Real};
+use saccade_physics::{Data, GeomType, Model, ModelParams, Object, Real};
 use serde::{Deserialize, Serialize};
 
+use super::course::Course;
 use crate::values::{Interval, Named, Names, SpecError, invalid};
 
 /// Far more than any episode passes. It bounds the search when a robot has been thrown far.
@@ -27,6 +28,7 @@ pub(crate) struct TerrainParams {
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum TerrainTerm {
     Hurdles(Hurdles),
+    Course(Course),
     Bumps { geom: Named, wavelength: Interval, height: Interval },
 }
 
@@ -35,13 +37,18 @@ pub(crate) enum TerrainTerm {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Hurdles {
     geoms: Vec<Named>,
-    /// The slide that says how far the robot has come.
+    /// The slide or free joint that says how far the robot has come.
     pub(crate) joint: Named,
     height: Interval,
     spacing: Interval,
     /// Open ground before the first spacing.
     #[serde(default)]
     run_up: Interval,
+    /// What each metre along x adds to their height.
+    #[serde(default)]
+    rise: f64,
+    #[serde(skip)]
+    max_height: f64,
 }
 
 impl TerrainTerm {
@@ -55,14 +62,24 @@ impl TerrainTerm {
             invalid(format!("the geom `{}` cannot be that kind of ground", geom.name), remedy)
         };
         match self {
-            Self::Hurdles(Hurdles { geoms, joint, height, spacing, .. }) => {
-                names.geoms.resolve(geoms.iter_mut()).and(names.coordinates.resolve([joint]))?;
+            Self::Hurdles(Hurdles { geoms, joint, height, spacing, max_height, .. }) => {
+                names.geoms.resolve(geoms.iter_mut())?;
+                match model
+                    .id(Object::Joint, &joint.name)
+                    .filter(|&free| model.free_joint(model.jnt_bodyid(free)) == Some(free))
+                {
+                    Some(free) => joint.index = free,
+                    None => names.coordinates.resolve([joint])?,
+                }
+                *max_height =
+                    geoms.iter().map(|geom| 2.0 * model.geom_size()[geom.index][2]).fold(f64::INFINITY, f64::min);
                 spacing.require_within("spacing", 0.1, 1000.0)?;
                 geoms.iter().try_for_each(|geom| {
                     require(geom, GeomType::Box, "box")?;
                     height.require_within("height", 0.0, 2.0 * model.geom_size()[geom.index][2])
                 })
             }
+            Self::Course(course) => course.resolve(names),
             Self::Bumps { geom, wavelength, height } => {
                 names.geoms.resolve([&mut *geom])?;
                 require(geom, GeomType::HeightField, "hfield")?;
@@ -72,10 +89,19 @@ impl TerrainTerm {
         }
     }
 
+    /// The distance from `origin` straight down to the ground, given that to the geoms of the world body.
+    pub(crate) fn ray_down<R: Real>(terms: &[Self], data: &Data<R>, origin: [R; 3], to_world: R) -> R {
+        terms.iter().fold(to_world, |nearest, term| match term {
+            Self::Course(course) => nearest.min(course.ray_down(data, origin)),
+            _ => nearest,
+        })
+    }
+
     /// Shapes the terrain around `qpos`.
     pub(crate) fn apply(&self, terrain: TerrainParams, model: &Model, qpos: &[f64], params: &mut ModelParams) {
         match self {
             Self::Hurdles(hurdles) => hurdles.place(terrain, model, qpos, 0, params),
+            Self::Course(course) => course.apply(terrain, params),
             Self::Bumps { geom, wavelength, height } => {
                 let mut rng = Pcg32::seed_from_u64(terrain.seed ^ geom.index as u64);
                 let field = model.geom_dataid(geom.index);
@@ -139,7 +165,7 @@ impl Hurdles {
         let mut position = self.run_up.sample(&mut rng);
         (0..MAX_HURDLES).map(move |_| {
             position += self.spacing.sample(&mut rng);
-            [position, terrain.difficulty * self.height.sample(&mut rng)]
+            [position, terrain.difficulty * (self.height.sample(&mut rng) + self.rise * position).min(self.max_height)]
         })
     }
 }

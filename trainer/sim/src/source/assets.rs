@@ -72,7 +72,14 @@ impl Assets {
     }
 
     /// Embeds every file that `scene` names, and gives the scene as it refers to them afterwards.
-    pub(super) fn embed_all(&mut self, scene: &str, beside: &[Location], tolerance: f32) -> Result<String, InputError> {
+    /// `permit` is asked before each is read.
+    pub(super) fn embed_all(
+        &mut self,
+        scene: &str,
+        beside: &[Location],
+        tolerance: f32,
+        permit: &mut dyn FnMut(&Path) -> Result<(), InputError>,
+    ) -> Result<String, InputError> {
         let owner = scene::first_own(beside);
         let document = xml::parse(scene, owner)?;
         let compilers = || document.descendants().filter(|node| node.has_tag_name("compiler"));
@@ -92,6 +99,7 @@ impl Assets {
             let kept = whole.file_name().filter(|_| setting("strippath") == Some("true")).map_or(whole, Path::new);
             let relative = Path::new(folder.or(setting("assetdir")).unwrap_or_default()).join(kept);
             let file = scene::first_that_exists(beside, &relative.to_string_lossy());
+            permit(file.path())?;
             if !file.exists() {
                 let cause = format!("there is no such file, and {owner} needs it as a {tag}");
                 return Err(InputError::new(file, cause, "put it there, or correct the scene's `file` or its folder"));

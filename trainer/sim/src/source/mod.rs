@@ -10,6 +10,7 @@ mod merge;
 mod mesh;
 mod mounts;
 mod observation;
+mod package;
 mod photo;
 mod robot_meshes;
 mod scene;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 
 use saccade_physics::Model;
 use saccade_render::Texture;
-use saccade_support::{InputError, document};
+use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use self::assets::Assets;
@@ -37,6 +38,7 @@ pub(crate) use self::measurements::{DESK_PHOTO, bracket, move_camera, show_desk}
 pub(crate) use self::mesh::read_triangles;
 pub(crate) use self::mounts::Mounted;
 pub use self::observation::{ObservationConfig, ObservationKind};
+use self::package::Package;
 pub(crate) use self::photo::square_photo;
 pub(crate) use self::robot_meshes::with_meshes;
 use self::scene::Expanded;
@@ -66,6 +68,9 @@ pub(crate) struct Source {
     bases: Vec<String>,
     /// Its scene, with its includes expanded and the task's edits made.
     pub(crate) scene: String,
+    /// The checksum of the package that holds every file of that scene, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    package: Option<String>,
     #[serde(default, skip_serializing_if = "Assets::is_empty")]
     assets: Assets,
     #[serde(rename = "senses", default, skip_serializing_if = "ObservationConfig::is_default")]
@@ -79,24 +84,10 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn find(name_or_path: &str) -> Result<Self, InputError> {
-        let mut locations = vec![Location::of_task(name_or_path, None)?];
-        let mut layers = Layers::default();
-        let mut origin = name_or_path.to_owned();
-        while let Some(base) = layers.push(locations[locations.len() - 1].read_text()?, origin)? {
-            let location = Location::of_task(&base, locations.last());
-            locations.push(location.map_err(|error| layers.locate_in_last("extends", &error))?);
-            origin = base;
-        }
+        let (layers, locations) = read_layers(name_or_path)?;
         let spec = layers.spec()?;
-        let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
-        require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|error| layers.locate(error))?;
-
-        let Expanded { text, files, notes } =
-            scene::expand_includes(&locations[layers.holder("scene")].beside(&spec.scene))?;
-        let mut source = Self { format: EMBEDDED_FORMAT, notes, ..Self::default() };
-        let scene = scene::edit(&text, &spec).map_err(|error| layers.locate(error))?;
-        let folders = [files, locations.clone()].concat();
-        source.scene = source.assets.embed_all(&scene, &folders, tolerance)?;
+        let mut source = Self { format: EMBEDDED_FORMAT, ..Self::default() };
+        source.read_scene(&layers, &spec, &locations)?;
         for file in spec.looks.iter().flat_map(VisualTerm::photo_files) {
             source.assets.insert(photo::key(file), photo::downscaled(&scene::first_that_exists(&locations, file))?)?;
         }
@@ -105,16 +96,72 @@ impl Source {
         Ok(source)
     }
 
+    /// A task's description, and the megabytes of the package that its scene is in, without reading that scene.
+    pub(crate) fn summary(name_or_path: &str) -> Result<(String, u32), InputError> {
+        let spec = read_layers(name_or_path)?.0.spec()?;
+        Ok((spec.description, Package::of_scene(&spec.scene).map_or(0, |(package, ..)| package.megabytes)))
+    }
+
+    /// `locations` are those of the task's files. With none, only the package that the scene is in is read.
+    fn read_scene(&mut self, layers: &Layers, spec: &TaskSpec, locations: &[Location]) -> Result<(), InputError> {
+        let tolerance = spec.mesh_tolerance.unwrap_or(MESH_TOLERANCE);
+        require_within("mesh_tolerance", tolerance, 0.0, 0.25).map_err(|error| layers.locate(error))?;
+        let packaged = Package::of_scene(&spec.scene);
+        let folder = packaged.map(|(package, name, _)| package.install(name)).transpose()?;
+        let outside =
+            || layers.locate(("`scene`: it needs files from outside its package".into(), "copy the file again".into()));
+        let main = match (packaged, &folder) {
+            (Some((.., path)), Some(folder)) => {
+                Location::Disk(files::confined(&folder.join(path), folder).ok_or_else(outside)?)
+            }
+            _ => locations.get(layers.holder("scene")).ok_or_else(outside)?.beside(&spec.scene),
+        };
+        let Expanded { text, files, notes } = scene::expand_includes(&main)?;
+        let scene = scene::edit(&text, spec).map_err(|error| layers.locate(error))?;
+        let beside = [files, locations.to_vec()].concat();
+        let is_packaged = |file: &Path| folder.as_ref().is_some_and(|folder| files::confined(file, folder).is_some());
+        let mut is_all_packaged = true;
+        self.scene = self.assets.embed_all(&scene, &beside, tolerance, &mut |file| {
+            is_all_packaged &= is_packaged(file);
+            if is_all_packaged || !locations.is_empty() { Ok(()) } else { Err(outside()) }
+        })?;
+        self.package = packaged.filter(|_| is_all_packaged).map(|(package, ..)| package.sha256.clone());
+        // What a built-in task's model needed is nothing that its user can act on.
+        self.notes = if packaged.is_some() { Vec::new() } else { notes };
+        Ok(())
+    }
+
     /// A scene alone, for which there is no task yet.
     pub(crate) fn of_scene(path: &Path) -> Result<Self, InputError> {
         let Expanded { text, files, .. } = scene::expand_includes(&Location::Disk(path.to_owned()))?;
         let mut source = Self::default();
-        source.scene = source.assets.embed_all(&text, &files, MESH_TOLERANCE)?;
+        source.scene = source.assets.embed_all(&text, &files, MESH_TOLERANCE, &mut |_| Ok(()))?;
         Ok(source)
     }
 
+    /// Without a scene that its package gives back.
+    pub(crate) fn to_json(&self) -> String {
+        let mut stored = self.clone();
+        if stored.package.is_some() {
+            stored.scene.clear();
+            stored.assets.0.retain(|name, _| name.starts_with(&photo::key("")));
+        }
+        serde_json::to_string(&stored).expect("strings and numbers always serialise")
+    }
+
     pub(crate) fn from_json(json: &str, origin: &str) -> Result<Self, InputError> {
-        Ok(Self { format: EMBEDDED_FORMAT, ..document::parse_json(json, origin, EMBEDDED_FORMAT)? })
+        let mut source = Self { format: EMBEDDED_FORMAT, ..document::parse_json(json, origin, EMBEDDED_FORMAT)? };
+        if let Some(checksum) = source.package.take() {
+            let layers = source.layers(origin)?;
+            let spec = layers.spec()?;
+            if Package::of_scene(&spec.scene).is_none_or(|(package, ..)| package.sha256 != checksum) {
+                let cause =
+                    format!("its robot model is in a package that this saccade does not know, of SHA-256 {checksum}");
+                return Err(InputError::new(origin, cause, "update saccade"));
+            }
+            source.read_scene(&layers, &spec, &[])?;
+        }
+        Ok(source)
     }
 
     pub(crate) fn layers(&self, origin: &str) -> Result<Layers, InputError> {
@@ -159,4 +206,17 @@ impl Source {
         };
         terms.iter().flat_map(VisualTerm::photo_files).map(decode).collect()
     }
+}
+
+/// A task's file and those that it extends.
+fn read_layers(name_or_path: &str) -> Result<(Layers, Vec<Location>), InputError> {
+    let mut locations = vec![Location::of_task(name_or_path, None)?];
+    let mut layers = Layers::default();
+    let mut origin = name_or_path.to_owned();
+    while let Some(base) = layers.push(locations[locations.len() - 1].read_text()?, origin)? {
+        let location = Location::of_task(&base, locations.last());
+        locations.push(location.map_err(|error| layers.locate_in_last("extends", &error))?);
+        origin = base;
+    }
+    Ok((layers, locations))
 }

@@ -10,7 +10,7 @@ use super::location::Location;
 use super::servos::ServoSpec;
 use super::xml::{self, Edits};
 use super::{TaskSpec, urdf};
-use crate::randomise::DynamicsTerm;
+use crate::randomise::{DynamicsTerm, TerrainTerm};
 use crate::values::{SpecError, invalid};
 
 const MAX_INCLUDES: usize = 64;
@@ -103,6 +103,12 @@ pub(super) fn edit(scene: &str, spec: &TaskSpec) -> Result<String, SpecError> {
         if let DynamicsTerm::Clutter(clutter) = term {
             let items = clutter.mjcf().map_err(|(cause, remedy)| (format!("`dynamics[{index}]`: {cause}"), remedy))?;
             scene = xml::append_sections(&scene, &items);
+        }
+    }
+    for (index, term) in spec.terrain.iter().enumerate() {
+        if let TerrainTerm::Course(course) = term {
+            let slabs = course.mjcf().map_err(|(cause, remedy)| (format!("`terrain[{index}]`: {cause}"), remedy))?;
+            scene = xml::append_sections(&scene, &slabs);
         }
     }
     Ok(scene)

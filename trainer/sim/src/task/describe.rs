@@ -29,6 +29,11 @@ impl Task {
         if self.contract.robot.is_none() {
             return notes;
         }
+        let not_deployed = |cause: String| format!("it can be trained and evaluated, but not deployed: {cause}");
+        if !self.has_limiter() {
+            notes.push(not_deployed("saccade drives only robots that have its firmware's limiter".to_owned()));
+            return notes;
+        }
         let robot = self.describe_robot("");
         for ((trained, own), address) in self.contract.joints.iter().zip(&robot.joints).zip(&self.addresses) {
             let (name, [low, high]) = (&own.name, own.range);
@@ -47,12 +52,7 @@ impl Task {
         let unsupplied =
             unsupplied.map(|term| format!("`{}`", term.label())).reduce(|all, next| format!("{all} and {next}"));
         let causes = [robot.to_toml().err(), unsupplied.map(|terms| format!("no supported robot supplies {terms}"))];
-        notes.extend(
-            causes
-                .into_iter()
-                .flatten()
-                .map(|cause| format!("it can be trained and evaluated, but not deployed: {cause}")),
-        );
+        notes.extend(causes.into_iter().flatten().map(not_deployed));
         notes
     }
 

@@ -5,6 +5,7 @@ mod crop;
 mod describe;
 mod feasible;
 mod fitted;
+mod mirror;
 mod object;
 mod requirements;
 mod resolve;
@@ -20,6 +21,7 @@ use saccade_protocol::JointLimits;
 use saccade_support::InputError;
 
 pub(crate) use self::fitted::FITTED;
+pub use self::mirror::Mirror;
 pub use self::object::{Colour, ObjectOptions, ObjectShape};
 pub use self::scaffold::Scaffold;
 pub(crate) use self::timing::LineShape;
@@ -72,9 +74,14 @@ impl Task {
         resolve::task(Source::find(name_or_path)?, name_or_path)
     }
 
-    /// The whole task, scene included, for a policy file or a checkpoint to carry.
+    /// A task's description, and the megabytes that its robot model takes to download, without loading it.
+    pub fn summary(name_or_path: &str) -> Result<(String, u32), InputError> {
+        Source::summary(name_or_path)
+    }
+
+    /// The whole task, with its scene unless that is in a package, for a policy file or a checkpoint to carry.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(&self.source).expect("strings and numbers always serialise")
+        self.source.to_json()
     }
 
     /// Loads what [`Task::to_json`] wrote. Errors name `origin`.
@@ -167,6 +174,11 @@ impl Task {
         let is_onboard = |&camera: &usize| model.cam_bodyid(camera) != 0 && model.is_fixed_camera(camera);
         let named = (0..model.count(Object::Camera)).filter(|&camera| model.name(Object::Camera, camera).is_some());
         model.name(Object::Camera, named.min_by_key(is_onboard)?)
+    }
+
+    /// Whether it has a robot whose base has a free joint.
+    pub fn has_free_robot(&self) -> bool {
+        self.base.is_some()
     }
 
     /// One line about it.

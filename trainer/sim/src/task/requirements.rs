@@ -4,7 +4,7 @@ use saccade_contract::Contract;
 use saccade_physics::{Model, Outputs};
 use saccade_support::document::suggest;
 
-use crate::randomise::{Hurdles, Resampling};
+use crate::randomise::Hurdles;
 use crate::source::TaskSpec;
 use crate::terms::{Equations, Field, PrivilegedTerm, Reward};
 use crate::values::{SpecError, invalid};
@@ -26,7 +26,6 @@ pub(super) fn check(spec: &TaskSpec, contract: &Contract, model: &Model) -> Resu
     if spec.observation.history.steps > 1 && !spec.observation.sensed.is_empty() {
         return invalid("`observation.history` does not cover `sensed` terms", "take one of them out");
     }
-    spec.resample_commands.iter().try_for_each(Resampling::check)?;
     if spec.equations.is_some_and(|equations| spec.robot.is_some() || !equations.fit(model)) {
         return invalid("`equations`: they do not fit this scene", "use the built-in task's scene");
     }

@@ -147,6 +147,9 @@ fn resolve_names(spec: &mut TaskSpec, names: &Names) -> Result<(), SpecError> {
     let mut measures = spec.measures.iter_mut();
     measures.try_for_each(|(name, term)| term.resolve(names).map_err(at(format!("measures.{name}"))))?;
     spec.progress.iter_mut().try_for_each(|progress| progress.resolve(names).map_err(at("progress".to_owned())))?;
+    spec.resample_commands
+        .iter_mut()
+        .try_for_each(|it| it.resolve(names).map_err(at("resample_commands".to_owned())))?;
     each("observation.sensed", &mut observation.sensed, |term| term.resolve(names))?;
     each("observation.cameras", &mut observation.cameras, |view| names.cameras.resolve([&mut view.camera]))?;
     each("observation.privileged", &mut observation.privileged, |term| term.resolve(names))?;

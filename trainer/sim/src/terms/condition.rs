@@ -22,6 +22,7 @@ pub(crate) enum Condition {
     Still { point: Named, speed: f64 },
     Aimed { from: Named, to: Named, degrees: f64 },
     Tilted { point: Named, degrees: f64 },
+    Oriented { from: Named, to: Named, degrees: f64 },
     Standing {},
     Reached { stage: Named },
     None { of: Conditions },
@@ -32,6 +33,7 @@ impl Condition {
         match self {
             Self::Within { from, to, .. }
             | Self::Beyond { from, to, .. }
+            | Self::Oriented { from, to, .. }
             | Self::Aimed { from, to, .. }
             | Self::Inside { point: from, of: to, .. } => names.points.resolve([from, to]),
             Self::Below { point, .. }
@@ -78,6 +80,7 @@ impl Condition {
             Self::Still { point, speed } => at_most(context.twist(point)[1].length(), *speed),
             Self::Aimed { from, to, degrees } => at_most(context.off_axis(from, to), degrees.to_radians()),
             Self::Tilted { point, degrees } => context.axes(point).z.z.below(degrees.to_radians().cos()),
+            Self::Oriented { from, to, degrees } => at_most(context.rotation_angle(from, to), degrees.to_radians()),
             Self::Standing {} => context.is_standing(),
             Self::Reached { stage } => {
                 let bit = |(lane, stages): (usize, &u8)| u32::from(stages >> stage.index & 1) << lane;

@@ -178,6 +178,12 @@ impl<R: Real> TermContext<'_, R> {
         heading(to) - from.map_or(R::default(), heading)
     }
 
+    /// The angle of the rotation that takes one point's axes to another's.
+    pub(super) fn rotation_angle(&self, from: &Named, to: &Named) -> R {
+        let (own, Axes { x, y, z }) = (self.axes(from), self.axes(to));
+        ((own.to_local(x).x + own.to_local(y).y + own.to_local(z).z - 1.0) / 2.0).clip(-1.0, 1.0).acos()
+    }
+
     pub(super) fn distance(&self, from: &Named, to: &Named) -> R {
         (self.point(from) - self.point(to)).length()
     }

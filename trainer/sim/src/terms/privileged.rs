@@ -44,6 +44,8 @@ pub(crate) enum PrivilegedTerm {
     HurdlesAhead { count: usize, range: f64, scale: OrOne, height_scale: OrOne },
     HurdlesCleared {},
     SpeedError(Tracking),
+    Orientation { point: Named, from: Option<Named>, scale: OrOne },
+    Angle { from: Named, to: Named },
     Mujoco(FieldTerm),
 }
 
@@ -55,16 +57,19 @@ impl PrivilegedTerm {
             | Self::Spin { point, .. }
             | Self::Up { point }
             | Self::Ground { point, .. } => names.points.resolve([point]),
-            Self::Offset { from, to, .. } | Self::Distance { from, to, .. } | Self::Bearing { from, to, .. } => {
-                names.points.resolve([from, to])
-            }
+            Self::Offset { from, to, .. }
+            | Self::Distance { from, to, .. }
+            | Self::Bearing { from, to, .. }
+            | Self::Angle { from, to } => names.points.resolve([from, to]),
             Self::SpeedError(tracking) => tracking.resolve(names),
             Self::Holds { when } => when.resolve(names),
             Self::Force { geom, .. } => names.resolve_touching([geom]),
             Self::HurdlesAhead { count, .. } if *count > MAX_HURDLES_AHEAD => {
                 invalid(format!("`count` is {count}"), format!("keep it at most {MAX_HURDLES_AHEAD}"))
             }
-            Self::Yaw { from, to, .. } => names.points.resolve(from.iter_mut().chain([to])),
+            Self::Yaw { from, to, .. } | Self::Orientation { point: to, from, .. } => {
+                names.points.resolve(from.iter_mut().chain([to]))
+            }
             Self::Touch { geom, by } => names.resolve_touching(by.iter_mut().chain([geom])),
             Self::Coordinates { joints, .. } | Self::Velocities { joints, .. } | Self::Circle { joints } => {
                 names.coordinates.resolve(joints)
@@ -95,6 +100,8 @@ impl PrivilegedTerm {
             Self::Up { .. } => ("up", 3),
             Self::Force { .. } => ("force", 1),
             Self::Progress {} => ("progress", 1),
+            Self::Orientation { .. } => ("orientation", 6),
+            Self::Angle { .. } => ("angle", 1),
             Self::SpeedError(_) => ("speed_error", 1),
             Self::Holds { .. } => ("holds", 1),
             Self::Ground { places, .. } => ("ground", places.len()),
@@ -141,6 +148,12 @@ impl PrivilegedTerm {
             Self::Up { point } => put_vector(context.to_local(point, Vec3::splat([0.0, 0.0, 1.0])), &OrOne(1.0)),
             Self::Force { geom, scale } => put(data.contact_force(&geom.indices, |_| true), scale),
             Self::Holds { when } => out.push(R::from_mask(when.all_hold(context))),
+            Self::Orientation { point, from, scale } => {
+                let axes = context.axes(point);
+                let seen = [axes.x, axes.y].map(|axis| from.as_ref().map_or(axis, |from| context.to_local(from, axis)));
+                seen.into_iter().for_each(|axis| put_vector(axis, scale));
+            }
+            Self::Angle { from, to } => out.push(context.rotation_angle(from, to)),
             Self::SpeedError(tracking) => out.push(tracking.squared_error(context).sqrt()),
             Self::Progress {} => out.push(context.progress.position),
             Self::Ground { point, places, scale } => {

@@ -105,6 +105,24 @@ pub(crate) enum Reward {
         penalty: f64,
         weight: f64,
     },
+    Distance {
+        from: Named,
+        to: Named,
+        weight: f64,
+    },
+    Ramp {
+        from: Named,
+        to: Named,
+        distances: Interval,
+        when: Option<Conditions>,
+        weight: f64,
+    },
+    OrientationError {
+        from: Named,
+        to: Named,
+        when: Option<Conditions>,
+        weight: f64,
+    },
     Heading {
         point: Named,
         to: Named,
@@ -190,6 +208,8 @@ impl Reward {
         if let Self::Action { when, .. }
         | Self::Near { when, .. }
         | Self::PoseError { when, .. }
+        | Self::Ramp { when, .. }
+        | Self::OrientationError { when, .. }
         | Self::Bonus { when, .. }
         | Self::Rise { when, .. }
         | Self::Deviation { when, .. } = self
@@ -197,7 +217,13 @@ impl Reward {
             when.iter_mut().try_for_each(|when| when.resolve(names))?;
         }
         match self {
+            Self::Ramp { distances, .. } if distances.high - distances.low < 1e-6 => {
+                invalid("`distances` are the same", "make the second greater")
+            }
             Self::Near { from, to, .. }
+            | Self::Distance { from, to, .. }
+            | Self::Ramp { from, to, .. }
+            | Self::OrientationError { from, to, .. }
             | Self::Aligned { from, to, .. }
             | Self::Facing { from, to, .. }
             | Self::Heading { point: from, to, .. } => names.points.resolve([from, to]),
@@ -263,6 +289,8 @@ impl Reward {
             Self::Action { when: Some(when), .. }
             | Self::Near { when: Some(when), .. }
             | Self::PoseError { when: Some(when), .. }
+            | Self::Ramp { when: Some(when), .. }
+            | Self::OrientationError { when: Some(when), .. }
             | Self::Bonus { when: Some(when), .. }
             | Self::Rise { when: Some(when), .. }
             | Self::Deviation { when: Some(when), .. } => R::select(when.all_hold(context), reward, R::default()),
@@ -321,6 +349,11 @@ impl Reward {
                 let height = (height - *floor).clip(range.low, range.high);
                 R::select(height.below(0.0), height * -penalty * height, height) * *weight
             }
+            Self::Distance { from, to, weight } => context.distance(from, to) * *weight,
+            Self::Ramp { from, to, distances: Interval { low, high }, weight, .. } => {
+                ((R::splat(*high) - context.distance(from, to)) / (high - low)).clip(0.0, 1.0) * *weight
+            }
+            Self::OrientationError { from, to, weight, .. } => context.rotation_angle(from, to).squared() * *weight,
             Self::Heading { point, to, weight } => {
                 let level = Vec3 { z: R::default(), ..context.point(to) - context.point(point) };
                 context.to_local(point, level.direction()).x * *weight

@@ -35,7 +35,7 @@ fn the_number_of_threads_changes_nothing_and_the_seed_does() {
 
 #[test]
 fn every_built_in_task_runs_on_the_simd_physics_and_earns_what_it_does_in_mujoco() {
-    for name in Task::built_in_names() {
+    for name in crate::small_built_in_tasks() {
         let task = Arc::new(Task::load(name).unwrap());
         let [mut mujoco, mut simd] = [PhysicsBackend::Mujoco, PhysicsBackend::Simd]
             .map(|backend| Batch::with_backend(task.clone(), 20, 0, backend));

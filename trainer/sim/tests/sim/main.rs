@@ -12,6 +12,7 @@ mod planar;
 mod renderer;
 mod scenes;
 mod servos;
+mod suite;
 mod task_files;
 mod terms;
 
@@ -23,6 +24,11 @@ use saccade_sim::{Batch, Images, PhysicsBackend, Task};
 
 fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Those whose models `scripts/test` downloads. `scripts/check-suite` covers the others.
+fn small_built_in_tasks() -> impl Iterator<Item = &'static str> {
+    Task::built_in_names().filter(|name| Task::summary(name).unwrap().1 <= 30)
 }
 
 fn public_data(path: &str) -> PathBuf {

@@ -185,7 +185,7 @@ fn an_unstable_model_names_the_joint_that_runs_away() {
     let stiff = "extends = 'hopper'\nscene_edits = [{ tag = 'joint', with.name = 'ankle', set.stiffness = '1e9' }]";
     let message = folder.task(stiff).unwrap().check_env().unwrap_err().to_string();
     assert_mentions(&message, &["is unstable", "the joint `", "0.005 s"]);
-    for name in Task::built_in_names() {
+    for name in crate::small_built_in_tasks() {
         assert_eq!(Task::load(name).unwrap().check_env().unwrap().diverged, 0, "{name}");
     }
 }

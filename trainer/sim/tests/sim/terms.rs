@@ -4,11 +4,11 @@ use saccade_sim::{Batch, Task, World};
 
 use crate::{Folder, images};
 
-fn batch(task: &str, count: usize) -> Batch {
+pub(crate) fn batch(task: &str, count: usize) -> Batch {
     Batch::new(Folder::new().task(task).unwrap().into(), count, 0)
 }
 
-fn assert_near(found: &[f32], expected: &[f32], tolerance: f32) {
+pub(crate) fn assert_near(found: &[f32], expected: &[f32], tolerance: f32) {
     let is_near = found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
     assert!(is_near, "{found:?} is not {expected:?}");
 }
@@ -119,7 +119,7 @@ fn hurdles_are_where_the_terms_say_and_within_their_ranges() {
 #[test]
 fn lowered_terrain_keeps_its_places_and_waits_for_the_next_episode() {
     let [mut whole, mut lowered] = [(); 2].map(|()| batch(FLYING, 1));
-    lowered.set_terrain_difficulty(0.25);
+    lowered.set_difficulty(saccade_sim::Difficulty { terrain: 0.25, push_rate: 1.0 });
     assert!(whole.envs() == lowered.envs());
     whole.reset(0);
     lowered.reset(0);

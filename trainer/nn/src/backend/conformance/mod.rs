@@ -9,7 +9,7 @@ use saccade_contract::{Intrinsics, PolicyCamera, Pose};
 use super::{BACKENDS, Backend, Input, Mode, Pass, Torch};
 use crate::device::Device;
 use crate::layer::{BatchRenorm, FrameGains, Layer};
-use crate::network::Network;
+use crate::network::{Network, Node};
 use crate::parameters::{Gradient, Parameters};
 use crate::shards::mean_gradient;
 use crate::specs::{Init, ParamSpecs};
@@ -24,7 +24,7 @@ struct Case {
     parameters: Parameters,
 }
 
-/// A case for each layer, between two linear ones, alone and in an ensemble of three. One more has images.
+/// A case for each layer, between two linear ones, alone and in an ensemble of three. One more has images, and one gates.
 fn cases() -> Vec<Case> {
     type Middle = fn(&mut dyn FnMut() -> usize) -> Vec<Layer>;
     let middles: [Middle; 9] = [
@@ -67,7 +67,26 @@ fn cases() -> Vec<Case> {
         Case { name: format!("{trunk:?}"), network, parameters: Parameters::new(specs, &mut Pcg32::seed_from_u64(1)) }
     };
     let vectors = middles.into_iter().flat_map(|middle| [case(middle, &[], false), case(middle, &[3], false)]);
-    vectors.chain([case(middles[8], &[], true)]).collect()
+    vectors.chain([case(middles[8], &[], true), gated()]).collect()
+}
+
+/// With both kinds of gate, and a layer that is applied twice.
+fn gated() -> Case {
+    let mut specs = ParamSpecs::default();
+    let [reset, update] = [(); 2].map(|()| {
+        let [weight, bias] = [&[2, 3][..], &[2]].map(|shape| specs.add("x", shape, Init::Uniform(1.0)));
+        Layer::Linear { weight, bias }
+    });
+    let network = Network::new(|network| {
+        let [hidden, input] = [0, 1].map(|index| network.input(WIDTHS[index]));
+        let joined = network.concat(&[input, hidden]);
+        let logits = [reset, update].map(|layer| network.apply(&[layer], joined));
+        let kept = network.gate(logits[0], hidden, Node::default());
+        let joined = network.concat(&[input, kept]);
+        let candidate = network.apply(&[reset, Layer::Tanh], joined);
+        [network.gate(logits[1], hidden, candidate), kept]
+    });
+    Case { name: "gates".to_owned(), network, parameters: Parameters::new(specs, &mut Pcg32::seed_from_u64(1)) }
 }
 
 fn for_each_case(check: impl Fn(&dyn Backend, Case)) {

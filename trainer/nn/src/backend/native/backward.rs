@@ -1,6 +1,6 @@
 //! The backward pass.
 
-use super::{Record, Saved, Tape, activation, batch_norm, layer_norm, linear};
+use super::{Record, Saved, Tape, activation, batch_norm, gate, layer_norm, linear};
 use crate::kernels::{Scratch, add_to};
 use crate::layer::Layer;
 use crate::network::Operation;
@@ -21,6 +21,11 @@ impl Tape<'_> {
                 (None, _) => {}
                 (Some(grad), Layer::Input { .. }) => grad_input = grad.to_vec(),
                 (Some(grad), Layer::Concat) => self.split(&operation.inputs, &grad, &mut grads),
+                (Some(grad), Layer::Gate) => {
+                    let (sources, value) = (&operation.inputs, |&source: &usize| self.value(source));
+                    let each = gate::backward(value(&sources[0]), value(&sources[1]), sources.get(2).map(value), grad);
+                    sources.iter().zip(each).for_each(|(&source, grad)| accumulate(&mut grads[source], grad));
+                }
                 (Some(grad), layer) => {
                     if let Layer::Residual(_) = layer {
                         accumulate(&mut grads[operation.inputs[1]], Scratch::copy_of(&grad));

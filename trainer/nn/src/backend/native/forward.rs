@@ -3,7 +3,7 @@
 use super::batch_norm::{self, Running};
 use super::cnn::Cnn;
 use super::pixels::Pixels;
-use super::{Record, Saved, Tape, activation, layer_norm, linear};
+use super::{Record, Saved, Tape, activation, gate, layer_norm, linear};
 use crate::backend::{Input, Mode, dropped};
 use crate::kernels::Scratch;
 use crate::layer::Layer;
@@ -70,6 +70,10 @@ impl Tape<'_> {
                 return (value, Saved::Dropped(dropped));
             }
             Layer::Concat => self.concat(&operation.inputs),
+            Layer::Gate => {
+                let closed = operation.inputs.get(2).map(|&closed| self.value(closed));
+                gate::forward(self.value(source), self.value(operation.inputs[1]), closed)
+            }
             Layer::Residual(_) => {
                 let mut sum = self.take_or_copy(source);
                 sum.add(self.value(operation.inputs[1]));

@@ -8,6 +8,7 @@ mod batch_norm;
 mod cnn;
 mod convolution;
 mod forward;
+mod gate;
 mod layer_norm;
 mod linear;
 mod pixels;
