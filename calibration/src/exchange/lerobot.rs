@@ -80,7 +80,10 @@ fn arm_prefix<'a>(names: &[&'a str], joints: &[Joint], options: &ImportOptions) 
     let has_all =
         |prefix: &&str| joints.iter().all(|joint| names.contains(&&*format!("{prefix}{}", to_key(&joint.name))));
     let first = joints.first().map(|joint| to_key(&joint.name)).unwrap_or_default();
-    let arms: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix(&first)).filter(has_all).collect();
+    // `shoulder_pan` is not the joint `pan` of an arm called `shoulder`.
+    let is_whole = |name: &&&str| SO101.iter().all(|(own, ..)| own.len() <= first.len() || !name.ends_with(own));
+    let prefixes = names.iter().filter(is_whole).filter_map(|name| name.strip_suffix(&first));
+    let arms: Vec<&str> = prefixes.filter(has_all).collect();
     let wanted = options.camera.as_deref().map(to_key).unwrap_or_default();
     match arms.iter().filter(|prefix| prefix.starts_with(&wanted)).collect::<Vec<_>>()[..] {
         [prefix] => Ok(prefix),

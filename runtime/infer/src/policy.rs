@@ -43,6 +43,11 @@ impl Policy {
         Ok(policy)
     }
 
+    /// Its file's.
+    pub fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
     /// The greatest difference found between the trainer's outputs and ours on the reference cases.
     pub fn reference_error(&self) -> f32 {
         self.reference_error

@@ -71,7 +71,7 @@ impl Plan {
             EvalEpisode { total: 0.0, steps: 0, success: None, stages: 0, outcome, measures, trajectory }
         };
         let mut episodes: Vec<EvalEpisode> = batch.envs().iter().map(begin).collect();
-        let mut states = vec![PolicyState::new(batch.task().contract()); all.len()];
+        let mut states = vec![PolicyState::new(policy.contract()); all.len()];
         let mut images = Images::default();
         let is_running = |episode: &EvalEpisode| episode.outcome == Outcome::Running;
         while episodes.iter().any(is_running) {

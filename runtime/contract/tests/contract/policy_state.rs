@@ -120,7 +120,7 @@ proptest! {
     #[test]
     fn an_episode_continues_from_what_a_recording_stores(contract in any_contract(), steps in 1..6_u8) {
         let (saved, mut restored) = (after(&contract, steps), PolicyState::new(&contract));
-        restored.set_inputs(&saved.state, saved.images.iter().map(Vec::as_slice));
+        (0..steps).for_each(|_| restored.set_inputs(&saved.state, saved.images.iter().map(Vec::as_slice)));
         (restored.action, restored.goal) = (saved.action, saved.goal);
         step(&mut restored, &contract, steps + 1);
         prop_assert_eq!(restored, after(&contract, steps + 1));

@@ -85,14 +85,14 @@ impl Learner for Distillation {
     fn iterate(&mut self, context: &mut Context) -> Result<(), InputError> {
         let config = &self.config.at(self.iterations, context.progress);
         self.student.schedule_noise(&mut context.parameters, &config.actor, context.progress);
-        let mut hidden = context.part.times(context.actor.hidden_size()).of(&self.student.hidden).to_vec();
+        let mut hidden = context.part.of(&self.student.hidden).to_vec();
         let (mut rollout, mut means) = (Nominal::default(), Vec::new());
         for _ in 0..config.rollout.horizon {
             means.append(&mut self.teach(context)?);
             let (obs, width) = (context.normalised_obs(), context.actor.outputs);
             let mut step = self.student.act(&context.actor, &context.parameters, obs, &hidden, None);
             let noise = normals(context.part.whole * width, &mut context.rng);
-            let samples = step.means.iter().zip(&step.log_stds).zip(context.part.times(width).of(&noise));
+            let samples = step.means.iter().zip(&step.log_stds).zip(context.part.of(&noise));
             let actions = Vec::from_iter(samples.map(|((mean, log_std), noise)| (mean + log_std.exp() * noise).tanh()));
             let outcomes = context.step_and_reset(&actions, config.returns.gamma)?.outcomes;
             (0..outcomes.len()).filter(|&env| outcomes[env] != Outcome::Running).for_each(|env| step.forget(env));

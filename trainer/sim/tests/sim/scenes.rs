@@ -168,7 +168,7 @@ fn a_broken_scene_and_an_unknown_body_are_named() {
     for (scene, expected) in [
         ("<mujoco>\n<worldbody>\n</mujoco>", ["mine.xml: is not valid XML", "3:1"]),
         ("<mujoco><include file='other.xml'/></mujoco>", ["other.xml: there is no such file", "mine.xml includes it"]),
-        ("<robot name='arm'/>", ["mine.xml: is not MJCF", "URDF"]),
+        ("<robot name='arm'/>", ["mine.xml", "has no links"]),
         ("<mujoco><worldbody>\n<geom size='1' colour='red'/>\n</worldbody></mujoco>", ["colour", "at: <geom size='1'"]),
         ("<mujoco><asset><model file='other.xml'/></asset></mujoco>", ["<model> reads `other.xml`", "<include>"]),
     ] {

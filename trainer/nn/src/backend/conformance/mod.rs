@@ -73,8 +73,8 @@ fn cases() -> Vec<Case> {
 /// With both kinds of gate, and a layer that is applied twice.
 fn gated() -> Case {
     let mut specs = ParamSpecs::default();
-    let [reset, update] = [(); 2].map(|()| {
-        let [weight, bias] = [&[2, 3][..], &[2]].map(|shape| specs.add("x", shape, Init::Uniform(1.0)));
+    let [reset, update, head] = [2, 2, 1].map(|width| {
+        let [weight, bias] = [&[width, 3][..], &[width]].map(|shape| specs.add("x", shape, Init::Uniform(1.0)));
         Layer::Linear { weight, bias }
     });
     let network = Network::new(|network| {
@@ -84,7 +84,9 @@ fn gated() -> Case {
         let kept = network.gate(logits[0], hidden, Node::default());
         let joined = network.concat(&[input, kept]);
         let candidate = network.apply(&[reset, Layer::Tanh], joined);
-        [network.gate(logits[1], hidden, candidate), kept]
+        let next = network.gate(logits[1], hidden, candidate);
+        let joined = network.concat(&[input, kept]);
+        [next, network.apply(&[head], joined)]
     });
     Case { name: "gates".to_owned(), network, parameters: Parameters::new(specs, &mut Pcg32::seed_from_u64(1)) }
 }
