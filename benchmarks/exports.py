@@ -35,7 +35,7 @@ def mlp(inputs: int) -> Any:
     return nn.Sequential(nn.Linear(inputs, 256), nn.ELU(), nn.Linear(256, JOINTS), nn.Tanh())
 
 
-class Cnn(nn.Module):
+class Cnn(nn.Module):  # type: ignore[misc]  # The lints run without PyTorch.
     def __init__(self) -> None:
         super().__init__()
         self.encoder = nn.Sequential(nn.Conv2d(3, 16, 8, 4), nn.ReLU(), nn.Conv2d(16, 8, 3, 2), nn.ReLU(), nn.Flatten())
@@ -45,7 +45,7 @@ class Cnn(nn.Module):
         return self.head(torch.cat([self.encoder(image), obs], 1))
 
 
-class Lstm(nn.Module):
+class Lstm(nn.Module):  # type: ignore[misc]  # The lints run without PyTorch.
     def __init__(self) -> None:
         super().__init__()
         self.memory, self.head = nn.LSTM(JOINTS, HIDDEN, num_layers=2), mlp(HIDDEN)

@@ -32,6 +32,9 @@ impl From<String> for Named {
     }
 }
 
+/// A geom called `NAME/fitted…` stands in for `NAME` and its other parts.
+pub(crate) const FITTED: &str = "/fitted";
+
 /// The name of a geom, which stands for those called `NAME/PART` too, and once resolved their indices.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]

@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use saccade_physics::{Model, Object};
 
-use crate::values::geoms_named;
-
-/// A geom called `NAME/fitted…` stands in for `NAME` and its other parts.
-pub(crate) const FITTED: &str = "/fitted";
+use crate::values::{FITTED, geoms_named};
 
 /// The model for MuJoCo, in which no fitted primitive collides, and the one for the SIMD physics.
 pub(super) fn models(mut model: Model) -> [Arc<Model>; 2] {

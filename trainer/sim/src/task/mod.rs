@@ -20,7 +20,6 @@ use saccade_physics::{Coupling, Data, JointAddress, Model, Object, Outputs, Real
 use saccade_protocol::JointLimits;
 use saccade_support::InputError;
 
-pub(crate) use self::fitted::FITTED;
 pub use self::mirror::Mirror;
 pub use self::object::{Colour, ObjectOptions, ObjectShape};
 pub use self::scaffold::Scaffold;

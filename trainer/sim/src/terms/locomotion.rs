@@ -9,8 +9,7 @@ use serde::Deserialize;
 
 use super::vector::Vec3;
 use super::{Step, TermContext};
-use crate::task::FITTED;
-use crate::values::{Named, Names, SpecError, geoms_named, invalid, require_within};
+use crate::values::{FITTED, Named, Names, SpecError, geoms_named, invalid, require_within};
 
 /// A foot is down while it bears this many newtons.
 const CONTACT_FORCE: f64 = 1.0;

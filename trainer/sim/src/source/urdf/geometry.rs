@@ -11,7 +11,7 @@ use urdf_rs::{Geometry, Link, Material, Pose, Robot};
 use super::{Notes, mesh_path, numbers, pose, rotation};
 use crate::source::mesh;
 use crate::source::xml::escaped;
-use crate::task::FITTED;
+use crate::values::FITTED;
 
 const GREY: [f64; 3] = [0.7; 3];
 /// As in PyBullet and Isaac Sim, a robot's links collide with other things and not with one another: a URDF does not

@@ -11,7 +11,7 @@ use parry3d::transformation::vhacd::{VHACD, VHACDParameters};
 use super::surface::{Surface, bounds};
 use super::{numbers, pose_attributes};
 use crate::source::escaped;
-use crate::task::fitted::FITTED;
+use crate::values::FITTED;
 
 /// A hull keeps only its farthest corner in each of this many directions.
 const DIRECTIONS: u8 = 96;

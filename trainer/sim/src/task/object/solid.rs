@@ -13,7 +13,7 @@ use super::decomposition::{self, Hull};
 use super::surface::{STEP, Surface, bounds, check_size};
 use super::{ObjectShape, numbers};
 use crate::source::{GraspSpec, escaped};
-use crate::task::fitted::FITTED;
+use crate::values::FITTED;
 
 /// A tall object is held this far below its top, in metres.
 const BELOW_TOP: f64 = 0.024;
