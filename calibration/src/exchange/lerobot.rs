@@ -27,7 +27,7 @@ const OLD_ERROR_DEGREES: f64 = 7.0;
 
 /// The one joint that LeRobot itself leaves unswept, and the one whose `drive_mode` it obeys by default.
 const FULL_TURN_JOINT: &str = "wrist_roll";
-const GRIPPER: &str = "gripper";
+pub(super) const GRIPPER: &str = "gripper";
 
 /// The robots' calibration files in LeRobot's folder, newest first. `variable` reads a path from the environment.
 pub fn lerobot_files(variable: impl Fn(&str) -> Option<PathBuf>) -> Vec<PathBuf> {

@@ -2,6 +2,7 @@
 
 mod camera;
 mod lerobot;
+mod lerobot_units;
 mod ost;
 mod tree;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub use self::camera::to_ros;
 pub use self::lerobot::{lerobot_files, to_lerobot};
+pub use self::lerobot_units::LerobotUnits;
 use crate::{JointZero, full_range_joints};
 
 const FORMAT: u32 = 1;

@@ -29,6 +29,6 @@ fn a_joints_name_comes_back_from_lerobots_file_and_from_saccades() {
 fn a_cameras_name_is_one_string_on_one_line_of_a_ros_file() {
     let text = to_ros(ODD, &Intrinsics::pinhole(640, 480, 1.0));
     assert!(!text.contains(|letter: char| (letter.is_control() && letter != '\n') || letter == '\u{2028}'), "{text:?}");
-    assert_eq!(document::parse_yaml(&text).unwrap()["camera_name"], ODD);
+    assert_eq!(document::parse_yaml::<serde_json::Value>(&text).unwrap()["camera_name"], ODD);
     assert_eq!(import(&text).unwrap().format, "ros");
 }

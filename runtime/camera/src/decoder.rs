@@ -6,6 +6,8 @@ use crate::{Encoding, Frame};
 /// A camera's JPEG has one scan. Thousands would take seconds to decode.
 const MAX_SCANS: u32 = 32;
 const JPEG_QUALITY: i32 = 85;
+/// Where depth is shown as a grey image, which is then white from 4 m on.
+const MILLIMETRES_PER_LEVEL: u16 = 16;
 
 /// Why a frame could not be decoded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -64,6 +66,13 @@ impl Decoder {
                 let rows = rows.ok_or_else(|| DecodeError::Corrupt("it is cut short".to_owned()))?;
                 yuyv_to_rgb(rows, width, self.reduction as usize, &mut self.pixels);
             }
+            Encoding::Z16(_) => {
+                let (depths, by, columns) = (frame.depths(self.size)?, self.reduction as usize, self.size()[0]);
+                for (pixel, grey) in self.pixels.chunks_exact_mut(3).enumerate() {
+                    let depth = depths[(pixel / columns * self.size[0] as usize + pixel % columns) * by];
+                    grey.fill((u16::from_le_bytes(depth) / MILLIMETRES_PER_LEVEL).min(255) as u8);
+                }
+            }
         }
         Ok(&self.pixels)
     }
@@ -107,9 +116,30 @@ impl Decoder {
 impl Frame {
     /// The frame as a standard JPEG file. Encoding a YUYV frame takes a few milliseconds.
     pub fn to_jpeg(&self) -> Result<Vec<u8>, DecodeError> {
-        let Encoding::Yuyv([width, height]) = self.encoding else { return Ok(jpeg::unpadded(&self.bytes)) };
-        let mut decoder = Decoder::new(width, height, 1);
-        let (pixels, width, height) = (decoder.decode(self)?, width as usize, height as usize);
+        match self.encoding {
+            Encoding::Jpeg => Ok(jpeg::unpadded(&self.bytes)),
+            Encoding::Yuyv([width, height]) | Encoding::Z16([width, height]) => {
+                self.encoded_again(&mut Decoder::new(width, height, 1))
+            }
+        }
+    }
+
+    /// The pixels of a depth frame that must have this width and height.
+    pub fn depths(&self, expected @ [width, height]: [u32; 2]) -> Result<&[[u8; 2]], DecodeError> {
+        let Encoding::Z16(found) = self.encoding else {
+            return Err(DecodeError::Corrupt("it is not depth".to_owned()));
+        };
+        if found != expected {
+            return Err(DecodeError::WrongSize { found, expected });
+        }
+        let pixels = self.bytes.as_chunks().0.get(..width as usize * height as usize);
+        pixels.ok_or_else(|| DecodeError::Corrupt("it is cut short".to_owned()))
+    }
+
+    /// The frame as a JPEG file of the size that `decoder` gives.
+    pub fn encoded_again(&self, decoder: &mut Decoder) -> Result<Vec<u8>, DecodeError> {
+        let [width, height] = decoder.size();
+        let pixels = decoder.decode(self)?;
         let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
         Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
     }

@@ -93,7 +93,8 @@ fn capture(device: &v4l::Device, wanted: &RobotCamera, sender: &mut FrameSender)
         match mode.format {
             _ if metadata.flags.contains(buffer::Flags::ERROR) => sender.send_part(&Part::Broken, Duration::ZERO),
             FrameFormat::Mjpeg => first_image(bytes, |part| sender.send_part(part, age.unwrap_or_default())),
-            _ => sender.send(bytes, Encoding::Yuyv(mode.size), age.unwrap_or_default()),
+            FrameFormat::Yuyv => sender.send(bytes, Encoding::Yuyv(mode.size), age.unwrap_or_default()),
+            FrameFormat::Z16 => sender.send(bytes, Encoding::Z16(mode.size), age.unwrap_or_default()),
         }
     }
     Ok(())

@@ -21,6 +21,8 @@ pub enum Encoding {
     Jpeg,
     /// Two pixels in every four bytes, with this width and height.
     Yuyv([u32; 2]),
+    /// Depth as little-endian millimetres, with zero for no reading, with this width and height.
+    Z16([u32; 2]),
 }
 
 impl Frame {

@@ -1,11 +1,12 @@
 //! Cameras, and the decoding of their frames.
 //!
-//! A [`Camera`] is a V4L2 device, an MJPEG stream or a folder of images. It keeps only its newest [`Frame`], as it
+//! A [`Camera`] is a V4L2 device, an MJPEG or depth stream, or a folder of images. It keeps only its newest [`Frame`], as it
 //! came. Whoever uses a frame decodes it with a [`Decoder`], so frames that nobody looks at cost no decoding.
 
 mod camera;
 mod controls;
 mod decoder;
+mod depth_stream;
 mod device;
 mod folder;
 mod frame;

@@ -10,8 +10,12 @@ use v4l::video::capture::Parameters;
 use v4l::{Format, FourCC, Fraction};
 
 /// In the order of preference.
-const FORMATS: [(FrameFormat, &[u8; 4]); 3] =
-    [(FrameFormat::Mjpeg, b"MJPG"), (FrameFormat::Mjpeg, b"JPEG"), (FrameFormat::Yuyv, b"YUYV")];
+const FORMATS: [(FrameFormat, &[u8; 4]); 4] = [
+    (FrameFormat::Mjpeg, b"MJPG"),
+    (FrameFormat::Mjpeg, b"JPEG"),
+    (FrameFormat::Yuyv, b"YUYV"),
+    (FrameFormat::Z16, b"Z16 "),
+];
 /// What is listed of a device that takes any size or rate within a range.
 const USUAL_SIZES: [[u32; 2]; 5] = [[320, 240], [640, 480], [1280, 720], [1280, 960], [1920, 1080]];
 const USUAL_RATES: [u32; 5] = [10, 15, 25, 30, 60];
@@ -65,7 +69,7 @@ pub(crate) fn enumerate(device: &impl Capture, wanted: Option<&RobotCamera>) -> 
             }
         }
     }
-    let order = |mode: &Mode| (mode.format != FrameFormat::Mjpeg, mode.size, (mode.fps * 100.0).round() as u64);
+    let order = |mode: &Mode| (mode.format as u8, mode.size, (mode.fps * 100.0).round() as u64);
     modes.sort_by_key(order);
     modes.dedup_by_key(|mode| order(mode));
     match failure {
@@ -73,7 +77,7 @@ pub(crate) fn enumerate(device: &impl Capture, wanted: Option<&RobotCamera>) -> 
         Some(error) => Err(format!("it does not list its sizes and rates: {error}")),
         None => {
             let names: Vec<_> = formats.iter().map(|it| it.fourcc.repr.escape_ascii().to_string()).collect();
-            Err(format!("it has neither MJPEG nor YUYV among its formats ({})", names.join(", ")))
+            Err(format!("it has none of MJPEG, YUYV and Z16 among its formats ({})", names.join(", ")))
         }
     }
 }
@@ -104,7 +108,8 @@ fn intervals_in(listed: &FrameIntervalEnum, wanted: Option<&RobotCamera>) -> Vec
 fn choose(modes: &[Mode], wanted: &RobotCamera) -> Result<Mode, String> {
     let size @ [width, height] = [wanted.intrinsics.width, wanted.intrinsics.height];
     let of_size = || modes.iter().filter(|mode| mode.size == size);
-    let fits = |mode: &&Mode| is_near(mode.fps, wanted.fps) && wanted.format.is_none_or(|format| format == mode.format);
+    let is_wanted = |format| wanted.format.map_or(format != FrameFormat::Z16, |wanted| wanted == format);
+    let fits = |mode: &&Mode| is_near(mode.fps, wanted.fps) && is_wanted(mode.format);
     let preference = |mode: &&Mode| (mode.format != FrameFormat::Mjpeg, mode.fps != wanted.fps);
     let best = of_size().filter(fits).min_by_key(preference);
     best.copied().ok_or_else(|| match of_size().map(Mode::to_string).collect::<Vec<_>>().join(", ") {
@@ -127,7 +132,7 @@ pub(crate) fn set(device: &impl Capture, wanted: &RobotCamera) -> Result<Mode, S
         let name = fourcc.repr.escape_ascii();
         return Err(format!("it was set to {mode}, but reads back as {name} {width}×{height} at {fps} fps"));
     }
-    if mode.format == FrameFormat::Yuyv && stride > 2 * width {
+    if mode.format != FrameFormat::Mjpeg && stride > 2 * width {
         return Err(format!("in {mode} it pads its rows to {stride} bytes, so choose another size"));
     }
     Ok(mode)
@@ -228,9 +233,17 @@ mod tests {
     }
 
     #[test]
+    fn depth_is_chosen_only_when_it_is_asked_for() {
+        let depth_camera = Webcam { formats: &[b"Z16 "], ..webcam() };
+        assert!(set(&depth_camera, &wanted(None, 15.0)).unwrap_err().contains("Z16 640×480 at 15 fps"));
+        set(&depth_camera, &wanted(Some(FrameFormat::Z16), 15.0)).unwrap();
+        assert_eq!(&depth_camera.state.get().0.fourcc.repr, b"Z16 ");
+    }
+
+    #[test]
     fn a_camera_that_fails_says_why() {
         let unusable = enumerate(&Webcam { formats: &[b"H264"], ..webcam() }, None);
-        assert!(unusable.unwrap_err().contains("nor YUYV among its formats (H264)"));
+        assert!(unusable.unwrap_err().contains("and Z16 among its formats (H264)"));
         assert!(enumerate(&Webcam { intervals: &[], ..webcam() }, None).unwrap_err().contains("broken pipe"));
         let ignored = set(&Webcam { ignores_rate: true, ..webcam() }, &wanted(None, 15.0));
         assert!(ignored.unwrap_err().contains("reads back as MJPG 640×480 at 60 fps"));

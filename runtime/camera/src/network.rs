@@ -1,4 +1,4 @@
-//! MJPEG over HTTP, as network cameras serve it.
+//! MJPEG over HTTP, as network cameras serve it, and depth.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -10,9 +10,10 @@ use saccade_support::InputError;
 use tokio::io::{AsyncRead, AsyncWrite};
 use url::Url;
 
-use crate::http;
+use crate::depth_stream::DepthSplitter;
 use crate::slot::{FrameSender, subject};
 use crate::splitter::{Part, Splitter};
+use crate::{Encoding, http};
 
 /// Connects, and leaves a task on the calling runtime to fill `sender`.
 pub(crate) async fn start(camera: &RobotCamera, mut sender: FrameSender) -> Result<(), InputError> {
@@ -21,10 +22,17 @@ pub(crate) async fn start(camera: &RobotCamera, mut sender: FrameSender) -> Resu
         let remedy = "check that it is on, and its `source` in the robot file";
         InputError::new(subject(camera), format!("cannot be reached: {cause}"), remedy)
     })?;
+    let has_depth = camera.has_depth();
     tokio::spawn(async move {
         let closed = sender.closed();
+        let received = async {
+            match has_depth {
+                true => receive_depth(socket, &url, &mut sender).await,
+                false => receive(socket, &url, |part| sender.send_part(&part, Duration::ZERO)).await,
+            }
+        };
         tokio::select! {
-            Err(cause) = receive(socket, &url, |part| sender.send_part(&part, Duration::ZERO)) => sender.end(cause),
+            Err(cause) = received => sender.end(cause),
             () = closed => {}
         }
     });
@@ -66,6 +74,19 @@ async fn receive(
     let mut splitter = Splitter::default();
     while let Some(chunk) = response.frame().await {
         splitter.push(&chunk.map_err(http::explain)?.into_data().unwrap_or_default(), &mut on_part)?;
+    }
+    Err("it closed the connection".to_owned())
+}
+
+async fn receive_depth(
+    socket: impl AsyncRead + AsyncWrite + Send + 'static,
+    url: &Url,
+    sender: &mut FrameSender,
+) -> Result<Infallible, String> {
+    let (mut response, mut splitter) = (http::get(socket, url).await?, DepthSplitter::default());
+    while let Some(chunk) = response.frame().await {
+        let bytes = chunk.map_err(http::explain)?.into_data().unwrap_or_default();
+        splitter.push(&bytes, |size, depths| sender.send(depths, Encoding::Z16(size), Duration::ZERO))?;
     }
     Err("it closed the connection".to_owned())
 }

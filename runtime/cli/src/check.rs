@@ -8,7 +8,7 @@ use saccade_control::{Actor, Finding, FrameSource, Job, Level, RunOptions, Syste
 use saccade_infer::Policy;
 use saccade_support::{InputError, console, escape, files};
 
-use crate::port::{self, Connection};
+use crate::port::{Connection, Endpoint};
 use crate::streams::Streams;
 use crate::{DONE, STOPPED_FOR_SAFETY};
 
@@ -45,8 +45,8 @@ fn check<T>(args: &Args, then: impl FnOnce(Vec<Finding>) -> anyhow::Result<T>) -
         _ => (Job::without_policy(robot.clone(), args.robot.display())?, None),
     };
 
-    let port = usable("port", port::open(&robot, &args.robot), &mut findings);
-    let mut connection = port.map(|port| Connection::new(port, &robot)).transpose()?;
+    let port = usable("port", Endpoint::open(&robot, &args.robot), &mut findings);
+    let mut connection = port.map(|port| Connection::new(port, &job)).transpose()?;
     let streams = Streams::start(clock)?;
     let opened = streams.open(job.cameras()).into_iter();
     let cameras: Vec<_> = opened.map(|camera| usable("camera", camera, &mut findings)).collect();
@@ -54,7 +54,7 @@ fn check<T>(args: &Args, then: impl FnOnce(Vec<Finding>) -> anyhow::Result<T>) -
         let cameras: Vec<_> = cameras.iter().map(|camera| Some(camera.as_ref()? as &dyn FrameSource)).collect();
         let actor = policy.as_mut().map(|policy| policy as &mut dyn Actor);
         let mut link = connection.as_mut().map(|connection| connection.link(&job, &clock)).transpose()?;
-        Ok(saccade_control::check(&job, &clock, link.as_mut().map(|link| link as _), &cameras, actor))
+        Ok(saccade_control::check(&job, &clock, link.as_mut().map(|link| &mut **link as _), &cameras, actor))
     };
     findings.extend(streams.serve(&[], || (), preflight)??);
     if let Some(folder) = &args.snapshots {

@@ -8,6 +8,7 @@ use saccade_support::escape::{shell_path, shell_word};
 
 pub(crate) const LINK: &str =
     "link.port, and link.controller: board for saccade's firmware, none for a bare bus adapter";
+pub(crate) const INTERFACE: &str = "link.interface: the Ethernet port that the Go2 is on (`ip address`)";
 pub(crate) const CAMERAS: &str = "which camera is which (`saccade setup`)";
 pub(crate) const SUPPLY: &str = "a voltage range for your supply (`saccade setup`)";
 pub(crate) const ZEROS: &str = "each servo's id and zero_tick, which are guesses (`saccade calibrate joints`)";
@@ -35,6 +36,10 @@ pub(crate) fn lens(camera: &str) -> String {
 
 pub(crate) fn pose(camera: &str) -> String {
     format!("camera `{camera}`: that it stands at its pose (`saccade calibrate pose`)")
+}
+
+pub(crate) fn depth_camera(camera: &str) -> String {
+    format!("camera `{camera}`: its source, its intrinsics (`saccade calibrate import`), and its pose on the body")
 }
 
 pub(crate) fn has(robot: &Robot, entry: &str) -> bool {

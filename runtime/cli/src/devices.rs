@@ -38,7 +38,8 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
     if let Some((path, policy)) = args.write.as_ref().zip(args.policy.as_ref()) {
         let robot = write_robot(path, &PolicyFile::load(policy)?, &cameras, &ports)?;
         let command = format!("saccade setup --robot {}", escape::shell_path(path));
-        lines.push(format!("Wrote {}. It will not arm until `{command}`, or you, have checked:", path.display()));
+        let who = if robot.has_legs() { "you".to_owned() } else { format!("`{command}`, or you,") };
+        lines.push(format!("Wrote {}. It will not arm until {who} have checked:", path.display()));
         lines.extend(robot.to_check.iter().map(|what| format!("  {what}")));
     }
     let camera = |Device { path, name, modes, .. }: &Device| {
@@ -79,13 +80,17 @@ fn write_robot(path: &Path, policy: &PolicyFile, cameras: &[Device], ports: &[Pa
         return Err(InputError::new(path.display(), "already exists", "choose another name, or move it away"));
     }
     let mut robot = draft::from_policy(policy)?;
-    if let Some(port) = ports.first() {
+    if let Some(port) = ports.first().filter(|_| !robot.has_legs()) {
         robot.link.port = port.to_string_lossy().into_owned();
     }
     if robot.link.port.contains("saccade") {
         robot.link.controller = ControllerKind::Board;
     }
-    for (camera, device) in robot.cameras.iter_mut().zip(cameras.iter().filter(|camera| camera.modes.is_ok())) {
+    let (depth, colour): (Vec<_>, Vec<_>) = robot.cameras.iter_mut().partition(|camera| camera.has_depth());
+    for (camera, device) in depth.into_iter().zip(cameras.iter().filter(|device| draft::has_format(device, true))) {
+        camera.source = device.path.to_string_lossy().into_owned();
+    }
+    for (camera, device) in colour.into_iter().zip(cameras.iter().filter(|device| draft::has_format(device, false))) {
         draft::attach(camera, &device.path.to_string_lossy(), draft::preferred_mode(device));
     }
     draft::write(&robot, path).map(|()| robot)

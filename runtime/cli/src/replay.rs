@@ -73,6 +73,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
         let Some(decision) = &step.decision else { continue };
         state[0].set_inputs(&decision.state, step.frames.iter().map(|frame| &frame.image[..]));
         state[0].hidden.clone_from(&decision.hidden);
+        state[0].queue.clone_from(&decision.queue);
         policy.act(&mut state)?;
         comparison.add((step.time, step.episode, decision.step), &decision.action, &state[0].action);
     }
@@ -85,6 +86,7 @@ fn incompatibility(recorded: &Contract, given: &Contract) -> Option<&'static str
         .difference(given)
         .or((!recorded.cameras.iter().zip(&given.cameras).all(is_same)).then_some("camera views"))
         .or((recorded.hidden_size != given.hidden_size).then_some("hidden states"))
+        .or((recorded.chunk_len() != given.chunk_len()).then_some("action chunks"))
 }
 
 impl Comparison {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use saccade_contract::PolicyFile;
+use saccade_contract::{Capabilities, PolicyFile};
 use saccade_infer::Wrapped;
 use saccade_support::{InputError, console, files};
 
@@ -11,8 +11,8 @@ pub(crate) struct Args {
     /// An ONNX model from another trainer
     #[arg(value_name = "MODEL.onnx")]
     model: PathBuf,
-    /// What it observes and commands (see docs/wrapping.md)
-    #[arg(long, value_name = "FILE.toml")]
+    /// What it observes and commands: a contract, or unitree_rl_lab's deploy.yaml (see docs/wrapping.md)
+    #[arg(long, value_name = "FILE.toml|deploy.yaml")]
     contract: PathBuf,
     /// The policy file to write [default: MODEL.saccade.onnx]
     #[arg(short, long, value_name = "POLICY.onnx")]
@@ -30,7 +30,8 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<()> {
 
     notes.iter().for_each(|note| console::note(format_args!("note: {note}")));
     let contract = file.contract();
-    let unsupplied = contract.observation.iter().filter(|term| !term.is_measured()).map(|term| term.label());
+    let unsupplied =
+        contract.observation.iter().filter(|term| !Capabilities::ALL.supplies(term)).map(|term| term.label());
     if let Some(terms) = unsupplied.reduce(|all, next| format!("{all}, {next}")) {
         console::note(format_args!("warning: no robot can supply {terms}, so only `saccade infer` can run it"));
     }

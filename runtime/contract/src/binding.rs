@@ -23,15 +23,27 @@ pub struct Binding {
 impl Binding {
     /// Matches `contract` to `robot`, or says why the policy cannot run there. `subject` names the two files.
     pub fn new(contract: &Contract, robot: &Robot, subject: impl Display) -> Result<Self, InputError> {
+        let capabilities = robot.link.capabilities();
+        if let Some(term) = contract.observation.iter().find(|term| !capabilities.supplies(term)) {
+            let cause = format!("the policy observes `{}`, which this robot cannot supply", term.label());
+            return Err(InputError::new(subject, cause, "train a policy that does without it"));
+        }
         if contract.robot.as_ref() != Some(&robot.model) {
             let trained_for = contract.robot.as_ref().map_or("no robot".to_owned(), |model| format!("`{model}`"));
             let cause = format!("the policy was trained for {trained_for}, but this robot is `{}`", robot.model);
             let remedy = "use a policy trained for this robot, or the robot file that goes with the policy";
             return Err(InputError::new(subject, cause, remedy));
         }
-        if let Some(term) = contract.observation.iter().find(|term| !robot.link.capabilities().supplies(term)) {
-            let cause = format!("the policy observes `{}`, which this robot cannot supply", term.label());
-            return Err(InputError::new(subject, cause, "train a policy that does without it"));
+        if contract.stiffness.is_empty() == capabilities.pd_control {
+            let (cause, remedy) = match capabilities.pd_control {
+                true => {
+                    ("the policy has no PD gains, which this robot's motors need", "give it `stiffness` and `damping`")
+                }
+                false => {
+                    ("the policy sets PD gains, and this robot's servos take only positions", "use another policy")
+                }
+            };
+            return Err(InputError::new(subject, cause, remedy));
         }
         let mut limits = robot.joints.clone();
         let transmissions: Vec<f64> = contract.joints.iter().map(|joint| robot.transmission(&joint.name)).collect();
@@ -66,9 +78,15 @@ fn bind_joint(trained: &Joint, start: f64, limits: &mut [Joint], subject: impl D
 
 fn bind_camera(trained: &PolicyCamera, robot: &Robot, subject: impl Display) -> Result<(usize, Resampler), InputError> {
     let name = &trained.name;
-    if trained.max_depth.is_some() && !robot.cameras.iter().any(|camera| &camera.name == name && camera.has_depth()) {
+    let has_depth = robot.cameras.iter().any(|camera| &camera.name == name && camera.has_depth());
+    if trained.max_depth.is_some() && !has_depth {
         let cause = format!("the policy sees depth through `{name}`, and this robot has no such depth camera");
-        return Err(InputError::new(subject, cause, "train it with observation.depth = false"));
+        let remedy = "add one with format = \"z16\" to the robot file, or train with observation.depth = false";
+        return Err(InputError::new(subject, cause, remedy));
+    }
+    if trained.max_depth.is_none() && has_depth {
+        let cause = format!("the policy sees colour through `{name}`, which is a depth camera on this robot");
+        return Err(InputError::new(subject, cause, "train it with observation.depth = true"));
     }
     let Some(index) = robot.cameras.iter().position(|camera| &camera.name == name) else {
         let cause = format!("the policy uses the camera `{name}`, which the robot file does not have");

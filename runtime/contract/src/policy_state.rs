@@ -14,9 +14,12 @@ pub struct PolicyState {
     pub action: Vec<f32>,
     /// A recurrent policy's hidden state, which a forward pass replaces.
     pub hidden: Vec<f32>,
+    /// What is left of an action chunk. The graph runs only when this is empty.
+    pub queue: Vec<f32>,
+    /// The newest state estimate.
+    pub estimate: Vec<f32>,
     /// The joint positions to command.
     pub goal: Vec<f64>,
-    /// Observations so far in this episode.
     steps: u32,
 }
 
@@ -28,6 +31,8 @@ impl PolicyState {
             images: contract.cameras.iter().map(|camera| vec![0; camera.input_len()]).collect(),
             action: vec![0.0; contract.action_len()],
             hidden: vec![0.0; contract.hidden_size],
+            queue: Vec::with_capacity(contract.chunk_len()),
+            estimate: vec![0.0; contract.estimate_len()],
             goal: contract.start_pose.clone(),
             steps: 0,
         }
@@ -39,8 +44,15 @@ impl PolicyState {
         self.images.iter_mut().for_each(|stack| stack.fill(0));
         self.action.fill(0.0);
         self.hidden.fill(0.0);
+        self.queue.clear();
+        self.estimate.fill(0.0);
         self.goal.copy_from_slice(&contract.start_pose);
         self.steps = 0;
+    }
+
+    /// Observations so far in this episode.
+    pub fn steps(&self) -> u32 {
+        self.steps
     }
 
     /// Adds a step's readings to the history, and each camera's image to its frame stack.
@@ -61,6 +73,14 @@ impl PolicyState {
         state.clone_into(&mut self.state);
         self.images.iter_mut().zip(stacks).for_each(|(own, stack)| stack.clone_into(own));
         self.steps = self.steps.saturating_add(1);
+    }
+
+    /// Makes the first of [`Self::queue`] the action. False if there is none.
+    pub fn pop_action(&mut self) -> bool {
+        let Some(next) = self.queue.get(..self.action.len()) else { return false };
+        self.action.copy_from_slice(next);
+        self.queue.drain(..self.action.len());
+        true
     }
 
     /// Applies the action to the goal, given the measured joint positions. An error leaves the goal unchanged.

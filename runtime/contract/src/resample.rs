@@ -1,4 +1,4 @@
-use crate::Intrinsics;
+use crate::{Intrinsics, PolicyCamera};
 
 /// More samples than this along a pixel's side no longer change its mean visibly.
 const MAX_SAMPLES_PER_SIDE: f64 = 8.0;
@@ -92,6 +92,42 @@ impl Resampler {
     }
 }
 
+/// Crops and shrinks a depth camera's frame to a policy's view.
+///
+/// Each output pixel is the nearest reading at the four places where the training renderer samples it.
+#[derive(Clone, Debug)]
+pub struct DepthResampler {
+    /// Indices of the frame's pixels.
+    taps: Vec<[u32; 4]>,
+}
+
+impl DepthResampler {
+    /// A rotated grid, from the pixel's centre.
+    const SAMPLES: [[f64; 2]; 4] = [[-0.125, -0.375], [0.375, -0.125], [0.125, 0.375], [-0.375, 0.125]];
+
+    /// For a `camera` that covers `view`.
+    pub fn new(camera: &Intrinsics, view: &Intrinsics) -> Self {
+        let tap = |pixel: u32, [right, down]: [f64; 2]| {
+            let at = [f64::from(pixel % view.width) + right, f64::from(pixel / view.width) + down];
+            let [column, row] = camera.project(view.unproject(at)).map(|at| at.round() as u32);
+            row.min(camera.height - 1) * camera.width + column.min(camera.width - 1)
+        };
+        Self { taps: (0..view.width * view.height).map(|pixel| Self::SAMPLES.map(|at| tap(pixel, at))).collect() }
+    }
+
+    /// Fills `image` from a whole frame of little-endian millimetres. Gives the share of its pixels with a reading.
+    pub fn apply(&self, trained: &PolicyCamera, frame: &[[u8; 2]], image: &mut [u8]) -> f64 {
+        let mut read = 0_u32;
+        for (byte, taps) in image.iter_mut().zip(&self.taps) {
+            let readings = taps.iter().map(|&tap| u16::from_le_bytes(frame[tap as usize]));
+            let nearest = readings.filter(|&millimetres| millimetres > 0).min();
+            read += u32::from(nearest.is_some());
+            *byte = trained.depth_byte(f32::from(nearest.unwrap_or(0)) / 1e3);
+        }
+        f64::from(read) / self.taps.len() as f64
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,6 +164,16 @@ mod tests {
         let mut image = vec![0; 64 * 64 * 3];
         Resampler::new(&camera, &Intrinsics::pinhole(64, 64, 0.8)).unwrap().apply(&stripes, &mut image);
         assert!(image.iter().all(|&value| value == 100));
+    }
+
+    #[test]
+    fn a_depth_pixel_is_its_nearest_reading_and_a_hole_is_far() {
+        let mut trained = PolicyCamera::new("depth", Intrinsics::pinhole(3, 1, 0.3), crate::Pose::IDENTITY);
+        trained.max_depth = Some(2.0);
+        let millimetres = |pixel: usize| [1000_u16, 1000, 600, 600, 0, 0, 400, 400, 0, 0, 0, 0][pixel % 12];
+        let frame: Vec<_> = (0..48).map(|pixel| millimetres(pixel).to_le_bytes()).collect();
+        let (resampler, mut image) = (DepthResampler::new(&Intrinsics::pinhole(12, 4, 0.3), &trained.view), [0; 3]);
+        assert_eq!((resampler.apply(&trained, &frame, &mut image), image), (2.0 / 3.0, [77, 51, 255]));
     }
 
     #[test]

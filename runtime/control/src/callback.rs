@@ -34,6 +34,21 @@ pub enum Event {
     Resumed,
     /// A step-by-step run waits for [`crate::Controls::confirm`].
     AwaitingConfirmation,
+    /// A robot with legs begins to stand up.
+    StandingUp,
+    /// It has lain down after this episode, and is passive.
+    AtRest(u64),
+    /// Whether this episode succeeded, and who says so. The operator's last word counts.
+    Outcome(u64, bool, Judge),
+}
+
+/// Where an episode's outcome comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Judge {
+    /// The gripper's width, load and height.
+    Gripper,
+    /// A key.
+    Operator,
 }
 
 /// One control period. Angles are in radians, in the robot's order.
@@ -66,6 +81,8 @@ pub struct Decision<'a> {
     pub previous_goal: &'a [f64],
     /// A recurrent policy's hidden state before the step.
     pub previous_hidden: &'a [f32],
+    /// What was left of an action chunk before the step.
+    pub previous_queue: &'a [f32],
     /// The user's commands.
     pub commands: &'a [f64],
     /// The network's inputs and output.

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use saccade_camera::{Camera, DecodeError, Decoder, Frame, StreamLost, Thumbnail};
-use saccade_contract::{Control, PolicyCamera, Resampler, RobotCamera, brightness};
+use saccade_contract::{Control, DepthResampler, PolicyCamera, Resampler, RobotCamera, brightness};
 
 use crate::{BlankFrame, FreezeDetector, Job, Stop, StopReason};
+
+/// A depth frame in which a smaller share of the policy's view has a reading is blank.
+const MIN_DEPTH_COVERAGE: f64 = 0.1;
 
 /// A camera's newest-value slot.
 pub trait FrameSource {
@@ -38,6 +41,8 @@ pub(crate) struct CameraInput<'a> {
     decoder: Decoder,
     resampler: &'a Resampler,
     freeze: FreezeDetector<'a>,
+    /// For a depth camera, with the share of its last image that had a reading.
+    pub(crate) depth: Option<(DepthResampler, f64)>,
     /// The sequence number of the newest frame, whether or not it was used.
     sequence: Option<u64>,
     /// Why that frame was not used.
@@ -51,10 +56,28 @@ impl<'a> CameraInput<'a> {
         let decoder = Decoder::new(camera.intrinsics.width, camera.intrinsics.height, resampler.reduction());
         let (thumbnail, image) = (Thumbnail::new(decoder.size()), vec![0; trained.image_len()]);
         let freeze = FreezeDetector::new(&job.robot, camera, decoder.size(), true);
-        Self { camera, trained, source, thumbnail, image, decoder, resampler, freeze, sequence: None, rejection: None }
+        let depth = camera.has_depth().then(|| (DepthResampler::new(&camera.intrinsics, &trained.view), 0.0));
+        Self {
+            camera,
+            trained,
+            source,
+            thumbnail,
+            image,
+            decoder,
+            resampler,
+            freeze,
+            depth,
+            sequence: None,
+            rejection: None,
+        }
     }
 
     pub(crate) fn decode(&mut self, frame: &Frame) -> Result<(), DecodeError> {
+        if let Some((resampler, coverage)) = &mut self.depth {
+            let depths = frame.depths([self.camera.intrinsics.width, self.camera.intrinsics.height])?;
+            *coverage = resampler.apply(self.trained, depths, &mut self.image);
+            return Ok(());
+        }
         let pixels = self.decoder.decode(frame)?;
         self.resampler.apply(pixels, &mut self.image);
         self.thumbnail.fill(pixels);
@@ -62,7 +85,10 @@ impl<'a> CameraInput<'a> {
     }
 
     pub(crate) fn blank(&self) -> Option<BlankFrame> {
-        BlankFrame::detect(&self.thumbnail, brightness(&self.image), self.camera, Some(self.trained))
+        match self.depth {
+            Some((_, coverage)) => (coverage < MIN_DEPTH_COVERAGE).then_some(BlankFrame::Empty),
+            None => BlankFrame::detect(&self.thumbnail, brightness(&self.image), self.camera, Some(self.trained)),
+        }
     }
 
     fn stop(&self, reason: StopReason, cause: impl std::fmt::Display) -> Stop {
@@ -96,6 +122,10 @@ impl<'a> Cameras<'a> {
             let Some(frame) = newest.filter(|frame| input.sequence != Some(frame.sequence)) else { continue };
             input.sequence = Some(frame.sequence);
             input.rejection = match input.decode(&frame) {
+                // A depth sensor's noise never repeats.
+                Ok(()) if input.depth.is_some() && used.as_ref().is_some_and(|used| used.bytes == frame.bytes) => {
+                    Some("repeats of it")
+                }
                 Ok(()) => input.blank().filter(|_| self.is_strict).map(BlankFrame::describe),
                 Err(DecodeError::Corrupt(_)) => {
                     self.corrupt_frames += 1;
@@ -106,8 +136,8 @@ impl<'a> Cameras<'a> {
             if input.rejection.is_some() {
                 continue;
             }
-            match input.freeze.update(&input.thumbnail, frame.arrived, angles, now) {
-                Err(cause) if self.is_strict => return Err(input.stop(StopReason::StaleImage, cause)),
+            match input.depth.is_none().then(|| input.freeze.update(&input.thumbnail, frame.arrived, angles, now)) {
+                Some(Err(cause)) if self.is_strict => return Err(input.stop(StopReason::StaleImage, cause)),
                 _ => std::mem::swap(image, &mut input.image),
             }
             *used = Some(frame);

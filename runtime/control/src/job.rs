@@ -11,6 +11,10 @@ const MIN_SPEED: f64 = 0.01;
 const DEFAULT_PERIOD: f64 = 0.05;
 /// In radians per second. The controller enforces it.
 const TRAJECTORY_SPEED: f64 = 0.8;
+/// Half of the time for which a Go2's supervisor follows one action.
+const MAX_LEGGED_PERIOD: f64 = 0.04;
+/// Three frames of a depth camera.
+const LEGGED_EXPIRY: Duration = Duration::from_millis(100);
 
 /// How to run. By default a run goes at full speed until it is interrupted.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,15 +27,19 @@ pub struct RunOptions {
     pub pause: Duration,
     /// From 0.01 to 1. The policy's steps, the move to the start and the speed limits are all slowed by this.
     pub speed: f64,
-    /// Wait for [`crate::Controls::confirm`] before the move to the start, and before each step.
+    /// Wait for [`crate::Controls::confirm`] before the move to the start, and before each step. A robot with
+    /// legs waits before it stands up, and before its policy starts.
     pub step_by_step: bool,
     /// Run the policy on what the robot senses, but never arm it.
     pub dry_run: bool,
+    /// How long the last episode's outcome can still be marked.
+    pub review: Duration,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { duration: None, episodes: None, pause: Duration::ZERO, speed: 1.0, step_by_step: false, dry_run: false }
+        let (duration, episodes, pause, step_by_step, dry_run, review) = Default::default();
+        Self { duration, episodes, pause, speed: 1.0, step_by_step, dry_run, review }
     }
 }
 
@@ -60,12 +68,23 @@ impl Job {
         let binding = Binding::new(&contract, &robot, &subject)?;
 
         let period = Duration::from_secs_f64(contract.control_period);
-        if robot.servos.is_empty() {
+        if robot.has_legs() && (options.speed != 1.0 || contract.control_period > MAX_LEGGED_PERIOD) {
+            let cause = format!(
+                "a robot with legs falls unless its policy runs at full speed, and at {} Hz or more",
+                1.0 / MAX_LEGGED_PERIOD
+            );
+            return Err(fail(cause, "leave out --speed, or use another policy"));
+        }
+        if robot.has_legs() && contract.joints.len() != robot.joints.len() {
+            return Err(fail("the policy leaves some of the legs' joints out".into(), "use one that drives them all"));
+        }
+        if robot.servos.is_empty() && !robot.has_legs() {
             return Err(fail("the robot has no `servos`".into(), "add one for each joint (see docs/robot.md)"));
         }
         let expiry = saccade_link::setpoint_expiry(period)
             .map_err(|error| fail(error.to_string(), "use a policy with a shorter control period"))?;
-        if options.episodes.is_some() && contract.episode_steps.is_none() {
+        let expiry = if robot.has_legs() { LEGGED_EXPIRY } else { expiry };
+        if options.episodes.is_some() && contract.episode_steps.is_none() && !robot.has_legs() {
             return Err(fail("the policy has no episodes to count".to_owned(), "limit the run by time instead"));
         }
         if !(MIN_SPEED..=1.0).contains(&options.speed) {
@@ -78,9 +97,10 @@ impl Job {
     /// For [`crate::check`] on a robot alone: all its joints, and the centre of each camera's image.
     pub fn without_policy(robot: Robot, subject: impl Display) -> Result<Self, InputError> {
         let mut contract = all_joints(&robot);
-        let centre = |RobotCamera { name, intrinsics: lens, .. }: &RobotCamera| {
+        let centre = |camera @ RobotCamera { name, intrinsics: lens, .. }: &RobotCamera| {
             let quarter = (f64::from(lens.width) / lens.fx).min(f64::from(lens.height) / lens.fy) / 4.0;
-            PolicyCamera::new(name, Intrinsics::pinhole(32, 32, 2.0 * quarter.atan()), Pose::IDENTITY)
+            let centre = PolicyCamera::new(name, Intrinsics::pinhole(32, 32, 2.0 * quarter.atan()), Pose::IDENTITY);
+            PolicyCamera { max_depth: camera.has_depth().then_some(4.0), ..centre }
         };
         contract.cameras = robot.cameras.iter().map(centre).collect();
         Self::new(contract, robot, RunOptions::default(), subject)
@@ -93,6 +113,11 @@ impl Job {
         Self::new(contract, robot, options, subject)
     }
 
+    /// Its robot.
+    pub fn robot(&self) -> &Robot {
+        &self.robot
+    }
+
     /// The robot's cameras that the policy uses, in the order in which [`crate::run`] takes them.
     pub fn cameras(&self) -> impl Iterator<Item = &RobotCamera> {
         self.binding.cameras.iter().map(|&(index, _)| &self.robot.cameras[index])
@@ -103,6 +128,9 @@ fn all_joints(robot: &Robot) -> Contract {
     let mut contract =
         Contract::new(DEFAULT_PERIOD, ActionMapping::JointDelta { max_step: vec![1.0], max_lead: vec![1.0] });
     (contract.robot, contract.joints) = (Some(robot.model.clone()), robot.joints.clone());
+    if robot.has_legs() {
+        (contract.control_period, contract.stiffness, contract.damping) = (MAX_LEGGED_PERIOD, vec![0.0], vec![0.0]);
+    }
     contract.start_pose = robot.joints.iter().map(|joint| joint.range[0]).collect();
     contract
 }

@@ -13,20 +13,23 @@ mod image_checks;
 mod interpolation;
 mod job;
 mod link;
+mod outcome;
 mod policy_runner;
 mod preflight;
 mod report;
 mod runner;
 mod stop;
 
-pub use callback::{Callback, Decision, Event, Step};
+pub use callback::{Callback, Decision, Event, Judge, Step};
 pub use cameras::FrameSource;
 pub use clock::{Clock, SystemClock};
-pub use controls::Controls;
+pub use controls::{Controls, Sticks};
 pub use finding::{Finding, Level};
 pub use image_checks::{BlankFrame, FreezeDetector};
 pub use job::{Job, RunOptions};
-pub use link::{PacketLoss, PdCommand, RobotLink, RobotState, SerialLink, StopOutcome, StopReport};
+pub use link::{
+    Go2Link, Legs, PacketLoss, PdCommand, Posture, RobotLink, RobotState, SerialLink, StopOutcome, StopReport,
+};
 pub use policy_runner::Actor;
 pub use preflight::check;
 pub use report::{Percentiles, Report};

@@ -4,7 +4,7 @@ use saccade_contract::{PolicyState, Readings};
 use saccade_infer::Policy;
 use saccade_protocol::Clamped;
 
-use crate::{Controls, Job, RobotState};
+use crate::{Controls, Job, PdCommand, RobotState};
 
 /// The policy's network.
 pub trait Actor {
@@ -27,7 +27,12 @@ pub(crate) struct PolicyRunner<'a> {
     velocity: Vec<f64>,
     pub(crate) previous_goal: Vec<f64>,
     pub(crate) previous_hidden: Vec<f32>,
+    pub(crate) previous_queue: Vec<f32>,
     pub(crate) commands: Vec<f64>,
+    /// Whether every command is as near to zero as it goes, so that a robot with legs comes to a stand.
+    pub(crate) is_halting: bool,
+    /// In the robot's order, if the policy has gains.
+    pub(crate) gains: Option<Vec<PdCommand>>,
     pub(crate) state: PolicyState,
 }
 
@@ -36,6 +41,10 @@ impl<'a> PolicyRunner<'a> {
         let [position, target, velocity, previous_goal] = [(); 4].map(|()| vec![0.0; job.contract.joints.len()]);
         let commands = job.contract.commands.iter().map(|command| command.default).collect();
         let state = PolicyState::new(&job.contract);
+        let gains = |own: usize| {
+            let [kp, kd] = job.contract.pd_gains(job.binding.joints.iter().position(|&joint| joint == own)?)?;
+            Some(PdCommand { kp, kd, ..PdCommand::default() })
+        };
         Self {
             job,
             actor,
@@ -44,7 +53,10 @@ impl<'a> PolicyRunner<'a> {
             velocity,
             previous_goal,
             previous_hidden: state.hidden.clone(),
+            previous_queue: Vec::with_capacity(job.contract.chunk_len()),
             commands,
+            is_halting: false,
+            gains: (0..job.robot.joints.len()).map(gains).collect(),
             state,
         }
     }
@@ -67,7 +79,10 @@ impl<'a> PolicyRunner<'a> {
         }
         self.state.goal.copy_from_slice(&self.previous_goal);
         self.previous_hidden.copy_from_slice(&self.state.hidden);
-        self.commands.iter_mut().zip(controls.commands()).for_each(|(kept, (_, value))| *kept = value);
+        self.previous_queue.clone_from(&self.state.queue);
+        for (kept, (command, value)) in self.commands.iter_mut().zip(controls.commands()) {
+            *kept = if self.is_halting { 0_f64.clamp(command.range[0], command.range[1]) } else { value };
+        }
 
         let mut readings = Readings::new(&self.position, &self.target);
         (readings.velocity, readings.imu, readings.commands) = (&self.velocity, robot.imu, &self.commands);

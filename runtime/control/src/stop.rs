@@ -16,6 +16,8 @@ pub enum StopReason {
     CheckFailed,
     /// Nothing on the link answered the handshake.
     NoController,
+    /// No Go2 is on the network interface.
+    NoRobot,
     /// The controller does not match the robot file, or would not arm.
     Refused,
     /// An image was too old to act on, as newer frames were missing, damaged, blank or repeated.
@@ -24,6 +26,10 @@ pub enum StopReason {
     CameraLost,
     /// A camera's source shows another camera's image.
     WrongCamera,
+    /// A camera no longer shows what its reference view does.
+    CameraMoved,
+    /// A robot with legs was damped: for its tilt, heat, battery or remote, or for another program's commands.
+    Damped,
     /// The policy gave NaN or infinity, could not be run, or took too long.
     PolicyFailed,
     /// The link failed, or telemetry stopped coming.
@@ -50,12 +56,19 @@ impl StopReason {
             Self::NoController => {
                 "check `port` and `baud` in the robot file, and that the board runs saccade's firmware"
             }
-            Self::Refused => "put that right on the robot; if you changed the robot file, run `saccade provision`",
+            Self::NoRobot => {
+                "check its cable, `link.interface`, and that this computer's address is in 192.168.123.0/24"
+            }
+            Self::Refused => {
+                "put that right on the robot; if you changed a board's robot file, run `saccade provision`"
+            }
             Self::StaleImage => "check the camera, its light, frame rate and network, and the load on this computer",
             Self::CameraLost => "check the camera's power, settings and network",
             Self::WrongCamera => {
                 "give each camera its own `source` in the robot file; `saccade check --snapshots DIR` shows what each sees"
             }
+            Self::CameraMoved => "put the camera back, or measure where it is now with `saccade calibrate pose`",
+            Self::Damped => "remove the cause, and lay the robot flat on the floor before you run again",
             Self::PolicyFailed => "train or export the policy again; if it was slow, check the load on this computer",
             Self::LinkLost => "check the controller's cable and power, and that no other program uses its port",
             Self::ControllerReset => "check the controller's power supply",

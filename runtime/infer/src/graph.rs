@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ort::session::{IoBinding, Session};
 use ort::value::{Outlet, PrimitiveTensorElementType, Tensor, TensorElementType};
-use saccade_contract::{Contract, PolicyState};
+use saccade_contract::{Contract, ESTIMATE_OUTPUT, PolicyState};
 use saccade_support::InputError;
 use saccade_support::document::suggest;
 
@@ -34,6 +34,7 @@ pub(crate) struct Buffers {
     /// None for a policy that sees only images.
     state: Option<Tensor<f32>>,
     hidden: Option<Tensor<f32>>,
+    has_estimate: bool,
 }
 
 impl Graph {
@@ -73,13 +74,16 @@ impl Graph {
             return Err(format!("the graph's input `{state}` takes {}", contract.explain_width(width)));
         }
         if let Some(width) = last_dimension(find(outputs, action, "output", TensorElementType::Float32)?)
-            && width != contract.action_len()
+            && width != contract.chunk_len()
         {
             let joints = contract.action_len();
             return Err(format!("the graph's output `{action}` has {width} numbers, and the contract {joints} joints"));
         }
         for image in &images {
             find(inputs, image, "input", TensorElementType::Uint8)?;
+        }
+        if contract.estimate_len() > 0 {
+            find(outputs, ESTIMATE_OUTPUT, "output", TensorElementType::Float32)?;
         }
         let is_recurrent = contract.hidden_size > 0;
         if is_recurrent {
@@ -107,7 +111,7 @@ impl Graph {
         let state = self.takes_state(contract).then(|| self.tensor(state_name, batch, &[contract.state_len()]));
         let state = state.transpose()?;
         state.iter().try_for_each(|state| binding.bind_input(state_name, state))?;
-        let action = self.tensor::<f32>(action_name, batch, &[contract.action_len()])?;
+        let action = self.tensor::<f32>(action_name, batch, &[contract.chunk_len()])?;
         binding.bind_output(action_name, action)?;
         let mut hidden = None;
         if contract.hidden_size > 0 {
@@ -115,7 +119,12 @@ impl Graph {
             binding.bind_input(input, hidden.insert(self.tensor(input, batch, &shape)?))?;
             binding.bind_output(output, self.tensor::<f32>(output, batch, &shape)?)?;
         }
-        Ok(Buffers { batch, binding, images, state, hidden })
+        let has_estimate = contract.estimate_len() > 0;
+        if has_estimate {
+            let estimate = self.tensor::<f32>(ESTIMATE_OUTPUT, batch, &[contract.estimate_len()])?;
+            binding.bind_output(ESTIMATE_OUTPUT, estimate)?;
+        }
+        Ok(Buffers { batch, binding, images, state, hidden, has_estimate })
     }
 
     /// One forward pass, with a row for each of `batch`.
@@ -136,8 +145,11 @@ impl Graph {
         let outputs = self.session.run_binding(&buffers.binding)?;
         let actions = outputs[0].try_extract_tensor::<f32>()?.1;
         let hidden = if buffers.hidden.is_some() { outputs[1].try_extract_tensor::<f32>()?.1 } else { &[] };
+        let estimates = if buffers.has_estimate { outputs[outputs.len() - 1].try_extract_tensor()?.1 } else { &[] };
         (0..).zip(batch).try_for_each(|(index, policy)| {
-            copy(&actions[row(index, actions.len())], &mut policy.action)?;
+            actions[row(index, actions.len())].clone_into(&mut policy.queue);
+            policy.pop_action();
+            copy(&estimates[row(index, estimates.len())], &mut policy.estimate)?;
             copy(&hidden[row(index, hidden.len())], &mut policy.hidden)
         })
     }

@@ -29,6 +29,7 @@ impl Policy {
         for (number, case) in (1..).zip(&file.metadata().reference) {
             batch[0].set_inputs(&case.state, case.images.iter().map(Vec::as_slice));
             batch[0].hidden.clone_from(&case.hidden);
+            batch[0].queue.clear();
             policy.act(&mut batch).map_err(|error| fail(error.to_string()))?;
             for (got, expected) in
                 batch[0].action.iter().zip(&case.action).chain(batch[0].hidden.iter().zip(&case.next_hidden))
@@ -53,12 +54,18 @@ impl Policy {
         self.reference_error
     }
 
-    /// Sets the action of each of `batch` from its inputs, and advances its hidden state.
+    /// Sets the action of each of `batch` from its inputs, and advances its hidden state. One that has some of an
+    /// action chunk left takes its next action from that.
     pub fn act(&mut self, batch: &mut [PolicyState]) -> Result<(), InferenceError> {
-        let rows = if batch.len() > 1 && self.graph.is_batched() { batch.len() } else { 1 };
+        let is_chunked = self.contract.n_action_steps.is_some();
+        let rows = if batch.len() > 1 && !is_chunked && self.graph.is_batched() { batch.len() } else { 1 };
         if rows != self.buffers.batch {
             self.buffers = self.graph.bind(&self.contract, rows)?;
         }
-        batch.chunks_mut(rows).try_for_each(|rows| self.graph.run(&mut self.buffers, rows))
+        let mut act = |rows: &mut [PolicyState]| match rows[0].pop_action() {
+            true => Ok(()),
+            false => self.graph.run(&mut self.buffers, rows),
+        };
+        batch.chunks_mut(rows).try_for_each(&mut act)
     }
 }

@@ -6,15 +6,16 @@ use re_sdk::blueprint::{
 };
 use re_sdk_types::blueprint::components::PanelState;
 
-use crate::{Setup, entities};
+use crate::{Setup, entities, legs};
 
 const JOINT_COLUMNS: u32 = 3;
 
 /// Images and the 3D scene above; joints, latency, servos and events below.
 pub(crate) fn layout(Setup { contract, robot, .. }: &Setup) -> Blueprint {
     let mut views: Vec<ContainerLike> = Vec::new();
-    for name in contract.cameras.iter().map(|camera| &camera.name) {
-        views.push(Spatial2DView::new(format!("Camera: {name}")).with_origin(entities::camera(name)).into());
+    for (name, is_depth) in contract.cameras.iter().map(|camera| (&camera.name, camera.max_depth.is_some())) {
+        let origin = if is_depth { entities::depth(name) } else { entities::camera(name) };
+        views.push(Spatial2DView::new(format!("Camera: {name}")).with_origin(origin).into());
         let input = Spatial2DView::new(format!("Policy input: {name}")).with_origin(entities::policy_input(name));
         views.push(input.into());
     }
@@ -23,6 +24,7 @@ pub(crate) fn layout(Setup { contract, robot, .. }: &Setup) -> Blueprint {
     let joints = (robot.joints.iter())
         .map(|joint| TimeSeriesView::new(format!("{} (rad)", joint.name)).with_origin(entities::joint(&joint.name)));
     let charts = [
+        if robot.has_legs() { ("Battery (%)", entities::BATTERY) } else { ("Outcomes", entities::OUTCOMES) },
         ("Latency (ms)", entities::LATENCY),
         ("Clamps", entities::CLAMPS),
         ("Load (%)", entities::LOAD),
@@ -33,8 +35,18 @@ pub(crate) fn layout(Setup { contract, robot, .. }: &Setup) -> Blueprint {
         Tabs::new(charts.map(|(name, entity)| TimeSeriesView::new(name).with_origin(entity).into())).into(),
         TextLogView::new("Events").with_origin(entities::EVENTS).into(),
     ]);
-    let joints = Grid::new(joints.map(ContainerLike::from)).with_grid_columns(JOINT_COLUMNS);
-    let plots = Horizontal::new([joints.into(), health.into()]).with_column_shares([2.0, 1.0]);
+    let grid = |views: Vec<TimeSeriesView>| {
+        Grid::new(views.into_iter().map(ContainerLike::from)).with_grid_columns(JOINT_COLUMNS)
+    };
+    let mut joints: ContainerLike = grid(joints.collect()).with_name("Joints").into();
+    if robot.has_legs() {
+        let rates =
+            legs::RATES.map(|rate| TimeSeriesView::new(rate).with_origin(format!("{}/{rate}", entities::RATES)));
+        let others = [("Foot force", entities::FOOT_FORCE), ("Attitude (°)", entities::ATTITUDE)];
+        let others = others.map(|(name, entity)| TimeSeriesView::new(name).with_origin(entity));
+        joints = Tabs::new([grid(rates.into_iter().chain(others).collect()).with_name("Gait").into(), joints]).into();
+    }
+    let plots = Horizontal::new([joints, health.into()]).with_column_shares([2.0, 1.0]);
 
     vertical_split(Horizontal::new(views).into(), plots.into())
 }

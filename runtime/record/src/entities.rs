@@ -13,11 +13,20 @@ pub(crate) const CLAMPS: &str = "clamps";
 pub(crate) const TEMPERATURE: &str = "servos/temperature";
 pub(crate) const VOLTAGE: &str = "servos/voltage";
 pub(crate) const LOAD: &str = "servos/load";
+pub(crate) const OUTCOMES: &str = "outcomes";
+pub(crate) const ESTIMATE: &str = "world/estimate";
+pub(crate) const CONTACTS: &str = "world/contacts";
+pub(crate) const FOOT_FORCE: &str = "legs/foot_force";
+pub(crate) const ATTITUDE: &str = "legs/attitude";
+pub(crate) const BATTERY: &str = "legs/battery";
+pub(crate) const RATES: &str = "legs/rates";
 
 // Old recordings are read by these names, so they can never change.
 pub(crate) const SETUP_RECORD: &str = "records/setup";
 pub(crate) const STEP_RECORDS: &str = "records/steps";
 pub(crate) const EVENT_RECORDS: &str = "records/events";
+pub(crate) const POLICY_RECORD: &str = "records/policy";
+pub(crate) const POLICY_COMPONENT: &str = "onnx";
 pub(crate) const JSON_COMPONENT: &str = "json";
 pub(crate) const IMAGES_COMPONENT: &str = "images";
 
@@ -32,6 +41,19 @@ pub(crate) fn body(name: &str) -> EntityPath {
 
 pub(crate) fn camera(name: &str) -> EntityPath {
     path(&[WORLD, "cameras", name])
+}
+
+/// Recordings are read by this name too.
+pub(crate) fn frame(camera_name: &str) -> EntityPath {
+    camera(camera_name) / "frame"
+}
+
+pub(crate) fn depth(camera: &str) -> EntityPath {
+    path(&["depth", camera])
+}
+
+pub(crate) fn points(camera: &str) -> EntityPath {
+    path(&[WORLD, "points", camera])
 }
 
 pub(crate) fn policy_input(camera: &str) -> EntityPath {

@@ -1,19 +1,29 @@
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::vec;
 
 use re_log_encoding::{DecodeError, DecoderApp};
 use re_sdk::log::{Chunk, LogMsg};
 use re_sdk::{EntityPath, StoreKind};
+use re_sdk_types::ComponentIdentifier;
+use re_sdk_types::archetypes::EncodedImage;
 use re_sdk_types::components::{Blob, Text};
-use saccade_contract::PolicyCamera;
+use saccade_camera::Frame;
+use saccade_contract::{PolicyCamera, PolicyFile};
 use saccade_support::{InputError, document};
 
-use crate::entities::{EVENT_RECORDS, IMAGES_COMPONENT, JSON_COMPONENT, SETUP_RECORD, STEP_RECORDS};
+use crate::entities::{
+    self, EVENT_RECORDS, IMAGES_COMPONENT, JSON_COMPONENT, POLICY_COMPONENT, POLICY_RECORD, SETUP_RECORD, STEP_RECORDS,
+};
 use crate::step::FORMAT;
 use crate::{Event, Setup, Step};
+
+/// In seconds. A frame is logged at its step's time, rounded.
+const SAME_TIME: f64 = 1e-6;
 
 /// Iterates lazily over a recording's steps.
 ///
@@ -36,7 +46,8 @@ impl Reader {
         let file = File::open(path)
             .map_err(|error| InputError::new(path.display(), format!("cannot be read: {error}"), "check the path"))?;
         let messages = Box::new(DecoderApp::decode_lazy(BufReader::new(file)));
-        let mut chunks = Chunks { path: path.to_owned(), messages, events: Vec::new() };
+        let mut chunks =
+            Chunks { path: path.to_owned(), messages, events: Vec::new(), policy: None, frames: HashMap::new() };
         let json = chunks.next_at(SETUP_RECORD)?.and_then(|chunk| json_rows(&chunk).pop());
         let json = json.ok_or_else(|| chunks.damaged("it holds no saccade run"))?;
         let setup: Setup = document::parse_json(&json, path.display(), FORMAT)?;
@@ -52,6 +63,29 @@ impl Reader {
     /// The events that have been read so far, which after the last step is all of them.
     pub fn events(&self) -> &[Event] {
         &self.chunks.events
+    }
+
+    /// The policy that made it. None if it was too large to be kept, or the recording is from before they were.
+    /// It is known once a step has been read.
+    pub fn policy(&self) -> Result<Option<PolicyFile>, InputError> {
+        self.chunks.policy.clone().map(|bytes| PolicyFile::from_bytes(bytes, &self.chunks.path)).transpose()
+    }
+
+    /// All the steps, each with its colour cameras' frames as they were received.
+    pub fn read_all(&mut self) -> Result<Vec<Step>, InputError> {
+        let cameras: Vec<_> = self.setup.contract.cameras.iter().map(|camera| entities::frame(&camera.name)).collect();
+        self.chunks.frames = cameras.iter().map(|entity| (entity.clone(), Vec::new())).collect();
+        let mut steps = self.by_ref().collect::<Result<Vec<_>, _>>()?;
+        for (index, entity) in cameras.iter().enumerate() {
+            let mut frames = self.chunks.frames.remove(entity).unwrap_or_default();
+            frames.sort_by_key(|frame| frame.arrived);
+            for step in &mut steps {
+                let nearest = frames.partition_point(|frame| frame.arrived.as_secs_f64() < step.time - SAME_TIME);
+                step.frames[index].raw =
+                    frames.get(nearest).filter(|it| it.arrived.as_secs_f64() < step.time + SAME_TIME).cloned();
+            }
+        }
+        Ok(steps)
     }
 
     fn next_step(&mut self) -> Result<Option<Step>, InputError> {
@@ -76,11 +110,15 @@ impl Reader {
         let image_len = if step.decision.is_some() { PolicyCamera::input_len } else { PolicyCamera::image_len };
         let fits = [&step.position, &step.target, &step.goal].iter().all(|angles| angles.len() == robot.joints.len())
             && step.clamped.len().max(step.servos.len()) <= robot.joints.len()
+            && [0, robot.joints.len()].contains(&step.velocity.len())
             && step.frames.iter().map(|frame| frame.image.len()).eq(contract.cameras.iter().map(image_len))
             && step.decision.as_ref().is_none_or(|decision| {
                 decision.previous_goal.len() == contract.joints.len()
                     && decision.state.len() == contract.state_len()
                     && decision.hidden.len() == contract.hidden_size
+                    && decision.queue.len() < contract.chunk_len()
+                    && decision.queue.len().is_multiple_of(contract.action_len())
+                    && decision.estimate.len() == contract.estimate_len()
                     && decision.action.len() == contract.action_len()
             });
         if fits { Ok(step) } else { Err(self.chunks.damaged("a step does not fit its contract")) }
@@ -102,6 +140,9 @@ struct Chunks {
     path: PathBuf,
     messages: Box<dyn Iterator<Item = Result<LogMsg, DecodeError>>>,
     events: Vec<Event>,
+    policy: Option<Vec<u8>>,
+    /// Those of the entities that are wanted, each with its step's time.
+    frames: HashMap<EntityPath, Vec<Frame>>,
 }
 
 impl Chunks {
@@ -114,6 +155,16 @@ impl Chunks {
                 let chunk = Chunk::from_arrow_msg(&rows).map_err(|error| self.damaged(error))?;
                 if *chunk.entity_path() == entity {
                     return Ok(Some(chunk));
+                }
+                if *chunk.entity_path() == EntityPath::from(POLICY_RECORD) {
+                    self.policy = blobs(&chunk, POLICY_COMPONENT.into()).next();
+                }
+                if let Some(frames) = self.frames.get_mut(chunk.entity_path()) {
+                    let times = chunk.timelines().values().flat_map(|column| column.times_raw());
+                    let jpegs = blobs(&chunk, EncodedImage::descriptor_blob().component).zip(times);
+                    frames.extend(
+                        jpegs.map(|(jpeg, &time)| Frame::new(jpeg, 0, Duration::from_nanos(time.unsigned_abs()))),
+                    );
                 }
                 if *chunk.entity_path() == EntityPath::from(EVENT_RECORDS) {
                     for json in json_rows(&chunk) {
@@ -129,6 +180,10 @@ impl Chunks {
         let cause = format!("is damaged or not a recording: {cause}");
         InputError::new(self.path.display(), cause, "give a file that `saccade run --record` made")
     }
+}
+
+fn blobs(chunk: &Chunk, component: ComponentIdentifier) -> impl Iterator<Item = Vec<u8>> {
+    chunk.iter_component::<Blob>(component).map(|row| row.first().map(|blob| blob.0.to_vec()).unwrap_or_default())
 }
 
 fn json_rows(chunk: &Chunk) -> Vec<String> {

@@ -12,7 +12,7 @@ use saccade_support::InputError;
 use crate::destination::{self, Destination};
 use crate::stream::{DISK_TIMEOUT, VIEWER_TIMEOUT, WriteResult, WriterThread};
 use crate::writer::Writer;
-use crate::{Event, Level, Setup, Step};
+use crate::{EpisodeOutcome, Event, Level, Setup, Step};
 
 const POOLED_STEPS: usize = 64;
 /// Events have their own share of the queue, because a step that found it full would be lost from the pool.
@@ -108,16 +108,25 @@ impl Recorder {
 
     /// Queues a line for the event log, or drops it if the queue is full. `time` is as in [`Step::time`].
     pub fn event(&mut self, time: f64, level: Level, text: impl Into<String>) {
+        self.queue_event(Event { time, level, text: text.into(), outcome: None });
+    }
+
+    /// The same, for a line that says how an episode went.
+    pub fn outcome(&mut self, time: f64, outcome: EpisodeOutcome, text: impl Into<String>) {
+        self.queue_event(Event { time, level: Level::Info, text: text.into(), outcome: Some(outcome) });
+    }
+
+    fn queue_event(&mut self, event: Event) {
         if self.queued_events.load(Ordering::Acquire) < MAX_QUEUED_EVENTS {
             self.queued_events.fetch_add(1, Ordering::Relaxed);
-            self.queue.try_send(Entry::Event(Event { time, level, text: text.into() })).ok();
+            self.queue.try_send(Entry::Event(event)).ok();
         }
         self.events += 1;
     }
 
     /// Adds a last event, and waits up to ten seconds for everything to be written. Stop the motors first.
     pub fn finish(self, time: f64, level: Level, text: impl Into<String>) -> Outcome {
-        self.last_event.try_send(Event { time, level, text: text.into() }).ok();
+        self.last_event.try_send(Event { time, level, text: text.into(), outcome: None }).ok();
         drop((self.queue, self.last_event));
         let failure = self.writer.join().err();
         let started = self.steps > 0;

@@ -44,9 +44,9 @@ pub(crate) fn log_shapes(stream: &RecordingStream, robot: &Robot, meshes: &[Body
 }
 
 /// Logs the forward kinematics of the bodies, and of the cameras mounted on them.
-pub(crate) fn log_poses(stream: &RecordingStream, robot: &Robot, angles: &[f64]) -> RecordingStreamResult<()> {
-    for (body, pose) in robot.bodies.iter().zip(robot.body_poses(angles)) {
-        stream.log(entities::body(&body.name), &transform(&pose))?;
+pub(crate) fn log_poses(stream: &RecordingStream, robot: &Robot, poses: &[Pose]) -> RecordingStreamResult<()> {
+    for (body, pose) in robot.bodies.iter().zip(poses) {
+        stream.log(entities::body(&body.name), &transform(pose))?;
         for camera in robot.cameras.iter().filter(|camera| camera.parent.as_ref() == Some(&body.name)) {
             stream.log(entities::camera(&camera.name), &transform(&pose.then(&camera.pose)))?;
         }
@@ -57,7 +57,8 @@ pub(crate) fn log_poses(stream: &RecordingStream, robot: &Robot, angles: &[f64])
 /// A circle as wide as the outstretched robot, which also makes the viewer frame all of its workspace.
 fn floor(robot: &Robot) -> LineStrips3D {
     let length = |body: &Body| body.pose.position.iter().map(|metres| metres * metres).sum::<f64>().sqrt();
-    let radius = robot.bodies.iter().map(length).sum::<f64>() as f32;
+    let reach = robot.bodies.iter().map(length).sum::<f64>() as f32;
+    let radius = if robot.has_legs() { reach / 3.0 } else { reach };
     let circle = (0..=CIRCLE_POINTS).map(|point| {
         let (sin, cos) = (std::f32::consts::TAU * f32::from(point) / f32::from(CIRCLE_POINTS)).sin_cos();
         [radius * cos, radius * sin, 0.0]
@@ -128,7 +129,7 @@ impl Geoms {
 }
 
 pub(crate) fn log_jpeg(stream: &RecordingStream, camera: &str, jpeg: &[u8]) -> RecordingStreamResult<()> {
-    stream.log(entities::camera(camera) / "frame", &EncodedImage::new(jpeg).with_media_type(MediaType::jpeg()))
+    stream.log(entities::frame(camera), &EncodedImage::new(jpeg).with_media_type(MediaType::jpeg()))
 }
 
 /// The last frame of one of a policy's image inputs.

@@ -1,5 +1,8 @@
 //! The records that programs read back from a recording.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use saccade_camera::Frame;
 use saccade_contract::{Contract, Robot};
 use serde::{Deserialize, Serialize};
@@ -30,6 +33,9 @@ pub struct Setup {
     /// Drawn in place of their bodies' shapes. They are not read back.
     #[serde(skip)]
     pub meshes: Vec<crate::BodyMesh>,
+    /// The policy file, so that the recording alone can be diagnosed. [`crate::Reader::policy`] reads it back.
+    #[serde(skip)]
+    pub policy: Option<Arc<[u8]>>,
 }
 
 impl Setup {
@@ -44,7 +50,7 @@ impl Setup {
                 camera.source = format!("{scheme}://{address}");
             }
         }
-        Self { contract, robot, meshes: Vec::new() }
+        Self { contract, robot, meshes: Vec::new(), policy: None }
     }
 }
 
@@ -62,6 +68,12 @@ pub struct Step {
     pub firmware_state: String,
     /// Measured angles.
     pub position: Vec<f64>,
+    /// Measured speeds. Older recordings have none.
+    #[serde(default)]
+    pub velocity: Vec<f64>,
+    /// Present for a robot with legs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Base>,
     /// The targets that the firmware was applying.
     pub target: Vec<f64>,
     /// Which limits held each target back since the last step: 1 for position, 2 for speed, 4 for acceleration.
@@ -84,6 +96,7 @@ impl Step {
         let joints = robot.joints.len();
         self.firmware_state.reserve(32_usize.saturating_sub(self.firmware_state.len()));
         self.position.resize(joints, 0.0);
+        self.velocity.resize(joints, 0.0);
         self.target.resize(joints, 0.0);
         self.goal.resize(joints, 0.0);
         self.clamped.resize(joints, 0);
@@ -98,8 +111,25 @@ impl Step {
         decision.commands.resize(contract.commands.len(), 0.0);
         decision.state.resize(contract.state_len(), 0.0);
         decision.hidden.resize(contract.hidden_size, 0.0);
+        decision.queue.clear();
+        decision.queue.reserve(contract.chunk_len());
+        decision.estimate.resize(contract.estimate_len(), 0.0);
         decision.action.resize(contract.action_len(), 0.0);
     }
+}
+
+/// The body of a robot with legs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Base {
+    /// In the world, as w, x, y, z.
+    pub orientation: [f64; 4],
+    /// In its own frame.
+    pub angular_velocity: [f64; 3],
+    /// For each leg in the order of the joints, in its sensor's own unit.
+    pub foot_force: [f64; 4],
+    /// In percent.
+    pub battery: f64,
 }
 
 /// One servo's condition. What it cannot measure is `None`.
@@ -128,7 +158,7 @@ pub struct CameraFrame {
     /// earlier frames come first. Stored as bytes beside the JSON.
     #[serde(skip)]
     pub image: Vec<u8>,
-    /// As received. This is for the viewer: [`crate::Reader`] leaves it empty.
+    /// As received. [`crate::Reader`] leaves it empty unless it is opened [with frames](crate::Reader::read_all).
     #[serde(skip)]
     pub raw: Option<Frame>,
 }
@@ -149,8 +179,14 @@ pub struct Decision {
     /// A recurrent policy's hidden state before the step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hidden: Vec<f32>,
+    /// What was left of an action chunk before the step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queue: Vec<f32>,
     /// The output.
     pub action: Vec<f32>,
+    /// The policy's state estimate, if it has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub estimate: Vec<f32>,
     /// Time spent decoding and resampling frames.
     pub image_ms: f64,
     /// Time spent in the network.
@@ -169,6 +205,29 @@ pub struct Event {
     pub level: Level,
     /// What happened.
     pub text: String,
+    /// Present if it says how an episode went.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<EpisodeOutcome>,
+}
+
+/// How an episode went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EpisodeOutcome {
+    /// As in [`Step::episode`].
+    pub episode: u64,
+    /// Whether it succeeded.
+    pub success: bool,
+    /// Whether the operator said so, which overrides what the gripper's readings do.
+    pub marked: bool,
+}
+
+impl EpisodeOutcome {
+    /// The one that counts for each episode that has any.
+    pub fn of_each(events: &[Event]) -> BTreeMap<u64, Self> {
+        let mut outcomes: Vec<Self> = events.iter().filter_map(|event| event.outcome).collect();
+        outcomes.sort_by_key(|outcome| outcome.marked);
+        outcomes.into_iter().map(|outcome| (outcome.episode, outcome)).collect()
+    }
 }
 
 /// How much an event matters.

@@ -50,7 +50,8 @@ fn odd_names_stay_text_in_a_cards_markdown_and_yaml() {
     }
     let card = dir.text("README.md");
     let (header, body) = card.split_once("\n---\n").unwrap();
-    let (header, one_line) = (saccade_support::document::parse_yaml(header).unwrap(), ODD.replace('\n', " "));
+    let (header, one_line) =
+        (saccade_support::document::parse_yaml::<serde_json::Value>(header).unwrap(), ODD.replace('\n', " "));
     assert_eq!([&header["tags"][3], &header["model-index"][0]["results"][0]["dataset"]["name"]], [&json!(one_line); 2]);
 
     let text = r#"\=a\"b\', \$\(touch hit\)\;\@c \<b\>\|\`touch hit\` \]\]\> é ---"#;

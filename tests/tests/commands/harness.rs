@@ -1,5 +1,7 @@
 //! Runs the built programs in a temporary folder, and parses their results.
 
+use std::cell::OnceCell;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
@@ -32,6 +34,8 @@ pub(crate) fn program(name: &str) -> PathBuf {
 /// A working folder, and a turn on the machine.
 pub(crate) struct Workdir {
     folder: TempDir,
+    /// What keeps its own network namespace alive, if it has one.
+    network: OnceCell<Process>,
     _turn: Turn,
 }
 
@@ -44,7 +48,22 @@ impl Workdir {
         let _turn = Turn::wait(load);
         let folder = tempfile::Builder::new().prefix("zoë's desk").tempdir().unwrap();
         std::fs::copy(project("models/policies/so101-reach.onnx"), folder.path().join(POLICY)).unwrap();
-        Self { folder, _turn }
+        Self { folder, network: OnceCell::new(), _turn }
+    }
+
+    /// From now on its programs run in a network namespace that has only loopback.
+    pub(crate) fn isolate_network(&self) {
+        let script = "ip link set lo up && echo ready >&2 && exec cat";
+        let mut holder = Process::spawn(Command::new("unshare").args(["--map-root-user", "--net", "sh", "-c", script]));
+        assert_eq!(holder.read_message(), "ready\n");
+        assert!(self.network.set(holder).is_ok());
+    }
+
+    fn launcher(&self, program: impl AsRef<OsStr>) -> Command {
+        let Some(holder) = self.network.get() else { return Command::new(program) };
+        let mut command = Command::new("nsenter");
+        command.args(["--user", "--net", "--preserve-credentials", "--target", &holder.id().to_string()]).arg(program);
+        command
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -84,7 +103,7 @@ impl Workdir {
     /// `line` is a program and its arguments, separated by spaces. The word POLICY stands for [`POLICY`].
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut words = line.split_whitespace().map(|word| if word == "POLICY" { POLICY } else { word });
-        let mut command = Command::new(program(words.next().unwrap()));
+        let mut command = self.launcher(program(words.next().unwrap()));
         command.args(words).arg("--json").current_dir(&self.folder);
         command
     }
@@ -107,10 +126,14 @@ impl Workdir {
 
     /// Runs a script in `tests/python`, with the packages that `scripts/test` installs.
     pub(crate) fn python(&self, script: &str, arguments: &[&str]) -> Value {
-        let mut command = Command::new("python3");
+        self.start_python(script, arguments).finish().expect(0)
+    }
+
+    pub(crate) fn start_python(&self, script: &str, arguments: &[&str]) -> Process {
+        let mut command = self.launcher("python3");
         command.arg(project("tests/python").join(script)).args(arguments);
         command.env("PYTHONPATH", project(".native/test-python")).current_dir(&self.folder);
-        Process::spawn(&mut command).finish().expect(0)
+        Process::spawn(&mut command)
     }
 
     /// Starts a twin of the reach task, and copies its robot file to `robot.toml`.
@@ -144,8 +167,12 @@ impl Workdir {
 
     /// Starts `saccade run` on `robot.toml`, and returns once the policy is driving.
     pub(crate) fn drive(&self) -> Process {
+        self.drive_with("saccade run POLICY --robot robot.toml --pause 0")
+    }
+
+    pub(crate) fn drive_with(&self, line: &str) -> Process {
         let _ = std::fs::remove_file(self.path("events"));
-        let mut run = self.start("saccade run POLICY --robot robot.toml --pause 0 --events events");
+        let mut run = self.start(&format!("{line} --events events"));
         let driving = || std::fs::read_to_string(self.path("events")).is_ok_and(|text| text.contains("episode_start"));
         wait_until("the first episode", || driving() || run.has_ended());
         assert!(driving(), "{}", run.finish().messages);

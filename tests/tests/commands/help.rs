@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::harness::{output_of, program};
 
-fn help_of(words: &[&str]) -> String {
+pub(crate) fn help_of(words: &[&str]) -> String {
     output_of(Command::new(program(words[0])).args(&words[1..]).arg("--help"))
 }
 

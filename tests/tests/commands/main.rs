@@ -11,6 +11,7 @@ mod experiments;
 mod harness;
 mod help;
 mod hub;
+mod manual;
 mod own_robots;
 mod own_tasks;
 mod real_time;

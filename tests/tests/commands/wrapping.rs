@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use saccade_contract::PolicyFile;
+use saccade_contract::{GO2_JOINTS, PolicyFile, Robot};
 use serde_json::{Value, json};
 
 use crate::harness::{Workdir, max_difference, numbers};
@@ -71,24 +71,33 @@ fn public_data_models_from_other_trainers_give_what_pythons_onnx_runtime_gives()
     for (model, joints, terms, width) in [("playground_go1.onnx", 12, walking, 48), ("sb3_ppo.onnx", 6, sensing, 10)] {
         let dir = Workdir::new();
         fs::copy(folder.join(model), dir.path("model.onnx")).unwrap();
-        let joint = |index| format!("{{ name = 'j{index}', range = [-3, 3], max_speed = 9, max_acceleration = 99 }},");
+        let joint = |(name, _): &(&str, _)| {
+            format!("{{ name = '{name}', range = [-3, 3], max_speed = 9, max_acceleration = 99 }},")
+        };
         let contract = format!(
-            "format = 1\ncontrol_period = 0.02\nstart_pose = {:?}\njoints = [{}]\nobservation = [{terms}]\n\
+            "format = 2\nrobot = 'go2'\nstiffness = 35\ndamping = 0.5\ncontrol_period = 0.02\nstart_pose = {:?}\njoints = [{}]\nobservation = [{terms}]\n\
              action = {{ kind = 'joint_position', offset = 0, scale = 0.5 }}",
-            vec![0; joints],
-            (0..joints).map(joint).collect::<String>(),
+            [0.0, 0.9, -1.8].repeat(joints / 3),
+            GO2_JOINTS[..joints].iter().map(joint).collect::<String>(),
         );
         dir.write("contract.toml", contract);
         dir.run(WRAP).expect_saying(0, &["no robot can supply"]);
 
         let row =
             |row: i32| (0..width).map(|at| format!("{:.4}", f64::from(row * width + at).sin())).collect::<Vec<_>>();
-        dir.write("rows.csv", (0..20).map(|index| row(index).join(",") + "\n").collect::<String>());
+        dir.write("rows.csv", (0..100).map(|index| row(index).join(",") + "\n").collect::<String>());
         let flat = |rows: &Value| rows.as_array().unwrap().iter().flat_map(numbers).collect::<Vec<_>>();
         let ours = flat(&dir.run("saccade infer model.saccade.onnx rows.csv").expect(0)["actions"]);
         let theirs = flat(&dir.python("run_onnx.py", &["model.onnx", "rows.csv"]));
-        assert_eq!((ours.len(), theirs.len()), (20 * joints, 20 * joints));
+        assert_eq!((ours.len(), theirs.len()), (100 * joints, 100 * joints));
         assert!(max_difference(&ours, &theirs) < 1e-6 && max_difference(&ours, &ours[joints..]) > 0.01, "{model}");
+
+        let mut robot = Robot::go2();
+        robot.link.interface = Some("lo".to_owned());
+        robot.save(&dir.path("robot.toml")).unwrap();
+        dir.isolate_network();
+        let refused = dir.run("saccade run model.saccade.onnx --robot robot.toml");
+        refused.expect_saying(2, if joints == 12 { &["linear_velocity"] } else { &[] });
     }
 }
 
@@ -174,4 +183,49 @@ fn weights_are_read_from_the_models_folder_alone() {
         fs::File::create(dir.path("cases/Two-Files.ONNX.data")).unwrap().set_len(len).unwrap();
         dir.run(wrap).expect_saying(2, &[cause]);
     }
+}
+
+/// Writes `walker.saccade.onnx`, and gives ONNX Runtime's actions for `walker.csv`.
+pub(crate) fn wrap_walker(dir: &Workdir) -> Vec<f64> {
+    let expected = numbers(&dir.python("make_walker.py", &[]));
+    dir.copy("tests/cases/onnx/deploy.yaml", "deploy.yaml");
+    dir.run("saccade wrap walker.onnx --contract deploy.yaml").expect(0);
+    expected
+}
+
+#[test]
+fn a_deploy_yaml_gives_each_joint_its_motor_gains_and_scales() {
+    let dir = Workdir::new();
+    let theirs = wrap_walker(&dir);
+    let actions = dir.run("saccade infer walker.saccade.onnx walker.csv").expect(0)["actions"].take();
+    let ours = Vec::from_iter(actions.as_array().unwrap().iter().flat_map(numbers));
+    assert!(ours.len() == 1200 && max_difference(&ours, &theirs) < 1e-6);
+
+    let policy = PolicyFile::load(&dir.path("walker.saccade.onnx")).unwrap();
+    let contract = policy.contract();
+    let of = |joint: usize| (&*contract.joints[joint].name, contract.start_pose[joint], contract.pd_gains(joint));
+    assert_eq!([of(0), of(6)], [("FL_hip_joint", 0.1, Some([40.0, 1.0])), ("RL_thigh_joint", 1.0, Some([45.0, 1.0]))]);
+    assert_eq!((contract.commands[1].range, contract.observation[4].scale[0]), ([-0.4, 0.4], 0.05));
+    for (old, new, cause) in
+        [("joint_vel_rel", "joint_vel_rl", "joint_vel_rel"), ("[3, 0,", "[3, 3,", "leaves out motor 0")]
+    {
+        dir.copy("tests/cases/onnx/deploy.yaml", "deploy.yaml");
+        dir.edit("deploy.yaml", old, new);
+        dir.run("saccade wrap walker.onnx --contract deploy.yaml -o other.onnx")
+            .expect_saying(2, &["deploy.yaml", cause]);
+    }
+}
+
+#[test]
+fn a_chunk_of_actions_is_applied_one_at_a_time() {
+    let dir = Workdir::new();
+    write_model(&dir);
+    let joint = |name| format!("{{ name = '{name}', range = [-3, 3], max_speed = 9, max_acceleration = 99 }}");
+    let keys = "format = 2\ncontrol_period = 0.02\nstart_pose = [0, 0]\nn_action_steps = 3\n\
+        observation = [{ term = 'other', name = 'all', width = 13 }]\naction = { kind = 'joint_position', offset = 0, scale = 1 }";
+    dir.write("contract.toml", format!("{keys}\njoints = [{}, {}]", joint("a"), joint("b")));
+    dir.run(WRAP).expect(0);
+    dir.write("rows.json", json!([1, 2, 3, 4].map(|last| vec![last; 13])).to_string());
+    let actions = dir.run("saccade infer model.saccade.onnx rows.json").expect(0)["actions"].take();
+    assert_eq!(actions, json!([[1.0, 0.0], [0.0, 0.0], [0.0, 0.0], [4.0, 0.0]]));
 }

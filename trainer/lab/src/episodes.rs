@@ -6,7 +6,7 @@ use anyhow::Result;
 use saccade_contract::{PolicyFile, PolicyState};
 use saccade_infer::Policy;
 use saccade_learn::{Episode, require_memory};
-use saccade_sim::{Batch, Images, Outcome, PhysicsBackend, Task};
+use saccade_sim::{Batch, Images, Outcome, PhysicsBackend, SceneState, Task};
 use saccade_twin::{Exposure, Room, Viewfinder};
 
 /// The rendered image, its frame stack, ONNX Runtime's input, and two tensors of floats.
@@ -21,6 +21,8 @@ pub(crate) struct Plan {
     pub(crate) physics: PhysicsBackend,
     pub(crate) blank_images: bool,
     pub(crate) keep_trajectories: bool,
+    /// How many of each episode's first steps go into [`EvalEpisode::observed`].
+    pub(crate) observed_steps: usize,
     /// Drawn by OpenGL in place of the training renderer's images, and whether through a webcam.
     pub(crate) room: Option<(Room, bool)>,
 }
@@ -33,12 +35,33 @@ pub(crate) struct EvalEpisode {
     pub(crate) outcome: Outcome,
     pub(crate) measures: Vec<f32>,
     pub(crate) trajectory: Option<Episode>,
+    pub(crate) observed: Vec<Observed>,
+}
+
+/// One step, as a robot's recording would have it.
+#[derive(Default)]
+pub(crate) struct Observed {
+    pub(crate) scene: SceneState,
+    pub(crate) position: Vec<f64>,
+    /// The policy's input from each camera.
+    pub(crate) images: Vec<Vec<u8>>,
+    pub(crate) estimate: Vec<f32>,
+    pub(crate) goal: Vec<f64>,
 }
 
 impl Plan {
     pub(crate) fn new(episodes: usize, seed: u64) -> Self {
         let physics = PhysicsBackend::Mujoco;
-        Self { episodes, environments: 100, seed, physics, blank_images: false, keep_trajectories: false, room: None }
+        Self {
+            episodes,
+            environments: 100,
+            seed,
+            physics,
+            blank_images: false,
+            keep_trajectories: false,
+            observed_steps: 0,
+            room: None,
+        }
     }
 
     pub(crate) fn play(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Vec<EvalEpisode>> {
@@ -59,7 +82,7 @@ impl Plan {
 
     /// Exactly one episode from each environment, so that short episodes are not over-represented.
     fn wave(&self, policy: &mut Policy, batch: &mut Batch, number: usize) -> Result<Vec<EvalEpisode>> {
-        let (task, seed) = (batch.task(), self.seed.wrapping_add(number as u64));
+        let (task, seed) = (&batch.task().clone(), self.seed.wrapping_add(number as u64));
         let views = self.room.iter().flat_map(|room| (0..task.contract().cameras.len()).map(move |view| (view, room)));
         let viewfinders = views.map(|(view, (room, is_webcam))| Viewfinder::new(task, view, room, seed, *is_webcam));
         let mut viewfinders = viewfinders.collect::<Result<Vec<_>, _>>()?;
@@ -68,7 +91,16 @@ impl Plan {
         let begin = |env| {
             let trajectory = self.keep_trajectories.then(|| Episode::starting_at(env));
             let (outcome, measures) = (Outcome::Running, Vec::new());
-            EvalEpisode { total: 0.0, steps: 0, success: None, stages: 0, outcome, measures, trajectory }
+            EvalEpisode {
+                total: 0.0,
+                steps: 0,
+                success: None,
+                stages: 0,
+                outcome,
+                measures,
+                trajectory,
+                observed: Vec::new(),
+            }
         };
         let mut episodes: Vec<EvalEpisode> = batch.envs().iter().map(begin).collect();
         let mut states = vec![PolicyState::new(policy.contract()); all.len()];
@@ -91,9 +123,26 @@ impl Plan {
             }
             policy.act(&mut states)?;
             let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
+            let is_observed =
+                |episode: &EvalEpisode| is_running(episode) && (episode.steps as usize) < self.observed_steps;
+            for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| is_observed(episode)) {
+                let (env, estimate) = (batch.env(index), states[index].estimate.clone());
+                let images = images.rgb.iter().filter_map(|camera| camera.chunks(camera.len() / all.len()).nth(index));
+                let (images, position) = (images.map(<[u8]>::to_vec).collect(), env.joint_positions(task));
+                episode.observed.push(Observed {
+                    scene: env.scene_state(),
+                    position,
+                    images,
+                    estimate,
+                    goal: Vec::new(),
+                });
+            }
             let transitions = batch.step(&actions).to_vec();
             for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| is_running(episode)) {
                 let (transition, action) = (&transitions[index], &states[index].action);
+                if let Some(observed) = episode.observed.get_mut(episode.steps as usize) {
+                    observed.goal = batch.env(index).goal().to_vec();
+                }
                 episode.total += f64::from(transition.reward);
                 (episode.steps, episode.success, episode.outcome) =
                     (transition.steps, transition.success, transition.outcome);

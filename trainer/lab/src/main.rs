@@ -3,7 +3,9 @@
 mod bench;
 mod bridge;
 mod cluster;
+mod dataset;
 mod demo;
+mod diagnose;
 mod episodes;
 mod escape;
 mod eval;
@@ -15,6 +17,7 @@ mod output;
 mod plot;
 mod preview;
 mod provenance;
+mod real;
 mod replay;
 mod room;
 mod runs;
@@ -81,6 +84,12 @@ enum Command {
     /// Run a simulated robot behind a serial port and a camera stream, until stopped.
     #[command(after_help = "Example: saccade-lab twin --task so101-reach")]
     Twin(twin::Args),
+    /// Rank the likely causes of a robot's failure, from its recording.
+    #[command(after_help = "Example: saccade-lab diagnose run.rrd --picture run.png")]
+    Diagnose(diagnose::Args),
+    /// Write episodes for other trainers.
+    #[command(subcommand, after_help = "Example: saccade-lab dataset export run.rrd --format lerobot -o dataset")]
+    Dataset(dataset::Action),
     /// List the built-in tasks, check a task file, or start a new one.
     #[command(after_help = "Example: saccade-lab tasks check so101-lift")]
     Tasks(tasks::Args),
@@ -155,6 +164,8 @@ fn run(Cli { command, json, threads }: Cli) -> Result<()> {
             demo.trial.map_or(Ok(()), |outcome| outcome.exit_status())
         }
         Command::Twin(args) => twin::run(&args, json),
+        Command::Diagnose(args) => diagnose::run(&args)?.print(json),
+        Command::Dataset(action) => dataset::run(&action)?.print(json),
         Command::Tasks(args) => tasks::run(&args, json),
         Command::Preview(args) => preview::run(&args)?.print(json),
         Command::Plot(args) => plot::run(&args)?.print(json),

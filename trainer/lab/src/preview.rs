@@ -50,7 +50,7 @@ pub(crate) fn run(args: &Args) -> Result<Summary> {
     check_extension(&args.out, "an image", &["png"])?;
     let task = Arc::new(pixel_task(args)?);
     let (cameras, count) = (&task.contract().cameras, usize::from(args.episodes));
-    let grid = Grid::new(cameras, count, args.zoom.into());
+    let grid = Grid::new(cameras, count, args.zoom.into(), None);
     if grid.size[0] * grid.size[1] > MAX_PIXELS {
         let cause = format!("would have over {} million pixels", MAX_PIXELS >> 20);
         bail!(InputError::new(args.out.display(), cause, "lower --episodes or --zoom"));
@@ -86,7 +86,7 @@ fn pixel_task(args: &Args) -> Result<Task, InputError> {
 }
 
 /// One cell per episode, with its cameras and stacked frames side by side.
-struct Grid {
+pub(crate) struct Grid {
     cell: [usize; 2],
     columns: usize,
     size: [usize; 2],
@@ -94,16 +94,16 @@ struct Grid {
 }
 
 impl Grid {
-    fn new(cameras: &[PolicyCamera], count: usize, zoom: usize) -> Self {
+    pub(crate) fn new(cameras: &[PolicyCamera], count: usize, zoom: usize, columns: Option<usize>) -> Self {
         let width: usize = cameras.iter().map(|camera| camera.frames * camera.shape()[1]).sum();
         let height = cameras.iter().map(|camera| camera.shape()[0]).max().unwrap_or(0);
         let cell = [width, height].map(|pixels| pixels * zoom + GAP);
         // About half as wide again as it is high.
-        let columns = (3 * count * height / (2 * width)).isqrt().clamp(1, count);
+        let columns = columns.unwrap_or((3 * count * height / (2 * width)).isqrt().clamp(1, count));
         Self { cell, columns, size: [columns * cell[0] + GAP, count.div_ceil(columns) * cell[1] + GAP], zoom }
     }
 
-    fn draw(&self, cameras: &[PolicyCamera], images: &Images) -> RgbImage {
+    pub(crate) fn draw(&self, cameras: &[PolicyCamera], images: &Images) -> RgbImage {
         let mut grid = RgbImage::from_pixel(self.size[0] as u32, self.size[1] as u32, Rgb([255; 3]));
         let mut before = 0;
         for (camera, inputs) in cameras.iter().zip(&images.rgb) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use saccade_contract::PolicyFile;
+use saccade_contract::{Capabilities, PolicyFile};
 use saccade_support::{InputError, document, files};
 use serde_json::json;
 
@@ -67,7 +67,7 @@ fn list() -> Result<Summary, InputError> {
         let cameras: Vec<_> = file.contract().cameras.iter().map(|camera| &*camera.name).collect();
         let robot = file.contract().robot.as_deref();
         let observes = if cameras.is_empty() { "state".to_owned() } else { format!("{} camera", cameras.join(", ")) };
-        let runs_on = robot.filter(|_| file.contract().observation.iter().all(|term| term.is_measured()));
+        let runs_on = robot.filter(|_| file.contract().observation.iter().all(|term| Capabilities::ALL.supplies(term)));
         let runs_on = runs_on.unwrap_or("simulation only");
         text += &format!("{name:30}{algorithm:7}{observes:14}{runs_on:16}{:5} kB\n", bytes / 1000);
         policies

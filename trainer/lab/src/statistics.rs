@@ -13,6 +13,14 @@ pub(crate) fn mean<T: Into<f64>>(values: impl IntoIterator<Item = T>) -> f64 {
     sum / count
 }
 
+/// Interpolated linearly, as NumPy's is. There must be a value.
+pub(crate) fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(f64::total_cmp);
+    let at = share * (sorted.len() - 1) as f64;
+    sorted[at as usize] + (sorted[at.ceil() as usize] - sorted[at as usize]) * at.fract()
+}
+
 /// The mean without the lowest and the highest quarter, each rounded down (Agarwal et al., 2021).
 pub(crate) fn interquartile_mean(values: &[f64]) -> f64 {
     let (mut sorted, quarter) = (values.to_vec(), values.len() / 4);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use saccade_contract::{Contract, PolicyFile};
+use saccade_contract::{Contract, GO2_MODEL, PolicyFile};
 use saccade_learn::Agent;
 use saccade_sim::Task;
 use saccade_support::InputError;
@@ -19,6 +19,21 @@ pub(crate) struct TaskOrPolicy {
 }
 
 impl TaskOrPolicy {
+    /// If it is for a Go2: the contract, and whether the task has a course. A wrapped policy needs no task.
+    pub(crate) fn of_go2(&self) -> Result<Option<(Contract, bool)>, InputError> {
+        let file = self.policy.as_deref().map(PolicyFile::load).transpose()?;
+        if file.as_ref().is_some_and(|file| !is_for_go2(file)) {
+            return Ok(None);
+        }
+        let embedded = file
+            .as_ref()
+            .and_then(|file| Some(Task::from_json(file.metadata().task.as_ref()?, &file.path().to_string_lossy())));
+        let task = self.task.as_deref().map(Task::load).or(embedded).transpose()?;
+        let contract =
+            file.as_ref().map(PolicyFile::contract).or(task.as_ref().filter(|it| it.is_go2()).map(Task::contract));
+        Ok(contract.map(|contract| (contract.clone(), task.as_ref().is_some_and(Task::has_course))))
+    }
+
     pub(crate) fn load(&self) -> Result<Task, InputError> {
         match &self.policy {
             Some(policy) => task_for(&PolicyFile::load(policy)?, self.task.as_deref()),
@@ -62,6 +77,10 @@ pub(crate) fn task_for(file: &PolicyFile, chosen: Option<&str>) -> Result<Task, 
     let Some(part) = trained.difference(offered).or(other_robot) else { return Ok(task) };
     let cause = format!("its {part} are not those of the task `{}`", task.name());
     Err(InputError::new(origin, cause, "use the task that it was trained on, or a variation that keeps them"))
+}
+
+pub(crate) fn is_for_go2(file: &PolicyFile) -> bool {
+    file.contract().robot.as_deref() == Some(GO2_MODEL)
 }
 
 pub(crate) fn task_of(agent: &Agent) -> &Arc<Task> {

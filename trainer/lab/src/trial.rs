@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use saccade_contract::PolicyFile;
 use saccade_infer::Policy;
 use saccade_support::InputError;
-use saccade_twin::{Damage, GroundTruth};
+use saccade_twin::Damage;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -19,13 +19,14 @@ use tempfile::NamedTempFile;
 
 use crate::interrupt::Forwarding;
 use crate::output::{AlreadyReported, say};
-use crate::task_choice::task_for;
+use crate::statistics::mean;
+use crate::task_choice::{is_for_go2, task_for};
 use crate::twin::{Hardware, Ready};
 use crate::{runs, view};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Args {
-    /// A policy file, or a run folder
+    /// A policy file, a run folder or a shipped policy
     #[arg(value_name = "POLICY.onnx")]
     policy: PathBuf,
     /// How many episodes
@@ -61,8 +62,13 @@ pub(crate) struct TrialReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     success_rate: Option<f64>,
     successes: u32,
-    /// Episodes that the task ended before their last step.
+    /// For each episode that was scored.
+    succeeded: Vec<bool>,
+    /// Episodes that the task ended before their last step, or in which a Go2 fell.
     terminated: u32,
+    /// A Go2's, against its commands, in m/s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speed_error: Option<f64>,
     recording: Option<PathBuf>,
     /// By the twin's own count, to compare with the robot program's `losses`.
     damage: Damage,
@@ -90,6 +96,9 @@ impl Display for TrialReport {
             Some(rate) => write!(out, "Simulated robot: success {:.0}% ({successes} of {requested}).", rate * 100.0)?,
             None => write!(out, "Simulated robot: {} episodes of a task with no success test.", field("episodes"))?,
         }
+        self.speed_error
+            .iter()
+            .try_for_each(|error| write!(out, " Its speed was within {error:.2} m/s on average."))?;
         if let [Some(median), Some(p99)] = ["p50", "p99"].map(|key| field("compute_ms")[key].as_f64()) {
             let missed = field("missed_deadlines");
             write!(out, " A step took {median:.1} ms ({p99:.1} ms at p99), with {missed} missed deadlines.")?;
@@ -121,12 +130,15 @@ pub(crate) fn robot_program() -> Result<PathBuf> {
 
 pub(crate) fn run(args: &Args) -> Result<TrialReport> {
     // Checked here first, so that a bad file is reported once and before anything starts.
-    let file = if args.policy.is_dir() { runs::newest_policy(&args.policy) } else { PolicyFile::load(&args.policy) }?;
+    let file = runs::policy_at(&args.policy)?;
     Policy::new(&file)?;
-    task_for(&file, args.task.as_deref())?;
+    let has_legs = is_for_go2(&file);
+    if !has_legs {
+        task_for(&file, args.task.as_deref())?;
+    }
     let robot_program = robot_program()?;
-    // A run in progress has no policy file, or may replace it between the two programs' starts.
-    let copy = args.policy.is_dir().then(|| copy_of(&file)).transpose()?;
+    // A shipped policy has no file. A run in progress has none, or may replace it between the two programs' starts.
+    let copy = (!args.policy.is_file()).then(|| copy_of(&file)).transpose()?;
     let policy = std::path::absolute(copy.as_ref().map_or(&*args.policy, NamedTempFile::path))?;
 
     let mut command = Command::new(std::env::current_exe()?);
@@ -138,58 +150,117 @@ pub(crate) fn run(args: &Args) -> Result<TrialReport> {
     let first_line: Map<String, Value> = twin.read()?.unwrap_or_default();
     let Ok(ready) = Ready::deserialize(&first_line) else { return Err(failed_to_start(twin.wait()?, first_line)) };
 
-    let mut command = Command::new(robot_program);
-    command.arg("run").arg(&policy).arg("--robot").arg(&ready.robot_file);
-    command.args(["--json", "--quiet", "--events", "/dev/stdout", "--episodes", &args.episodes.to_string()]);
-    if let Some(record) = &args.record {
-        command.arg("--record").arg(std::path::absolute(record)?);
-    }
-    if let Some(meshes) = &args.hardware.meshes.folder {
-        command.arg("--meshes").arg(std::path::absolute(meshes)?);
-    }
-    command.args(args.pause.iter().map(|seconds| format!("--pause={seconds}")));
-    command.args(args.viewer.iter().map(|address| format!("--viewer={address}")));
     let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let earlier_recording = args.record.as_deref().and_then(written);
-    let mut robot = Process::spawn(&mut command)?;
-    let _forwarding = Forwarding::to(&robot.child)?;
-
-    let mut scores: Vec<Option<bool>> = Vec::new();
-    let (mut result, mut terminated) = (Map::new(), 0);
-    while let Some(line) = robot.read::<Map<String, Value>>()? {
-        match line.get("event").and_then(Value::as_str) {
-            // A seed of its own for each episode of each trial.
-            Some("at_start") => {
-                drop(twin.query(&format!("place {}", args.hardware.seed.rotate_left(32) ^ scores.len() as u64))?)
-            }
-            Some("episode_start") => drop(twin.query("begin")?),
-            Some("episode_end") => {
-                let GroundTruth { success, terminated: ended_early, .. } = twin.query("truth")?;
-                terminated += u32::from(ended_early);
-                scores.push(success);
-                let score = success.map_or("done", |success| if success { "success" } else { "failure" });
-                let why = if ended_early { ", ended early by the task's `terminate`" } else { "" };
-                say!("Simulated episode {} of {}: {score}{why}", scores.len(), args.episodes);
-            }
-            Some(_) => {}
-            None => result = line,
+    let mut trial = Trial { args, twin, has_legs, scores: Vec::new() };
+    let (mut result, status) = loop {
+        let mut command = Command::new(&robot_program);
+        command.arg("run").arg(&policy).arg("--robot").arg(&ready.robot_file);
+        let (result, status) = trial.follow(command)?;
+        // A fall ends the robot program's run, so the robot is put back and another is started.
+        let has_fallen = has_legs
+            && result.get("stop_reason").is_some_and(|reason| reason == "damped")
+            && trial.twin.query("truth")?.terminated;
+        if has_fallen && trial.left() > 0 {
+            trial.score()?;
         }
+        if !has_fallen || trial.left() == 0 || !args.hardware.faults.is_empty() {
+            break (result, status);
+        }
+    };
+    let Trial { scores, mut twin, .. } = trial;
+    if has_legs {
+        result.insert("episodes".to_owned(), scores.len().into());
     }
-    let status = robot.wait()?;
-    if !result.contains_key("steps") {
-        return Err(failed_to_start(status, result));
-    }
-    let successes = scores.iter().filter(|&&score| score == Some(true)).count() as u32;
+    let (successes, errors) = (
+        scores.iter().filter(|it| it.success == Some(true)).count() as u32,
+        scores.iter().filter_map(|it| it.speed_error),
+    );
     Ok(TrialReport {
-        success_rate: scores.iter().all(Option::is_some).then(|| f64::from(successes) / f64::from(args.episodes)),
+        success_rate: scores
+            .iter()
+            .all(|it| it.success.is_some())
+            .then(|| f64::from(successes) / f64::from(args.episodes)),
         successes,
-        terminated,
+        succeeded: scores.iter().filter_map(|score| score.success).collect(),
+        terminated: scores.iter().filter(|score| score.terminated).count() as u32,
+        speed_error: (errors.clone().count() > 0).then(|| mean(errors)),
         recording: args.record.clone().filter(|path| written(path) != earlier_recording),
         damage: twin.query("truth")?.damage,
         run: result,
         requested: args.episodes,
         status,
     })
+}
+
+/// What a trial reads of either twin's ground truth.
+#[derive(Deserialize)]
+struct Truth {
+    success: Option<bool>,
+    terminated: bool,
+    #[serde(default)]
+    damage: Damage,
+    speed_error: Option<f64>,
+}
+
+struct Trial<'a> {
+    args: &'a Args,
+    twin: Process,
+    has_legs: bool,
+    scores: Vec<Truth>,
+}
+
+impl Trial<'_> {
+    fn left(&self) -> usize {
+        self.args.episodes as usize - self.scores.len()
+    }
+
+    /// Runs the robot program for the episodes that are left. Gives its result and its exit status.
+    fn follow(&mut self, mut command: Command) -> Result<(Map<String, Value>, u8)> {
+        let args = self.args;
+        command.args(["--json", "--quiet", "--events", "/dev/stdout", "--episodes", &self.left().to_string()]);
+        for (flag, path) in [("--record", &args.record), ("--meshes", &args.hardware.meshes.folder)] {
+            if let Some(path) = path {
+                command.arg(flag).arg(std::path::absolute(path)?);
+            }
+        }
+        command.args(args.pause.iter().map(|seconds| format!("--pause={seconds}")));
+        command.args(args.viewer.iter().map(|address| format!("--viewer={address}")));
+        let mut robot = Process::spawn(&mut command)?;
+        let (_forwarding, mut result) = (Forwarding::to(&robot.child)?, Map::new());
+        while let Some(line) = robot.read::<Map<String, Value>>()? {
+            match (line.get("event").and_then(Value::as_str), self.has_legs) {
+                (Some("at_start"), false) => self.place()?,
+                (Some("episode_start"), _) => _ = self.twin.query("begin")?,
+                (Some("episode_end"), true) => _ = self.twin.query("end")?,
+                (Some("episode_end"), false) | (Some("at_rest"), true) => self.score()?,
+                (Some(_), _) => {}
+                (None, _) => result = line,
+            }
+        }
+        let status = robot.wait()?;
+        if result.contains_key("steps") { Ok((result, status)) } else { Err(failed_to_start(status, result)) }
+    }
+
+    /// With a seed of its own for each episode of each trial.
+    fn place(&mut self) -> Result<()> {
+        self.twin
+            .query(&format!("place {}", self.args.hardware.seed.rotate_left(32) ^ self.scores.len() as u64))
+            .map(drop)
+    }
+
+    fn score(&mut self) -> Result<()> {
+        let truth = self.twin.query("truth")?;
+        let score = truth.success.map_or("done", |success| if success { "success" } else { "failure" });
+        let why = match (truth.terminated, self.has_legs) {
+            (true, true) => ", with a fall",
+            (true, false) => ", ended early by the task's `terminate`",
+            (false, _) => "",
+        };
+        self.scores.push(truth);
+        say!("Simulated episode {} of {}: {score}{why}", self.scores.len(), self.args.episodes);
+        if self.has_legs { self.place() } else { Ok(()) }
+    }
 }
 
 fn copy_of(file: &PolicyFile) -> Result<NamedTempFile> {
@@ -225,7 +296,7 @@ impl Process {
         self.lines.next().map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
     }
 
-    fn query(&mut self, command: &str) -> Result<GroundTruth> {
+    fn query(&mut self, command: &str) -> Result<Truth> {
         let sent = self.child.stdin.as_mut().is_some_and(|input| writeln!(input, "{command}").is_ok());
         let truth = if sent { self.read()? } else { None };
         truth.context("the twin stopped in the middle of the trial")

@@ -13,8 +13,9 @@ use saccade_contract::Robot;
 use saccade_sim::ObservationKind;
 use saccade_support::escape::shell_path;
 use saccade_support::files;
-use saccade_twin::{Fault, Options, Preset, Twin};
+use saccade_twin::{Fault, Go2Twin, Options, Preset, Twin};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::interrupt::Interrupt;
 use crate::output::Report;
@@ -48,7 +49,7 @@ pub(crate) struct Hardware {
     #[arg(long, value_enum, default_value_t)]
     servos: Servos,
     #[arg(long = "fault", value_name = "FAULT[@SECONDS]", help = fault_help())]
-    faults: Vec<Fault>,
+    pub(crate) faults: Vec<Fault>,
     /// Let whoever sends on the servo bus hear its own bytes, as on a plain half-duplex line
     #[arg(long)]
     bus_echo: bool,
@@ -61,10 +62,17 @@ pub(crate) struct Hardware {
     /// Use this robot file, with the twin's port and camera addresses, in place of the twin's own
     #[arg(long, value_name = "ROBOT.toml")]
     robot: Option<PathBuf>,
+    /// The height of the stairs that a Go2 meets if its task has a course, in metres [default: 0.1]
+    #[arg(long, value_name = "METRES", value_parser = step_height)]
+    step_height: Option<f64>,
     #[command(flatten)]
     pub(crate) meshes: Meshes,
     #[command(flatten)]
     pub(crate) room: RoomArgs,
+}
+
+fn step_height(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|metres| (0.0..=0.3).contains(metres)).ok_or("give metres from 0 to 0.3")
 }
 
 fn fault_help() -> String {
@@ -100,9 +108,11 @@ impl Hardware {
         let echo = self.bus_echo.then(|| "--bus-echo".to_owned());
         let collisions = self.meshes.collisions.then(|| "--collisions".to_owned());
         let miscalibrate = self.miscalibrate.map(|seed| format!("--miscalibrate={seed}"));
-        let others = [firmware, servos, echo, collisions, Some(format!("--seed={}", self.seed)), miscalibrate]
-            .into_iter()
-            .flatten();
+        let step_height = self.step_height.map(|metres| format!("--step-height={metres}"));
+        let others =
+            [firmware, servos, echo, collisions, Some(format!("--seed={}", self.seed)), miscalibrate, step_height]
+                .into_iter()
+                .flatten();
         let paths = [("--meshes=", &self.meshes.folder), ("--robot=", &self.robot)].into_iter();
         let paths =
             paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].into_iter().collect()));
@@ -114,7 +124,7 @@ impl Hardware {
         (options.seed, options.faults, options.bus_echo) = (self.seed, self.faults.clone(), self.bus_echo);
         (options.miscalibration, options.robot) =
             (self.miscalibrate, self.robot.as_deref().map(Robot::load).transpose()?);
-        options.room = self.room.room()?;
+        (options.room, options.step_height) = (self.room.room()?, self.step_height.unwrap_or(options.step_height));
         options.preset = match self.servos {
             Servos::Stock => Preset::Stock,
             Servos::Factory => Preset::Factory,
@@ -135,7 +145,10 @@ impl Hardware {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ready {
-    serial: String,
+    /// None for a Go2, which is on the loopback interface in this DDS domain.
+    serial: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    domain: Option<u16>,
     /// The first camera's address. The robot file has them all.
     camera: Option<String>,
     pub(crate) robot_file: PathBuf,
@@ -143,8 +156,13 @@ pub(crate) struct Ready {
 
 impl Display for Ready {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "A simulated robot is on {} until you press Ctrl-C.", self.serial)?;
-        if let Some(camera) = &self.camera {
+        let on_network = || format!("the loopback interface, in DDS domain {},", self.domain.unwrap_or_default());
+        writeln!(
+            out,
+            "A simulated robot is on {} until you press Ctrl-C.",
+            self.serial.clone().unwrap_or_else(on_network)
+        )?;
+        if let Some(camera) = self.camera.as_ref().filter(|_| self.serial.is_some()) {
             writeln!(out, "Watch its camera in a browser: {camera}")?;
         }
         write!(out, "Drive it: saccade run POLICY.onnx --robot {}", shell_path(&self.robot_file))
@@ -152,6 +170,13 @@ impl Display for Ready {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
+    if let Some((contract, has_stairs)) = args.task.of_go2()? {
+        let interrupt = Interrupt::watch()?;
+        let twin = Go2Twin::start(&contract, has_stairs, &args.hardware.options()?)?;
+        let is_over = || interrupt.happened() || twin.has_failed();
+        serve(args, json, twin.robot(), is_over, |command| execute_on_go2(&twin, command))?;
+        return twin.stop();
+    }
     let mut task = args.hardware.meshes.apply(args.task.load()?)?;
     if !args.cameras.is_empty() {
         let mut observation = task.observation_config().clone();
@@ -161,13 +186,26 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     task.check_env()?;
     let interrupt = Interrupt::watch()?;
     let twin = Twin::start(&Arc::new(task), &args.hardware.options()?)?;
+    let is_over = || interrupt.happened() || twin.has_failed();
+    serve(args, json, twin.robot(), is_over, |command| execute(&twin, command))?;
+    twin.stop()
+}
 
+fn serve(
+    args: &Args,
+    json: bool,
+    robot: &Robot,
+    is_over: impl Fn() -> bool,
+    execute: impl Fn(&str) -> Result<Value>,
+) -> Result<()> {
     // The file is only true while this process lives, so it goes when the process does.
     let folder = tempfile::Builder::new().prefix("saccade-twin-").tempdir()?;
-    let (robot, robot_file) = (twin.robot(), folder.path().join("robot.toml"));
+    let robot_file = folder.path().join("robot.toml");
     robot.save(&robot_file)?;
     let camera = robot.cameras.first().map(|camera| camera.source.clone());
-    Ready { serial: robot.link.port.clone(), camera, robot_file }.print(json)?;
+    let (serial, domain) =
+        if robot.has_legs() { (None, Some(robot.link.domain)) } else { (Some(robot.link.port.clone()), None) };
+    Ready { serial, domain, camera, robot_file }.print(json)?;
 
     let (sender, commands) = mpsc::channel();
     let _kept_open_without_commands = if args.commands {
@@ -177,9 +215,9 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
     } else {
         Some(sender)
     };
-    while !interrupt.happened() && !twin.has_failed() {
+    while !is_over() {
         match commands.recv_timeout(POLL) {
-            Ok(command) => match execute(&twin, command.trim()) {
+            Ok(command) => match execute(command.trim()) {
                 Ok(answer) => answer.print(true)?,
                 Err(error) => serde_json::json!({ "error": error.to_string() }).print(true)?,
             },
@@ -187,10 +225,25 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<()> {
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    twin.stop()
+    Ok(())
 }
 
-fn execute(twin: &Twin, command: &str) -> Result<serde_json::Value> {
+fn execute_on_go2(twin: &Go2Twin, command: &str) -> Result<Value> {
+    let mut rig = twin.rig();
+    match command.split_once(' ').unwrap_or((command, "")) {
+        ("truth", "") => {}
+        ("begin", "") => rig.begin_episode(),
+        ("end", "") => rig.end_episode(),
+        ("mark", "") => rig.mark(),
+        ("mend", "") => rig.clear_faults(),
+        ("place", seed) => rig.place(seed.trim().parse().context("give `place` a whole number")?),
+        ("fault", fault) => rig.inject(fault.parse().map_err(anyhow::Error::msg)?)?,
+        _ => bail!("`{command}` is not a command; use truth, place, begin, end, mark, fault or mend"),
+    }
+    Ok(serde_json::to_value(rig.truth())?)
+}
+
+fn execute(twin: &Twin, command: &str) -> Result<Value> {
     match command.split_once(' ').unwrap_or((command, "")) {
         ("truth", "") => {}
         ("begin", "") => twin.rig().begin_episode(),

@@ -6,8 +6,10 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::Result;
+use image::RgbImage;
+use image::imageops::{FilterType, resize};
 use rayon::prelude::*;
-use saccade_contract::PolicyFile;
+use saccade_contract::{PolicyCamera, PolicyFile};
 use saccade_sim::{Batch, Images, ObservationKind, SceneState, Task};
 use saccade_support::{InputError, files};
 use serde_json::json;
@@ -52,6 +54,9 @@ pub(crate) struct VideoOptions {
     /// Render with each episode's domain randomisation
     #[arg(long)]
     randomised: bool,
+    /// Put what the policy was given by its first camera beside each frame
+    #[arg(long)]
+    policy_input: bool,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Summary> {
@@ -71,13 +76,15 @@ pub(crate) struct Video {
     renderer: Batch,
     /// Each with the seed of its domain randomisation.
     frames: Vec<(SceneState, Option<u64>)>,
+    /// For each frame, or for none: the policy's newest image.
+    inputs: Vec<RgbImage>,
     period: f64,
     size: u16,
 }
 
 impl VideoOptions {
     pub(crate) const DEFAULT: Self =
-        Self { episodes: 3, seconds: 20, seed: 0, camera: None, size: 480, randomised: false };
+        Self { episodes: 3, seconds: 20, seed: 0, camera: None, size: 480, randomised: false, policy_input: false };
 
     pub(crate) fn record(&self, file: &PolicyFile, task: &Arc<Task>) -> Result<Video> {
         let no_camera = || InputError::new(task.name(), "its scene has no camera", "add a <camera> to its MJCF file");
@@ -87,8 +94,11 @@ impl VideoOptions {
         (observation.size, observation.frames, observation.depth) = (Some(self.size.into()), Some(1), Some(false));
         let renderer = Batch::new(Arc::new(task.with_observation(&observation)?), 0, 0);
 
-        let episodes =
-            Plan { keep_trajectories: true, ..Plan::new(self.episodes.into(), self.seed) }.play(file, task)?;
+        let is_blind = || InputError::new(file.path().display(), "has no camera", "leave out --policy-input");
+        let eye = self.policy_input.then(|| task.contract().cameras.first().ok_or_else(is_blind)).transpose()?;
+        let observed_steps = eye.map_or(0, |_| usize::MAX);
+        let episodes = Plan { keep_trajectories: true, observed_steps, ..Plan::new(self.episodes.into(), self.seed) }
+            .play(file, task)?;
         let stride = steps_per_frame(task);
         let period = stride as f64 * task.contract().control_period;
         let frames = episodes.iter().flat_map(|episode| &episode.trajectory).flat_map(|trajectory| {
@@ -96,29 +106,54 @@ impl VideoOptions {
             (0..).step_by(stride).map_while(move |step| Some((trajectory.scene_state(step)?, visual_seed)))
         });
         let max_frames = (f64::from(self.seconds) / period).round().max(1.0) as usize;
-        Ok(Video { renderer, frames: frames.take(max_frames).collect(), period, size: self.size })
+        // An episode's last state was never observed.
+        let steps = episodes.iter().flat_map(|it| it.observed.iter().chain(it.observed.last()).step_by(stride));
+        let inputs = steps.take(max_frames).filter_map(|step| Some(newest_image(eye?, &step.images[0]))).collect();
+        Ok(Video { renderer, frames: frames.take(max_frames).collect(), inputs, period, size: self.size })
     }
+}
+
+fn newest_image(camera: &PolicyCamera, input: &[u8]) -> RgbImage {
+    let ([rows, columns, channels], newest) = (camera.shape(), &input[input.len() - camera.image_len()..]);
+    let pixel = |x: u32, y: u32| {
+        [0, 1, 2].map(|channel| newest[(y as usize * columns + x as usize) * channels + channel % channels]).into()
+    };
+    RgbImage::from_fn(columns as u32, rows as u32, pixel)
 }
 
 impl Video {
     /// Renders a few frames at a time, as packed RGB.
     fn rendered(&self) -> impl Iterator<Item = Vec<u8>> {
-        self.frames.chunks(BATCH_FRAMES).map(|frames| {
+        let (mut inputs, side) = (self.inputs.iter(), usize::from(self.size));
+        self.frames.chunks(BATCH_FRAMES).map(move |frames| {
             let states: Vec<_> = frames.iter().map(|(state, visual_seed)| (state, *visual_seed)).collect();
             let mut images = Images::default();
             self.renderer.render_states(&states, &mut images);
-            images.rgb.swap_remove(0)
+            let mut rgb = Vec::new();
+            for frame in images.rgb[0].chunks(3 * side * side) {
+                let input = inputs.next().map(|input| resize(input, side as u32, side as u32, FilterType::Nearest));
+                for (index, row) in frame.chunks(3 * side).enumerate() {
+                    rgb.extend(row);
+                    input.iter().for_each(|input| rgb.extend(&input.as_raw()[index * row.len()..][..row.len()]));
+                }
+            }
+            rgb
         })
     }
 
+    fn width(&self) -> u16 {
+        if self.inputs.is_empty() { self.size } else { 2 * self.size }
+    }
+
     fn gif(&self) -> Result<Vec<u8>> {
-        let mut encoder = gif::Encoder::new(Vec::new(), self.size, self.size, &[])?;
+        let mut encoder = gif::Encoder::new(Vec::new(), self.width(), self.size, &[])?;
         encoder.set_repeat(gif::Repeat::Infinite)?;
         let delay = (self.period * 100.0).round() as u16;
         let quantised =
-            |rgb: &[u8]| gif::Frame { delay, ..gif::Frame::from_rgb_speed(self.size, self.size, rgb, GIF_SPEED) };
+            |rgb: &[u8]| gif::Frame { delay, ..gif::Frame::from_rgb_speed(self.width(), self.size, rgb, GIF_SPEED) };
         for rgb_frames in self.rendered() {
-            let frames: Vec<_> = rgb_frames.par_chunks(3 * usize::from(self.size).pow(2)).map(quantised).collect();
+            let frames: Vec<_> =
+                rgb_frames.par_chunks(3 * usize::from(self.width()) * usize::from(self.size)).map(quantised).collect();
             frames.iter().try_for_each(|frame| encoder.write_frame(frame))?;
         }
         Ok(encoder.into_inner()?)
@@ -132,7 +167,11 @@ impl Video {
         let video = tempfile::Builder::new().suffix(".mp4").tempfile()?;
         let mut command = Command::new("ffmpeg");
         command.args(["-loglevel", "error", "-y", "-f", "rawvideo", "-pixel_format", "rgb24", "-video_size"]);
-        command.args([format!("{0}x{0}", self.size), "-framerate".to_owned(), self.period.recip().to_string()]);
+        command.args([
+            format!("{}x{}", self.width(), self.size),
+            "-framerate".to_owned(),
+            self.period.recip().to_string(),
+        ]);
         // Players need even sides and this pixel format.
         command.args(["-i", "-", "-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"]);
         command.args(["-movflags", "+faststart"]).arg(video.path()).stdin(Stdio::piped()).stdout(Stdio::null());

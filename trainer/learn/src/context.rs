@@ -50,6 +50,7 @@ pub(crate) struct Context {
 pub(crate) struct StepBatch {
     pub(crate) rewards: Vec<f32>,
     pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) successes: Vec<bool>,
     /// Where an episode ended, this is its last observation and not the next one's first.
     pub(crate) next_obs: Obs,
 }
@@ -123,6 +124,7 @@ impl Context {
         self.update_obs_statistics();
         self.normaliser.update_returns(transitions.iter().map(|step| (step.reward, is_done(step))), gamma, &self.world);
         let (rewards, outcomes) = transitions.iter().map(|step| (step.reward, step.outcome)).unzip();
-        Ok(StepBatch { rewards, outcomes, next_obs })
+        let successes = transitions.iter().map(|step| step.success == Some(true)).collect();
+        Ok(StepBatch { rewards, outcomes, successes, next_obs })
     }
 }

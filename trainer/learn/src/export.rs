@@ -33,14 +33,14 @@ pub struct Export {
 
 /// The context's actor with these `weights`. `record` says how they were trained.
 pub(crate) fn policy(context: &Context, weights: &Parameters, record: &str, path: &Path) -> Result<Export, InputError> {
-    let (network, contract) = (&context.actor.exported(), &context.spaces.contract);
-    let task = context.env.task();
+    let (network, mut contract, task) =
+        (&context.actor.exported(), context.spaces.contract.clone(), context.env.task());
+    contract.estimate = task.filter(|_| context.actor.has_estimate()).map(|it| it.estimate_terms()).unwrap_or_default();
     // A GPU rounds convolutions more coarsely than a robot will.
     let mut parameters = weights.clone();
     parameters.set_device(Device::CPU);
-    let model = onnx::model(network, &parameters, contract);
-    let probes = probes(network, &parameters, probe_obs(contract, task), contract.hidden_size);
-    let mut contract = contract.clone();
+    let model = onnx::model(network, &parameters, &contract);
+    let probes = probes(network, &parameters, probe_obs(&contract, task), contract.hidden_size);
     for (view, camera) in contract.cameras.iter_mut().enumerate() {
         let seen = probes[..PROBES - EXTREME_PROBES].iter().map(|case| brightness(&case.images[view]));
         camera.brightness = Some(seen.fold([1.0, 0.0], |[low, high], seen| [seen.min(low), seen.max(high)]));
@@ -90,7 +90,7 @@ fn probes(network: &Network, parameters: &Parameters, obs: Obs, hidden_size: usi
     let mut rng = Pcg32::seed_from_u64(1);
     let hidden = Vec::from_iter((0..PROBES * hidden_size).map(|_| rng.random_range(-1.0..1.0_f32)));
     let infer = |rows: &[usize]| network.infer(parameters, obs.inputs_with(&hidden, rows));
-    let [actions, next_hidden] = saccade_nn::predict(parameters, PROBES, IMAGE_SHARD, infer);
+    let [actions, next_hidden, _] = saccade_nn::predict(parameters, PROBES, IMAGE_SHARD, infer);
     let case = |row: usize| {
         let Obs { images, states, .. } = obs.select(&[row]);
         let [action, hidden, next_hidden] = [&actions, &hidden, &next_hidden].map(|table| obs.rows(table, &[row]));

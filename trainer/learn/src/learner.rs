@@ -4,6 +4,7 @@ use saccade_nn::{Optimiser, Parameters};
 use saccade_support::InputError;
 
 use crate::context::Context;
+use crate::dataset::RealExample;
 use crate::networks::Actor;
 use crate::tensor_file::{NamedTensor, TensorFile};
 
@@ -20,6 +21,11 @@ pub(crate) trait Learner: Send {
 
     /// One round of collection and updates, which it describes in `context.report`.
     fn iterate(&mut self, context: &mut Context) -> Result<(), InputError>;
+
+    /// False if it has no state estimator that they fit.
+    fn add_real_examples(&mut self, _: &[RealExample]) -> bool {
+        false
+    }
 
     /// Its own networks' parameters and its optimisers' states, all but `context.parameters`.
     fn parameters(&self) -> Named<&Parameters>;

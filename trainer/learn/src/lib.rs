@@ -25,7 +25,7 @@ mod tensor_file;
 pub use agent::{Agent, CheckpointInfo};
 pub use algorithm::Algorithm;
 pub use config::AgentSettings;
-pub use dataset::{Episode, trajectories};
+pub use dataset::{Episode, RealExample, recording, trajectories};
 pub use distributed::Communicator;
 pub use env::{Actions, Environment, Step};
 pub use export::Export;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use prost::Message;
 use saccade_contract::onnx::{self as proto, Attribute, Tensor, ValueInfo};
-use saccade_contract::{ACTION_OUTPUT, Contract, HIDDEN_INPUT, HIDDEN_OUTPUT, STATE_INPUT};
+use saccade_contract::{ACTION_OUTPUT, Contract, ESTIMATE_OUTPUT, HIDDEN_INPUT, HIDDEN_OUTPUT, STATE_INPUT};
 
 use crate::layer::{FrameGains, LAYER_NORM_EPSILON, Layer, RENORM_EPSILON};
 use crate::network::{Network, Operation};
@@ -19,7 +19,7 @@ const OPSET: i64 = 17;
 /// The encoded model, with no saccade metadata yet.
 ///
 /// The network takes each of the contract's cameras, its state and any hidden state. Its last layer gives the action,
-/// and its second output is the next hidden state.
+/// and its further outputs are the next hidden state and the state estimate.
 pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) -> Vec<u8> {
     let graph = proto::Graph { name: "policy".to_owned(), ..proto::Graph::default() };
     let (mut writer, mut values) = (Writer { graph, parameters, contract }, Vec::new());
@@ -30,10 +30,12 @@ pub fn model(network: &Network, parameters: &Parameters, contract: &Contract) ->
     let mut graph = writer.graph;
     graph.node.last_mut().expect("it has a layer").output = vec![ACTION_OUTPUT.to_owned()];
     graph.output.push(ValueInfo::batch_of(ACTION_OUTPUT, proto::FLOAT, &[contract.action_len()]));
-    if let Some(hidden) = network.outputs.get(1).and_then(|node| node.0) {
-        let (input, output) = (vec![values[hidden].clone()], vec![HIDDEN_OUTPUT.to_owned()]);
+    let others = [(HIDDEN_OUTPUT, contract.hidden_size), (ESTIMATE_OUTPUT, contract.estimate_len())];
+    for (node, (name, width)) in network.outputs.iter().skip(1).zip(others) {
+        let Some(value) = node.0 else { continue };
+        let (input, output) = (vec![values[value].clone()], vec![name.to_owned()]);
         graph.node.push(proto::Node { input, output, op_type: "Identity".to_owned(), attribute: Vec::new() });
-        graph.output.push(ValueInfo::batch_of(HIDDEN_OUTPUT, proto::FLOAT, &[contract.hidden_size]));
+        graph.output.push(ValueInfo::batch_of(name, proto::FLOAT, &[width]));
     }
     proto::Model {
         ir_version: IR_VERSION,

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use mujoco_rs::prelude::*;
 use mujoco_rs::wrappers::fun::mju_ray_geom;
+use saccade_contract::Pose;
 
 use crate::model::STATE;
+use crate::model::visual::HALF_TURN_ABOUT_X;
 use crate::{Contact, DIVERGED_SPEED, Data, GeomType, Model, ModelParams, Outputs, Physics, State};
 
 const DIVERGENCE: [MjtWarning; 3] =
@@ -25,6 +27,14 @@ impl Mujoco {
     pub fn new(model: &Arc<Model>) -> Self {
         let mj = MjData::new(Box::new(model.mj.clone()));
         Self { model: model.clone(), mj, loaded: ModelParams::new(model), diverged_dof: None }
+    }
+
+    /// Puts a camera's optical frame at `pose` in its body's.
+    #[expect(unsafe_code, reason = "the bindings cannot tell which changes to a model keep its sizes")]
+    pub fn move_camera(&mut self, camera: usize, pose: &Pose) {
+        // SAFETY: only real-valued parameters are written.
+        let (own, Pose { position, orientation }) = (unsafe { self.mj.model_mut() }, pose.then(&HALF_TURN_ABOUT_X));
+        (own.cam_pos_mut()[camera], own.cam_quat_mut()[camera]) = (position, orientation);
     }
 
     #[expect(unsafe_code, reason = "the bindings cannot tell which changes to a model keep its sizes")]

@@ -17,7 +17,7 @@ mod values;
 pub use env::{
     Batch, Card, CardFrame, Difficulty, Env, EnvCheck, Images, OpenGlCamera, OpenGlOptions, Outcome, Surface,
 };
-pub use env::{PhysicsBackend, SceneState, Snapshot, Timings, Transition, World};
+pub use env::{LeggedWorld, PhysicsBackend, SceneState, ServoResponse, Snapshot, Timings, Transition, World};
 pub use saccade_render::Sampling;
 pub use source::{Measurements, ObservationConfig, ObservationKind};
-pub use task::{Colour, Mirror, ObjectOptions, ObjectShape, Scaffold, Task};
+pub use task::{Colour, Mirror, ObjectOptions, ObjectShape, Ranges, Scaffold, Task};

@@ -1,9 +1,10 @@
 //! The twin's robot as its robot file has it, and as it really is.
 
-use saccade_contract::{ControllerKind, Mechanics, PolicyCamera, Response, Robot, RobotCamera};
+use saccade_contract::{Actuator, ControllerKind, Mechanics, PolicyCamera, Response, Robot, RobotCamera};
 use saccade_sim::Task;
 use saccade_support::InputError;
 
+use crate::fault::Kind;
 use crate::{Firmware, Options, assembly, camera, miscalibration, servo};
 
 /// How far each camera is from where the robot file says, in metres, unless it is miscalibrated: 5 mm in all.
@@ -56,6 +57,20 @@ pub(crate) fn actual(nominal: &Robot, options: &Options) -> Robot {
         extra_delay = miscalibration::EXTRA_DELAY.as_secs_f64();
     } else {
         robot.cameras.iter_mut().for_each(|camera| camera.pose = camera.pose.displaced(CAMERA_SHIFT, [0.0; 3]));
+    }
+    for own in &mut robot.servos {
+        let Actuator::Feetech { id, zero_tick, .. } = &mut own.actuator else { continue };
+        let slip = |fault: &crate::Fault| {
+            if let Kind::ZeroOff(own, radians) = fault.kind
+                && own == *id
+            {
+                radians
+            } else {
+                0.0
+            }
+        };
+        *zero_tick = zero_tick
+            .saturating_add_signed((options.faults.iter().map(slip).sum::<f64>() / servo::RADIANS_PER_TICK) as i16);
     }
     robot.cameras.iter_mut().for_each(|camera| camera.delay = camera.delay.map(|delay| delay + extra_delay));
     robot.link.command_delay = Some(options.command_delay.as_secs_f64() + extra_delay);

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
+use saccade_sim::Colour;
 use saccade_support::document::suggest;
 
 /// Something that goes wrong, and when. Parse one from text such as `silent-servo=3@2.5`.
@@ -34,6 +35,33 @@ pub(crate) enum Kind {
     StopButton,
     Voltage(f64),
     Servo(u8, ServoFault),
+    /// Metres and radians, each in a direction that the seed chooses.
+    MovedCamera(f64, f64),
+    /// A servo's id, and how far its horn has slipped, in radians.
+    ZeroOff(u8, f64),
+    /// The share of their gain that the servos keep.
+    SoftServos(f64),
+    /// These two are added to the usual delays.
+    CameraDelay(Duration),
+    CommandDelay(Duration),
+    /// The share of the light that is left.
+    DimLight(f64),
+    ObjectColour(Colour),
+    Legs(LegFault),
+}
+
+/// What only a Go2 can suffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum LegFault {
+    /// A sideways change of speed, in metres a second.
+    Push(f64),
+    Tipped,
+    /// States go on coming, with the same tick.
+    StaleState,
+    Battery(f64),
+    LostRemote,
+    OtherWriter,
+    StuckSportMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +96,8 @@ enum Syntax {
     Plain(Kind),
     Number(&'static str, RangeInclusive<f64>, fn(f64) -> Kind),
     Servo(ServoFault),
+    Pair(&'static str, [RangeInclusive<f64>; 2], fn([f64; 2]) -> Kind),
+    Colour,
 }
 
 const NAMES: &[(&str, Syntax)] = &[
@@ -99,6 +129,30 @@ const NAMES: &[(&str, Syntax)] = &[
     ("over-current", Syntax::Servo(ServoFault::Overcurrent)),
     ("brown-out", Syntax::Servo(ServoFault::Brownout)),
     ("old-servo-firmware", Syntax::Servo(ServoFault::OldFirmware)),
+    (
+        "moved-camera",
+        Syntax::Pair("MM,DEGREES", [0.0..=200.0, 0.0..=45.0], |[mm, degrees]| {
+            Kind::MovedCamera(mm / 1e3, degrees.to_radians())
+        }),
+    ),
+    (
+        "zero-off",
+        Syntax::Pair("ID,DEGREES", [1.0..=253.0, -30.0..=30.0], |[id, degrees]| {
+            Kind::ZeroOff(id as u8, degrees.to_radians())
+        }),
+    ),
+    ("soft-servos", Syntax::Number("SHARE", 0.05..=1.0, Kind::SoftServos)),
+    ("camera-delay", Syntax::Number("MS", 0.0..=1000.0, |ms| Kind::CameraDelay(Duration::from_secs_f64(ms / 1e3)))),
+    ("command-delay", Syntax::Number("MS", 0.0..=1000.0, |ms| Kind::CommandDelay(Duration::from_secs_f64(ms / 1e3)))),
+    ("dim-light", Syntax::Number("SHARE", 0.01..=1.0, Kind::DimLight)),
+    ("object-colour", Syntax::Colour),
+    ("push", Syntax::Number("SPEED", 0.0..=10.0, |speed| Kind::Legs(LegFault::Push(speed)))),
+    ("tipped", Syntax::Plain(Kind::Legs(LegFault::Tipped))),
+    ("stale-state", Syntax::Plain(Kind::Legs(LegFault::StaleState))),
+    ("battery", Syntax::Number("PERCENT", 0.0..=100.0, |percent| Kind::Legs(LegFault::Battery(percent)))),
+    ("lost-remote", Syntax::Plain(Kind::Legs(LegFault::LostRemote))),
+    ("other-writer", Syntax::Plain(Kind::Legs(LegFault::OtherWriter))),
+    ("stuck-sport-mode", Syntax::Plain(Kind::Legs(LegFault::StuckSportMode))),
 ];
 
 impl Fault {
@@ -106,7 +160,8 @@ impl Fault {
     pub fn forms() -> impl Iterator<Item = String> {
         NAMES.iter().map(|(name, form)| match form {
             Syntax::Plain(_) => (*name).to_owned(),
-            Syntax::Number(unit, ..) => format!("{name}={unit}"),
+            Syntax::Colour => format!("{name}=#RRGGBB"),
+            Syntax::Number(unit, ..) | Syntax::Pair(unit, ..) => format!("{name}={unit}"),
             Syntax::Servo(_) => format!("{name}=ID"),
         })
     }
@@ -128,6 +183,15 @@ impl FromStr for Fault {
             Syntax::Number(unit, range, kind) => kind(number(value, range).ok_or_else(|| {
                 format!("write {name}={unit}, with a number from {} to {}", range.start(), range.end())
             })?),
+            Syntax::Pair(unit, [first, second], kind) => {
+                let (one, other) = split(value.unwrap_or_default(), ',');
+                let ranges = [first, second].map(|range| format!("{} to {}", range.start(), range.end())).join(" and ");
+                let pair = number(Some(one), first).zip(number(other, second));
+                kind(pair.ok_or_else(|| format!("write {name}={unit}, with numbers from {ranges}"))?.into())
+            }
+            Syntax::Colour => {
+                Kind::ObjectColour(value.unwrap_or_default().parse().map_err(|_| format!("write {name}=#RRGGBB"))?)
+            }
             Syntax::Servo(fault) => {
                 Kind::Servo(id.ok_or_else(|| format!("write {name}=ID, with a servo's id such as 3"))?, *fault)
             }
@@ -172,6 +236,8 @@ mod tests {
             ("loss=5", "from 0 to 1"),
             ("loss=NaN", "from 0 to 1"),
             ("hot-servo=elbow", "hot-servo=ID"),
+            ("moved-camera=30", "moved-camera=MM,DEGREES"),
+            ("object-colour=teal", "#RRGGBB"),
             ("cable-pulled=1", "takes no value"),
             ("cable-pulled@-1", "give seconds"),
         ] {

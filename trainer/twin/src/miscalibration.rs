@@ -6,7 +6,7 @@ use std::time::Duration;
 use glam::DVec3;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Actuator, Robot, RobotCamera};
+use saccade_contract::{Actuator, Pose, Robot, RobotCamera};
 
 use crate::camera::barrel;
 use crate::servo::RADIANS_PER_TICK;
@@ -48,15 +48,22 @@ pub(crate) fn reverse_one(robot: &mut Robot, seed: u64) {
     }
 }
 
-fn perturb(rng: &mut Pcg32, camera: &mut RobotCamera) {
+/// A camera's pose after a knock of so many metres and radians.
+pub(crate) fn moved(camera: &RobotCamera, distance: [f64; 2], seed: u64) -> Pose {
+    displaced(&mut rng_for(&camera.name, !seed), camera, distance)
+}
+
+fn displaced(rng: &mut Pcg32, camera: &RobotCamera, [metres, radians]: [f64; 2]) -> Pose {
     let place = DVec3::from(camera.pose.position);
     let ahead = DVec3::from(camera.pose.apply([0.0, 0.0, 1.0])) - place;
     // Nobody can mount a camera inside the gripper that carries it, or inside what that holds.
     let is_possible = |way: &DVec3| camera.parent.is_none() || (way.dot(place) >= 0.0 && way.dot(ahead) <= 0.0);
     let way = (0..1000).map(|_| direction(rng)).find(is_possible).unwrap_or(-ahead);
-    let turn = direction(rng) * CAMERA_TURN_DEGREES.to_radians();
-    camera.pose = camera.pose.displaced((way * CAMERA_SHIFT).into(), turn.into());
+    camera.pose.displaced((way * metres).into(), (direction(rng) * radians).into())
+}
 
+fn perturb(rng: &mut Pcg32, camera: &mut RobotCamera) {
+    camera.pose = displaced(rng, camera, [CAMERA_SHIFT, CAMERA_TURN_DEGREES.to_radians()]);
     let lens = &mut camera.intrinsics;
     let [_, fov] = lens.field_of_view();
     let changed = fov * (1.0 + if rng.random() { FIELD_OF_VIEW_ERROR } else { -FIELD_OF_VIEW_ERROR });

@@ -51,6 +51,8 @@ pub struct Options {
     pub miscalibration: Option<u64>,
     /// A robot file to provision the board from and to hand out, in place of the twin's own.
     pub robot: Option<Robot>,
+    /// Of the stairs that a Go2 meets if its task has a course, in metres.
+    pub step_height: f64,
 }
 
 impl Default for Options {
@@ -68,6 +70,7 @@ impl Default for Options {
             backlash: 0.5_f64.to_radians(),
             miscalibration: None,
             robot: None,
+            step_height: 0.1,
         }
     }
 }

@@ -54,7 +54,7 @@ impl Room {
     }
 
     /// Consecutive seeds take the photos in turn, and put the lamp on all sides.
-    pub(crate) fn options(&self, view: usize, size: [u32; 2], seed: u64) -> Result<OpenGlOptions, InputError> {
+    pub fn options(&self, view: usize, size: [u32; 2], seed: u64) -> Result<OpenGlOptions, InputError> {
         let mut options = OpenGlOptions::new(view, size);
         let (y, x) = (1.4 + 2.4 * (seed % 1000) as f64).sin_cos();
         // A warm lamp nearby, with highlights, and cool daylight.

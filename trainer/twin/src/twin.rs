@@ -1,40 +1,23 @@
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
-use saccade_contract::{Actuator, PoseError, Robot};
+use anyhow::{Context, Result};
+use saccade_contract::{Actuator, PoseError, ReferenceView, Robot};
 use saccade_sim::{Measurements, Task};
 use saccade_support::InputError;
 
 use crate::camera::{Cards, FRAME_RATE, Stream, Webcam};
+use crate::fault::Kind;
 use crate::rig::{Rig, TICK};
 use crate::serial::Pty;
+use crate::threads::{Frames, Shared, Threads, sleep_until};
 use crate::{Comparison, Operator, Options, comparison, description, operator};
 
 /// A simulated robot that runs in real time until it is stopped or dropped.
 pub struct Twin {
     robot: Robot,
     actual: Robot,
-    shared: Arc<Shared>,
-    threads: Vec<JoinHandle<Result<()>>>,
-}
-
-struct Shared {
-    rig: Mutex<Rig>,
-    stopping: AtomicBool,
-}
-
-impl Shared {
-    fn rig(&self) -> MutexGuard<'_, Rig> {
-        self.rig.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn is_running(&self) -> bool {
-        !self.stopping.load(Ordering::Relaxed)
-    }
+    threads: Threads<Rig>,
 }
 
 impl Twin {
@@ -48,12 +31,16 @@ impl Twin {
         let (task, options) = &starting_point(task, options)?;
         let nominal = description::nominal(task, &pty.path, options);
         let (robot, actual) = (description::believed(&nominal, options)?, description::actual(&nominal, options));
-        let rig = Mutex::new(Rig::new(task.clone(), &robot, &actual, options)?);
-        let scene = Arc::new(task.fitted_to(&Measurements::of(&actual))?);
-        let shared = Arc::new(Shared { rig, stopping: AtomicBool::new(false) });
-        let mut twin = Self { robot, actual, shared, threads: Vec::new() };
+        let rig = Rig::new(task.clone(), &robot, &actual, options)?;
+        let mut scene = task.fitted_to(&Measurements::of(&actual))?;
+        for fault in &options.faults {
+            if let Kind::ObjectColour(colour) = fault.kind {
+                scene = scene.with_object_colour(colour)?;
+            }
+        }
+        let (scene, mut twin) = (Arc::new(scene), Self { robot, actual, threads: Threads::new(rig) });
         // First, because an emulated board is already polling its servos.
-        twin.spawn("twin-robot", |shared| run_robot(shared, pty))?;
+        twin.threads.spawn("twin-robot", |shared| run_robot(shared, pty))?;
         for view in 0..task.contract().cameras.len() {
             twin.add_camera(&scene, view, options)?;
         }
@@ -85,66 +72,49 @@ impl Twin {
 
     /// Pauses the twin while the guard lives, to inspect or disturb it.
     pub fn rig(&self) -> MutexGuard<'_, Rig> {
-        self.shared.rig()
+        self.threads.shared.rig()
     }
 
     /// Whether some part has failed. [`Twin::stop`] then says why.
     pub fn has_failed(&self) -> bool {
-        self.threads.iter().any(JoinHandle::is_finished)
+        self.threads.has_failed()
     }
 
     /// Stops the twin, and gives the first failure if there was one.
     pub fn stop(mut self) -> Result<()> {
-        self.join()
-    }
-
-    fn join(&mut self) -> Result<()> {
-        self.shared.stopping.store(true, Ordering::Relaxed);
-        let results: Vec<_> = self.threads.drain(..).map(JoinHandle::join).collect();
-        results.into_iter().try_for_each(|result| result.unwrap_or_else(|_| Err(anyhow!("part of the twin panicked"))))
+        self.threads.join()
     }
 
     fn add_camera(&mut self, task: &Arc<Task>, view: usize, options: &Options) -> Result<()> {
-        let mut stream = Stream::bind().context("cannot open a port on 127.0.0.1 for the camera")?;
+        let stream = Stream::bind("image/jpeg").context("cannot open a port on 127.0.0.1 for the camera")?;
         let (name, url) = (&task.contract().cameras[view].name, stream.url()?);
         let described = self.robot.cameras.iter_mut().chain(&mut self.actual.cameras);
         described.filter(|camera| &camera.name == name).for_each(|camera| camera.source.clone_from(&url));
         let camera = self.actual.cameras[view].clone();
         let placed_targets = operator::placed_targets(&self.actual, options.miscalibration.unwrap_or(options.seed));
 
-        let (frames, delayed) = mpsc::channel();
-        let (task, options, controls) = (task.clone(), options.clone(), stream.controls.clone());
-        self.spawn("twin-camera", move |shared| {
-            let mut webcam = Webcam::new(&task, view, &camera, &options)?;
+        let (scene, room, controls) = (task.clone(), options.clone(), stream.controls.clone());
+        let jpeg = self.threads.spawn_camera(stream, move |shared, frames| {
+            let mut webcam = Webcam::new(&scene, view, &camera, &room)?;
             webcam.controls = controls;
-            // The first image is slow, and only shows that the camera works.
-            let state = shared.rig().world.scene_state();
-            frames.send((Instant::now(), webcam.capture(&state, &[], None)?))?;
-            run_camera(shared, webcam, &placed_targets, &frames)
+            frames.send((Instant::now(), webcam.reference_view(&scene)?))?;
+            run_camera(shared, webcam, &placed_targets, frames)
         })?;
-        if delayed.recv().is_err() {
-            return self.join();
+        // Its owner has calibrated it, unless that is still to be done or their own file stands.
+        if options.miscalibration.is_none() && options.robot.is_none() {
+            self.robot.cameras[view].reference = Some(ReferenceView { angles: start_angles(task, &self.robot), jpeg });
         }
-        self.spawn("twin-stream", move |_| {
-            for (due, jpeg) in delayed {
-                stream.serve_until(due);
-                stream.publish(&jpeg);
-            }
-            Ok(())
-        })
-    }
-
-    fn spawn(&mut self, name: &str, work: impl FnOnce(&Shared) -> Result<()> + Send + 'static) -> Result<()> {
-        let shared = self.shared.clone();
-        self.threads.push(thread::Builder::new().name(name.to_owned()).spawn(move || work(&shared))?);
         Ok(())
     }
 }
 
-impl Drop for Twin {
-    fn drop(&mut self) {
-        let _ = self.join();
-    }
+fn start_angles(task: &Task, robot: &Robot) -> Vec<f64> {
+    task.contract()
+        .start_pose
+        .iter()
+        .zip(&robot.joints)
+        .map(|(start, joint)| start / robot.transmission(&joint.name))
+        .collect()
 }
 
 /// A miscalibration is counted from the scene as it was written. Otherwise the twin is the robot that the task was
@@ -160,12 +130,8 @@ fn starting_point(task: &Arc<Task>, options: &Options) -> Result<(Arc<Task>, Opt
     Ok((task.clone(), options))
 }
 
-fn sleep_until(due: Instant) {
-    thread::sleep(due.saturating_duration_since(Instant::now()));
-}
-
 /// Keeps simulated time level with the wall clock. After a stall it catches up, tick by tick.
-fn run_robot(shared: &Shared, mut pty: Pty) -> Result<()> {
+fn run_robot(shared: &Shared<Rig>, mut pty: Pty) -> Result<()> {
     let (mut from_host, mut to_host) = ([0; 1024], Vec::new());
     let mut due = Instant::now();
     while shared.is_running() {
@@ -179,7 +145,7 @@ fn run_robot(shared: &Shared, mut pty: Pty) -> Result<()> {
 }
 
 /// Sends each frame with the time at which it should leave. A machine that cannot keep up gives fewer frames.
-fn run_camera(shared: &Shared, mut webcam: Webcam, targets: &Cards, frames: &Sender<(Instant, Vec<u8>)>) -> Result<()> {
+fn run_camera(shared: &Shared<Rig>, mut webcam: Webcam, targets: &Cards, frames: &Frames) -> Result<()> {
     let mut due = Instant::now();
     while shared.is_running() {
         let rig = shared.rig();
@@ -191,7 +157,8 @@ fn run_camera(shared: &Shared, mut webcam: Webcam, targets: &Cards, frames: &Sen
         };
         drop(rig);
         if !faults.frozen_camera {
-            let delay = Duration::from_secs_f64(webcam.actual.delay.unwrap_or_default());
+            let delay = Duration::from_secs_f64(webcam.actual.delay.unwrap_or_default()) + faults.camera_delay;
+            webcam.suffer(faults.camera_move, faults.light);
             frames.send((exposed + delay, webcam.capture(&state, &cards, faults.image)?))?;
         }
         let period = faults.frame_period.unwrap_or(Duration::from_secs(1) / FRAME_RATE);

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use saccade_calibrate::{HandEye, Overlay, PoseFit, board_pose};
-use saccade_camera::Frame;
-use saccade_contract::{Robot, Sweep};
+use saccade_camera::{Decoder, Frame};
+use saccade_contract::{ReferenceView, Robot, RobotCamera, Sweep};
 use saccade_control::{SystemClock, Waypoint};
 use saccade_record::{AnnotatedJpeg, Annotation, ImageLog, ViewerTarget};
 use saccade_support::{InputError, console};
@@ -85,7 +85,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     let statuses = arm::servo_statuses(&robot, path)?;
 
     let work = |client: &mut _| visit(client, &mut hand_eye, &mut grabbers, &mut monitor, args.poses);
-    let frames = args.motion.run(&found, NOTICE, args.step, &streams, work)?;
+    let (frames, first_angles) = args.motion.run(&found, NOTICE, args.step, &streams, work)?;
     let fit = hand_eye.finish();
 
     let report = fit.as_ref().map(|fit| describe(fit, &robot));
@@ -98,8 +98,20 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
 
     let mut report = report.map_err(Clone::clone)?;
     let fit = fit?;
+    let true_angles = robot.joints.iter().zip(first_angles).map(|(joint, read)| {
+        read - fit.offsets.iter().find(|(name, _)| *name == joint.name).and_then(|(_, it)| *it).map_or(0.0, |it| it[0])
+    });
+    let angles: Vec<f64> = true_angles.collect();
+    let views = chosen
+        .iter()
+        .zip(&frames[0])
+        .map(|(&index, frame)| (index, reference_view(&robot.cameras[index], frame, &angles)));
+    let views: Vec<_> = views.collect();
     let robot = Robot::update(path, |robot| {
         fit.apply(robot);
+        views.into_iter().for_each(|(index, view)| {
+            robot.cameras.get_mut(index).into_iter().for_each(|it| it.reference = view.clone())
+        });
         // A zero is valid only under its homing offset, so record that. The full turn stands for unknown stops.
         for servo in robot.servos.iter_mut().filter(|servo| servo.sweep.is_none()) {
             let status = statuses.get(&servo.joint);
@@ -111,21 +123,31 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     Ok(report)
 }
 
-/// Visits the planned poses, and returns each camera's frame at each.
+fn reference_view(
+    RobotCamera { intrinsics: lens, .. }: &RobotCamera,
+    frame: &Frame,
+    angles: &[f64],
+) -> Option<ReferenceView> {
+    let jpeg = frame.encoded_again(&mut Decoder::new(lens.width, lens.height, ReferenceView::reduction(lens))).ok()?;
+    Some(ReferenceView { angles: angles.to_vec(), jpeg })
+}
+
+/// Visits the planned poses. Returns each camera's frame at each, and the joints' angles at the first.
 fn visit(
     client: &mut TrajectoryClient,
     hand_eye: &mut HandEye,
     grabbers: &mut [FrameGrabber],
     monitor: &mut CameraMonitor,
     poses: u8,
-) -> anyhow::Result<Vec<Vec<Frame>>> {
-    let mut all = Vec::new();
+) -> anyhow::Result<(Vec<Vec<Frame>>, Vec<f64>)> {
+    let (mut all, mut first_angles) = (Vec::new(), None);
     loop {
         client.settle(STILL_FOR)?;
         let since = client.sample.time;
         let (frames, images): (Vec<_>, Vec<_>) =
             grabbers.iter_mut().map(|grabber| grabber.grab_after(since)).collect::<Result<_, _>>()?;
         all.push(frames);
+        first_angles.get_or_insert_with(|| client.sample.position.clone());
         let seen = hand_eye.add_images(&client.sample.position, &images)?;
         console::note(format_args!("pose {} of {poses}: {seen} detections", all.len()));
         match (all.len() < usize::from(poses)).then(|| hand_eye.next_pose(&client.goal)).flatten() {
@@ -133,7 +155,7 @@ fn visit(
                 monitor.update(sample);
                 Ok(())
             })?,
-            None => return Ok(all),
+            None => return Ok((all, first_angles.unwrap_or_default())),
         }
         monitor.check()?;
     }

@@ -152,7 +152,7 @@ impl MotionArgs {
     ) -> anyhow::Result<T> {
         let (options, clock) = (RunOptions { step_by_step, ..RunOptions::default() }, &streams.clock);
         let job = Job::for_trajectory(robot.clone(), options, self.robot.display())?;
-        let port = port::open(robot, &self.robot)?;
+        let port = port::Endpoint::Serial(port::open(robot, &self.robot)?);
         if robot.link.controller == ControllerKind::None {
             console::note(run::NO_BOARD);
         }
@@ -174,10 +174,12 @@ impl MotionArgs {
         let client = TrajectoryClient { waypoints, events, clock: *clock, sample, goal: Vec::new(), checker };
         let drive = || -> anyhow::Result<_> {
             let mut printer = ProgressPrinter(print);
-            let (mut connection, _) = run::connect_real_time(port, robot)?;
-            let link = &mut connection.link(&job, clock)?;
-            let devices = Devices { clock, link, callback: &mut printer, controls: &controls };
-            let report = saccade_control::run_trajectory(&job, devices, waypoint_queue, event_queue);
+            let (mut connection, _) = run::connect_real_time(port, &job)?;
+            let report = {
+                let link = &mut *connection.link(&job, clock)?;
+                let devices = Devices { clock, link, callback: &mut printer, controls: &controls };
+                saccade_control::run_trajectory(&job, devices, waypoint_queue, event_queue)
+            };
             summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|line| printer.print(line));
             connection.close(|line| printer.print(line));
             Ok(report.stop)

@@ -52,6 +52,7 @@ fn names(contract: &Contract, term: &ObservationTerm, element: usize) -> Names {
         Quantity::JointPosition => (joint, &["", "position", "pos"]),
         Quantity::JointVelocity => (joint, &["", "velocity", "vel"]),
         Quantity::TargetError | Quantity::LastAction => (joint, &[""]),
+        Quantity::Command if term.name.is_none() => (contract.commands.get(element).map(|it| it.name.as_str()), &[""]),
         Quantity::AngularVelocity | Quantity::LinearVelocity | Quantity::Gravity => (axis, &[]),
         _ => (None, &[]),
     };

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use saccade_contract::{ActionMapping, Joint, PolicyCamera, PolicyFile, UserCommand};
+use saccade_contract::{ActionMapping, Capabilities, Joint, PolicyCamera, PolicyFile, UserCommand};
 use saccade_support::InputError;
 use serde_json::{Value, json};
 
@@ -24,13 +24,14 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
     }
     for (index, Joint { name, .. }) in contract.joints.iter().enumerate() {
         let gain = contract.trained_gain(index).map(|[low, high]| format!(", a gain of {low:.1} to {high:.1} N·m/rad"));
+        let gain = contract.pd_gains(index).map(|[kp, kd]| format!(", kp {kp} and kd {kd}")).or(gain);
         let torque = contract.trained_torque(index) * 100.0;
         rows.push(("servos", format!("{name:<16}{torque:.0}% of its torque{}", gain.unwrap_or_default())));
     }
     rows.extend(contract.cameras.iter().map(|camera| ("cameras", describe(camera))));
     for term in &contract.observation {
         let history = if term.history > 1 { format!(" × {} steps", term.history) } else { String::new() };
-        let caveat = if term.is_measured() { "" } else { ", which no robot can supply" };
+        let caveat = if Capabilities::ALL.supplies(term) { "" } else { ", which no robot can supply" };
         rows.push(("observes", format!("{} ({}{history}){caveat}", term.label(), contract.width_of(term))));
     }
     let steps = contract.history.steps;
@@ -44,6 +45,13 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         ActionMapping::Direct { actuators } => format!("drives {} in simulation", actuators.join(", ")),
         ActionMapping::Discrete { choices, .. } => format!("one of {} choices, in simulation", choices.len()),
     };
+    rows.extend(
+        contract
+            .estimate
+            .iter()
+            .map(|it| ("estimates", format!("{} ({})", it.point.as_ref().unwrap_or(&it.term), it.width))),
+    );
+    let action = action + &contract.n_action_steps.map(|steps| format!(", in chunks of {steps}")).unwrap_or_default();
     let in_ms = |[low, high]: [f64; 2]| format!("{:.0} to {:.0} ms", low * 1e3, high * 1e3);
     let delays = format!("camera {}, command {}", in_ms(contract.camera_delay), in_ms(contract.command_delay));
     let [steps, seconds, seed] = ["env_steps", "seconds", "seed"].map(|key| &training[key]);

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use saccade_record::{Level, Reader, Step};
+use saccade_record::{EpisodeOutcome, Level, Reader, Step};
 use saccade_support::InputError;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -67,7 +67,9 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
     let (steps, dropped) = (timings[0].1.len(), offered.saturating_sub(records));
     let seconds = span.map_or(0.0, |[first, last]| last - first);
     let stop_cause = reader.events().last().and_then(|event| event.text.strip_prefix("stopped: "));
+    let outcomes: Vec<_> = EpisodeOutcome::of_each(reader.events()).into_values().collect();
     let mut object = json!({
+        "outcomes": outcomes,
         "kind": "recording", "robot": robot.model, "seconds": seconds, "episodes": episodes, "steps": steps,
         "records": records, "dropped_records": dropped, "stop_cause": stop_cause, "joints": joints, "events": reader.events(),
     });
@@ -76,6 +78,14 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
         ("run", format!("{seconds:.1} s, {episodes} episodes begun, {steps} policy steps, {dropped} records dropped")),
         ("ended", stop_cause.unwrap_or("not recorded: the run was cut short").to_owned()),
     ];
+    if !outcomes.is_empty() {
+        let (successes, marked) =
+            (outcomes.iter().filter(|it| it.success).count(), outcomes.iter().filter(|it| it.marked).count());
+        rows.push((
+            "outcomes",
+            format!("{successes} successes in {} episodes, of which you marked {marked}", outcomes.len()),
+        ));
+    }
     for (name, all) in timings.iter_mut().filter(|(_, all)| !all.is_empty()) {
         all.sort_by(f64::total_cmp);
         let [p50, p99, max] = [0.5, 0.99, 1.0].map(|quantile| all[(all.len() as f64 * quantile).ceil() as usize - 1]);

@@ -1,8 +1,12 @@
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use saccade_control::{Controls, RunOptions};
 use saccade_support::{InputError, document};
+
+/// How long a recorded run waits for its operator to mark the last episode.
+const REVIEW: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -34,7 +38,7 @@ pub(crate) struct Args {
     /// Run the policy on what the robot senses, but never arm it
     #[arg(long)]
     dry_run: bool,
-    /// Wait for Enter before the move to the start pose, and before each step
+    /// Wait for Enter before the move to the start pose, and before each step. A Go2 waits before it stands and walks
     #[arg(long)]
     pub(super) step: bool,
     /// Slow everything down: 0.25 makes the same moves in four times as long
@@ -43,6 +47,9 @@ pub(crate) struct Args {
     /// Give one of the policy's commands a value; may be repeated
     #[arg(long = "command", value_name = "NAME=VALUE")]
     commands: Vec<String>,
+    /// Steer with a gamepad: the first one, or this /dev/input/event device
+    #[arg(long, value_name = "DEVICE", num_args = 0..=1, default_missing_value = "auto")]
+    pub(super) gamepad: Option<PathBuf>,
     /// Read keys from standard input even if it is not a terminal
     #[arg(long)]
     pub(super) keys: bool,
@@ -57,7 +64,9 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn options(&self) -> RunOptions {
         let Self { seconds: duration, episodes, pause, speed, step: step_by_step, dry_run, .. } = *self;
-        RunOptions { duration, episodes, pause, speed, step_by_step, dry_run }
+        let can_mark = self.record.is_some() && !dry_run && (self.keys || std::io::stdin().is_terminal());
+        let review = if can_mark { REVIEW } else { Duration::ZERO };
+        RunOptions { duration, episodes, pause, speed, step_by_step, dry_run, review }
     }
 
     pub(super) fn set_commands(&self, controls: &Controls) -> Result<(), InputError> {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use saccade_control::Event;
+use saccade_control::{Event, Judge};
 use saccade_support::InputError;
 
 use super::line_writer::LineWriter;
@@ -44,7 +44,9 @@ fn holds_something_else(path: &Path) -> bool {
 
 pub(super) fn json_line(event: Event) -> Option<String> {
     let (name, episode) = match event {
-        Event::Armed => return None,
+        Event::Armed | Event::StandingUp => return None,
+        Event::AtRest(episode) => ("at_rest", Some(episode)),
+        Event::Outcome(episode, is_success, _) => (if is_success { "success" } else { "failure" }, Some(episode)),
         Event::AtStart(episode) => ("at_start", Some(episode)),
         Event::EpisodeStart(episode) => ("episode_start", Some(episode)),
         Event::EpisodeEnd(episode) => ("episode_end", Some(episode)),
@@ -62,6 +64,12 @@ pub(super) fn describe(event: Event) -> String {
         Event::AtStart(episode) => format!("episode {episode}: at the start pose"),
         Event::EpisodeStart(episode) => format!("episode {episode}: started"),
         Event::EpisodeEnd(episode) => format!("episode {episode}: finished"),
+        Event::StandingUp => "standing up".to_owned(),
+        Event::AtRest(episode) => format!("episode {episode}: lying down, and passive"),
+        Event::Outcome(episode, is_success, judge) => {
+            let by = if judge == Judge::Operator { "as you marked it" } else { "by the gripper's readings" };
+            format!("episode {episode}: {}, {by}", if is_success { "success" } else { "failure" })
+        }
         Event::Paused => "paused, with the servos still powered".to_owned(),
         Event::Resumed => "resumed".to_owned(),
         Event::AwaitingConfirmation => "press Enter for the next move".to_owned(),

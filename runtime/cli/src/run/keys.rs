@@ -11,6 +11,8 @@ use saccade_control::Controls;
 
 /// A key changes a command by this fraction of its range.
 const INCREMENT: f64 = 0.1;
+/// Follows [`help`] in a run that has episodes.
+pub(super) const OUTCOMES: &str = "\n  s marks the latest episode as a success, and f as a failure";
 
 /// While this lives, a terminal passes on each key as it is pressed.
 pub(crate) struct Keyboard {
@@ -105,6 +107,8 @@ fn press(key: u8, controls: &Controls, selected: &mut usize) {
     match key.to_ascii_lowercase() {
         b' ' => controls.toggle_pause(),
         b'\n' => controls.confirm(),
+        b's' => controls.mark(true),
+        b'f' => controls.mark(false),
         b'q' => controls.interrupt(),
         b'e' => controls.emergency_stop(),
         b'+' | b'=' => adjust(INCREMENT),

@@ -2,6 +2,7 @@
 
 mod args;
 mod events;
+mod gamepad;
 pub(crate) mod keys;
 mod line_writer;
 mod outputs;
@@ -16,23 +17,28 @@ use saccade_camera::Camera;
 use saccade_contract::{ControllerKind, PolicyFile, Robot};
 use saccade_control::{Clock, Controls, Devices, FrameSource, Job, SystemClock};
 use saccade_infer::Policy;
-use saccade_link::SerialPort;
 use saccade_record::{BodyMesh, Setup};
 use saccade_support::console;
 use signal_hook::consts::SIGHUP;
 use thread_priority::{RealtimeThreadSchedulePolicy, ThreadPriority, ThreadPriorityValue, ThreadSchedulePolicy};
 
 pub(crate) use self::args::Args;
+use self::gamepad::Gamepad;
 use self::keys::Keyboard;
 use self::outputs::Outputs;
 use self::summary::Summary;
-use crate::port::{self, Connection};
+use crate::port::{Connection, Endpoint};
 use crate::streams::{STOP_SIGNALS, Streams};
 
 pub(crate) const NO_BOARD: &str =
     "warning: this robot has no microcontroller, so its limits and fault checks run on this computer.
   There is no watchdog and no stop button. If the computer freezes or the cable is pulled, the servos keep
   pulling towards their last goal until you cut their power.";
+const NO_FIRMWARE: &str =
+    "warning: a Go2's firmware is not saccade's, so its limits and fault checks run on this computer.
+  If the computer freezes or the cable is pulled, its motors may keep their last target until you cut its power.";
+/// A larger policy is left out of a recording.
+const MAX_RECORDED_POLICY_BYTES: usize = 32 << 20;
 /// Below the kernel's interrupt threads, which are at 50.
 const CONTROL_PRIORITY: u8 = 20;
 
@@ -49,29 +55,36 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let mut policy = Policy::new(&file)?;
     let mut setup = Setup::new(file.contract().clone(), robot.clone());
     setup.meshes = args.meshes.as_deref().map_or(Ok(Vec::new()), |folder| BodyMesh::read_all(&robot, folder))?;
-    let port = port::open(&robot, &args.robot)?;
+    setup.policy = (file.bytes().len() <= MAX_RECORDED_POLICY_BYTES).then(|| file.bytes().into());
+    let gamepad = args.gamepad.as_deref().map(Gamepad::open).transpose()?;
+    let port = Endpoint::open(&robot, &args.robot)?;
     let mut outputs = Outputs::open(args, &setup, clock)?;
     // This thread receives frames, and a device's own thread inherits from it. The outputs' threads have been started.
     set_real_time_priority(CONTROL_PRIORITY - 1);
     let streams = Streams::start(clock)?;
     let cameras = streams.open(job.cameras()).into_iter().collect::<Result<Vec<_>, _>>()?;
 
-    if robot.link.controller == ControllerKind::None {
-        outputs.say(NO_BOARD);
+    match robot.link.controller {
+        ControllerKind::Board => {}
+        ControllerKind::None => outputs.say(NO_BOARD),
+        ControllerKind::Unitree => outputs.say(NO_FIRMWARE),
     }
+    gamepad.map(|gamepad| gamepad.listen(controls.clone())).transpose()?;
     let keyboard = Keyboard::listen(&controls, args.keys || args.step)?;
     if keyboard.is_terminal() {
-        outputs.say(keys::help(&controls));
+        outputs.say(keys::help(&controls) + keys::OUTCOMES);
     }
     if keyboard.is_terminal() && std::io::stderr().is_terminal() {
         outputs.status.show(controls.clone());
     }
     let work = || -> anyhow::Result<_> {
-        let (mut connection, real_time) = connect_real_time(port, &robot)?;
+        let (mut connection, real_time) = connect_real_time(port, &job)?;
         let cameras: Vec<_> = cameras.iter().map(|camera| camera as &dyn FrameSource).collect();
-        let link = &mut connection.link(&job, &clock)?;
-        let devices = Devices { clock: &clock, link, callback: &mut outputs, controls: &controls };
-        let report = saccade_control::run(&job, devices, &cameras, &mut policy);
+        let report = {
+            let link = &mut *connection.link(&job, &clock)?;
+            let devices = Devices { clock: &clock, link, callback: &mut outputs, controls: &controls };
+            saccade_control::run(&job, devices, &cameras, &mut policy)
+        };
         // The warning that the arm is about to relax must not wait for anything.
         outputs.status.hide();
         summary::stop_messages(&report, robot.link.controller).into_iter().for_each(|message| outputs.say(message));
@@ -90,15 +103,15 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
 /// The signals that end a run with the robot holding.
 pub(crate) fn stop_signals(robot: &Robot) -> Vec<i32> {
     // With no board the port is busy until the robot has relaxed, so this program outlasts its terminal.
-    let has_board = robot.link.controller != ControllerKind::None;
+    let has_board = robot.link.controller == ControllerKind::Board;
     STOP_SIGNALS.into_iter().filter(|&signal| signal != SIGHUP || !has_board).collect()
 }
 
 /// Makes the calling thread the control thread. Also says whether it got real-time priority.
-pub(crate) fn connect_real_time(port: SerialPort, robot: &Robot) -> anyhow::Result<(Connection, bool)> {
+pub(crate) fn connect_real_time(endpoint: Endpoint, job: &Job) -> anyhow::Result<(Connection, bool)> {
     // A guardian inherits this priority, so a policy that hangs cannot starve it.
     set_real_time_priority(CONTROL_PRIORITY + 1);
-    Ok((Connection::new(port, robot)?, set_real_time_priority(CONTROL_PRIORITY)))
+    Ok((Connection::new(endpoint, job)?, set_real_time_priority(CONTROL_PRIORITY)))
 }
 
 /// For the calling thread. False if the system does not allow it.

@@ -1,11 +1,12 @@
 //! A run's outputs: messages, events, recording and viewer. Each has its own thread and drops what it has no room for.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
-use saccade_control::{Callback, Clock, Event, Finding, Step, SystemClock};
-use saccade_record::{Level, Recorder, Setup};
+use saccade_control::{Callback, Clock, Event, Finding, Judge, Step, SystemClock};
+use saccade_record::{EpisodeOutcome, Level, Recorder, Setup};
 use saccade_support::{console, escape, files};
 
 use super::line_writer::LineWriter;
@@ -23,6 +24,8 @@ pub(super) struct Outputs {
     is_quiet: bool,
     /// In a step-by-step run, the joints' names, to say what each step did.
     joint_names: Option<Vec<String>>,
+    /// By episode.
+    outcomes: BTreeMap<u64, EpisodeOutcome>,
 }
 
 impl Outputs {
@@ -34,7 +37,9 @@ impl Outputs {
             viewer: args.viewer.as_deref().map(|address| Recorder::to_viewer(address, setup.clone())).transpose()?,
             events: args.events.as_deref().map(events::open).transpose()?,
             messages: LineWriter::spawn(|| Ok(terminal))?,
-            joint_names: args.step.then(|| setup.robot.joints.iter().map(|joint| joint.name.clone()).collect()),
+            outcomes: BTreeMap::new(),
+            joint_names: (args.step && !setup.robot.has_legs())
+                .then(|| setup.robot.joints.iter().map(|joint| joint.name.clone()).collect()),
             is_quiet: args.quiet,
             status,
             clock,
@@ -48,6 +53,7 @@ impl Outputs {
     /// Waits for what is still to be written. The robot must have been stopped first.
     pub(super) fn close(mut self, args: &Args, now: Duration, summary: &mut Summary) {
         let level = if summary.report.stop.reason.is_planned() { Level::Info } else { Level::Error };
+        summary.outcomes = std::mem::take(&mut self.outcomes).into_values().collect();
         let last_event = format!("stopped: {}", summary.report.stop.cause);
         let finish = |recorder: Recorder| recorder.finish(now.as_secs_f64(), level, last_event.as_str());
 
@@ -94,7 +100,18 @@ impl Callback for Outputs {
         if let Some((events, line)) = self.events.as_mut().zip(events::json_line(event)) {
             events.write(line);
         }
-        self.log(time, Level::Info, events::describe(event));
+        let text = events::describe(event);
+        let Event::Outcome(episode, success, judge) = event else { return self.log(time, Level::Info, text) };
+        let outcome = EpisodeOutcome { episode, success, marked: judge == Judge::Operator };
+        if outcome.marked || !self.outcomes.contains_key(&episode) {
+            self.outcomes.insert(episode, outcome);
+        }
+        for recorder in self.file.iter_mut().chain(&mut self.viewer) {
+            recorder.outcome(time.as_secs_f64(), outcome, text.as_str());
+        }
+        if !self.is_quiet {
+            self.say(text);
+        }
     }
 
     fn step(&mut self, step: &Step) {

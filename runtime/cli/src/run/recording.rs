@@ -3,12 +3,22 @@
 use std::time::Duration;
 
 use saccade_protocol::State;
-use saccade_record::Step;
+use saccade_record::{Base, Step};
 
 pub(super) fn fill(record: &mut Step, step: &saccade_control::Step) {
     (record.time, record.episode) = (step.began.as_secs_f64(), step.episode);
-    name_of(step.robot.supervisor).clone_into(&mut record.firmware_state);
+    step.robot
+        .legs
+        .map_or(name_of(step.robot.supervisor), |legs| legs.mode.name())
+        .clone_into(&mut record.firmware_state);
     step.robot.position.clone_into(&mut record.position);
+    step.robot.velocity.clone_into(&mut record.velocity);
+    record.base = step.robot.imu.zip(step.robot.legs).map(|(imu, legs)| {
+        let mut base = Base::default();
+        (base.orientation, base.angular_velocity) = (imu.orientation, imu.angular_velocity);
+        (base.foot_force, base.battery) = (legs.foot_force, legs.battery);
+        base
+    });
     step.robot.target.clone_into(&mut record.target);
     step.goal.clone_into(&mut record.goal);
     record.clamped.iter_mut().zip(&step.robot.clamped).for_each(|(kept, limits)| *kept = limits.bits());
@@ -27,6 +37,8 @@ pub(super) fn fill(record: &mut Step, step: &saccade_control::Step) {
         kept.step = decision.step;
         decision.previous_goal.clone_into(&mut kept.previous_goal);
         decision.previous_hidden.clone_into(&mut kept.hidden);
+        decision.previous_queue.clone_into(&mut kept.queue);
+        decision.policy.estimate.clone_into(&mut kept.estimate);
         decision.commands.clone_into(&mut kept.commands);
         decision.policy.state.clone_into(&mut kept.state);
         decision.policy.action.clone_into(&mut kept.action);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use saccade_control::{Controls, Step};
+use saccade_control::{Controls, Legs, Step};
 use saccade_protocol::{Clamped, State};
 use saccade_support::escape;
 
@@ -16,6 +16,7 @@ const ERASE_LINE: &str = "\r\x1b[K";
 #[derive(Clone, Copy)]
 struct Status {
     state: State,
+    legs: Option<Legs>,
     episode: u64,
     /// The policy's step and its milliseconds of work, while it drives.
     policy: Option<(u64, f64)>,
@@ -62,6 +63,7 @@ impl StatusLine {
         let Ok(mut shared) = self.0.try_lock() else { return };
         shared.status = Some(Status {
             state: step.robot.supervisor,
+            legs: step.robot.legs,
             episode: step.episode,
             policy: step.decision.map(|decision| (decision.step, (step.sent - step.began).as_secs_f64() * 1e3)),
             frame_age: step.frames.iter().flatten().map(|frame| step.sent.saturating_sub(frame.arrived)).max(),
@@ -87,12 +89,14 @@ impl Write for StatusLine {
 }
 
 fn describe(status: &Status, controls: &Controls) -> String {
-    let mut text = if controls.is_paused() { "paused".to_owned() } else { status.state.to_string() };
+    let state = status.legs.map_or(status.state.to_string(), |legs| legs.mode.name().to_owned());
+    let mut text = if controls.is_paused() { "paused".to_owned() } else { state };
     let _ = write!(text, "  episode {}", status.episode);
     text.extend(status.policy.map(|(step, ms)| format!("  step {step}  {ms:.1} ms")));
     text.extend(controls.commands().map(|(command, value)| format!("  {} {value:.2}", escape::line(&command.name))));
     text.extend(status.frame_age.map(|age| format!("  frame {} ms old", age.as_millis())));
     text.extend(status.max_temperature.map(|degrees| format!("  {degrees} °C")));
+    text.extend(status.legs.map(|legs| format!("  battery {}%", legs.battery)));
     text.extend(status.at_limit.then_some("  at a joint limit"));
     text
 }

@@ -2,6 +2,7 @@
 
 use saccade_contract::ControllerKind;
 use saccade_control::{Percentiles, Report, StopOutcome, StopReport};
+use saccade_record::EpisodeOutcome;
 use saccade_support::console::FAILED;
 use serde::Serialize;
 
@@ -12,6 +13,8 @@ use crate::{DONE, STOPPED_FOR_SAFETY};
 pub(super) struct Summary {
     #[serde(flatten)]
     pub(super) report: Report,
+    /// Of the episodes that have one.
+    pub(super) outcomes: Vec<EpisodeOutcome>,
     real_time_priority: bool,
     peak_memory_mb: Option<f64>,
     dropped_frames: u64,
@@ -26,6 +29,7 @@ impl Summary {
         Self {
             dropped_frames: report.corrupt_frames + broken_frames,
             report,
+            outcomes: Vec::new(),
             real_time_priority,
             peak_memory_mb: saccade_support::process::peak_memory_mb(),
             dropped_records: 0,
@@ -47,8 +51,14 @@ impl Summary {
             |Percentiles { p50, p99, max }| format!("median {p50:.1} ms, p99 {p99:.1} ms, worst {max:.1} ms");
         let percentiles = |measured: Option<_>| measured.map_or("not measured".to_owned(), describe);
         let (report, losses) = (&self.report, &self.report.link.losses);
+        let successes = self.outcomes.iter().filter(|outcome| outcome.success).count();
+        let outcomes = if self.outcomes.is_empty() {
+            String::new()
+        } else {
+            format!(", {successes} of {} judged a success", self.outcomes.len())
+        };
         let rows = [
-            ("episodes", report.episodes.to_string()),
+            ("episodes", format!("{}{outcomes}", report.episodes)),
             ("policy steps", report.steps.to_string()),
             ("missed deadlines", report.missed_deadlines.to_string()),
             ("compute", percentiles(report.compute_ms)),
@@ -77,6 +87,10 @@ pub(crate) fn stop_messages(report: &Report, controller: ControllerKind) -> Vec<
             "The robot is holding still and will relax in a few seconds. Support it if it could fall."
         }
         StopOutcome::Stopped => "The controller has stopped the robot and will relax it. Support it if it could fall.",
+        StopOutcome::Damped => "The robot's motors only damp, so it sinks to the floor if it is not there already.",
+        _ if controller == ControllerKind::Unitree => {
+            "Damping was not confirmed. The motors may keep their last target: keep clear, and cut the power."
+        }
         _ if controller == ControllerKind::None => {
             "The stop was not confirmed. Support the robot, and cut the power if it does not relax."
         }

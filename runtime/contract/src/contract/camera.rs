@@ -89,6 +89,13 @@ impl PolicyCamera {
         self.frames * self.image_len()
     }
 
+    /// A depth camera's byte for a reading in metres. Zero is no reading, and looks like what is out of range.
+    #[inline]
+    pub fn depth_byte(&self, metres: f32) -> u8 {
+        let per_metre = 255.0 / self.max_depth.unwrap_or(1.0) as f32;
+        if metres > 0.0 { (metres * per_metre + 0.5) as u8 } else { u8::MAX }
+    }
+
     pub(crate) fn check(&self) -> Result<(), String> {
         let Self { view, pose, frames, max_depth, .. } = self;
         require!(view.width.max(view.height) <= MAX_VIEW_PIXELS, "it is over {MAX_VIEW_PIXELS} pixels a side");

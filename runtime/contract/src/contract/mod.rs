@@ -2,6 +2,7 @@
 
 pub(crate) mod action;
 pub(crate) mod camera;
+pub(crate) mod estimate;
 pub(crate) mod observation;
 pub(crate) mod tensors;
 
@@ -12,10 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use self::observation::{broadcast, one_or_many};
 use crate::validation::{is_default, require, require_unique};
-use crate::{ActionMapping, History, Joint, ObservationTerm, PolicyCamera, Tensors, UserCommand};
+use crate::{ActionMapping, EstimateTerm, History, Joint, ObservationTerm, PolicyCamera, Tensors, UserCommand};
 
 pub(crate) const FORMAT: u32 = 2;
 const MAX_CAMERAS: usize = 8;
+const MAX_ACTION_STEPS: usize = 1024;
 const MAX_HIDDEN_SIZE: usize = 1 << 20;
 
 /// Everything needed to feed a policy and to act on its output.
@@ -33,6 +35,12 @@ pub struct Contract {
     /// The range of each servo's position gain in training, in N·m/rad. Empty if the policy does not say.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servo_gain: Vec<[f64; 2]>,
+    /// For motors that take PD gains with each target: kp in N·m/rad, as no value, one for all, or one per joint.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub stiffness: Vec<f64>,
+    /// Likewise kd, in N·m·s/rad.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub damping: Vec<f64>,
     /// The angles from which an episode starts.
     pub start_pose: Vec<f64>,
     /// Seconds between steps.
@@ -52,6 +60,15 @@ pub struct Contract {
     pub commands: Vec<UserCommand>,
     /// What the output means.
     pub action: ActionMapping,
+    /// For a graph that gives a chunk of actions: how many are applied before it runs again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub n_action_steps: Option<usize>,
+    /// The parts of its state estimate, if it outputs one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub estimate: Vec<EstimateTerm>,
+    /// The gripper's joint, if an episode succeeds by ending with an object held in the air.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifts_with: Option<String>,
     /// The range of camera latency in training, in seconds.
     #[serde(default)]
     pub camera_delay: [f64; 2],
@@ -75,6 +92,8 @@ impl Contract {
             joints: Vec::new(),
             max_torque: Vec::new(),
             servo_gain: Vec::new(),
+            stiffness: Vec::new(),
+            damping: Vec::new(),
             start_pose: Vec::new(),
             control_period,
             episode_steps: None,
@@ -83,6 +102,9 @@ impl Contract {
             history: History::default(),
             commands: Vec::new(),
             action,
+            n_action_steps: None,
+            estimate: Vec::new(),
+            lifts_with: None,
             camera_delay: [0.0; 2],
             command_delay: [0.0; 2],
             hidden_size: 0,
@@ -108,6 +130,16 @@ impl Contract {
         self.servo_gain.get(joint).copied()
     }
 
+    /// The kp and kd that go with one joint's targets, if the policy has any.
+    pub fn pd_gains(&self, joint: usize) -> Option<[f64; 2]> {
+        (!self.stiffness.is_empty()).then(|| [&self.stiffness, &self.damping].map(|gains| broadcast(gains, joint, 0.0)))
+    }
+
+    /// The size of the graph's action output, which holds a chunk's actions one after another.
+    pub fn chunk_len(&self) -> usize {
+        self.n_action_steps.unwrap_or(1) * self.action_len()
+    }
+
     /// Says what, if anything, makes this contract unusable.
     pub fn check(&self) -> Result<(), String> {
         let (period, joints) = (self.control_period, self.joints.len());
@@ -116,6 +148,9 @@ impl Contract {
         Joint::check_all(&self.joints)?;
 
         require!(self.hidden_size <= MAX_HIDDEN_SIZE, "the hidden state has more than {MAX_HIDDEN_SIZE} numbers");
+        let is_chunk = |steps| (1..=MAX_ACTION_STEPS).contains(&steps);
+        require!(self.n_action_steps.is_none_or(is_chunk), "n_action_steps must be 1 to {MAX_ACTION_STEPS}");
+        self.estimate.iter().try_for_each(EstimateTerm::check)?;
         self.check_servos()?;
         self.check_action()?;
         self.check_observation()?;
@@ -135,6 +170,11 @@ impl Contract {
         let (joints, caps, gains) = (self.joints.len(), self.max_torque.len(), self.servo_gain.len());
         require!([0, 1, joints].contains(&caps), "max_torque has {caps} values for {joints} joints");
         require!([0, joints].contains(&gains), "servo_gain has {gains} ranges for {joints} joints");
+        require!(self.stiffness.is_empty() == self.damping.is_empty(), "stiffness and damping go together");
+        for (key, gains) in [("stiffness", &self.stiffness), ("damping", &self.damping)] {
+            require!([0, 1, joints].contains(&gains.len()), "{key} has {} values for {joints} joints", gains.len());
+            require!(gains.iter().all(|&gain| gain >= 0.0), "{key} must not be negative");
+        }
         for fraction in &self.max_torque {
             require!((0.001..=1.0).contains(fraction), "max_torque is {fraction}, and must be between 0.001 and 1");
         }

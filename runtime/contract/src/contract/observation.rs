@@ -19,7 +19,7 @@ pub const STANDING_COMMAND: f64 = 0.1;
 pub struct ObservationTerm {
     /// What is measured.
     pub term: Quantity,
-    /// Which command, or what an `other` term is called.
+    /// Which command, if not all of them, or what an `other` term is called.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// Its size. An `other` term needs it, and for the rest it is only checked.
@@ -34,6 +34,9 @@ pub struct ObservationTerm {
     /// No value, one for all elements, or one per element.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub scale: Vec<f64>,
+    /// Values are clipped to this range after the offset, and before the scale.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<[f64; 2]>,
     /// Scaled values are clipped to ± this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clip: Option<f64>,
@@ -54,7 +57,7 @@ pub enum Quantity {
     TargetError,
     /// The policy's previous output, or zeros at an episode's first step.
     LastAction,
-    /// One of [`Contract::commands`].
+    /// One of [`Contract::commands`], or with no name all of them.
     Command,
     /// The base's angular velocity, in the base frame.
     AngularVelocity,
@@ -109,7 +112,8 @@ pub struct Imu {
 }
 
 impl Imu {
-    fn projected_gravity(&self) -> [f64; 3] {
+    /// The direction of gravity in the base frame.
+    pub fn projected_gravity(&self) -> [f64; 3] {
         Pose { orientation: self.orientation, ..Pose::IDENTITY }.inverse().apply([0.0, 0.0, -1.0])
     }
 }
@@ -143,7 +147,8 @@ impl<'a> Readings<'a> {
 impl ObservationTerm {
     /// The plain value, with no history.
     pub fn new(term: Quantity) -> Self {
-        Self { term, name: None, width: None, period: None, offset: vec![], scale: vec![], clip: None, history: 1 }
+        let (name, width, period, offset, scale, range, clip) = Default::default();
+        Self { term, name, width, period, offset, scale, range, clip, history: 1 }
     }
 
     /// Its name if it has one, and otherwise its quantity as a file spells it.
@@ -160,8 +165,9 @@ impl ObservationTerm {
 
     fn scaled(&self, element: usize, value: f64) -> f32 {
         let limit = self.clip.unwrap_or(f64::INFINITY);
-        ((value - broadcast(&self.offset, element, 0.0)) * broadcast(&self.scale, element, 1.0)).clamp(-limit, limit)
-            as f32
+        let value = value - broadcast(&self.offset, element, 0.0);
+        let value = self.range.map_or(value, |[low, high]| value.clamp(low, high));
+        (value * broadcast(&self.scale, element, 1.0)).clamp(-limit, limit) as f32
     }
 }
 
@@ -171,6 +177,7 @@ impl Contract {
         match term.term {
             Quantity::JointPosition | Quantity::JointVelocity | Quantity::TargetError => self.joints.len(),
             Quantity::LastAction => self.action_len(),
+            Quantity::Command if term.name.is_none() => self.commands.len(),
             Quantity::Command => 1,
             Quantity::GaitPhase => 2,
             Quantity::AngularVelocity | Quantity::LinearVelocity | Quantity::Gravity => 3,
@@ -193,6 +200,7 @@ impl Contract {
                 Quantity::JointVelocity => at(readings.velocity),
                 Quantity::TargetError => Some(at(readings.target)? - at(readings.position)?),
                 Quantity::LastAction => readings.last_action.get(element).map(|&value| value.into()),
+                Quantity::Command if term.name.is_none() => at(readings.commands),
                 Quantity::Command => readings.commands.get(self.command_of(term)?).copied(),
                 Quantity::AngularVelocity => at(&readings.imu?.angular_velocity),
                 Quantity::Gravity => at(&readings.imu?.projected_gravity()),
@@ -284,9 +292,10 @@ impl Contract {
             "must have a positive period if it is a gait_phase, and none otherwise"
         );
         require!(term.clip.is_none_or(|limit| limit > 0.0), "must have a positive clip");
+        require!(term.range.is_none_or(|[low, high]| low < high), "must have a range that rises");
         require!((1..=MAX_HISTORY).contains(&term.history), "must have a history of 1 to {MAX_HISTORY} steps");
         let nearest = || suggest(&term.label(), self.commands.iter().map(|command| &command.name));
-        let is_known = term.term != Quantity::Command || self.command_of(term).is_some();
+        let is_known = term.term != Quantity::Command || term.name.is_none() || self.command_of(term).is_some();
         require!(is_known, "is not in `commands` ({})", nearest());
         Ok(())
     }

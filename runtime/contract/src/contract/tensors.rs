@@ -15,6 +15,9 @@ pub const HIDDEN_INPUT: &str = "hidden";
 /// The name of the output that is that input at the next step.
 pub const HIDDEN_OUTPUT: &str = "next_hidden";
 
+/// The name of the output that holds a state estimate, which [`crate::Contract::estimate`] describes.
+pub const ESTIMATE_OUTPUT: &str = "estimate";
+
 /// The tensors of a graph that saccade did not write. `wrap` works out any that are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -3,8 +3,10 @@
 pub(crate) mod calibration;
 pub(crate) mod controls;
 mod edit;
+pub(crate) mod go2;
 pub(crate) mod link;
 pub(crate) mod maker;
+pub(crate) mod reference;
 pub(crate) mod servo;
 
 use std::fmt::Display;
@@ -15,7 +17,7 @@ use saccade_support::{InputError, document, files};
 use serde::{Deserialize, Serialize};
 
 use crate::validation::{require, require_unique};
-use crate::{CameraControls, Inertial, Intrinsics, Joint, Link, Pose, PoseError, Servo};
+use crate::{CameraControls, Inertial, Intrinsics, Joint, Link, Pose, PoseError, ReferenceView, Safety, Servo};
 
 const FORMAT: u32 = 2;
 
@@ -31,6 +33,9 @@ pub struct Robot {
     pub to_check: Vec<String>,
     /// How to reach it.
     pub link: Link,
+    /// For a robot with legs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub safety: Option<Safety>,
     /// In the microcontroller's order, with the hard limits that it enforces.
     pub joints: Vec<Joint>,
     /// What drives each joint. A robot without them can be drawn, but not run.
@@ -74,6 +79,9 @@ pub struct RobotCamera {
     pub pose_error: Option<PoseError>,
     /// At the size of the frames that it delivers.
     pub intrinsics: Intrinsics,
+    /// What it saw when its pose was calibrated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<ReferenceView>,
 }
 
 /// How a camera device encodes its frames.
@@ -84,6 +92,8 @@ pub enum FrameFormat {
     Mjpeg,
     /// Uncompressed.
     Yuyv,
+    /// Depth, in 16 bits of millimetres.
+    Z16,
 }
 
 fn default_fps() -> f64 {
@@ -104,18 +114,19 @@ impl RobotCamera {
             pose,
             pose_error: None,
             intrinsics,
+            reference: None,
         }
     }
 
     /// Whether it delivers depth images.
-    pub(crate) fn has_depth(&self) -> bool {
-        match self.format {
-            None | Some(FrameFormat::Mjpeg | FrameFormat::Yuyv) => false,
-        }
+    pub fn has_depth(&self) -> bool {
+        self.format == Some(FrameFormat::Z16)
     }
 
-    fn check(&self, bodies: &[Body]) -> Result<(), String> {
+    fn check(&self, Robot { bodies, joints, .. }: &Robot) -> Result<(), String> {
         check_parent(self.parent.as_ref(), bodies)?;
+        let has_every_angle = |reference: &ReferenceView| reference.angles.len() == joints.len();
+        require!(self.reference.iter().all(has_every_angle), "its reference view needs an angle for each joint");
         require!((1.0..=1000.0).contains(&self.fps), "fps is {}, and must be 1 to 1000", self.fps);
         require!(self.delay.is_none_or(|delay| (0.0..=2.0).contains(&delay)), "its delay must be 0 to 2 seconds");
         let is_plausible =
@@ -223,7 +234,8 @@ impl Robot {
     /// A robot on `port` at the default baud rate, with no servos, cameras or bodies.
     pub fn new(model: impl Into<String>, port: impl Into<String>, joints: Vec<Joint>) -> Self {
         let (model, link) = (model.into(), Link::new(port.into()));
-        Self { format: FORMAT, model, to_check: vec![], link, joints, servos: vec![], cameras: vec![], bodies: vec![] }
+        let (to_check, safety, servos, cameras, bodies) = Default::default();
+        Self { format: FORMAT, model, to_check, link, safety, joints, servos, cameras, bodies }
     }
 
     /// Reads and checks a robot file.
@@ -294,14 +306,14 @@ impl Robot {
         require!(self.link.baud > 0, "its baud rate is zero");
         let delay = self.link.command_delay.unwrap_or(0.0);
         require!((0.0..=2.0).contains(&delay), "link.command_delay is {delay}, and must be 0 to 2 seconds");
-        Joint::check_all(&self.joints)?;
+        Joint::check_all(&self.joints).and_then(|()| self.check_go2())?;
         if !self.servos.is_empty() {
             self.provision()?;
         }
         require_unique("cameras", self.cameras.iter().map(|camera| &camera.name))?;
         require_unique("bodies", self.bodies.iter().map(|body| &body.name))?;
         for camera in &self.cameras {
-            camera.check(&self.bodies).map_err(|cause| format!("camera `{}`: {cause}", camera.name))?;
+            camera.check(self).map_err(|cause| format!("camera `{}`: {cause}", camera.name))?;
         }
         for (index, body) in self.bodies.iter().enumerate() {
             self.check_body(body, &self.bodies[..index]).map_err(|cause| format!("body `{}`: {cause}", body.name))?;

@@ -1,8 +1,9 @@
-//! Detects blank frames, frozen streams and swapped cameras.
+//! Detects blank frames, frozen streams, and cameras that have been swapped or moved.
 
 mod freeze;
 mod mount;
 mod projection;
+mod reference;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use saccade_contract::{PolicyCamera, RobotCamera};
 
 pub use self::freeze::FreezeDetector;
 pub(crate) use self::mount::{MountCheck, Verdict};
+pub(crate) use self::reference::MoveCheck;
 
 /// For a policy that does not give training's range.
 const DEFAULT_BRIGHTNESS: [f64; 2] = [0.08, 0.95];
@@ -26,6 +28,8 @@ pub enum BlankFrame {
     Dark,
     /// One shade all over.
     Uniform,
+    /// A depth frame with almost no readings.
+    Empty,
 }
 
 impl BlankFrame {
@@ -51,6 +55,7 @@ impl BlankFrame {
         match self {
             Self::Dark => "too dark",
             Self::Uniform => "one shade all over",
+            Self::Empty => "without depth readings",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The control loop's interface to a robot: joint readings in, joint setpoints out.
 
+mod go2;
 mod serial;
 
 use std::collections::BTreeMap;
@@ -7,16 +8,18 @@ use std::time::Duration;
 
 use saccade_contract::{Capabilities, Imu};
 use saccade_protocol::{Clamped, ServoHealth, State};
+use saccade_unitree::{Mode, Remote};
 use serde::Serialize;
 
+pub use self::go2::Go2Link;
 pub use self::serial::SerialLink;
 use crate::{Finding, Stop, StopReason};
 
-/// A robot behind the firmware's supervisor, for the length of one [`crate::Job`].
+/// A robot behind a supervisor, for the length of one [`crate::Job`].
 ///
-/// The supervisor, on a board or on the host, enforces the job's limits and holds the robot when setpoints stop. Joints
+/// The supervisor, on a board or on the host, enforces the job's limits and holds or damps the robot when setpoints stop. Joints
 /// are in the robot file's order, and units are SI. A method that returns `false` until it is done is called again
-/// after each [`poll`](Self::poll). Every implementation passes `tests/control/links.rs`.
+/// after each [`poll`](Self::poll). Those for arms pass `tests/control/links.rs`.
 pub trait RobotLink {
     /// What it can sense and command, which is what the robot file says of it.
     fn capabilities(&self) -> Capabilities;
@@ -40,11 +43,16 @@ pub trait RobotLink {
     /// Enables the motors at the present position. True once the robot follows setpoints.
     fn arm(&mut self) -> Result<bool, Stop>;
 
+    /// Has a robot with legs stand up or lie down. True once it has.
+    fn assume(&mut self, _posture: Posture) -> Result<bool, Stop> {
+        Err(Stop::new(StopReason::Refused, "this robot has no legs"))
+    }
+
     /// Sends a setpoint that was computed from the newest reading, and expires with it. It does nothing unless armed.
     /// `pd` is an error without [`Capabilities::pd_control`].
     fn send(&mut self, position: &[f64], pd: Option<&[PdCommand]>) -> Result<(), Stop>;
 
-    /// Holds the robot, or latches an emergency stop if that is the `reason`. The link never arms afterwards.
+    /// Holds an arm, or latches an emergency stop if that is the `reason`. Legs are damped. The link never arms afterwards.
     fn stop(&mut self, reason: StopReason) -> StopReport;
 }
 
@@ -67,6 +75,30 @@ pub struct RobotState {
     pub servos: Vec<ServoHealth>,
     /// Present with [`Capabilities::imu`].
     pub imu: Option<Imu>,
+    /// Present for a robot that has them.
+    pub legs: Option<Legs>,
+}
+
+/// What a robot with legs reports besides.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Legs {
+    /// Its supervisor's state.
+    pub mode: Mode,
+    /// For each leg, in its sensor's own unit.
+    pub foot_force: [f64; 4],
+    /// In percent.
+    pub battery: f64,
+    /// None while it is off.
+    pub remote: Option<Remote>,
+}
+
+/// What a robot with legs does when no policy drives it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Posture<'a> {
+    /// In this pose.
+    Standing(&'a [f64]),
+    /// With passive motors.
+    Lying,
 }
 
 impl RobotState {
@@ -74,7 +106,17 @@ impl RobotState {
     pub fn new(joints: usize) -> Self {
         let [position, velocity, target] = [(); 3].map(|()| vec![0.0; joints]);
         let (clamped, servos) = (vec![Clamped::default(); joints], Vec::with_capacity(joints));
-        Self { captured: None, supervisor: State::Disarmed, position, velocity, target, clamped, servos, imu: None }
+        Self {
+            captured: None,
+            supervisor: State::Disarmed,
+            position,
+            velocity,
+            target,
+            clamped,
+            servos,
+            imu: None,
+            legs: None,
+        }
     }
 }
 
@@ -109,6 +151,8 @@ pub enum StopOutcome {
     Holding,
     /// It has stopped by itself, and is relaxing or about to.
     Stopped,
+    /// It confirmed that its motors only damp.
+    Damped,
     /// It did not answer. It holds by itself when the last setpoint expires.
     Unconfirmed,
 }

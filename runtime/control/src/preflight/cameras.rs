@@ -1,10 +1,11 @@
 use std::time::Duration;
 
+use saccade_calibrate::ReferenceCheck;
 use saccade_camera::{DecodeError, Frame};
 use saccade_contract::{RobotCamera, brightness};
 
 use crate::cameras::CameraInput;
-use crate::image_checks::brightness_range;
+use crate::image_checks::{MoveCheck, brightness_range};
 use crate::{BlankFrame, Clock, Finding, FrameSource, Job, Level};
 
 /// A camera that delivers less than this fraction of its frame rate gets a warning.
@@ -14,6 +15,7 @@ pub(super) struct CameraCheck<'a> {
     job: &'a Job,
     input: CameraInput<'a>,
     first: Option<Frame>,
+    reference: Option<MoveCheck<'a>>,
 }
 
 /// What one camera adds to a step's latency.
@@ -26,11 +28,17 @@ pub(super) struct CameraTiming<'a> {
 impl<'a> CameraCheck<'a> {
     /// For the policy's camera at `index`.
     pub(super) fn new(job: &'a Job, index: usize, source: &'a dyn FrameSource) -> Self {
-        Self { job, input: CameraInput::new(job, index, source), first: source.newest().ok().flatten() }
+        let input = CameraInput::new(job, index, source);
+        Self { job, reference: MoveCheck::new(&job.robot, input.camera), input, first: source.newest().ok().flatten() }
     }
 
-    /// Checks the frame rate since it was made, and the newest image.
-    pub(super) fn finish(mut self, clock: &dyn Clock, findings: &mut Vec<Finding>) -> Option<CameraTiming<'a>> {
+    /// Checks the frame rate since it was made, and the newest image, with the joints at `angles`.
+    pub(super) fn finish(
+        mut self,
+        clock: &dyn Clock,
+        angles: Option<&[f64]>,
+        findings: &mut Vec<Finding>,
+    ) -> Option<CameraTiming<'a>> {
         let CameraInput { camera, source, .. } = self.input;
         let name = &camera.name;
         let mut broken = |level: Level, cause: String| {
@@ -49,7 +57,13 @@ impl<'a> CameraCheck<'a> {
         let decoded = self.input.decode(&newest);
         let image_time = clock.now() - began;
         match decoded {
-            Ok(()) => findings.push(exposure(&self.input)),
+            Ok(()) => {
+                findings.push(exposure(&self.input));
+                if let Some(reference) = self.reference.as_mut().filter(|_| self.input.blank().is_none()) {
+                    let motion = reference.start(&newest, angles).map(ReferenceCheck::finish);
+                    findings.push(reference.finding(motion));
+                }
+            }
             Err(error @ DecodeError::Corrupt(_)) => broken(Level::Warning, error.to_string()),
             Err(error) => broken(Level::Error, error.to_string()),
         }
@@ -88,6 +102,11 @@ impl<'a> CameraCheck<'a> {
 
 fn exposure(input @ CameraInput { camera, trained, image, .. }: &CameraInput) -> Finding {
     let (name, found, [low, high]) = (&camera.name, brightness(image), brightness_range(Some(trained)));
+    if let Some((_, coverage)) = input.depth {
+        let level = if input.blank().is_some() { Level::Error } else { Level::Good };
+        let message = format!("camera `{name}` has a depth reading in {:.0}% of the policy's view", coverage * 100.0);
+        return Finding::new("depth", level, message, "take off any cover, and give the robot room in front of it");
+    }
     let (level, remedy) = match input.blank() {
         Some(BlankFrame::Dark) => (Level::Error, "switch a light on, and take off any lens cover"),
         Some(uniform) => {

@@ -12,8 +12,8 @@ use crate::{Actor, Clock, Finding, FrameSource, Job, Level, RobotLink, RobotStat
 
 /// How long cameras and servos are monitored.
 const DURATION: Duration = Duration::from_millis(500);
-/// How much longer a link gets to identify its hardware.
-const IDENTIFY_TIMEOUT: Duration = Duration::from_millis(500);
+/// How much longer a link gets to identify its hardware: servos, and a Go2's own controller.
+const IDENTIFY_TIMEOUT: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(4)];
 
 /// Makes the checks that [`crate::run`] makes before arming, on whichever devices are there. It sends no setpoint.
 ///
@@ -31,7 +31,7 @@ pub fn check<'a>(
         let mut state = RobotState::new(job.robot.joints.len());
         let Stop { reason, cause } = loop {
             if state.captured.is_some() && preflight.advance(link) {
-                return preflight.findings(Some(link), actor);
+                return preflight.findings(Some((link, &state)), actor);
             }
             if let Err(stop) = link.poll(TICK, &mut state) {
                 break stop;
@@ -63,12 +63,17 @@ impl<'a> Preflight<'a> {
 
     /// Call between polls of a connected link, until it returns true.
     pub(crate) fn advance(&mut self, link: &mut dyn RobotLink) -> bool {
-        let now = self.clock.now();
-        now - *self.connected.get_or_insert(now) >= if link.identify() { DURATION } else { DURATION + IDENTIFY_TIMEOUT }
+        let (now, timeout) = (self.clock.now(), IDENTIFY_TIMEOUT[usize::from(self.job.robot.has_legs())]);
+        now - *self.connected.get_or_insert(now) >= if link.identify() { DURATION } else { DURATION + timeout }
     }
 
-    pub(crate) fn findings(self, link: Option<&dyn RobotLink>, actor: Option<&mut dyn Actor>) -> Vec<Finding> {
+    pub(crate) fn findings(
+        self,
+        robot: Option<(&dyn RobotLink, &RobotState)>,
+        actor: Option<&mut dyn Actor>,
+    ) -> Vec<Finding> {
         let Self { job, clock, cameras, .. } = self;
+        let (link, angles) = robot.map(|(link, state)| (link, &state.position[..])).unzip();
         let unchecked = job.robot.to_check.iter().map(|what| {
             let remedy = "check it, and then take it out of `to_check` in the robot file";
             Finding::new("robot_file", Level::Error, format!("not checked yet: {what}"), remedy)
@@ -77,7 +82,8 @@ impl<'a> Preflight<'a> {
         findings.extend(link.into_iter().flat_map(RobotLink::findings));
         let placements = job.cameras().zip(&job.contract.cameras);
         findings.extend(placements.filter_map(|(own, trained)| training::camera_pose(own, trained)));
-        let timings: Vec<_> = cameras.into_iter().filter_map(|camera| camera.finish(clock, &mut findings)).collect();
+        let timings: Vec<_> =
+            cameras.into_iter().filter_map(|camera| camera.finish(clock, angles, &mut findings)).collect();
         let (compute, speed) = actor.map(|actor| timing::measure_step(job, clock, actor, &timings)).unzip();
         findings.extend(speed);
         let round_trip = link.and_then(RobotLink::round_trip);

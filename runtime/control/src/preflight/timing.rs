@@ -19,6 +19,7 @@ pub(super) fn measure_step(
 ) -> (Duration, Finding) {
     let mut policy = PolicyState::new(&job.contract);
     let mut times = [(); TRIALS].map(|()| {
+        policy.queue.clear();
         let began = clock.now();
         // Loading a policy has shown that it runs, and a step that fails stops the robot.
         let _ = actor.act(&mut policy);

@@ -1,5 +1,6 @@
 //! The order of a run: connect, check, arm, and then episode after episode.
 
+mod legs;
 mod mount_check;
 mod trajectory;
 
@@ -10,13 +11,15 @@ use std::time::Duration;
 pub use self::trajectory::{TrajectoryEvent, Waypoint, run_trajectory};
 use crate::cameras::Cameras;
 use crate::clock::{Schedule, TICK};
+use crate::image_checks::MoveCheck;
 use crate::interpolation::Interpolation;
+use crate::outcome::LiftJudge;
 use crate::policy_runner::PolicyRunner;
 use crate::preflight::Preflight;
 use crate::report::Durations;
 use crate::{
-    Actor, Callback, Clock, Controls, Decision, Event, Finding, FrameSource, Job, Level, Report, RobotLink, RobotState,
-    Step, Stop, StopReason,
+    Actor, Callback, Clock, Controls, Decision, Event, Finding, FrameSource, Job, Judge, Level, Report, RobotLink,
+    RobotState, Step, Sticks, Stop, StopReason,
 };
 
 const FIRST_IMAGE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -55,6 +58,15 @@ struct Runner<'a> {
     subscriber: Option<Sender<TrajectoryEvent>>,
     /// When the time limit is reached.
     end: Option<Duration>,
+    /// Whether a planned stop is already being carried out, so that only an emergency cuts it short.
+    is_winding_down: bool,
+    /// A remote's sticks, and the keys that were down at the last reading.
+    remote: (Sticks, u16),
+    /// One for each of the policy's cameras that has a reference view, with its index.
+    move_checks: Vec<(usize, MoveCheck<'a>)>,
+    judge: Option<LiftJudge<'a>>,
+    /// The episode that began last, which is the one that a key marks.
+    markable: Option<u64>,
     /// The newest setpoint, in the robot's order. Joints that the policy does not drive keep their first value.
     goal: Vec<f64>,
     findings: Vec<Finding>,
@@ -80,6 +92,14 @@ impl<'a> Runner<'a> {
             robot: RobotState::new(job.robot.joints.len()),
             subscriber: None,
             end: None,
+            is_winding_down: false,
+            remote: Default::default(),
+            move_checks: (0..)
+                .zip(job.cameras())
+                .filter_map(|(at, it)| Some((at, MoveCheck::new(&job.robot, it)?)))
+                .collect(),
+            judge: LiftJudge::new(job).filter(|_| !job.options.dry_run),
+            markable: None,
             goal: Vec::new(),
             findings: Vec::new(),
             ready_seconds: None,
@@ -111,16 +131,20 @@ impl<'a> Runner<'a> {
         self.preflight(Some(&mut *actor))?;
         let mut policy = PolicyRunner::new(self.job, actor);
         self.arm()?;
+        if self.job.robot.has_legs() && !options.dry_run {
+            return self.walk(&mut policy);
+        }
         while options.episodes.is_none_or(|planned| self.episodes < planned) {
             if !options.dry_run {
                 if self.episodes == 0 { self.move_to_first_start() } else { self.move_to_start() }?;
                 self.emit(Event::AtStart(self.episodes));
                 self.stream(|elapsed, _| elapsed >= options.pause)?;
+                self.check_for_moved_cameras()?;
             }
-            self.emit(Event::EpisodeStart(self.episodes));
             self.run_episode(&mut policy)?;
-            self.emit(Event::EpisodeEnd(self.episodes));
-            self.episodes += 1;
+        }
+        if !options.review.is_zero() {
+            self.stream(|elapsed, _| elapsed >= options.review)?;
         }
         Err(Stop::new(StopReason::Episodes, "the episodes are done"))
     }
@@ -140,12 +164,19 @@ impl<'a> Runner<'a> {
             self.idle()?;
         }
         self.image_age()?;
-        self.findings = preflight.findings(Some(self.link), actor);
+        self.findings = preflight.findings(Some((self.link, &self.robot)), actor);
         self.findings.retain(|finding| finding.level != Level::Good);
         self.findings.iter().for_each(|finding| self.callback.finding(finding));
         let errors = self.findings.iter().filter(|finding| finding.level == Level::Error);
         match errors.map(|finding| finding.message.as_str()).collect::<Vec<_>>() {
             errors if errors.is_empty() || dry_run => Ok(()),
+            errors if self.findings.iter().any(MoveCheck::has_found_a_move) => {
+                let stop = Stop::new(StopReason::CameraMoved, errors.join("; "));
+                // One step, so that a recording shows what the camera saw.
+                self.goal = self.robot.target.clone();
+                self.report(self.clock.now(), None);
+                Err(stop)
+            }
             errors => Err(Stop::new(StopReason::CheckFailed, errors.join("; "))),
         }
     }
@@ -172,11 +203,16 @@ impl<'a> Runner<'a> {
     }
 
     fn move_to_start(&mut self) -> Result<(), Stop> {
-        let (Job { contract, binding, options, .. }, mut start) = (self.job, self.goal.clone());
+        self.move_to(self.start_pose(), self.job.options.step_by_step)
+    }
+
+    /// In the robot's order.
+    fn start_pose(&self) -> Vec<f64> {
+        let (Job { contract, binding, .. }, mut start) = (self.job, self.goal.clone());
         for ((&joint, position), ratio) in binding.joints.iter().zip(&contract.start_pose).zip(&binding.transmissions) {
             start[joint] = position / ratio;
         }
-        self.move_to(start, options.step_by_step)
+        start
     }
 
     fn move_to(&mut self, pose: Vec<f64>, needs_confirmation: bool) -> Result<(), Stop> {
@@ -227,7 +263,12 @@ impl<'a> Runner<'a> {
             }
             self.image_age()?;
             let finished = path(began - start, &mut self.goal);
-            self.link.send(&self.goal, None)?;
+            // The supervisor of a robot with legs makes its own targets.
+            if self.job.robot.has_legs() {
+                self.goal.copy_from_slice(&self.robot.target)
+            } else {
+                self.link.send(&self.goal, None)?
+            }
             if finished {
                 return Ok(());
             }
@@ -240,17 +281,37 @@ impl<'a> Runner<'a> {
     }
 
     fn run_episode(&mut self, policy: &mut PolicyRunner) -> Result<(), Stop> {
-        policy.state.reset(&self.job.contract);
+        let Job { contract, robot, options, .. } = self.job;
+        self.markable = Some(self.episodes);
+        self.emit(Event::EpisodeStart(self.episodes));
+        policy.state.reset(contract);
+        // Legs walk on until they are stopped, unless episodes are being counted.
+        let on_legs = || {
+            options.episodes.map(|_| contract.episode_steps.unwrap_or((legs::EPISODE / contract.control_period) as u32))
+        };
+        let steps = if robot.has_legs() { on_legs() } else { contract.episode_steps };
+        self.run_steps(policy, steps.map_or(u64::MAX, u64::from))?;
+        self.emit(Event::EpisodeEnd(self.episodes));
+        if let Some(is_success) = self.judge.as_mut().map(LiftJudge::take_verdict) {
+            self.emit(Event::Outcome(self.episodes, is_success, Judge::Gripper));
+        }
+        self.episodes += 1;
+        Ok(())
+    }
+
+    fn run_steps(&mut self, policy: &mut PolicyRunner, steps: u64) -> Result<(), Stop> {
         let period = self.job.period.div_f64(self.job.options.speed);
         let mut schedule = Schedule::new(self.clock.now(), period);
         let mut finished = schedule.due;
-        for step in 0..self.job.contract.episode_steps.map_or(u64::MAX, u64::from) {
+        for _ in 0..steps {
             let mut began = self.hold_until(schedule.due)?;
-            if self.wait_for_operator(self.job.options.step_by_step)? {
+            if self.job.robot.has_legs() {
+                self.halt_while_paused(policy);
+            } else if self.wait_for_operator(self.job.options.step_by_step)? {
                 began = self.clock.now();
                 schedule = Schedule::new(began, period);
             }
-            self.policy_step(policy, step, began)?;
+            self.policy_step(policy, began)?;
             finished = self.clock.now();
             self.compute.add(finished - began);
             self.steps += 1;
@@ -259,9 +320,9 @@ impl<'a> Runner<'a> {
         self.hold_until(finished + period).map(drop)
     }
 
-    fn policy_step(&mut self, policy: &mut PolicyRunner, step: u64, began: Duration) -> Result<(), Stop> {
+    fn policy_step(&mut self, policy: &mut PolicyRunner, began: Duration) -> Result<(), Stop> {
         self.refresh_images()?;
-        let decoded = self.clock.now();
+        let (decoded, step) = (self.clock.now(), policy.state.steps().into());
         let failed = |cause: String| Stop::new(StopReason::PolicyFailed, cause);
         policy.select_action(&mut self.robot, &self.cameras.images, self.controls, &mut self.goal).map_err(failed)?;
         let (image_time, inference_time) = (decoded - began, self.clock.now() - decoded);
@@ -272,12 +333,22 @@ impl<'a> Runner<'a> {
         }
         // Checked last, so that slow inference counts against the image too.
         let age = self.image_age()?;
-        self.link.send(&self.goal, None)?;
+        self.link.send(&self.goal, policy.gains.as_deref())?;
+        self.judge.iter_mut().for_each(|judge| judge.observe(&self.robot));
         age.into_iter().for_each(|age| self.frame_age.add(age));
-        let PolicyRunner { previous_goal, previous_hidden, commands, state: policy, .. } = &*policy;
+        let PolicyRunner { previous_goal, previous_hidden, previous_queue, commands, state: policy, .. } = &*policy;
         self.report(
             began,
-            Some(Decision { step, previous_goal, previous_hidden, commands, policy, image_time, inference_time }),
+            Some(Decision {
+                step,
+                previous_goal,
+                previous_hidden,
+                previous_queue,
+                commands,
+                policy,
+                image_time,
+                inference_time,
+            }),
         );
         Ok(())
     }
@@ -296,15 +367,19 @@ impl<'a> Runner<'a> {
         loop {
             if self.link.poll(time.saturating_sub(self.clock.now()).min(TICK), &mut self.robot)? {
                 self.publish_reading();
+                self.read_remote();
+            }
+            if let Some((is_success, episode)) = self.controls.take_outcome().zip(self.markable) {
+                self.emit(Event::Outcome(episode, is_success, Judge::Operator));
             }
             let woke = self.clock.now();
             if self.controls.is_emergency() {
                 return Err(Stop::new(StopReason::EmergencyStop, "you asked for an emergency stop"));
             }
-            if self.controls.is_interrupted() {
+            if self.controls.is_interrupted() && !self.is_winding_down {
                 return Err(Stop::new(StopReason::Interrupted, "interrupted"));
             }
-            if self.end.is_some_and(|end| woke >= end) {
+            if self.end.is_some_and(|end| woke >= end) && !self.is_winding_down {
                 return Err(Stop::new(StopReason::Seconds, "the time is up"));
             }
             if woke >= time {

@@ -1,17 +1,20 @@
-//! Checks before the first episode that no camera's `source` is another camera.
+//! Checks before the first episode that no camera's `source` is another camera, and before each that none has moved.
 
 use std::time::Duration;
 
 use saccade_camera::Thumbnail;
 
 use super::Runner;
-use crate::image_checks::{MountCheck, Verdict, max_latency};
+use crate::image_checks::{MountCheck, MoveCheck, Verdict, max_latency};
 use crate::{Finding, Level, Stop, StopReason};
 
 /// The first joint's test move, in radians: about the spread of training's start poses.
 const PROBE: f64 = 0.12;
 /// A low-gain servo's settling time.
 const SETTLING: Duration = Duration::from_millis(200);
+const SECOND_LOOK: Duration = Duration::from_secs(1);
+/// Of a comparison with a reference view, between two setpoints.
+const PIECES_PER_TICK: usize = 8;
 
 /// Each camera's image, and the joints' angles.
 struct Snapshot(Vec<Thumbnail>, Vec<f64>);
@@ -54,6 +57,36 @@ impl Runner<'_> {
             }
         }
         if wrong.is_empty() { Ok(()) } else { Err(Stop::new(StopReason::WrongCamera, wrong.join("; "))) }
+    }
+
+    /// The robot holds its pose meanwhile. A frame may be blurred, or have a hand in it, so a move must show twice.
+    pub(super) fn check_for_moved_cameras(&mut self) -> Result<(), Stop> {
+        for index in 0..self.move_checks.len() {
+            if !MoveCheck::has_found_a_move(&self.compare_with_reference(index)?) {
+                continue;
+            }
+            self.stream(|elapsed, _| elapsed >= SECOND_LOOK)?;
+            let finding = self.compare_with_reference(index)?;
+            if MoveCheck::has_found_a_move(&finding) {
+                let stop = Stop::new(StopReason::CameraMoved, &finding.message);
+                self.findings.push(finding);
+                return Err(stop);
+            }
+        }
+        Ok(())
+    }
+
+    fn compare_with_reference(&mut self, index: usize) -> Result<Finding, Stop> {
+        let ((camera, check), mut motion) = (&mut self.move_checks[index], None);
+        if let Some(mut started) =
+            self.cameras.frames[*camera].as_ref().and_then(|it| check.start(it, Some(&self.robot.position)))
+        {
+            self.stream(|_, _| {
+                motion = (0..PIECES_PER_TICK).find_map(|_| started.advance());
+                motion.is_some()
+            })?;
+        }
+        Ok(self.move_checks[index].1.finding(motion))
     }
 
     fn snapshot(&self) -> Snapshot {

@@ -29,6 +29,7 @@ pub(super) fn adapted(
         port.element == UINT8 && port.shape(&shape) == [&[1], &shape[..]].concat()
     };
     if rows == 1
+        && contract.n_action_steps.is_none()
         && roles.recurrent.is_empty()
         && roles.state.iter().all(|state| is_row(state, contract.state_len()))
         && is_row(&roles.action, contract.action_len())
@@ -69,8 +70,8 @@ pub(super) fn adapted(
     let before = Graph { node: std::mem::take(&mut adapter.graph.node), ..Graph::default() };
 
     let actions = adapter.flat_floats(&roles.action);
-    let action = adapter.gather(&actions, 0..contract.action_len());
-    names.action = Some(adapter.output("action", &action, contract.action_len()));
+    let action = adapter.gather(&actions, 0..contract.chunk_len());
+    names.action = Some(adapter.output("action", &action, contract.chunk_len()));
     if let Some(hidden) = hidden {
         let parts: Vec<_> = roles.recurrent.iter().map(|[_, port]| adapter.flat_floats(port)).collect();
         let joined = adapter.node("Concat", &Vec::from_iter(&parts), vec![Attribute::int("axis", 0)]);
@@ -98,8 +99,16 @@ fn check_sizes(roles: &Roles, contract: &Contract) -> Result<usize, String> {
     let rows = action.rows_of(joints).ok_or_else(wrong)?;
     // Rows of a batch can be copies of one another. A history or a chunk of actions cannot.
     let is_dynamic = action.axes.iter().rev().skip(1).any(Option::is_none);
-    if let Some(given) = batches.iter().find(|&&given| given != rows && !is_dynamic) {
-        return Err(format!("the graph takes {given} rows of observations, and `{name}` has {rows} rows of actions"));
+    let given = batches.iter().copied().max().unwrap_or(1);
+    if let Some(steps) = contract.n_action_steps {
+        if rows / given < steps {
+            return Err(format!("n_action_steps is {steps}, and `{name}` holds chunks of {} actions", rows / given));
+        }
+    } else if let Some(given) = batches.iter().find(|&&given| given != rows && !is_dynamic) {
+        return Err(format!(
+            "the graph takes {given} rows of observations, and `{name}` has {rows} rows of actions; for an action \
+             chunk, give `n_action_steps`"
+        ));
     }
     if let Some([input, output]) = roles.recurrent.iter().find(|[input, output]| input.len() != output.len()) {
         return Err(format!("the graph's output `{}` is not the size of its input `{}`", output.name, input.name));

@@ -1,6 +1,7 @@
 //! Makes a policy file of a graph that another program exported.
 
 mod adapter;
+mod deploy_yaml;
 mod external_data;
 mod roles;
 
@@ -31,14 +32,18 @@ pub struct Wrapped {
     pub notes: Vec<String>,
 }
 
-/// Attaches the contract in the file `contract` to the ONNX file `model`.
+/// Attaches the contract in the file `contract`, which is TOML or a `deploy.yaml`, to the ONNX file `model`.
 ///
 /// The reference cases hold what this machine computes, so they show only that another machine agrees with it.
 pub fn wrap(model: &Path, contract: &Path) -> Result<Wrapped, InputError> {
     let subject = format!("{} with {}", model.display(), contract.display());
     let fail = |cause: String| InputError::new(&subject, cause, CORRECT_CONTRACT);
-    let (bytes, mut contract) = (PolicyFile::load_bare_model(model)?, Contract::load(contract)?);
-    let (bytes, notes) = adapt(&bytes, model, &mut contract, &subject)?;
+    let is_yaml =
+        contract.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
+    let bytes = PolicyFile::load_bare_model(model)?;
+    let mut contract = if is_yaml { deploy_yaml::load(contract) } else { Contract::load(contract) }?;
+    let (bytes, mut notes) = adapt(&bytes, model, &mut contract, &subject)?;
+    notes.extend(is_yaml.then(|| deploy_yaml::note(&contract)));
     let mut graph = Graph::load(&bytes, model)?;
     graph.check(&contract).map_err(fail)?;
 

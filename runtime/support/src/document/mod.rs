@@ -28,7 +28,7 @@ const SPELL_ALIKE: &str = "spell it alike throughout";
 type KeyCase = fn(&str) -> String;
 
 /// Parses YAML of at most 1 MiB and 32 levels, with its merge keys applied. Gives the cause of a refusal.
-pub fn parse_yaml(text: &str) -> Result<serde_json::Value, String> {
+pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     if text.len() > MAX_YAML_BYTES {
         return Err(format!("is over the limit of {} MiB", MAX_YAML_BYTES >> 20));
     }

@@ -6,7 +6,9 @@ mod calibrating;
 mod cameras;
 mod checking;
 mod faults;
+mod legs;
 mod provisioning;
+mod real_runs;
 mod running;
 mod setup;
 mod trials;
@@ -25,7 +27,7 @@ const PROBE_PERIOD: Duration = Duration::from_millis(5);
 /// Under half of the shortest deadline in the firmware.
 const STALL: Duration = Duration::from_millis(40);
 /// How the programs report each deadline: of a setpoint, telemetry, a servo's reply, an image, a step, and the checks.
-const MISSED_DEADLINES: [&str; 8] = [
+const MISSED_DEADLINES: [&str; 11] = [
     "no fresh setpoint came in time",
     "a setpoint had expired",
     "no telemetry for",
@@ -34,6 +36,9 @@ const MISSED_DEADLINES: [&str; 8] = [
     "its readings are out of date",
     "setpoints would expire",
     "frames a second, and at least",
+    "action was late",
+    "state stopped coming",
+    "guardian process has stalled",
 ];
 
 fn in_real_time(test: impl Fn(&Workdir)) {

@@ -101,7 +101,7 @@ pub(crate) fn policy_at(path: &Path) -> Result<PolicyFile, InputError> {
 }
 
 /// A run's policy file, unless its checkpoint has come further.
-pub(crate) fn newest_policy(run: &Path) -> Result<PolicyFile, InputError> {
+fn newest_policy(run: &Path) -> Result<PolicyFile, InputError> {
     let (policy, checkpoint) = (policy_in(run), checkpoint_in(run));
     if policy.exists() || !checkpoint.exists() {
         let file = PolicyFile::load(&policy)?;

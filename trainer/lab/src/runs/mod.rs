@@ -9,7 +9,7 @@ mod log;
 mod monitor;
 mod record;
 
-pub(crate) use choice::{PolicyChoice, newest_policy, policy_at};
+pub(crate) use choice::{PolicyChoice, policy_at};
 pub(crate) use evaluations::{Evaluation, Evaluations};
 pub(crate) use events::EventFile;
 pub(crate) use folder::{

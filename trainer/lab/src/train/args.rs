@@ -6,20 +6,20 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use saccade_contract::{Binding, Robot};
-use saccade_learn::{Agent, AgentSettings, Algorithm, Device};
+use saccade_learn::{Agent, AgentSettings, Algorithm, Device, recording};
 use saccade_sim::{Measurements, ObservationKind, Task};
 use saccade_support::InputError;
 use saccade_support::escape::shell_path;
 use serde_json::json;
 
-use super::init;
+use super::{init, real};
 use crate::output::say;
 use crate::runs::{checkpoint_in, policy_at};
-use crate::task_choice::{Meshes, task_of};
+use crate::task_choice::{Meshes, task_for, task_of};
 
 #[derive(clap::Args, Clone, Default)]
 pub(crate) struct TrainArgs {
-    /// A built-in task (see `saccade-lab tasks`) or the path of a task file
+    /// A built-in task (see `saccade-lab tasks`) or the path of a task file [default with --init: that policy's]
     #[arg(long)]
     task: Option<String>,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub(crate) struct TrainArgs {
     /// One of sdpg, ppo, ppo-kl, sac, sac-n, tqc, droq, crossq, td3, ddpg, drqv2, rlpd, dqn and distillation [default: sdpg]
     #[arg(long, value_name = "NAME")]
     algo: Option<Algorithm>,
-    /// Experience for half of each batch of an off-policy algorithm: from `eval --save`, or a D4RL-style .npz
+    /// Experience for half of each batch of an off-policy algorithm: from `eval --save`, a D4RL-style .npz, or a recording or a folder of them
     #[arg(long, value_name = "FILE")]
     dataset: Option<PathBuf>,
     /// What the policy is given [default: the task's own, which is pixels if it has a robot]
@@ -45,6 +45,9 @@ pub(crate) struct TrainArgs {
     /// Start from the weights of this policy file, run folder or shipped policy, with its network and observations
     #[arg(long, value_name = "POLICY.onnx|RUN_DIR")]
     init: Option<PathBuf>,
+    /// Adapt that policy to these recordings of it: to their frames, and to how their desk and object look
+    #[arg(long, value_name = "RUN.rrd", num_args = 1.., requires = "init")]
+    real: Vec<PathBuf>,
     /// Where the networks run
     #[arg(long, value_enum, default_value_t)]
     device: DeviceKind,
@@ -131,11 +134,16 @@ impl TrainArgs {
 
     pub(crate) fn new_agent(&self) -> Result<Agent, InputError> {
         let robot = self.robot.as_deref().map(Robot::load).transpose()?;
-        let task = Arc::new(self.adapted(self.chosen_task()?, robot.as_ref().map(Measurements::of))?);
+        let (task, recordings) =
+            (self.adapted(self.chosen_task()?, robot.as_ref().map(Measurements::of))?, real::read(&self.real)?);
+        let task = Arc::new(real::with_appearance(task, &recordings, self.photo.is_some())?);
         task.check_env()?;
         let mut agent = Agent::new(task.clone(), self.settings(self.algorithm(), &task)?, self.seed())?;
         self.apply_budget(&mut agent)?;
         self.init.iter().try_for_each(|policy| init::load_weights(&mut agent, &policy_at(policy)?))?;
+        if !recordings.is_empty() {
+            real::add_examples(&mut agent, &recordings)?;
+        }
         if let Some((robot, path)) = robot.as_ref().zip(self.robot.as_ref()) {
             // A policy that could not run on this robot is not worth the minutes.
             Binding::new(task_of(&agent).contract(), robot, path.display())?;
@@ -148,6 +156,9 @@ impl TrainArgs {
 
     /// If there is no such task, whatever else its Zoo entry would need is said too.
     pub(crate) fn chosen_task(&self) -> Result<Task, InputError> {
+        if let Some(policy) = self.init.as_deref().filter(|_| self.task.is_none() || !self.real.is_empty()) {
+            return task_for(&policy_at(policy)?, self.task.as_deref());
+        }
         let name = self.task.as_deref().unwrap_or_default();
         Task::load(name).inspect_err(|_| {
             let zoo_file = self.config.as_deref().filter(|file| AgentSettings::is_zoo_file(file));
@@ -174,7 +185,7 @@ impl TrainArgs {
         let robot = robot.map(|robot| Measurements::of(&robot).in_format_of(began.measurements()));
         // A built-in task may have changed with the program. The run keeps the one that it began with.
         let is_own = |name: &str| name == began.name() && Task::built_in_names().any(|known| known == name);
-        let named = self.task.as_deref().filter(|name| !is_own(name));
+        let named = self.task.as_deref().filter(|name| !is_own(name) && self.real.is_empty());
         let task = named.map_or_else(|| began.with_observation(began.observation_config()), Task::load)?;
         let task = self.adapted(task, robot)?.with_observation(began.observation_config())?;
         let cameras = began.contract().cameras.iter().map(|camera| &camera.name);
@@ -213,10 +224,13 @@ impl TrainArgs {
         let kind = self.obs.map(|obs| format!("observation.kind={}", json!(obs)));
         let cameras = (!self.cameras.is_empty()).then(|| format!("observation.cameras={}", json!(self.cameras)));
         let dataset = self.dataset.as_ref().map(|file| format!("dataset={}", json!(file.to_string_lossy())));
+        let sparse =
+            self.dataset.as_deref().is_some_and(recording::is_named_by).then(|| "sparse_reward=true".to_owned());
         let init = self.init.as_deref().map(policy_at).transpose()?;
         let inherited = init.iter().flat_map(|file| init::architecture(file, algorithm, self.robot.is_some()));
-        let overrides =
-            Vec::from_iter(inherited.chain(self.overrides.clone()).chain(kind).chain(cameras).chain(dataset));
+        let overrides = Vec::from_iter(
+            inherited.chain(sparse).chain(self.overrides.clone()).chain(kind).chain(cameras).chain(dataset),
+        );
         let preset = self.preset.as_deref().or(init.filter(|_| algorithm == Algorithm::Sdpg).map(|_| "finetune"));
         AgentSettings::for_task(algorithm, task, preset, self.config.as_deref(), &overrides)
     }

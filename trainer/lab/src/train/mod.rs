@@ -4,6 +4,7 @@ mod args;
 mod init;
 mod logger;
 mod progress;
+mod real;
 mod runner;
 mod track;
 mod view;
@@ -31,7 +32,7 @@ use crate::task_choice::task_of;
 use crate::view::{FORMS, View};
 
 #[derive(clap::Args, Default)]
-#[command(mut_arg("task", |task| task.required_unless_present("resume")))]
+#[command(mut_arg("task", |task| task.required_unless_present_any(["resume", "init"])))]
 pub(crate) struct Args {
     #[command(flatten)]
     training: TrainArgs,

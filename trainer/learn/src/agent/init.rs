@@ -1,12 +1,20 @@
-//! Starts a run from the weights in a policy file.
+//! Starts a run from the weights in a policy file, and from real frames.
 
 use saccade_contract::PolicyFile;
 use saccade_nn::onnx;
 use saccade_support::InputError;
 
 use super::{Agent, Average};
+use crate::dataset::RealExample;
 
 impl Agent {
+    /// Mixes a real robot's frames into the state estimator's batches. Checkpoints keep them.
+    pub fn add_real_examples(&mut self, examples: &[RealExample]) -> Result<(), InputError> {
+        let (name, remedy) = (&self.context.spaces.name, "start from a policy that SDPG trained with an `estimate`");
+        let refusal = || InputError::new(name, "this run has no state estimator that the real frames fit", remedy);
+        self.learner.add_real_examples(examples).then_some(()).ok_or_else(refusal)
+    }
+
     /// Takes each of a policy's tensors that has the name and shape of one of its own, before training. Gives the names
     /// of its own that found none, and so stay as they were initialised.
     ///

@@ -220,7 +220,7 @@ impl Agent {
             return Err(InputError::new(&spaces.name, "its policy needs images or a hidden state", remedy));
         }
         env::check_obs(observation, actor.state_len)?;
-        let [action, _] = actor.exported().infer(self.deployed(), Obs::of_state(observation).all_inputs());
+        let [action, _, _] = actor.exported().infer(self.deployed(), Obs::of_state(observation).all_inputs());
         Ok(spaces.actions.unscale_action(&action))
     }
 

@@ -132,7 +132,7 @@ impl<'a> Query<'a> {
         layers.extend(users.iter().cloned());
         if matches!(query.merged(layers.clone())?.0.config, Config::Sdpg(config) if config.actor.sees == Sees::Features)
         {
-            layers.extend(end_to_end(&users));
+            layers.extend(end_to_end(&users, self.task.is_some_and(Task::has_limiter)));
         }
         let (settings, origin) = query.merged(layers)?;
         settings.checked(&origin)
@@ -192,16 +192,20 @@ impl AgentSettings {
     }
 }
 
-/// For an actor that sees features, a layer that turns the estimator off. None if the user gave `estimator.steps`,
-/// other than among settings for an actor that sees the estimate.
-fn end_to_end(users: &[Layer]) -> Option<Layer> {
+/// For an actor that sees features, a layer that turns the estimator off. An arm's is detached instead, to show what a
+/// real run saw. None if the user gave `estimator.steps`, other than among settings for an actor that sees the estimate.
+fn end_to_end(users: &[Layer], is_arm: bool) -> Option<Layer> {
     let mut sees = None;
     let is_supervised = users.iter().any(|(layer, _)| {
         let value = |table: &str, key: &str| layer.get(table)?.get(key);
         sees = value("actor", "sees").and_then(Value::as_str).or(sees);
         value("estimator", "steps").is_some() && !sees.is_some_and(|sees| sees.eq_ignore_ascii_case("estimate"))
     });
-    (!is_supervised).then(|| (toml::toml! { estimator.steps = 0 }, BUILT_IN.to_owned()))
+    let layer = match is_arm {
+        true => toml::toml! { estimator = { detached = true, steps = 1, batch = 32 } },
+        false => toml::toml! { estimator.steps = 0 },
+    };
+    (!is_supervised).then(|| (layer, BUILT_IN.to_owned()))
 }
 
 fn users_layers(config: Option<&Path>, overrides: &[impl AsRef<str>]) -> Result<Vec<Layer>, InputError> {
@@ -266,13 +270,14 @@ mod tests {
     }
 
     #[test]
-    fn an_actor_that_sees_features_has_an_estimator_only_if_the_user_asks() {
+    fn an_actor_that_sees_features_has_a_supervised_encoder_only_if_the_user_asks() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("settings.toml");
         let steps = |config: Option<&Path>, overrides: &str| {
             let settings = for_task("so101-lift", "tuned", config, overrides).unwrap();
             std::fs::write(&path, settings.to_toml()).unwrap();
-            sdpg(&settings).estimator.steps
+            let estimator = &sdpg(&settings).estimator;
+            if estimator.detached { 0 } else { estimator.steps }
         };
         assert_eq!(steps(None, "actor.sees=features"), 0);
         assert_eq!(steps(None, "estimator.steps=5 actor.sees=features"), 5);

@@ -24,6 +24,9 @@ pub(crate) struct OffPolicyConfig {
     pub(crate) image_shift: usize,
     pub(crate) param_resets: Vec<u64>,
     pub(crate) dataset: String,
+    /// Whether the only reward is 1 for an episode that ends in success, as a recording's outcomes give it.
+    #[serde(default)]
+    pub(crate) sparse_reward: bool,
     pub(crate) offline_ratio: f64,
 }
 

@@ -131,6 +131,9 @@ pub(crate) struct EstimatorConfig {
     pub(crate) stand_in: f64,
     #[serde(default)]
     pub(crate) stand_in_noise: f64,
+    /// For an actor that sees features: whether its loss leaves the encoder alone.
+    #[serde(default)]
+    pub(crate) detached: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

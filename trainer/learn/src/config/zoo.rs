@@ -18,7 +18,8 @@ pub(super) fn entry(algorithm: Algorithm, file: &Path, id: &str) -> Result<Layer
         let remedy = "name the algorithm that it is for with --algo, or give a TOML file";
         return Err(refuse(format!("is an RL Zoo file, and the algorithm is {algorithm}"), remedy));
     }
-    let tree = document::parse_yaml(&files::read_text(file)?).map_err(|cause| refuse(cause, "correct it there"))?;
+    let tree: serde_json::Value =
+        document::parse_yaml(&files::read_text(file)?).map_err(|cause| refuse(cause, "correct it there"))?;
     let Some(toml::Value::Table(entries)) = to_toml(saved_run(&tree, id).unwrap_or(tree)) else {
         let remedy = "give a file such as the Zoo's hyperparams/ppo.yml";
         return Err(refuse("does not map environments to settings".to_owned(), remedy));

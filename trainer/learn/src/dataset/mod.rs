@@ -1,9 +1,20 @@
 //! Recorded episodes. Each file format is a module that reads [`Episode`]s, and may write them.
 
 pub(crate) mod d4rl;
+pub mod recording;
 pub mod trajectories;
 
 use saccade_sim::{Env, Outcome, SceneState, Transition};
+
+/// One step of a real robot.
+pub struct RealExample {
+    /// The policy's input from each camera.
+    pub images: Vec<Vec<u8>>,
+    /// Its state input.
+    pub state: Vec<f32>,
+    /// The true values of the task's `estimate`.
+    pub truth: Vec<f32>,
+}
 
 /// One episode. Its tables have a row for each step, and its observations one more, for where it ended.
 #[derive(Clone, Default)]
@@ -20,6 +31,8 @@ pub struct Episode {
     /// for each observation.
     scene: Option<(SceneState, Vec<f32>)>,
     visual_seed: u64,
+    /// Of a real robot: each camera's input, for each observation.
+    pub(crate) images: Vec<Vec<Vec<u8>>>,
 }
 
 impl Episode {

@@ -73,7 +73,7 @@ pub fn check_room(path: &Path, task: &Task, episodes: usize) -> Result<(), Input
 /// Writes episodes that were recorded in `task` as one file, with a backup of one that is there.
 pub fn write(path: &Path, task: &Task, episodes: Vec<Episode>) -> Result<(), InputError> {
     let (mut summaries, mut joined) = (Vec::new(), TABLES.map(|_| (vec![0; 2], Vec::new())));
-    for Episode { observations, actions, rewards, terminated, success, scene, visual_seed } in episodes {
+    for Episode { observations, actions, rewards, terminated, success, scene, visual_seed, .. } in episodes {
         let (start, positions) = scene.expect("it was recorded in a task");
         let summary = Summary { steps: rewards.len(), visual_seed, start, terminated, success };
         let own = summary.shapes(task).into_iter().zip([positions, observations, actions, rewards]);
@@ -109,7 +109,7 @@ pub fn read(path: &Path) -> Result<(Task, Vec<Episode>), InputError> {
         let Summary { visual_seed, start, terminated, success, .. } = summary;
         let [positions, observations, actions, rewards] = tables;
         let scene = Some((start, positions));
-        Ok(Episode { observations, actions, rewards, terminated, success, scene, visual_seed })
+        Ok(Episode { observations, actions, rewards, terminated, success, scene, visual_seed, images: Vec::new() })
     };
     let episodes = episodes.into_iter().map(read_episode).collect::<Result<_, _>>()?;
     Ok((task, episodes))

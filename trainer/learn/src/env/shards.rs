@@ -95,7 +95,7 @@ impl VecEnv for Shards {
 
     fn observe(&self, envs: &[usize], groups: Groups) -> Obs {
         let of_batch = |(own, batch): (Range<usize>, &Batch)| {
-            let chosen = envs.iter().filter(|env| own.contains(env)).map(|env| env - own.start);
+            let chosen = envs.iter().filter(|env| own.contains(*env)).map(|env| env - own.start);
             Obs::of_batch(batch, &Vec::from_iter(chosen), groups)
         };
         let joined = |mut all: Obs, more: Obs| {

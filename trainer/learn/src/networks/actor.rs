@@ -50,6 +50,8 @@ pub(crate) struct Actor {
     pub(crate) encoder: Encoder,
     /// From the features and the state to an estimate, which the trunk is given in place of the features.
     pub(crate) estimator: Option<Sequential>,
+    /// The same layers where the trunk is given the features. Only the export has them.
+    pub(crate) estimate_head: Option<Sequential>,
     pub(crate) projection: Sequential,
     /// The trunk is given its hidden state as well as its input.
     pub(crate) gru: Option<Gru>,
@@ -111,6 +113,7 @@ impl Actor {
             noise_len: if matches!(log_std, LogStd::Sde { .. }) { width * outputs } else { outputs },
             normalise: normalise.unwrap_or_default(),
             estimator: None,
+            estimate_head: None,
             gru: None,
             symmetry: None,
             encoder,
@@ -161,13 +164,22 @@ impl Actor {
         })
     }
 
-    /// From raw observations to the deterministic action, and any next hidden state.
+    /// From raw observations to the deterministic action, and any next hidden state and estimate.
     pub(crate) fn exported(&self) -> Network {
         Network::new(|network| {
             let [features, state] = self.encode(network, &self.normalise);
+            let of_head = self.estimate_head.as_ref().map(|head| {
+                let joined = network.concat(&[features, state]);
+                network.apply(head, joined)
+            });
+            let estimate = of_head.or(self.estimator.is_some().then_some(features)).unwrap_or_default();
             let [output, _, hidden] = self.body(network, features, state);
-            [network.apply(&self.squash, output), hidden]
+            [network.apply(&self.squash, output), hidden, estimate]
         })
+    }
+
+    pub(crate) fn has_estimate(&self) -> bool {
+        self.estimator.is_some() || self.estimate_head.is_some()
     }
 
     /// Writes the states' means and scales, and the actions' ranges, where [`Actor::exported`] reads them.

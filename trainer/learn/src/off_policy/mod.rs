@@ -79,7 +79,14 @@ impl OffPolicy {
             let Self { updater, replay, state, .. } = self;
             let batch = context.step_and_reset(&actions, replay.config.common.gamma)?;
             for (env, action) in actions.chunks(action_len).enumerate() {
-                replay.buffer.push(env, action, batch.rewards[env], batch.outcomes[env], &batch.next_obs);
+                let (reward, outcome) = match (replay.config.sparse_reward, batch.outcomes[env]) {
+                    (true, Outcome::Truncated | Outcome::Terminated) => {
+                        (f32::from(batch.successes[env]), Outcome::Terminated)
+                    }
+                    (true, outcome) => (0.0, outcome),
+                    (false, outcome) => (batch.rewards[env], outcome),
+                };
+                replay.buffer.push(env, action, reward, outcome, &batch.next_obs);
                 if batch.outcomes[env] != Outcome::Running {
                     replay.begin_episode(context, env);
                     state.action_noise.reset(env, action_len);

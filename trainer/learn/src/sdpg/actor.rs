@@ -66,6 +66,7 @@ impl SdpgActor {
             noise_len: outputs,
             encoder,
             estimator,
+            estimate_head: None,
             gru,
             symmetry,
             trunk,
@@ -74,9 +75,10 @@ impl SdpgActor {
             state_len,
             outputs,
         };
-        let estimator = has_estimator
-            .then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), estimator_start..head_start));
-        actor.estimator.take_if(|_| !sees_estimate);
+        let supervised =
+            estimator_start..if config.estimator.detached && !sees_estimate { encoder_start } else { head_start };
+        let estimator = has_estimator.then(|| (Network::new(|network| [actor.encode(network, &[])[0]]), supervised));
+        actor.estimate_head = actor.estimator.take_if(|_| !sees_estimate);
         Ok(Self { specs, actor, estimator, log_std })
     }
 

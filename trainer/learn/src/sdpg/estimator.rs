@@ -6,13 +6,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_nn::{Gradient, IMAGE_SHARD, Mode, Network, Optimiser, Parameters};
 use saccade_sim::{Batch, Images, SceneState, Task};
 use serde::{Deserialize, Serialize};
 
 use super::actor::SdpgActor;
+use super::real::{self, RealExamples};
 use crate::config::sdpg::{ADAM, EstimatorConfig};
 use crate::distributed::ProcessGroup;
 use crate::env::Obs;
@@ -44,6 +45,7 @@ pub(super) struct Estimator {
     pub(super) renderer: Batch,
     /// The most recent, oldest first.
     pub(super) examples: VecDeque<Example>,
+    pub(super) real: RealExamples,
 }
 
 impl Estimator {
@@ -51,7 +53,13 @@ impl Estimator {
     pub(super) fn new(layers: &SdpgActor, task: &Arc<Task>, config: &EstimatorConfig) -> Option<Self> {
         let (network, trained) = layers.estimator.clone()?;
         let optimiser = Optimiser::new(config.optimiser, ADAM, &layers.specs, trained);
-        Some(Self { network, optimiser, renderer: Batch::new(task.clone(), 0, 0), examples: VecDeque::new() })
+        Some(Self {
+            network,
+            optimiser,
+            renderer: Batch::new(task.clone(), 0, 0),
+            examples: VecDeque::new(),
+            real: RealExamples::default(),
+        })
     }
 
     /// Takes those of a checkpoint. False if they are not of its task.
@@ -80,16 +88,21 @@ impl Estimator {
         rng: &mut Pcg32,
         world: &ProcessGroup,
     ) -> Option<f64> {
-        let (Self { network, optimiser, renderer, examples }, mut mean_loss) = (self, None);
+        let (Self { network, optimiser, renderer, examples, real }, mut mean_loss) = (self, None);
         let (part, task, mut images) = (world.part(config.batch), renderer.task(), Images::default());
         for _ in (0..config.steps).filter(|_| !examples.is_empty()) {
             let batch = Vec::from_iter((0..config.batch).map(|_| &examples[rng.random_range(0..examples.len())]));
             let scenes = Vec::from_iter(batch.iter().map(|example| (&example.scene, Some(rng.random()))));
             renderer.render_states(part.of(&scenes), &mut images);
-            let mut states = Vec::from_iter(part.of(&batch).iter().flat_map(|example| &example.state).copied());
-            let truths = Vec::from_iter(part.of(&batch).iter().flat_map(|example| &example.truth).copied());
-            normaliser.normalise_obs(&mut states, task.contract().state_len());
-            let obs = Obs { len: part.len(), images: std::mem::take(&mut images.rgb), states, ..Obs::default() };
+            let states = Vec::from_iter(part.of(&batch).iter().flat_map(|example| &example.state).copied());
+            let mut truths = Vec::from_iter(part.of(&batch).iter().flat_map(|example| &example.truth).copied());
+            let mut obs = Obs { len: part.len(), images: std::mem::take(&mut images.rgb), states, ..Obs::default() };
+            // By each row's own seed, so that every number of ranks makes the same batch.
+            for (row, (_, seed)) in part.of(&scenes).iter().enumerate().filter(|_| !real.is_empty()) {
+                let mut rng = Pcg32::seed_from_u64(seed.unwrap_or_default());
+                rng.random_bool(real::SHARE).then(|| real.replace(row, &mut obs, &mut truths, &mut rng));
+            }
+            normaliser.normalise_obs(&mut obs.states, task.contract().state_len());
 
             let (beta, weight) = (config.huber_width as f32, (task.estimate_len() as f32).recip());
             let backward = |rows: &[usize], gradient: &mut Gradient| {

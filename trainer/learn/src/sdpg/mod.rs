@@ -9,6 +9,7 @@ mod critic;
 mod distillation;
 mod estimator;
 mod policy;
+mod real;
 mod regression;
 mod rewards;
 mod rollout;
@@ -29,9 +30,11 @@ use self::critic::Critic;
 pub(crate) use self::distillation::Distillation;
 use self::estimator::{Estimator, Example};
 use self::policy::Policy;
+use self::real::RealExamples;
 use self::rollout::Rollout;
 use crate::config::SdpgConfig;
 use crate::context::Context;
+use crate::dataset::RealExample;
 use crate::env::{Spaces, VecEnv};
 use crate::learner::{Built, Learner, Named};
 use crate::memory;
@@ -134,6 +137,10 @@ impl Learner for Sdpg {
         Ok(())
     }
 
+    fn add_real_examples(&mut self, examples: &[RealExample]) -> bool {
+        self.estimator.as_mut().is_some_and(|Estimator { real, renderer, .. }| real.add(examples, renderer.task()))
+    }
+
     fn parameters(&self) -> Named<&Parameters> {
         let Self { policy, critic, estimator, .. } = self;
         let mut named = vec![
@@ -170,13 +177,19 @@ impl Learner for Sdpg {
     fn save(&self) -> (serde_json::Result<String>, Vec<NamedTensor<'_>>) {
         let examples = self.estimator.as_ref().map(|estimator| Cow::Borrowed(&estimator.examples)).unwrap_or_default();
         let hidden = Cow::Borrowed(&self.policy.hidden[..]);
-        (serde_json::to_string(&State { iterations: self.iterations, examples, hidden }), Vec::new())
+        (
+            serde_json::to_string(&State { iterations: self.iterations, examples, hidden }),
+            self.estimator.iter().flat_map(|it| it.real.tensors()).collect(),
+        )
     }
 
     fn load(&mut self, _: &mut Context, json: &str, file: &TensorFile) -> Result<(), InputError> {
         let State { iterations, examples, hidden } = serde_json::from_str(json).map_err(|error| file.damaged(error))?;
         self.iterations = iterations;
         self.policy.restore_hidden(&hidden, file)?;
+        if let Some(estimator) = &mut self.estimator {
+            estimator.real = RealExamples::restore(file, estimator.renderer.task())?;
+        }
         let fits = self.estimator.as_mut().is_none_or(|estimator| estimator.restore(examples.into_owned()));
         if fits { Ok(()) } else { Err(file.damaged("its estimator's examples do not fit its task")) }
     }

@@ -70,7 +70,7 @@ fn every_published_entry_loads_or_names_what_is_unsupported() {
     let mut loaded = 0;
     for name in ["crossq", "ddpg", "dqn", "ppo", "sac", "td3", "tqc"] {
         let (algorithm, file) = (name.parse().unwrap(), published(name));
-        let entries = document::parse_yaml(&std::fs::read_to_string(&file).unwrap()).unwrap();
+        let entries: serde_json::Value = document::parse_yaml(&std::fs::read_to_string(&file).unwrap()).unwrap();
         for id in entries.as_object().unwrap().keys() {
             match Task::load(id) {
                 Ok(task) => {

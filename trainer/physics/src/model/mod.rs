@@ -40,7 +40,7 @@ macro_rules! fields {
 
 mod actuators;
 mod joints;
-mod visual;
+pub(crate) mod visual;
 
 pub use self::actuators::JointAddress;
 pub use self::joints::Coupling;

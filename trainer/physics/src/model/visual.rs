@@ -6,7 +6,7 @@ use saccade_contract::Pose;
 use super::{Model, Object};
 
 /// Between a camera's optical frame and MuJoCo's frame for it, in either direction.
-const HALF_TURN_ABOUT_X: Pose = Pose { orientation: [0.0, 1.0, 0.0, 0.0], ..Pose::IDENTITY };
+pub(crate) const HALF_TURN_ABOUT_X: Pose = Pose { orientation: [0.0, 1.0, 0.0, 0.0], ..Pose::IDENTITY };
 /// `mjTEXROLE_RGB` and `mjTEXROLE_RGBA`.
 const COLOUR_ROLES: [usize; 2] = [1, 8];
 

@@ -53,12 +53,6 @@ impl Framebuffer {
         self.arch.dispatch(TilePass { framebuffer: self, scene, camera, is_analytic, rgb });
     }
 
-    /// Draws `scene`'s depth into `bytes`, in which 255 stands for `max_depth` and anything farther.
-    pub fn render_depth(&mut self, scene: &Scene, camera: &Camera, max_depth: f32, bytes: &mut [u8]) {
-        let to_byte = |metres: f32| (metres * (255.0 / max_depth) + 0.5) as u8;
-        bytes.iter_mut().zip(self.depths(scene, camera)).for_each(|(byte, metres)| *byte = to_byte(metres));
-    }
-
     /// The metres along the optical axis to each pixel's nearest sample, or infinity where nothing is seen.
     pub fn depths(&mut self, scene: &Scene, camera: &Camera) -> impl Iterator<Item = f32> {
         self.arch.dispatch(GeometryPass { framebuffer: self, scene, camera, target: Target::Depth });

@@ -10,6 +10,7 @@ mod cards;
 mod check;
 mod delay;
 mod images;
+mod legged;
 mod limiter;
 mod opengl;
 mod pool;
@@ -32,9 +33,10 @@ pub use self::cards::{Card, CardFrame};
 pub use self::check::EnvCheck;
 use self::delay::DelayLine;
 pub use self::images::Images;
+pub use self::legged::LeggedWorld;
 pub use self::opengl::{OpenGlCamera, OpenGlOptions, Surface};
 pub use self::scene_state::SceneState;
-pub use self::world::World;
+pub use self::world::{ServoResponse, World};
 use crate::randomise::EpisodeParams;
 use crate::task::Task;
 use crate::terms::Progress;
@@ -135,6 +137,16 @@ impl Env {
         let mut state = SceneState::default();
         state.set(self.state.positions.delayed(), &self.state.episode);
         state
+    }
+
+    /// The goals of the robot's joints.
+    pub fn goal(&self) -> &[f64] {
+        &self.state.goal
+    }
+
+    /// Their true positions. `task` must be its own.
+    pub fn joint_positions(&self, task: &Task) -> Vec<f64> {
+        task.addresses.iter().map(|address| self.state.physics.qpos(&task.model)[address.qpos]).collect()
     }
 
     /// The seed of this episode's visual randomisation. See [`crate::Batch::render_states`].

@@ -140,6 +140,11 @@ impl OpenGlCamera {
         self.renderer.show_group(cards::GROUP, !places.is_empty());
     }
 
+    /// Puts the camera's optical frame at `pose` in its body's, from now on.
+    pub fn move_to(&mut self, pose: &Pose) {
+        self.renderer.physics.move_camera(self.camera, pose);
+    }
+
     /// Renders a state, as packed RGB rows. Height fields stay as the scene has them.
     pub fn draw(&mut self, state: &SceneState) -> Result<&[u8], InputError> {
         state.apply(&self.model, &self.terrain, self.clutter.as_ref(), 0, &mut self.state, &mut self.params);

@@ -66,9 +66,14 @@ impl Renderer {
             scene.webcam = builder.visual.webcam(scene.noise_seed);
 
             let (pinhole, framebuffer) = (builder.camera(index, &camera.view), &mut self.framebuffers[view]);
-            match camera.max_depth {
-                None => framebuffer.render(&scene, &pinhole, image),
-                Some(max_depth) => framebuffer.render_depth(&scene, &pinhole, max_depth as f32, image),
+            let encode = |(byte, metres): (&mut u8, f32)| *byte = camera.depth_byte(metres);
+            match (camera.max_depth, self.visual.depth_sensor) {
+                (None, _) => framebuffer.render(&scene, &pinhole, image),
+                (Some(_), None) => image.iter_mut().zip(framebuffer.depths(&scene, &pinhole)).for_each(encode),
+                (Some(_), Some(sensor)) => {
+                    let readings = sensor.read(framebuffer.depths(&scene, &pinhole), scene.noise_seed);
+                    image.iter_mut().zip(readings).for_each(encode);
+                }
             }
             if age == 0 && !depth.is_empty() {
                 depth.iter_mut().zip(framebuffer.depths(&scene, &pinhole)).for_each(|(pixel, metres)| *pixel = metres);

@@ -99,6 +99,11 @@ impl Course {
         }
     }
 
+    /// The x beyond which there is only floor, in any episode.
+    pub(crate) fn end(&self) -> f64 {
+        self.start.high + (self.slabs as f64 + OVERLAP - 1.0) * self.length
+    }
+
     /// The distance from `origin` straight down to the highest slab's top, or infinity.
     pub(crate) fn ray_down<R: Real>(&self, data: &Data<R>, [x, y, z]: [R; 3]) -> R {
         let slabs = data.xpos[self.first_body..].iter().zip(&data.xmat[self.first_body..]).take(self.slabs);

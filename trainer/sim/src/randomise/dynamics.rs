@@ -14,19 +14,35 @@ const MAX_DELAY_SECONDS: f64 = 1.0;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum DynamicsTerm {
+    /// The size of a primitive geom, at constant mass.
     Size { geom: Geoms, scale: Interval },
+    /// A geom's sliding friction.
     Friction { geom: Geoms, sliding: Interval },
+    /// A body's mass and inertia, log-uniformly.
     Mass { body: Named, scale: Interval },
+    /// [Things around a body](#clutter). By default `similar` = 0.
     Clutter(Clutter),
+    /// The damping of all joints.
     Damping { scale: Interval },
+    /// Each servo's position gain (kp), independently. With `spread`, all share one log-uniform sample, like servos on
+    /// one supply, and each deviates from it by up to that fraction, within `scale`.
     ServoGain { scale: Interval, spread: Option<f64> },
+    /// The stall torque of all servos.
     ServoTorque { scale: Interval },
+    /// The servos' internal acceleration limit, applied after the delay. One log-uniform sample for all. It takes
+    /// `limit`, in rad/s².
     ServoAcceleration { limit: Interval },
+    /// Each encoder's zero offset.
     JointOffset { degrees: Interval },
+    /// Each joint's backlash.
     Backlash { degrees: Interval },
+    /// Actuation delay, from the limiter to the servo. It takes `seconds`, at most 1.
     CommandDelay { seconds: Interval },
+    /// Image latency. It takes `seconds`, at most 1.
     CameraDelay { seconds: Interval },
+    /// Once in each interval of `seconds`, the base's velocity changes by up to `speed` along x and y.
     Push(Push),
+    /// Uniform noise on those readings, at each step. Each is 0 by default.
     SensorNoise(SensorNoise),
 }
 

@@ -3,6 +3,7 @@
 //! Each draw follows from the episode's seed and the step alone, so copies of an environment share it, and the
 //! differences between their returns are due to their actions.
 
+use std::collections::BTreeMap;
 use std::f64::consts::{PI, TAU};
 
 use rand::{RngExt, SeedableRng};
@@ -28,6 +29,9 @@ pub(crate) struct Resampling {
     #[serde(default)]
     min_norm: f64,
     heading: Option<Heading>,
+    /// By command: the part of its range that is drawn from.
+    #[serde(default)]
+    ranges: BTreeMap<String, Interval>,
 }
 
 /// Steers towards a drawn heading with one of the commands, as legged_gym does.
@@ -43,6 +47,7 @@ struct Heading {
 impl Resampling {
     pub(crate) fn resolve(&mut self, names: &Names) -> Result<(), SpecError> {
         require_within("steps", self.steps, 1, u32::MAX).and(require_within("standing", self.standing, 0.0, 1.0))?;
+        self.ranges.keys().try_for_each(|name| names.commands.resolve([&mut Named::from(name.clone())]))?;
         names.commands.resolve(self.heading.as_mut().map(|heading| &mut heading.command))
     }
 
@@ -60,9 +65,11 @@ impl Resampling {
             (command.index, gain * ((degrees.sample(&mut rng).to_radians() - yaw + PI).rem_euclid(TAU) - PI))
         });
         let drawn =
-            commands.iter().enumerate().map(move |(index, &UserCommand { range: [low, high], .. })| match steering {
-                Some((steered, rate)) if steered == index => rate.clamp(low, high),
-                _ => Interval { low, high }.sample(&mut rng),
+            commands.iter().enumerate().map(move |(index, &UserCommand { ref name, range: [low, high], .. })| {
+                match steering {
+                    Some((steered, rate)) if steered == index => rate.clamp(low, high),
+                    _ => self.ranges.get(name).unwrap_or(&Interval { low, high }).sample(&mut rng).clamp(low, high),
+                }
             });
         let is_zero = stands || drawn.clone().map(|value| value * value).sum::<f64>() < self.min_norm.powi(2);
         drawn.map(move |value| if is_zero { 0.0 } else { value })

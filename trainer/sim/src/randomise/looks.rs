@@ -7,24 +7,46 @@ use saccade_support::document::any_case;
 use serde::Deserialize;
 
 use super::colour::Family;
+use super::depth::DepthSensorTerm;
 use crate::values::{Geoms, Interval, Named, Names, OrOne, SpecError, invalid, require_within};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum VisualTerm {
+    /// The HSV colour of those geoms or materials. It takes `saturation`, `value`, and `geom`, `material` or
+    /// `materials`. By default `hue_degrees` = [0, 360].
     Colour(Colour),
-    Pattern { geom: Named, wavelength: Interval, contrast: Interval },
-    Checks { geom: Named, size: f64, contrast: f64 },
-    Texture(TextureTerm),
-    Room { size: Interval, contrast: Interval },
+    /// The background colour. By default `hue_degrees` = [0, 360].
     Background { hue_degrees: Option<Interval>, saturation: Interval, value: Interval },
+    /// A JPEG or PNG background, used in the fraction `share` of episodes, with the geoms in `instead_of` hidden. It is
+    /// centre-cropped to the image's aspect ratio, or randomly cropped if `zoom` is given.
     Photo { files: Vec<String>, instead_of: Option<Vec<Named>>, zoom: Option<Interval>, share: OrOne },
+    /// A procedural texture of stripes, checks or blotches.
+    Pattern { geom: Named, wavelength: Interval, contrast: Interval },
+    /// A generated texture of `wood`, `marble`, `cloth`, `tiles` or `print`, which repeats every `size` metres. It
+    /// blends the geom's colour with two random ones. List a family twice to double its share. By default `families` =
+    /// all.
+    Texture(TextureTerm),
+    /// Such a texture behind everything, over the background colour. `size` is in radians.
+    Room { size: Interval, contrast: Interval },
+    /// Nothing: a fixed checkerboard texture.
+    Checks { geom: Named, size: f64, contrast: f64 },
+    /// One directional light, tilted from the vertical.
     Light { tilt_degrees: Interval, ambient: Interval, diffuse: Interval, headlight: Interval },
+    /// Another directional light.
     SecondLamp { tilt_degrees: Interval, diffuse: Interval, share: OrOne },
+    /// [Shadows](scenes.md#rendering) from the lights before it, with soft edges of this width.
     Shadows { penumbra: Interval, share: OrOne },
+    /// The camera's position, rotation and field of view, each by up to ± the value on every axis.
     Camera { camera: Named, shift: f64, turn_degrees: f64, fov_degrees: f64 },
+    /// Image brightness, and each colour channel's gain by up to ± `tint`.
     Exposure { gain: Interval, tint: f64 },
+    /// Sensor noise, with its standard deviation as a fraction of full scale.
     Noise { deviation: Interval },
+    /// A depth camera's range in metres, outside which it reads nothing; its scale; its noise at 1 m, which grows with
+    /// the square of the depth; and the share of pixels with no reading.
+    DepthSensor(DepthSensorTerm),
+    /// [A webcam's processing](#webcam).
     Webcam(WebcamTerm),
 }
 
@@ -83,13 +105,13 @@ impl WebcamTerm {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Colour {
-    pub(super) geom: Option<Geoms>,
+    pub(crate) geom: Option<Geoms>,
     pub(super) material: Option<Named>,
     #[serde(default)]
     pub(super) materials: Vec<Named>,
-    pub(super) hue_degrees: Option<Interval>,
-    pub(super) saturation: Interval,
-    pub(super) value: Interval,
+    pub(crate) hue_degrees: Option<Interval>,
+    pub(crate) saturation: Interval,
+    pub(crate) value: Interval,
 }
 
 impl VisualTerm {
@@ -121,6 +143,7 @@ impl VisualTerm {
             Self::SecondLamp { diffuse, .. } => diffuse.require_within("diffuse", 0.0, 10.0),
             Self::Shadows { penumbra, .. } => penumbra.require_within("penumbra", 0.0, 1.0),
             Self::Webcam(webcam) => webcam.check(),
+            Self::DepthSensor(sensor) => sensor.check(),
             Self::Colour(Colour { geom: None, material: None, materials, .. }) if materials.is_empty() => {
                 invalid("it has nothing to paint", "give it `geom`, `material` or `materials`")
             }

@@ -3,6 +3,7 @@
 mod clutter;
 mod colour;
 mod course;
+mod depth;
 mod dynamics;
 mod events;
 mod looks;

@@ -27,8 +27,14 @@ pub(crate) struct TerrainParams {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum TerrainTerm {
+    /// An endless row of hurdles along x, after `run_up` metres of flat ground. Each metre adds `rise` to their height.
+    /// The boxes in `geoms` are recycled as the hurdles nearest to the slide or free `joint`, so supply enough to fill
+    /// the camera's range. By default `run_up` = [0, 0], `rise` = 0.
     Hurdles(Hurdles),
+    /// A row of slabs along x from `start`, each `length` long. They form stairs or a slope, up to a landing and down
+    /// again, or rough ground. `shares` weighs those three. Their geoms are called `course`.
     Course(Course),
+    /// Sinusoidal bumps on a height field. The twin's camera renders the unrandomised field.
     Bumps { geom: Named, wavelength: Interval, height: Interval },
 }
 

@@ -11,6 +11,7 @@ use saccade_render::{Backdrop, Lamp, Light, Pattern, ProceduralTexture, Texture,
 
 use super::Clutter;
 use super::colour::{sample_colour, sample_heading, sample_pattern, sample_texture, sample_vector};
+use super::depth::DepthSensor;
 use super::looks::{Colour, TextureTerm, VisualTerm};
 use crate::values::{Interval, Named};
 
@@ -55,6 +56,7 @@ pub(crate) struct VisualParams {
     pub(crate) exposure: Vec3,
     pub(crate) noise: f32,
     webcam: Option<Webcam>,
+    pub(crate) depth_sensor: Option<DepthSensor>,
 }
 
 impl VisualParams {
@@ -75,7 +77,7 @@ impl VisualParams {
         self.cameras.clear();
         self.cameras.resize(model.count(Object::Camera), CameraOffset::default());
         (self.light, self.background, self.exposure, self.noise) = (Light::default(), Vec3::ZERO, Vec3::ONE, 0.0);
-        self.webcam = None;
+        (self.webcam, self.depth_sensor) = (None, None);
 
         if let Some(seed) = seed {
             let mut rng = Pcg32::seed_from_u64(seed);
@@ -164,6 +166,7 @@ impl VisualParams {
             }
             VisualTerm::Noise { deviation } => self.noise = deviation.sample(rng) as f32,
             VisualTerm::Webcam(webcam) => self.webcam = Some(webcam.sample(rng)),
+            VisualTerm::DepthSensor(sensor) => self.depth_sensor = Some(sensor.sample(rng)),
             VisualTerm::Photo { .. }
             | VisualTerm::Texture(_)
             | VisualTerm::SecondLamp { .. }

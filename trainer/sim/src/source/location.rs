@@ -26,7 +26,7 @@ const BUILT_IN: &[(&str, &str)] = embedded! {
     "worlds/": "so101-desk.toml", "runner.toml", "g1.toml", "hand.toml";
     "tasks/": "so101-reach.toml", "so101-lift.toml", "so101-lift-plain.toml", "so101-place.toml", "so101-stack.toml";
     "tasks/": "hopper.toml", "walker.toml", "walker-hurdles.toml", "ant.toml", "humanoid.toml";
-    "tasks/": "g1-walk.toml", "g1-hurdles.toml", "go2-walk.toml", "go2-terrain.toml";
+    "tasks/": "g1-walk.toml", "g1-hurdles.toml", "go2-walk.toml", "go2-terrain.toml", "go2-stairs.toml";
     "tasks/": "allegro-cube.toml", "shadow-cube.toml", "franka-lift.toml", "aloha-insert.toml";
     "tasks/gymnasium/": "Pendulum-v1.toml", "CartPole-v1.toml", "MountainCar-v0.toml", "MountainCarContinuous-v0.toml";
     "tasks/gymnasium/": "Hopper-v4.toml", "Hopper-v5.toml", "Walker2d-v4.toml", "Walker2d-v5.toml";

@@ -52,10 +52,10 @@ struct MeasuredServo {
 }
 
 impl Measurements {
-    /// All but the robot's addresses, which have no place in a policy.
+    /// All but the robot's addresses and pictures, which have no place in a policy.
     pub fn of(robot: &Robot) -> Self {
         let mut cameras = robot.cameras.clone();
-        cameras.iter_mut().for_each(|camera| camera.source.clear());
+        cameras.iter_mut().for_each(|camera| (camera.source, camera.reference) = Default::default());
         let servos = robot.servos.iter().map(|servo| MeasuredServo {
             joint: servo.joint.clone(),
             zero_error: servo.zero_error,

@@ -172,6 +172,16 @@ impl Source {
         Ok(layers)
     }
 
+    /// The same beneath one more file, which has these `keys`. Errors name the task.
+    pub(crate) fn extended(&self, name: &str, keys: &str) -> Result<Self, InputError> {
+        let (mut source, quoted) = (self.clone(), toml::Value::from(name));
+        let definition = format!("format = {FORMAT}\nextends = {quoted}\nname = {quoted}\n{keys}");
+        source.bases.insert(0, std::mem::replace(&mut source.definition, definition));
+        let (layers, made) = (source.layers(name)?, self.layers(name)?.spec()?.scene_edits.len());
+        let edited = scene::apply_edits(self.scene.clone(), &layers.spec()?.scene_edits, made);
+        Ok(Self { scene: edited.map_err(|error| layers.locate(error))?, ..source })
+    }
+
     /// The same, carrying the photo in `file` under this name.
     pub(crate) fn with_photo(&self, name: &str, file: &Path) -> Result<Self, InputError> {
         let mut source = self.clone();

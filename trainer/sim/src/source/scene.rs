@@ -93,9 +93,7 @@ pub(super) fn edit(scene: &str, spec: &TaskSpec) -> Result<String, SpecError> {
         check_fragment(sections).map_err(|(cause, remedy)| (format!("`scene_additions`: {cause}"), remedy))?;
         scene = xml::append_sections(&scene, sections);
     }
-    for (index, edit) in spec.scene_edits.iter().enumerate() {
-        scene = edit.apply(&scene).map_err(|(cause, remedy)| (format!("`scene_edits[{index}]`: {cause}"), remedy))?;
-    }
+    scene = apply_edits(scene, &spec.scene_edits, 0)?;
     if let Some(robot) = spec.robot.as_ref().filter(|robot| !robot.actuators.is_empty()) {
         scene = ServoSpec::replace_actuators(&robot.actuators, &scene)?;
     }
@@ -112,6 +110,13 @@ pub(super) fn edit(scene: &str, spec: &TaskSpec) -> Result<String, SpecError> {
         }
     }
     Ok(scene)
+}
+
+/// Those from `first` on.
+pub(super) fn apply_edits(scene: String, edits: &[SceneEdit], first: usize) -> Result<String, SpecError> {
+    edits.iter().enumerate().skip(first).try_fold(scene, |scene, (index, edit)| {
+        edit.apply(&scene).map_err(|(cause, remedy)| (format!("`scene_edits[{index}]`: {cause}"), remedy))
+    })
 }
 
 fn check_fragment(mjcf: &str) -> Result<(), SpecError> {

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use glam::DVec3;
-use saccade_contract::{Actuator, Body, BodyJoint, Inertial, Joint, Mechanics, Pose, Robot, Servo};
+use saccade_contract::{Actuator, Body, BodyJoint, GO2_MODEL, Inertial, Joint, Mechanics, Pose, Robot, Servo};
 use saccade_physics::{Coupling, JointAddress, ModelParams, Object};
 
 use super::Task;
@@ -13,14 +13,23 @@ use crate::source::within_one_turn;
 impl Task {
     /// The task's robot, on the serial port `port`, with its joints and kinematic chain but no cameras.
     ///
-    /// Its servos are STS3215s numbered from 1, each mounted so that the middle of its joint's range is tick 2048.
+    /// Its servos are STS3215s numbered from 1, each mounted so that the middle of its joint's range is tick 2048. A
+    /// Go2 has none, and no port.
     pub fn describe_robot(&self, port: &str) -> Robot {
         let joints = (0..self.addresses.len()).map(|joint| self.describe_joint(joint)).collect();
         let mut robot = Robot::new(self.contract.robot.clone().unwrap_or_default(), port, joints);
         robot.servos = (0..self.addresses.len()).map(|joint| self.describe_servo(joint)).collect();
+        if self.is_go2() {
+            robot = Robot::go2();
+        }
         let bodies = (1..self.model.count(Object::Body)).filter(|&body| self.is_robot_body(body));
         robot.bodies = bodies.flat_map(|body| self.describe_body(body)).collect();
         robot
+    }
+
+    /// Whether its robot is a Unitree Go2 that walks.
+    pub fn is_go2(&self) -> bool {
+        self.contract.robot.as_deref() == Some(GO2_MODEL) && self.has_free_robot() && !self.has_limiter()
     }
 
     /// What its user should know before training: what was mended in its files, and what cannot be deployed.
@@ -30,12 +39,13 @@ impl Task {
             return notes;
         }
         let not_deployed = |cause: String| format!("it can be trained and evaluated, but not deployed: {cause}");
-        if !self.has_limiter() {
-            notes.push(not_deployed("saccade drives only robots that have its firmware's limiter".to_owned()));
+        if !self.has_limiter() && !self.is_go2() {
+            notes.push(not_deployed("saccade drives only a Go2, and robots with its firmware's limiter".to_owned()));
             return notes;
         }
         let robot = self.describe_robot("");
-        for ((trained, own), address) in self.contract.joints.iter().zip(&robot.joints).zip(&self.addresses) {
+        let servos = self.contract.joints.iter().zip(&robot.joints).zip(&self.addresses).take(robot.servos.len());
+        for ((trained, own), address) in servos {
             let (name, [low, high]) = (&own.name, own.range);
             if self.model.is_slide(address.joint) {
                 notes.push(format!(

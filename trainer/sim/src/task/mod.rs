@@ -7,6 +7,7 @@ mod feasible;
 mod fitted;
 mod mirror;
 mod object;
+mod ranges;
 mod requirements;
 mod resolve;
 mod scaffold;
@@ -15,16 +16,17 @@ mod timing;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use saccade_contract::Contract;
+use saccade_contract::{Contract, EstimateTerm};
 use saccade_physics::{Coupling, Data, JointAddress, Model, Object, Outputs, Real};
 use saccade_protocol::JointLimits;
 use saccade_support::InputError;
 
 pub use self::mirror::Mirror;
 pub use self::object::{Colour, ObjectOptions, ObjectShape};
+pub use self::ranges::Ranges;
 pub use self::scaffold::Scaffold;
 pub(crate) use self::timing::LineShape;
-use crate::randomise::JointSpread;
+use crate::randomise::{JointSpread, TerrainTerm};
 use crate::scene_builder::RenderAssets;
 use crate::source::{self, DESK_PHOTO, Measurements, Mounted, ObservationConfig, ObservationKind, Source, TaskSpec};
 use crate::terms::{self, Condition, Point, PrivilegedTerm, Progress, TermContext};
@@ -121,6 +123,16 @@ impl Task {
         resolve::task(self.source.with_photo(DESK_PHOTO, file)?, self.name())
     }
 
+    /// The same task, as a file that extends it with these lines of TOML would give it, under the same name.
+    pub fn extended(&self, keys: &str) -> Result<Self, InputError> {
+        resolve::task(self.source.extended(self.name(), keys)?, self.name())
+    }
+
+    /// Whether it has a `course` of stairs and slopes.
+    pub fn has_course(&self) -> bool {
+        self.spec.terrain.iter().any(|term| matches!(term, TerrainTerm::Course(_)))
+    }
+
     /// Whether it carries a photo, such as one of its owner's desk.
     pub fn has_photos(&self) -> bool {
         self.source.has_any_photo()
@@ -205,6 +217,18 @@ impl Task {
     /// Numbers in [`crate::Env::estimate`].
     pub fn estimate_len(&self) -> usize {
         self.total_len(&self.spec.observation.estimate)
+    }
+
+    /// How a policy file describes them.
+    pub fn estimate_terms(&self) -> Vec<EstimateTerm> {
+        let describe = |privileged: &PrivilegedTerm| {
+            let (term, width) = privileged.describe(&self.contract, &self.model);
+            let plain = EstimateTerm { term: term.to_owned(), width, point: None, origin: [0.0; 3], scale: None };
+            let PrivilegedTerm::Position { point, origin, scale } = privileged else { return plain };
+            let (point, origin) = (Some(point.name.clone()), origin.unwrap_or_default());
+            EstimateTerm { point, origin, scale: Some(scale.0), ..plain }
+        };
+        self.spec.observation.estimate.iter().map(describe).collect()
     }
 
     /// The depth of the deepest frame stack.

@@ -100,6 +100,10 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     let gain_range =
         |(servo, measured): (_, &JointSpread)| measured.gain_range(&spec.dynamics).map(|scale| scale * model.kp(servo));
     contract.servo_gain = joint_spreads.iter().enumerate().map(gain_range).collect();
+    if spec.robot.as_ref().is_some_and(|robot| robot.limiter == Some(false)) {
+        (contract.stiffness, contract.damping) = (0..addresses.len()).map(|at| (model.kp(at), model.kv(at))).unzip();
+    }
+    contract.lifts_with = spec.grasp.as_ref().filter(|it| it.container.is_none()).map(|it| it.joint.clone());
     source.measurements.fit_limits(&mut contract)?;
     for camera in &mut contract.cameras {
         let Some(lens) = source.measurements.fixed_lens(&camera.name) else { continue };

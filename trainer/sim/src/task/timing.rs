@@ -72,7 +72,7 @@ impl Task {
     }
 
     /// Whether the firmware's limiter stands between its goals and its servos.
-    pub(crate) fn has_limiter(&self) -> bool {
+    pub fn has_limiter(&self) -> bool {
         self.spec.robot.as_ref().is_some_and(|robot| robot.limiter != Some(false))
     }
 

@@ -10,21 +10,37 @@ use crate::values::{Geoms, Named, Names, SpecError};
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Condition {
+    /// The points are at most `distance` apart.
     Within { from: Named, to: Named, distance: f64 },
+    /// They are more than `distance` apart.
     Beyond { from: Named, to: Named, distance: f64 },
+    /// The point is below `height`.
     Below { point: Named, height: f64 },
+    /// The point is above `height`.
     Above { point: Named, height: f64 },
-    Touching { geom: Geoms, by: Vec<Geoms> },
-    Outside { joint: Named, low: Option<f64>, high: Option<f64> },
-    TooFast { speed: f64 },
-    Touched { geom: Geoms },
+    /// The point is inside a box centred on the point `of`, in the local frame of `of`.
     Inside { point: Named, of: Named, half_size: [f64; 3] },
+    /// The point's linear speed is at most `speed`.
     Still { point: Named, speed: f64 },
+    /// The x axis of `from` points at `to`, to within `degrees`.
     Aimed { from: Named, to: Named, degrees: f64 },
-    Tilted { point: Named, degrees: f64 },
+    /// The `angle` between them is at most `degrees`.
     Oriented { from: Named, to: Named, degrees: f64 },
+    /// The point's z axis is more than `degrees` from the vertical.
+    Tilted { point: Named, degrees: f64 },
+    /// Every geom in `by` exerts a contact force on `geom`.
+    Touching { geom: Geoms, by: Vec<Geoms> },
+    /// Any geom exerts a contact force on it.
+    Touched { geom: Geoms },
+    /// The joint's coordinate is below `low` or above `high`. It takes `joint`, and `low`, `high` or both.
+    Outside { joint: Named, low: Option<f64>, high: Option<f64> },
+    /// Any element of `qvel` exceeds `speed` in magnitude.
+    TooFast { speed: f64 },
+    /// The norm of the commands is below 0.1.
     Standing {},
+    /// That stage has held at an earlier step of the episode.
     Reached { stage: Named },
+    /// None of the conditions in `of` holds.
     None { of: Conditions },
 }
 

@@ -21,31 +21,60 @@ const GROUND_RANGE: f64 = 2.0;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum PrivilegedTerm {
+    /// Velocity of each robot joint.
     JointVelocity {},
+    /// Goal minus position, for each robot joint.
     GoalError {},
+    /// The previous action.
     LastAction {},
+    /// This episode's actuation delay.
     CommandDelay {},
+    /// point − origin, in the world frame. By default `origin` = [0, 0, 0].
     Position { point: Named, origin: Option<[f64; 3]>, scale: OrOne },
+    /// to − from, in the world frame.
     Offset { from: Named, to: Named, scale: OrOne },
-    Yaw { from: Option<Named>, to: Named, symmetry: OrOne, scale: OrOne },
-    Touch { geom: Geoms, by: Vec<Geoms> },
-    Coordinates { joints: Vec<Named>, scale: OrOne },
-    Velocities { joints: Vec<Named>, scale: OrOne },
-    Circle { joints: Vec<Named> },
+    /// Distance between the points.
     Distance { from: Named, to: Named, scale: OrOne },
-    Bearing { from: Named, to: Named, scale: OrOne },
-    Velocity { point: Named, scale: OrOne },
-    Spin { point: Named, scale: OrOne },
-    Up { point: Named },
-    Force { geom: Geoms, scale: OrOne },
-    Progress {},
-    Holds { when: Conditions },
-    Ground { point: Named, places: Vec<[f64; 2]>, scale: OrOne },
-    HurdlesAhead { count: usize, range: f64, scale: OrOne, height_scale: OrOne },
-    HurdlesCleared {},
-    SpeedError(Tracking),
+    /// Sine and cosine of symmetry × the relative yaw. By default `from` = the world.
+    Yaw { from: Option<Named>, to: Named, symmetry: OrOne, scale: OrOne },
+    /// Its x and y axes, in the local frame of `from`. By default `from` = the world.
     Orientation { point: Named, from: Option<Named>, scale: OrOne },
+    /// The angle of the rotation from one local frame to the other.
     Angle { from: Named, to: Named },
+    /// Unit vector to `to` in the local frame of `from`, minus (1, 0, 0), so that straight ahead is zero.
+    Bearing { from: Named, to: Named, scale: OrOne },
+    /// Linear velocity, in the local frame.
+    Velocity { point: Named, scale: OrOne },
+    /// Angular velocity, in the local frame.
+    Spin { point: Named, scale: OrOne },
+    /// The world's z axis in the local frame: projected gravity, negated.
+    Up { point: Named },
+    /// Coordinates of any hinge and slide joints.
+    Coordinates { joints: Vec<Named>, scale: OrOne },
+    /// Their velocities.
+    Velocities { joints: Vec<Named>, scale: OrOne },
+    /// Cosine and sine of each coordinate.
+    Circle { joints: Vec<Named> },
+    /// A contact flag, 1 or 0, for each geom in `by`.
+    Touch { geom: Geoms, by: Vec<Geoms> },
+    /// Sum of the normal forces of its contacts.
+    Force { geom: Geoms, scale: OrOne },
+    /// Height scan: terrain height relative to the point, clipped to ±2 m, at each [forward, left] offset in `places`.
+    /// Terrain is a `course`, and any non-mesh geom directly in `<worldbody>`.
+    Ground { point: Named, places: Vec<[f64; 2]>, scale: OrOne },
+    /// Distance and height of the next `count` hurdles, starting 0.7 m behind. A hurdle beyond `range` reads as
+    /// (`range`, 0).
+    HurdlesAhead { count: usize, range: f64, scale: OrOne, height_scale: OrOne },
+    /// Number of hurdles cleared.
+    HurdlesCleared {},
+    /// The x position of what the task's `progress` key tracks.
+    Progress {},
+    /// The norm of the differences between its speeds and the commands that these keys name.
+    SpeedError(Tracking),
+    /// 1 if all the [conditions](#conditions) hold, otherwise 0.
+    Holds { when: Conditions },
+    /// The `mjData` array `qpos`, `qvel`, `qfrc_actuator`, `cinert`, `cvel` or `cfrc_ext`, without its first `skip`
+    /// values. By default `skip` = 0.
     Mujoco(FieldTerm),
 }
 
@@ -76,6 +105,21 @@ impl PrivilegedTerm {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether the bodies' poses are all that it needs.
+    pub(crate) fn follows_from_poses(&self) -> bool {
+        matches!(
+            self,
+            Self::Position { .. }
+                | Self::Offset { .. }
+                | Self::Yaw { .. }
+                | Self::Distance { .. }
+                | Self::Bearing { .. }
+                | Self::Up { .. }
+                | Self::Orientation { .. }
+                | Self::Angle { .. }
+        )
     }
 
     /// Its name in a task file, and how many numbers it gives.

@@ -18,116 +18,54 @@ const FULL_PRESS: f64 = 5.0;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Reward {
-    Near {
-        from: Named,
-        to: Named,
-        sharpness: f64,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    Facing {
-        from: Named,
-        to: Named,
-        sharpness: f64,
-        weight: f64,
-    },
-    Progress {
-        weight: f64,
-    },
-    Alive {
-        weight: f64,
-    },
+    /// 1 − tanh(sharpness × distance).
+    Near { from: Named, to: Named, sharpness: f64, when: Option<Conditions>, weight: f64 },
+    /// The distance between the points.
+    Distance { from: Named, to: Named, weight: f64 },
+    /// A linear ramp in the distance, from 1 at the first of `distances` to 0 at the second.
+    Ramp { from: Named, to: Named, distances: Interval, when: Option<Conditions>, weight: f64 },
+    /// The square of the `angle` between them.
+    OrientationError { from: Named, to: Named, when: Option<Conditions>, weight: f64 },
+    /// 1 − tanh(sharpness × the angle between the x axis of `from` and the direction to `to`).
+    Facing { from: Named, to: Named, sharpness: f64, weight: f64 },
+    /// (1 + cos(symmetry × relative yaw)) / 2.
+    Aligned { from: Named, to: Named, symmetry: OrOne, weight: f64 },
+    /// A linear ramp in the point's height, from 0 at the first of `heights` to 1 at the second.
+    Rise { point: Named, heights: Interval, when: Option<Conditions>, weight: f64 },
+    /// 1 − cos(the angle between its z axis and the vertical).
+    Tilt { point: Named, weight: f64 },
+    /// Velocity tracking: 1 − tanh(sharpness × |velocity − command|). For a point, `motion` is `forward`, `leftward`,
+    /// `upward`, `rolling`, `pitching` or `turning`. It takes `command`, `sharpness`, and `joint` or `point`. By
+    /// default `motion` = `forward`.
     FollowSpeed(FollowSpeed),
-    ContactCost {
-        clip: Option<f64>,
-        most: Option<f64>,
-        weight: f64,
-    },
-    Action {
-        joint: Named,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    ActionSize {
-        weight: f64,
-    },
-    ActionChange {
-        weight: f64,
-    },
-    SwingCost {
-        weight: f64,
-    },
-    PoseError {
-        joints: Option<Vec<Named>>,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    Pressing {
-        geom: Geoms,
-        weight: f64,
-    },
-    Bonus {
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    Rise {
-        point: Named,
-        heights: Interval,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    Aligned {
-        from: Named,
-        to: Named,
-        symmetry: OrOne,
-        weight: f64,
-    },
-    Tilt {
-        point: Named,
-        weight: f64,
-    },
-    Velocity {
-        joint: Named,
-        weight: f64,
-    },
-    Deviation {
-        joint: Named,
-        from: Option<f64>,
-        unit: OrOne,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    Clearance {
-        joint: Option<Named>,
-        point: Option<Named>,
-        floor: f64,
-        range: Interval,
-        penalty: f64,
-        weight: f64,
-    },
-    Distance {
-        from: Named,
-        to: Named,
-        weight: f64,
-    },
-    Ramp {
-        from: Named,
-        to: Named,
-        distances: Interval,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    OrientationError {
-        from: Named,
-        to: Named,
-        when: Option<Conditions>,
-        weight: f64,
-    },
-    Heading {
-        point: Named,
-        to: Named,
-        weight: f64,
-    },
+    /// Mean x velocity over the step, of what the task's `progress` key tracks.
+    Progress { weight: f64 },
+    /// The joint's velocity.
+    Velocity { joint: Named, weight: f64 },
+    /// 1.
+    Bonus { when: Option<Conditions>, weight: f64 },
+    /// 1, or 0 on a step that terminates the episode.
+    Alive { weight: f64 },
+    /// That joint's action. Use it to shape a move whose reward comes too late, such as releasing an object.
+    Action { joint: Named, when: Option<Conditions>, weight: f64 },
+    /// Squared norm of the action.
+    ActionSize { weight: f64 },
+    /// Action rate: squared norm of the change in action.
+    ActionChange { weight: f64 },
+    /// Sum of squared deviations from the start pose. By default `joints` = all.
+    PoseError { joints: Option<Vec<Named>>, when: Option<Conditions>, weight: f64 },
+    /// ((coordinate − from) / unit)². By default `from` = 0.
+    Deviation { joint: Named, from: Option<f64>, unit: OrOne, when: Option<Conditions>, weight: f64 },
+    /// With h = the coordinate or height − floor, clipped to `range`: h if h ≥ 0, otherwise −penalty × h². It takes
+    /// `joint` or `point`, `floor`, `range`, `penalty`.
+    Clearance { joint: Option<Named>, point: Option<Named>, floor: f64, range: Interval, penalty: f64, weight: f64 },
+    /// The robot's contact force on the geom, divided by 5 N and capped at 1.
+    Pressing { geom: Geoms, weight: f64 },
+    /// Sum of squares of `cfrc_ext`, each element clipped to ± `clip`. The weighted result is clipped to ± `most`.
+    ContactCost { clip: Option<f64>, most: Option<f64>, weight: f64 },
+    /// `Pendulum-v1`'s cost: θ² + 0.1 ω² + 0.001 torque², with θ and ω from before the step.
+    SwingCost { weight: f64 },
+    /// exp(−error² / variance), between its speeds and the commands that those keys name.
     Track {
         point: Named,
         forward: Option<Named>,
@@ -136,44 +74,28 @@ pub(crate) enum Reward {
         variance: f64,
         weight: f64,
     },
-    SquaredSpeed {
-        point: Named,
-        motions: Motions,
-        weight: f64,
-    },
-    Height {
-        point: Named,
-        from: f64,
-        weight: f64,
-    },
-    Torque {
-        weight: f64,
-    },
-    JointAcceleration {
-        weight: f64,
-    },
-    JointLimits {
-        share: f64,
-        weight: f64,
-    },
-    ActionSmoothness {
-        weight: f64,
-    },
-    AirTime {
-        feet: Vec<Foot>,
-        seconds: f64,
-        weight: f64,
-    },
-    FootSlip {
-        feet: Vec<Foot>,
-        weight: f64,
-    },
-    FootClearance {
-        feet: Vec<Foot>,
-        height: f64,
-        variance: f64,
-        weight: f64,
-    },
+    /// The sum of the squares of those motions, named as for `follow_speed`.
+    SquaredSpeed { point: Named, motions: Motions, weight: f64 },
+    /// (height − from)².
+    Height { point: Named, from: f64, weight: f64 },
+    /// Its x axis, dotted with the level direction to `to`.
+    Heading { point: Named, to: Named, weight: f64 },
+    /// The sum of the actuators' squared forces.
+    Torque { weight: f64 },
+    /// The sum of the joints' squared accelerations over the step.
+    JointAcceleration { weight: f64 },
+    /// How far the joints are outside the middle `share` of their ranges.
+    JointLimits { share: f64, weight: f64 },
+    /// The squared second difference of the actions.
+    ActionSmoothness { weight: f64 },
+    /// Over the feet that land now, their time in the air less `seconds`. 0 while `standing`.
+    AirTime { feet: Vec<Foot>, seconds: f64, weight: f64 },
+    /// The sum of the horizontal speeds of the feet that are down.
+    FootSlip { feet: Vec<Foot>, weight: f64 },
+    /// exp(−Σ horizontal speed × (foot's height − height)² / variance).
+    FootClearance { feet: Vec<Foot>, height: f64, variance: f64, weight: f64 },
+    /// From 0 to 1: each foot swings to `height` in one half of the period, and stands still in the other. `phases` are
+    /// fractions of the period. All stand while `standing`. Give the policy a `gait_phase` of that period.
     Gait(Gait),
 }
 

@@ -12,8 +12,8 @@ use anyhow::Result;
 use jpeg_encoder::{ColorType, Encoder};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{CameraControls, Intrinsics, PolicyCamera, Pose, RobotCamera};
-use saccade_sim::{CardFrame, OpenGlCamera, SceneState, Task};
+use saccade_contract::{CameraControls, Intrinsics, PolicyCamera, Pose, ReferenceView, RobotCamera};
+use saccade_sim::{CardFrame, OpenGlCamera, SceneState, Task, World};
 use saccade_support::InputError;
 
 use self::lens::Lens;
@@ -21,7 +21,7 @@ use self::sensor::{Response, Sensor};
 pub(crate) use self::stream::Stream;
 pub use self::viewfinder::{Exposure, Viewfinder};
 use crate::fault::ImageFault;
-use crate::{Options, operator};
+use crate::{Options, miscalibration, operator};
 
 pub(crate) const FRAME_RATE: u32 = 30;
 const JPEG_QUALITY: u8 = 80;
@@ -62,6 +62,9 @@ pub(crate) struct Webcam {
     frame: Vec<u8>,
     jpeg: Vec<u8>,
     size: [u16; 2],
+    seed: u64,
+    /// The share of the room's light that there is.
+    light: f64,
 }
 
 impl Webcam {
@@ -86,7 +89,33 @@ impl Webcam {
             frame: Vec::new(),
             jpeg: Vec::new(),
             size: options.frame_size,
+            seed: options.seed,
+            light: 1.0,
         })
+    }
+
+    /// What it sees with the robot in its start pose, as a robot file keeps that.
+    pub(crate) fn reference_view(&mut self, task: &Arc<Task>) -> Result<Vec<u8>> {
+        let mut world = World::new(task.clone(), 1.0);
+        world.set_positions(&task.contract().start_pose);
+        world.place_objects(!self.seed);
+        let (by, [width, height]) =
+            (ReferenceView::reduction(&self.actual.intrinsics) as usize, self.size.map(usize::from));
+        let (frame, [columns, rows]) = (self.expose(&world.scene_state(), &[])?, [width / by, height / by]);
+        let mean = |byte: usize| {
+            let corner = 3 * by * (byte / 3 / columns * width + byte / 3 % columns) + byte % 3;
+            ((0..by * by).map(|at| usize::from(frame[corner + 3 * (at / by * width + at % by)])).sum::<usize>()
+                / (by * by)) as u8
+        };
+        let (small, mut jpeg): (Vec<u8>, _) = ((0..3 * columns * rows).map(mean).collect(), Vec::new());
+        Encoder::new(&mut jpeg, 90).encode(&small, columns as u16, rows as u16, ColorType::Rgb)?;
+        Ok(jpeg)
+    }
+
+    /// From now on it has been `moved` by so many metres and radians, and has this share of the light.
+    pub(crate) fn suffer(&mut self, moved: [f64; 2], light: Option<f64>) {
+        self.renderer.move_to(&miscalibration::moved(&self.actual, moved, self.seed));
+        self.light = light.unwrap_or(1.0);
     }
 
     /// Packed RGB rows, as they fall on the sensor.
@@ -105,6 +134,7 @@ impl Webcam {
                 self.expose(state, cards)?;
                 let controls = self.controls.lock().unwrap_or_else(PoisonError::into_inner).clone();
                 let mut response = Response::at(self.switched_on.elapsed().as_secs_f64(), &controls);
+                response.gains = response.gains.map(|gain| gain * self.light);
                 match fault {
                     Some(ImageFault::Dark) => response.gains = response.gains.map(|gain| gain / DARKENING),
                     Some(ImageFault::Uniform(shade)) => self.frame.fill(shade),

@@ -16,6 +16,8 @@ const BOUNDARY: &str = "frame";
 
 pub(crate) struct Stream {
     listener: TcpListener,
+    /// The media type of each frame.
+    kind: &'static str,
     /// Connections whose request has not come yet.
     pending: Vec<TcpStream>,
     clients: Vec<Client>,
@@ -30,11 +32,11 @@ struct Client {
 }
 
 impl Stream {
-    pub(crate) fn bind() -> io::Result<Self> {
+    pub(crate) fn bind(kind: &'static str) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let controls = Arc::new(Mutex::new(sensor::default_controls()));
-        Ok(Self { listener, pending: Vec::new(), clients: Vec::new(), controls })
+        Ok(Self { listener, kind, pending: Vec::new(), clients: Vec::new(), controls })
     }
 
     pub(crate) fn url(&self) -> io::Result<String> {
@@ -81,8 +83,8 @@ impl Stream {
     }
 
     /// Never waits. A client that is still busy with an earlier frame misses this one.
-    pub(crate) fn publish(&mut self, jpeg: &[u8]) {
-        self.clients.retain_mut(|client| client.send(jpeg).is_ok());
+    pub(crate) fn publish(&mut self, frame: &[u8]) {
+        self.clients.retain_mut(|client| client.send(self.kind, frame).is_ok());
     }
 }
 
@@ -115,13 +117,13 @@ impl Client {
         Ok(Self { socket, unsent: head.into_bytes() })
     }
 
-    fn send(&mut self, jpeg: &[u8]) -> io::Result<()> {
+    fn send(&mut self, kind: &str, frame: &[u8]) -> io::Result<()> {
         // The rest of the request is read only so that closing the socket later does not reset it.
         let _ = self.socket.read(&mut [0; 4096]);
         self.flush()?;
         if self.unsent.is_empty() {
-            write!(self.unsent, "--{BOUNDARY}\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n", jpeg.len())?;
-            self.unsent.extend_from_slice(jpeg);
+            write!(self.unsent, "--{BOUNDARY}\r\nContent-Type: {kind}\r\nContent-Length: {}\r\n\r\n", frame.len())?;
+            self.unsent.extend_from_slice(frame);
             self.unsent.extend_from_slice(b"\r\n");
         }
         self.flush()

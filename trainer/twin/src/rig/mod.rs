@@ -55,6 +55,26 @@ pub(crate) struct ActiveFaults {
     pub(crate) frozen_camera: bool,
     pub(crate) frame_period: Option<Duration>,
     pub(crate) image: Option<ImageFault>,
+    pub(crate) camera_move: [f64; 2],
+    pub(crate) camera_delay: Duration,
+    pub(crate) light: Option<f64>,
+    gain: Option<f64>,
+    command_delay: Duration,
+}
+
+impl ActiveFaults {
+    /// Does nothing for a fault of any other part.
+    pub(crate) fn start_in_camera(&mut self, kind: Kind) {
+        match kind {
+            Kind::FrozenCamera => self.frozen_camera = true,
+            Kind::SlowCamera(period) => self.frame_period = Some(period),
+            Kind::Image(fault) => self.image = Some(fault),
+            Kind::MovedCamera(metres, radians) => self.camera_move = [metres, radians],
+            Kind::CameraDelay(delay) => self.camera_delay = delay,
+            Kind::DimLight(share) => self.light = Some(share),
+            _ => {}
+        }
+    }
 }
 
 /// All of the twin but its cameras and its port.
@@ -76,6 +96,8 @@ pub struct Rig {
     loss: PacketLoss,
     /// The command delay, between the servos' control loops and their motors.
     in_transit: VecDeque<Vec<ServoOutput>>,
+    /// Its length with no fault.
+    delay_ticks: usize,
 
     pending_faults: Vec<Fault>,
     pub(crate) active: ActiveFaults,
@@ -103,7 +125,9 @@ impl Rig {
         let has = |kind: Kind| options.faults.iter().any(|fault| fault.kind == kind);
         let mut rig = Self {
             hand: Hand::new(actual, &world),
-            knows_zeros: options.miscalibration.is_none() && options.robot.is_none(),
+            knows_zeros: options.miscalibration.is_none()
+                && options.robot.is_none()
+                && !options.faults.iter().any(|it| matches!(it.kind, Kind::ZeroOff(..))),
             world,
             last_step: None,
             final_success: None,
@@ -116,6 +140,7 @@ impl Rig {
             bus: ServoBus::new(assembly::servos(robot, actual, &resting, options), options.bus_echo),
             loss: PacketLoss::new(options.seed),
             in_transit: vec![vec![ServoOutput::default(); joints]; delay_ticks].into(),
+            delay_ticks,
             pending_faults: Vec::new(),
             active: ActiveFaults::default(),
             first_powered: None,
@@ -134,7 +159,8 @@ impl Rig {
     pub fn inject(&mut self, fault: Fault) -> Result<(), InputError> {
         let is_built_in = matches!(fault.kind, Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware);
         let (cause, remedy) = match fault.kind {
-            Kind::Servo(id, _) if self.bus.servos.iter().all(|servo| servo.id() != id) => {
+            Kind::Legs(_) => ("only a Go2 can have it", "choose another fault".to_owned()),
+            Kind::Servo(id, _) | Kind::ZeroOff(id, _) if self.bus.servos.iter().all(|servo| servo.id() != id) => {
                 ("there is no such servo", format!("use an id from 1 to {}", self.bus.servos.len()))
             }
             kind if (is_built_in || kind == Kind::ControllerReset) && self.firmware == Firmware::None => {
@@ -142,6 +168,9 @@ impl Rig {
             }
             Kind::StopButton if self.firmware != Firmware::Native => {
                 ("only the native firmware has a button", "use --firmware native".to_owned())
+            }
+            Kind::ZeroOff(..) | Kind::ObjectColour(_) if !self.time.is_zero() || fault.after_arming.is_some() => {
+                ("a twin can only start that way", "give it to --fault, with no time".to_owned())
             }
             _ if is_built_in && (self.board.is_some() || fault.after_arming.is_some()) => {
                 ("a board can only start that way", "give it to --fault, with no time".to_owned())
@@ -216,9 +245,6 @@ impl Rig {
             match kind {
                 Kind::Loss(rate) => self.loss.rate = rate,
                 Kind::CablePulled => self.active.cable_pulled = true,
-                Kind::FrozenCamera => self.active.frozen_camera = true,
-                Kind::SlowCamera(period) => self.active.frame_period = Some(period),
-                Kind::Image(fault) => self.active.image = Some(fault),
                 Kind::ControllerReset => self.board.iter_mut().try_for_each(|board| board.reset(self.time))?,
                 Kind::StopButton => self.wires.stop_button = true,
                 Kind::Voltage(volts) => self.active.volts = Some(volts),
@@ -226,7 +252,9 @@ impl Rig {
                     self.bus.servos.iter_mut().filter(|servo| servo.id() == id).for_each(|servo| servo.inject(fault));
                 }
                 Kind::SlowLink(delay) => self.active.link_delay = delay,
-                Kind::Unprovisioned | Kind::WrongJointCount | Kind::WrongFirmware => {}
+                Kind::SoftServos(share) => self.active.gain = Some(share),
+                Kind::CommandDelay(delay) => self.active.command_delay = delay,
+                other => self.active.start_in_camera(other),
             }
         }
         Ok(())
@@ -239,8 +267,10 @@ impl Rig {
             servo.step(&ServoInputs { angle, speed, load, volts }, TICK.as_secs_f64())
         };
         self.in_transit.push_back(self.bus.servos.iter_mut().enumerate().map(decide).collect());
-        for (joint, output) in self.in_transit.pop_front().into_iter().flatten().enumerate() {
-            world.drive(joint, output.goal, output.gain, output.torque);
+        let delay_ticks = self.delay_ticks + self.active.command_delay.div_duration_f64(TICK) as usize;
+        self.in_transit.drain(..self.in_transit.len().saturating_sub(delay_ticks + 1));
+        for (joint, output) in self.in_transit[0].iter().enumerate() {
+            world.drive(joint, output.goal, output.gain * self.active.gain.unwrap_or(1.0), output.torque);
         }
         // A hand does not fight powered servos.
         self.hand.elapsed += TICK;

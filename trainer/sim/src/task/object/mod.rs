@@ -95,6 +95,11 @@ impl Task {
         Ok(if parameters.is_empty() { top } else { format!("{top}\n[parameters]\n{parameters}") })
     }
 
+    /// The same task, with its object in another colour.
+    pub fn with_object_colour(&self, colour: Colour) -> Result<Self, InputError> {
+        self.extended(&self.object_keys(&ObjectOptions { colour: Some(colour), ..ObjectOptions::default() })?)
+    }
+
     fn exchange_object(
         &self,
         grasp: &GraspSpec,

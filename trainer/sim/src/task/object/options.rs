@@ -84,7 +84,13 @@ impl FromStr for Colour {
         let value =
             u32::from_str_radix(digits, 16).ok().filter(|_| is_hex).ok_or("write it as '#RRGGBB', in quotes")?;
         let [_, channels @ ..] = value.to_be_bytes();
-        Ok(Self(Vec3::from(channels.map(f32::from)) / 255.0))
+        Ok(channels.into())
+    }
+}
+
+impl From<[u8; 3]> for Colour {
+    fn from(channels: [u8; 3]) -> Self {
+        Self(Vec3::from(channels.map(f32::from)) / 255.0)
     }
 }
 

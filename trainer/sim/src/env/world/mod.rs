@@ -1,3 +1,6 @@
+mod grasp;
+mod replay;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,6 +8,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg32;
 use saccade_physics::{Data, ModelParams, Mujoco, Outputs, Physics, State};
 
+pub use self::replay::ServoResponse;
 use super::SceneState;
 use super::servo::through_backlash;
 use crate::randomise::EpisodeParams;
@@ -23,6 +27,7 @@ pub struct World {
     ctrl: Vec<f64>,
     episode: EpisodeParams,
     backlash: f64,
+    timestep: f64,
 }
 
 impl World {
@@ -36,12 +41,19 @@ impl World {
         data.reset(&model);
         let (state, params, ctrl) = (State::new(&model), ModelParams::new(&model), vec![0.0; model.nu()]);
         let physics = Mujoco::new(&model.into());
-        let mut world = Self { task: task.clone(), physics, state, params, data, ctrl, episode, backlash: 0.0 };
+        let mut world =
+            Self { task: task.clone(), physics, state, params, data, ctrl, episode, backlash: 0.0, timestep };
         for (joint, &angle) in task.rest_pose.iter().enumerate() {
             world.set_angle(joint, angle / task.addresses[joint].transmission);
             world.drive(joint, 0.0, 1.0, 0.0);
         }
         world
+    }
+
+    /// With the task's own timestep, for setting poses and reading them.
+    pub fn posable(task: Arc<Task>) -> Self {
+        let timestep = task.model.timestep();
+        Self::new(task, timestep)
     }
 
     /// Gives every servo this backlash, in radians.
@@ -64,6 +76,13 @@ impl World {
         let (address, (qpos, qvel)) = (self.task.addresses[joint], self.state.qpos_qvel_mut(&self.task.model));
         self.task.set_joint(joint, angle * address.transmission, qpos);
         qvel[address.dof] = 0.0;
+    }
+
+    /// The same for all of the joints, in the units of the task's contract.
+    pub fn set_positions(&mut self, positions: &[f64]) {
+        for (joint, position) in positions.iter().enumerate() {
+            self.set_angle(joint, position / self.task.addresses[joint].transmission);
+        }
     }
 
     /// Advances one timestep. False if the simulation diverged.
@@ -128,9 +147,13 @@ impl World {
         SceneState { positions, sizes: self.episode.sizes.clone(), layout: self.episode.layout.clone() }
     }
 
-    fn evaluate<T>(&mut self, terms: impl FnOnce(&Task, &TermContext<f64>) -> T) -> T {
+    fn compute_poses(&mut self) {
         self.physics.load(&self.state, &self.params);
         self.physics.read(Outputs { poses: true, ..Outputs::default() }, &mut self.data);
+    }
+
+    fn evaluate<T>(&mut self, terms: impl FnOnce(&Task, &TermContext<f64>) -> T) -> T {
+        self.compute_poses();
         terms(&self.task, &self.task.context(&self.data, &self.episode.commands))
     }
 }

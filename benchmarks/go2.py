@@ -1,0 +1,65 @@
+"""Measures `saccade run` against the Go2's twin, in real time: its trials, and how soon it damps after each fault.
+
+Usage: go2.py PROGRAMS_FOLDER FIRST_SEED [walk|terrain|blank|damping...]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from lab import Answer, ask
+
+TRIALS = {
+    "walk": "go2-walk --episodes 20",
+    "terrain": "go2-terrain --episodes 30",
+    "blank": "go2-terrain --episodes 10 --fault grey-image",
+}
+FAULTS = "tipped stale-state hot-servo=1 battery=5 lost-remote stop-button other-writer frozen-camera SIGKILL"
+
+
+def trial(programs: str, name: str, seed: int, folder: Path) -> None:
+    result = ask(programs, "trial", *TRIALS[name].split(), "--seed", seed, "--record", folder / f"{name}.rrd")
+    keys = ["successes", "episodes", "terminated", "speed_error", "compute_ms", "missed_deadlines", "peak_memory_mb"]
+    print(name, {key: result[key] for key in keys}, "".join("-+"[it] for it in result["succeeded"]), flush=True)
+
+
+def damping_ms(programs: str, policy: Path, fault: str, seed: int) -> float:
+    """By the twin's clock, from the fault to the first damping command's effect on its motors."""
+    words = [f"{programs}/saccade-lab", "twin", "--json", "--commands", f"--policy={policy}", f"--seed={seed}"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as twin:
+
+        def tell(command: str | None) -> Answer:
+            assert twin.stdin is not None and twin.stdout is not None
+            if command:
+                print(command, file=twin.stdin, flush=True)
+            answer: Answer = json.loads(twin.stdout.readline())
+            return answer
+
+        words = [f"{programs}/saccade", "run", str(policy), "--robot", tell(None)["robot_file"], "--events=/dev/stdout"]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as run:
+            assert run.stdout is not None and any("episode_start" in line for line in run.stdout)
+            time.sleep(0.5)
+            tell("mark" if fault == "SIGKILL" else f"fault {fault}")
+            if fault == "SIGKILL":
+                run.kill()
+        time.sleep(0.5)
+        return float(tell("truth")["damping_after_ms"])
+
+
+def main(programs: str, first_seed: str, *chosen: str) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, seed = Path(temporary), int(first_seed)
+        for name in chosen or [*TRIALS, "damping"]:
+            if name in TRIALS:
+                trial(programs, name, seed, folder)
+                continue
+            policy = Path(ask(programs, "policies", "go2-terrain", "-o", folder / "policy.onnx")["policy"])
+            for fault in FAULTS.split():
+                print(fault, [damping_ms(programs, policy, fault, seed + index) for index in range(2)], flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

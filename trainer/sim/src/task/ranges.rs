@@ -1,0 +1,50 @@
+//! What a task's domain randomisation covers, for comparing a real robot with it.
+
+use super::Task;
+use crate::randomise::{DynamicsTerm, VisualTerm};
+use crate::values::Interval;
+
+/// Each is the lowest and the highest value that an episode can have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Ranges {
+    /// As a share of the model's.
+    pub servo_gain: [f64; 2],
+    /// In seconds.
+    pub command_delay: [f64; 2],
+    /// In seconds, from a frame's exposure to the step that uses it.
+    pub camera_delay: [f64; 2],
+    /// In radians.
+    pub joint_offset: [f64; 2],
+    /// Of the object that is grasped: its hue in degrees, its saturation and its value.
+    pub object_colour: Option<[[f64; 2]; 3]>,
+}
+
+impl Task {
+    /// Those of training, after any measurements.
+    pub fn ranges(&self) -> Ranges {
+        let ends = |Interval { low, high }: Interval| [low, high];
+        let object = self.spec.grasp.as_ref().map(|grasp| &grasp.object);
+        let object_colour = self.spec.looks.iter().find_map(|term| match term {
+            VisualTerm::Colour(colour) if colour.geom.as_ref().is_some_and(|geom| Some(&geom.name) == object) => {
+                Some([colour.hue_degrees.map_or([0.0, 360.0], ends), ends(colour.saturation), ends(colour.value)])
+            }
+            _ => None,
+        });
+        let [command_delay, camera_delay, joint_offset] = [[0.0; 2]; 3];
+        let mut ranges = Ranges { servo_gain: [1.0; 2], command_delay, camera_delay, joint_offset, object_colour };
+        for term in &self.spec.dynamics {
+            match *term {
+                DynamicsTerm::ServoGain { scale, .. } => ranges.servo_gain = ends(scale),
+                DynamicsTerm::CommandDelay { seconds } => ranges.command_delay = ends(seconds),
+                DynamicsTerm::CameraDelay { seconds } => ranges.camera_delay = ends(seconds),
+                DynamicsTerm::JointOffset { degrees } => ranges.joint_offset = ends(degrees).map(f64::to_radians),
+                _ => {}
+            }
+        }
+        for spread in &self.joint_spreads {
+            ranges.servo_gain = spread.gain.map_or(ranges.servo_gain, ends);
+        }
+        ranges
+    }
+}
