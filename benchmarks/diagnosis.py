@@ -22,12 +22,12 @@ FAULTS = {
     "zero-off": ["zero-off=2,8", "zero-off=3,-8", "zero-off=4,8", "zero-off=5,-8", "zero-off=3,8"],
     "soft-servos": ["soft-servos=0.5"],
     "delay": ["camera-delay=150", "command-delay=150"],
-    "dim-light": ["dim-light=0.05"],
+    "dim-light": ["dim-light=0.3"],
     "object-colour": [f"object-colour=#{colour}" for colour in ("2040d0", "20a040", "e0d020", "8030c0", "303030")],
     "none": [],
 }
 MOVES = ["20,0", "0,3"]
-LIGHTS = [1, 0.6, 0.3, 0.8]
+LIGHTS = [1, 0.6, 0.35, 0.8]
 
 
 def answer_of(*words: object) -> Answer:

@@ -37,5 +37,5 @@ pub use intrinsics::{IntrinsicsFit, MAX_VIEWS, fit_intrinsics};
 pub use print::to_pdf;
 pub use reference::{CameraMotion, Reference, ReferenceCheck};
 pub use target::Target;
-pub use tracking::{TimedEdges, Tracking, TrackingFit};
+pub use tracking::{TimedEdges, Tracking, TrackingFit, ZeroError};
 pub use zero::{JointZero, RangeOfMotion};

@@ -16,7 +16,9 @@ const MARGIN: [f64; 2] = [0.015, 0.004];
 /// How far the image is searched, in radians.
 const REACH: [f64; 2] = [0.2, 0.45];
 /// Edges match if they agree this well, as a share of how the reference agrees with itself.
-const MATCH: [f32; 2] = [0.3, 0.5];
+const MATCH: [f32; 2] = [0.3, 0.36];
+/// A move counts if without it the edges agree less than this share as well.
+const EXPLAINED: f32 = 0.85;
 /// A smaller flow is no move, in radians. Two centimetres along its axis give a camera half a metre away 0.014.
 const TOLERANCE: [f64; 2] = [0.007, 0.014];
 /// What is not on the desk is taken to be this many metres away.
@@ -86,16 +88,6 @@ impl ReferenceCheck {
         let Some(alignment) = &mut self.alignment else { return Some(CameraMotion::Unclear) };
         let (found, kind) = (alignment.advance()?, self.kind);
         let (matches, has_moved) = (found.score >= MATCH[kind] * self.own_score, found.flow > TOLERANCE[kind]);
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "  wide {} own {:.2} unmoved {:.2} best {:.2} flow {:.4}",
-                self.unmoved.is_some(),
-                self.own_score,
-                alignment.unmoved_score() / self.own_score,
-                found.score / self.own_score,
-                found.flow
-            );
-        }
         match self.unmoved {
             _ if matches && !has_moved => Some(CameraMotion::Still),
             None => {
@@ -103,7 +95,9 @@ impl ReferenceCheck {
                 self.alignment = Alignment::new(self.alignment.take()?.into_frames(), REACH[kind]);
                 None
             }
-            Some(unmoved) if matches && unmoved < 0.75 * found.score => Some(CameraMotion::Moved(Some(found.flow))),
+            Some(unmoved) if matches && unmoved < EXPLAINED * found.score => {
+                Some(CameraMotion::Moved(Some(found.flow)))
+            }
             Some(_) if matches => Some(CameraMotion::Still),
             // The body that carries a camera is always in front of it.
             Some(unmoved) if kind == 1 && unmoved < MATCH[kind] * self.own_score / 2.0 => {

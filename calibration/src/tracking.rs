@@ -40,16 +40,23 @@ struct Pair<'a> {
 }
 
 /// What [`Tracking::fit`] found.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TrackingFit {
     /// From a frame's exposure to its arrival, in seconds.
     pub delay: f64,
-    /// The joint whose zero best explains what is left, and how much greater its true angle is than its reading.
+    /// The one that explains the most, and then the one that explains the most of what is left.
+    pub zeros: [ZeroError; 2],
+}
+
+/// How much greater a joint's true angle seems than its reading.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ZeroError {
+    /// In the robot's order.
     pub joint: usize,
     /// In radians.
     pub offset: f64,
-    /// How well the edges agree without that offset and with it, from −1 to 1.
-    pub scores: [f32; 2],
+    /// How much better the edges then agree, on a scale from −1 to 1.
+    pub improvement: f32,
 }
 
 impl<'a> Tracking<'a> {
@@ -80,27 +87,40 @@ impl<'a> Tracking<'a> {
 
     /// None if there is nothing to follow.
     pub fn fit(&self) -> Option<TrackingFit> {
-        let best_delay = |offset: (usize, f64)| {
+        let best_delay = |offsets: &[f64]| {
             let delays = (0..DELAYS).map(|step| f64::from(step) * DELAY_STEP);
-            delays.map(|delay| (self.score(delay, offset), delay)).max_by(|a, b| a.0.total_cmp(&b.0))
+            delays.map(|delay| (self.score(delay, offsets), delay)).max_by(|a, b| a.0.total_cmp(&b.0))
         };
-        let (plain, delay) = best_delay((0, 0.0)).filter(|(score, _)| *score > 0.0)?;
-        let degrees = -MAX_OFFSET_DEGREES..=MAX_OFFSET_DEGREES;
-        let offsets = (0..self.robot.joints.len())
-            .flat_map(|joint| degrees.clone().map(move |by| (joint, f64::from(by).to_radians())));
-        let (_, (joint, offset)) =
-            offsets.map(|offset| (self.score(delay, offset), offset)).max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let (score, delay) = best_delay((joint, offset))?;
-        Some(TrackingFit { delay, joint, offset, scores: [plain, score] })
+        let mut offsets = vec![0.0; self.robot.joints.len()];
+        let (_, delay) = best_delay(&offsets).filter(|(score, _)| *score > 0.0)?;
+        let [Some(first), Some(second)] = [(); 2].map(|()| {
+            let found = self.best_zero(delay, &offsets)?;
+            offsets[found.joint] += found.offset;
+            Some(found)
+        }) else {
+            return None;
+        };
+        Some(TrackingFit { delay: best_delay(&offsets)?.1, zeros: [first, second] })
+    }
+
+    fn best_zero(&self, delay: f64, offsets: &[f64]) -> Option<ZeroError> {
+        let (plain, degrees) = (self.score(delay, offsets), -MAX_OFFSET_DEGREES..=MAX_OFFSET_DEGREES);
+        let tried = |(joint, degrees): (usize, i32)| {
+            let (mut offsets, offset) = (offsets.to_vec(), f64::from(degrees).to_radians());
+            offsets[joint] += offset;
+            ZeroError { joint, offset, improvement: self.score(delay, &offsets) - plain }
+        };
+        let all = (0..offsets.len()).flat_map(|joint| degrees.clone().map(move |degrees| (joint, degrees)));
+        all.map(tried).max_by(|one, other| one.improvement.total_cmp(&other.improvement))
     }
 
     /// The mean agreement of the desk's points, added to that of the outlines'.
-    fn score(&self, delay: f64, (joint, offset): (usize, f64)) -> f32 {
+    fn score(&self, delay: f64, offsets: &[f64]) -> f32 {
         let mut sums = [[0.0; 2]; 2];
         for Pair { frames, desk, outlines } in &self.pairs {
             let [(first, bodies), (second, _)] = frames.each_ref().map(|(time, _)| {
                 let mut angles = (self.angles)(time - delay);
-                angles[joint] += offset;
+                angles.iter_mut().zip(offsets).for_each(|(angle, offset)| *angle += offset);
                 let bodies = self.robot.body_poses(&angles);
                 (self.camera.world_pose(self.robot, &bodies), bodies)
             });

@@ -1,7 +1,7 @@
 //! What the frames say of where the camera and the joints are, and when.
 
 use rayon::prelude::*;
-use saccade_calibrate::{CameraMotion, Edges, Reference, TimedEdges, Tracking, TrackingFit};
+use saccade_calibrate::{CameraMotion, Edges, Reference, TimedEdges, Tracking, TrackingFit, ZeroError};
 use saccade_camera::{Decoder, Frame};
 use saccade_contract::{CameraView, ReferenceView, RobotCamera};
 use saccade_record::Step;
@@ -80,8 +80,7 @@ fn tracked(recording: &Recording, camera @ (index, own): Camera, task: &Task) ->
     let frames: Vec<[TimedEdges; 2]> =
         Vec::from_iter(spread(&pairs, PAIRS)).into_par_iter().filter_map(decode).collect();
     let angles = |time| recording.angles_at(time);
-    let TrackingFit { delay, joint, offset, scores: [plain, fitted] } =
-        Tracking::new(&recording.robot, own, &frames, &angles).fit()?;
+    let TrackingFit { delay, zeros } = Tracking::new(&recording.robot, own, &frames, &angles).fit()?;
 
     let (ranges, name) = (task.ranges(), &own.name);
     let age = mean(recording.steps.iter().map(|step| step.frames[index].age_ms / 1e3));
@@ -90,11 +89,13 @@ fn tracked(recording: &Recording, camera @ (index, own): Camera, task: &Task) ->
         delay + age,
         ranges.camera_delay[1],
     );
-    let (joint, degrees) = (&recording.robot.joints[joint].name, offset.to_degrees());
-    let score =
-        (offset.abs() / (ranges.joint_offset[1] + ZERO_TOLERANCE)).min(f64::from((fitted - plain) / MIN_IMPROVEMENT));
-    let evidence = format!(
-        "edges in camera `{name}` fit the joints best with `{joint}` {degrees:+.0}° from its reading: {fitted:.3} against {plain:.3}"
-    );
-    Some([late, Cause::new(Kind::ZeroOff, score, evidence)])
+    let zeros = zeros.map(|ZeroError { joint, offset, improvement }| {
+        let (joint, degrees) = (&recording.robot.joints[joint].name, offset.to_degrees());
+        let size = offset.abs() / (ranges.joint_offset[1] + ZERO_TOLERANCE);
+        let evidence = format!(
+            "edges in camera `{name}` agree {improvement:.3} better with `{joint}` {degrees:+.0}° from its reading"
+        );
+        Cause::new(Kind::ZeroOff, size.min(f64::from(improvement / MIN_IMPROVEMENT)), evidence)
+    });
+    Some([late, zeros.into_iter().max_by(|one, other| one.score.total_cmp(&other.score))?])
 }
