@@ -16,6 +16,9 @@ const BLACK_LEVEL: f32 = 12.0;
 const TEXTURE: [f32; LEVELS] = [0.02, 0.012, 0.006];
 const OUTLINE: [f32; LEVELS] = [0.05, 0.03, 0.016];
 
+/// The cosine of the greatest angle between edges that count as parallel.
+const PARALLEL: f32 = 0.95;
+
 /// Across and down, for red, green and blue.
 type Gradient = [Vec3; 2];
 
@@ -128,6 +131,11 @@ impl Edges {
 }
 
 impl EdgePoint {
+    /// Whether it is within so many radians of the other, and its edge is nearly parallel.
+    pub(crate) fn is_along(&self, other: &Self, radians: f64) -> bool {
+        self.normal.dot(other.normal).abs() > PARALLEL && self.position.angle_between(other.position) < radians
+    }
+
     /// The robot's outline in a view, as lines, each with its body.
     pub(crate) fn of_outline(view: &CameraView) -> Vec<(usize, Vec<Self>)> {
         let (from_world, mut points): (Pose, _) = (view.camera.inverse(), Vec::new());

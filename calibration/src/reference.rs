@@ -16,13 +16,15 @@ const MARGIN: [f64; 2] = [0.015, 0.004];
 /// How far the image is searched, in radians.
 const REACH: [f64; 2] = [0.2, 0.45];
 /// Edges match if they agree this well, as a share of how the reference agrees with itself.
-const MATCH: [f32; 2] = [0.3, 0.36];
+const MATCH: [f32; 2] = [0.3, 0.32];
 /// A move counts if without it the edges agree less than this share as well.
 const EXPLAINED: f32 = 0.85;
 /// A smaller flow is no move, in radians. Two centimetres along its axis give a camera half a metre away 0.014.
 const TOLERANCE: [f64; 2] = [0.007, 0.014];
 /// What is not on the desk is taken to be this many metres away.
 const FAR: f64 = 2.0;
+/// How far the gripper's true outline may lie from that of its shapes, in radians.
+const BAND: f64 = 0.07;
 const MIN_POINTS: usize = 20;
 
 /// What a comparison found.
@@ -66,7 +68,14 @@ impl Reference {
                 Some(view.on_plane(direction, 0.0, FAR).map_or(FAR, |at| view.camera.inverse().apply(at)[2]))
             }
         };
-        let points: [_; LEVELS] = std::array::from_fn(|level| edges.points(level, CELL[kind], kind == 1, depth));
+        let mut points: [_; LEVELS] = std::array::from_fn(|level| edges.points(level, CELL[kind], kind == 1, depth));
+        // The rest are the desk's texture just beside the gripper, or shading, and neither comes again.
+        if let Some(parent) = view.parent {
+            let lines = EdgePoint::of_outline(&view).into_iter().filter(|(body, _)| *body == parent);
+            let outline = Vec::from_iter(lines.flat_map(|(_, line)| line));
+            let is_on_outline = |point: &EdgePoint| outline.iter().any(|own| point.is_along(own, BAND));
+            points.iter_mut().for_each(|points| points.retain(is_on_outline));
+        }
         Self { own_score: edges.score(0, &points[0], |at| at), points, kind }
     }
 

@@ -11,7 +11,7 @@ use super::{Recording, small_frame, spread};
 /// How many frames are looked at.
 const FRAMES: usize = 60;
 /// The object's colour is read this many metres to each side of its centre.
-const INSIDE: f64 = 0.005;
+const INSIDE: f64 = 0.004;
 /// How far the robot may lie outside its shapes, and how far the desk may be, in metres.
 const MARGIN: f64 = 0.01;
 const DESK_REACH: f64 = 3.0;
@@ -52,7 +52,9 @@ pub(crate) fn object_colour(recordings: &[(&Recording, Vec<Label>)]) -> Option<[
             colours.extend(corners.filter_map(|corner| shot.colour(object.apply(corner), 0.0)));
         }
     }
-    median(&colours)
+    // Much of it is in the gripper's shadow.
+    colours.sort_by_key(|colour| colour.iter().max().copied());
+    median(&colours[colours.len() * 2 / 3..])
 }
 
 /// The first camera's view at the start of an episode, without the robot or whatever moved between episodes.

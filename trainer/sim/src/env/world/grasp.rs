@@ -15,6 +15,15 @@ impl World {
         Some(Pose { position: self.data.site_xpos[site], orientation: [w, x, y, z] })
     }
 
+    /// The same, moved along its x axis to midway between the jaws' tips.
+    pub fn between_jaws(&mut self) -> Option<Pose> {
+        let (site, model, grasp) = (self.grasp_pose()?, &self.task.model, self.task.spec.grasp.as_ref()?);
+        let fixed = self.data.site_xpos[model.id(Object::Site, &grasp.fixed_tip)?];
+        let moving = self.data.geom_xpos[model.id(Object::Geom, &grasp.moving_tip)?];
+        let [one, other] = [fixed, moving].map(|tip| site.inverse().apply(tip)[0]);
+        Some(Pose { position: site.apply([one.midpoint(other), 0.0, 0.0]), ..site })
+    }
+
     /// Of the object, if it has a free joint.
     pub fn object_pose(&self) -> Option<Pose> {
         let &[x, y, z, ref orientation @ ..] =
