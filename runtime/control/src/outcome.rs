@@ -13,8 +13,8 @@ const MIN_OPENING: f64 = 0.1;
 const MAX_SPEED: f64 = 0.4;
 /// The jaws must end this many metres above their lowest.
 const MIN_RISE: f64 = 0.035;
-/// A grasp counts if it held in one of this many last steps, as a policy may pulse its gripper.
-const RECENT_STEPS: u32 = 4;
+/// A grasp counts if it held in this many of the last eight steps. Empty jaws pause for a step or two as they reverse.
+const MIN_HELD_STEPS: u32 = 5;
 
 pub(crate) struct LiftJudge<'a> {
     job: &'a Job,
@@ -24,7 +24,8 @@ pub(crate) struct LiftJudge<'a> {
     poses: Vec<Pose>,
     /// The tip's lowest height, and its last.
     heights: [f64; 2],
-    steps_since_held: u32,
+    /// A bit for each of the last steps.
+    held: u8,
 }
 
 impl<'a> LiftJudge<'a> {
@@ -40,14 +41,7 @@ impl<'a> LiftJudge<'a> {
             .iter()
             .map(|shape| shape.pose.position)
             .max_by(|a, b| reach(a).total_cmp(&reach(b)))?;
-        Some(Self {
-            job,
-            joint,
-            jaw: (body, tip),
-            poses: robot.body_poses(&[]),
-            heights: [f64::INFINITY; 2],
-            steps_since_held: u32::MAX,
-        })
+        Some(Self { job, joint, jaw: (body, tip), poses: robot.body_poses(&[]), heights: [f64::INFINITY; 2], held: 0 })
     }
 
     pub(crate) fn observe(&mut self, robot: &RobotState) {
@@ -60,13 +54,12 @@ impl<'a> LiftJudge<'a> {
         let is_held = (squeeze > MIN_SQUEEZE || (squeeze > 0.0 && load >= MIN_LOAD))
             && robot.position[joint] > self.job.robot.joints[joint].range[0] + MIN_OPENING
             && robot.velocity[joint].abs() < MAX_SPEED;
-        self.steps_since_held = if is_held { 0 } else { self.steps_since_held.saturating_add(1) };
+        self.held = self.held << 1 | u8::from(is_held);
     }
 
     /// Ends the episode.
     pub(crate) fn take_verdict(&mut self) -> bool {
-        let ([lowest, last], since) = (self.heights, self.steps_since_held);
-        (self.heights, self.steps_since_held) = ([f64::INFINITY; 2], u32::MAX);
-        since < RECENT_STEPS && last - lowest > MIN_RISE
+        let [lowest, last] = std::mem::replace(&mut self.heights, [f64::INFINITY; 2]);
+        std::mem::take(&mut self.held).count_ones() >= MIN_HELD_STEPS && last - lowest > MIN_RISE
     }
 }

@@ -209,15 +209,17 @@ impl Supervisor {
         let after_release =
             self.other_writer.map(|(then, _)| then).filter(|&then| self.released.is_some_and(|at| then > at));
         let is_moving = !matches!(mode, Mode::Listening | Mode::Passive);
+        // A command runs out with the state that it was made from, which may be a step older than the last.
+        let is_late = is_moving && now >= self.expires;
         let faults = [
-            (!is_within(*captured, TIMEOUT), Fault::StaleState),
+            (!is_within(*captured, if is_late { TIMEOUT / 2 } else { TIMEOUT }), Fault::StaleState),
             (remote.is_some_and(|remote| remote.holds(Remote::STOP)), Fault::StopKey),
             (tilt > limits.max_tilt, Fault::Tilt(tilt)),
             (f32::from(degrees) > limits.max_temperature, Fault::Hot { motor, degrees }),
             (f32::from(*battery) < limits.min_battery, Fault::LowBattery(*battery)),
             (limits.remote_timeout.is_some_and(|limit| !is_within(self.remote_seen, limit)), Fault::RemoteLost),
             (is_within(after_release, LISTENING) || is_within(self.two_writers, LISTENING), Fault::OtherWriter),
-            (is_moving && now >= self.expires, Fault::LateAction),
+            (is_late, Fault::LateAction),
         ];
         faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
     }

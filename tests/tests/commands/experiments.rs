@@ -235,4 +235,6 @@ fn a_video_shows_the_policy_moving_at_its_true_speed() {
     without_ffmpeg.finish().expect_saying(2, &["ffmpeg", ".gif"]);
     assert!(!dir.has("video.mp4"));
     dir.run("saccade-lab video POLICY --camera fornt -o a.gif").expect_saying(2, &["front"]);
+    dir.run("saccade-lab video POLICY --episodes 1 --seconds 1 --size 32 --policy-input -o a.gif").expect(0);
+    assert_eq!(dir.read("a.gif")[6..10], [64, 0, 32, 0]);
 }

@@ -25,6 +25,7 @@ static SHIPPED: &[(&str, &[u8])] = from_models!(
     "walker",
     "walker-hurdles",
     "go2-walk",
+    "go2-terrain",
     "ppo/CartPole-v1",
     "dqn/MountainCar-v0",
     "sac/MountainCarContinuous-v0",

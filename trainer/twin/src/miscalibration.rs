@@ -6,11 +6,12 @@ use std::time::Duration;
 use glam::DVec3;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
-use saccade_contract::{Actuator, Pose, Robot, RobotCamera};
+use saccade_contract::{Actuator, Intrinsics, Pose, Robot, RobotCamera};
 
-use crate::camera::barrel;
 use crate::servo::RADIANS_PER_TICK;
 
+/// The image folds at the radius r where −k1·r² is 4/27.
+const NEARLY_FOLDED: f64 = 0.12;
 const CAMERA_SHIFT: f64 = 0.05;
 const CAMERA_TURN_DEGREES: f64 = 8.0;
 const FIELD_OF_VIEW_ERROR: f64 = 0.1;
@@ -70,6 +71,12 @@ fn perturb(rng: &mut Pcg32, camera: &mut RobotCamera) {
     lens.fy *= (fov / 2.0).tan() / (changed / 2.0).tan();
     lens.fx = lens.fy;
     barrel(lens, rng.random_range(-0.25..-0.18));
+}
+
+/// With k1 alone, a wide lens would fold back before the frame's corners. A real one has a k2 that prevents it.
+pub(crate) fn barrel(lens: &mut Intrinsics, k1: f64) {
+    let corner = lens.cx.hypot(lens.cy) / lens.fy;
+    lens.distortion = if -k1 * corner * corner > NEARLY_FOLDED { vec![k1, k1 * k1] } else { vec![k1] };
 }
 
 fn direction(rng: &mut Pcg32) -> DVec3 {

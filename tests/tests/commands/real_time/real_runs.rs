@@ -6,7 +6,7 @@ use saccade_sim::Task;
 use serde_json::Value;
 
 use super::in_real_time;
-use crate::harness::Workdir;
+use crate::harness::{Workdir, wait_until};
 
 const TRIAL: &str = "saccade-lab trial so101-lift --no-shadows --record run.rrd";
 
@@ -65,7 +65,9 @@ fn diagnose_names_what_the_twin_hid() {
         ("object-colour=#2040d0", "object-colour", "hue"),
     ] {
         in_real_time(|dir| {
-            dir.run(&format!("{TRIAL} --episodes 2 --fault {fault}")).expect(0);
+            let trial = dir.run(&format!("{TRIAL} --episodes 2 --seed 2 --fault {fault}")).expect(0);
+            // A policy that finds nothing opens and closes its empty jaws.
+            assert!(cause != "object-colour" || !trial["outcomes"].to_string().contains("true"), "{trial}");
             let found = likeliest(dir);
             assert!(found["cause"] == cause && found["evidence"].as_str().unwrap().contains(evidence), "{found}");
         });
@@ -106,4 +108,31 @@ fn a_policys_simulated_episodes_export_with_frames_from_the_twins_room() {
     let statistics = dir.json("out/set/meta/stats.json");
     let (_, image) = statistics.as_object().unwrap().iter().find(|(name, _)| name.contains("images")).unwrap();
     assert!(image["std"][0][0][0].as_f64() > Some(0.03) && statistics["action"]["std"][0].as_f64() > Some(0.0));
+}
+
+#[test]
+fn a_key_marks_an_episodes_outcome() {
+    in_real_time(|dir| {
+        let _twin = dir.twin("");
+        let mut run = dir.drive_with("saccade run POLICY --robot robot.toml --pause 0 --keys --record run.rrd");
+        for (key, event) in [("s", "success"), ("f", "failure")] {
+            run.send_keys(key);
+            wait_until(event, || dir.text("events").contains(event) || run.has_ended());
+        }
+        let last = run.finish().expect(0)["outcomes"].as_array().unwrap().last().unwrap().clone();
+        assert_eq!([&last["success"], &last["marked"]], [false, true]);
+        let mut reader = Reader::open(&dir.path("run.rrd")).unwrap();
+        reader.read_all().unwrap();
+        assert!(!EpisodeOutcome::of_each(reader.events()).values().last().unwrap().success);
+    });
+}
+
+#[test]
+fn a_recording_of_the_first_release_says_what_it_lacks() {
+    let dir = Workdir::new();
+    dir.copy("runtime/record/fixtures/format-1.rrd", "old.rrd");
+    dir.run("saccade inspect old.rrd").expect(0);
+    dir.run("saccade-lab diagnose old.rrd").expect_saying(2, &["old.rrd", "--policy"]);
+    dir.run("saccade-lab dataset export old.rrd --format lerobot -o set").expect_saying(2, &["old.rrd"]);
+    assert!(!dir.has("set"));
 }

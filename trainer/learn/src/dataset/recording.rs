@@ -1,6 +1,5 @@
 //! Recordings of a robot. They have outcomes, and no rewards.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use saccade_contract::Contract;
@@ -11,16 +10,18 @@ use super::Episode;
 
 /// Whether `path` names one recording, or a folder of them.
 pub fn is_named_by(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rrd"))
-        || fs::metadata(path).is_ok_and(|it| it.is_dir())
+    !named_by(path).is_empty()
+}
+
+fn named_by(path: &Path) -> Vec<PathBuf> {
+    let is_one = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rrd"));
+    if is_one { vec![path.to_owned()] } else { files::list(path, &[".rrd"]).unwrap_or_default() }
 }
 
 /// The episodes that have an outcome and all their steps.
 pub(crate) fn read(path: &Path, contract: &Contract, task: &str) -> Result<Vec<Episode>, InputError> {
-    let paths: Vec<PathBuf> =
-        if path.is_dir() { files::list(path, &["rrd"]).unwrap_or_default() } else { vec![path.to_owned()] };
     let mut episodes = Vec::new();
-    for path in &paths {
+    for path in &named_by(path) {
         let mut reader = Reader::open(path)?;
         if let Some(part) = reader.setup().contract.difference(contract) {
             let cause = format!("its {part} are not those of `{task}`");

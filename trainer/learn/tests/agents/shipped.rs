@@ -58,6 +58,12 @@ fn the_go2_stays_up_when_pushed() {
 }
 
 #[test]
+fn the_go2_crosses_stairs() {
+    let (successes, _) = play("go2-terrain", "go2-stairs");
+    assert!(successes >= 28, "{successes} of {EPISODES}");
+}
+
+#[test]
 fn reach_succeeds_and_does_not_pulse_its_gripper() {
     let (successes, grippers) = play("so101-reach", "so101-reach");
     assert!(successes >= 36, "{successes} of {EPISODES}");

@@ -12,6 +12,8 @@ use crate::values::{Interval, OrOne, SpecError, geoms_named, invalid};
 pub(crate) const DESK_PHOTO: &str = "the desk";
 /// Other episodes keep their random tables, so that a tidied desk does not break the policy.
 const DESK_PHOTO_PROBABILITY: f64 = 0.5;
+/// The greatest for a fixed camera, and for one that the robot brings down to the desk.
+const DESK_PHOTO_ZOOM: [f64; 2] = [1.5, 4.0];
 /// A measured delay is varied by this fraction of itself, or by these seconds if that is more.
 const DELAY_SPREAD: [f64; 2] = [0.25, 0.02];
 /// In radians, either way from the measured backlash.
@@ -185,10 +187,13 @@ impl Measurements {
 }
 
 /// Shows the desk's photo in place of the surfaces on which the task draws textures.
-pub(crate) fn show_desk(looks: &mut Vec<VisualTerm>) {
+pub(crate) fn show_desk(TaskSpec { looks, observation, .. }: &mut TaskSpec, model: &Model) {
+    let is_on_robot =
+        |view: &CameraSpec| model.id(Object::Camera, &view.camera.name).is_some_and(|it| model.cam_bodyid(it) != 0);
+    let most = DESK_PHOTO_ZOOM[usize::from(observation.cameras.iter().any(is_on_robot))];
     let (files, instead_of) =
         (vec![DESK_PHOTO.to_owned()], Some(looks.iter().filter_map(VisualTerm::surface).cloned().collect()));
-    let zoom = Some(Interval { low: 1.0, high: 1.5 });
+    let zoom = Some(Interval { low: 1.0, high: most });
     looks.push(VisualTerm::Photo { files, instead_of, zoom, share: OrOne(DESK_PHOTO_PROBABILITY) });
 }
 

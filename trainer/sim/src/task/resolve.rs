@@ -36,7 +36,7 @@ fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mount
     source.measurements.fit_cameras(&mut spec, &mut model);
     let joint_spreads = source.measurements.fit_servos(&spec, &mut model, &addresses);
     if source.has_photo(source::DESK_PHOTO) {
-        source::show_desk(&mut spec.looks);
+        source::show_desk(&mut spec, &model);
     }
     let joint_name = |address: &JointAddress| model.name(Object::Joint, address.joint).unwrap_or_default();
     let joints = addresses.iter().map(|address| joint_name(address).to_owned()).collect();

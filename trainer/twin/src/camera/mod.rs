@@ -29,22 +29,14 @@ const JPEG_QUALITY: u8 = 80;
 const K1: f64 = -0.15;
 /// As if the lamp had been switched off.
 const DARKENING: f64 = 16.0;
-/// The image folds at the radius r where −k1·r² is 4/27.
-const NEARLY_FOLDED: f64 = 0.12;
 
 /// The twin's lens for one of a policy's views: the longest that still covers it.
 pub(crate) fn intrinsics(trained: &PolicyCamera, options: &Options) -> Intrinsics {
     let ([width, height], reach) = (options.frame_size.map(u32::from), trained.view.half_extent());
     let focal_length = (f64::from(width) / reach[0]).min(f64::from(height) / reach[1]) / 2.0;
     let mut lens = Intrinsics::pinhole(width, height, 2.0 * (f64::from(height) / 2.0 / focal_length).atan());
-    barrel(&mut lens, K1);
+    miscalibration::barrel(&mut lens, K1);
     lens
-}
-
-/// With k1 alone, a wide lens would fold back before the frame's corners. A real one has a k2 that prevents it.
-pub(crate) fn barrel(lens: &mut Intrinsics, k1: f64) {
-    let corner = lens.cx.hypot(lens.cy) / lens.fy;
-    lens.distortion = if -k1 * corner * corner > NEARLY_FOLDED { vec![k1, k1 * k1] } else { vec![k1] };
 }
 
 /// Where each printed card is.
