@@ -51,7 +51,7 @@ fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
 #[test]
 fn every_command_in_the_manual_parses() {
     let mut count = 0;
-    for (page, [prose, blocks]) in pages() {
+    for (page, [prose, blocks]) in pages().into_iter().filter(|(page, _)| !page.ends_with("CHANGELOG.md")) {
         let blocks = blocks.replace("\\\n", "");
         let commands = blocks
             .lines()

@@ -219,13 +219,13 @@ fn a_deploy_yaml_gives_each_joint_its_motor_gains_and_scales() {
 #[test]
 fn a_chunk_of_actions_is_applied_one_at_a_time() {
     let dir = Workdir::new();
-    write_model(&dir);
+    dir.python("make_chunks.py", &[]);
     let joint = |name| format!("{{ name = '{name}', range = [-3, 3], max_speed = 9, max_acceleration = 99 }}");
     let keys = "format = 2\ncontrol_period = 0.02\nstart_pose = [0, 0]\nn_action_steps = 3\n\
-        observation = [{ term = 'other', name = 'all', width = 13 }]\naction = { kind = 'joint_position', offset = 0, scale = 1 }";
+        observation = [{ term = 'other', name = 'all', width = 1 }]\naction = { kind = 'joint_position', offset = 0, scale = 1 }";
     dir.write("contract.toml", format!("{keys}\njoints = [{}, {}]", joint("a"), joint("b")));
     dir.run(WRAP).expect(0);
-    dir.write("rows.json", json!([1, 2, 3, 4].map(|last| vec![last; 13])).to_string());
+    dir.write("rows.json", json!([[1], [2], [3], [4]]).to_string());
     let actions = dir.run("saccade infer model.saccade.onnx rows.json").expect(0)["actions"].take();
-    assert_eq!(actions, json!([[1.0, 0.0], [0.0, 0.0], [0.0, 0.0], [4.0, 0.0]]));
+    assert_eq!(actions, json!([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0], [4.0, 8.0]]));
 }

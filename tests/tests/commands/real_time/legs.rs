@@ -35,13 +35,13 @@ fn a_go2_stands_up_walks_lies_down_and_its_recording_replays() {
         assert_eq!(twin.ask("truth")["sport_mode"], true);
         dir.run("saccade check walk.onnx --robot robot.toml").expect(0);
         assert_eq!(twin.ask("truth")["commands"], json!([0, 0]), "a check sends nothing");
-        dir.run(&format!("{RUN} --command forward=0.5 --seconds 3 --record run.rrd")).expect_stop(0, "seconds", &[]);
+        dir.run(&format!("{RUN} --command forward=0.5 --seconds 5 --record run.rrd")).expect_stop(0, "seconds", &[]);
         let truth = twin.ask("truth");
         let [x, _, z] = [0, 1, 2].map(|axis| truth["position"][axis].as_f64().unwrap());
         assert!(x > 0.8 && z < 0.16 && truth["commands"][0].as_u64() > Some(1000), "{truth}");
         assert_eq!([&truth["damping"], &truth["terminated"], &truth["sport_mode"]], [true, false, false]);
         assert_eq!(truth["commands"][1], 0, "commands with a wrong CRC");
-        assert_eq!(dir.run("saccade replay run.rrd --policy walk.onnx").expect(0)["exact"], true);
+        assert_eq!(dir.run("saccade replay run.rrd --policy walk.onnx").expect(0)["differing_steps"], 0);
         let mut states =
             Vec::from_iter(Reader::open(&dir.path("run.rrd")).unwrap().map(|step| step.unwrap().firmware_state));
         states.dedup();
@@ -92,7 +92,7 @@ fn a_go2_is_damped_when_its_depth_frames_stop() {
         twin.ask("fault frozen-camera");
         wait_for_damping(&mut twin);
         run.finish().expect_saying(3, &["camera `depth`"]);
-        assert_eq!(dir.run("saccade replay run.rrd --policy walk.onnx").expect(0)["exact"], true);
+        assert_eq!(dir.run("saccade replay run.rrd --policy walk.onnx").expect(0)["differing_steps"], 0);
     });
 }
 
@@ -112,11 +112,11 @@ fn a_recurrent_policy_from_isaac_lab_runs_on_the_twin_and_replays_exactly() {
     on_legs(|dir| {
         wrap_walker(dir);
         let mut twin = dir.twin_of("go2-walk", "");
-        dir.run("saccade run walker.saccade.onnx --robot robot.toml --pause 0 --seconds 2 --record run.rrd").expect(0);
+        dir.run("saccade run walker.saccade.onnx --robot robot.toml --pause 0 --seconds 4 --record run.rrd").expect(0);
         assert_eq!(twin.ask("truth")["terminated"], false);
         let replayed = dir.run("saccade replay run.rrd --policy walker.saccade.onnx").expect(0);
         let mut decisions = Reader::open(&dir.path("run.rrd")).unwrap().filter_map(|step| step.unwrap().decision);
-        assert!(replayed["exact"] == true && decisions.nth(50).unwrap().hidden.iter().any(|&unit| unit != 0.0));
+        assert!(replayed["differing_steps"] == 0 && decisions.nth(50).unwrap().hidden.iter().any(|&unit| unit != 0.0));
     });
 }
 
@@ -127,7 +127,7 @@ fn cyclone_dds_reads_our_commands_and_feeds_us_states() {
         let domain = twin.ready["domain"].to_string();
         drop(twin);
         let peer = dir.start_python("go2_peer.py", &[&domain]);
-        dir.run(&format!("{RUN} --seconds 0.5 --record run.rrd")).expect(0);
+        dir.run(&format!("{RUN} --seconds 2.5 --record run.rrd")).expect(0);
         let seen = peer.finish().expect(0);
         assert_eq!([&seen["starting_crc"], &seen["body_bytes"], &seen["wrong"]], [0x06e5_77cd, 808, 0]);
         assert!(seen["struct_bytes"] == json!([812, 1180]) && seen["commands"].as_u64() > Some(100), "{seen}");

@@ -60,7 +60,7 @@ fn a_good_run_has_outcomes_and_no_cause_and_serves_for_training_and_as_a_dataset
 fn diagnose_names_what_the_twin_hid() {
     for (fault, cause, evidence) in [
         ("zero-off=4,8", "zero-off", "wrist_flex"),
-        ("soft-servos=0.4", "soft-servos", "gain"),
+        ("soft-servos=0.5", "soft-servos", "gain"),
         ("camera-delay=150", "delay", "lag the joints"),
         ("object-colour=#2040d0", "object-colour", "hue"),
     ] {
@@ -75,6 +75,14 @@ fn diagnose_names_what_the_twin_hid() {
 }
 
 #[test]
+fn servos_too_soft_to_reach_the_start_pose_are_diagnosed_too() {
+    in_real_time(|dir| {
+        dir.run(&format!("{TRIAL} --fault soft-servos=0.3")).expect_stop(3, "controller_fault", &[]);
+        assert_eq!(likeliest(dir)["cause"], "soft-servos");
+    });
+}
+
+#[test]
 fn a_moved_camera_is_refused_before_arming_and_stops_a_run_between_episodes() {
     for camera in ["wrist", "front"] {
         in_real_time(|dir| {
@@ -84,7 +92,7 @@ fn a_moved_camera_is_refused_before_arming_and_stops_a_run_between_episodes() {
             twin.ask("place 7");
             let (check, run) =
                 ("saccade check lift.onnx --robot robot.toml", "saccade run lift.onnx --robot robot.toml");
-            assert!(dir.run(check).expect(0)["findings"].to_string().contains("has not moved"));
+            assert!(dir.run(check).expect(0)["passed"].to_string().contains("has not moved"));
 
             let running = dir.drive_with(&format!("{run} --record run.rrd"));
             twin.ask("fault moved-camera=0,4");

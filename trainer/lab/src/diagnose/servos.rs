@@ -26,10 +26,14 @@ const GAIN_TOLERANCE: f64 = 0.8;
 
 pub(super) fn causes(recording: &Recording, task: &Arc<Task>) -> Vec<Cause> {
     let most = (SECONDS / recording.contract.control_period).ceil() as usize;
-    let episodes = Vec::from_iter(
-        recording.episodes().filter(|steps| steps.len() > most / 4).map(|steps| &steps[..most.min(steps.len())]),
-    );
-    let episodes = Vec::from_iter(spread(&episodes, EPISODES).copied());
+    let long_enough = |steps: &&[Step]| steps.len() > most / 4;
+    let episodes =
+        Vec::from_iter(recording.episodes().filter(long_enough).map(|steps| &steps[..most.min(steps.len())]));
+    let mut episodes = Vec::from_iter(spread(&episodes, EPISODES).copied());
+    // Very soft servos stop a run on the way to its start pose.
+    if episodes.is_empty() {
+        episodes.extend(Some(&recording.steps[recording.steps.len().saturating_sub(most)..]).filter(long_enough));
+    }
     if episodes.is_empty() {
         return Vec::new();
     }

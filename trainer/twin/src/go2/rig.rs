@@ -168,7 +168,7 @@ impl Go2Rig {
     /// What is really the case now.
     pub fn truth(&self) -> Go2Truth {
         let (position, speed_error) = (self.world.base().position, self.operator.speed_error());
-        let is_lying = self.motors.are_damping() && position[2] < HEIGHTS[2];
+        let is_lying = position[2] < HEIGHTS[2];
         Go2Truth {
             seconds: self.time.as_secs_f64(),
             angles: (0..MOTORS).map(|joint| self.world.joint(joint)[0]).collect(),
