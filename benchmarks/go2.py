@@ -13,9 +13,8 @@ from pathlib import Path
 from lab import Answer, ask
 
 TRIALS = {
-    "walk": "go2-walk --episodes 20",
-    "terrain": "go2-terrain --episodes 30",
-    "blank": "go2-terrain --episodes 10 --fault grey-image",
+    "walk": "go2-walk --episodes 24",
+    "terrain": "go2-terrain --episodes 20",
 }
 FAULTS = "tipped stale-state hot-servo=1 battery=5 lost-remote stop-button other-writer frozen-camera SIGKILL"
 
@@ -24,6 +23,13 @@ def trial(programs: str, name: str, seed: int, folder: Path) -> None:
     result = ask(programs, "trial", *TRIALS[name].split(), "--seed", seed, "--record", folder / f"{name}.rrd")
     keys = ["successes", "episodes", "terminated", "speed_error", "compute_ms", "missed_deadlines", "peak_memory_mb"]
     print(name, {key: result[key] for key in keys}, "".join("-+"[it] for it in result["succeeded"]), flush=True)
+
+
+def blank(programs: str, seed: int) -> None:
+    """A trial with a fault ends at its first fall, so each has one episode."""
+    words = [f"{programs}/saccade-lab", "trial", "go2-terrain", "--json", "--episodes=1", "--fault=grey-image"]
+    runs = (subprocess.run([*words, f"--seed={seed + index}"], capture_output=True, check=False) for index in range(10))
+    print("blank", sum(json.loads(run.stdout)["successes"] for run in runs), "of 10", flush=True)
 
 
 def damping_ms(programs: str, policy: Path, fault: str, seed: int) -> float:
@@ -52,13 +58,15 @@ def damping_ms(programs: str, policy: Path, fault: str, seed: int) -> float:
 def main(programs: str, first_seed: str, *chosen: str) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder, seed = Path(temporary), int(first_seed)
-        for name in chosen or [*TRIALS, "damping"]:
+        for name in chosen or [*TRIALS, "blank", "damping"]:
             if name in TRIALS:
                 trial(programs, name, seed, folder)
-                continue
-            policy = Path(ask(programs, "policies", "go2-terrain", "-o", folder / "policy.onnx")["policy"])
-            for fault in FAULTS.split():
-                print(fault, [damping_ms(programs, policy, fault, seed + index) for index in range(2)], flush=True)
+            elif name == "blank":
+                blank(programs, seed)
+            else:
+                policy = Path(ask(programs, "policies", "go2-terrain", "-o", folder / "policy.onnx")["policy"])
+                for fault in FAULTS.split():
+                    print(fault, [damping_ms(programs, policy, fault, seed + index) for index in range(2)], flush=True)
 
 
 if __name__ == "__main__":

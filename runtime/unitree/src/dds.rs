@@ -9,7 +9,7 @@ use rustdds::{
     DomainParticipant, DomainParticipantBuilder, GUID, Publisher, QosPolicies, RTPSEntity, Subscriber, Topic, TopicKind,
 };
 
-use crate::Message;
+use crate::{Message, sockets};
 
 /// Samples that a reader keeps between two ticks.
 const READER_DEPTH: i32 = 16;
@@ -34,7 +34,7 @@ pub fn interface_address(name: &str) -> Result<Ipv4Addr, NetworkError> {
     address.map(|network| network.addr()).ok_or_else(|| NetworkError("it is down, or has no IPv4 address".to_owned()))
 }
 
-/// A participant in one domain. It announces itself, and is announced, on its interface alone.
+/// A participant in one domain. It sends and listens on its interface alone.
 pub struct Network {
     participant: DomainParticipant,
     publisher: Publisher,
@@ -58,6 +58,9 @@ impl Network {
         let address = interface_address(interface)?;
         let builder = DomainParticipantBuilder::new(domain).with_only_networks([address]);
         let participant = builder.same_host_loopback(address.is_loopback()).build().map_err(failed)?;
+        let unbound =
+            |error| failed(format!("its sockets cannot be kept to that interface, which needs Linux 5.7: {error}"));
+        sockets::bind_all_to(interface).map_err(unbound)?;
         let publisher = participant.create_publisher(&QosPolicies::qos_none()).map_err(failed)?;
         let subscriber = participant.create_subscriber(&QosPolicies::qos_none()).map_err(failed)?;
         Ok(Self { participant, publisher, subscriber, is_loopback: address.is_loopback() })

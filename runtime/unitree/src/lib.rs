@@ -12,6 +12,8 @@ mod handover;
 mod host;
 mod messages;
 mod remote;
+#[cfg(feature = "dds")]
+mod sockets;
 mod supervisor;
 
 #[cfg(feature = "dds")]

@@ -59,7 +59,7 @@ impl Workdir {
         assert!(self.network.set(holder).is_ok());
     }
 
-    fn launcher(&self, program: impl AsRef<OsStr>) -> Command {
+    pub(crate) fn launcher(&self, program: impl AsRef<OsStr>) -> Command {
         let Some(holder) = self.network.get() else { return Command::new(program) };
         let mut command = Command::new("nsenter");
         command.args(["--user", "--net", "--preserve-credentials", "--target", &holder.id().to_string()]).arg(program);

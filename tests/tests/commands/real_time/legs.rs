@@ -5,7 +5,7 @@ use saccade_record::Reader;
 use serde_json::json;
 
 use super::in_real_time;
-use crate::harness::{Process, Twin, Workdir, wait_until};
+use crate::harness::{Process, Twin, Workdir, output_of, wait_until};
 use crate::wrapping::wrap_walker;
 
 const RUN: &str = "saccade run walk.onnx --robot robot.toml --pause 0";
@@ -74,6 +74,8 @@ fn a_go2_is_damped_when_the_runtime_is_killed_or_frozen() {
     for signal in [Signal::KILL, Signal::STOP] {
         on_legs(|dir| {
             let (mut twin, run) = walk(dir);
+            let sockets = output_of(dir.launcher("ss").args(["--udp", "--all", "--numeric", "--no-header"]));
+            assert!(sockets.lines().count() > 4 && sockets.lines().all(|line| line.contains("%lo:")), "{sockets}");
             assert_eq!(twin.ask("mark")["damping"], false);
             run.signal(signal);
             wait_for_damping(&mut twin);
