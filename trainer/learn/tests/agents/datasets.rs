@@ -66,12 +66,12 @@ fn a_faulty_dataset_is_refused_by_name() {
     }
     std::fs::write(&path, "observations").unwrap();
     assert!(refusal(rlpd(&path)).contains("steps.npz"));
-    for (file, cause) in [
-        ("../../runtime/record/fixtures/format-1.rrd", "is a Rerun recording"),
-        ("fixtures/agent-1.safetensors", "holds other tensors"),
+    for (file, cause, remedy) in [
+        ("../../runtime/record/fixtures/format-1.rrd", "holds outcomes", "sparse_reward"),
+        ("fixtures/agent-1.safetensors", "holds other tensors", "eval --save"),
     ] {
         let message = refusal(rlpd(file.as_ref()));
-        assert!(message.contains(cause) && message.contains("eval --save"), "{message}");
+        assert!(message.contains(cause) && message.contains(remedy), "{message}");
         assert!(!message.contains("damaged"), "{message}");
     }
     let of_another_task = refusal(agent("Pendulum-v1", "rlpd dataset=fixtures/trajectories-1.safetensors"));

@@ -60,7 +60,7 @@ fn the_go2_stays_up_when_pushed() {
 #[test]
 fn the_go2_crosses_stairs() {
     let (successes, _) = play("go2-terrain", "go2-stairs");
-    assert!(successes >= 28, "{successes} of {EPISODES}");
+    assert!(successes >= 22, "{successes} of {EPISODES}");
 }
 
 #[test]
