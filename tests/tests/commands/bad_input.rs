@@ -22,7 +22,7 @@ fn the_robot_program_refuses_bad_input_and_never_powers_a_servo() {
 
     for (old, new, phrases) in [
         ("model = \"so101\"", "model = \"koch\"", ["trained for `so101`, but this robot is `koch`", "remedy"]),
-        ("baud =", "buad =", ["robot.toml, line", "did you mean `baud`?"]),
+        ("controller =", "controler =", ["robot.toml, line", "did you mean `controller`?"]),
         (twin.port(), "no-such-port", ["no-such-port", "plug the controller in"]),
         ("width = 640", "width = 644", ["its frames are 640×480", "remedy"]),
     ] {

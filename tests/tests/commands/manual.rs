@@ -68,12 +68,12 @@ fn every_command_in_the_manual_parses() {
                 continue;
             }
             count += 1;
-            if is_whole {
+            if is_whole && !command.contains('$') {
                 // A flag or a value that it does not know is an error even before `--help`.
                 help_of(&words);
                 continue;
             }
-            // In prose a command may lack values, or have names in their place.
+            // In prose, or in a loop, a command may lack values, or have names in their place.
             let is_subcommand = |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase());
             let help = help_of(&words[..1 + words[1..].iter().copied().take_while(is_subcommand).count()]);
             for flag in words.iter().filter(|word| word.starts_with("--")).flat_map(|flag| flag.split('=').next()) {
