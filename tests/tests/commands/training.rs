@@ -129,7 +129,7 @@ fn a_killed_run_resumes_to_the_very_policy_of_one_that_was_left_alone() {
 fn the_other_shipped_policies_do_their_tasks_and_are_small() {
     let dir = Workdir::new();
     for (name, episodes, key, least) in [
-        ("so101-lift", 100, "success_rate", 0.85),
+        ("so101-lift", 400, "success_rate", 0.85),
         ("hopper", 10, "mean_return", 3000.0),
         ("hopper-pixels", 4, "mean_return", 2000.0),
         ("walker", 10, "mean_return", 2500.0),

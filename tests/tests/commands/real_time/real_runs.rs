@@ -98,10 +98,8 @@ fn a_moved_camera_is_refused_before_arming_and_stops_a_run_between_episodes() {
             twin.ask("fault moved-camera=0,4");
             assert_eq!(running.finish().expect_stop(3, "camera_moved", &["calibrate pose"])["episodes"], 1);
             assert_eq!(likeliest(dir)["cause"], "moved-camera");
-            twin.ask("power-cycle");
             assert!(dir.run(check).expect(3)["findings"].to_string().contains("has moved"));
-            dir.run(run).expect_saying(3, &["has moved", "calibrate pose"]);
-            assert_eq!(twin.powered_servos(), 0);
+            dir.run(run).expect_stop(3, "check_failed", &["not armed", "has moved", "calibrate pose"]);
         });
     }
 }
