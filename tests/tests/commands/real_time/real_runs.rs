@@ -95,7 +95,7 @@ fn a_moved_camera_is_refused_before_arming_and_stops_a_run_between_episodes() {
             assert!(dir.run(check).expect(0)["passed"].to_string().contains("has not moved"));
 
             let running = dir.drive_with(&format!("{run} --record run.rrd"));
-            twin.ask("fault moved-camera=0,4");
+            twin.ask("fault moved-camera=20,5");
             assert_eq!(running.finish().expect_stop(3, "camera_moved", &["calibrate pose"])["episodes"], 1);
             assert_eq!(likeliest(dir)["cause"], "moved-camera");
             assert!(dir.run(check).expect(3)["findings"].to_string().contains("has moved"));
