@@ -99,7 +99,7 @@ fn a_moved_camera_is_refused_before_arming_and_stops_a_run_between_episodes() {
             assert_eq!(running.finish().expect_stop(3, "camera_moved", &["calibrate pose"])["episodes"], 1);
             assert_eq!(likeliest(dir)["cause"], "moved-camera");
             assert!(dir.run(check).expect(3)["findings"].to_string().contains("has moved"));
-            dir.run(run).expect_stop(3, "check_failed", &["not armed", "has moved", "calibrate pose"]);
+            dir.run(run).expect_stop(3, "camera_moved", &["not armed", "has moved", "calibrate pose"]);
         });
     }
 }
