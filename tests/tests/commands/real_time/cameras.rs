@@ -15,10 +15,11 @@ fn repeated_or_blank_frames_and_exchanged_sources_stop_either_kind_of_camera() {
     in_real_time(|dir| {
         let mut twin = dir.twin_of("so101-lift", "--cameras front,wrist");
         let mut exchanged = dir.robot("robot.toml");
-        let [front, wrist] = &mut exchanged.cameras[..] else { panic!() };
-        std::mem::swap(&mut front.source, &mut wrist.source);
         // Without reference views, only the arm's motion tells the two apart.
         exchanged.cameras.iter_mut().for_each(|camera| camera.reference = None);
+        exchanged.save(&dir.path("robot.toml")).unwrap();
+        let [front, wrist] = &mut exchanged.cameras[..] else { panic!() };
+        std::mem::swap(&mut front.source, &mut wrist.source);
         exchanged.save(&dir.path("exchanged.toml")).unwrap();
         // The first run leaves the arm holding at the start pose, where the second finds it.
         for (task, camera) in [("lift", "wrist"), ("reach", "front")] {
