@@ -13,13 +13,10 @@ use saccade_support::InputError;
 use serde::Serialize;
 
 use crate::episodes::{EvalEpisode, Plan};
-use crate::room::RoomArgs;
+use crate::room::{EPISODES_IN_A_ROOM, RoomArgs};
 use crate::runs::PolicyChoice;
 use crate::stages::Stages;
 use crate::statistics::mean;
-
-/// With --opengl the lamp, the photo and the clutter's colours change after this many episodes.
-const EPISODES_IN_A_ROOM: usize = 10;
 
 #[derive(clap::Args)]
 #[command(mut_arg("photos", |flag| flag.requires("opengl")), mut_arg("no_shadows", |flag| flag.requires("opengl")))]

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use saccade_support::InputError;
 use saccade_twin::Room;
 
+/// The lamp, the photo and the clutter's colours change after this many simulated episodes.
+pub(crate) const EPISODES_IN_A_ROOM: usize = 10;
+
 #[derive(clap::Args, Default)]
 pub(crate) struct RoomArgs {
     /// Cover the table with one of the JPEG or PNG photos in this folder, in place of wood

@@ -17,14 +17,13 @@ use super::lerobot::{Features, Frame, Writer};
 use crate::episodes::Plan;
 use crate::output::say;
 use crate::real::Recording;
+use crate::room::EPISODES_IN_A_ROOM;
 use crate::runs::policy_at;
 use crate::task_choice::task_for;
 
 /// Of simulated frames: LeRobot's usual size.
 const SIZE: [u32; 2] = [640, 480];
 const JPEG_QUALITY: u8 = 90;
-/// The lamp, the photo and the clutter's colours change after this many episodes.
-const EPISODES_IN_A_ROOM: usize = 10;
 
 pub(super) fn read(path: &Path, args: &Args, writer: &mut Writer) -> Result<()> {
     let recording = Recording::read(path)?;
