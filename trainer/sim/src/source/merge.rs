@@ -93,7 +93,11 @@ fn overlay(
         let path = format!("{prefix}{key}");
         let is_named = TERM_LISTS.contains(&path.as_str()) || NAMED_LISTS.contains(&path.as_str());
         match value {
-            Value::Boolean(false) if base.contains_key(&key) => drop((base.remove(&key), entries.remove(&path))),
+            // An inherited boolean is set and not removed, because its default may be true.
+            Value::Boolean(false) if base.get(&key).is_some_and(|inherited| !inherited.is_bool()) => {
+                base.remove(&key);
+                entries.remove(&path);
+            }
             Value::Table(own) if MERGED.contains(&path.as_str()) => {
                 let mut inherited =
                     if let Some(Value::Table(table)) = base.remove(&key) { table } else { Table::new() };

@@ -45,6 +45,15 @@ fn a_change_reaches_terms_in_any_list_and_those_that_an_earlier_file_added() {
 }
 
 #[test]
+fn false_sets_an_inherited_boolean() {
+    let folder = Folder::new();
+    for inherited in [true, false] {
+        folder.write("base.toml", format!("format = 2\nextends = 'so101-reach'\nrobot.limiter = {inherited}"));
+        assert!(!folder.task("extends = 'base.toml'\nrobot.limiter = false").unwrap().has_limiter());
+    }
+}
+
+#[test]
 fn a_parameter_changes_every_term_that_uses_it() {
     let task = Folder::new()
         .task("extends = 'so101-lift'\nparameters.around = { term = 'above', point = 'cube', height = -1 }");
