@@ -27,6 +27,9 @@ pub(super) fn task(source: Source, origin: &str) -> Result<Task, InputError> {
 
 fn resolve(source: Source, layers: &Layers, mut spec: TaskSpec, compiled: (Mounted, Model)) -> Result<Task, SpecError> {
     let (scene, mut model) = compiled;
+    if spec.name.trim().is_empty() {
+        return invalid("`name`: it is empty", "give the task a name");
+    }
     if let Some(name) = &spec.keyframe {
         let names = (0..model.count(Object::Key)).filter_map(|key| model.name(Object::Key, key));
         let missing = (format!("`keyframe`: there is no keyframe `{name}`"), suggest(name, names));

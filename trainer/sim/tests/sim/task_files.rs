@@ -92,6 +92,7 @@ fn a_mistake_in_a_term_names_the_term_its_line_and_the_nearest_name() {
         ("looks = [{ term = 'noise' }]", ["line 3: the term `noise` in `looks`: `deviation` is missing", "add"]),
         ("[robot]\nmax_speed = { griper = 1 }", ["line 4: `robot.max_speed`: there is no joint", "`gripper`?"]),
         ("scene_edits = [{ tag = 'geom', with.name = 'tabel' }]", ["task.toml, line 3: `scene_edits`", "`table`?"]),
+        ("name = ''", ["task.toml, line 3: `name`", "give the task a name"]),
         ("more_name = [1]", ["task.toml, line 3: `more_name` can only add", "leave out"]),
         ("reward = [{ term = 'progress', weight = 1 }]", ["task.toml, line 3: the term `progress`", "add `progress"]),
         ("observation.sensed = [{ term = 'goal_error' }]", ["task.toml, line 3", "no robot can supply"]),
