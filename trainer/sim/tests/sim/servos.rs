@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use saccade_sim::{Batch, Task};
+use saccade_sim::{Batch, ServoResponse, Task, World};
 
-use crate::Folder;
+use crate::{Folder, repeating};
 
 /// One joint that is paid the square of its distance from the start pose.
 fn lever(joint: &str, actuator: &str, kilograms: f64, task: &str) -> Result<Task, String> {
@@ -131,4 +131,16 @@ fn the_arms_tasks_cover_stock_and_factory_servos_and_cap_the_gripper() {
         assert_eq!(contract.max_torque, [1.0, 1.0, 1.0, 1.0, 1.0, 0.2]);
         assert!(contract.servo_gain.iter().all(|&[low, high]| low < 6.0 && 17.8 < high), "{name}");
     }
+}
+
+#[test]
+fn a_replay_holds_each_goal_for_as_long_as_the_task_repeats_an_action() {
+    let last_position = |repeat: u32, goals: usize| {
+        let task = repeating("so101-reach", repeat);
+        let start = task.contract().start_pose.clone();
+        let goal = Vec::from_iter(start.iter().map(|angle| angle + 0.1));
+        let response = ServoResponse { gain: 1.0, delay: 0.0, acceleration: 30.0 };
+        World::new(task, 0.005).replay(&start, &vec![goal; goals], response).pop().unwrap()
+    };
+    assert_eq!(last_position(2, 2), last_position(1, 3));
 }

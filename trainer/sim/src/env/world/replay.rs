@@ -22,11 +22,11 @@ pub struct ServoResponse {
 }
 
 impl World {
-    /// Starts at rest with the targets `start`, and sends one of `goals` at each control step. Gives the joints'
+    /// Starts at rest with the targets `start`, and sends one of `goals` in each control period. Gives the joints'
     /// positions as each is sent, until the simulation diverges. All are in the units of the task's contract.
     pub fn replay(&mut self, start: &[f64], goals: &[Vec<f64>], response: ServoResponse) -> Vec<Vec<f64>> {
         let (task, timestep, micro) = (self.task.clone(), self.timestep, |position: f64| (position * 1e6) as i32);
-        let (period, steps) = (task.control_step(), |seconds: f64| (seconds / timestep).round() as usize);
+        let (period, steps) = (task.contract.control_period, |seconds: f64| (seconds / timestep).round() as usize);
         let mut limiters = Vec::from_iter(start.iter().map(|&position| JointLimiter::at_rest(micro(position))));
         let mut ramps = Vec::from_iter(start.iter().map(|&position| Ramp::at_rest(position)));
         let mut line = VecDeque::from_iter(start.repeat(steps(response.delay)));
