@@ -18,6 +18,11 @@ pub(crate) fn invalid<T>(cause: impl Into<String>, remedy: impl Into<String>) ->
     Err((cause.into(), remedy.into()))
 }
 
+/// As a TOML string.
+pub(crate) fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
 /// The name of something in the scene or the task, and once resolved its index.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]

@@ -42,7 +42,7 @@ use self::package::Package;
 pub(crate) use self::photo::square_photo;
 pub(crate) use self::robot_meshes::with_meshes;
 use self::scene::Expanded;
-pub(crate) use self::servos::{ServoSpec, within_one_turn};
+pub(crate) use self::servos::{GRAVITY, SLIDE_TRAVEL, ServoSpec, within_one_turn};
 pub(crate) use self::spec::{ActionSpec, CameraSpec, GraspSpec, RobotSpec, TaskSpec};
 pub(crate) use self::urdf::max_speeds;
 pub(crate) use self::xml::{append_sections, escaped};

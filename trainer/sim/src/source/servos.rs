@@ -16,6 +16,9 @@ const SATURATION: f64 = 0.1;
 const NATURAL_FREQUENCY: f64 = 50.0;
 /// A range wider than the first does not fit a servo's encoder, and is narrowed to the second.
 const TURN: [f64; 2] = [6.27, 6.0];
+/// In metres either way, for a slide with no limits.
+pub(crate) const SLIDE_TRAVEL: f64 = 0.5;
+pub(crate) const GRAVITY: f64 = 9.81;
 
 /// An entry of `robot.actuators`.
 #[derive(Clone, Debug, Deserialize)]

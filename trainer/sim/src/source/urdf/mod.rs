@@ -16,18 +16,15 @@ use urdf_rs::{Joint, JointType, Link, Robot};
 
 use self::geometry::Geometries;
 pub(super) use self::reader::is_urdf;
-use super::servos::{ServoSpec, within_one_turn};
+use super::servos::{GRAVITY, SLIDE_TRAVEL, ServoSpec, within_one_turn};
 use super::xml::escaped;
 
 /// Of the kinematic tree.
 const MAX_DEPTH: usize = 64;
 /// The start of the name of a `<numeric>` that holds a joint's velocity limit.
 const MAX_SPEED: &str = "saccade_max_speed_";
-/// In metres either way, for a slide with no limits.
-const SLIDE_TRAVEL: f64 = 0.5;
 /// As a share of a servo's. MuJoCo's constraints give way as far as what they move is light.
 const MIMIC_ARMATURE: f64 = 0.1;
-const GRAVITY: f64 = 9.81;
 
 /// `host` is the MJCF that includes it, whose options and unit of angle then hold.
 pub(super) fn to_mjcf(

@@ -17,6 +17,7 @@ pub use self::options::{Colour, ObjectOptions, ObjectShape};
 use self::solid::Solid;
 use super::Task;
 use crate::source::{GraspSpec, escaped};
+use crate::values::quoted;
 
 /// In kg/m³, for an object whose mass is not given: wood, or printed plastic with infill.
 const DENSITY: f64 = 600.0;
@@ -157,10 +158,6 @@ impl Task {
 
 fn missing(task: &Task, kind: &str, name: &str) -> InputError {
     InputError::new(task.name(), format!("its scene has no {kind} `{name}`"), "correct its [grasp]")
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 fn quoted_key(name: &str) -> String {

@@ -5,14 +5,11 @@ use std::f64::consts::PI;
 use saccade_physics::{Model, Object};
 
 use super::{Draft, ancestors, list, quoted, short};
-use crate::source::{ServoSpec, escaped, within_one_turn};
+use crate::source::{GRAVITY, SLIDE_TRAVEL, ServoSpec, escaped, within_one_turn};
 use crate::values::Interval;
 
-/// In metres either way, for a slide with no limits.
-const SLIDE_TRAVEL: f64 = 0.5;
 /// A pose that saccade chooses keeps this share of each range away from its ends.
 const MARGIN: f64 = 0.04;
-const GRAVITY: f64 = 9.81;
 
 pub(super) struct RobotJoint {
     pub(super) joint: usize,

@@ -16,6 +16,7 @@ use saccade_support::InputError;
 
 use super::Task;
 use crate::source::{Source, max_speeds};
+use crate::values::quoted;
 
 /// A task file that runs as it is, and is there to be edited.
 #[non_exhaustive]
@@ -133,10 +134,6 @@ fn ancestors(model: &Model, body: usize) -> impl Iterator<Item = usize> {
 
 fn has_word(name: &str, words: &[&str]) -> bool {
     words.iter().any(|word| name.to_lowercase().contains(word))
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 /// A TOML array with a line for each entry.
