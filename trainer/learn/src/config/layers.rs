@@ -130,11 +130,11 @@ impl<'a> Query<'a> {
         let is_whole = users.iter().any(|(layer, _)| document::from_table::<SdpgConfig>(layer.clone(), "").is_ok());
         let mut layers = preset.filter(|_| !is_whole).map_or(Ok(Vec::new()), |preset| query.entries(preset))?;
         layers.extend(users.iter().cloned());
-        if matches!(query.merged(layers.clone())?.0.config, Config::Sdpg(config) if config.actor.sees == Sees::Features)
-        {
+        let (mut settings, mut origin) = query.merged(layers.clone())?;
+        if matches!(&settings.config, Config::Sdpg(config) if config.actor.sees == Sees::Features) {
             layers.extend(end_to_end(&users, self.task.is_some_and(Task::has_limiter)));
+            (settings, origin) = query.merged(layers)?;
         }
-        let (settings, origin) = query.merged(layers)?;
         settings.checked(&origin)
     }
 }
