@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use saccade_contract::{CameraView, ReferenceView, RobotCamera};
 use saccade_record::Step;
 
-use super::labels::Label;
+use super::labels::{Label, Labelled};
 use super::{Recording, small_frame, spread};
 
 /// How many frames are looked at.
@@ -41,7 +41,7 @@ impl<'a> Shot<'a> {
 }
 
 /// Between the jaws, in the frames in which they hold it.
-pub(crate) fn object_colour(recordings: &[(&Recording, Vec<Label>)]) -> Option<[u8; 3]> {
+pub(crate) fn object_colour(recordings: &[Labelled]) -> Option<[u8; 3]> {
     let held = recordings
         .iter()
         .flat_map(|(recording, labels)| labels.iter().filter(|it| it.is_held).map(|it| (*recording, it)));

@@ -23,6 +23,9 @@ pub(crate) struct Label<'a> {
     pub(crate) is_held: bool,
 }
 
+/// A recording, and its labels.
+pub(crate) type Labelled<'a> = (&'a Recording, Vec<Label<'a>>);
+
 /// For the steps of the successful episodes, as far back as nothing can have moved the object.
 pub(crate) fn of<'a>(recording: &'a Recording, task: &Arc<Task>) -> Vec<Label<'a>> {
     let mut world = World::posable(task.clone());

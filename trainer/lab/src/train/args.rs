@@ -134,15 +134,16 @@ impl TrainArgs {
 
     pub(crate) fn new_agent(&self) -> Result<Agent, InputError> {
         let robot = self.robot.as_deref().map(Robot::load).transpose()?;
-        let (task, recordings) =
-            (self.adapted(self.chosen_task()?, robot.as_ref().map(Measurements::of))?, real::read(&self.real)?);
-        let task = Arc::new(real::with_appearance(task, &recordings, self.photo.is_some())?);
+        let task = Arc::new(self.adapted(self.chosen_task()?, robot.as_ref().map(Measurements::of))?);
+        let recordings = real::read(&self.real)?;
+        let labelled = real::label(&recordings, &task)?;
+        let task = real::with_appearance(task, &labelled, self.photo.is_some())?;
         task.check_env()?;
         let mut agent = Agent::new(task.clone(), self.settings(self.algorithm(), &task)?, self.seed())?;
         self.apply_budget(&mut agent)?;
         self.init.iter().try_for_each(|policy| init::load_weights(&mut agent, &policy_at(policy)?))?;
         if !recordings.is_empty() {
-            real::add_examples(&mut agent, &recordings)?;
+            real::add_examples(&mut agent, &labelled)?;
         }
         if let Some((robot, path)) = robot.as_ref().zip(self.robot.as_ref()) {
             // A policy that could not run on this robot is not worth the minutes.
