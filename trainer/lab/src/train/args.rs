@@ -117,7 +117,8 @@ impl TrainArgs {
         let files =
             [("meshes", &self.meshes.folder), ("robot", &self.robot), ("photo", &self.photo), ("init", &self.init)];
         let file = |(flag, path): (&str, &Option<PathBuf>)| Some(format!(" --{flag} {}", shell_path(path.as_ref()?)));
-        let files: String = files.into_iter().filter_map(file).collect();
+        let recordings = self.real.iter().map(|path| format!(" --real {}", shell_path(path)));
+        let files: String = files.into_iter().filter_map(file).chain(recordings).collect();
         let files = files + if self.meshes.collisions { " --collisions" } else { "" };
         format!("--task {} --algo {}{files}", shell_path(self.task.as_deref().unwrap_or_default()), self.algorithm())
     }
