@@ -158,7 +158,7 @@ fn create(file: &Path, scene: Option<&Path>, like: Option<&str>, object: &Object
         (None, like) => {
             let task = Task::load(like)?;
             let keys = if *object == ObjectOptions::default() { String::new() } else { task.object_keys(object)? };
-            let is_built_in = Task::built_in_names().any(|known| known == like);
+            let is_built_in = Task::built_in_names().any(|known| known.eq_ignore_ascii_case(like));
             let base = if is_built_in { like.to_owned() } else { path_from(file, like.as_ref())? };
             // A JSON string is a valid TOML string.
             let [base, name] = [&*base, &name].map(|text| json!(text));
