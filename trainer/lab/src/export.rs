@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use saccade_learn::Agent;
-use saccade_support::{InputError, files};
+use saccade_support::files;
 use serde_json::json;
 
-use crate::output::{Summary, has_extension};
+use crate::output::{Summary, check_extension};
 use crate::runs;
 
 #[derive(clap::Args)]
@@ -21,9 +21,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Args { run_dir, output }: &Args) -> Result<Summary> {
     // Which also keeps a slip of the keyboard from overwriting the checkpoint.
-    if !has_extension(output, "onnx") {
-        return Err(InputError::new(output.display(), "is not the name of a policy file", "end it in .onnx").into());
-    }
+    check_extension(output, "a policy file", &["onnx"])?;
     // A run that was killed may be given its own policy.
     let folder = std::path::absolute(output)?.with_file_name("");
     if output.is_symlink() || folder.canonicalize().ok() != run_dir.canonicalize().ok() {
