@@ -118,8 +118,7 @@ impl Plan {
                 images.rgb.iter_mut().for_each(|camera| camera.fill(128));
             }
             for (index, state) in states.iter_mut().enumerate() {
-                let stacks = images.rgb.iter().filter_map(|camera| camera.chunks(camera.len() / all.len()).nth(index));
-                state.set_inputs(batch.policy_state(index), stacks);
+                state.set_inputs(batch.policy_state(index), stacks(&images, index, all.len()));
             }
             policy.act(&mut states)?;
             let actions: Vec<f32> = states.iter().flat_map(|state| &state.action).copied().collect();
@@ -127,7 +126,7 @@ impl Plan {
                 |episode: &EvalEpisode| is_running(episode) && (episode.steps as usize) < self.observed_steps;
             for (index, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| is_observed(episode)) {
                 let (env, estimate) = (batch.env(index), states[index].estimate.clone());
-                let images = images.rgb.iter().filter_map(|camera| camera.chunks(camera.len() / all.len()).nth(index));
+                let images = stacks(&images, index, all.len());
                 let (images, position) = (images.map(<[u8]>::to_vec).collect(), env.joint_positions(task));
                 episode.observed.push(Observed {
                     scene: env.scene_state(),
@@ -153,6 +152,11 @@ impl Plan {
         }
         Ok(episodes)
     }
+}
+
+/// Each camera's frame stack, for one of `count` environments.
+fn stacks(images: &Images, env: usize, count: usize) -> impl Iterator<Item = &[u8]> {
+    images.rgb.iter().filter_map(move |camera| camera.chunks(camera.len() / count).nth(env))
 }
 
 /// One camera's, for each environment in turn.
