@@ -3,16 +3,21 @@
 Usage: curves.py RUNS_FOLDER PICTURE
 """
 
+import math
 import sys
 from pathlib import Path
 
 from learning import ROWS, finished, read_curve
 from matplotlib.figure import Figure
 
+COLUMNS = 3
+
 
 def main(runs_folder: str, picture: str) -> None:
-    figure = Figure(figsize=(12, 6), layout="constrained")
-    for axes, (name, flags) in zip(figure.subplots(2, len(ROWS) // 2).flat, ROWS.items(), strict=True):
+    rows = math.ceil(len(ROWS) / COLUMNS)
+    figure = Figure(figsize=(4 * COLUMNS, 3 * rows), layout="constrained")
+    for place, (name, flags) in enumerate(ROWS.items(), 1):
+        axes = figure.add_subplot(rows, COLUMNS, place)
         for colour, folder in enumerate(finished(Path(runs_folder), name)):
             for stand_in, style in (("1", ":"), ("0", "-")):
                 part = [(time, score) for time, score, point in read_curve(folder) if point["stand_in"] == stand_in]
