@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from lab import start_twin
+
 EPISODES = 5
 
 
@@ -16,14 +18,12 @@ def answer(*command: str | Path) -> Any:
 
 def main(programs: Path, policy: Path, folder: Path) -> None:
     saccade, lab, robot = programs / "saccade", programs / "saccade-lab", folder / "robot.toml"
-    start_twin: list[str | Path] = [lab, "twin", "--json", "--commands", "--policy", policy]
-    with subprocess.Popen(start_twin, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as twin:
-        assert twin.stdin and twin.stdout
-        ready = json.loads(twin.stdout.readline())
+    with start_twin(str(programs), policy) as twin:
+        ready = twin.ready
         answer(saccade, "check", "--json", "--robot", ready["robot_file"], "--snapshots", folder / "frames")
         # From here on the twin only runs the arm, for ours and the peer's alike, and both get the one picture.
         # Neither writes a setpoint, as no robot is driven on a picture that repeats.
-        print("fault frozen-camera", file=twin.stdin, flush=True)
+        twin.tell("fault frozen-camera")
         robot.write_text(Path(ready["robot_file"]).read_text().replace(ready["camera"], str(folder / "frames")))
         flags = ("--dry-run", "--record", folder / "ours.rrd")
         ours = answer(saccade, "run", policy, "--json", "--robot", robot, "--episodes", str(EPISODES), *flags)

@@ -3,16 +3,12 @@
 Usage: diagnosis.py PROGRAMS_FOLDER causes|camera FIRST_SEED [POLICY]
 """
 
-import json
 import shutil
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from lab import Answer, ask
+from lab import ask, ask_unchecked, start_twin
 
 SEEDS = 5
 EPISODES = 3
@@ -30,12 +26,6 @@ MOVES = ["20,0", "0,3"]
 LIGHTS = [1, 0.6, 0.35, 0.8]
 
 
-def answer_of(*words: object) -> Answer:
-    """Whatever the program's exit status."""
-    answer: Answer = json.loads(subprocess.run([*map(str, words), "--json"], capture_output=True, check=False).stdout)
-    return answer
-
-
 def causes(programs: str, first_seed: int, policy: str, folder: Path) -> None:
     print("| Hidden cause | Ranked first | Otherwise |\n|---|---|---|", flush=True)
     for cause, faults in FAULTS.items():
@@ -43,29 +33,20 @@ def causes(programs: str, first_seed: int, policy: str, folder: Path) -> None:
         for index in range(SEEDS):
             recording, flags = folder / f"{cause}-{index}.rrd", ["--episodes", EPISODES, "--seed", first_seed + index]
             flags += ["--fault", faults[index % len(faults)]] if faults else []
-            answer_of(Path(programs) / "saccade-lab", "trial", policy, "--record", recording, *flags)
-            diagnosis = answer_of(Path(programs) / "saccade-lab", "diagnose", recording)
+            ask_unchecked(programs, "trial", policy, "--record", recording, *flags)
+            diagnosis = ask_unchecked(programs, "diagnose", recording)
             found.append(diagnosis["causes"][0]["cause"] if "causes" in diagnosis else "an error")
         others = ", ".join(name for name in found if name != cause)
         print(f"| {cause} | {found.count(cause)} of {SEEDS} | {others} |", flush=True)
 
 
-@contextmanager
-def twin(programs: str, policy: Path, seed: int, faults: list[str]) -> Iterator[Path]:
-    """Gives its robot file."""
-    words = [f"{programs}/saccade-lab", "twin", "--json", "--commands", f"--policy={policy}", f"--seed={seed}"]
-    words += [f"--fault={fault}" for fault in faults]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        yield Path(json.loads(process.stdout.readline())["robot_file"])
-
-
 def has_moved(programs: str, policy: Path, seed: int, faults: list[str], reference: Path) -> bool:
     """With the reference view of another seed's room, whose lamp and clutter are elsewhere."""
-    with twin(programs, policy, seed, faults) as robot:
+    with start_twin(programs, policy, f"--seed={seed}", *(f"--fault={fault}" for fault in faults)) as twin:
+        robot = Path(twin.ready["robot_file"])
         own, taken = (file.read_text().partition("[cameras.reference]") for file in (robot, reference))
         robot.write_text("".join(own[:2]) + taken[2])
-        findings = answer_of(Path(programs) / "saccade", "check", policy, "--robot", robot)["findings"]
+        findings = ask_unchecked(programs, "check", policy, "--robot", robot, program="saccade")["findings"]
     return any((finding["check"], finding["level"]) == ("camera_moved", "error") for finding in findings)
 
 
@@ -77,8 +58,8 @@ def camera(programs: str, first_seed: int, name: str, folder: Path) -> None:
     for index in range(40):
         seed, light = first_seed + index, f"dim-light={LIGHTS[index // 2 % len(LIGHTS)]}"
         if index % 4 == 0:
-            with twin(programs, policy, seed + 1000, []) as robot:
-                shutil.copy(robot, reference)
+            with start_twin(programs, policy, f"--seed={seed + 1000}") as twin:
+                shutil.copy(twin.ready["robot_file"], reference)
         alarms += has_moved(programs, policy, seed, [light], reference)
         if index < 20:
             caught += has_moved(programs, policy, seed, [light, f"moved-camera={MOVES[index % 2]}"], reference)

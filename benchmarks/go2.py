@@ -3,14 +3,13 @@
 Usage: go2.py PROGRAMS_FOLDER FIRST_SEED [walk|terrain|blank|damping...]
 """
 
-import json
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from lab import Answer, ask
+from lab import ask, ask_unchecked, start_twin
 
 TRIALS = {
     "walk": "go2-walk --episodes 24",
@@ -27,32 +26,23 @@ def trial(programs: str, name: str, seed: int, folder: Path) -> None:
 
 def blank(programs: str, seed: int) -> None:
     """A trial with a fault ends at its first fall, so each has one episode."""
-    words = [f"{programs}/saccade-lab", "trial", "go2-terrain", "--json", "--episodes=1", "--fault=grey-image"]
-    runs = (subprocess.run([*words, f"--seed={seed + index}"], capture_output=True, check=False) for index in range(10))
-    print("blank", sum(json.loads(run.stdout)["successes"] for run in runs), "of 10", flush=True)
+    words = ["trial", "go2-terrain", "--episodes=1", "--fault=grey-image"]
+    results = (ask_unchecked(programs, *words, f"--seed={seed + index}") for index in range(10))
+    print("blank", sum(result["successes"] for result in results), "of 10", flush=True)
 
 
 def damping_ms(programs: str, policy: Path, fault: str, seed: int) -> float:
     """By the twin's clock, from the fault to the first damping command's effect on its motors."""
-    words = [f"{programs}/saccade-lab", "twin", "--json", "--commands", f"--policy={policy}", f"--seed={seed}"]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as twin:
-
-        def tell(command: str | None) -> Answer:
-            assert twin.stdin is not None and twin.stdout is not None
-            if command:
-                print(command, file=twin.stdin, flush=True)
-            answer: Answer = json.loads(twin.stdout.readline())
-            return answer
-
-        words = [f"{programs}/saccade", "run", str(policy), "--robot", tell(None)["robot_file"], "--events=/dev/stdout"]
+    with start_twin(programs, policy, f"--seed={seed}") as twin:
+        words = [f"{programs}/saccade", "run", str(policy), "--robot", twin.ready["robot_file"], "--events=/dev/stdout"]
         with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as run:
             assert run.stdout is not None and any("episode_start" in line for line in run.stdout)
             time.sleep(0.5)
-            tell("mark" if fault == "SIGKILL" else f"fault {fault}")
+            twin.tell("mark" if fault == "SIGKILL" else f"fault {fault}")
             if fault == "SIGKILL":
                 run.kill()
         time.sleep(0.5)
-        return float(tell("truth")["damping_after_ms"])
+        return float(twin.tell("truth")["damping_after_ms"])
 
 
 def main(programs: str, first_seed: str, *chosen: str) -> None:

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,37 @@ def ask(programs: str, *words: object, launcher: Sequence[str] = (), program: st
     command = [str(word) for word in (*launcher, Path(programs) / program, *words, "--json")]
     answer: Answer = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return answer
+
+
+def ask_unchecked(programs: str, *words: object, program: str = "saccade-lab") -> Answer:
+    """Whatever the program's exit status, and without its messages."""
+    command = [str(word) for word in (Path(programs) / program, *words, "--json")]
+    answer: Answer = json.loads(subprocess.run(command, check=False, capture_output=True).stdout)
+    return answer
+
+
+class Twin:
+    """A running `saccade-lab twin`. `ready` is its first answer: its addresses and its robot file, or an error."""
+
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self.process = process
+        self.ready = self.read()
+
+    def read(self) -> Answer:
+        assert self.process.stdout is not None
+        answer: Answer = json.loads(self.process.stdout.readline() or "{}")
+        return answer
+
+    def tell(self, command: str) -> Answer:
+        print(command, file=self.process.stdin, flush=True)
+        return self.read()
+
+
+@contextmanager
+def start_twin(programs: str, policy: Path, *flags: str) -> Iterator[Twin]:
+    command = [str(Path(programs) / "saccade-lab"), "twin", "--json", "--commands", f"--policy={policy}", *flags]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        yield Twin(process)
 
 
 def train_and_score(programs: str, flags: str, seed: int, folder: Path) -> None:

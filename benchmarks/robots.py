@@ -3,9 +3,7 @@
 Usage: robots.py PROGRAMS_FOLDER PACKAGES_FOLDER
 """
 
-import json
 import site
-import subprocess
 import sys
 import tempfile
 import tomllib
@@ -15,7 +13,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from lab import ask
+from lab import ask, start_twin
 
 Array = np.ndarray[Any, Any]
 # From joints' positions to bodies' 4×4 poses, both by name.
@@ -119,13 +117,8 @@ def worst_error(robot: dict[str, Any], reference: Kinematics) -> float:
 
 
 def starts_twin(programs: str, policy: Path) -> bool:
-    command = [str(Path(programs) / "saccade-lab"), "twin", "--policy", str(policy), "--json"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as twin:
-        line = twin.stdout.readline() if twin.stdout else b""
-        robot_file = json.loads(line or "{}").get("robot_file")
-        is_ready = robot_file is not None and Path(robot_file).is_file()
-        twin.terminate()
-    return is_ready
+    with start_twin(programs, policy) as twin:
+        return "robot_file" in twin.ready and Path(twin.ready["robot_file"]).is_file()
 
 
 def check(programs: str, name: str, scene: Path, folder: Path) -> bool:
