@@ -137,7 +137,7 @@ impl Frame {
     }
 
     /// The frame as a JPEG file of the size that `decoder` gives.
-    pub fn encoded_again(&self, decoder: &mut Decoder) -> Result<Vec<u8>, DecodeError> {
+    pub(crate) fn encoded_again(&self, decoder: &mut Decoder) -> Result<Vec<u8>, DecodeError> {
         let [width, height] = decoder.size();
         let pixels = decoder.decode(self)?;
         let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use jpeg_encoder::{ColorType, Encoder};
-use saccade_camera::{Camera, DecodeError, Decoder, Encoding, Frame};
+use saccade_camera::{Camera, DecodeError, Decoder, Encoding, Frame, decode_reference, encode_reference};
 use saccade_contract::{Intrinsics, Pose, RobotCamera};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
@@ -184,4 +184,14 @@ async fn a_folder_plays_its_images_in_order_in_a_loop() {
         frame.sequence > 4
     })
     .await;
+}
+
+#[test]
+fn a_reference_view_is_shrunk_and_fits_only_a_camera_of_its_size() {
+    let (lens, jpeg) =
+        (Intrinsics::pinhole(320, 240, 1.0), encode(&[128; 3].repeat(320 * 240), 320, 240, ColorType::Rgb));
+    let view = encode_reference(&framed(&jpeg), &lens, &[0.5]).unwrap();
+    assert_eq!(decode_reference(&view, &lens).unwrap().len(), 3 * 160 * 120);
+    let wider = Intrinsics::pinhole(400, 240, 1.0);
+    assert!(matches!(decode_reference(&view, &wider), Err(DecodeError::WrongSize { .. })));
 }

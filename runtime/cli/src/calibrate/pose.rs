@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use saccade_calibrate::{HandEye, Overlay, PoseFit, board_pose};
-use saccade_camera::{Decoder, Frame};
-use saccade_contract::{ReferenceView, Robot, RobotCamera, Sweep};
+use saccade_camera::{Frame, encode_reference};
+use saccade_contract::{Robot, Sweep};
 use saccade_control::{SystemClock, Waypoint};
 use saccade_record::{AnnotatedJpeg, Annotation, ImageLog, ViewerTarget};
 use saccade_support::{InputError, console};
@@ -105,7 +105,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     let views = chosen
         .iter()
         .zip(&frames[0])
-        .map(|(&index, frame)| (index, reference_view(&robot.cameras[index], frame, &angles)));
+        .map(|(&index, frame)| (index, encode_reference(frame, &robot.cameras[index].intrinsics, &angles).ok()));
     let views: Vec<_> = views.collect();
     let robot = Robot::update(path, |robot| {
         fit.apply(robot);
@@ -121,15 +121,6 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     })?;
     report.lines.push(save::saved_message(&robot, path));
     Ok(report)
-}
-
-fn reference_view(
-    RobotCamera { intrinsics: lens, .. }: &RobotCamera,
-    frame: &Frame,
-    angles: &[f64],
-) -> Option<ReferenceView> {
-    let jpeg = frame.encoded_again(&mut Decoder::new(lens.width, lens.height, ReferenceView::reduction(lens))).ok()?;
-    Some(ReferenceView { angles: angles.to_vec(), jpeg })
 }
 
 /// Visits the planned poses. Returns each camera's frame at each, and the joints' angles at the first.

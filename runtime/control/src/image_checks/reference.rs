@@ -1,9 +1,7 @@
 //! Compares a camera's frames with the reference view in its robot file.
 
-use std::time::Duration;
-
 use saccade_calibrate::{CameraMotion, Edges, Reference, ReferenceCheck};
-use saccade_camera::{Decoder, Frame};
+use saccade_camera::{Decoder, Frame, decode_reference};
 use saccade_contract::{CameraView, ReferenceView, Robot, RobotCamera};
 
 use crate::{Finding, Level, StopReason};
@@ -22,15 +20,12 @@ pub(crate) struct MoveCheck<'a> {
 impl<'a> MoveCheck<'a> {
     /// None for a camera with no reference view.
     pub(crate) fn new(robot: &'a Robot, camera: &'a RobotCamera) -> Option<Self> {
-        let (ReferenceView { angles, jpeg }, lens) = (camera.reference.as_ref()?, &camera.intrinsics);
+        let (view, lens) = (camera.reference.as_ref()?, &camera.intrinsics);
         let reduction = ReferenceView::reduction(lens);
         let decoder = Decoder::new(lens.width, lens.height, reduction);
-        let [width, height] = decoder.size().map(|side| side as u32);
-        let edges = Decoder::new(width, height, 1)
-            .decode(&Frame::new(&jpeg[..], 0, Duration::ZERO))
-            .map(|rgb| Edges::new(rgb, lens, reduction));
-        let reference = edges.ok().map(|edges| Reference::new(robot, camera, &edges, angles));
-        Some(Self { robot, camera, decoder, reference, taken_at: angles })
+        let edges = decode_reference(view, lens).ok().map(|rgb| Edges::new(&rgb, lens, reduction));
+        let reference = edges.map(|edges| Reference::new(robot, camera, &edges, &view.angles));
+        Some(Self { robot, camera, decoder, reference, taken_at: &view.angles })
     }
 
     /// For a frame with the joints at `angles`, if those are known. None if the two cannot be compared.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use saccade_calibrate::{CameraMotion, Edges, Reference, TimedEdges, Tracking, TrackingFit, ZeroError};
-use saccade_camera::{Decoder, Frame};
+use saccade_camera::decode_reference;
 use saccade_contract::{CameraView, ReferenceView, RobotCamera};
 use saccade_record::Step;
 use saccade_sim::Task;
@@ -38,11 +38,9 @@ fn edges(step: &Step, camera: Camera) -> Option<Edges> {
 }
 
 fn moved(recording: &Recording, camera @ (_, own): Camera) -> Option<Cause> {
-    let (ReferenceView { angles, jpeg }, lens) = (own.reference.as_ref()?, &own.intrinsics);
-    let by = ReferenceView::reduction(lens);
-    let mut decoder = Decoder::new(lens.width.div_ceil(by), lens.height.div_ceil(by), 1);
-    let taken = Edges::new(decoder.decode(&Frame::new(&jpeg[..], 0, Default::default())).ok()?, lens, by);
-    let reference = Reference::new(&recording.robot, own, &taken, angles);
+    let (view, lens) = (own.reference.as_ref()?, &own.intrinsics);
+    let taken = Edges::new(&decode_reference(view, lens).ok()?, lens, ReferenceView::reduction(lens));
+    let reference = Reference::new(&recording.robot, own, &taken, &view.angles);
     // At an episode's start the arm is still, and holds nothing.
     let starts = Vec::from_iter(recording.episodes().map(|steps| &steps[0]));
     // The robot program stops before an episode if it finds a move, and then only the last frames show it.

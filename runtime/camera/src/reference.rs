@@ -1,0 +1,19 @@
+//! From a frame to the reference view that a robot file keeps, and back.
+
+use std::time::Duration;
+
+use saccade_contract::{Intrinsics, ReferenceView};
+
+use crate::{DecodeError, Decoder, Frame};
+
+/// A frame of a camera with this `lens`, taken with the joints at `angles`, as its reference view.
+pub fn encode_reference(frame: &Frame, lens: &Intrinsics, angles: &[f64]) -> Result<ReferenceView, DecodeError> {
+    let jpeg = frame.encoded_again(&mut Decoder::new(lens.width, lens.height, ReferenceView::reduction(lens)))?;
+    Ok(ReferenceView { angles: angles.to_vec(), jpeg })
+}
+
+/// Its image as packed RGB rows, at the size that [`ReferenceView::reduction`] gives for `lens`.
+pub fn decode_reference(view: &ReferenceView, lens: &Intrinsics) -> Result<Vec<u8>, DecodeError> {
+    let [width, height] = [lens.width, lens.height].map(|side| side.div_ceil(ReferenceView::reduction(lens)));
+    Decoder::new(width, height, 1).decode(&Frame::new(&view.jpeg[..], 0, Duration::ZERO)).map(<[u8]>::to_vec)
+}
