@@ -102,16 +102,11 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
         read - fit.offsets.iter().find(|(name, _)| *name == joint.name).and_then(|(_, it)| *it).map_or(0.0, |it| it[0])
     });
     let angles: Vec<f64> = true_angles.collect();
-    let views = chosen
-        .iter()
-        .zip(&frames[0])
-        .map(|(&index, frame)| (index, encode_reference(frame, &robot.cameras[index].intrinsics, &angles).ok()));
-    let views: Vec<_> = views.collect();
+    let names = chosen.iter().map(|&index| robot.cameras[index].name.as_str());
+    let first_frames: Vec<_> = names.zip(&frames[0]).collect();
     let robot = Robot::update(path, |robot| {
         fit.apply(robot);
-        views.into_iter().for_each(|(index, view)| {
-            robot.cameras.get_mut(index).into_iter().for_each(|it| it.reference = view.clone())
-        });
+        replace_reference_views(robot, &fit, &first_frames, &angles);
         // A zero is valid only under its homing offset, so record that. The full turn stands for unknown stops.
         for servo in robot.servos.iter_mut().filter(|servo| servo.sweep.is_none()) {
             let status = statuses.get(&servo.joint);
@@ -121,6 +116,14 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     })?;
     report.lines.push(save::saved_message(&robot, path));
     Ok(report)
+}
+
+/// A camera whose pose was not measured keeps its old view, as a new one would hide that it has moved.
+fn replace_reference_views(robot: &mut Robot, fit: &PoseFit, frames: &[(&str, &Frame)], angles: &[f64]) {
+    for camera in robot.cameras.iter_mut().filter(|camera| fit.cameras.iter().any(|it| it.name == camera.name)) {
+        let frame = frames.iter().find(|(name, _)| *name == camera.name);
+        camera.reference = frame.and_then(|(_, frame)| encode_reference(frame, &camera.intrinsics, angles).ok());
+    }
 }
 
 /// Visits the planned poses. Returns each camera's frame at each, and the joints' angles at the first.
@@ -191,4 +194,29 @@ fn describe(fit: &PoseFit, before: &Robot) -> Report {
     lines.extend(fit.warnings.iter().map(|warning| format!("warning: {warning}")));
     let object = json!({ "rms_px": fit.rms_px, "cameras": cameras, "joints": joints, "warnings": fit.warnings });
     Report { object, lines }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use saccade_calibrate::CameraFit;
+    use saccade_camera::Encoding;
+    use saccade_contract::{Intrinsics, Pose, PoseError, RobotCamera};
+
+    use super::*;
+
+    #[test]
+    fn only_a_camera_whose_pose_was_measured_gets_a_new_reference_view() {
+        let (mut robot, names) = (Robot::new("arm", "", Vec::new()), ["front", "wrist"]);
+        robot.cameras =
+            names.map(|name| RobotCamera::new(name, "", Pose::IDENTITY, Intrinsics::pinhole(32, 24, 1.0))).into();
+        let error = PoseError { position: 0.0, angle: 0.0 };
+        let front = CameraFit { name: "front".to_owned(), pose: Pose::IDENTITY, error, views: 1, rms_px: 0.0 };
+        let fit = PoseFit { cameras: vec![front], offsets: Vec::new(), rms_px: 0.0, warnings: Vec::new() };
+        let frame =
+            Frame { encoding: Encoding::Yuyv([32, 24]), ..Frame::new(vec![128_u8; 2 * 32 * 24], 0, Duration::ZERO) };
+        replace_reference_views(&mut robot, &fit, &names.map(|name| (name, &frame)), &[]);
+        assert_eq!([0, 1].map(|index| robot.cameras[index].reference.is_some()), [true, false]);
+    }
 }
