@@ -49,7 +49,9 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let path = &args.robot;
     let wanted = args.policy.as_deref().map(|policy| draft::from_policy(&PolicyFile::load(policy)?)).transpose()?;
     if path.symlink_metadata().is_ok() {
-        let model = Robot::load(path)?.model;
+        let robot = Robot::load(path)?;
+        refuse_legs(&robot, path)?;
+        let model = robot.model;
         if let Some(other) = wanted.filter(|wanted| wanted.model != model) {
             let cause = format!("is for the robot `{model}`, and the policy is for `{}`", other.model);
             return Err(InputError::new(path.display(), cause, "name another file with --robot").into());
@@ -57,6 +59,7 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
         console::note(format_args!("Going on from what {} says.", path.display()));
     } else {
         let robot = wanted.unwrap_or_else(draft::builtin);
+        refuse_legs(&robot, args.policy.as_deref().unwrap_or(path))?;
         draft::write(&robot, path)?;
         Robot::mark_as_new(path);
         console::note(format_args!(
@@ -81,6 +84,15 @@ pub(crate) fn run(args: &Args, json: bool) -> anyhow::Result<u8> {
     let mut wizard = Wizard { args, path, user: Prompter::stdin(), may_provision: false };
     wizard.run_steps().map_err(|error| with_next_step(error, &resume))?;
     finish(path, json)
+}
+
+/// `origin` is the robot file or the policy that describes `robot`.
+fn refuse_legs(robot: &Robot, origin: &Path) -> Result<(), InputError> {
+    if robot.has_legs() {
+        let remedy = "write its robot file with `saccade devices --write`, and run `saccade check` (see docs/go2.md)";
+        return Err(InputError::new(origin.display(), "is for a Go2, and set-up is for an arm", remedy));
+    }
+    Ok(())
 }
 
 /// Adds `resume` to an error's remedy, and keeps its exit status.
@@ -374,6 +386,15 @@ mod tests {
     use saccade_contract::Response;
 
     use super::*;
+
+    #[test]
+    fn a_go2_is_refused_before_any_question() {
+        let robot = std::env::temp_dir().join(format!("saccade-go2-{}.toml", std::process::id()));
+        draft::write(&Robot::go2(), &robot).unwrap();
+        let refused = run(&Args { robot: robot.clone(), policy: None, port: None, cameras: Vec::new() }, false);
+        std::fs::remove_file(robot).unwrap();
+        assert!(refused.unwrap_err().to_string().contains("is for a Go2"));
+    }
 
     #[test]
     fn only_a_servo_whose_p_gain_has_changed_is_measured_again() {
