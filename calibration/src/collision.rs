@@ -1,7 +1,7 @@
 //! Collision checking against the desk, the fixed cameras and the robot's own links, all approximated by spheres.
 
 use glam::DVec3;
-use saccade_contract::{Body, Pose, Robot, RobotCamera, Shape};
+use saccade_contract::{Body, Pose, Robot, Shape};
 
 /// Clearances, in metres. Zero errors of 7° in each joint can lower a small arm's tip by the first.
 const ABOVE_DESK: f64 = 0.08;
@@ -53,7 +53,7 @@ impl CollisionChecker {
         });
         colliders.extend(marker);
         for camera in &robot.cameras {
-            let body = parent_body(robot, camera);
+            let body = camera.parent_body(robot);
             let mut collider =
                 sphere(body, camera.pose.position.into(), body.map_or(AROUND_FIXED_CAMERA, |_| CARRIED_CAMERA));
             collider.spheres.extend(stand(robot, &camera.pose).filter(|_| body.is_none()));
@@ -143,11 +143,6 @@ impl CollisionChecker {
         };
         self.pairs.iter().map(of_pair).collect()
     }
-}
-
-/// The index of the body that a camera is mounted on.
-pub(crate) fn parent_body(robot: &Robot, camera: &RobotCamera) -> Option<usize> {
-    robot.bodies.iter().position(|body| Some(&body.name) == camera.parent.as_ref())
 }
 
 /// The largest difference in any joint.

@@ -15,7 +15,6 @@ use self::estimate::{Estimate, TargetKind, View};
 pub use self::overlay::Overlay;
 use self::planner::Workspace;
 pub use self::report::{CameraFit, PoseFit};
-use crate::collision::parent_body;
 use crate::print::BASE_LINE_GAP;
 use crate::{CollisionChecker, Detection, GrayImage, Target};
 
@@ -89,7 +88,7 @@ impl HandEye {
             let remedy = "start from the file that `saccade devices --write` makes";
             return Err(InputError::new(subject, "has no bodies with shapes, so no safe move can be planned", remedy));
         }
-        let cameras = cameras.iter().map(|&camera| (camera, parent_body(robot, &robot.cameras[camera]))).collect();
+        let cameras = cameras.iter().map(|&camera| (camera, robot.cameras[camera].parent_body(robot))).collect();
         let rig = Rig { robot: robot.clone(), cameras, board, targets: [Target::board(), Target::marker()] };
         let (workspace, estimate) = (Workspace::new(robot), Estimate::nominal(&rig));
         Ok(Self { rig, subject: subject.to_string(), workspace, readings: Vec::new(), views: Vec::new(), estimate })

@@ -1,6 +1,6 @@
 //! What one of a robot's cameras should see of it, by the robot file. Each shape counts as its bounding box.
 
-use glam::{DAffine3, DQuat, DVec3};
+use glam::{DAffine3, DVec3};
 
 use crate::{Intrinsics, Pose, Robot, RobotCamera};
 
@@ -34,27 +34,11 @@ struct Bounds {
     half_size: DVec3,
 }
 
-impl Pose {
-    /// The same, for transforming many points.
-    pub fn affine(&self) -> DAffine3 {
-        let [w, x, y, z] = self.orientation;
-        DAffine3::from_rotation_translation(DQuat::from_xyzw(x, y, z, w).normalize(), self.position.into())
-    }
-}
-
-impl RobotCamera {
-    /// Of its optical frame, given those of the robot's `bodies`.
-    pub fn world_pose(&self, robot: &Robot, bodies: &[Pose]) -> Pose {
-        let parent = robot.bodies.iter().position(|body| Some(&body.name) == self.parent.as_ref());
-        parent.map_or(self.pose, |parent| bodies[parent].then(&self.pose))
-    }
-}
-
 impl<'a> CameraView<'a> {
     /// `angles` are in the robot's order.
     pub fn new(robot: &Robot, camera: &'a RobotCamera, angles: &[f64]) -> Self {
         let bodies = robot.body_poses(angles);
-        let parent = robot.bodies.iter().position(|body| Some(&body.name) == camera.parent.as_ref());
+        let parent = camera.parent_body(robot);
         let pose = camera.world_pose(robot, &bodies);
         let shapes = (0..).zip(&robot.bodies).flat_map(|(index, body)| body.shapes.iter().map(move |it| (index, it)));
         let boxes = shapes.map(|(body, shape): (usize, _)| Bounds {

@@ -1,4 +1,4 @@
-use glam::{DQuat, DVec3};
+use glam::{DAffine3, DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
 use crate::validation::require;
@@ -32,6 +32,11 @@ impl Pose {
     /// Transforms a point from this frame to the parent's.
     pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
         (DVec3::from(self.position) + self.rotation() * DVec3::from(point)).into()
+    }
+
+    /// The same, for transforming many points.
+    pub fn affine(&self) -> DAffine3 {
+        DAffine3::from_rotation_translation(self.rotation(), self.position.into())
     }
 
     /// This frame translated along its parent's axes, and rotated by a rotation vector about its own.

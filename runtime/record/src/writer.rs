@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use re_sdk_types::AnyValues;
 use re_sdk_types::archetypes::{Scalars, SeriesLines, SeriesPoints, TextLog};
 use re_sdk_types::components::{Blob, Text, TextLogLevel};
-use saccade_contract::Pose;
 
 use crate::destination::Destination;
 use crate::entities::{self, IMAGES_COMPONENT, JSON_COMPONENT, POLICY_COMPONENT};
@@ -89,13 +88,7 @@ impl Writer {
             let is_new = sequence.replace(frame.sequence) != Some(frame.sequence);
             match robot.cameras.iter().find(|own| own.name == camera.name).zip(frame.raw.as_ref()) {
                 Some((own, raw)) if own.has_depth() && is_new => {
-                    let parent = robot.bodies.iter().position(|body| Some(&body.name) == own.parent.as_ref());
-                    legs::log_depth(
-                        stream,
-                        own,
-                        &parent.map_or(Pose::IDENTITY, |body| poses[body]).then(&own.pose),
-                        raw,
-                    )?;
+                    legs::log_depth(stream, own, &own.world_pose(robot, &poses), raw)?;
                 }
                 Some((own, raw)) if !own.has_depth() => {
                     raw.to_jpeg().iter().try_for_each(|jpeg| scene::log_jpeg(stream, &camera.name, jpeg))?;

@@ -123,6 +123,16 @@ impl RobotCamera {
         self.format == Some(FrameFormat::Z16)
     }
 
+    /// The index in [`Robot::bodies`] of the body that it is mounted on.
+    pub fn parent_body(&self, robot: &Robot) -> Option<usize> {
+        robot.bodies.iter().position(|body| Some(&body.name) == self.parent.as_ref())
+    }
+
+    /// The world pose of its optical frame, given those of the robot's `bodies`.
+    pub fn world_pose(&self, robot: &Robot, bodies: &[Pose]) -> Pose {
+        self.parent_body(robot).map_or(self.pose, |parent| bodies[parent].then(&self.pose))
+    }
+
     fn check(&self, Robot { bodies, joints, .. }: &Robot) -> Result<(), String> {
         check_parent(self.parent.as_ref(), bodies)?;
         let has_every_angle = |reference: &ReferenceView| reference.angles.len() == joints.len();

@@ -19,7 +19,7 @@ pub(super) struct Projection<'a> {
 
 impl<'a> Projection<'a> {
     pub(super) fn new(robot: &'a Robot, camera: &'a RobotCamera) -> Self {
-        let parent = robot.bodies.iter().position(|body| Some(&body.name) == camera.parent.as_ref());
+        let parent = camera.parent_body(robot);
         Self { robot, camera, parent, bodies: [(); 2].map(|()| robot.body_poses(&[])), optical_frame: [camera.pose; 2] }
     }
 
