@@ -161,7 +161,7 @@ impl JointZero {
     /// What a robot file says of each of its bus servos, in the order of its joints.
     pub fn all_of(robot: &Robot) -> Vec<Self> {
         let of_joint = |Joint { name, .. }: &Joint| {
-            let servo = robot.servos.iter().find(|servo| &servo.joint == name)?;
+            let servo = robot.servo(name)?;
             let Actuator::Feetech { id, zero_tick, reversed, .. } = servo.actuator else { return None };
             let (zero_error, sweep) = (servo.zero_error, servo.sweep);
             Some(Self { name: name.clone(), id: Some(id), zero_tick, reversed, zero_error, sweep })

@@ -25,7 +25,7 @@ pub(super) struct JointModel<'a> {
 
 impl<'a> JointModel<'a> {
     pub(super) fn new(robot: &Robot, test: &'a StepResponse) -> Option<Self> {
-        let servo = robot.servos.iter().find(|servo| servo.joint == robot.joints[test.joint].name)?;
+        let servo = robot.servo(&robot.joints[test.joint].name)?;
         let mechanics = servo.mechanics?;
         let loads: Vec<_> = test.samples.iter().map(|sample| load(robot, &servo.joint, &sample.position)).collect();
         Some(Self {

@@ -53,7 +53,7 @@ impl StepResponse {
         let fail = |cause: String, remedy: &str| Err(InputError::new(&subject, cause, remedy));
         let (checker, mut rng, mut all) = (CollisionChecker::new(robot), Pcg32::seed_from_u64(0), Vec::new());
         for (index, joint) in robot.joints.iter().enumerate() {
-            let servo = robot.servos.iter().find(|servo| servo.joint == joint.name);
+            let servo = robot.servo(&joint.name);
             let Some(servo) = servo.filter(|servo| matches!(servo.actuator, Actuator::Feetech { .. })) else {
                 continue;
             };

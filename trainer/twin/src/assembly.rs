@@ -30,7 +30,7 @@ pub(crate) fn servos(believed: &Robot, actual: &Robot, angles: &[f64], options: 
         let Actuator::Feetech { id, zero_tick, reversed, .. } = actual.actuator else { return None };
         let centring = centring_offset(&actual.joint, options);
         // A real servo keeps what an earlier calibration wrote to it.
-        let sweep = believed.servos.iter().find(|servo| servo.joint == actual.joint).and_then(|servo| servo.sweep);
+        let sweep = believed.servo(&actual.joint).and_then(|servo| servo.sweep);
         let offset = sweep.map_or(if is_new { 0 } else { centring }, |sweep| sweep.homing_offset);
         let mut table = options.preset.table(id, actual.relax_last);
         table.set_word(HOMING_OFFSET, to_sign_magnitude(offset, 11));

@@ -50,8 +50,7 @@ pub(super) fn confirm(user: &mut Prompter, robot: &mut Robot) -> Result<(), Inpu
 fn table(robot: &Robot) -> String {
     let row = |Joint { name, range: [low, high], max_speed, max_acceleration, .. }: &Joint| {
         let [low, high, speed, acceleration] = [low, high, max_speed, max_acceleration].map(|it| it.to_degrees());
-        let torque =
-            robot.servos.iter().find(|servo| &servo.joint == name).map_or(1.0, |servo| servo.max_torque) * 100.0;
+        let torque = robot.servo(name).map_or(1.0, |servo| servo.max_torque) * 100.0;
         format!("\n  {name:<16}{low:5.0}° to {high:3.0}°{speed:6.0}°/s{acceleration:10.0}°/s²{torque:7.0}%")
     };
     let heading = format!("  {:<16}{:>14}{:>9}{:>14}{:>8}", "", "range", "speed", "acceleration", "torque");

@@ -58,7 +58,7 @@ pub(crate) fn compare(believed: &Robot, actual: &Robot) -> Comparison {
         })
     });
     let joints = actual.servos.iter().filter_map(|actual| {
-        let believed = believed.servos.iter().find(|servo| servo.joint == actual.joint)?;
+        let believed = believed.servo(&actual.joint)?;
         let ((believed_zero, believed_way), (actual_zero, actual_way)) = (mounting(believed)?, mounting(actual)?);
         let responses = believed.response.zip(actual.response);
         Some(JointError {
