@@ -6,7 +6,7 @@ use glam::FloatExt;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg32;
 use saccade_sim::{OpenGlOptions, Surface};
-use saccade_support::InputError;
+use saccade_support::{InputError, files};
 
 /// Texels along each side of the lamp's shadow map. MuJoCo's usual 4096 takes 100 ms a frame without a GPU.
 const SHADOW_SIZE: u32 = 1024;
@@ -38,14 +38,8 @@ impl Room {
     /// With the JPEG and PNG files in a folder.
     pub fn with_photos(folder: &Path) -> Result<Self, InputError> {
         let refuse = |cause: String| InputError::new(folder.display(), cause, "name a folder of JPEG or PNG photos");
-        let is_photo = |path: &PathBuf| {
-            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            let has_ending = |known: &&str| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(known));
-            ["jpg", "jpeg", "png"].iter().any(has_ending) && !is_hidden
-        };
-        let entries = folder.read_dir().map_err(|error| refuse(format!("cannot be listed: {error}")))?;
-        let mut photos = Vec::from_iter(entries.flatten().map(|entry| entry.path()).filter(is_photo));
-        photos.sort();
+        let photos = files::list(folder, &[".jpg", ".jpeg", ".png"])
+            .map_err(|error| refuse(format!("cannot be listed: {error}")))?;
         if photos.is_empty() {
             Err(refuse("holds no photos".to_owned()))
         } else {
