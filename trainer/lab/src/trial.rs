@@ -69,7 +69,10 @@ pub(crate) struct TrialReport {
     /// A Go2's, against its commands, in m/s.
     #[serde(skip_serializing_if = "Option::is_none")]
     speed_error: Option<f64>,
+    /// The first of `recordings`.
     recording: Option<PathBuf>,
+    /// One for each start of the robot program.
+    recordings: Vec<PathBuf>,
     /// By the twin's own count, to compare with the robot program's `losses`.
     damage: Damage,
     /// The robot program's own result.
@@ -112,10 +115,12 @@ impl Display for TrialReport {
         if field("stop_reason") != "episodes" {
             write!(out, "\nThe run stopped early: {}", field("stop_cause").as_str().unwrap_or_default())?;
         }
-        match &self.recording {
-            Some(recording) => write!(out, "\nOpen the recording:\n  {}", view::command_to_open(recording)),
-            None => Ok(()),
+        match self.recordings.len() {
+            0 => {}
+            1 => write!(out, "\nOpen the recording:")?,
+            _ => write!(out, "\nA new recording begins after each fall. Open them:")?,
         }
+        self.recordings.iter().try_for_each(|recording| write!(out, "\n  {}", view::command_to_open(recording)))
     }
 }
 
@@ -151,12 +156,16 @@ pub(crate) fn run(args: &Args) -> Result<TrialReport> {
     let Ok(ready) = Ready::deserialize(&first_line) else { return Err(failed_to_start(twin.wait()?, first_line)) };
 
     let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    let earlier_recording = args.record.as_deref().and_then(written);
+    let (mut starts, mut recordings) = (0, Vec::new());
     let mut trial = Trial { args, twin, has_legs, scores: Vec::new() };
     let (mut result, status) = loop {
         let mut command = Command::new(&robot_program);
         command.arg("run").arg(&policy).arg("--robot").arg(&ready.robot_file);
-        let (result, status) = trial.follow(command)?;
+        starts += 1;
+        let record = args.record.as_deref().map(|first| recording_of(starts, first));
+        let earlier = record.as_deref().and_then(written);
+        let (result, status) = trial.follow(command, record.as_deref())?;
+        recordings.extend(record.filter(|path| written(path) != earlier));
         // A fall ends the robot program's run, so the robot is put back and another is started.
         let has_fallen = has_legs
             && result.get("stop_reason").is_some_and(|reason| reason == "damped")
@@ -185,12 +194,23 @@ pub(crate) fn run(args: &Args) -> Result<TrialReport> {
         succeeded: scores.iter().filter_map(|score| score.success).collect(),
         terminated: scores.iter().filter(|score| score.terminated).count() as u32,
         speed_error: (errors.clone().count() > 0).then(|| mean(errors)),
-        recording: args.record.clone().filter(|path| written(path) != earlier_recording),
+        recording: recordings.first().cloned(),
+        recordings,
         damage: twin.query("truth")?.damage,
         run: result,
         requested: args.episodes,
         status,
     })
+}
+
+/// `run.rrd`, then `run-2.rrd`. A dot before the number would make it a backup's name.
+fn recording_of(start: u32, first: &Path) -> PathBuf {
+    if start == 1 {
+        return first.to_owned();
+    }
+    let mut name = first.file_stem().unwrap_or_default().to_owned();
+    name.push(format!("-{start}"));
+    first.with_file_name(name).with_added_extension(first.extension().unwrap_or_default())
 }
 
 /// What a trial reads of either twin's ground truth.
@@ -216,10 +236,10 @@ impl Trial<'_> {
     }
 
     /// Runs the robot program for the episodes that are left. Gives its result and its exit status.
-    fn follow(&mut self, mut command: Command) -> Result<(Map<String, Value>, u8)> {
+    fn follow(&mut self, mut command: Command, record: Option<&Path>) -> Result<(Map<String, Value>, u8)> {
         let args = self.args;
         command.args(["--json", "--quiet", "--events", "/dev/stdout", "--episodes", &self.left().to_string()]);
-        for (flag, path) in [("--record", &args.record), ("--meshes", &args.hardware.meshes.folder)] {
+        for (flag, path) in [("--record", record), ("--meshes", args.hardware.meshes.folder.as_deref())] {
             if let Some(path) = path {
                 command.arg(flag).arg(std::path::absolute(path)?);
             }
@@ -313,6 +333,20 @@ impl Drop for Process {
         if let Ok(None) = self.child.try_wait() {
             let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
             let _ = self.child.wait();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_start_of_the_robot_program_has_its_own_recording() {
+        for (start, first, expected) in
+            [(1, "out/run.rrd", "out/run.rrd"), (2, "out/v1.5.rrd", "out/v1.5-2.rrd"), (3, "run", "run-3")]
+        {
+            assert_eq!(recording_of(start, Path::new(first)), Path::new(expected));
         }
     }
 }
