@@ -63,3 +63,19 @@ fn zoo_files_that_pyyaml_reads_train() {
         assert!(dir.text(&format!("{name}/settings.toml")).contains(setting), "{name}");
     }
 }
+
+#[test]
+fn init_inherits_the_normalisation_and_in_the_same_algorithm_the_layers() {
+    let dir = Workdir::new();
+    let train = |out: &str, flags: &str| {
+        let small = "--preset plain --steps 8 --eval-episodes 1 --set net_arch=[8] --set buffer_size=100";
+        dir.run(&format!("saccade-lab train --task Pendulum-v1 --out {out} {small} {flags}")).expect(0);
+        dir.text(&format!("{out}/settings.toml"))
+    };
+    train("first", "--algo sac --set norm_obs=true --set clip_obs=5 --set projection=7 --set batch_norm_actor=false");
+    let inherited = ["norm_obs = true", "clip_obs = 5", "projection = 7", "batch_norm_actor = false"];
+    for (algorithm, expected) in [("sac", [true; 4]), ("tqc", [true, true, false, false])] {
+        let settings = train(algorithm, &format!("--algo {algorithm} --init first"));
+        assert_eq!(inherited.map(|line| settings.contains(line)), expected, "{settings}");
+    }
+}

@@ -8,7 +8,7 @@ use crate::output::say;
 use crate::provenance::Provenance;
 
 /// The settings that decide the shapes and meaning of a policy's weights, in any algorithm.
-const ARCHITECTURE: [&str; 21] = [
+const ARCHITECTURE: [&str; 24] = [
     "observation.kind",
     "observation.cameras",
     "observation.size",
@@ -30,16 +30,29 @@ const ARCHITECTURE: [&str; 21] = [
     "activation_fn",
     "convolutions",
     "features_dim",
+    "projection",
+    "batch_norm",
+    "batch_norm_actor",
 ];
 
-/// The policy's, as `key=value`, if `algorithm` trained it. A robot file brings its own cameras.
+/// Those that decide how states are scaled. They carry over between algorithms, but SDPG's actor has no such choice.
+const NORMALISATION: [&str; 2] = ["norm_obs", "clip_obs"];
+
+/// The policy's, as `key=value`: its architecture only if `algorithm` trained it. A robot file brings its own cameras.
 pub(super) fn architecture(file: &PolicyFile, algorithm: Algorithm, has_robot: bool) -> Vec<String> {
-    let provenance = Provenance::of(file).filter(|provenance| provenance.algorithm == algorithm.name());
+    let Some(provenance) = Provenance::of(file) else { return Vec::new() };
+    let mut keys = Vec::new();
+    if provenance.algorithm == algorithm.name() {
+        keys.extend(ARCHITECTURE);
+    }
+    if !matches!(algorithm, Algorithm::Sdpg | Algorithm::Distillation) {
+        keys.extend(NORMALISATION);
+    }
     let setting = |key: &&str| {
-        let value = provenance.as_ref()?.settings.pointer(&format!("/{}", key.replace('.', "/")))?;
+        let value = provenance.settings.pointer(&format!("/{}", key.replace('.', "/")))?;
         Some(format!("{key}={}", toml::Value::try_from(value).ok()?))
     };
-    ARCHITECTURE.iter().filter(|&&key| !(has_robot && key == "observation.cameras")).filter_map(setting).collect()
+    keys.iter().filter(|&&key| !(has_robot && key == "observation.cameras")).filter_map(setting).collect()
 }
 
 pub(super) fn load_weights(agent: &mut Agent, file: &PolicyFile) -> Result<(), InputError> {
