@@ -22,6 +22,9 @@ pub(crate) trait Learner: Send {
     /// One round of collection and updates, which it describes in `context.report`.
     fn iterate(&mut self, context: &mut Context) -> Result<(), InputError>;
 
+    /// Brings its copies of `context.parameters` up to date, after those were replaced.
+    fn sync_targets(&mut self, _: &Context) {}
+
     /// False if it has no state estimator that they fit.
     fn add_real_examples(&mut self, _: &[RealExample]) -> bool {
         false

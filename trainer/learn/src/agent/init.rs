@@ -50,6 +50,7 @@ impl Agent {
         if let [Some((_, means)), Some((_, scales))] = scaling {
             context.normaliser.fix_obs_scaling(means, scales);
         }
+        self.learner.sync_targets(context);
         self.average = Average::new(&context.parameters, self.settings.config.weight_average());
         Ok(fresh)
     }

@@ -133,6 +133,10 @@ impl Learner for OffPolicy {
         Ok(())
     }
 
+    fn sync_targets(&mut self, context: &Context) {
+        *self.updater.target() = context.parameters.clone();
+    }
+
     fn parameters(&self) -> Named<&Parameters> {
         self.updater.parameters()
     }

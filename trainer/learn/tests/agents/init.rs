@@ -7,7 +7,7 @@ use saccade_learn::{Agent, AgentSettings, Algorithm};
 use saccade_nn::onnx;
 use saccade_sim::Task;
 
-use crate::{checkpoint, iterated};
+use crate::{checkpoint, iterated, weights};
 
 const TINY: &str =
     "budget.steps=100000 rollout.groups=4 estimator.batch=8 estimator.hidden=[16] actor.hidden=[16] encoder.features=8";
@@ -32,6 +32,15 @@ fn a_run_starts_with_the_policys_actions_in_any_algorithm() {
         assert_ne!(action(&new), action(&trained));
         assert_eq!(new.init_from(&policy(&trained)).unwrap(), [""; 0]);
         assert_eq!(action(&new), action(&trained), "{algorithm}");
+    }
+}
+
+#[test]
+fn target_networks_start_from_the_policy_too() {
+    for (algorithm, task) in [(Algorithm::Td3, "Pendulum-v1"), (Algorithm::Dqn, "CartPole-v1")] {
+        let [first, mut new] = [1, 2].map(|seed| agent(algorithm, task, seed, "net_arch=[8] buffer_size=100"));
+        new.init_from(&policy(&first)).unwrap();
+        assert!(weights(&new, "target.") == weights(&new, "networks."), "{algorithm}");
     }
 }
 
