@@ -88,8 +88,10 @@ fn tracked(recording: &Recording, camera @ (index, own): Camera, task: &Task) ->
         ranges.camera_delay[1],
     );
     let zeros = zeros.map(|ZeroError { joint, offset, improvement }| {
+        let of_policy = recording.binding.joints.iter().position(|&bound| bound == joint);
+        let covered = of_policy.and_then(|index| ranges.joint_offsets.get(index)).map_or(0.0, |range| range[1]);
         let (joint, degrees) = (&recording.robot.joints[joint].name, offset.to_degrees());
-        let size = offset.abs() / (ranges.joint_offset[1] + ZERO_TOLERANCE);
+        let size = offset.abs() / (covered + ZERO_TOLERANCE);
         let evidence = format!(
             "edges in camera `{name}` agree {improvement:.3} better with `{joint}` {degrees:+.0}° from its reading"
         );
