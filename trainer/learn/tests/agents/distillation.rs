@@ -31,6 +31,19 @@ fn a_recurrent_student_from_pixels_resumes_exactly() {
 }
 
 #[test]
+fn a_checkpoint_outlives_its_teachers_file() {
+    let teacher = tempfile::NamedTempFile::new().unwrap();
+    let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/../../models/policies/sac-n/Pendulum-v1.onnx");
+    std::fs::copy(shipped, teacher.path()).unwrap();
+    let named = format!("teacher={}", teacher.path().display());
+    let settings = AgentSettings::new(Algorithm::Distillation, &["budget.steps=500", "rollout.groups=4", &named]);
+    let student = Agent::new(Task::load("Pendulum-v1").unwrap().into(), settings.unwrap(), 0).unwrap();
+    let saved = checkpoint(&student);
+    teacher.close().unwrap();
+    assert!(graph_after(Agent::load(saved.path()).unwrap(), 1) == graph_after(student, 1));
+}
+
+#[test]
 fn a_teacher_must_be_a_policy_for_the_task_from_state() {
     for (teacher, cause) in
         [("walker", "observation terms"), ("hopper-pixels", "camera views"), ("absent", "absent.onnx")]
