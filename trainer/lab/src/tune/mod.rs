@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use saccade_support::escape::{shell_path, shell_word};
 use saccade_support::{InputError, files};
 use serde_json::{Value, json};
@@ -169,10 +169,16 @@ fn run_trial(
     };
     let intervals = Intervals::evenly(args.evaluations, args.eval_episodes);
     let trained = train::run_trial(agent, (number, folder), intervals, interrupt, &mut on_evaluation)?;
-    Ok(match trained.eval_return {
-        Some(value) if !trained.interrupted => (State::Complete, Some(value)),
-        _ if interrupt.happened() => (State::Fail, None),
-        _ => (State::Pruned, None),
+    verdict(trained.eval_return, trained.interrupted, interrupt.happened())
+}
+
+/// Only a signal or the pruner ends a trial early.
+fn verdict(score: Option<f64>, ended_early: bool, is_signalled: bool) -> Result<(State, Option<f64>)> {
+    Ok(match score {
+        Some(value) if !ended_early => (State::Complete, Some(value)),
+        _ if is_signalled => (State::Fail, None),
+        _ if ended_early => (State::Pruned, None),
+        _ => bail!("its last policy could not be evaluated"),
     })
 }
 
@@ -193,4 +199,17 @@ fn tabulate(trials: &[Trial]) -> Result<Vec<u8>> {
         cells.map(|cell| as_text(&cell)).collect()
     };
     csv_of([header.collect()].into_iter().chain(trials.iter().map(row)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finished_trial_with_no_score_has_failed_and_was_not_pruned() {
+        assert!(verdict(None, false, false).is_err());
+        assert_eq!(verdict(Some(1.0), false, false).unwrap(), (State::Complete, Some(1.0)));
+        assert_eq!(verdict(Some(1.0), true, false).unwrap(), (State::Pruned, None));
+        assert_eq!(verdict(None, true, true).unwrap(), (State::Fail, None));
+    }
 }
