@@ -27,6 +27,12 @@ fn an_unstable_model_is_refused_before_anything_is_written() {
 }
 
 #[test]
+fn a_preview_takes_a_shipped_policy_by_its_name() {
+    let shown = Workdir::new().run("saccade-lab preview --policy so101-lift-front --episodes 1 --zoom 1").expect(0);
+    assert_eq!(shown["cameras"], serde_json::json!(["front"]));
+}
+
+#[test]
 fn a_preview_holds_the_very_pixels_that_a_policy_gets() {
     let dir = Workdir::new();
     let shown = dir.run("saccade-lab preview --task so101-place --episodes 1 --zoom 1 --seed 4 -o seen.png").expect(0);

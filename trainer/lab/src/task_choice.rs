@@ -8,12 +8,14 @@ use saccade_learn::Agent;
 use saccade_sim::Task;
 use saccade_support::InputError;
 
+use crate::runs::policy_at;
+
 #[derive(clap::Args)]
 pub(crate) struct TaskOrPolicy {
     /// A built-in task or the path of a task file
     #[arg(long, required_unless_present = "policy")]
     task: Option<String>,
-    /// Take the task from this policy file, as that policy sees it
+    /// Take the task from this policy file, run folder or shipped policy, as that policy sees it
     #[arg(long, value_name = "POLICY.onnx")]
     policy: Option<PathBuf>,
 }
@@ -21,7 +23,7 @@ pub(crate) struct TaskOrPolicy {
 impl TaskOrPolicy {
     /// If it is for a Go2: the contract, and whether the task has a course. A wrapped policy needs no task.
     pub(crate) fn of_go2(&self) -> Result<Option<(Contract, bool)>, InputError> {
-        let file = self.policy.as_deref().map(PolicyFile::load).transpose()?;
+        let file = self.policy.as_deref().map(policy_at).transpose()?;
         if file.as_ref().is_some_and(|file| !is_for_go2(file)) {
             return Ok(None);
         }
@@ -36,7 +38,7 @@ impl TaskOrPolicy {
 
     pub(crate) fn load(&self) -> Result<Task, InputError> {
         match &self.policy {
-            Some(policy) => task_for(&PolicyFile::load(policy)?, self.task.as_deref()),
+            Some(policy) => task_for(&policy_at(policy)?, self.task.as_deref()),
             None => Task::load(self.task.as_deref().unwrap_or_default()),
         }
     }
