@@ -49,7 +49,7 @@ impl Runner<'_> {
             let wants_simd = self.agent.settings().physics() == PhysicsBackend::Simd;
             if let Some(feature) = task_of(&self.agent).needs_mujoco().filter(|_| wants_simd) {
                 say!(
-                    "It trains in MuJoCo, which is several times slower: the SIMD physics does not support {feature}."
+                    "It trains in MuJoCo, which is about ten times slower: the SIMD physics does not support {feature}."
                 );
             }
         }
