@@ -1,6 +1,7 @@
 //! Soft shadows. Each geom casts that of a box, which is the space between three pairs of planes along the light.
 //!
-//! They fall pixel by pixel on the ground, which is the scene's first plane. Any other geom is dimmed as a whole.
+//! They fall pixel by pixel on the ground, which is the first plane in `Scene::geoms`, and so the MJCF's last. Any
+//! other geom is dimmed as a whole.
 
 use std::ops::Range;
 
