@@ -3,6 +3,7 @@
 use std::io::{self, PipeReader, PipeWriter};
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -11,6 +12,8 @@ use saccade_control::Controls;
 
 /// A key changes a command by this fraction of its range.
 const INCREMENT: f64 = 0.1;
+/// An escape sequence's bytes come closer together than this, so one that is cut short swallows no later key.
+const SEQUENCE_GAP: Duration = Duration::from_millis(50);
 /// Follows [`help`] in a run that has episodes.
 pub(super) const OUTCOMES: &str = "\n  s marks the latest episode as a success, and f as a failure";
 
@@ -40,8 +43,10 @@ impl Keyboard {
         }
         let (controls, (closed, open)) = (controls.clone(), io::pipe()?);
         let thread = std::thread::Builder::new().name("keys".to_owned()).spawn(move || {
-            let mut selected = 0;
-            while let Some(keys) = next_keys(&closed) {
+            let (mut selected, mut escapes) = (0, EscapeFilter::default());
+            while let Some(mut keys) = next_keys(&closed) {
+                let now = Instant::now();
+                keys.retain(|&byte| escapes.is_key(byte, now));
                 keys.into_iter().for_each(|key| press(key, &controls, &mut selected));
             }
             // Nobody is left to confirm a step or to end a pause.
@@ -65,6 +70,29 @@ impl Drop for Keyboard {
         if let Some(original) = &self.original {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, original);
         }
+    }
+}
+
+/// Drops the CSI and SS3 sequences of keys such as End and F2, whose letters and digits would act as keys.
+#[derive(Default)]
+struct EscapeFilter {
+    /// The last byte of an unfinished sequence, and when it came.
+    pending: Option<(u8, Instant)>,
+}
+
+impl EscapeFilter {
+    fn is_key(&mut self, byte: u8, now: Instant) -> bool {
+        const ESCAPE: u8 = 0x1b;
+        let last = self.pending.take().filter(|&(_, then)| now - then < SEQUENCE_GAP).map(|(last, _)| last);
+        match (last, byte) {
+            (_, ESCAPE) | (Some(ESCAPE), b'[' | b'O') => {}
+            (None | Some(ESCAPE), _) => return true,
+            // Linux's console doubles the bracket for F1 to F5.
+            (Some(b'['), b'[') | (_, b'0'..=b'?') => {}
+            _ => return !byte.is_ascii_graphic(),
+        }
+        self.pending = Some((byte, now));
+        false
     }
 }
 
@@ -137,5 +165,19 @@ mod tests {
         };
         assert_eq!(type_in("+++2--9+"), [10.0, -2.0]);
         assert_eq!(type_in("0"), [9.0, 0.0]);
+    }
+
+    #[test]
+    fn escape_sequences_are_no_keys_and_swallow_none() {
+        let (mut escapes, start) = (EscapeFilter::default(), Instant::now());
+        let mut type_in = |ms: u64, bytes: &str| -> String {
+            let now = start + Duration::from_millis(ms);
+            bytes.bytes().filter(|&byte| escapes.is_key(byte, now)).map(char::from).collect()
+        };
+        // End, F2, Delete, Ctrl-End and the console's F5.
+        assert_eq!(type_in(0, "\x1b[F\x1bOQ\x1b[3~\x1b[1;5F\x1b[[E+"), "+");
+        assert_eq!(type_in(100, "\x1bq\x1b\x1be\x1b["), "qe");
+        assert_eq!(type_in(101, "F\x1b["), "");
+        assert_eq!(type_in(200, "e"), "e");
     }
 }
