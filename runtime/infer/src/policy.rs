@@ -3,7 +3,7 @@ use saccade_support::InputError;
 
 use crate::graph::{Buffers, Graph, InferenceError};
 
-/// The greatest difference allowed between a reference case's output and ours.
+/// The greatest difference allowed between a reference case's output and ours, for outputs within ±1.
 const REFERENCE_TOLERANCE: f32 = 1e-4;
 
 /// A policy that has reproduced its reference cases on this machine.
@@ -31,11 +31,10 @@ impl Policy {
             batch[0].hidden.clone_from(&case.hidden);
             batch[0].queue.clear();
             policy.act(&mut batch).map_err(|error| fail(error.to_string()))?;
-            for (got, expected) in
-                batch[0].action.iter().zip(&case.action).chain(batch[0].hidden.iter().zip(&case.next_hidden))
-            {
+            let outputs = compared(&batch[0].action, &case.action).chain(compared(&batch[0].hidden, &case.next_hidden));
+            for [got, expected, tolerance] in outputs {
                 let error = (got - expected).abs();
-                if error.is_nan() || error > REFERENCE_TOLERANCE {
+                if !error.is_finite() || error > tolerance {
                     return Err(fail(format!("reference case {number} gives {got} where the trainer got {expected}")));
                 }
                 policy.reference_error = policy.reference_error.max(error);
@@ -67,5 +66,24 @@ impl Policy {
             false => self.graph.run(&mut self.buffers, rows),
         };
         batch.chunks_mut(rows).try_for_each(&mut act)
+    }
+}
+
+/// Each value of one output, with the expected one and the tolerance. Rounding grows with the output's largest value,
+/// which a wrapped policy does not bound.
+fn compared(got: &[f32], expected: &[f32]) -> impl Iterator<Item = [f32; 3]> {
+    let scale = expected.iter().fold(1.0_f32, |most, value| most.max(value.abs()));
+    got.iter().zip(expected).map(move |(&got, &expected)| [got, expected, REFERENCE_TOLERANCE * scale])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tolerance_grows_with_an_output_beyond_one() {
+        let tolerances = |output: &[f32]| compared(output, output).map(|[.., it]| it).collect::<Vec<_>>();
+        assert_eq!(tolerances(&[0.5, -0.01]), [REFERENCE_TOLERANCE; 2]);
+        assert_eq!(tolerances(&[0.5, -256.0]), [256.0 * REFERENCE_TOLERANCE; 2]);
     }
 }
