@@ -12,7 +12,7 @@ use crate::{Clock, Finding, Job, Level, Stop, StopReason};
 
 /// Discovery takes under a second.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Before it is armed, a guardian may be silent for this long.
+/// Before it is armed, a guardian or its robot may be silent for this long.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A run starts only with this much more charge than would end it, in percent.
 const BATTERY_RESERVE: f64 = 5.0;
@@ -176,6 +176,10 @@ impl RobotLink for Go2Link<'_> {
         }
         if let Some(fault) = fault.filter(|_| self.is_armed() && !self.is_stopped) {
             return Err(fault.into());
+        }
+        // Until it is armed a fault only blocks arming, which a dry run never asks for.
+        if !self.is_armed() && state.captured.is_some_and(|then| now - then > IDLE_TIMEOUT) {
+            return Err(Fault::StaleState.into());
         }
         if let Some((wish, _)) = self.wish {
             self.keep_wishing(wish)?;

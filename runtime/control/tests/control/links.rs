@@ -10,12 +10,13 @@ use std::io;
 use std::time::Duration;
 
 use saccade_control::{
-    Clock, Job, Level, PdCommand, RobotLink, RobotState, RunOptions, SerialLink, Stop, StopOutcome, StopReason,
+    Clock, Go2Link, Job, Level, PdCommand, RobotLink, RobotState, RunOptions, SerialLink, Stop, StopOutcome, StopReason,
 };
 use saccade_firmware::feetech::{MAX_PACKET_BYTES, register};
 use saccade_firmware::{Board, Boot, Controller, RamStorage};
 use saccade_link::Transport;
 use saccade_protocol::{MAX_FRAME_BYTES, McuTime, ResetCause, State};
+use saccade_unitree::{Channel, Command, MOTORS, Telemetry};
 
 use self::servos::{Servo, ServoBus};
 use crate::bench::{Bench, RESTING, contract, robot};
@@ -142,6 +143,36 @@ fn capabilities_are_the_robot_files_and_are_honest() {
         assert_eq!(rig.state.imu.is_some(), capabilities.imu);
         assert_eq!(rig.link.send(&GOAL, Some(&[PdCommand::default(); 3])).is_ok(), capabilities.pd_control);
     });
+}
+
+#[test]
+fn a_go2_whose_state_stops_is_lost_even_if_it_is_not_armed() {
+    let job = Job::new(contract(), robot(), RunOptions::default(), "the test").unwrap();
+    let (guardian, mut state) = (FadingGo2(Cell::default()), RobotState::new(MOTORS));
+    let channel = &mut &guardian;
+    let mut link = Go2Link::new(&job, channel, &guardian);
+    let stop = (0..1000).find_map(|_| link.poll(TICK, &mut state).err()).unwrap();
+    assert_eq!((stop.reason, guardian.now().as_secs()), (StopReason::LinkLost, 3));
+}
+
+/// A clock, and a guardian that goes on reporting when its robot's state stops after two seconds.
+struct FadingGo2(Cell<Duration>);
+
+impl Clock for FadingGo2 {
+    fn now(&self) -> Duration {
+        self.0.get()
+    }
+}
+
+impl Channel for &FadingGo2 {
+    fn send(&mut self, _: &Command) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn receive(&mut self, timeout: Duration) -> io::Result<Option<Telemetry>> {
+        self.0.set(self.now() + timeout);
+        Ok(Some(Telemetry { captured: Some(self.now().min(Duration::from_secs(2))), ..Telemetry::default() }))
+    }
 }
 
 /// What the guardian process runs, on a hand-driven clock: the firmware's controller on a bus of emulated servos.
