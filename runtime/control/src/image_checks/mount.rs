@@ -56,9 +56,10 @@ struct TileCounts {
 }
 
 impl<'a> MountCheck<'a> {
-    /// None if the frames are too small to tell anything.
+    /// None for a depth camera, which has no thumbnail, and if the frames are too small to tell anything.
     pub(crate) fn new(robot: &'a Robot, camera: &'a RobotCamera, frame: &Thumbnail) -> Option<Self> {
-        (tiles(frame).count() >= MIN_TILES).then(|| Self { camera, projection: Projection::new(robot, camera) })
+        let can_tell = !camera.has_depth() && tiles(frame).count() >= MIN_TILES;
+        can_tell.then(|| Self { camera, projection: Projection::new(robot, camera) })
     }
 
     /// `back` is the image once the robot has returned to where it was `before`.
@@ -156,5 +157,21 @@ impl HighPass {
             sums = [sums[0] + this * that, sums[1] + this * this, sums[2] + that * that];
         }
         sums[0] / (sums[1] * sums[2]).sqrt().max(f32::MIN_POSITIVE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use saccade_contract::{FrameFormat, Intrinsics, Pose};
+
+    use super::*;
+
+    #[test]
+    fn a_depth_camera_is_not_probed() {
+        let (robot, frame) = (Robot::new("arm", "", Vec::new()), Thumbnail::new([80, 60]));
+        let mut camera = RobotCamera::new("front", "", Pose::IDENTITY, Intrinsics::pinhole(80, 60, 1.0));
+        assert!(MountCheck::new(&robot, &camera, &frame).is_some());
+        camera.format = Some(FrameFormat::Z16);
+        assert!(MountCheck::new(&robot, &camera, &frame).is_none());
     }
 }
