@@ -1,6 +1,7 @@
 //! Hand-eye calibration: camera extrinsics and joint zeros together, from views of the board and the marker at a series
 //! of arm poses.
 
+mod erase;
 mod estimate;
 mod overlay;
 mod planner;

@@ -119,7 +119,9 @@ impl Frame {
         match self.encoding {
             Encoding::Jpeg => Ok(jpeg::unpadded(&self.bytes)),
             Encoding::Yuyv([width, height]) | Encoding::Z16([width, height]) => {
-                self.encoded_again(&mut Decoder::new(width, height, 1))
+                let mut decoder = Decoder::new(width, height, 1);
+                let size = decoder.size();
+                encode_jpeg(decoder.decode(self)?, size)
             }
         }
     }
@@ -135,14 +137,12 @@ impl Frame {
         let pixels = self.bytes.as_chunks().0.get(..width as usize * height as usize);
         pixels.ok_or_else(|| DecodeError::Corrupt("it is cut short".to_owned()))
     }
+}
 
-    /// The frame as a JPEG file of the size that `decoder` gives.
-    pub(crate) fn encoded_again(&self, decoder: &mut Decoder) -> Result<Vec<u8>, DecodeError> {
-        let [width, height] = decoder.size();
-        let pixels = decoder.decode(self)?;
-        let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
-        Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
-    }
+/// From packed RGB rows.
+pub(crate) fn encode_jpeg(pixels: &[u8], [width, height]: [usize; 2]) -> Result<Vec<u8>, DecodeError> {
+    let image = Image { pixels, width, pitch: 3 * width, height, format: PixelFormat::RGB };
+    Ok(turbojpeg::compress(image, JPEG_QUALITY, Subsamp::Sub2x1)?.to_vec())
 }
 
 /// Fills `rgb` with the mean of each square of `reduction` pixels a side. `yuyv` is whole rows, `width` pixels each,

@@ -190,7 +190,7 @@ async fn a_folder_plays_its_images_in_order_in_a_loop() {
 fn a_reference_view_is_shrunk_and_fits_only_a_camera_of_its_size() {
     let (lens, jpeg) =
         (Intrinsics::pinhole(320, 240, 1.0), encode(&[128; 3].repeat(320 * 240), 320, 240, ColorType::Rgb));
-    let view = encode_reference(&framed(&jpeg), &lens, &[0.5]).unwrap();
+    let view = encode_reference(&framed(&jpeg), &lens, &[0.5], |_| {}).unwrap();
     assert_eq!(decode_reference(&view, &lens).unwrap().len(), 3 * 160 * 120);
     let wider = Intrinsics::pinhole(400, 240, 1.0);
     assert!(matches!(decode_reference(&view, &wider), Err(DecodeError::WrongSize { .. })));

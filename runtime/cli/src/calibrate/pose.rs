@@ -106,7 +106,9 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
     let first_frames: Vec<_> = names.zip(&frames[0]).collect();
     let robot = Robot::update(path, |robot| {
         fit.apply(robot);
-        replace_reference_views(robot, &fit, &first_frames, &angles);
+        replace_reference_views(robot, &fit, &first_frames, &angles, |camera, rgb| {
+            hand_eye.erase_targets(0, camera, rgb)
+        });
         // A zero is valid only under its homing offset, so record that. The full turn stands for unknown stops.
         for servo in robot.servos.iter_mut().filter(|servo| servo.sweep.is_none()) {
             let status = statuses.get(&servo.joint);
@@ -119,10 +121,18 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Report> {
 }
 
 /// A camera whose pose was not measured keeps its old view, as a new one would hide that it has moved.
-fn replace_reference_views(robot: &mut Robot, fit: &PoseFit, frames: &[(&str, &Frame)], angles: &[f64]) {
+fn replace_reference_views(
+    robot: &mut Robot,
+    fit: &PoseFit,
+    frames: &[(&str, &Frame)],
+    angles: &[f64],
+    retouch: impl Fn(usize, &mut [u8]),
+) {
     for camera in robot.cameras.iter_mut().filter(|camera| fit.cameras.iter().any(|it| it.name == camera.name)) {
-        let frame = frames.iter().find(|(name, _)| *name == camera.name);
-        camera.reference = frame.and_then(|(_, frame)| encode_reference(frame, &camera.intrinsics, angles).ok());
+        let index = frames.iter().position(|(name, _)| *name == camera.name);
+        let encode =
+            |at: usize| encode_reference(frames[at].1, &camera.intrinsics, angles, |rgb| retouch(at, rgb)).ok();
+        camera.reference = index.and_then(encode);
     }
 }
 
@@ -216,7 +226,7 @@ mod tests {
         let fit = PoseFit { cameras: vec![front], offsets: Vec::new(), rms_px: 0.0, warnings: Vec::new() };
         let frame =
             Frame { encoding: Encoding::Yuyv([32, 24]), ..Frame::new(vec![128_u8; 2 * 32 * 24], 0, Duration::ZERO) };
-        replace_reference_views(&mut robot, &fit, &names.map(|name| (name, &frame)), &[]);
+        replace_reference_views(&mut robot, &fit, &names.map(|name| (name, &frame)), &[], |_, _| {});
         assert_eq!([0, 1].map(|index| robot.cameras[index].reference.is_some()), [true, false]);
     }
 }
