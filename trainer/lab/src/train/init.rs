@@ -41,7 +41,7 @@ const NORMALISATION: [&str; 2] = ["norm_obs", "clip_obs"];
 /// The policy's, as `key=value`: its architecture only if `algorithm` trained it. A robot file brings its own cameras.
 pub(super) fn architecture(file: &PolicyFile, algorithm: Algorithm, has_robot: bool) -> Vec<String> {
     let Some(provenance) = Provenance::of(file) else { return Vec::new() };
-    let mut keys = Vec::new();
+    let mut keys: Vec<&str> = Vec::new();
     if provenance.algorithm == algorithm.name() {
         keys.extend(ARCHITECTURE);
     }
