@@ -142,6 +142,6 @@ mod tests {
         let pulled_trigger = [(0, 0), (2000, 128), (2050, 255), (4000, 128), (4050, 0)];
         assert_eq!(pulled_trigger.map(&mut at), [0.0; 5]);
         let released_stick = [(6000, 128), (6900, 130), (7100, 255)];
-        assert_eq!(released_stick.map(&mut at), [0.0, 0.0, -1.0]);
+        assert_eq!(released_stick.map(at), [0.0, 0.0, -1.0]);
     }
 }
