@@ -41,7 +41,7 @@ pub(crate) struct Args {
     /// Wait for Enter before the move to the start pose, and before each step. A Go2 waits before it stands and walks
     #[arg(long)]
     pub(super) step: bool,
-    /// Slow everything down: 0.25 makes the same moves in four times as long
+    /// Slow everything down: 0.25 makes the same moves in four times as long. A Go2 refuses it, as it would fall
     #[arg(long, value_name = "SHARE", default_value_t = 1.0)]
     speed: f64,
     /// Give one of the policy's commands a value; may be repeated
