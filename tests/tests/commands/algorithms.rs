@@ -72,9 +72,9 @@ fn init_inherits_the_normalisation_and_in_the_same_algorithm_the_layers() {
         dir.run(&format!("saccade-lab train --task Pendulum-v1 --out {out} {small} {flags}")).expect(0);
         dir.text(&format!("{out}/settings.toml"))
     };
-    train("first", "--algo sac --set norm_obs=true --set clip_obs=5 --set projection=7 --set batch_norm_actor=false");
-    let inherited = ["norm_obs = true", "clip_obs = 5", "projection = 7", "batch_norm_actor = false"];
-    for (algorithm, expected) in [("sac", [true; 4]), ("tqc", [true, true, false, false])] {
+    let inherited = ["norm_obs = true", "clip_obs = 5", "projection = 7", "batch_norm_actor = false", "use_sde = true"];
+    train("first", &format!("--algo sac --set {}", inherited.map(|line| line.replace(' ', "")).join(" --set ")));
+    for (algorithm, expected) in [("sac", [true; 5]), ("tqc", [true, true, false, false, false])] {
         let settings = train(algorithm, &format!("--algo {algorithm} --init first"));
         assert_eq!(inherited.map(|line| settings.contains(line)), expected, "{settings}");
     }

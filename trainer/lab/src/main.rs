@@ -26,6 +26,7 @@ mod stages;
 mod statistics;
 mod study;
 mod task_choice;
+mod task_or_policy;
 mod tasks;
 mod train;
 mod trial;

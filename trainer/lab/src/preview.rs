@@ -14,7 +14,8 @@ use saccade_support::{InputError, files};
 use serde_json::json;
 
 use crate::output::{Summary, check_extension};
-use crate::task_choice::{Meshes, TaskOrPolicy};
+use crate::task_choice::Meshes;
+use crate::task_or_policy::TaskOrPolicy;
 
 /// Pixels between episodes.
 const GAP: usize = 4;

@@ -20,7 +20,8 @@ use serde_json::Value;
 use crate::interrupt::Interrupt;
 use crate::output::Report;
 use crate::room::RoomArgs;
-use crate::task_choice::{Meshes, TaskOrPolicy};
+use crate::task_choice::Meshes;
+use crate::task_or_policy::TaskOrPolicy;
 
 /// How soon a signal or a failure is noticed.
 const POLL: Duration = Duration::from_millis(50);

@@ -27,7 +27,7 @@ const EXTREME_PROBES: usize = 4;
 pub struct Export {
     /// The file.
     pub file: PolicyFile,
-    /// The greatest difference between the trainer's actions and ONNX Runtime's. It is at most 1e-4.
+    /// The greatest difference between the trainer's actions and ONNX Runtime's. It is at most 1e-4, for actions within ±1.
     pub max_abs_error: f32,
 }
 

@@ -8,7 +8,7 @@ use crate::output::say;
 use crate::provenance::Provenance;
 
 /// The settings that decide the shapes and meaning of a policy's weights, in any algorithm.
-const ARCHITECTURE: [&str; 24] = [
+const ARCHITECTURE: [&str; 25] = [
     "observation.kind",
     "observation.cameras",
     "observation.size",
@@ -33,6 +33,7 @@ const ARCHITECTURE: [&str; 24] = [
     "projection",
     "batch_norm",
     "batch_norm_actor",
+    "use_sde",
 ];
 
 /// Those that decide how states are scaled. They carry over between algorithms, but SDPG's actor has no such choice.
