@@ -17,6 +17,9 @@ const MARGIN: [f64; 2] = [0.015, 0.004];
 const REACH: [f64; 2] = [0.2, 0.45];
 /// Edges match if they agree this well, as a share of how the reference agrees with itself.
 const MATCH: [f32; 2] = [0.3, 0.32];
+/// Along a desk's grain a climb stops short of a move. So the search is widened unless the edges agree this well, and
+/// nearly as well without the climb: at least the second share.
+const SURE: [(f32, f32); 2] = [(0.5, 0.95), (MATCH[1], 0.0)];
 /// A move counts if without it the edges agree less than this share as well.
 const EXPLAINED: f32 = 0.85;
 /// A smaller flow is no move, in radians. Two centimetres along its axis give a camera half a metre away 0.014.
@@ -98,9 +101,13 @@ impl ReferenceCheck {
         let (found, kind) = (alignment.advance()?, self.kind);
         let (matches, has_moved) = (found.score >= MATCH[kind] * self.own_score, found.flow > TOLERANCE[kind]);
         match self.unmoved {
-            _ if matches && !has_moved => Some(CameraMotion::Still),
+            Some(_) if matches && !has_moved => Some(CameraMotion::Still),
             None => {
-                self.unmoved = Some(alignment.unmoved_score());
+                let (unmoved, (agreement, share)) = (alignment.unmoved_score(), SURE[kind]);
+                if !has_moved && found.score >= agreement * self.own_score && unmoved >= share * found.score {
+                    return Some(CameraMotion::Still);
+                }
+                self.unmoved = Some(unmoved);
                 self.alignment = Alignment::new(self.alignment.take()?.into_frames(), REACH[kind]);
                 None
             }
