@@ -105,6 +105,24 @@ fn a_moved_camera_is_refused_before_arming_and_stops_a_run_between_episodes() {
 }
 
 #[test]
+fn a_fixed_camera_that_moved_along_the_desks_grain_is_caught() {
+    const REFERENCE: &str = "[cameras.reference]";
+    in_real_time(|dir| {
+        dir.copy("models/policies/so101-lift-front.onnx", "lift.onnx");
+        drop(dir.twin_of("so101-lift", "--cameras front --seed 1117"));
+        let other_room = dir.text("robot.toml");
+        for faults in ["--seed 118 --fault moved-camera=0,3", "--seed 119 --fault moved-camera=20,0"] {
+            let _twin = dir.twin_of("so101-lift", &format!("--cameras front {faults}"));
+            let own = dir.text("robot.toml");
+            let (robot, view) = (own.split_once(REFERENCE).unwrap().0, other_room.split_once(REFERENCE).unwrap().1);
+            dir.write("robot.toml", [robot, REFERENCE, view].concat());
+            let checked = dir.run("saccade check lift.onnx --robot robot.toml").expect(3);
+            assert!(checked["findings"].to_string().contains("has moved"), "{faults}: {checked}");
+        }
+    });
+}
+
+#[test]
 fn a_policys_simulated_episodes_export_with_frames_from_the_twins_room() {
     let dir = Workdir::new();
     let exported =

@@ -228,6 +228,12 @@ fn a_carried_task_of_format_1_keeps_its_base_its_mesh_and_its_photo() {
 }
 
 #[test]
+fn a_carried_task_of_format_3_keeps_its_packaged_model_and_its_action_repeat() {
+    let task = Task::from_json(include_str!("../../fixtures/task-3.json"), "policy.onnx").unwrap();
+    assert_eq!((task.is_go2(), task.action_repeat(), task.contract().joints.len()), (true, 2, 12));
+}
+
+#[test]
 fn a_scaffold_runs_as_it_is_written() {
     let folder = Folder::new();
     folder.write("drone.xml", "<mujoco><worldbody><body name='b'><freejoint/><geom size='0.1'/><site name='s'/><body><geom size='0.1'/></body></body></worldbody>
