@@ -132,6 +132,7 @@ fn the_other_shipped_policies_do_their_tasks_and_are_small() {
         ("so101-lift", 400, "success_rate", 0.85),
         ("hopper", 10, "mean_return", 3000.0),
         ("hopper-pixels", 4, "mean_return", 2000.0),
+        ("walker-pixels", 4, "mean_return", 2000.0),
         ("walker", 10, "mean_return", 2500.0),
     ] {
         assert!(fs::copy(project(&format!("models/policies/{name}.onnx")), dir.path("it.onnx")).unwrap() < 3_000_000);

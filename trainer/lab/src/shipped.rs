@@ -23,6 +23,7 @@ static SHIPPED: &[(&str, &[u8])] = from_models!(
     "hopper",
     "hopper-pixels",
     "walker",
+    "walker-pixels",
     "walker-hurdles",
     "go2-walk",
     "go2-terrain",
