@@ -94,6 +94,21 @@ pub(super) fn summarise(path: &Path) -> Result<(Value, Vec<Row>), InputError> {
     }
     rows.extend(joints.iter().map(|joint| ("joints", joint.describe())));
     let problems = reader.events().iter().filter(|event| event.level != Level::Info);
-    rows.extend(problems.map(|event| ("problems", format!("{:.2} s: {}", event.time, event.text))));
+    rows.extend(problems.map(|event| ("problems", describe_problem(event.time, &event.text))));
     Ok((object, rows))
+}
+
+/// A row is one line, so a remedy follows its cause.
+fn describe_problem(time: f64, text: &str) -> String {
+    format!("{time:.2} s: {}", text.replace("\n  ", "; "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_problem_and_its_remedy_share_a_line() {
+        assert_eq!(describe_problem(0.5, "warning: dark\n  remedy: a lamp"), "0.50 s: warning: dark; remedy: a lamp");
+    }
 }
