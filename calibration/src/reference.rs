@@ -12,7 +12,7 @@ use crate::edges::{EdgePoint, Edges, LEVELS};
 /// The side of the square that gives one point, in pixels.
 const CELL: [usize; 2] = [6, 2];
 /// How far the robot may lie outside its shapes, in metres.
-const MARGIN: [f64; 2] = [0.015, 0.004];
+pub(crate) const MARGIN: [f64; 2] = [0.015, 0.004];
 /// How far the image is searched, in radians.
 const REACH: [f64; 2] = [0.2, 0.45];
 /// Edges match if they agree this well, as a share of how the reference agrees with itself.

@@ -7,11 +7,10 @@ use saccade_contract::{CameraView, Intrinsics, Pose, ReferenceView};
 use super::HandEye;
 use super::estimate::TargetKind;
 use crate::Target;
+use crate::reference::MARGIN;
 
 /// How far the paper and its tape reach beyond the board's and the marker's pattern, in metres.
 const PADDING: [f64; 2] = [0.04, 0.015];
-/// How far the robot may lie outside its shapes, in metres.
-const MARGIN: f64 = 0.015;
 const SMOOTHING_PASSES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +54,7 @@ fn erase(view: &CameraView, lens: &Intrinsics, board: Pose, marker: Option<Pose>
         let on_marker = marker.is_some_and(|marker| meets(marker, marker_size, PADDING[1]));
         if on_marker || (meets(board, board_size, PADDING[0]) && view.hit(ray, 0.0).is_none()) {
             Pixel::Target
-        } else if view.hit(ray, MARGIN).is_some() {
+        } else if view.hit(ray, MARGIN[0]).is_some() {
             Pixel::Robot
         } else {
             Pixel::Scene
