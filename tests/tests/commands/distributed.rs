@@ -34,8 +34,8 @@ fn distance(first: &[f64], second: &[f64]) -> f64 {
 fn ranks_keep_identical_weights_and_update_as_one_process_does_on_the_joined_batch() {
     let dir = Workdir::new();
     let sdpg = "--set schedule.warmup=0 --set schedule.shape=constant";
-    let pixels =
-        "--set rollout.groups=5 --set rollout.hurried=0.5 --set estimator.batch=9 --set estimator.stand_in=0.9";
+    let pixels = "--set rollout.groups=5 --set rollout.hurried=0.5 --set rollout.exploring=0.5 --set rollout.noise_blocks=2 \
+        --set estimator.batch=9 --set estimator.stand_in=0.9";
     let ppo = "--algo ppo --set n_envs=5 --set n_steps=32 --set batch_size=40 --set n_epochs=2 --set norm_obs=true";
     for (case, (ranks, problem, learning)) in [
         (2, format!("--task hopper {sdpg} --set returns.normalise_rewards=true --steps 1"), "actor.learning_rate"),

@@ -39,19 +39,44 @@ pub(crate) struct RolloutConfig {
     pub(crate) horizon: usize,
     pub(crate) mirrored_noise: bool,
     pub(crate) noise_hold: usize,
+    #[serde(default = "one")]
+    pub(crate) noise_blocks: usize,
     #[serde(default)]
     pub(crate) hurried: f64,
     #[serde(default)]
     pub(crate) hurried_steps: u32,
     #[serde(default)]
+    pub(crate) exploring: f64,
+    #[serde(default)]
+    pub(crate) explore_from: ExploreFrom,
+    #[serde(default)]
     pub(crate) terrain_ramp: f64,
+    #[serde(default)]
+    pub(crate) penalty_ramp: f64,
     #[serde(default = "one")]
     pub(crate) push_rate: f64,
 }
 
+/// The member whose state an exploring group goes on from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ExploreFrom {
+    #[default]
+    Random,
+    Best,
+}
+
 impl RolloutConfig {
     pub(crate) fn is_hurried(&self, group: usize) -> bool {
-        group >= self.groups - (self.hurried * self.groups as f64) as usize
+        self.is_among_last(group, self.hurried)
+    }
+
+    pub(crate) fn is_exploring(&self, group: usize) -> bool {
+        self.is_among_last(group, self.exploring)
+    }
+
+    fn is_among_last(&self, group: usize, share: f64) -> bool {
+        group >= self.groups - (share * self.groups as f64) as usize
     }
 
     /// How much shorter than the task's a group's episodes are.
@@ -62,8 +87,9 @@ impl RolloutConfig {
 
     /// When this share of the budget is spent.
     pub(crate) fn difficulty(&self, progress: f64) -> Difficulty {
-        let terrain = if progress < self.terrain_ramp { progress / self.terrain_ramp } else { 1.0 };
-        Difficulty { terrain, push_rate: self.push_rate }
+        let [terrain, penalties] =
+            [self.terrain_ramp, self.penalty_ramp].map(|ramp| if progress < ramp { progress / ramp } else { 1.0 });
+        Difficulty { terrain, push_rate: self.push_rate, penalty_scale: penalties * penalties }
     }
 }
 
@@ -78,6 +104,8 @@ pub(crate) struct ReturnConfig {
     #[serde(default)]
     pub(crate) normalise_over: NormaliseOver,
     pub(crate) top_k: usize,
+    #[serde(default)]
+    pub(crate) gae: bool,
     #[serde(default = "yes")]
     pub(crate) causal: bool,
     #[serde(default = "one")]
@@ -148,6 +176,8 @@ pub(crate) struct ActorConfig {
     pub(crate) output_scale: f64,
     pub(crate) initial_log_std: f64,
     pub(crate) target_std: f64,
+    #[serde(default)]
+    pub(crate) mean_penalty: f64,
     #[serde(default)]
     pub(crate) noise: Noise,
     pub(crate) final_log_std: Option<f64>,
@@ -244,7 +274,11 @@ impl SdpgConfig {
             count("groups × (copies + 1) × horizon", environments.saturating_mul(rollout.horizon), 2, 1 << 22),
             count("rollout.noise_hold", rollout.noise_hold, 1, 1024),
             ("rollout.hurried", rollout.hurried, 0.0..=0.99),
+            count("rollout.noise_blocks", rollout.noise_blocks, 1, rollout.groups.min(4096) as u32),
+            ("rollout.exploring", rollout.exploring, 0.0..=0.99),
             fraction("rollout.terrain_ramp", rollout.terrain_ramp),
+            fraction("rollout.penalty_ramp", rollout.penalty_ramp),
+            fraction("actor.mean_penalty", self.actor.mean_penalty),
             ("rollout.push_rate", rollout.push_rate, 0.0..=100.0),
             fraction("returns.gamma", returns.gamma),
             fraction("returns.final_gamma", returns.final_gamma.unwrap_or(1.0)),

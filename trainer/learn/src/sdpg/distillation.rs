@@ -46,7 +46,7 @@ impl Teacher {
             return Err(InputError::new(
                 file.path().display(),
                 cause,
-                "train the teacher on this task with --obs state",
+                "train the teacher on this task with --obs state and the same observation.action_repeat",
             ));
         }
         let states = vec![PolicyState::new(file.contract()); context.part.whole];

@@ -98,6 +98,7 @@ impl Learner for Sdpg {
         let mut train_policy = |context: &mut Context| {
             let mut rollout = Rollout::collect(context, policy, critic, config);
             update(context, policy, critic, &mut rollout, config);
+            rollout.explore(context, config);
             rollout
         };
         // An estimator that shares no weights with the policy's loss trains a copy meanwhile, which keeps the cores busy.
@@ -205,6 +206,8 @@ fn update(context: &mut Context, policy: &mut Policy, critic: &mut Critic, rollo
     rollout.actor_returns = targets::returns(&rollout.steps, envs, returns.gamma, returns.actor_lambda());
     if !returns.causal {
         targets::spread_over_segments(&mut rollout.actor_returns, &rollout.steps, envs, members);
+    } else if returns.gae {
+        targets::subtract_values(&mut rollout.actor_returns, &rollout.steps, envs, members);
     }
     if config.critic.entropy {
         rewards::add_entropy(&mut rollout.steps, &rollout.nominal.log_stds, members, policy.temperature.value());

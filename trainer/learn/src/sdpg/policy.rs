@@ -212,9 +212,11 @@ impl Policy {
         let scales = targets::advantage_scales(returns, config.rollout.copies + 1, &config.returns, mean);
         let stds = Vec::from_iter(log_stds.iter().map(|log_std| log_std.exp()));
         let directions = targets::directions(returns, &scales, noise, &stds, config.returns.top_k);
-        [(0, means, config.actor.step_size as f32), (1, log_stds, 1.0)].map(|(head, outputs, step_size)| {
+        let (step_size, kept) = (config.actor.step_size as f32, 1.0 - config.actor.mean_penalty as f32);
+        [(0, means, step_size, kept), (1, log_stds, 1.0, 1.0)].map(|(head, outputs, step_size, kept)| {
             let [low, high] = self.ranges[head];
-            let moved = outputs.iter().zip(&directions).map(|(output, direction)| output + step_size * direction[head]);
+            let moved =
+                outputs.iter().zip(&directions).map(|(output, direction)| kept * output + step_size * direction[head]);
             moved.map(|target| target.clamp(low, high)).collect()
         })
     }

@@ -1,4 +1,4 @@
-//! Changes to rewards before they are learned from. Reported returns are always the task's own.
+//! Changes to rewards before they are learned from. Reported returns leave them out.
 
 use super::targets::Step;
 use crate::config::sdpg::SdpgConfig;

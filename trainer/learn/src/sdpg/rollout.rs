@@ -14,8 +14,8 @@ use super::critic::Critic;
 use super::estimator::Example;
 use super::policy::{Nominal, Policy};
 use super::shard::{Draws, Plan, ShardStep};
-use super::targets::Step;
-use crate::config::sdpg::{RolloutConfig, SdpgConfig};
+use super::targets::{Step, best_member};
+use crate::config::sdpg::{ExploreFrom, RolloutConfig, SdpgConfig};
 use crate::context::Context;
 use crate::networks::normals;
 
@@ -88,14 +88,34 @@ impl Rollout {
         rollout
     }
 
-    /// A hurried group's episodes are not whole, so none is reported.
+    /// Sets each exploring group's nominal to one of its copies. The steps must be bootstrapped.
+    pub(super) fn explore(&self, context: &mut Context, SdpgConfig { rollout: config, returns, .. }: &SdpgConfig) {
+        let (members, envs, first_group) = (context.group_size, context.env.len(), context.part.own.start);
+        for (own, batch) in context.env.shards_mut().expect("SDPG has a task").iter_mut() {
+            let explores = |nominal: &usize| config.is_exploring(first_group + nominal / members);
+            for nominal in own.clone().step_by(members).filter(explores) {
+                let chosen = match config.explore_from {
+                    // The copies differ only in their noise, so the first is a random one.
+                    ExploreFrom::Random => nominal + 1,
+                    ExploreFrom::Best => best_member(&self.steps, nominal..nominal + members, envs, returns.gamma),
+                };
+                if chosen != nominal {
+                    batch.copy(chosen - own.start, nominal - own.start);
+                }
+            }
+        }
+    }
+
+    /// A hurried group's episodes are not whole, and an exploring group's are not the actor's, so none is reported.
     fn report_episodes(&self, context: &mut Context, config: &RolloutConfig) {
         let (members, envs) = (context.group_size, context.env.len());
         for (transitions, steps) in self.transitions.chunks_exact(envs).zip(self.steps.chunks_exact(envs)) {
             context.count_step(transitions);
             for group in (0..envs / members).filter(|group| steps[group * members].ends_segment) {
                 let episode = context.end_episode(group, &transitions[group * members]);
-                context.report.episodes.extend(episode.filter(|_| !config.is_hurried(context.part.own.start + group)));
+                let group = context.part.own.start + group;
+                let is_own = !config.is_hurried(group) && !config.is_exploring(group);
+                context.report.episodes.extend(episode.filter(|_| is_own));
             }
         }
     }
@@ -118,17 +138,36 @@ impl Draws {
     }
 }
 
-/// Leaves each nominal's noise at zero. Antithetic pairs cancel the part of a return that is even in the noise.
+/// Leaves each nominal's noise at zero, and a copy's outside its group's block of actions. Antithetic pairs cancel the part
+/// of a return that is even in the noise.
 fn sample_noise(width: usize, config: &RolloutConfig, rng: &mut Pcg32) -> Vec<f32> {
     let mut noise = Vec::<f32>::with_capacity(config.groups * (config.copies + 1) * width);
-    for member in (0..config.groups).flat_map(|_| 0..=config.copies) {
-        for _ in 0..width {
+    let blocks = config.noise_blocks.min(width);
+    for (group, member) in (0..config.groups).flat_map(|group| (0..=config.copies).map(move |member| (group, member))) {
+        for action in 0..width {
             noise.push(match member {
                 0 => 0.0,
+                _ if action * blocks / width != group % blocks => 0.0,
                 _ if config.mirrored_noise && member.is_multiple_of(2) => -noise[noise.len() - width],
                 _ => rng.sample(StandardNormal),
             });
         }
     }
     noise
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn each_group_perturbs_one_block_of_actions_in_turn() {
+        let config = "groups = 3\ncopies = 2\nhorizon = 1\nmirrored_noise = true\nnoise_hold = 1\nnoise_blocks = 2";
+        let noise = sample_noise(4, &toml::from_str(config).unwrap(), &mut Pcg32::seed_from_u64(0));
+        let perturbed = Vec::from_iter(noise.chunks(4).map(|row| Vec::from_iter((0..4).filter(|&at| row[at] != 0.0))));
+        let [none, first, second]: [&[usize]; 3] = [&[], &[0, 1], &[2, 3]];
+        assert_eq!(perturbed, [none, first, first, none, second, second, none, first, first]);
+    }
 }

@@ -1,5 +1,7 @@
 //! What the critic and the actor are regressed towards, as pure functions.
 
+use std::ops::Range;
+
 use saccade_sim::Outcome;
 
 use crate::config::sdpg::{NormaliseOver, ReturnConfig};
@@ -38,6 +40,27 @@ pub(super) fn returns(steps: &[Step], members: usize, gamma: f64, lambda: f64) -
         returns[index] = step.reward + gamma * future;
     }
     returns
+}
+
+/// Takes from each copy's return what its state was worth more than its nominal's, which earlier noise caused. A segment
+/// starts in the nominal's state.
+pub(super) fn subtract_values(returns: &mut [f32], steps: &[Step], environments: usize, members: usize) {
+    for (returns, earlier) in returns[environments..].chunks_exact_mut(members).zip(steps.chunks_exact(members)) {
+        for (value, step) in returns.iter_mut().zip(earlier).filter(|(_, step)| !step.ends_segment) {
+            *value -= step.next_value - earlier[0].next_value;
+        }
+    }
+}
+
+/// The member of a group with the highest return since the group's last reset, among those that did not end after it.
+pub(super) fn best_member(steps: &[Step], group: Range<usize>, environments: usize, gamma: f64) -> usize {
+    let since_reset = || steps.chunks_exact(environments).rev().take_while(|row| !row[group.start].ends_segment);
+    let value = |member: usize| {
+        let last = steps[steps.len() - environments + member].next_value;
+        since_reset().fold(last, |later, row| row[member].reward + gamma as f32 * later)
+    };
+    let whole = group.clone().filter(|&member| since_reset().all(|row| !row[member].ends_segment));
+    whole.rev().max_by(|&first, &second| value(first).total_cmp(&value(second))).unwrap_or(group.start)
 }
 
 /// Replaces each step's return with that of its whole segment, less the nominal's from the step where that began.
@@ -95,7 +118,8 @@ pub(super) fn directions(returns: &[f32], scales: &[f32], noise: &[f32], std: &[
             let advantage = (*value - returns[0]) * weight;
             for (([for_mean, for_log_std], noise), std) in sums.iter_mut().zip(*noise).zip(&std[row * actions..]) {
                 *for_mean += advantage * noise;
-                *for_log_std += advantage * (noise * noise - 1.0) * std;
+                // An action outside the group's block has no noise, and says nothing about its σ.
+                *for_log_std += if *noise == 0.0 { 0.0 } else { advantage * (noise * noise - 1.0) * std };
             }
         }
     }
@@ -116,6 +140,7 @@ mod tests {
         normalise: true,
         normalise_over: NormaliseOver::Group,
         top_k: 0,
+        gae: false,
         causal: true,
         reward_scale: 1.0,
         normalise_rewards: false,
@@ -158,12 +183,47 @@ mod tests {
     }
 
     #[test]
+    fn gae_removes_what_earlier_noise_did_to_a_copy_until_it_is_set_back() {
+        // A nominal and one copy over three steps. The copy is set back to the nominal after the second.
+        let steps = [(5.0, false), (8.0, false), (4.0, false), (9.0, true), (1.0, false), (2.0, false)]
+            .map(|(next_value, ends_segment)| Step { reward: 0.0, next_value, ends_segment });
+        let mut returns = [10.0; 6];
+        subtract_values(&mut returns, &steps, 2, 2);
+        assert_eq!(returns, [10.0, 10.0, 10.0, 7.0, 10.0, 10.0]);
+    }
+
+    #[test]
+    fn the_best_member_has_the_highest_return_since_the_reset_and_did_not_end() {
+        let best = |rows: &[[(f32, f32, bool); 3]]| {
+            let steps = rows.iter().flatten().map(|&(reward, next_value, ends_segment)| Step {
+                reward,
+                next_value,
+                ends_segment,
+            });
+            best_member(&Vec::from_iter(steps), 0..3, 3, 0.5)
+        };
+        let (nothing, reset) = ((0.0, 0.0, false), (0.0, 0.0, true));
+        // 1 now is worth more than a value of 3 after two steps, and less than one of 5.
+        assert_eq!(best(&[[nothing, (1.0, 0.0, false), nothing], [nothing, nothing, (0.0, 3.0, false)]]), 1);
+        assert_eq!(best(&[[nothing, (1.0, 0.0, false), nothing], [nothing, nothing, (0.0, 5.0, false)]]), 2);
+        assert_eq!(best(&[[nothing, (9.0, 0.0, true), nothing], [nothing; 3]]), 0);
+        assert_eq!(best(&[[reset, (9.0, 0.0, true), reset], [nothing, nothing, (1.0, 0.0, false)]]), 2);
+        assert_eq!(best(&[[nothing; 3], [reset, (9.0, 0.0, true), reset]]), 0);
+    }
+
+    #[test]
     fn the_mean_moves_towards_the_copy_that_did_better() {
         // Advantages of 0, 2 and −2 have a deviation of 2.
         let [[mean, log_std]] = of_one_group(&[5.0, 7.0, 3.0], &[0.0, 2.0, -1.0], &[0.5], &DEFAULT)[..] else {
             panic!()
         };
         assert!((mean - 1.0).abs() < 1e-5 && (log_std - 0.5).abs() < 1e-5, "{mean} {log_std}");
+    }
+
+    #[test]
+    fn an_action_that_was_not_perturbed_does_not_move() {
+        let directions = of_one_group(&[5.0, 3.0, 2.0], &[0.0, 0.0, 2.0, 0.0, -2.0, 0.0], &[0.5; 2], &DEFAULT);
+        assert!(directions[0][1] < 0.0 && directions[1] == [0.0; 2], "{directions:?}");
     }
 
     #[test]

@@ -25,8 +25,9 @@ fn settings(overrides: &str) -> AgentSettings {
 
 #[test]
 fn the_same_seed_gives_the_same_policy_on_any_number_of_threads() {
-    let run =
-        |threads, seed| on_threads(threads, || graph_after(sdpg(seed, "estimator.batch=200 rollout.groups=40"), 3));
+    let options = "estimator.batch=200 rollout.groups=40 rollout.exploring=0.5 rollout.explore_from=best \
+        rollout.noise_blocks=2 returns.gae=true";
+    let run = |threads, seed| on_threads(threads, || graph_after(sdpg(seed, options), 3));
     assert!(run(1, 1) == run(5, 1));
     assert!(run(1, 1) != run(1, 2));
 }
@@ -60,6 +61,12 @@ fn every_option_changes_what_is_learned_and_survives_a_checkpoint() {
         "returns.final_gamma=0.99",
         "rollout.mirrored_noise=false",
         "rollout.noise_hold=2",
+        "rollout.noise_blocks=2",
+        "rollout.exploring=0.5",
+        "rollout.exploring=0.5 rollout.explore_from=best",
+        "rollout.penalty_ramp=1",
+        "returns.gae=true",
+        "actor.mean_penalty=0.1",
         "actor.noise=fixed",
         "actor.noise=fixed actor.final_log_std=-3",
         "actor.noise=state_dependent",
@@ -216,6 +223,21 @@ fn a_hurried_groups_episodes_last_hurried_steps() {
 }
 
 #[test]
+fn an_exploring_group_leaves_the_actors_own_path_and_its_episodes_are_not_reported() {
+    let run = |exploring: &str| {
+        let options = format!("observation.kind='state' rollout.groups=4 actor.frozen=1 rollout.exploring={exploring}");
+        let mut agent = sdpg(0, &options);
+        agent.watch(&[0, 3]).unwrap();
+        let iterations = Vec::from_iter((0..32).map(|_| agent.iterate().unwrap()));
+        let starts = [0, 1].map(|env| iterations[1].watched[0][env].privileged().to_vec());
+        (starts, iterations.iter().map(|iteration| iteration.episodes.len()).sum::<usize>())
+    };
+    let (([first, last], episodes), ([same, moved], fewer)) = (run("0"), run("0.5"));
+    assert!(first == same && last != moved);
+    assert!(0 < fewer && fewer < episodes, "{fewer} of {episodes}");
+}
+
+#[test]
 fn hurdles_grow_over_the_ramp_and_are_whole_after_it() {
     let tallest_late = |ramp: &str| {
         let mut agent = sdpg_on("walker-hurdles", 0, &format!("observation.kind='state' budget.steps=100000 {ramp}"));
@@ -302,7 +324,12 @@ fn settings_of_format_2_are_read_whole() {
         AgentSettings::for_task(Algorithm::Sdpg, &Task::load("walker").unwrap(), None, Some(&file), &[]).unwrap();
     let mut written: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
     assert_eq!(written.remove("format"), Some(2.into()));
-    assert_eq!((read.table(), read.physics()), (&written, PhysicsBackend::Mujoco));
+    // Settings that the file does not have keep their defaults.
+    let mut kept = read.table().clone();
+    for (name, section) in kept.iter_mut().filter_map(|(name, value)| Some((name, value.as_table_mut()?))) {
+        section.retain(|key, _| written[name].get(key).is_some());
+    }
+    assert_eq!((&kept, read.physics()), (&written, PhysicsBackend::Mujoco));
 }
 
 #[test]

@@ -40,11 +40,13 @@ pub struct Difficulty {
     pub terrain: f64,
     /// How many times as often the robot is pushed.
     pub push_rate: f64,
+    /// What a reward term is multiplied by where it is negative.
+    pub penalty_scale: f64,
 }
 
 impl Difficulty {
     /// As the task has it.
-    pub const TASKS_OWN: Self = Self { terrain: 1.0, push_rate: 1.0 };
+    pub const TASKS_OWN: Self = Self { terrain: 1.0, push_rate: 1.0, penalty_scale: 1.0 };
 }
 
 /// A batch's whole state, for a checkpoint. It is the same for every back end.
@@ -124,7 +126,7 @@ impl Batch {
         (self.sampling, self.renderers) = (sampling, Pool::default());
     }
 
-    /// For episodes that start from now on.
+    /// Penalties change at once, and the rest with each new episode.
     pub fn set_difficulty(&mut self, difficulty: Difficulty) {
         self.difficulty = difficulty;
     }
@@ -252,7 +254,7 @@ impl Batch {
         let action_len = self.task.contract().action_len();
         assert_eq!(actions.len(), self.len() * action_len, "there must be one action for each environment");
         self.envs.take();
-        self.blocks.step(&self.task, actions, &mut self.transitions, self.is_parallel);
+        self.blocks.step(&self.task, actions, self.difficulty, &mut self.transitions, self.is_parallel);
         &self.transitions
     }
 

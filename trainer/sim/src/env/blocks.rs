@@ -21,7 +21,14 @@ const TIMESTEPS_WORTH_SHARING: usize = 16;
 
 /// [`Blocks`] of any number type. Environments are numbered through the blocks, lane by lane.
 pub(super) trait AnyBlocks: Send + Sync {
-    fn step(&mut self, task: &Task, actions: &[f32], transitions: &mut [Transition], is_parallel: bool);
+    fn step(
+        &mut self,
+        task: &Task,
+        actions: &[f32],
+        difficulty: Difficulty,
+        transitions: &mut [Transition],
+        is_parallel: bool,
+    );
     /// Resets those of `envs` that are chosen.
     fn reset(
         &mut self,
@@ -69,12 +76,22 @@ fn job_size(blocks: usize, timesteps_each: usize, is_parallel: bool) -> Option<u
 }
 
 impl<R: Real> AnyBlocks for Blocks<R> {
-    fn step(&mut self, task: &Task, actions: &[f32], transitions: &mut [Transition], is_parallel: bool) {
+    fn step(
+        &mut self,
+        task: &Task,
+        actions: &[f32],
+        difficulty: Difficulty,
+        transitions: &mut [Transition],
+        is_parallel: bool,
+    ) {
         let Self { blocks, simulators, new_physics, .. } = self;
         let (new, block_actions) = (|| Simulator::new(task, new_physics(task)), R::LANES * task.contract.action_len());
         let step = |simulator: &mut Simulator<R>, blocks: &mut [Block<R>], actions: &[f32], out: &mut [Transition]| {
             let rows = actions.chunks(block_actions).zip(out.chunks_mut(R::LANES));
-            blocks.iter_mut().zip(rows).for_each(|(block, (actions, out))| simulator.step(task, block, actions, out));
+            blocks
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(block, (actions, out))| simulator.step(task, block, actions, difficulty, out));
         };
         let Some(job) = job_size(blocks.len(), task.timesteps(), is_parallel) else {
             return simulators.run_alone(new, |simulator| step(simulator, blocks, actions, transitions));

@@ -44,7 +44,7 @@ impl Task {
             simulator.reset(self, &mut block, 1, super::Difficulty::TASKS_OWN);
             for step in 1..=MAX_STEPS {
                 action.fill_with(|| block.rngs[0].random_range(-1.0..1.0));
-                simulator.step(self, &mut block, &action, &mut transitions);
+                simulator.step(self, &mut block, &action, super::Difficulty::TASKS_OWN, &mut transitions);
                 check.rewards.iter_mut().zip(&simulator.reward_terms).for_each(|((_, total), value)| *total += value);
                 check.steps += 1;
                 check.terminated += u32::from(transitions[0].outcome == Outcome::Terminated);

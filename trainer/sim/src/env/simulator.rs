@@ -76,7 +76,14 @@ impl<R: Real> Simulator<R> {
     }
 
     /// Holds an action in each of a block's environments, for as many control steps as the task repeats it.
-    pub(super) fn step(&mut self, task: &Task, block: &mut Block<R>, actions: &[f32], transitions: &mut [Transition]) {
+    pub(super) fn step(
+        &mut self,
+        task: &Task,
+        block: &mut Block<R>,
+        actions: &[f32],
+        difficulty: Difficulty,
+        transitions: &mut [Transition],
+    ) {
         let success = (!task.spec.success.is_empty()).then_some(false);
         for ((transition, lane), &stages) in transitions.iter_mut().zip(&block.lanes).zip(&block.stages) {
             *transition =
@@ -87,7 +94,7 @@ impl<R: Real> Simulator<R> {
         self.reward_terms.fill(R::default());
         let (repeat, time_limit) = (task.action_repeat(), task.control_steps());
         for held in 1..=repeat {
-            let step = self.control_step(task, block, running);
+            let step = self.control_step(task, block, running, difficulty.penalty_scale);
             reward = reward + step.reward;
             let is_late = |&lane: &usize| block.lanes[lane].steps as usize * repeat + held >= time_limit;
             let late = R::Mask::from_bits(step.finished.lanes().filter(is_late).map(|lane| 1 << lane).sum());
@@ -135,7 +142,13 @@ impl<R: Real> Simulator<R> {
     }
 
     /// Advances the `running` lanes, and evaluates the task's terms there. The others stay as they are.
-    fn control_step(&mut self, task: &Task, block: &mut Block<R>, running: R::Mask) -> ControlStep<R> {
+    fn control_step(
+        &mut self,
+        task: &Task,
+        block: &mut Block<R>,
+        running: R::Mask,
+        penalty_scale: f64,
+    ) -> ControlStep<R> {
         let Task { spec, model, .. } = task;
         let Some((finished, swing_cost)) = self.simulate(task, block, running) else { return ControlStep::default() };
         self.physics.read(task.step_outputs, &mut self.data);
@@ -161,6 +174,7 @@ impl<R: Real> Simulator<R> {
         for (term, sum) in spec.reward.iter().zip(&mut self.reward_terms) {
             let own = memory.split_off_mut(..term.memory_len(&task.contract)).unwrap_or_default();
             let value = R::select(finished, term.reward(&context, &step, own) * spec.reward_scale.0, R::default());
+            let value = value.max(value * penalty_scale);
             (reward, *sum) = (reward + value, *sum + value);
         }
         spec.min_reward.into_iter().for_each(|least| reward.set_where(finished, reward.max(R::splat(least))));

@@ -48,6 +48,17 @@ fn mirrored_actions_bring_about_the_mirrored_state() {
 }
 
 #[test]
+fn training_can_lighten_penalties_and_leaves_other_rewards_alone() {
+    let task = "extends = 'hopper'
+        reward = [{ term = 'bonus', weight = 3 }, { name = 'cost', term = 'bonus', weight = -2 }]";
+    for (penalty_scale, expected) in [(1.0, 1.0), (0.25, 2.5), (0.0, 3.0)] {
+        let mut batch = batch(task, 1);
+        batch.set_difficulty(Difficulty { penalty_scale, ..Difficulty::TASKS_OWN });
+        assert_eq!(batch.step(&[0.0; 3])[0].reward, expected);
+    }
+}
+
+#[test]
 fn training_can_push_more_often_than_the_task_does() {
     let task = "extends = 'go2-walk'
         dynamics = [{ term = 'push', seconds = 1, speed = 1 }]
@@ -58,7 +69,7 @@ fn training_can_push_more_often_than_the_task_does() {
         observation.estimate = [{ term = 'velocity', point = 'base' }]";
     for (push_rate, expected) in [(1.0, 2), (5.0, 10), (0.0, 0)] {
         let mut batch = batch(task, 1);
-        batch.set_difficulty(Difficulty { terrain: 1.0, push_rate });
+        batch.set_difficulty(Difficulty { push_rate, ..Difficulty::TASKS_OWN });
         batch.reset(0);
         let is_pushed = |_: &usize| {
             let before = batch.estimate(0).to_vec();

@@ -119,7 +119,7 @@ fn hurdles_are_where_the_terms_say_and_within_their_ranges() {
 #[test]
 fn lowered_terrain_keeps_its_places_and_waits_for_the_next_episode() {
     let [mut whole, mut lowered] = [(); 2].map(|()| batch(FLYING, 1));
-    lowered.set_difficulty(saccade_sim::Difficulty { terrain: 0.25, push_rate: 1.0 });
+    lowered.set_difficulty(saccade_sim::Difficulty { terrain: 0.25, ..saccade_sim::Difficulty::TASKS_OWN });
     assert!(whole.envs() == lowered.envs());
     whole.reset(0);
     lowered.reset(0);
