@@ -324,12 +324,17 @@ fn settings_of_format_2_are_read_whole() {
         AgentSettings::for_task(Algorithm::Sdpg, &Task::load("walker").unwrap(), None, Some(&file), &[]).unwrap();
     let mut written: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
     assert_eq!(written.remove("format"), Some(2.into()));
-    // Settings that the file does not have keep their defaults.
-    let mut kept = read.table().clone();
-    for (name, section) in kept.iter_mut().filter_map(|(name, value)| Some((name, value.as_table_mut()?))) {
-        section.retain(|key, _| written[name].get(key).is_some());
+    for (section, key, default) in [
+        ("rollout", "noise_blocks", toml::Value::from(1)),
+        ("rollout", "exploring", 0.into()),
+        ("rollout", "explore_from", "random".into()),
+        ("rollout", "penalty_ramp", 0.into()),
+        ("returns", "gae", false.into()),
+        ("actor", "mean_penalty", 0.into()),
+    ] {
+        assert_eq!(written[section].as_table_mut().unwrap().insert(key.to_owned(), default), None);
     }
-    assert_eq!((&kept, read.physics()), (&written, PhysicsBackend::Mujoco));
+    assert_eq!((read.table(), read.physics()), (&written, PhysicsBackend::Mujoco));
 }
 
 #[test]
