@@ -119,8 +119,10 @@ fn equal<T: PartialEq + Into<i64>>(reason: Reason, found: T, allowed: T) -> Resu
 }
 
 fn healthy(now: McuTime, joint: &Joint, limits: &SafetyLimits) -> Result<(), Failure> {
-    match joint.servo.ailment(now, limits) {
-        Some(ailment) => Err(Failure::new(ailment.reason, ailment.found, ailment.allowed).at(joint)),
+    match joint.servo.health_fault(now, limits) {
+        Some(health_fault) => {
+            Err(Failure::new(health_fault.reason, health_fault.found, health_fault.allowed).at(joint))
+        }
         None => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use saccade_protocol::{MAX_JOINTS, PerJoint, ResetCause, SafetyLimits};
+use saccade_protocol::{PerJoint, ProvisionError, ResetCause, SafetyLimits};
 
 /// The robot that a supervisor protects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,12 +55,8 @@ pub enum ConfigError {
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::JointCount(count) => write!(f, "a controller drives 1 to {MAX_JOINTS} joints, not {count}"),
-            Self::UnusableLimits(joint) => write!(
-                f,
-                "joint {joint} has unusable limits: its position and voltage ranges must not be empty, its speed and \
-                 acceleration must be above zero, and its torque must be 1 to 1000 thousandths"
-            ),
+            Self::JointCount(count) => ProvisionError::JointCount(*count).fmt(f),
+            Self::UnusableLimits(joint) => write!(f, "joint {joint}: {}", ProvisionError::UnusableLimits(*joint)),
         }
     }
 }

@@ -3,7 +3,7 @@
 use saccade_protocol::{Cause, Clamped, ControlMode, JointTelemetry, McuTime, SafetyLimits};
 
 use crate::events::Trigger;
-use crate::load::LoadWatch;
+use crate::load::LoadMonitor;
 use crate::servo::Servo;
 use crate::{JointConfig, JointDrive, JointLimiter, Poll, Reading};
 
@@ -29,10 +29,10 @@ pub(crate) struct Joint {
     pub(crate) powered: bool,
     /// Blocked, and so held at half torque.
     yielding: bool,
-    load: LoadWatch,
+    load: LoadMonitor,
     clamped: Clamped,
-    off_target: Spell,
-    out_of_range: Spell,
+    off_target: DebounceTimer,
+    out_of_range: DebounceTimer,
     /// The fault last raised, so that a standing one is raised once.
     raised: Option<Cause>,
 }
@@ -49,10 +49,10 @@ impl Joint {
             goal: 0,
             powered: false,
             yielding: false,
-            load: LoadWatch::default(),
+            load: LoadMonitor::default(),
             clamped: Clamped::NONE,
-            off_target: Spell::default(),
-            out_of_range: Spell::default(),
+            off_target: DebounceTimer::default(),
+            out_of_range: DebounceTimer::default(),
             raised: None,
         }
     }
@@ -110,8 +110,8 @@ impl Joint {
             Some((Cause::CutOut, faults.bits().into()))
         } else if self.load.is_running_away() {
             Some((Cause::Runaway, error.into()))
-        } else if let Some(ailment) = self.servo.lasting_ailment(now, &self.limits) {
-            Some((ailment.cause, ailment.found))
+        } else if let Some(health_fault) = self.servo.debounced_health_fault(now, &self.limits) {
+            Some((health_fault.cause, health_fault.found))
         } else if off_target_us >= MAX_TRACKING_ERROR_US {
             Some((Cause::TrackingError, error.into()))
         } else if self.load.is_stalled() {
@@ -130,9 +130,9 @@ impl Joint {
         }
         self.yielding = false;
         self.raised = None;
-        self.load.forgive();
-        self.off_target = Spell::default();
-        self.out_of_range = Spell::default();
+        self.load.reset_stall();
+        self.off_target = DebounceTimer::default();
+        self.out_of_range = DebounceTimer::default();
     }
 
     pub(crate) fn brake(&mut self) {
@@ -181,12 +181,12 @@ impl Joint {
 
 /// Times a condition for as long as it holds without a break.
 #[derive(Debug, Default)]
-struct Spell {
+struct DebounceTimer {
     /// The time's low half, which lasts over an hour and spares a board's RAM.
     since: Option<u32>,
 }
 
-impl Spell {
+impl DebounceTimer {
     /// Microseconds for which the condition has held.
     fn update(&mut self, now: McuTime, holds: bool) -> u64 {
         let now = now.0 as u32;

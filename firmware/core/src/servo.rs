@@ -5,13 +5,13 @@ use saccade_protocol::{Cause, McuTime, Reason, SafetyLimits, ServoFaults, ServoH
 use crate::{Poll, Reading};
 
 /// This many misses or bad readings in a row make a fault, so that one glitch on the bus does not.
-const STRIKES: u8 = 3;
+const DEBOUNCE_POLLS: u8 = 3;
 /// A servo that is not being polled at all counts as silent after this long.
 const MAX_READING_AGE_US: u64 = 100_000;
 
 /// Something wrong with a servo: a fault while it is powered, and a reason to refuse arming.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ailment {
+pub(crate) struct HealthFault {
     pub(crate) cause: Cause,
     pub(crate) reason: Reason,
     pub(crate) found: i64,
@@ -39,7 +39,7 @@ impl Servo {
                 self.reading = *reading;
                 self.answered_at = Some(now);
                 self.misses_in_a_row = 0;
-                let bad = self.ailment(now, limits).is_some();
+                let bad = self.health_fault(now, limits).is_some();
                 self.bad_readings_in_a_row = if bad { self.bad_readings_in_a_row.saturating_add(1) } else { 0 };
             }
         }
@@ -54,33 +54,35 @@ impl Servo {
     }
 
     fn is_answering(&self, now: McuTime) -> bool {
-        self.misses_in_a_row < STRIKES && self.answered_at.is_some_and(|at| now.micros_since(at) <= MAX_READING_AGE_US)
+        self.misses_in_a_row < DEBOUNCE_POLLS
+            && self.answered_at.is_some_and(|at| now.micros_since(at) <= MAX_READING_AGE_US)
     }
 
     /// What is wrong, going by the newest reading alone.
-    pub(crate) fn ailment(&self, now: McuTime, limits: &SafetyLimits) -> Option<Ailment> {
-        let ailment = |cause, reason, found: u16, allowed: u16| {
-            Some(Ailment { cause, reason, found: found.into(), allowed: allowed.into() })
+    pub(crate) fn health_fault(&self, now: McuTime, limits: &SafetyLimits) -> Option<HealthFault> {
+        let health_fault = |cause, reason, found: u16, allowed: u16| {
+            Some(HealthFault { cause, reason, found: found.into(), allowed: allowed.into() })
         };
         let Reading { temperature, voltage, faults, .. } = self.reading;
         if !self.is_answering(now) {
-            ailment(Cause::ServoSilent, Reason::ServoSilent, 0, 0)
+            health_fault(Cause::ServoSilent, Reason::ServoSilent, 0, 0)
         } else if let Some(found) = temperature.filter(|&found| found > limits.max_temperature) {
-            ailment(Cause::Overheated, Reason::Overheated, found.into(), limits.max_temperature.into())
+            health_fault(Cause::Overheated, Reason::Overheated, found.into(), limits.max_temperature.into())
         } else if let Some(found) = voltage.filter(|&found| found < limits.min_voltage) {
-            ailment(Cause::Undervoltage, Reason::Undervoltage, found, limits.min_voltage)
+            health_fault(Cause::Undervoltage, Reason::Undervoltage, found, limits.min_voltage)
         } else if let Some(found) = voltage.filter(|&found| found > limits.max_voltage) {
-            ailment(Cause::Overvoltage, Reason::Overvoltage, found, limits.max_voltage)
+            health_fault(Cause::Overvoltage, Reason::Overvoltage, found, limits.max_voltage)
         } else if faults != ServoFaults::NONE {
-            ailment(Cause::ServoFault, Reason::ServoFault, faults.bits().into(), 0)
+            health_fault(Cause::ServoFault, Reason::ServoFault, faults.bits().into(), 0)
         } else {
             None
         }
     }
 
     /// What has been wrong for long enough to stop the robot.
-    pub(crate) fn lasting_ailment(&self, now: McuTime, limits: &SafetyLimits) -> Option<Ailment> {
-        self.ailment(now, limits).filter(|_| !self.is_answering(now) || self.bad_readings_in_a_row >= STRIKES)
+    pub(crate) fn debounced_health_fault(&self, now: McuTime, limits: &SafetyLimits) -> Option<HealthFault> {
+        self.health_fault(now, limits)
+            .filter(|_| !self.is_answering(now) || self.bad_readings_in_a_row >= DEBOUNCE_POLLS)
     }
 
     pub(crate) fn health(&self, now: McuTime) -> ServoHealth {

@@ -62,7 +62,7 @@ pub struct Supervisor {
     request: Option<(u32, Request)>,
     outbox: Outbox,
     /// The link id of a frame that was not from the current link.
-    stranger: Option<u32>,
+    unknown_link: Option<u32>,
     counters: Counters,
     /// A run of rejected setpoints is recorded once, so that it does not flush the event ring.
     rejecting: bool,
@@ -99,7 +99,7 @@ impl Supervisor {
             stream: Stream::new(),
             request: None,
             outbox: Outbox::default(),
-            stranger: None,
+            unknown_link: None,
             counters: Counters::default(),
             rejecting: false,
             last_tick: None,
@@ -114,7 +114,7 @@ impl Supervisor {
         self.configure(configs, provision.calibration_hash());
     }
 
-    /// Apart from building it, as changing a value before it is returned costs a board a copy of it.
+    /// Not part of the constructor, where changing the value before returning it would copy it on a board's stack.
     pub(crate) fn announce_start(&mut self) {
         self.machine.record(McuTime(0), Cause::Started.into());
     }
@@ -182,7 +182,7 @@ impl Supervisor {
     #[inline(never)]
     pub fn next_frame<'a>(&mut self, buffer: &'a mut [u8; MAX_FRAME_BYTES]) -> Option<&'a [u8]> {
         let Welcome { boot_id, reset_cause, .. } = self.identity;
-        let (link_id, message) = match self.stranger.take() {
+        let (link_id, message) = match self.unknown_link.take() {
             Some(link_id) => (link_id, ControllerMessage::UnknownLink(UnknownLink { boot_id, reset_cause })),
             None => (self.link.id()?, self.outbox.next(&mut self.machine, self.counters)?),
         };
@@ -232,7 +232,7 @@ impl Supervisor {
             _ => {
                 count(&mut self.counters.ignored_frames);
                 if self.link.id() != Some(link_id) {
-                    self.stranger = Some(link_id);
+                    self.unknown_link = Some(link_id);
                 }
             }
         }

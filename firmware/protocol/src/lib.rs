@@ -36,7 +36,7 @@ pub use controller::{
 pub use frame::{Decoder, Frame, FrameError, MAX_FRAME_BYTES, Message, is_newer};
 pub use host::{Activation, EXPIRY_MS, Hello, HostMessage, JointTarget, Setpoint, Tighten};
 pub use limits::{FULL_TORQUE, JointLimits, MAX_JOINTS, PerJoint, SafetyLimits, limits_hash};
-pub use provision::{Actuator, FeetechServo, JointProvision, Provision, ProvisionError, PwmServo};
+pub use provision::{Actuator, FeetechServo, JointProvision, MAX_SERVO_ID, Provision, ProvisionError, PwmServo};
 pub use telemetry::{
     Health, JointTelemetry, MAX_SENSOR_CHANNELS, SensorChannel, Sensors, ServoHealth, Status, Telemetry,
 };

@@ -9,7 +9,8 @@ use crate::{JointLimits, MAX_JOINTS, PerJoint, SafetyLimits};
 
 /// Slower buses cannot poll 16 servos well within the time after which one counts as silent.
 const BUS_BAUD: RangeInclusive<u32> = 250_000..=1_000_000;
-const MAX_SERVO_ID: u8 = 252;
+/// The highest id that a servo on the bus can have.
+pub const MAX_SERVO_ID: u8 = 252;
 const TICKS_PER_TURN: i64 = 4096;
 const MICRORADIANS_PER_TURN: i64 = 6_283_185;
 /// No hobby servo accepts a pulse outside these lengths, in microseconds.

@@ -30,7 +30,7 @@ records! {
         pub joint: Option<u8>,
         /// Counts state changes and every stop, with wrap-around.
         pub changes: u32,
-        /// Whether any servo is being given torque.
+        /// Whether any servo may have torque. It stays set until the ramp ends, even if every servo has cut out.
         pub powered: bool,
     }
 

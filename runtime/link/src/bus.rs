@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use saccade_firmware::feetech::{MAX_PACKET_BYTES, Parser, Request, register};
+use saccade_protocol::MAX_SERVO_ID;
 use thiserror::Error;
 
 use crate::Transport;
@@ -11,7 +12,6 @@ use crate::Transport;
 /// USB adapters hold bytes back for up to 16 ms.
 const REPLY_TIMEOUT: Duration = Duration::from_millis(25);
 const ATTEMPTS: usize = 5;
-const HIGHEST_ID: u8 = 252;
 const EEPROM_BYTES: u8 = register::TORQUE_ENABLE;
 const OFFSET_SIGN_BIT: u8 = 11;
 const TICKS_PER_DEGREE: u16 = 11;
@@ -86,7 +86,7 @@ impl<T: Transport, Clock: FnMut() -> Duration> ServoBus<T, Clock> {
     /// The ids that answer. It takes some seconds.
     pub fn scan(&mut self) -> Result<Vec<u8>, BusError> {
         let answers = |id| self.ask(id, Request::Read { address: register::ID, count: 1 }, 1).map(|it| it.map(|_| id));
-        Ok((0..=HIGHEST_ID).map(answers).filter_map(Result::transpose).collect::<Result<_, _>>()?)
+        Ok((0..=MAX_SERVO_ID).map(answers).filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 
     /// All of a servo's EEPROM.

@@ -2,8 +2,8 @@
 //!
 //! A [`Framebuffer`] renders a [`Scene`] through a [`Camera`], one tile of pixels to a register. `analytic` finds how
 //! much of each pixel a primitive covers from a single ray. `samples` casts several, for depth images and for scenes
-//! with meshes or textures. Either way the backdrop fills what is left, and the sensor adds noise and rounds to bytes.
-//! Generated textures, shadows and the webcam's processing work with both.
+//! with meshes or materials. Either way the backdrop fills what is left, and the sensor adds noise and rounds to bytes.
+//! Patterns, procedural textures, shadows and the webcam's processing work with both.
 //!
 //! Code that uses `Lanes` must inline into the function that `pulp` compiles for each instruction set.
 
@@ -24,10 +24,11 @@ mod tile;
 mod view;
 mod webcam;
 
+pub use backdrop::Backdrop;
 pub use framebuffer::{Framebuffer, Sampling};
 pub use mesh::Mesh;
 pub use pattern::Pattern;
 pub use procedural::{ProceduralTexture, TextureFamily};
 pub use scene::{Camera, Geom, Lamp, Light, Scene, Shape};
-pub use texture::{Backdrop, Material, Primitive, Texture, UvMapping};
+pub use texture::{Material, Primitive, Texture, UvMapping};
 pub use webcam::Webcam;

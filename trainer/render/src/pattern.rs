@@ -1,8 +1,8 @@
-//! Procedural textures.
+//! Stripes, checks and blotches, from a formula.
 
 use crate::lanes::{Lanes, LanesExt, Simd, Vectors};
 
-/// A procedural texture: two crossing waves in a shape's x and y, which make stripes, checks and blotches.
+/// Two crossing waves in a shape's x and y, which make stripes, checks and blotches.
 #[derive(Clone, Copy, Debug)]
 pub struct Pattern {
     /// Cycles per metre along x and y, and a phase, for each wave.

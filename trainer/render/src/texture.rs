@@ -1,12 +1,10 @@
-//! Textures, and how they are mapped onto geoms or shown behind them.
+//! Textures, and how they are mapped onto geoms.
 #![expect(missing_docs, reason = "only what a name does not say is documented")]
 
 use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
 
 use glam::{Vec2, Vec3, Vec3A, Vec3Swizzles, Vec4};
-
-use crate::ProceduralTexture;
 
 /// A mipmapped RGB image.
 #[derive(Debug)]
@@ -137,13 +135,4 @@ impl UvMapping {
             }
         }
     }
-}
-
-/// What is seen where there is no geom. A photo is cropped to the image's aspect ratio and magnified by `zoom`, and
-/// `pan`, from 0 to 1, positions the crop. A procedural texture lies on the unit sphere, over the background colour.
-#[derive(Clone, Debug)]
-pub enum Backdrop {
-    Skybox(Arc<Texture>),
-    Procedural(ProceduralTexture),
-    Photo { texture: Arc<Texture>, zoom: f32, pan: Vec2 },
 }

@@ -12,7 +12,7 @@ use crate::feetech::{BROADCAST, MAX_PACKET_BYTES, OVERHEAD_BYTES, Parser, Reques
 use crate::{Drive, Sensed};
 
 /// How long to wait for replies, beyond the time that the round's bytes take on the wire, before asking again.
-const PATIENCE_US: u64 = 10_000;
+const REPLY_TIMEOUT_US: u64 = 10_000;
 /// The line is shared, so nothing is sent until it has been quiet for this long...
 const QUIET_US: u64 = 300;
 /// ...unless the round has overrun by this much: noise must not keep a stop from being sent.
@@ -125,7 +125,7 @@ impl Bus {
     }
 
     fn is_line_clear(&self, now: McuTime) -> bool {
-        let has_overrun = now.micros_since(self.started) >= self.wire_us() + PATIENCE_US + MAX_OVERRUN_US;
+        let has_overrun = now.micros_since(self.started) >= self.wire_us() + REPLY_TIMEOUT_US + MAX_OVERRUN_US;
         now.micros_since(self.heard) >= QUIET_US || has_overrun
     }
 
@@ -135,8 +135,8 @@ impl Bus {
 
     fn has_listened(&self, now: McuTime) -> bool {
         // A slow adapter may hand over the last round's replies while this round's are still on the wire.
-        let patience_us = if self.last_asked.is_some() { PATIENCE_US } else { 0 };
-        now.micros_since(self.started) >= self.wire_us() + patience_us && self.is_line_clear(now)
+        let timeout_us = if self.last_asked.is_some() { REPLY_TIMEOUT_US } else { 0 };
+        now.micros_since(self.started) >= self.wire_us() + timeout_us && self.is_line_clear(now)
     }
 
     fn give_up_on_replies(&mut self, now: McuTime) {
@@ -203,7 +203,7 @@ impl Bus {
     fn ask(&mut self, now: McuTime, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
         self.started = now;
         if core::mem::take(&mut self.reads_state)
-            && let Some(length) = self.ask_seldom(buffer)
+            && let Some(length) = self.ask_housekeeping(buffer)
         {
             return Some(length);
         }
@@ -212,7 +212,7 @@ impl Bus {
     }
 
     /// Whatever else some servo is due to be asked.
-    fn ask_seldom(&mut self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
+    fn ask_housekeeping(&mut self, buffer: &mut [u8; MAX_PACKET_BYTES]) -> Option<usize> {
         // Not a broadcast, which would switch off every servo on the bus. Each answers, so one is asked at a time.
         if let Some(servo) = self.servos.iter_mut().find(|servo| servo.needs_clearing()) {
             servo.clears_left -= 1;

@@ -16,8 +16,8 @@ const FAULT_BITS: [(u8, ServoFaults); 5] = [
     (register::FAULT_OVERLOAD, ServoFaults::OVERLOAD),
 ];
 
-/// A run of registers to read. Only its length tells which of them a reply holds, so the lengths are far apart: a
-/// flipped bit cannot turn one into another.
+/// A run of registers to read. Only its length tells which of them a reply holds, so the lengths must all differ.
+/// The checksum catches a length that was corrupted into another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Query {
     /// The torque switch, goal and torque limit, and then position, speed, load, voltage and temperature.

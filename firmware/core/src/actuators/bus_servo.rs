@@ -20,7 +20,7 @@ const OPTIONAL_TRIES: u8 = 2;
 /// Torque comes on only with the servo's own goal this close to its position: 0.7°.
 const MAX_SEED_ERROR_TICKS: u16 = 8;
 /// A servo that shows other settings than it was sent in this many replies in a row is faulty.
-const MAX_DISOBEYED: u8 = 20;
+const MAX_READBACK_MISMATCHES: u8 = 20;
 
 /// A goal to write.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,7 @@ pub(crate) struct BusServo {
     engaged: bool,
     /// Whether it has since shown it off, or too much current.
     cut_out: bool,
-    disobeyed: u8,
+    readback_mismatches: u8,
 }
 
 impl BusServo {
@@ -80,7 +80,7 @@ impl BusServo {
             drive: None,
             engaged: false,
             cut_out: false,
-            disobeyed: 0,
+            readback_mismatches: 0,
         }
     }
 
@@ -120,11 +120,11 @@ impl BusServo {
         self.engaged |= state.on && self.powered_drive().is_some();
         self.cut_out |= self.engaged && (!state.on || reply.faults().contains(ServoFaults::OVERCURRENT));
         let is_excused = self.drive.is_none() || self.needs_clearing() || self.is_settled();
-        self.disobeyed = if is_excused { 0 } else { self.disobeyed.saturating_add(1) };
+        self.readback_mismatches = if is_excused { 0 } else { self.readback_mismatches.saturating_add(1) };
         if let Some(setup) = &self.setup {
             let mut reading = reply.reading(&self.config, setup);
             reading.cut_out = self.cut_out;
-            if self.disobeyed >= MAX_DISOBEYED {
+            if self.readback_mismatches >= MAX_READBACK_MISMATCHES {
                 reading.faults |= ServoFaults::MODE;
             }
             self.poll = Poll::Answered(reading);
@@ -172,7 +172,7 @@ impl BusServo {
             return;
         }
         if self.drive.is_none_or(|previous| previous.torque != drive.torque) {
-            self.disobeyed = 0;
+            self.readback_mismatches = 0;
         }
         if drive.torque == 0 {
             if self.powered_drive().is_some() {

@@ -36,7 +36,7 @@ use crate::sdpg::{Distillation, Sdpg};
 /// An optimiser that skips this many steps in a row will not recover.
 const MAX_SKIPPED_IN_A_ROW: u64 = 100;
 
-/// One training run. The same seed and the same calls give the same policy on any number of threads.
+/// One training run. On the CPU, the same seed and calls give the same policy on any number of threads.
 ///
 /// ```no_run
 /// # use std::sync::Arc;

@@ -264,6 +264,15 @@ fn episodes_played_on_true_state_are_not_counted_with_those_played_on_the_estima
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda_agrees_with_the_cpu_on_an_update() {
+    compare_updates(Device::cuda().unwrap());
+}
+
+#[test]
+fn libtorch_agrees_with_the_native_back_end_on_an_update() {
+    compare_updates(Device::LIBTORCH_CPU);
+}
+
+fn compare_updates(other: Device) {
     let agents: [fn() -> Agent; 4] = [
         || sdpg(0, "actor.sees=estimate schedule.warmup=1"),
         || sdpg(0, "actor.sees=features schedule.warmup=1"),
@@ -271,15 +280,15 @@ fn cuda_agrees_with_the_cpu_on_an_update() {
         || agent("Pendulum-v1", "sac").unwrap(),
     ];
     for make in agents {
-        let [on_cpu, on_gpu] = [Device::CPU, Device::cuda().unwrap()].map(|device| {
+        let [wanted, got] = [Device::CPU, other].map(|device| {
             let mut agent = make();
             agent.move_to(device);
             // The last iteration's losses show the updates before it.
             let last = iterated(agent, 3).iterate().unwrap();
             [last.actor_loss, last.critic_loss, last.estimator_loss.unwrap_or(1.0)]
         });
-        let agree = on_cpu.iter().zip(on_gpu).all(|(cpu, gpu)| (cpu - gpu).abs() < 0.01 * cpu.abs());
-        assert!(agree, "{on_cpu:?} {on_gpu:?}");
+        let agree = wanted.iter().zip(got).all(|(wanted, got)| (wanted - got).abs() < 0.01 * wanted.abs());
+        assert!(agree, "{wanted:?} {got:?}");
     }
 }
 

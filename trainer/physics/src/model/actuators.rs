@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use mujoco_rs::prelude::*;
 
-use super::{Model, Object};
+use super::{Model, Object, addresses};
 
 /// A `ctrlrange` that is within this many radians of its joint's range is that range, rounded.
 const ROUNDING: f64 = 1e-4;
@@ -79,7 +79,7 @@ impl Model {
         match mj.actuator_trntype()[actuator] {
             MjtTrn::mjTRN_JOINT | MjtTrn::mjTRN_JOINTINPARENT if self.is_scalar_joint(target) => vec![(target, gear)],
             MjtTrn::mjTRN_TENDON => {
-                let path = (mj.tendon_adr()[target] as usize..).take(mj.tendon_num()[target] as usize);
+                let path = addresses(mj.tendon_adr()[target], mj.tendon_num()[target]);
                 let joints = path.filter(|&wrap| mj.wrap_type()[wrap] == MjtWrap::mjWRAP_JOINT);
                 joints.map(|wrap| (mj.wrap_objid()[wrap] as usize, gear * mj.wrap_prm()[wrap])).collect()
             }

@@ -14,6 +14,13 @@ pub struct Coupling {
     pub offset: f64,
 }
 
+impl Coupling {
+    /// A joint as a multiple of itself.
+    pub fn identity(joint: usize) -> Self {
+        Self { mimic: joint, joint, multiplier: 1.0, offset: 0.0 }
+    }
+}
+
 impl Model {
     /// Whether a joint is a slide.
     pub fn is_slide(&self, joint: usize) -> bool {
@@ -32,7 +39,7 @@ impl Model {
 
     /// The joints that linear equalities tie to `joint`, directly or through one another.
     pub fn mimics_of(&self, joint: usize) -> Vec<Coupling> {
-        let (mut found, mut done) = (vec![Coupling { mimic: joint, joint, multiplier: 1.0, offset: 0.0 }], 0);
+        let (mut found, mut done) = (vec![Coupling::identity(joint)], 0);
         while let Some(&known) = found.get(done) {
             for next in self.couplings().filter(|next| next.joint == known.mimic) {
                 if found.iter().all(|other| other.mimic != next.mimic) {

@@ -1,4 +1,4 @@
-//! A compiled model: its bodies, joints and geoms here, and its actuators and appearance in the submodules.
+//! A compiled model: its bodies and geoms here, and its joints' limits, actuators and appearance in the submodules.
 #![expect(unsafe_code, reason = "the bindings cannot check a log handler, nor what a model's numbers index")]
 
 use std::ops::Range;
@@ -158,8 +158,7 @@ impl Model {
 
     /// A body's own geoms.
     pub fn body_geoms(&self, body: usize) -> Range<usize> {
-        let first = self.mj.body_geomadr()[body].max(0) as usize;
-        first..first + self.mj.body_geomnum()[body] as usize
+        addresses(self.mj.body_geomadr()[body], self.mj.body_geomnum()[body])
     }
 
     /// A body's free joint, if it has one.
@@ -225,4 +224,9 @@ fn report_fatal_errors(message: &MjLogMessage) {
     if message.level() == MjtLogLevel::mjLOG_ERROR {
         eprintln!("MuJoCo: {}", message.subject());
     }
+}
+
+/// The range of an address and a count in `mjModel`, where the address of nothing is −1.
+pub(crate) fn addresses(first: i32, count: i32) -> Range<usize> {
+    first.max(0) as usize..(first.max(0) + count) as usize
 }

@@ -3,7 +3,7 @@
 use mujoco_rs::prelude::*;
 use saccade_contract::Pose;
 
-use super::{Model, Object};
+use super::{Model, Object, addresses};
 
 /// Between a camera's optical frame and MuJoCo's frame for it, in either direction.
 pub(crate) const HALF_TURN_ABOUT_X: Pose = Pose { orientation: [0.0, 1.0, 0.0, 0.0], ..Pose::IDENTITY };
@@ -17,7 +17,7 @@ impl Model {
     fields!(f64: cam_fovy);
     fields!([f64; 3]: cam_pos);
     fields!([f64; 4]: cam_quat);
-    fields!(i32: geom_group, light_bodyid, mesh_facenum);
+    fields!(i32: light_bodyid, mesh_facenum);
     fields!(bool: mat_texuniform);
     fields!([f32; 2]: mat_texrepeat);
     fields!(index: cam_bodyid);
@@ -133,8 +133,7 @@ impl Model {
 
     /// One of its meshes.
     pub fn mesh(&self, index: usize) -> MeshData<'_> {
-        let (mj, own) =
-            (&self.mj, |first: &[i32], count: &[i32]| first[index] as usize..(first[index] + count[index]) as usize);
+        let (mj, own) = (&self.mj, |first: &[i32], count: &[i32]| addresses(first[index], count[index]));
         let faces = own(mj.mesh_faceadr(), mj.mesh_facenum());
         let texcoords = usize::try_from(mj.mesh_texcoordadr()[index]).map_or(Vec::new(), |first| {
             let uv = |corner: i32| mj.mesh_texcoord()[first + corner as usize];

@@ -1,10 +1,11 @@
 //! Actuators whose force is affine in their length and velocity, such as motors and position servos.
 
+use mujoco_rs::mujoco_c::mjMINVAL;
 use mujoco_rs::prelude::*;
 use saccade_simd::{Lanes, Mask, Quat, Simd, Vec3, vectorize};
 
 use super::coordinate::{Coordinate, OuterProduct};
-use super::multibody::{is_enabled, single};
+use super::mjmodel::{is_enabled, single};
 use super::sparse::Sparsity;
 use super::state::{MAX_VALUE, Variables, add_scaled};
 use super::window::Window;
@@ -214,7 +215,7 @@ fn transmission(model: &Model, actuator: usize) -> (Coordinate, Length) {
 impl Activation {
     fn new(model: &Model, actuator: usize, address: usize) -> Self {
         let (mj, timestep) = (&model.mj, model.timestep());
-        let time_constant = mj.actuator_dynprm()[actuator][0].max(1e-15);
+        let time_constant = mj.actuator_dynprm()[actuator][0].max(mjMINVAL);
         let [leak, rate, step] = single(match mj.actuator_dyntype()[actuator] {
             MjtDyn::mjDYN_FILTER => [1.0, 1.0 / time_constant, timestep],
             MjtDyn::mjDYN_FILTEREXACT => {

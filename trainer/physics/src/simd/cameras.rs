@@ -4,7 +4,7 @@ use mujoco_rs::prelude::MjtCamLight;
 use saccade_simd::{Mat3, Simd, Vec3};
 
 use super::contact::Frame;
-use super::multibody::{axes_of, single};
+use super::mjmodel::{axes_of, single};
 use crate::Model;
 
 /// A site, or a camera that is fixed to its body.

@@ -22,7 +22,7 @@ pub(super) struct Geom<S: Simd> {
     pub(super) axes: [[f32; 3]; 3],
     /// In its body's frame.
     pub(super) pos: Vec3<S>,
-    /// The factor on the model's `geom_size` and `geom_rbound`.
+    /// The factor on the model's `geom_size`.
     pub(super) scale: Lanes<S>,
     /// Sliding friction.
     pub(super) friction: Lanes<S>,

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use saccade_simd::{Lanes, Simd};
 
-use super::multibody::addresses;
 use super::sparse::Sparsity;
 use crate::Model;
+use crate::model::addresses;
 
 /// A linear function of hinges and slides: one joint, or the length of a fixed tendon.
 #[derive(Clone)]

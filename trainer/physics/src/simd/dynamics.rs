@@ -4,7 +4,8 @@ use mujoco_rs::prelude::{MjtDisableBit, MjtJoint};
 use saccade_simd::{Lanes, Simd, Vec3, vectorize};
 
 use super::kinematics::Kinematics;
-use super::multibody::{Multibody, is_enabled, single};
+use super::mjmodel::{is_enabled, single};
+use super::multibody::Multibody;
 use super::spatial::{Inertia, Spatial};
 use crate::Model;
 

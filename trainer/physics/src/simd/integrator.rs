@@ -5,7 +5,7 @@ use saccade_simd::{Lanes, Simd, Vec3, vectorize};
 
 use super::dynamics::BodyDynamics;
 use super::engine::Engine;
-use super::multibody::is_enabled;
+use super::mjmodel::is_enabled;
 use super::state::{Variables, add_scaled, integrate_positions};
 use crate::Model;
 

@@ -13,6 +13,7 @@ mod dynamics;
 mod engine;
 mod integrator;
 mod kinematics;
+mod mjmodel;
 mod multibody;
 mod outputs;
 mod params;

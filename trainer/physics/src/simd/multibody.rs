@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use mujoco_rs::prelude::*;
-use saccade_contract::Pose;
 use saccade_simd::{Lanes, Simd, Vec3};
 
 use super::contact::Frame;
+use super::mjmodel::{axes_of, is_fixed, single};
 use super::sparse::Sparsity;
 use super::spatial::{Inertia, Symmetric};
+use crate::model::addresses;
 use crate::{Model, Object};
 
 pub(super) struct Multibody {
@@ -23,7 +24,7 @@ pub(super) struct Multibody {
 pub(super) struct Body {
     pub(super) parent: usize,
     /// `mjModel.body_rootid`.
-    pub(super) top: usize,
+    pub(super) rootid: usize,
     pub(super) is_fixed: bool,
     /// Whether it moves and its parent does not.
     pub(super) is_root: bool,
@@ -78,7 +79,7 @@ impl Body {
         };
         Self {
             parent,
-            top: model.body_rootid(body),
+            rootid: model.body_rootid(body),
             is_fixed: is_fixed(model, body),
             is_root: !is_fixed(model, body) && is_fixed(model, parent),
             joints: addresses(mj.body_jntadr()[body], mj.body_jntnum()[body]),
@@ -126,28 +127,4 @@ impl Joint {
                 && kinds[body.joints.start..=joint].iter().all(|&kind| kind == MjtJoint::mjJNT_SLIDE),
         }
     }
-}
-
-/// The range of an address and a count in `mjModel`, where the address of nothing is −1.
-pub(super) fn addresses(first: i32, count: i32) -> Range<usize> {
-    first.max(0) as usize..(first.max(0) + count) as usize
-}
-
-pub(super) fn single<const N: usize>(values: [f64; N]) -> [f32; N] {
-    values.map(|value| value as f32)
-}
-
-/// The axes of the frame with this orientation.
-pub(super) fn axes_of(orientation: [f64; 4]) -> [[f64; 3]; 3] {
-    let pose = Pose { position: [0.0; 3], orientation };
-    [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|axis| pose.apply(axis))
-}
-
-/// Whether no joint moves a body.
-pub(super) fn is_fixed(model: &Model, body: usize) -> bool {
-    model.mj.body_treeid()[body] < 0
-}
-
-pub(super) fn is_enabled(model: &Model, flag: MjtDisableBit) -> bool {
-    model.mj.opt().disableflags & flag as i32 == 0
 }

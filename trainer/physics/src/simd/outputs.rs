@@ -85,8 +85,8 @@ impl<S: Simd> Reader<S> {
     /// The point that MuJoCo takes a body's spatial quantities about, from the origin of the body's frame.
     #[inline(always)]
     fn reference_point(&self, engine: &Engine<S>, body: usize) -> Vec3<S> {
-        let (frames, top) = (&engine.kinematics.frames, engine.multibody.bodies[body].top);
-        self.centres[top] + (frames[top].origin - frames[body].origin)
+        let (frames, rootid) = (&engine.kinematics.frames, engine.multibody.bodies[body].rootid);
+        self.centres[rootid] + (frames[rootid].origin - frames[body].origin)
     }
 
     fn read_dynamics(&self, engine: &Engine<S>, data: &mut Data<F32x16>) {

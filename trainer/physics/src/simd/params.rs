@@ -3,7 +3,7 @@
 use saccade_simd::{Lanes, Quat, Simd, Vec3, vectorize};
 
 use super::contact::{Frame, Geom};
-use super::multibody::{axes_of, single};
+use super::mjmodel::{axes_of, single};
 use super::window::Window;
 use crate::{F32x16, Model, ModelParams, Object};
 

@@ -5,7 +5,7 @@ use saccade_simd::{Lanes, Quat, Simd, vectorize};
 
 use super::coordinate::{Coordinate, OuterProduct, Term};
 use super::dynamics::Dynamics;
-use super::multibody::{is_enabled, single};
+use super::mjmodel::{is_enabled, nonzero, single};
 use super::sparse::Sparsity;
 use super::state::{Variables, joint_layout};
 use crate::Model;
@@ -131,9 +131,4 @@ impl Passive {
             product.add_to(matrix, factor * *damping);
         }
     }
-}
-
-/// The values that are not zero, with their indices.
-pub(super) fn nonzero(values: &[f64]) -> impl Iterator<Item = (usize, f32)> {
-    values.iter().enumerate().filter(|(_, value)| **value != 0.0).map(|(index, &value)| (index, value as f32))
 }

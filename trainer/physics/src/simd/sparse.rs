@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use mujoco_rs::mujoco_c::mjMINVAL;
 use saccade_simd::{Lanes, Simd};
 
-/// MuJoCo's `mjMINVAL`.
-const MIN_PIVOT: f32 = 1e-15;
+const MIN_PIVOT: f32 = mjMINVAL as f32;
 
 /// Where a matrix's entries are. A row holds its ancestors from the root and then its diagonal, so each ancestor's row
 /// has the columns of a prefix of it.

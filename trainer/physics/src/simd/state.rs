@@ -1,5 +1,6 @@
 //! One register's share of a block's [`State`].
 
+use mujoco_rs::mujoco_c::mjMAXVAL;
 use mujoco_rs::prelude::MjtJoint;
 use saccade_simd::{Lanes, Mask, Quat, Simd, Vec3, vectorize};
 
@@ -7,8 +8,8 @@ use super::multibody::Joint;
 use super::window::Window;
 use crate::{DIVERGED_SPEED, F32x16, Model, State};
 
-/// MuJoCo's `mjMAXVAL`, beyond which it takes a number for a fault.
-pub(super) const MAX_VALUE: f32 = 1e10;
+/// Beyond it, MuJoCo takes a number for a fault.
+pub(super) const MAX_VALUE: f32 = mjMAXVAL as f32;
 /// Smaller numbers are set to zero. What comes to rest would otherwise decay into subnormals, which are slow.
 const MIN_VALUE: f32 = 1e-10;
 

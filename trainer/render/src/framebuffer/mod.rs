@@ -20,7 +20,7 @@ pub enum Sampling {
     /// From four rays, on a rotated grid.
     Supersampled,
     /// As the mean over its area, so that edges look as they do in a camera's frame after it is shrunk. That is
-    /// analytic for primitives and patterns. Depth, and scenes with meshes or textured geoms, are supersampled.
+    /// analytic, except that depth, and a scene with a mesh or a [`crate::Material`], are supersampled.
     Antialiased,
 }
 

@@ -1,4 +1,4 @@
-//! Generated textures. Each holds weights and no colours, so that a few of them give any number of surfaces.
+//! Procedural textures. Each holds weights and no colours, so that a few of them give any number of surfaces.
 
 mod families;
 mod noise;

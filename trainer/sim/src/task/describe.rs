@@ -98,10 +98,7 @@ impl Task {
 
     /// A body's joints that the robot's move, each as a multiple of one of those, with that one's name.
     fn driven_joints(&self, body: usize) -> Vec<(Coupling, &String)> {
-        let own = self
-            .addresses
-            .iter()
-            .map(|&JointAddress { joint, .. }| vec![Coupling { mimic: joint, joint, multiplier: 1.0, offset: 0.0 }]);
+        let own = self.addresses.iter().map(|&JointAddress { joint, .. }| vec![Coupling::identity(joint)]);
         let named = own.chain(self.mimics.iter().cloned()).zip(self.contract.joints.iter().cycle());
         let all = named.flat_map(|(couplings, joint)| couplings.into_iter().map(|coupling| (coupling, &joint.name)));
         let mut driven: Vec<_> = all.filter(|(coupling, _)| self.model.jnt_bodyid(coupling.mimic) == body).collect();

@@ -125,10 +125,4 @@ impl<S: Simd> Mask<S> {
             Some(lane)
         })
     }
-
-    /// Whether it is true in one lane.
-    #[inline(always)]
-    pub fn get(self, lane: usize) -> bool {
-        self.keep(Lanes::new(self.simd, 1.0)).as_slice()[lane] != 0.0
-    }
 }

@@ -2,11 +2,11 @@
 
 use saccade_contract::{Actuator, Response, Servo};
 use saccade_link::Session;
-use saccade_protocol::ServoSettings;
+use saccade_protocol::{FeetechServo, ServoSettings};
 
 use crate::{Finding, Job, Level};
 
-const STS3215: u16 = 777;
+const STS3215: u16 = FeetechServo::sts3215(0, 0).model;
 /// Its gain in N·m/rad per unit of P and per volt, from Rhoban's fit of the 7.4 V type (BAM).
 const GAIN_PER_P_VOLT: f64 = 0.166 * 1.2116 / 2.676;
 /// A gain this many times outside the trained range is worth a warning, and then a refusal.

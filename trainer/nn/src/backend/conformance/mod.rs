@@ -24,7 +24,7 @@ struct Case {
     parameters: Parameters,
 }
 
-/// A case for each layer, between two linear ones, alone and in an ensemble of three. One more has images, and one gates.
+/// A case for most layers, between two linear ones, alone and in an ensemble of three. One more has images, and one gates.
 fn cases() -> Vec<Case> {
     type Middle = fn(&mut dyn FnMut() -> usize) -> Vec<Layer>;
     let middles: [Middle; 9] = [

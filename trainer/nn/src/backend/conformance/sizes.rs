@@ -117,6 +117,16 @@ fn frames_become_their_differences_and_the_newest_image() {
 
 #[test]
 fn batch_renorm_in_an_ensemble_agrees_with_libtorch() {
+    compare_batch_renorm(&Native, Device::CPU);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cuda_agrees_with_the_cpu_on_batch_renorm() {
+    compare_batch_renorm(&Torch, Device::cuda().unwrap());
+}
+
+fn compare_batch_renorm(backend: &dyn Backend, device: Device) {
     const WIDTH: usize = 21;
     let mut specs = ParamSpecs::default();
     let linear = Layer::Linear {
@@ -134,7 +144,9 @@ fn batch_renorm_in_an_ensemble_agrees_with_libtorch() {
             let input = network.input(STATE_LEN);
             [network.apply(&[Layer::Ensemble(2), linear, renorm], input)]
         });
-        let [got, wanted] = [&Native as &dyn Backend, &Torch].map(|backend| {
+        let [got, wanted] = [(backend, device), (&Torch, Device::CPU)].map(|(backend, device)| {
+            let mut parameters = parameters.clone();
+            parameters.set_device(device);
             let mut gradient = Gradient::zeros(&parameters, &(0..mean));
             let mode = Mode { input_gradient: Some(0), batch_statistics, ..Mode::training(&gradient) };
             let pass = backend.forward(&network, &parameters, vec![Input::Floats(waves(ROWS * STATE_LEN))], mode);

@@ -1,7 +1,6 @@
 //! The parameters of a pair's contacts, from its `<pair>` or from those of its two geoms.
 
 use mujoco_rs::mujoco_c::{mjMINMU, mjMINVAL};
-use mujoco_rs::prelude::*;
 use saccade_simd::{Lanes, Simd};
 
 use crate::Model;
@@ -92,7 +91,6 @@ pub(super) fn mixed(model: &Model, geoms: [usize; 2], bodies: [usize; 2]) -> Res
 
 fn refuse_unmodelled(model: &Model, geoms: [usize; 2]) -> Result<(), Unsupported> {
     let mj = &model.mj;
-    refuse(mj.opt().enableflags & MjtEnableBit::mjENBL_OVERRIDE as i32 != 0, "the contact override flag")?;
     refuse(geoms.iter().any(|&geom| mj.geom_adhesion()[geom] != 0.0), "contact adhesion")?;
     refuse(geoms.iter().any(|&geom| mj.geom_surfacevel()[geom] != [0.0; 6]), "a geom with a surface velocity")
 }

@@ -29,7 +29,7 @@ use self::prism::Prisms;
 use self::shape::{Aabb, Shape};
 use self::slots::Contacts;
 use super::contact::{ContactGroup, ContactSlot, Frame, Geom};
-use super::multibody::is_fixed;
+use super::mjmodel::is_fixed;
 use super::unsupported::Unsupported;
 use crate::{F32x16, GeomType, Model, ModelParams, Object};
 

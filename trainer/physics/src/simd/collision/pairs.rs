@@ -6,7 +6,7 @@ use mujoco_rs::prelude::*;
 
 use super::mixing::{self, Friction};
 use crate::simd::contact::ContactGroup;
-use crate::simd::multibody::{is_enabled, is_fixed};
+use crate::simd::mjmodel::{is_enabled, is_fixed};
 use crate::simd::unsupported::Unsupported;
 use crate::{GeomType, Model, Object};
 

@@ -1,10 +1,11 @@
 //! From a contact to the rows of its constraint, and from their forces back to the contact's.
 
+use mujoco_rs::mujoco_c::mjMINVAL;
 use mujoco_rs::prelude::MjtCone;
 use saccade_simd::{Lanes, Simd, Vec3};
 
 use super::blocks::Blocks;
-use super::cost::{Cone, Cost, Ellipse, Huber, Pyramid};
+use super::cost::{Cone, Cost, EllipticCone, Huber, Pyramid};
 use super::impedance::Softness;
 use crate::Model;
 use crate::simd::contact::{ContactGroup, ContactSlot};
@@ -55,7 +56,7 @@ impl Group {
             dofs,
             tips: first.last().zip(second.last()).map(|(&one, &other)| [one, other]),
             is_elliptic: model.mj.opt().cone == MjtCone::mjCONE_ELLIPTIC as i32,
-            inverse_impratio: (1.0 / model.mj.opt().impratio.max(1e-15)) as f32,
+            inverse_impratio: (1.0 / model.mj.opt().impratio.max(mjMINVAL)) as f32,
             torsional_friction: group.torsional_friction as f32,
             rolling_friction: group.rolling_friction as f32,
             margin: group.margin as f32,
@@ -105,7 +106,7 @@ impl Group {
         let (impedance, squared) = (self.softness.at(slot.distance - self.margin), slot.friction * slot.friction);
         let mu_squared = squared * self.inverse_impratio;
         let cost = if self.is_elliptic {
-            Cone::Elliptic(Ellipse::new(slot.mask.keep(1.0 / impedance.regulariser), mu_squared))
+            Cone::Elliptic(EllipticCone::new(slot.mask.keep(1.0 / impedance.regulariser), mu_squared))
         } else {
             let factor = (mu_squared * 2.0 * (squared + 1.0)).max(squared.splat(MIN_PYRAMID_FACTOR));
             Cone::Pyramidal(Pyramid { weight: slot.mask.keep(1.0 / (impedance.regulariser * factor)) })

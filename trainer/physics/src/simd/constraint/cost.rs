@@ -63,7 +63,7 @@ impl<S: Simd> Cost<S, 1> for Huber<S> {
 #[derive(Clone, Copy)]
 pub(super) enum Cone<S: Simd> {
     Pyramidal(Pyramid<S>),
-    Elliptic(Ellipse<S>),
+    Elliptic(EllipticCone<S>),
 }
 
 impl<S: Simd, const N: usize> Cost<S, N> for Cone<S> {
@@ -140,7 +140,7 @@ impl<S: Simd, const N: usize> Cost<S, N> for Pyramid<S> {
 
 /// Quadratic while the contact sticks, zero once it separates, and between the two the squared distance to the cone.
 #[derive(Clone, Copy)]
-pub(super) struct Ellipse<S: Simd> {
+pub(super) struct EllipticCone<S: Simd> {
     normal_weight: Lanes<S>,
     tangent_weight: Lanes<S>,
     sliding_weight: Lanes<S>,
@@ -148,7 +148,7 @@ pub(super) struct Ellipse<S: Simd> {
     mu_squared: Lanes<S>,
 }
 
-/// Where a residual lies in an [`Ellipse`].
+/// Where a residual lies in an [`EllipticCone`].
 struct Zone<S: Simd> {
     sticks: Mask<S>,
     /// One over the length of the rows of friction.
@@ -159,7 +159,7 @@ struct Zone<S: Simd> {
     weight: Lanes<S>,
 }
 
-impl<S: Simd> Ellipse<S> {
+impl<S: Simd> EllipticCone<S> {
     #[inline(always)]
     pub(super) fn new(weight: Lanes<S>, mu_squared: Lanes<S>) -> Self {
         let (tangent_weight, sliding_weight) = (weight / mu_squared, weight / (mu_squared + 1.0));
@@ -180,7 +180,7 @@ impl<S: Simd> Ellipse<S> {
     }
 }
 
-impl<S: Simd, const N: usize> Cost<S, N> for Ellipse<S> {
+impl<S: Simd, const N: usize> Cost<S, N> for EllipticCone<S> {
     #[inline(always)]
     fn gradient(&self, residual: &[Lanes<S>; N]) -> [Lanes<S>; N] {
         let Zone { sticks, inverse_length, depth, weight } = self.zone(residual);

@@ -1,14 +1,13 @@
 //! What `solref` and `solimp` make of a constraint's violation.
 
+use mujoco_rs::mujoco_c::{mjMAXIMP, mjMINIMP, mjMINVAL};
 use mujoco_rs::prelude::MjtDisableBit;
 use saccade_simd::{Lanes, Simd};
 
 use crate::Model;
-use crate::simd::multibody::is_enabled;
+use crate::simd::mjmodel::is_enabled;
 
-/// MuJoCo's `mjMINVAL`, `mjMINIMP` and `mjMAXIMP`, and its default `solref`.
-const MIN_VALUE: f64 = 1e-15;
-const IMPEDANCES: [f64; 2] = [0.0001, 0.9999];
+/// MuJoCo's default `solref`.
 const DEFAULT_SOLREF: [f64; 2] = [0.02, 1.0];
 
 pub(super) struct Softness {
@@ -34,27 +33,27 @@ pub(super) struct Impedance<S: Simd> {
 
 impl Softness {
     pub(super) fn new(model: &Model, solref: [f64; 2], solimp: [f64; 5], invweight: f64) -> Self {
-        let bounded = |value: f64| value.clamp(IMPEDANCES[0], IMPEDANCES[1]);
+        let bounded = |value: f64| value.clamp(mjMINIMP, mjMAXIMP);
         let ([least, most, midpoint], width, power) =
             ([solimp[0], solimp[1], solimp[3]].map(bounded), solimp[2], solimp[4].max(1.0));
         let [first, second] = if (solref[0] > 0.0) == (solref[1] > 0.0) { solref } else { DEFAULT_SOLREF };
         let (stiffness, damping) = if first > 0.0 {
             let shortest = if is_enabled(model, MjtDisableBit::mjDSBL_REFSAFE) { 2.0 * model.timestep() } else { 0.0 };
             let time_constant = first.max(shortest);
-            (1.0 / (most * time_constant * second).powi(2).max(MIN_VALUE), 2.0 / (most * time_constant).max(MIN_VALUE))
+            (1.0 / (most * time_constant * second).powi(2).max(mjMINVAL), 2.0 / (most * time_constant).max(mjMINVAL))
         } else {
             (-first / most.powi(2), -second / most)
         };
-        let ends = if width > MIN_VALUE { [least, most] } else { [least.midpoint(most); 2] };
+        let ends = if width > mjMINVAL { [least, most] } else { [least.midpoint(most); 2] };
         Self {
             stiffness: stiffness as f32,
             damping: damping as f32,
             complements: ends.map(|impedance| (1.0 - impedance) as f32),
-            inverse_width: (1.0 / width.max(MIN_VALUE)) as f32,
+            inverse_width: (1.0 / width.max(mjMINVAL)) as f32,
             midpoint: midpoint as f32,
             power: power as f32,
             factors: [midpoint, 1.0 - midpoint].map(|length| length.powf(1.0 - power) as f32),
-            invweight: invweight.max(MIN_VALUE) as f32,
+            invweight: invweight.max(mjMINVAL) as f32,
         }
     }
 

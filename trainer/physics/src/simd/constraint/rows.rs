@@ -9,8 +9,7 @@ use super::blocks::Blocks;
 use super::cost::Huber;
 use super::impedance::Softness;
 use crate::simd::coordinate::Coordinate;
-use crate::simd::multibody::{is_enabled, single};
-use crate::simd::passive::nonzero;
+use crate::simd::mjmodel::{is_enabled, nonzero, single};
 use crate::simd::state::Variables;
 use crate::{Model, Object};
 

@@ -9,7 +9,7 @@ use saccade_simd::{Lanes, Mask, Simd, vectorize};
 use super::Constraints;
 use crate::Model;
 use crate::simd::dynamics::Dynamics;
-use crate::simd::multibody::is_enabled;
+use crate::simd::mjmodel::is_enabled;
 use crate::simd::sparse::Sparsity;
 use crate::simd::state::add_scaled;
 

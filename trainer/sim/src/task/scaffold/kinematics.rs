@@ -26,9 +26,7 @@ impl Kinematics {
     pub(super) fn new(model: &Arc<Model>, qpos: &[f64], joints: &[RobotJoint]) -> Self {
         let (mut state, params) = (State::new(model), ModelParams::new(model));
         state.qpos_qvel_mut(model).0.copy_from_slice(qpos);
-        let coupled = |&RobotJoint { joint, .. }| {
-            [vec![Coupling { mimic: joint, joint, multiplier: 1.0, offset: 0.0 }], model.mimics_of(joint)].concat()
-        };
+        let coupled = |&RobotJoint { joint, .. }| [vec![Coupling::identity(joint)], model.mimics_of(joint)].concat();
         let couplings = joints.iter().map(coupled).collect();
         let mut kinematics =
             Self { model: model.clone(), physics: Mujoco::new(model), state, params, couplings, data: Data::default() };

@@ -175,7 +175,7 @@ pub(super) fn detect_with<S: Simd>(simd: S, model: &Arc<Model>, scenes: &[Scene]
         collision.load(&geoms, &frames, &params, 0);
         collision.detect(&geoms, &frames, &mut slots);
         all.extend((0..scenes.len()).map(|lane| {
-            let found = slots.iter().filter(|slot| slot.mask.get(lane)).map(|slot| {
+            let found = slots.iter().filter(|slot| slot.mask.lanes().any(|own| own == lane)).map(|slot| {
                 let mut group = collision.groups()[slot.group].clone();
                 let geoms = slot.geoms.map(|geom| geom.as_slice()[lane] as usize);
                 let position = get(frames[group.bodies[1]].origin, lane) + get(slot.position, lane);

@@ -286,7 +286,6 @@ fn what_is_not_modelled_is_refused_by_name() {
         ("", pair(r#"adhesion="1""#), Some("contact adhesion")),
         ("", pair(r#"friction="1 0.5 0 0 0""#), Some("a contact pair with anisotropic friction")),
         ("", pair(r#"solreffriction="0.1 1""#), Some("a contact pair with solreffriction")),
-        ("", r#"<option><flag override="enable"/></option>"#.into(), Some("the contact override flag")),
     ] {
         let model = compile(&format!(
             r#"{rest}<worldbody><geom name="a" type="plane" size="0 0 1"/>
