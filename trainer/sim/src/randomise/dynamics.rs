@@ -29,16 +29,15 @@ pub(crate) enum DynamicsTerm {
     ServoGain { scale: Interval, spread: Option<f64> },
     /// The stall torque of all servos.
     ServoTorque { scale: Interval },
-    /// The servos' internal acceleration limit, applied after the delay. One log-uniform sample for all. It takes
-    /// `limit`, in rad/s².
+    /// The servos' internal acceleration limit in rad/s², applied after the delay. One log-uniform sample for all.
     ServoAcceleration { limit: Interval },
     /// Each encoder's zero offset.
     JointOffset { degrees: Interval },
     /// Each joint's backlash.
     Backlash { degrees: Interval },
-    /// Actuation delay, from the limiter to the servo. It takes `seconds`, at most 1.
+    /// Actuation delay, from the limiter to the servo, of at most 1 s.
     CommandDelay { seconds: Interval },
-    /// Image latency. It takes `seconds`, at most 1.
+    /// Image latency, of at most 1 s.
     CameraDelay { seconds: Interval },
     /// Once in each interval of `seconds`, the base's velocity changes by up to `speed` along x and y.
     Push(Push),

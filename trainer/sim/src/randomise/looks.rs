@@ -13,15 +13,14 @@ use crate::values::{Geoms, Interval, Named, Names, OrOne, SpecError, invalid, re
 #[derive(Debug, Deserialize)]
 #[serde(tag = "term", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum VisualTerm {
-    /// The HSV colour of those geoms or materials. It takes `saturation`, `value`, and `geom`, `material` or
-    /// `materials`. By default `hue_degrees` = [0, 360].
+    /// The HSV colour of a `geom`, a `material` or several `materials`. By default `hue_degrees` = [0, 360].
     Colour(Colour),
     /// The background colour. By default `hue_degrees` = [0, 360].
     Background { hue_degrees: Option<Interval>, saturation: Interval, value: Interval },
     /// A JPEG or PNG background, used in the fraction `share` of episodes, with the geoms in `instead_of` hidden. It is
     /// centre-cropped to the image's aspect ratio, or randomly cropped if `zoom` is given.
     Photo { files: Vec<String>, instead_of: Option<Vec<Named>>, zoom: Option<Interval>, share: OrOne },
-    /// A procedural texture of stripes, checks or blotches.
+    /// Stripes, checks or blotches.
     Pattern { geom: Named, wavelength: Interval, contrast: Interval },
     /// A generated texture of `wood`, `marble`, `cloth`, `tiles` or `print`, which repeats every `size` metres. It
     /// blends the geom's colour with two random ones. List a family twice to double its share. By default `families` =
@@ -29,7 +28,7 @@ pub(crate) enum VisualTerm {
     Texture(TextureTerm),
     /// Such a texture behind everything, over the background colour. `size` is in radians.
     Room { size: Interval, contrast: Interval },
-    /// Nothing: a fixed checkerboard texture.
+    /// A checkerboard that is the same in every episode.
     Checks { geom: Named, size: f64, contrast: f64 },
     /// One directional light, tilted from the vertical.
     Light { tilt_degrees: Interval, ambient: Interval, diffuse: Interval, headlight: Interval },

@@ -32,7 +32,7 @@ pub(crate) enum Condition {
     Touching { geom: Geoms, by: Vec<Geoms> },
     /// Any geom exerts a contact force on it.
     Touched { geom: Geoms },
-    /// The joint's coordinate is below `low` or above `high`. It takes `joint`, and `low`, `high` or both.
+    /// The joint's coordinate is below `low` or above `high`. Give one bound or both.
     Outside { joint: Named, low: Option<f64>, high: Option<f64> },
     /// Any element of `qvel` exceeds `speed` in magnitude.
     TooFast { speed: f64 },

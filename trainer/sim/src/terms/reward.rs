@@ -35,8 +35,7 @@ pub(crate) enum Reward {
     /// 1 − cos(the angle between its z axis and the vertical).
     Tilt { point: Named, weight: f64 },
     /// Velocity tracking: 1 − tanh(sharpness × |velocity − command|). For a point, `motion` is `forward`, `leftward`,
-    /// `upward`, `rolling`, `pitching` or `turning`. It takes `command`, `sharpness`, and `joint` or `point`. By
-    /// default `motion` = `forward`.
+    /// `upward`, `rolling`, `pitching` or `turning`. Give `joint` or `point`. By default `motion` = `forward`.
     FollowSpeed(FollowSpeed),
     /// Mean x velocity over the step, of what the task's `progress` key tracks.
     Progress { weight: f64 },
@@ -56,8 +55,8 @@ pub(crate) enum Reward {
     PoseError { joints: Option<Vec<Named>>, when: Option<Conditions>, weight: f64 },
     /// ((coordinate − from) / unit)². By default `from` = 0.
     Deviation { joint: Named, from: Option<f64>, unit: OrOne, when: Option<Conditions>, weight: f64 },
-    /// With h = the coordinate or height − floor, clipped to `range`: h if h ≥ 0, otherwise −penalty × h². It takes
-    /// `joint` or `point`, `floor`, `range`, `penalty`.
+    /// With h = the coordinate or height − floor, clipped to `range`: h if h ≥ 0, otherwise −penalty × h². Give
+    /// `joint` or `point`.
     Clearance { joint: Option<Named>, point: Option<Named>, floor: f64, range: Interval, penalty: f64, weight: f64 },
     /// The robot's contact force on the geom, divided by 5 N and capped at 1.
     Pressing { geom: Geoms, weight: f64 },
@@ -88,7 +87,7 @@ pub(crate) enum Reward {
     JointLimits { share: f64, weight: f64 },
     /// The squared second difference of the actions.
     ActionSmoothness { weight: f64 },
-    /// Over the feet that land now, their time in the air less `seconds`. 0 while `standing`.
+    /// When a foot lands, its time in the air minus `seconds`, summed over the feet. 0 while `standing`.
     AirTime { feet: Vec<Foot>, seconds: f64, weight: f64 },
     /// The sum of the horizontal speeds of the feet that are down.
     FootSlip { feet: Vec<Foot>, weight: f64 },
