@@ -154,6 +154,9 @@ pub(crate) fn run(args: &Args) -> Result<TrialReport> {
     let mut twin = Process::spawn(&mut command)?;
     let first_line: Map<String, Value> = twin.read()?.unwrap_or_default();
     let Ok(ready) = Ready::deserialize(&first_line) else { return Err(failed_to_start(twin.wait()?, first_line)) };
+    if !has_legs && args.hardware.robot.is_none() && !file.contract().cameras.is_empty() {
+        say!("The simulated webcam is left on autofocus, to test the policy. Warnings about it need no action.");
+    }
 
     let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let (mut starts, mut recordings) = (0, Vec::new());

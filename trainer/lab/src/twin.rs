@@ -62,7 +62,7 @@ pub(crate) struct Hardware {
     miscalibrate: Option<u64>,
     /// Use this robot file, with the twin's port and camera addresses, in place of the twin's own
     #[arg(long, value_name = "ROBOT.toml")]
-    robot: Option<PathBuf>,
+    pub(crate) robot: Option<PathBuf>,
     /// The height of the stairs that a Go2 meets if its task has a course, in metres [default: 0.1]
     #[arg(long, value_name = "METRES", value_parser = step_height)]
     step_height: Option<f64>,
