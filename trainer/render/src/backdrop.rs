@@ -1,23 +1,11 @@
 //! What lies behind every geom.
 
-use std::sync::Arc;
-
 use glam::{Vec2, Vec3, Vec3A};
 
 use crate::lanes::{Lanes, LanesExt, Simd, Vectors, VectorsExt, saturate};
 use crate::tile::Tile;
 use crate::view::Rays;
-use crate::{Camera, ProceduralTexture, Scene, Texture};
-
-/// What is seen where there is no geom. A photo is cropped to the image's aspect ratio and magnified by `zoom`, and
-/// `pan`, from 0 to 1, positions the crop. A procedural texture lies on the unit sphere, over the background colour.
-#[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "only what a name does not say is documented")]
-pub enum Backdrop {
-    Skybox(Arc<Texture>),
-    Procedural(ProceduralTexture),
-    Photo { texture: Arc<Texture>, zoom: f32, pan: Vec2 },
-}
+use crate::{Backdrop, Camera, Scene};
 
 /// The colours behind a tile of an image of this `size`, from 0 to 255. They are right only where it is `uncovered`.
 #[inline(always)]

@@ -24,11 +24,10 @@ mod tile;
 mod view;
 mod webcam;
 
-pub use backdrop::Backdrop;
 pub use framebuffer::{Framebuffer, Sampling};
 pub use mesh::Mesh;
 pub use pattern::Pattern;
 pub use procedural::{ProceduralTexture, TextureFamily};
-pub use scene::{Camera, Geom, Lamp, Light, Scene, Shape};
+pub use scene::{Backdrop, Camera, Geom, Lamp, Light, Scene, Shape};
 pub use texture::{Material, Primitive, Texture, UvMapping};
 pub use webcam::Webcam;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glam::{Affine3A, Vec2, Vec3, Vec3A};
 
-use crate::{Backdrop, Material, Mesh, Pattern, ProceduralTexture, Webcam};
+use crate::{Material, Mesh, Pattern, ProceduralTexture, Texture, Webcam};
 
 /// Everything that one image shows.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,15 @@ pub struct Scene {
     pub noise: f32,
     pub noise_seed: u32,
     pub webcam: Option<Webcam>,
+}
+
+/// What is seen where there is no geom. A photo is cropped to the image's aspect ratio and magnified by `zoom`, and
+/// `pan`, from 0 to 1, positions the crop. A procedural texture lies on the unit sphere, over the background colour.
+#[derive(Clone, Debug)]
+pub enum Backdrop {
+    Skybox(Arc<Texture>),
+    Procedural(ProceduralTexture),
+    Photo { texture: Arc<Texture>, zoom: f32, pan: Vec2 },
 }
 
 /// A pinhole camera with square pixels.
